@@ -1,0 +1,12 @@
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS context)
+find_package(TBB CONFIG REQUIRED COMPONENTS tbb tbbmalloc)
+find_package(Threads REQUIRED)
+
+weft_library(core src)
+target_compile_features(weft_core PUBLIC cxx_std_20)
+# Without it, a large frame can jump over a stack's guard.
+target_compile_options(weft_core PUBLIC -fstack-clash-protection)
+target_link_libraries(weft_core PUBLIC Threads::Threads PRIVATE Boost::context TBB::tbb TBB::tbbmalloc)
+
+weft_library(testing testing)
+target_link_libraries(weft_testing PUBLIC weft::core)

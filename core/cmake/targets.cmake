@@ -1,0 +1,44 @@
+# How each of weft's libraries and programs is declared.
+include(GNUInstallDirs)
+
+function(weft_set_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
+endfunction()
+
+# Every .cpp under the given folders.
+function(weft_sources result)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+# weft_library(NAME FOLDER...) makes weft::NAME from the sources in the folders.
+function(weft_library name)
+  weft_sources(sources ${ARGN})
+  add_library(weft_${name} STATIC ${sources})
+  add_library(weft::${name} ALIAS weft_${name})
+  set_target_properties(weft_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(weft_${name} PRIVATE -fno-semantic-interposition)
+  target_include_directories(weft_${name}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE src)
+  weft_set_warnings(weft_${name})
+endfunction()
+
+# weft_program(NAME SOURCES file... LINK target...) makes bin/NAME in the build tree.
+function(weft_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  add_executable(${name} ${arg_SOURCES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(${name} PRIVATE ${arg_LINK})
+  weft_set_warnings(${name})
+endfunction()
+
+# Adds each folder below this one that has a CMakeLists.txt.
+function(weft_add_folders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()

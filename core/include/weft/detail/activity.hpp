@@ -1,0 +1,124 @@
+#pragma once
+
+#include <atomic>
+#include <source_location>
+
+#include <weft/context.hpp>
+#include <weft/ext/list.hpp>
+#include <weft/ext/loop.hpp>
+#include <weft/ext/owner.hpp>
+#include <weft/ext/spin_lock.hpp>
+#include <weft/ext/strand.hpp>
+
+namespace weft::detail {
+
+/// What tasks, timers and callbacks have in common: a function to call later, in the context that made it, on one
+/// loop, as the child of one owner. That loop alone touches it, except where noted.
+class Activity : public ext::Work, public ext::Link<ext::Owner> {
+ public:
+  /// Keep the object alive for a `visit`. Any thread.
+  virtual void retain() noexcept = 0;
+  virtual void release() noexcept = 0;
+
+  /// Cancels the function if it is running, and sees to it that it is never called again.
+  void abort() noexcept;
+
+ protected:
+  explicit Activity(std::source_location origin) noexcept : origin_(origin) {}
+  ~Activity() = default;
+
+  /// Ties the activity to the calling loop, and to the owner of the calling code.
+  void enlist(const char* operation);
+  /// The same for one that has come from another thread, and so belongs to the loop itself.
+  void enlist_as_guest();
+  /// Unties it. No `visit` starts afterwards.
+  void retire() noexcept;
+
+  /// Runs `action` on the activity's loop: now if that is the caller's, else soon, and never if it is tied to
+  /// none. Any thread.
+  void visit(void (*action)(Activity&) noexcept) noexcept;
+
+  /// Called by `abort` if the function is not running. Unless the activity is in a loop's queue, it must retire.
+  virtual void withdraw() noexcept {}
+
+  /// Calls the user's function, and destroys it. Both may wait.
+  virtual void invoke() = 0;
+  virtual void discard() noexcept = 0;
+
+  /// `invoke`, with an exception sent to the error handler.
+  void invoke_reporting() noexcept;
+
+  /// Opens the strand and the context in which the function runs and is destroyed.
+  class Running {
+   public:
+    explicit Running(Activity& activity) noexcept
+        : activity_(activity), strand_(activity, activity.owner_), context_(activity.context_) {
+      activity.strand_ = &strand_;
+    }
+    Running(const Running&) = delete;
+    Running& operator=(const Running&) = delete;
+    ~Running() { activity_.strand_ = nullptr; }
+
+   private:
+    Activity& activity_;
+    ext::Strand strand_;
+    ContextGuard context_;
+  };
+
+  ext::Label label_as(std::string_view kind) const noexcept { return {kind, origin_.file_name(), origin_.line()}; }
+  bool running() const noexcept { return strand_ != nullptr; }
+  bool is_caller() const noexcept;
+  ext::Loop& loop() const noexcept { return *loop_.load(std::memory_order_relaxed); }
+
+  /// Keeps the function from being called (again). Any thread. A stop that the loop does not see yet is followed
+  /// by a `visit`, so relaxed is enough.
+  void stop() noexcept { stopped_.store(true, std::memory_order_relaxed); }
+  bool stopped() const noexcept { return stopped_.load(std::memory_order_relaxed); }
+
+ private:
+  friend class ext::Owner;
+  struct Visit;
+
+  void tie(ext::Loop& loop, ext::Owner* owner);
+
+  std::source_location origin_;
+  Context context_ = Context::current();
+  ext::Owner* owner_ = nullptr;
+  ext::Strand* strand_ = nullptr;
+  /// Null unless tied. Other threads read it under `lock_`, which `retire` takes, so the loop outlives the visit.
+  std::atomic<ext::Loop*> loop_{nullptr};
+  ext::SpinLock lock_;
+  std::atomic<bool> stopped_{false};
+};
+
+/// Gives an activity its function.
+template <class Base, class F>
+class WithFunction : public Base {
+ public:
+  template <class G, class... Args>
+  explicit WithFunction(G&& function, Args&&... args)
+      : Base(std::forward<Args>(args)...), function_(std::forward<G>(function)) {}
+  ~WithFunction() override { WithFunction::discard(); }
+
+ protected:
+  void discard() noexcept final {
+    if (std::exchange(held_, false)) function_.~F();
+  }
+
+  bool held_ = true;
+  union {
+    F function_;
+  };
+};
+
+/// An activity whose function takes and returns nothing.
+template <class Base, class F>
+class Calling final : public WithFunction<Base, F> {
+ public:
+  using WithFunction<Base, F>::WithFunction;
+
+ private:
+  void invoke() override { static_cast<void>(this->function_()); }
+};
+
+}  // namespace weft::detail

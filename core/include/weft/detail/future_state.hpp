@@ -1,0 +1,142 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <type_traits>
+#include <utility>
+
+#include <weft/detail/callback.hpp>
+#include <weft/ext/list.hpp>
+#include <weft/ext/ref.hpp>
+#include <weft/ext/slot.hpp>
+#include <weft/ext/spin_lock.hpp>
+
+namespace weft {
+/// A future that holds an exception is `finished`.
+enum class FutureState : std::uint8_t { pending, cancelled, finished };
+}  // namespace weft
+
+namespace weft::detail {
+
+/// Told once, when a future settles: on the settling thread and under the future's lock, so it does no more than
+/// wake or post.
+struct Listener : ext::Link<Listener> {
+  using Function = void (*)(Listener&) noexcept;
+  explicit Listener(Function function) noexcept : notify(function) {}
+  Function notify;
+};
+
+/// All of a future that does not depend on its type. Any thread.
+///
+/// Whoever wins `claim` writes the result and then calls `publish`; a task is the only producer of its own result
+/// and needs no claim. The result is read only after `state` has left `pending`.
+class FutureCore : public ext::Counted {
+ public:
+  using Counted::Counted;
+
+  /// Acquire, paired with the release in `publish`.
+  FutureState state() const noexcept { return state_.load(std::memory_order_acquire); }
+  bool done() const noexcept { return state() != FutureState::pending; }
+
+  virtual bool cancel() noexcept;
+
+  bool claim() noexcept { return !claimed_.exchange(true, std::memory_order_relaxed); }
+  void publish(FutureState state) noexcept;
+  void publish(std::exception_ptr error) noexcept;
+  /// Fails with `BrokenPromise`, unless it is settled.
+  void abandon() noexcept;
+
+  /// False if the future has settled already.
+  bool listen(Listener& listener) noexcept;
+  /// False if the listener has been told. Either way it is not touched again.
+  bool unlisten(Listener& listener) noexcept;
+
+  void wait();
+  void wait_shielded() noexcept;
+
+  /// Throws what a settled future holds in place of a value.
+  void check() {
+    if (error_ || state() == FutureState::cancelled) [[unlikely]] throw_failure();
+  }
+
+  /// The exception of a settled future, or null. It now counts as read.
+  std::exception_ptr error() noexcept;
+
+ protected:
+  /// For the most derived destructor, while `source` can still be asked for its label.
+  void report_unread(const ext::Work* source) noexcept {
+    if (error_) [[unlikely]] report_error_of(source);
+  }
+  [[noreturn]] static void throw_taken();
+
+  std::atomic<bool> taken_{false};  ///< The value has been moved out. It guards no data, so it is relaxed.
+
+ private:
+  [[noreturn]] void throw_failure();
+  void report_error_of(const ext::Work* source) noexcept;
+
+  ext::SpinLock lock_;
+  std::atomic<FutureState> state_{FutureState::pending};
+  std::atomic<bool> claimed_{false};
+  std::atomic<bool> error_read_{false};  ///< Read by the destructor alone, after the last release.
+  std::exception_ptr error_;
+  ext::List<Listener, Listener> listeners_;  ///< Under `lock_`.
+};
+
+/// `std::is_copy_constructible`, without its false yes for a container of move-only items.
+template <class T>
+constexpr bool copyable() {
+  if constexpr (!std::is_copy_constructible_v<T>) {
+    return false;
+  } else if constexpr (requires { requires !std::is_same_v<typename T::value_type, T>; }) {
+    return copyable<typename T::value_type>();
+  } else if constexpr (requires { typename T::first_type; typename T::second_type; }) {
+    return copyable<typename T::first_type>() && copyable<typename T::second_type>();
+  } else {
+    return true;
+  }
+}
+
+template <class T>
+class FutureValue : public FutureCore {
+ public:
+  using FutureCore::FutureCore;
+  ~FutureValue() override { report_unread(nullptr); }
+
+  T take() {
+    check();
+    if constexpr (!std::is_void_v<T>) {
+      if (taken_.exchange(true, std::memory_order_relaxed)) throw_taken();
+    }
+    return slot.take();
+  }
+
+  T read() {
+    if constexpr (copyable<T>()) {
+      check();
+      if (taken_.load(std::memory_order_relaxed)) throw_taken();
+      return slot.value();
+    } else {
+      return take();
+    }
+  }
+
+  ext::Slot<T> slot;
+};
+
+/// The callback of `on_done`.
+class DoneCallback : public Callback, Listener {
+ public:
+  DoneCallback(FutureCore& future, std::source_location origin) noexcept;
+
+  /// Takes over the caller's reference.
+  void start();
+
+ private:
+  void withdraw() noexcept override;
+
+  ext::Ref<FutureCore> future_;
+};
+
+}  // namespace weft::detail

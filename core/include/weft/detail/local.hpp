@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+
+namespace weft::ext {
+class Loop;
+class Strand;
+}  // namespace weft::ext
+
+namespace weft::detail {
+
+struct ContextNode;
+struct Fiber;
+
+inline constexpr std::size_t cache_line = 64;
+inline constexpr std::size_t size_classes = 16;
+
+/// Freed blocks of one size, linked through their first word.
+struct FreeList {
+  void* head = nullptr;
+  int room = 0;  ///< How many more it may keep. Always zero off a loop, so other threads cache nothing.
+};
+
+/// All that weft keeps per thread. Only that thread touches it, except where noted.
+struct Local {
+  ext::Loop* loop = nullptr;       ///< Null on a thread that is no loop.
+  ext::Strand* strand = nullptr;   ///< The running code; null between two pieces of work.
+  ContextNode* context = nullptr;  ///< Borrowed from a frame of the running code.
+  Fiber* fiber = nullptr;          ///< The stack in use; null on the thread's own.
+
+  /// The running code yields once `budget` is under `budget_floor`. The monitor thread raises the floor to
+  /// end a long slice. That is a hint and publishes nothing, so every access is relaxed.
+  int budget = 0;
+  std::atomic<int> budget_floor{0};
+
+  /// References to one context that this loop has given up but not yet subtracted from the shared count.
+  ContextNode* spare_context = nullptr;
+  std::size_t spare_references = 0;
+
+  std::array<FreeList, size_classes> free_lists{};
+};
+
+// Code may cache this address across a wait, because running code never changes thread.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local Local local;
+
+}  // namespace weft::detail

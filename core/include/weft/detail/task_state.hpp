@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <source_location>
+#include <string>
+#include <type_traits>
+
+#include <weft/detail/activity.hpp>
+#include <weft/detail/future_state.hpp>
+
+namespace weft {
+
+struct TaskOptions {
+  /// Shown in reports, in place of the file and line of the spawn.
+  std::string name{};
+  /// If not zero, the task runs on a stack of its own with this many bytes.
+  std::size_t stack_size = 0;
+};
+
+}  // namespace weft
+
+namespace weft::detail {
+
+/// All of a task that does not depend on its type. It has two references at first: the handle's and the loop's.
+class TaskCore : public Activity, ext::Runnable {
+ public:
+  void set_options(TaskOptions&& options);
+
+  /// If this throws, the task has not started.
+  void start_here();
+  void start_on(ext::Loop& loop) noexcept;
+  void start_anywhere(ext::Loop& near) noexcept;
+
+  /// Cancels the task and waits for it, shielded.
+  void join() noexcept;
+
+  ext::Label label() const noexcept override;
+
+ protected:
+  explicit TaskCore(std::source_location origin) noexcept : Activity(origin), Runnable(&execute) {}
+  ~TaskCore() = default;
+
+  bool request_cancel() noexcept;
+  virtual FutureCore& result() noexcept = 0;
+
+ private:
+  static void execute(ext::Runnable& self) noexcept;
+  static void arrive(ext::Runnable& self) noexcept;
+
+  std::unique_ptr<TaskOptions> options_;  ///< Null for the defaults.
+};
+
+template <class T>
+class TaskValue : public FutureValue<T>, public TaskCore {
+ public:
+  explicit TaskValue(std::source_location origin) noexcept : FutureValue<T>(2), TaskCore(origin) {}
+  ~TaskValue() override { this->report_unread(this); }
+
+  void retain() noexcept final { FutureCore::retain(); }
+  void release() noexcept final { FutureCore::release(); }
+  bool cancel() noexcept final { return request_cancel(); }
+
+ private:
+  FutureCore& result() noexcept final { return *this; }
+};
+
+/// A task returns by value, because a reference could outlive the function's captures.
+template <class F>
+using TaskResult = std::remove_cvref_t<std::invoke_result_t<std::decay_t<F>&>>;
+
+template <class F>
+class TaskFor final : public WithFunction<TaskValue<TaskResult<F>>, F> {
+ public:
+  using WithFunction<TaskValue<TaskResult<F>>, F>::WithFunction;
+
+ private:
+  void invoke() override { this->slot.fill(this->function_); }
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+
+#include <weft/ext/function_ref.hpp>
+#include <weft/ext/strand.hpp>
+
+namespace weft::ext {
+
+/// A function on a stack of its own, which runs as a part of whoever resumes it: it may wait, and it is cancelled
+/// with them. It keeps its own context and cancel scopes across a suspension. It stays on the thread that made it.
+class Coroutine {
+ public:
+  /// Zero means the runtime's stack size. `body` must outlive the coroutine. Throws `std::system_error`.
+  explicit Coroutine(FunctionRef<void()> body, std::size_t stack_size = 0);
+  Coroutine(const Coroutine&) = delete;
+  Coroutine& operator=(const Coroutine&) = delete;
+
+  /// The body must not have started, or must have ended: to abandon one, resume it and make it throw.
+  ~Coroutine();
+
+  /// Runs the body until it suspends or ends. Rethrows what it throws.
+  void resume();
+
+  /// From the body, at any depth: returns from `resume`.
+  void suspend() noexcept;
+
+  bool done() const noexcept { return done_; }
+
+ private:
+  static void start(void* self) noexcept;
+  void attach_scopes(Strand& strand) noexcept;
+  void detach_scopes(Strand& strand) noexcept;
+
+  FunctionRef<void()> body_;
+  detail::Fiber* fiber_;
+  detail::Fiber* resumer_ = nullptr;
+  CancelScope* resumer_scope_ = nullptr;  ///< The innermost one outside the body, while it runs.
+  CancelScope* own_scopes_ = nullptr;     ///< The innermost one inside the body, while it is suspended.
+  std::exception_ptr error_;
+  bool done_ = false;
+};
+
+}  // namespace weft::ext

@@ -1,0 +1,80 @@
+// How a layer above the core puts work on a loop.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/detail/local.hpp>
+
+namespace weft::ext {
+
+/// Work that a loop calls as a plain function, on the loop's own stack. It may wait: it then keeps that
+/// stack, goes on in the task phase, and the loop carries on from another. Before it calls users' code it
+/// opens a `Strand`. It is in one queue at most, and may be queued again once `run` has been called.
+struct Runnable {
+  using Function = void (*)(Runnable&) noexcept;
+
+  explicit Runnable(Function function) noexcept : run(function) {}
+  Runnable(const Runnable&) = delete;
+  Runnable& operator=(const Runnable&) = delete;
+
+  Function run;
+  Runnable* next = nullptr;  ///< Belongs to the queue.
+};
+
+/// The queues of a loop. What is added to `io`, `immediate`, `close` or `flush` while that queue runs is
+/// left for the next turn.
+enum class Queue : std::uint8_t {
+  io,         ///< After the poll.
+  task,       ///< In order, for a bounded slice.
+  immediate,  ///< After the tasks.
+  close,      ///< After the immediates.
+  flush,      ///< Just before the next poll, which does not wait for it: where a turn's writes leave together.
+  tick,       ///< As soon as the running code returns or waits.
+  microtask,  ///< After the ticks.
+};
+
+/// The calling thread's loop, or null.
+inline Loop* current_loop() noexcept { return detail::local.loop; }
+
+/// The calling thread's loop. Throws `std::logic_error`, naming `operation`, on a thread that is no loop.
+Loop& require_loop(const char* operation);
+
+/// The loop with this index in the caller's runtime. Throws `std::out_of_range`.
+Loop& loop_at(std::size_t index);
+
+std::size_t index_of(const Loop& loop) noexcept;
+
+/// How many loops the runtime of `loop` has.
+std::size_t loop_count(const Loop& loop) noexcept;
+
+/// Queues work on the calling loop.
+void schedule(Runnable& work, Queue queue = Queue::task) noexcept;
+
+/// Queues work in the task phase of `loop`, from any thread. The caller must know that the runtime cannot
+/// close first, for instance because one of its tasks is waiting for this work.
+void post(Loop& loop, Runnable& work) noexcept;
+
+/// When stealable work should run, among other stealable work.
+enum class Turn : std::uint8_t {
+  next,     ///< First. The caller goes on running, so a sleeping loop may be called to help.
+  handoff,  ///< First. The caller is about to wait, so this loop will be free.
+  later,    ///< After others: the work has just used up its budget.
+};
+
+/// Queues work that holds no stack, so that any loop of `near`'s runtime may run it: the caller's, unless an
+/// idle one steals it. Any thread, under the same rule as `post`.
+void schedule_stealable(Loop& near, Runnable& work, Turn turn = Turn::next) noexcept;
+
+/// Counts something that keeps the runtime alive, such as I/O in progress, on the calling loop.
+void add_reference() noexcept;
+void drop_reference() noexcept;
+
+/// Spends one unit of the budget. False when it is nearly gone: work that takes items in a batch should then
+/// queue itself again and return.
+inline bool spend_budget() noexcept {
+  constexpr int left_for_last_item = 16;
+  return --detail::local.budget >= detail::local.budget_floor.load(std::memory_order_relaxed) + left_for_last_item;
+}
+
+}  // namespace weft::ext

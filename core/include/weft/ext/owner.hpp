@@ -1,0 +1,47 @@
+#pragma once
+
+#include <weft/ext/strand.hpp>
+
+namespace weft::detail {
+class Activity;
+}
+
+namespace weft::ext {
+
+/// What tasks and callbacks belong to: an actor, a request, or else their loop. Those that they start in turn
+/// belong to it too. It costs one null pointer until it has a child. While it has one, only their loop may
+/// touch it.
+class Owner : public Work {
+ public:
+  Owner(const Owner&) = delete;
+  Owner& operator=(const Owner&) = delete;
+
+  bool has_children() const noexcept { return children_ != nullptr; }
+
+  /// Cancels the present children and waits, shielded, until they have ended. Those started meanwhile are
+  /// left alone, so that cleanup can use tasks and timers. Not from a child, and one caller at a time.
+  void sweep() noexcept;
+
+  /// Sweeps until no child is left, as must be the case when the owner is destroyed.
+  void close() noexcept {
+    while (has_children()) sweep();
+  }
+
+ protected:
+  Owner() = default;
+  ~Owner() = default;
+
+  /// Called when the last child has ended. It must not wait.
+  virtual void childless() noexcept {}
+
+ private:
+  friend class detail::Activity;
+  struct Children;
+
+  void add(detail::Activity& child);
+  void remove(detail::Activity& child) noexcept;
+
+  Children* children_ = nullptr;
+};
+
+}  // namespace weft::ext

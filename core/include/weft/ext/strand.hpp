@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include <weft/detail/local.hpp>
+#include <weft/time.hpp>
+
+namespace weft {
+class CancelScope;
+class Waiter;
+}  // namespace weft
+
+namespace weft::ext {
+
+class Coroutine;
+class Owner;
+
+/// What to call a piece of work in a report. It is made without allocating, so a signal handler may ask.
+struct Label {
+  std::string_view kind;   ///< "task", "actor", ...
+  std::string_view name{};  ///< Its own name, or the file that started it.
+  std::uint32_t line = 0;  ///< Not zero if `name` is a file.
+
+  std::string text() const;
+};
+
+/// Whatever runs users' code: a task, a callback, an actor, a request.
+class Work {
+ public:
+  virtual Label label() const noexcept = 0;
+
+  /// Called when a strand of this work is about to be suspended. It must not wait.
+  virtual void suspending() noexcept {}
+
+ protected:
+  Work() = default;
+  ~Work() = default;
+};
+
+/// One run of users' code, from its call to its return, across any waits. It lives on that code's stack and
+/// holds its cancellation state. Only the thread that opened it may touch it.
+class Strand {
+ public:
+  /// Tasks and callbacks that the code starts belong to `owner`, or to the loop if that is null.
+  Strand(Work& work, Owner* owner) noexcept : work_(&work), owner_(owner), outer_(detail::local.strand) {
+    detail::local.strand = this;
+  }
+  Strand(const Strand&) = delete;
+  Strand& operator=(const Strand&) = delete;
+  ~Strand() { detail::local.strand = outer_; }
+
+  /// Null if no users' code is running.
+  static Strand* current() noexcept { return detail::local.strand; }
+
+  /// Makes the present wait and every later one throw `Cancelled`, except under a shield.
+  void cancel() noexcept;
+
+  /// Whether a wait would now throw `Cancelled`.
+  bool cancelled() const noexcept;
+
+  /// The earliest time limit that applies to the running code, or `never`.
+  TimePoint deadline() const noexcept;
+
+  /// Off a loop, lets another thread cancel the strand. The token must outlive it.
+  void cancel_on(const std::stop_token& token) noexcept { stop_ = &token; }
+
+  /// Whether a wait must take the slow path, because it is cancelled or forbidden.
+  bool interrupted() const noexcept { return cancelled_ || forbidden_; }
+  bool forbidden() const noexcept { return forbidden_; }
+
+  Work& work() const noexcept { return *work_; }
+  Owner* owner() const noexcept { return owner_; }
+
+ private:
+  friend class weft::CancelScope;
+  friend class weft::Waiter;
+  friend class Coroutine;
+
+  /// Derives `cancelled_` and `forbidden_` from the scopes, and interrupts the wait if need be.
+  void refresh() noexcept;
+  bool shielded() const noexcept;
+
+  Work* work_;
+  Owner* owner_;
+  Strand* outer_;
+  CancelScope* innermost_ = nullptr;
+  Waiter* waiter_ = nullptr;  ///< Set during a wait that may be interrupted.
+  const std::stop_token* stop_ = nullptr;
+  bool requested_ = false;  ///< `cancel` has been called.
+  bool cancelled_ = false;
+  bool forbidden_ = false;
+};
+
+}  // namespace weft::ext

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include <weft/ext/loop.hpp>
+#include <weft/ext/strand.hpp>
+#include <weft/time.hpp>
+
+namespace weft {
+
+namespace detail {
+void checkpoint_slow();
+}
+
+/// The first call in every function that may wait, before it takes any effect. Throws `Cancelled` if the
+/// caller is cancelled, and yields if the caller's budget is gone. Call it in a long computation too.
+inline void checkpoint() {
+  detail::Local& local = detail::local;
+  if (--local.budget < local.budget_floor.load(std::memory_order_relaxed) ||
+      (local.strand != nullptr && local.strand->interrupted())) [[unlikely]] {
+    detail::checkpoint_slow();
+  }
+}
+
+/// The one way to wait. Make a waiter on the stack, publish it where the other side will find it, and park:
+///
+///     checkpoint();
+///     Waiter waiter;
+///     { std::lock_guard lock(mutex); waiting = &waiter; }
+///     waiter.park([&] { std::lock_guard lock(mutex); return std::exchange(waiting, nullptr) != nullptr; });
+///
+/// The other side takes the waiter out, hands over its result, and calls `wake`. If cancellation or a timeout
+/// comes first, `withdraw` is called on the waiting stack. It returns true if it took the waiter back, so that
+/// no wake will come. It returns false if the other side has it or cannot be stopped at once; the wait then
+/// goes on until the wake, and succeeds. So an operation has either happened or not.
+///
+/// A waiter is for one wait. On a thread that is no loop, parking blocks the thread.
+class Waiter : ext::Runnable {
+ public:
+  Waiter() noexcept : Runnable(nullptr), loop_(ext::current_loop()) {}
+
+  /// Ends the wait, even one that has not begun. Once, from any thread; never waits. The waiter, and whatever
+  /// its owner destroys on waking, may be gone as soon as this is called.
+  void wake() noexcept;
+
+  /// Waits for `wake`. Throws `Cancelled`, or `std::system_error` if there is no stack left to wait with.
+  template <class Withdraw>
+  void park(Withdraw&& withdraw) {
+    if (!suspend()) [[unlikely]] give_up(withdraw());
+  }
+
+  /// As `park`, but returns false if the deadline came first and `withdraw` succeeded.
+  template <class Withdraw>
+  [[nodiscard]] bool park_until(TimePoint deadline, Withdraw&& withdraw) {
+    return suspend_until(deadline) || give_up(withdraw());
+  }
+
+  /// Waits for `wake`, whatever happens.
+  void park_shielded() noexcept;
+
+ private:
+  friend class ext::Loop;
+  friend class ext::Strand;
+
+  enum class Reason : std::uint8_t { cancelled, expired, forbidden, no_stack };
+
+  /// True if woken; else `reason_` says why not.
+  bool suspend() noexcept;
+  bool suspend_until(TimePoint deadline) noexcept;
+  bool block_thread(TimePoint deadline) noexcept;
+  bool give_up(bool withdrawn);
+  void interrupt(Reason reason) noexcept;
+  void wake_here() noexcept;
+
+  ext::Loop* const loop_;
+  detail::Fiber* fiber_ = nullptr;  ///< Set from parking until it is made ready. Its loop only.
+  /// On a loop, only that loop touches this: other threads go through its inbox. Off a loop it is a futex.
+  std::atomic<std::uint32_t> signal_{0};
+  Reason reason_ = Reason::cancelled;
+};
+
+}  // namespace weft
