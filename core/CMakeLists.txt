@@ -9,4 +9,4 @@ target_compile_options(weft_core PUBLIC -fstack-clash-protection)
 target_link_libraries(weft_core PUBLIC Threads::Threads PRIVATE Boost::context TBB::tbb TBB::tbbmalloc)
 
 weft_library(testing testing)
-target_link_libraries(weft_testing PUBLIC weft::core)
+target_link_libraries(weft_testing PUBLIC weft::core PRIVATE Boost::context)

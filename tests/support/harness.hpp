@@ -28,7 +28,8 @@ void in_order(ext::FunctionRef<void()> body);
 /// Runs `body` once for each seed, up to the first that fails an expectation, which it names.
 void for_seeds(const testing::ExploreOptions& options, ext::FunctionRef<void()> body);
 
-/// Collects what reaches the error handler while it lives, as "source: text". Without one, a report fails the test.
+/// Collects what reaches the error handler while it lives, as "source: text". Without one, a report fails the
+/// test.
 class Reports {
  public:
   Reports();

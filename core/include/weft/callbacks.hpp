@@ -1,5 +1,5 @@
-// Callbacks, in Node's order. Each runs on the loop that set it, in the context that was current then, and may
-// wait. An exception from one goes to the error handler. These functions never wait, and throw
+// Callbacks, in Node's order. Each runs on the loop that set it, in the context that was current then, and
+// may wait. An exception from one goes to the error handler. These functions never wait, and throw
 // `std::logic_error` on a thread that is no loop.
 #pragma once
 

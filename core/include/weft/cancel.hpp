@@ -14,8 +14,8 @@
 
 namespace weft {
 
-/// A block that can be cancelled apart from the code around it. It lives on the stack, and only its own thread
-/// may touch it. `with_timeout`, `shield` and `scope` are made of it.
+/// A block that can be cancelled apart from the code around it. It lives on the stack, and only its own
+/// thread may touch it. `with_timeout`, `shield` and `scope` are made of it.
 class CancelScope {
  public:
   enum class Kind : std::uint8_t {
@@ -46,8 +46,6 @@ class CancelScope {
     CancelScope& scope;
   };
 
-  bool fired() const noexcept;
-
   std::optional<ext::Strand> own_strand_;  ///< For a plain thread, which has none until it needs one.
   ext::Strand* strand_;                    ///< Null while the scope is inside a suspended generator.
   CancelScope* outer_;
@@ -57,9 +55,9 @@ class CancelScope {
   bool cancelled_ = false;
 };
 
-/// Calls `function` and returns its result. Its waits are cancelled at `deadline`, and `TimedOut` is thrown once
-/// it has unwound. A result that is ready wins over the deadline. Limits nest: the earliest one applies, and is
-/// the one that throws.
+/// Calls `function` and returns its result. Its waits are cancelled at `deadline`, and `TimedOut` is thrown
+/// once it has unwound. A result that is ready wins over the deadline. Limits nest: the earliest one applies,
+/// and is the one that throws.
 template <class F>
 std::invoke_result_t<F> with_deadline(TimePoint deadline, F&& function) {
   const CancelScope scope(CancelScope::Kind::plain, deadline);
@@ -77,16 +75,16 @@ std::invoke_result_t<F> with_timeout(Delay limit, F&& function) {
   return with_deadline(limit.from_now(), std::forward<F>(function));
 }
 
-/// Calls `function` with the caller's cancellation held back; the first wait afterwards throws. Time limits set
-/// inside it still work.
+/// Calls `function` with the caller's cancellation held back; the first wait afterwards throws. Time limits
+/// set inside it still work.
 template <class F>
 std::invoke_result_t<F> shield(F&& function) {
   const CancelScope scope(CancelScope::Kind::shield);
   return std::forward<F>(function)();
 }
 
-/// While it lives, every waiting function throws `std::logic_error`, even one that could finish at once. Put it
-/// next to an OS lock, or around code that other tasks must not interleave with.
+/// While it lives, every waiting function throws `std::logic_error`, even one that could finish at once. Put
+/// it next to an OS lock, or around code that other tasks must not interleave with.
 class [[nodiscard]] NoWait {
   CancelScope scope_{CancelScope::Kind::no_wait};
 };
@@ -115,8 +113,8 @@ class [[nodiscard]] Deferred {
   bool armed_ = true;
 };
 
-/// Runs `cleanup` at the end of the block, however it ends. The cleanup may wait: it is shielded, and cancelled
-/// after `limit`. An exception from it, or its timeout, goes to the error handler.
+/// Runs `cleanup` at the end of the block, however it ends. The cleanup may wait: it is shielded, and
+/// cancelled after `limit`. An exception from it, or its timeout, goes to the error handler.
 template <class F>
 Deferred<F> defer(F cleanup, Delay limit = std::chrono::seconds(10)) {
   return {std::move(cleanup), limit};

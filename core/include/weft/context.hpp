@@ -21,12 +21,15 @@ struct ContextNode : ext::Pooled {
   const void* key;
   const void* value;
   ContextNode* rest = nullptr;  ///< Holds a reference.
+  ContextNode* holder =
+      nullptr;  ///< Holds a reference to the node that stores the value, unless this one does.
   std::atomic<std::size_t> references{1};
 };
 
 template <class T>
 struct ContextValue final : ContextNode {
-  ContextValue(const void* its_key, T&& its_value) : ContextNode(its_key, &held), held(std::move(its_value)) {}
+  ContextValue(const void* its_key, T&& its_value)
+      : ContextNode(its_key, &held), held(std::move(its_value)) {}
   const T held;
 };
 
@@ -90,7 +93,8 @@ class Context {
     return *this;
   }
   ~Context() {
-    if (node_ != nullptr) [[unlikely]] detail::release_context(*node_);
+    if (node_ != nullptr) [[unlikely]]
+      detail::release_context(*node_);
   }
 
   static Context current() noexcept { return Context(detail::local.context); }
@@ -99,7 +103,8 @@ class Context {
   friend class ContextGuard;
 
   explicit Context(detail::ContextNode* node) noexcept : node_(node) {
-    if (node != nullptr) [[unlikely]] detail::retain_context(*node);
+    if (node != nullptr) [[unlikely]]
+      detail::retain_context(*node);
   }
 
   detail::ContextNode* node_ = nullptr;

@@ -18,15 +18,16 @@ namespace detail {
 
 [[noreturn]] void throw_empty_handle();
 
-/// What `Future` and `Task` have in common. Any thread may call all of it but `on_done`, also after the runtime has
-/// stopped. An empty handle, one that is default-constructed or moved from, throws `std::logic_error`.
+/// What `Future` and `Task` have in common. Any thread may call all of it but `on_done`, also after the
+/// runtime has stopped. An empty handle, one that is default-constructed or moved from, throws
+/// `std::logic_error`.
 template <class T>
 class FutureHandle {
  public:
   using Result = T;
 
-  /// Waits for the result and returns a copy, or moves out one that cannot be copied. Throws the future's exception,
-  /// or `FutureCancelled`. Cancelling the caller leaves the future alone.
+  /// Waits for the result and returns a copy, or moves out one that cannot be copied. Throws the future's
+  /// exception, or `FutureCancelled`. Cancelling the caller leaves the future alone.
   T get() const& {
     wait();
     return state_->read();
@@ -58,8 +59,8 @@ class FutureHandle {
   bool done() const { return shared_state().done(); }
   bool valid() const noexcept { return static_cast<bool>(state_); }
 
-  /// Calls `function(future)`, or `function()`, in the task phase of the calling loop once the future is no longer
-  /// pending; never inline. It does not keep the runtime alive. Never waits. Loops only.
+  /// Calls `function(future)`, or `function()`, in the task phase of the calling loop once the future is no
+  /// longer pending; never inline. It does not keep the runtime alive. Never waits. Loops only.
   template <class F>
   void on_done(F function, std::source_location origin = std::source_location::current()) const {
     if constexpr (std::is_invocable_v<F&>) {
@@ -74,7 +75,8 @@ class FutureHandle {
 
   /// For combinators.
   FutureValue<T>& shared_state() const {
-    if (!state_) [[unlikely]] throw_empty_handle();
+    if (!state_) [[unlikely]]
+      throw_empty_handle();
     return *state_;
   }
 
@@ -87,13 +89,14 @@ class FutureHandle {
 
 }  // namespace detail
 
-/// A result that may not be there yet. Copies share it, and any number of tasks and threads may wait for it. An
-/// exception that nobody has read when the last handle goes is sent to the error handler.
+/// A result that may not be there yet. Copies share it, and any number of tasks and threads may wait for it.
+/// An exception that nobody has read when the last handle goes is sent to the error handler.
 template <class T = void>
 class Future : public detail::FutureHandle<T> {
  public:
   Future() = default;
-  explicit Future(ext::Ref<detail::FutureValue<T>> state) noexcept : detail::FutureHandle<T>(std::move(state)) {}
+  explicit Future(ext::Ref<detail::FutureValue<T>> state) noexcept
+      : detail::FutureHandle<T>(std::move(state)) {}
 };
 
 /// The writing end of a future. Dropping it unsettled gives `BrokenPromise`. Any thread; nothing here waits.
@@ -140,8 +143,8 @@ class Promise {
     });
   }
 
-  /// Settles with what `function` returns or throws; `Cancelled` cancels the future. False, without calling it, as
-  /// for `set_value`.
+  /// Settles with what `function` returns or throws; `Cancelled` cancels the future. False, without calling
+  /// it, as for `set_value`.
   template <class F>
   bool settle(F&& function) const {
     // A reference of its own, because a waiter that is woken may destroy this promise.

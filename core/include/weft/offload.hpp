@@ -26,17 +26,21 @@ decltype(auto) run_on_pool(PoolKind pool, F& function) {
     }
   };
   ext::Slot<decltype(call({}))> result;
-  run_job(pool, [&](const std::stop_token& token) { result.fill([&]() -> decltype(auto) { return call(token); }); });
+  run_job(pool, [&](const std::stop_token& token) {
+    result.fill([&]() -> decltype(auto) { return call(token); });
+  });
   return result.take();
 }
 
 }  // namespace detail
 
-/// Runs CPU-bound `function` on the pool, in a oneTBB arena and in the caller's context. Waits for it, and returns its
-/// result or throws its exception on the caller's own loop. Jobs start in order, one for each core at a time.
+/// Runs CPU-bound `function` on the pool, in a oneTBB arena and in the caller's context. Waits for it, and
+/// returns its result or throws its exception on the caller's own loop. Jobs start in order, one for each
+/// core at a time.
 ///
-/// If the caller is cancelled, a job that has not started never runs. A running one is waited for: its own waits
-/// throw `Cancelled`, and it may take a `std::stop_token` to poll. If it returns all the same, so does this call.
+/// If the caller is cancelled, a job that has not started never runs. A running one is waited for: its own
+/// waits throw `Cancelled`, and it may take a `std::stop_token` to poll. If it returns all the same, so does
+/// this call.
 ///
 /// In a job, or on any other thread that is no loop, `function` runs in place.
 template <class F>
@@ -44,7 +48,8 @@ decltype(auto) offload(F&& function) {
   return detail::run_on_pool(detail::PoolKind::cpu, function);
 }
 
-/// As `offload`, for a call that blocks its thread. It has a pool of its own, so neither kind starves the other.
+/// As `offload`, for a call that blocks its thread. It has a pool of its own, so neither kind starves the
+/// other.
 template <class F>
 decltype(auto) blocking(F&& function) {
   return detail::run_on_pool(detail::PoolKind::blocking, function);

@@ -36,10 +36,10 @@ namespace detail {
 void run(const Options& options, ext::FunctionRef<void()> main);
 }
 
-/// Starts the loops, with the calling thread as the first, and calls `function` there. Returns its result once it has
-/// returned and no timer, I/O, job, runnable task or unhandled message is left; what is still parked by then is
-/// cancelled and joined, and the remaining actors are stopped. If `function` throws, everything is cancelled and
-/// joined at once, and `run` rethrows. Not on a loop.
+/// Starts the loops, with the calling thread as the first, and calls `function` there. Returns its result
+/// once it has returned and no timer, I/O, job, runnable task or unhandled message is left; what is still
+/// parked by then is cancelled and joined, and the remaining actors are stopped. If `function` throws,
+/// everything is cancelled and joined at once, and `run` rethrows. Not on a loop.
 template <class F>
 std::invoke_result_t<F&> run(const Options& options, F&& function) {
   ext::Slot<std::invoke_result_t<F&>> result;
@@ -52,8 +52,8 @@ std::invoke_result_t<F&> run(F&& function) {
   return run(Options{}, std::forward<F>(function));
 }
 
-/// A runtime on threads of its own, for a program that owns `main`. Any thread may use it, but its own loops and jobs
-/// must not shut it down or destroy it.
+/// A runtime on threads of its own, for a program that owns `main`. Any thread may use it, but its own loops
+/// and jobs must not shut it down or destroy it.
 class Runtime {
  public:
   explicit Runtime(const Options& options = {});
@@ -70,14 +70,16 @@ class Runtime {
     return start(std::forward<F>(function), origin).detach();
   }
 
-  /// Runs `function` as a task on any loop, and waits for its result. Cancelling the caller cancels and joins it.
+  /// Runs `function` as a task on any loop, and waits for its result. Cancelling the caller cancels and joins
+  /// it.
   template <class F>
-  detail::TaskResult<F> block_on(F&& function, std::source_location origin = std::source_location::current()) {
+  detail::TaskResult<F> block_on(F&& function,
+                                 std::source_location origin = std::source_location::current()) {
     return start(std::forward<F>(function), origin).take();
   }
 
-  /// Refuses new work, and ends as `run` does when its function has returned. After `grace` it cancels what is left.
-  /// Waits, shielded, until the threads have ended.
+  /// Refuses new work, and ends as `run` does when its function has returned. After `grace` it cancels what
+  /// is left. Waits, shielded, until the threads have ended.
   void shutdown(Delay grace = std::chrono::nanoseconds::max()) noexcept;
 
  private:

@@ -12,8 +12,8 @@
 
 namespace weft {
 
-/// A running function and the future of its result. Dropping it cancels the function and waits for it to end, so the
-/// function may refer to whatever outlives the handle. Any thread may own it.
+/// A running function and the future of its result. Dropping it cancels the function and waits for it to end,
+/// so the function may refer to whatever outlives the handle. Any thread may own it.
 template <class T = void>
 class [[nodiscard]] Task : public detail::FutureHandle<T> {
  public:
@@ -30,8 +30,8 @@ class [[nodiscard]] Task : public detail::FutureHandle<T> {
     if (this->state_ && !this->state_->done()) static_cast<detail::TaskValue<T>&>(*this->state_).join();
   }
 
-  /// Lets the task run on, and empties this handle. It still ends with the actor, request or runtime that it belongs
-  /// to. Never waits.
+  /// Lets the task run on, and empties this handle. It still ends with the actor, request or runtime that it
+  /// belongs to. Never waits.
   Future<T> detach() noexcept { return Future<T>(std::move(this->state_)); }
 };
 
@@ -47,10 +47,11 @@ Task<TaskResult<F>> launch(F&& function, std::source_location origin, Start star
 
 }  // namespace detail
 
-/// Starts `function` as a task on the caller's loop, after those that are ready now. It shares data with the caller
-/// without locks, and belongs to the caller's actor or request, if any. Never waits. Loops only.
+/// Starts `function` as a task on the caller's loop, after those that are ready now. It shares data with the
+/// caller without locks, and belongs to the caller's actor or request, if any. Never waits. Loops only.
 template <class F>
-Task<detail::TaskResult<F>> spawn(F&& function, std::source_location origin = std::source_location::current()) {
+Task<detail::TaskResult<F>> spawn(F&& function,
+                                  std::source_location origin = std::source_location::current()) {
   return detail::launch(std::forward<F>(function), origin, [](detail::TaskCore& task) { task.start_here(); });
 }
 
@@ -63,8 +64,8 @@ Task<detail::TaskResult<F>> spawn(TaskOptions options, F&& function,
   });
 }
 
-/// Starts a task on the loop with this index. It belongs to no actor or request, and must not touch their state.
-/// Throws `std::out_of_range`. Never waits. Loops only.
+/// Starts a task on the loop with this index. It belongs to no actor or request, and must not touch their
+/// state. Throws `std::out_of_range`. Never waits. Loops only.
 template <class F>
 Task<detail::TaskResult<F>> spawn_on(std::size_t loop, TaskOptions options, F&& function,
                                      std::source_location origin = std::source_location::current()) {
@@ -96,7 +97,7 @@ Task<detail::TaskResult<F>> spawn_anywhere(F&& function,
   return spawn_anywhere({}, std::forward<F>(function), origin);
 }
 
-/// Waits until `deadline`, and keeps the runtime alive meanwhile.
+/// Waits until `deadline`, and keeps the runtime alive meanwhile, unless that is `never`.
 void sleep_until(TimePoint deadline);
 
 /// Waits for at least `delay`. With no delay it is `yield`.

@@ -1,4 +1,5 @@
-// The real scheduler on one thread, in virtual time, with every choice drawn from a seed. Link `weft::testing`.
+// The real scheduler on one thread, in virtual time, with every choice drawn from a seed. Link
+// `weft::testing`.
 #pragma once
 
 #include <chrono>
@@ -42,8 +43,9 @@ namespace detail {
 void simulate(const SimOptions& options, ext::FunctionRef<void()> main);
 }
 
-/// As `weft::run`. Loops and pool workers take turns on the calling thread, and the clock jumps when all of them
-/// wait. The same seed gives the same run. The code must use no threads, sockets or blocking calls of its own.
+/// As `weft::run`. Loops and pool workers take turns on the calling thread, and the clock jumps when all of
+/// them wait. The same seed gives the same run. The code must use no threads, sockets or blocking calls of
+/// its own.
 template <class F>
 std::invoke_result_t<F&> simulate(const SimOptions& options, F&& function) {
   ext::Slot<std::invoke_result_t<F&>> result;

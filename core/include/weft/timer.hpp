@@ -26,6 +26,8 @@ class TimerState : public CountedActivity, ext::Alarm {
 
  private:
   static void fire(ext::Alarm& self) noexcept;
+  template <bool Keep>
+  static void reference(Activity& self) noexcept;
   void withdraw() noexcept override;
 
   std::chrono::nanoseconds period_{0};  ///< Zero if it fires once.
@@ -33,8 +35,8 @@ class TimerState : public CountedActivity, ext::Alarm {
 
 }  // namespace detail
 
-/// A handle to a timeout or an interval. Dropping it cancels nothing. Any thread may use it, also after the runtime
-/// has stopped, and nothing here waits.
+/// A handle to a timeout or an interval. Dropping it cancels nothing. Any thread may use it, also after the
+/// runtime has stopped, and nothing here waits.
 class Timer {
  public:
   Timer() = default;
@@ -70,16 +72,17 @@ Timer set_timeout(Delay delay, F&& function, std::source_location origin = std::
   return Timer(state->start(delay, false));
 }
 
-/// As `set_timeout`, but every `period`, without drift. It never overlaps itself: beats that fall due while it is
-/// late or running are dropped.
+/// As `set_timeout`, but every `period`, without drift. It never overlaps itself: beats that fall due while
+/// it is late or running are dropped.
 template <class F>
-Timer set_interval(Delay period, F&& function, std::source_location origin = std::source_location::current()) {
+Timer set_interval(Delay period, F&& function,
+                   std::source_location origin = std::source_location::current()) {
   auto* state = new detail::Calling<detail::TimerState, std::decay_t<F>>(std::forward<F>(function), origin);
   return Timer(state->start(period, true));
 }
 
-/// Keeps the runtime alive until it is released or destroyed, for work that weft cannot see, such as a thread that
-/// will settle a promise. Make it on a loop; any thread may then own it.
+/// Keeps the runtime alive until it is released or destroyed, for work that weft cannot see, such as a thread
+/// that will settle a promise. Make it on a loop; any thread may then own it.
 class [[nodiscard]] KeepAlive {
  public:
   KeepAlive();

@@ -9,10 +9,6 @@
 
 namespace weft {
 
-namespace detail {
-void checkpoint_slow();
-}
-
 /// The first call in every function that may wait, before it takes any effect. Throws `Cancelled` if the
 /// caller is cancelled, and yields if the caller's budget is gone. Call it in a long computation too.
 inline void checkpoint() {
@@ -31,9 +27,9 @@ inline void checkpoint() {
 ///     waiter.park([&] { std::lock_guard lock(mutex); return std::exchange(waiting, nullptr) != nullptr; });
 ///
 /// The other side takes the waiter out, hands over its result, and calls `wake`. If cancellation or a timeout
-/// comes first, `withdraw` is called on the waiting stack. It returns true if it took the waiter back, so that
-/// no wake will come. It returns false if the other side has it or cannot be stopped at once; the wait then
-/// goes on until the wake, and succeeds. So an operation has either happened or not.
+/// comes first, `withdraw` is called on the waiting stack. It returns true if it took the waiter back, so
+/// that no wake will come. It returns false if the other side has it or cannot be stopped at once; the wait
+/// then goes on until the wake, and succeeds. So an operation has either happened or not.
 ///
 /// A waiter is for one wait. On a thread that is no loop, parking blocks the thread.
 class Waiter : ext::Runnable {
@@ -47,7 +43,8 @@ class Waiter : ext::Runnable {
   /// Waits for `wake`. Throws `Cancelled`, or `std::system_error` if there is no stack left to wait with.
   template <class Withdraw>
   void park(Withdraw&& withdraw) {
-    if (!suspend()) [[unlikely]] give_up(withdraw());
+    if (!suspend()) [[unlikely]]
+      give_up(withdraw());
   }
 
   /// As `park`, but returns false if the deadline came first and `withdraw` succeeded.
@@ -69,6 +66,8 @@ class Waiter : ext::Runnable {
   bool suspend() noexcept;
   bool suspend_until(TimePoint deadline) noexcept;
   bool block_thread(TimePoint deadline) noexcept;
+  void sleep_thread(TimePoint deadline, std::uint32_t awaited) noexcept;
+  void signal_thread(std::uint32_t bit) noexcept;
   bool give_up(bool withdrawn);
   void interrupt(Reason reason) noexcept;
   void wake_here() noexcept;

@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <source_location>
+#include <type_traits>
+#include <utility>
 
 #include <weft/context.hpp>
 #include <weft/ext/list.hpp>
@@ -12,8 +14,8 @@
 
 namespace weft::detail {
 
-/// What tasks, timers and callbacks have in common: a function to call later, in the context that made it, on one
-/// loop, as the child of one owner. That loop alone touches it, except where noted.
+/// What tasks, timers and callbacks have in common: a function to call later, in the context that made it, on
+/// one loop, as the child of one owner. That loop alone touches it, except where noted.
 class Activity : public ext::Work, public ext::Link<ext::Owner> {
  public:
   /// Keep the object alive for a `visit`. Any thread.
@@ -38,12 +40,16 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   /// none. Any thread.
   void visit(void (*action)(Activity&) noexcept) noexcept;
 
-  /// Called by `abort` if the function is not running. Unless the activity is in a loop's queue, it must retire.
+  /// Called by `abort` if the function is not running. Unless the activity is in a loop's queue, it must
+  /// retire.
   virtual void withdraw() noexcept {}
 
   /// Calls the user's function, and destroys it. Both may wait.
   virtual void invoke() = 0;
   virtual void discard() noexcept = 0;
+
+  /// Whether `discard` runs no users' code.
+  virtual bool trivial() const noexcept = 0;
 
   /// `invoke`, with an exception sent to the error handler.
   void invoke_reporting() noexcept;
@@ -65,13 +71,15 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
     ContextGuard context_;
   };
 
-  ext::Label label_as(std::string_view kind) const noexcept { return {kind, origin_.file_name(), origin_.line()}; }
+  ext::Label label_as(std::string_view kind) const noexcept {
+    return {kind, origin_.file_name(), origin_.line()};
+  }
   bool running() const noexcept { return strand_ != nullptr; }
   bool is_caller() const noexcept;
   ext::Loop& loop() const noexcept { return *loop_.load(std::memory_order_relaxed); }
 
-  /// Keeps the function from being called (again). Any thread. A stop that the loop does not see yet is followed
-  /// by a `visit`, so relaxed is enough.
+  /// Keeps the function from being called (again). Any thread. A stop that the loop does not see yet is
+  /// followed by a `visit`, so relaxed is enough.
   void stop() noexcept { stopped_.store(true, std::memory_order_relaxed); }
   bool stopped() const noexcept { return stopped_.load(std::memory_order_relaxed); }
 
@@ -85,7 +93,8 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   Context context_ = Context::current();
   ext::Owner* owner_ = nullptr;
   ext::Strand* strand_ = nullptr;
-  /// Null unless tied. Other threads read it under `lock_`, which `retire` takes, so the loop outlives the visit.
+  /// Null unless tied. Other threads read it under `lock_`, which `retire` takes, so the loop outlives the
+  /// visit.
   std::atomic<ext::Loop*> loop_{nullptr};
   ext::SpinLock lock_;
   std::atomic<bool> stopped_{false};
@@ -104,6 +113,7 @@ class WithFunction : public Base {
   void discard() noexcept final {
     if (std::exchange(held_, false)) function_.~F();
   }
+  bool trivial() const noexcept final { return std::is_trivially_destructible_v<F>; }
 
   bool held_ = true;
   union {

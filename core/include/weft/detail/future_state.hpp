@@ -19,8 +19,8 @@ enum class FutureState : std::uint8_t { pending, cancelled, finished };
 
 namespace weft::detail {
 
-/// Told once, when a future settles: on the settling thread and under the future's lock, so it does no more than
-/// wake or post.
+/// Told once, when a future settles: on the settling thread and under the future's lock, so it does no more
+/// than wake or post.
 struct Listener : ext::Link<Listener> {
   using Function = void (*)(Listener&) noexcept;
   explicit Listener(Function function) noexcept : notify(function) {}
@@ -29,8 +29,8 @@ struct Listener : ext::Link<Listener> {
 
 /// All of a future that does not depend on its type. Any thread.
 ///
-/// Whoever wins `claim` writes the result and then calls `publish`; a task is the only producer of its own result
-/// and needs no claim. The result is read only after `state` has left `pending`.
+/// Whoever wins `claim` writes the result and then calls `publish`; a task is the only producer of its own
+/// result and needs no claim. The result is read only after `state` has left `pending`.
 class FutureCore : public ext::Counted {
  public:
   using Counted::Counted;
@@ -57,7 +57,8 @@ class FutureCore : public ext::Counted {
 
   /// Throws what a settled future holds in place of a value.
   void check() {
-    if (error_ || state() == FutureState::cancelled) [[unlikely]] throw_failure();
+    if (error_ || state() == FutureState::cancelled) [[unlikely]]
+      throw_failure();
   }
 
   /// The exception of a settled future, or null. It now counts as read.
@@ -66,7 +67,8 @@ class FutureCore : public ext::Counted {
  protected:
   /// For the most derived destructor, while `source` can still be asked for its label.
   void report_unread(const ext::Work* source) noexcept {
-    if (error_) [[unlikely]] report_error_of(source);
+    if (error_) [[unlikely]]
+      report_error_of(source);
   }
   [[noreturn]] static void throw_taken();
 
@@ -91,7 +93,10 @@ constexpr bool copyable() {
     return false;
   } else if constexpr (requires { requires !std::is_same_v<typename T::value_type, T>; }) {
     return copyable<typename T::value_type>();
-  } else if constexpr (requires { typename T::first_type; typename T::second_type; }) {
+  } else if constexpr (requires {
+                         typename T::first_type;
+                         typename T::second_type;
+                       }) {
     return copyable<typename T::first_type>() && copyable<typename T::second_type>();
   } else {
     return true;

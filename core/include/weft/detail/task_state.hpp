@@ -22,7 +22,8 @@ struct TaskOptions {
 
 namespace weft::detail {
 
-/// All of a task that does not depend on its type. It has two references at first: the handle's and the loop's.
+/// All of a task that does not depend on its type. It has two references at first: the handle's and the
+/// loop's.
 class TaskCore : public Activity, ext::Runnable {
  public:
   void set_options(TaskOptions&& options);

@@ -3,6 +3,10 @@
 #include <weft/ext/list.hpp>
 #include <weft/time.hpp>
 
+namespace weft::detail {
+class TimerWheel;
+}
+
 namespace weft::ext {
 
 /// The timer under all others: intrusive, O(1) to arm and disarm, never early, and precise to 100 us. Its
@@ -29,6 +33,7 @@ class Alarm : public Link<Alarm> {
 
  private:
   friend class Loop;
+  friend class detail::TimerWheel;
 
   bool remove() noexcept;
 

@@ -3,13 +3,16 @@
 #include <cstddef>
 #include <exception>
 
+#include <weft/context.hpp>
 #include <weft/ext/function_ref.hpp>
 #include <weft/ext/strand.hpp>
+#include <weft/timer.hpp>
 
 namespace weft::ext {
 
-/// A function on a stack of its own, which runs as a part of whoever resumes it: it may wait, and it is cancelled
-/// with them. It keeps its own context and cancel scopes across a suspension. It stays on the thread that made it.
+/// A function on a stack of its own, which runs as a part of whoever resumes it: it may wait, and it is
+/// cancelled with them. It keeps its own context and cancel scopes across a suspension. It stays on the
+/// thread that made it: an actor that has one suspended is not stolen.
 class Coroutine {
  public:
   /// Zero means the runtime's stack size. `body` must outlive the coroutine. Throws `std::system_error`.
@@ -38,6 +41,8 @@ class Coroutine {
   detail::Fiber* resumer_ = nullptr;
   CancelScope* resumer_scope_ = nullptr;  ///< The innermost one outside the body, while it runs.
   CancelScope* own_scopes_ = nullptr;     ///< The innermost one inside the body, while it is suspended.
+  Context context_ = Context::current();
+  Timer pin_;  ///< A child of the resumer's actor, which keeps it on this thread while the body is suspended.
   std::exception_ptr error_;
   bool done_ = false;
 };

@@ -57,13 +57,8 @@ class List {
   Iterator begin() noexcept { return Iterator(end_.next_); }
   Iterator end() noexcept { return Iterator(&end_); }
 
-  void push_back(T& item) noexcept {
-    Node& node = item;
-    node.next_ = &end_;
-    node.previous_ = end_.previous_;
-    end_.previous_->next_ = &node;
-    end_.previous_ = &node;
-  }
+  void push_back(T& item) noexcept { insert(item, end_); }
+  void push_front(T& item) noexcept { insert(item, *end_.next_); }
 
   /// Null if the list is empty.
   T* pop_front() noexcept {
@@ -84,6 +79,13 @@ class List {
   }
 
  private:
+  static void insert(Node& node, Node& before) noexcept {
+    node.next_ = &before;
+    node.previous_ = before.previous_;
+    before.previous_->next_ = &node;
+    before.previous_ = &node;
+  }
+
   Node end_;
 };
 

@@ -14,7 +14,7 @@ namespace weft::ext {
 struct Runnable {
   using Function = void (*)(Runnable&) noexcept;
 
-  explicit Runnable(Function function) noexcept : run(function) {}
+  constexpr explicit Runnable(Function function) noexcept : run(function) {}
   Runnable(const Runnable&) = delete;
   Runnable& operator=(const Runnable&) = delete;
 
@@ -29,8 +29,8 @@ enum class Queue : std::uint8_t {
   task,       ///< In order, for a bounded slice.
   immediate,  ///< After the tasks.
   close,      ///< After the immediates.
-  flush,      ///< Just before the next poll, which does not wait for it: where a turn's writes leave together.
-  tick,       ///< As soon as the running code returns or waits.
+  flush,  ///< Just before the next poll, which does not wait for it: where a turn's writes leave together.
+  tick,   ///< As soon as the running code returns or waits.
   microtask,  ///< After the ticks.
 };
 
@@ -74,7 +74,8 @@ void drop_reference() noexcept;
 /// queue itself again and return.
 inline bool spend_budget() noexcept {
   constexpr int left_for_last_item = 16;
-  return --detail::local.budget >= detail::local.budget_floor.load(std::memory_order_relaxed) + left_for_last_item;
+  return --detail::local.budget >=
+         detail::local.budget_floor.load(std::memory_order_relaxed) + left_for_last_item;
 }
 
 }  // namespace weft::ext

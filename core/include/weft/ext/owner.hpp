@@ -40,6 +40,7 @@ class Owner : public Work {
 
   void add(detail::Activity& child);
   void remove(detail::Activity& child) noexcept;
+  void forget_children() noexcept;
 
   Children* children_ = nullptr;
 };

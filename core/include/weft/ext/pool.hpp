@@ -46,7 +46,9 @@ struct Pooled {
   static void* operator new(std::size_t size) { return allocate(size); }
   static void operator delete(void* block, std::size_t size) noexcept { deallocate(block, size); }
   static void* operator new(std::size_t size, std::align_val_t align) { return ::operator new(size, align); }
-  static void operator delete(void* block, std::align_val_t align) noexcept { ::operator delete(block, align); }
+  static void operator delete(void* block, std::align_val_t align) noexcept {
+    ::operator delete(block, align);
+  }
 };
 
 }  // namespace weft::ext

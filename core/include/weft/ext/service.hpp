@@ -16,13 +16,14 @@ class Service {
   Service& operator=(const Service&) = delete;
   virtual ~Service() = default;
 
-  /// Ends what the service has started. The runtime calls it on its first loop, after cancelling the tasks, in
-  /// rounds until nothing happens any more; loops and pools still work, and it may wait. `orderly` is false if
-  /// everything is being cancelled. Returns whether there was anything to end.
+  /// Ends what the service has started. The runtime calls it on its first loop, after cancelling the tasks,
+  /// in rounds until nothing happens any more; loops and pools still work, and it may wait. `orderly` is
+  /// false if everything is being cancelled. Returns whether there was anything to end.
   virtual bool stop(bool /*orderly*/) noexcept { return false; }
 };
 
-/// The service of this type in the runtime of `loop`. Any thread; on a loop it takes no lock after the first time.
+/// The service of this type in the runtime of `loop`. Any thread; on a loop it takes no lock after the first
+/// time.
 Service& find_service(Loop& loop, const std::type_info& type, std::unique_ptr<Service> (*make)());
 
 template <class S>
@@ -31,8 +32,8 @@ S& service(Loop& loop) {
       find_service(loop, typeid(S), []() -> std::unique_ptr<Service> { return std::make_unique<S>(); }));
 }
 
-/// For `Service::stop`: calls `wait`, and cancels it if the whole runtime has nothing left to do that could end it.
-/// False if it was cancelled.
+/// For `Service::stop`: calls `wait`, and cancels it if the whole runtime has nothing left to do that could
+/// end it. False if it was cancelled.
 bool wait_unless_stuck(FunctionRef<void()> wait);
 
 }  // namespace weft::ext

@@ -9,7 +9,8 @@ class SpinLock {
  public:
   /// Acquire, paired with the release in `unlock`.
   void lock() noexcept {
-    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] lock_contended();
+    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+      lock_contended();
   }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 

@@ -11,6 +11,9 @@
 namespace weft {
 class CancelScope;
 class Waiter;
+namespace detail {
+void checkpoint_slow();
+}
 }  // namespace weft
 
 namespace weft::ext {
@@ -20,9 +23,9 @@ class Owner;
 
 /// What to call a piece of work in a report. It is made without allocating, so a signal handler may ask.
 struct Label {
-  std::string_view kind;   ///< "task", "actor", ...
+  std::string_view kind;    ///< "task", "actor", ...
   std::string_view name{};  ///< Its own name, or the file that started it.
-  std::uint32_t line = 0;  ///< Not zero if `name` is a file.
+  std::uint32_t line = 0;   ///< Not zero if `name` is a file.
 
   std::string text() const;
 };
@@ -66,6 +69,7 @@ class Strand {
 
   /// Off a loop, lets another thread cancel the strand. The token must outlive it.
   void cancel_on(const std::stop_token& token) noexcept { stop_ = &token; }
+  const std::stop_token* stop_token() const noexcept { return stop_; }
 
   /// Whether a wait must take the slow path, because it is cancelled or forbidden.
   bool interrupted() const noexcept { return cancelled_ || forbidden_; }
@@ -78,10 +82,18 @@ class Strand {
   friend class weft::CancelScope;
   friend class weft::Waiter;
   friend class Coroutine;
+  friend void detail::checkpoint_slow();
 
   /// Derives `cancelled_` and `forbidden_` from the scopes, and interrupts the wait if need be.
   void refresh() noexcept;
   bool shielded() const noexcept;
+
+  /// Whether the code directly inside `scope`, or outside all scopes if that is null, is cancelled.
+  bool cancelled_within(const CancelScope* scope) const noexcept;
+
+  /// Off a loop nothing can interrupt the thread, so its waits look at the token and the clock.
+  void notice_stop() noexcept;
+  void notice_deadlines() noexcept;
 
   Work* work_;
   Owner* owner_;

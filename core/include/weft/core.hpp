@@ -1,0 +1,14 @@
+// All of weft::core.
+#pragma once
+
+#include <weft/callbacks.hpp>
+#include <weft/cancel.hpp>
+#include <weft/context.hpp>
+#include <weft/errors.hpp>
+#include <weft/future.hpp>
+#include <weft/offload.hpp>
+#include <weft/runtime.hpp>
+#include <weft/task.hpp>
+#include <weft/time.hpp>
+#include <weft/timer.hpp>
+#include <weft/waiter.hpp>

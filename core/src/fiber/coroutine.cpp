@@ -1,0 +1,102 @@
+#include <weft/ext/coroutine.hpp>
+
+#include <memory>
+#include <optional>
+
+#include <weft/cancel.hpp>
+#include <weft/runtime.hpp>
+
+#include "fiber/fiber.hpp"
+#include "loop/loop.hpp"
+#include "runtime/options.hpp"
+#include "task/named_work.hpp"
+
+namespace weft::ext {
+
+using detail::Fiber;
+using detail::local;
+
+namespace {
+
+std::unique_ptr<Fiber> take_stack(std::size_t size) {
+  if (size == 0 && local.loop != nullptr) return local.loop->stacks().take();
+  return std::make_unique<Fiber>(detail::checked_stack_size(size == 0 ? Options{}.stack_size : size));
+}
+
+}  // namespace
+
+Coroutine::Coroutine(FunctionRef<void()> body, std::size_t stack_size)
+    : body_(body), fiber_(take_stack(stack_size).release()) {
+  fiber_->prepare(&start, this);
+}
+
+Coroutine::~Coroutine() {
+  pin_.cancel();
+  std::unique_ptr<Fiber> fiber(fiber_);
+  if (local.loop != nullptr && fiber->size == local.loop->stacks().stack_size()) {
+    local.loop->stacks().give(std::move(fiber));
+  }
+}
+
+void Coroutine::resume() {
+  std::optional<Strand> own_strand;
+  if (local.strand == nullptr) own_strand.emplace(detail::plain_thread(), nullptr);
+  std::optional<Fiber> own_fiber;
+  if (local.fiber == nullptr) local.fiber = &own_fiber.emplace();
+
+  Strand& strand = *local.strand;
+  resumer_ = local.fiber;
+  resumer_->inner = fiber_;
+  attach_scopes(strand);
+  fiber_->enter();
+  detach_scopes(strand);
+  resumer_->inner = nullptr;
+  if (own_fiber) local.fiber = nullptr;
+
+  if (done_) {
+    pin_.cancel();
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  } else if (strand.owner() != nullptr && !pin_.active()) {
+    pin_ = set_timeout(std::chrono::nanoseconds::max(), [] {});
+    pin_.unref();
+  }
+}
+
+void Coroutine::suspend() noexcept { resumer_->enter(); }
+
+void Coroutine::start(void* self) noexcept {
+  Coroutine& coroutine = *static_cast<Coroutine*>(self);
+  try {
+    const ContextGuard context(coroutine.context_);
+    coroutine.body_();
+  } catch (...) {
+    coroutine.error_ = std::current_exception();
+  }
+  coroutine.done_ = true;
+  coroutine.suspend();
+}
+
+void Coroutine::attach_scopes(Strand& strand) noexcept {
+  resumer_scope_ = strand.innermost_;
+  if (own_scopes_ == nullptr) return;
+  CancelScope* outermost = nullptr;
+  for (CancelScope* scope = own_scopes_; scope != nullptr; scope = scope->outer_) {
+    scope->strand_ = &strand;
+    outermost = scope;
+  }
+  outermost->outer_ = resumer_scope_;
+  strand.innermost_ = std::exchange(own_scopes_, nullptr);
+  strand.refresh();
+}
+
+void Coroutine::detach_scopes(Strand& strand) noexcept {
+  if (strand.innermost_ == resumer_scope_) return;
+  own_scopes_ = std::exchange(strand.innermost_, resumer_scope_);
+  for (CancelScope* scope = own_scopes_; scope != nullptr; scope = scope->outer_) {
+    scope->strand_ = nullptr;
+    if (scope->outer_ == resumer_scope_) scope->outer_ = nullptr;
+  }
+  strand.refresh();
+}
+
+}  // namespace weft::ext

@@ -1,0 +1,110 @@
+#include "fiber/fiber.hpp"
+
+#include <cxxabi.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <system_error>
+
+namespace weft::detail {
+
+namespace {
+
+/// Wide enough for the frames of libraries that were built without stack probes, and whole pages on every
+/// CPU.
+constexpr std::size_t guard_size = std::size_t{64} * 1024;
+
+/// Linux 6.13 can guard pages without splitting the mapping, of which a process may have only so many.
+constexpr int madv_guard_install = 102;
+
+[[noreturn]] void throw_no_stack(int error) {
+  throw std::system_error(error, std::system_category(), no_stack_text);
+}
+
+}  // namespace
+
+Fiber::Fiber() noexcept
+    : Runnable(nullptr), exceptions_(reinterpret_cast<Exceptions*>(abi::__cxa_get_globals())) {
+#if WEFT_TSAN
+  tsan_fiber_ = __tsan_get_current_fiber();
+#endif
+}
+
+Fiber::Fiber(std::size_t bytes) : Runnable(nullptr), size(bytes) {
+  void* mapping = mmap(nullptr, guard_size + size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (mapping == MAP_FAILED) throw_no_stack(errno);
+  if (madvise(mapping, guard_size, madv_guard_install) != 0 &&
+      mprotect(mapping, guard_size, PROT_NONE) != 0) {
+    const int error = errno;
+    munmap(mapping, guard_size + size);
+    throw_no_stack(error);
+  }
+  mapping_ = static_cast<std::byte*>(mapping);
+}
+
+Fiber::~Fiber() {
+  if (mapping_ == nullptr) return;
+  forget_frames();
+  munmap(mapping_, guard_size + size);
+}
+
+void Fiber::prepare(Entry function, void* its_argument) noexcept {
+  forget_frames();
+  entry_ = function;
+  argument_ = its_argument;
+  exceptions_ = reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
+  // Tops at equal offsets would all compete for the same cache sets.
+  constexpr std::size_t staggers = 24;
+  const std::size_t stagger = reinterpret_cast<std::uintptr_t>(mapping_) / guard_size % staggers * cache_line;
+  std::byte* const top = mapping_ + guard_size + (size - stagger) / cache_line * cache_line;
+  registers_ = boost::context::detail::make_fcontext(top, size - stagger, &begin);
+#if WEFT_ASAN
+  asan_bottom_ = mapping_ + guard_size;
+  asan_size_ = size;
+#endif
+#if WEFT_TSAN
+  tsan_fiber_ = __tsan_create_fiber(0);
+#endif
+}
+
+void Fiber::release_memory() noexcept {
+  forget_frames();
+  madvise(mapping_ + guard_size, size, MADV_DONTNEED);
+}
+
+void Fiber::forget_frames() noexcept {
+  if (registers_ == nullptr) return;
+#if WEFT_ASAN
+  auto* const lowest = static_cast<std::byte*>(registers_);
+  __asan_unpoison_memory_region(lowest, mapping_ + guard_size + size - lowest);
+  asan_fake_stack_ = nullptr;
+#endif
+#if WEFT_TSAN
+  __tsan_destroy_fiber(tsan_fiber_);
+#endif
+  registers_ = nullptr;
+}
+
+bool Fiber::guards(const void* address) const noexcept {
+  return mapping_ != nullptr && address >= mapping_ && address < mapping_ + guard_size;
+}
+
+Fiber::Transfer Fiber::land(Transfer from) noexcept {
+  Fiber& previous = *static_cast<Fiber*>(from.data);
+#if WEFT_ASAN
+  __sanitizer_finish_switch_fiber(local.fiber->asan_fake_stack_, &previous.asan_bottom_,
+                                  &previous.asan_size_);
+#endif
+  previous.registers_ = from.fctx;
+  return from;
+}
+
+void Fiber::begin(Transfer from) noexcept {
+  land(from);
+  Fiber& self = *local.fiber;
+  std::exchange(self.entry_, nullptr)(self.argument_);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <boost/context/detail/fcontext.hpp>
+#include <cstddef>
+#include <utility>
+
+#include <weft/ext/list.hpp>
+#include <weft/ext/loop.hpp>
+#include <weft/ext/pool.hpp>
+
+#include "support/sanitizers.hpp"
+
+namespace weft::detail {
+
+inline constexpr const char* no_stack_text =
+    "cannot map a stack for another waiting task (before Linux 6.13 each takes two of the mappings that the "
+    "sysctl "
+    "vm.max_map_count allows)";
+
+/// A guarded stack, and the registers of the code that is suspended on it. It belongs to one thread. In a
+/// loop's ready queue it is the `Runnable` that has no function.
+struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
+  using Entry = void (*)(void*) noexcept;
+
+  /// Stands for the stack that the caller is on.
+  Fiber() noexcept;
+
+  /// Maps a stack. Throws `std::system_error`.
+  explicit Fiber(std::size_t bytes);
+  ~Fiber();
+
+  /// Makes the next switch to this fiber call `function`, which must not return. Frames still on the stack
+  /// are dropped, so they must own nothing.
+  void prepare(Entry function, void* its_argument) noexcept;
+
+  /// Gives the stack's pages back to the kernel. It must be prepared again.
+  void release_memory() noexcept;
+
+  bool guards(const void* address) const noexcept;
+
+  /// Suspends the calling code, with its context and the exceptions that it is handling, and runs this fiber.
+  void enter() noexcept;
+
+  ext::Strand* parked = nullptr;  ///< The strand that is waiting on this stack.
+  Fiber* inner = nullptr;         ///< The coroutine that this stack's code is inside.
+  std::size_t size = 0;
+
+ private:
+  using Transfer = boost::context::detail::transfer_t;
+
+  /// The layout of `__cxa_eh_globals` in the Itanium ABI.
+  struct Exceptions {
+    void* caught = nullptr;
+    unsigned int uncaught = 0;
+  };
+
+  static Transfer land(Transfer from) noexcept;
+  static void begin(Transfer from) noexcept;
+  void forget_frames() noexcept;
+
+  boost::context::detail::fcontext_t registers_ = nullptr;
+  Exceptions* exceptions_ = nullptr;  ///< The thread's.
+  Entry entry_ = nullptr;             ///< Null once it has begun.
+  void* argument_ = nullptr;
+  std::byte* mapping_ = nullptr;
+#if WEFT_ASAN
+  const void* asan_bottom_ = nullptr;
+  std::size_t asan_size_ = 0;
+  void* asan_fake_stack_ = nullptr;
+#endif
+#if WEFT_TSAN
+  void* tsan_fiber_ = nullptr;
+#endif
+};
+
+[[gnu::always_inline]] inline void Fiber::enter() noexcept {
+  Fiber& self = *std::exchange(local.fiber, this);
+  const Exceptions exceptions = std::exchange(*self.exceptions_, {});
+  ContextNode* const context = std::exchange(local.context, nullptr);
+#if WEFT_ASAN
+  __sanitizer_start_switch_fiber(&self.asan_fake_stack_, asan_bottom_, asan_size_);
+#endif
+  const auto target = registers_;
+  const bool begun = entry_ == nullptr;
+#if WEFT_TSAN
+  __tsan_switch_to_fiber(tsan_fiber_, 0);
+#endif
+  // `ontop_fcontext` ends in a return, which keeps the CPU's return predictor in step. A fresh stack has no
+  // frame to return to.
+  if (begun) [[likely]] {
+    boost::context::detail::ontop_fcontext(target, &self, &land);
+  } else {
+    boost::context::detail::jump_fcontext(target, &self);
+  }
+  *self.exceptions_ = exceptions;
+  local.context = context;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,101 @@
+// A loop's thread, and the fibers that drive it.
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include <weft/context.hpp>
+
+#include "fiber/overflow.hpp"
+#include "loop/loop.hpp"
+#include "loop/scheduler.hpp"
+#include "support/pool.hpp"
+
+namespace weft::ext {
+
+using detail::Fiber;
+using detail::local;
+
+Loop::Loop(detail::Scheduler& scheduler, std::size_t index)
+    : scheduler_(scheduler),
+      index_(index),
+      first_look_(scheduler.options().loops),
+      stacks_(scheduler.options().stack_size),
+      stealable_(scheduler.options().loops > 1) {
+  trim_alarm_.set_referenced(false);
+}
+
+Loop::~Loop() {
+  while (Fiber* driver = drivers_.pop_front()) delete driver;
+}
+
+void Loop::run() noexcept {
+  const detail::BlockCache cache;
+  const detail::OverflowReport overflow_report;
+  Fiber own_stack;
+  Fiber* const outer_fiber = local.fiber;  // A simulated thread is a fiber already.
+  Strand* const outer_strand = std::exchange(local.strand, nullptr);
+  thread_stack_ = local.fiber = outer_fiber != nullptr ? outer_fiber : &own_stack;
+  local.loop = this;
+  budget_floor_ = &local.budget_floor;
+
+  add_driver(true);
+  idle_count_ = 0;
+  std::exchange(idle_, nullptr)->enter();
+
+  inbox_.settle();
+  io_poller_.reset();
+  trim_alarm_.disarm();
+  local.loop = nullptr;
+  local.fiber = outer_fiber;
+  local.strand = outer_strand;
+  local.budget = 0;
+  local.budget_floor.store(0, std::memory_order_relaxed);
+  detail::flush_spare_context();
+  thread_stack_ = nullptr;
+}
+
+bool Loop::add_driver(bool urgent) noexcept {
+  std::unique_ptr<Fiber> driver;
+  try {
+    driver = stacks_.take();
+  } catch (const std::exception& error) {
+    if (!urgent) return false;
+    driver = stacks_.take_reserved();
+    if (!driver) {
+      static_cast<void>(std::fprintf(stderr, "weft: %s\n", error.what()));
+      std::abort();
+    }
+  }
+  driver->prepare(&drive, this);
+  driver->next = std::exchange(idle_, driver.get());
+  ++idle_count_;
+  drivers_.push_back(*driver.release());
+  return true;
+}
+
+void Loop::plan_trim() noexcept {
+  if (!trim_alarm_.armed()) trim_alarm_.arm(now() + std::chrono::seconds(1));
+}
+
+// Gives back the memory of a burst, a little in each turn.
+void Loop::trim(Alarm& alarm) noexcept {
+  constexpr int stacks_per_turn = 256;
+  Loop& loop = *local.loop;
+  for (int i = 0; loop.idle_count_ > idle_drivers_kept; ++i) {
+    if (i == stacks_per_turn) return alarm.arm(now());
+    std::unique_ptr<Fiber> driver(std::exchange(loop.idle_, static_cast<Fiber*>(loop.idle_->next)));
+    --loop.idle_count_;
+    driver->unlink();
+    loop.stacks_.give(std::move(driver));
+  }
+}
+
+void Loop::each_parked(FunctionRef<void(const Strand&)> visit) {
+  for (const Fiber& driver : drivers_) {
+    const Fiber* innermost = &driver;
+    while (innermost->inner != nullptr) innermost = innermost->inner;
+    if (innermost->parked != nullptr) visit(*innermost->parked);
+  }
+}
+
+}  // namespace weft::ext

@@ -1,0 +1,85 @@
+// The poll: what a loop does when it may have nothing to do.
+#include <stdexcept>
+
+#include "loop/loop.hpp"
+#include "loop/scheduler.hpp"
+
+namespace weft::ext {
+
+namespace {
+using namespace std::chrono_literals;
+
+/// Far longer than a loop takes to get to a message that it has just sent, and far shorter than a wake-up.
+constexpr auto between_looks = 5us;
+
+/// About what a sleep and a wake-up cost together.
+constexpr auto longest_spin = 50us;
+}  // namespace
+
+void Loop::poll() noexcept {
+  if (has_work() || scheduler_.has_injected() || search()) {
+    poller_->poll(Poller::at_once);
+  } else {
+    sleep();
+  }
+  if (scheduler_.has_injected()) scheduler_.take_injected(*this);
+}
+
+bool Loop::has_work() const noexcept {
+  return !ready_.empty() || !stealable_.empty() || !inbox_.empty() || !io_.empty() || !immediates_.empty() ||
+         !closing_.empty() || !flushes_.empty();
+}
+
+/// Spins for a few microseconds if that is likely to pay, and tries to steal. False if it is time to sleep.
+bool Loop::search() noexcept {
+  if (std::exchange(crossed_threads_, false) && scheduler_.spinning_pays())
+    spin_until_ = now() + longest_spin;
+  const auto& loops = scheduler_.loops();
+  bool promising = false;
+  for (const auto& other : loops) {
+    first_look_[other->index_] = other->stealable_.pushes();
+    promising = promising || other->has_stealable();
+  }
+  if (!promising && spin_until_ == TimePoint{}) return false;
+
+  detail::spin_for(between_looks, [this] { return !inbox_.empty(); });
+  if (!inbox_.empty()) return true;
+  for (std::size_t offset = 1; offset < loops.size(); ++offset) {
+    Loop& victim = *loops[(index_ + offset) % loops.size()];
+    if (victim.has_stealable() && stealable_.steal_from(victim.stealable_, first_look_[victim.index_])) {
+      crossed_threads_ = true;
+      scheduler_.allow_call_for_help();
+      // One piece goes the usual way, which tells the monitor, and calls the next thief if there is more.
+      if (Runnable* work = stealable_.pop())
+        schedule_stealable(*work, has_stealable() ? Turn::next : Turn::handoff);
+      return true;
+    }
+  }
+  if (now() < spin_until_) return true;
+  spin_until_ = {};
+  return false;
+}
+
+void Loop::sleep() noexcept {
+  if (watched_.load(std::memory_order_relaxed)) {
+    stealable_.shrink();
+    watched_.store(false, std::memory_order_relaxed);
+  }
+  if (!inbox_.try_sleep(*poller_)) return poller_->poll(Poller::at_once);
+  {
+    const detail::Scheduler::Sleeper sleeper(scheduler_, references_ != 0);
+    poller_->poll(scheduler_.has_injected() ? Poller::at_once : wheel_.next_deadline());
+  }
+  inbox_.wake_up();
+}
+
+Poller& Loop::use_poller(std::unique_ptr<Poller> (*make)(PollerKind)) {
+  if (!io_poller_) {
+    if (detail::simulation != nullptr) throw std::logic_error("a simulation cannot do real I/O");
+    io_poller_ = make(scheduler_.options().poller);
+    poller_ = io_poller_.get();
+  }
+  return *io_poller_;
+}
+
+}  // namespace weft::ext

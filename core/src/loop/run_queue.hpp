@@ -1,0 +1,95 @@
+#pragma once
+
+#include <atomic>
+#include <boost/circular_buffer.hpp>
+#include <cstdint>
+
+#include <weft/ext/loop.hpp>
+#include <weft/ext/spin_lock.hpp>
+
+namespace weft::detail {
+
+/// One loop's work that holds no stack, where other loops can reach it.
+///
+/// The owner takes the newest first: its data is in the cache, and a tree of work stays as small as its
+/// depth. Now and then it takes the oldest, so nothing starves. Each entry carries the count of pushes at its
+/// time, by which a thief tells work that has been left waiting from work that the owner is about to run.
+class alignas(cache_line) RunQueue {
+ public:
+  /// A queue that is not `shared` has no thieves, and skips all atomic read-modify-writes.
+  explicit RunQueue(bool shared) : ring_(least_capacity), shared_(shared) {}
+
+  /// Any thread. Exact for the owner if true; otherwise a hint.
+  bool empty() const noexcept {
+    return next_.load(std::memory_order_relaxed) == nullptr && size_.load(std::memory_order_relaxed) == 0;
+  }
+
+  /// Any thread. It publishes nothing.
+  std::uint64_t pushes() const noexcept { return pushes_.load(std::memory_order_relaxed); }
+
+  // The rest is for the owner.
+
+  void push(ext::Runnable& work) noexcept {
+    count_push();
+    if (next_.load(std::memory_order_relaxed) == nullptr) [[likely]] {
+      next_.store(&work, std::memory_order_release);  // Paired with the acquire in `steal_from`.
+    } else if (ext::Runnable* displaced = exchange_next(&work)) {
+      append(*displaced);
+    }
+  }
+
+  /// For work that has had its share: the oldest goes next.
+  void push_late(ext::Runnable& work) noexcept {
+    count_push();
+    append(work);
+    favour_oldest();
+  }
+
+  void favour_oldest() noexcept { until_oldest_ = 0; }
+
+  /// Null if the queue is empty.
+  ext::Runnable* pop() noexcept {
+    if (--until_oldest_ >= 0 && next_.load(std::memory_order_relaxed) != nullptr) [[likely]] {
+      if (ext::Runnable* work = exchange_next(nullptr)) return work;
+    }
+    return pop_slow();
+  }
+
+  /// Takes what `victim` has left waiting since its count of pushes was `earlier`. False if there is none.
+  bool steal_from(RunQueue& victim, std::uint64_t earlier) noexcept;
+
+  /// Gives back the memory of a burst.
+  void shrink() noexcept;
+
+ private:
+  static constexpr std::size_t least_capacity = 256;
+  static constexpr int newest_in_a_row = 512;
+
+  struct Entry {
+    ext::Runnable* work;
+    std::uint64_t pushes;
+  };
+  class Locked;
+
+  void count_push() noexcept { pushes_.store(pushes() + 1, std::memory_order_relaxed); }
+
+  ext::Runnable* exchange_next(ext::Runnable* work) noexcept {
+    if (shared_) return next_.exchange(work, std::memory_order_release);
+    ext::Runnable* const old = next_.load(std::memory_order_relaxed);
+    next_.store(work, std::memory_order_relaxed);
+    return old;
+  }
+
+  void append(ext::Runnable& work) noexcept;
+  ext::Runnable* pop_slow() noexcept;
+
+  std::atomic<ext::Runnable*> next_{nullptr};  ///< The newest. Only the owner fills it; a thief may empty it.
+  std::atomic<std::uint64_t> pushes_{0};       ///< Written by the owner.
+  std::atomic<std::size_t> size_{0};           ///< Of `ring_`. Written under `lock_`.
+  boost::circular_buffer<Entry> ring_;         ///< Under `lock_`. The oldest is at the front.
+  int until_oldest_ = newest_in_a_row;
+  ext::SpinLock lock_;
+  const bool shared_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,204 @@
+// A loop's phases, and the choice of what runs next.
+#include <weft/context.hpp>
+#include <weft/waiter.hpp>
+
+#include "loop/loop.hpp"
+#include "loop/scheduler.hpp"
+
+namespace weft::ext {
+
+using detail::Fiber;
+using detail::local;
+
+void Loop::drive(void* self) noexcept {
+  Loop& loop = *static_cast<Loop*>(self);
+  while (!loop.ending_) loop.step();
+  loop.thread_stack_->enter();
+}
+
+void Loop::step() noexcept {
+  if (ticks_pending_) {
+    if (Runnable* tick = next_tick()) tick->run(*tick);
+    return;
+  }
+  if (phase_ == Phase::tasks) return run_tasks();
+  local.budget = dispatch_budget;
+  if (Runnable* work = batch_.pop()) return work->run(*work);
+  if (Alarm* alarm = wheel_.pop_due()) {
+    if (alarm->referenced_) --references_;
+    return alarm->function_(*alarm);
+  }
+  // The destructors of context values are users' code, so this is a step of its own.
+  if (local.spare_context != nullptr) return detail::flush_spare_context();
+  next_phase();
+}
+
+void Loop::next_phase() noexcept {
+  switch (phase_) {
+    case Phase::timers: return begin_batch(Phase::flush, flushes_);
+    case Phase::flush: poll(); return begin_batch(Phase::io, io_);
+    case Phase::io: phase_ = Phase::tasks; return begin_slice();
+    case Phase::tasks:
+      local.budget_floor.store(0, std::memory_order_relaxed);
+      return begin_batch(Phase::immediates, immediates_);
+    case Phase::immediates: return begin_batch(Phase::close, closing_);
+    case Phase::close:
+      phase_ = Phase::timers;
+      if (wheel_.in_use()) wheel_.advance(now());
+      return;
+  }
+}
+
+void Loop::begin_batch(Phase phase, detail::Fifo& queue) noexcept {
+  phase_ = phase;
+  batch_.append(queue);
+}
+
+void Loop::schedule(Runnable& work, Queue queue) noexcept {
+  switch (queue) {
+    case Queue::task: return ready_.push(work);
+    case Queue::io: return io_.push(work);
+    case Queue::immediate: return immediates_.push(work);
+    case Queue::close: return closing_.push(work);
+    case Queue::flush: return flushes_.push(work);
+    case Queue::tick:
+    case Queue::microtask:
+      ticks_pending_ = true;
+      return (queue == Queue::tick ? ticks_ : microtasks_).push(work);
+  }
+}
+
+// As in Node, a tick that is queued by a microtask waits for the other microtasks.
+Runnable* Loop::next_tick() noexcept {
+  in_microtasks_ = !microtasks_.empty() && (in_microtasks_ || ticks_.empty());
+  Runnable* const tick = (in_microtasks_ ? microtasks_ : ticks_).pop();
+  ticks_pending_ = tick != nullptr;
+  return tick;
+}
+
+void Loop::begin_slice() noexcept {
+  slices_.store(slices_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  local.budget_floor.store(0, std::memory_order_relaxed);
+  slice_left_ = slice_budget;
+  if (detail::simulation != nullptr) {
+    slice_left_ = 0;
+    simulated_slice_left_ = detail::simulation->shorten(slice_budget);
+  }
+  if (!ready_.empty() || !inbox_.empty()) watch();
+}
+
+/// Charges the last dispatch to the slice, and refills the budget.
+inline bool Loop::slice_continues() noexcept {
+  slice_left_ -= dispatch_budget + 1 - std::exchange(local.budget, dispatch_budget);
+  if (slice_left_ > 0 && local.budget_floor.load(std::memory_order_relaxed) == 0) [[likely]]
+    return true;
+  return detail::simulation != nullptr && simulated_slice_continues();
+}
+
+// A simulated slice looks spent at every dispatch, which brings each one here at no cost to real loops.
+bool Loop::simulated_slice_continues() noexcept {
+  simulated_slice_left_ += std::exchange(slice_left_, 0);
+  detail::simulation->interleave();
+  local.budget = detail::simulation->shorten(dispatch_budget);
+  if (simulated_slice_left_ < 0) return false;
+  simulated_slice_left_ += dispatch_budget - local.budget;
+  return true;
+}
+
+inline Runnable* Loop::next_task() noexcept {
+  if (!inbox_.empty()) [[unlikely]]
+    empty_inbox();
+  if (ready_.empty() || (stealable_first_ && !stealable_.empty())) {
+    stealable_first_ = false;
+    if (Runnable* work = stealable_.pop()) return work;
+  }
+  stealable_first_ = true;
+  return ready_.pop();
+}
+
+void Loop::run_tasks() noexcept {
+  while (!ticks_pending_) {
+    if (!slice_continues()) [[unlikely]] {
+      stealable_.favour_oldest();
+      return next_phase();
+    }
+    Runnable* const work = next_task();
+    if (work == nullptr) return next_phase();
+    if (work->run != nullptr) {
+      work->run(*work);
+    } else {
+      Fiber& self = *local.fiber;
+      self.next = std::exchange(idle_, &self);
+      if (++idle_count_ == 2 * idle_drivers_kept) [[unlikely]]
+        plan_trim();
+      static_cast<Fiber*>(work)->enter();
+      if (phase_ != Phase::tasks) return;
+    }
+  }
+}
+
+void Loop::park() noexcept {
+  Fiber& self = *local.fiber;
+  if (local.strand != nullptr) local.strand->work().suspending();
+  self.parked = std::exchange(local.strand, nullptr);
+
+  // If the driver would only switch to another fiber, go there directly.
+  const Runnable* const first = ready_.front();
+  Fiber* next = nullptr;
+  if (first != nullptr && first->run == nullptr && phase_ == Phase::tasks && !ticks_pending_ &&
+      inbox_.empty() && stealable_.empty() && slice_continues()) {
+    next = static_cast<Fiber*>(ready_.pop());
+  } else {
+    next = std::exchange(idle_, static_cast<Fiber*>(idle_->next));
+    --idle_count_;
+  }
+  if (next != &self) next->enter();
+  local.strand = std::exchange(self.parked, nullptr);
+}
+
+void Loop::empty_inbox() noexcept {
+  crossed_threads_ = true;
+  for (Runnable* next = inbox_.take(); next != nullptr;) {
+    Runnable& work = *std::exchange(next, next->next);
+    if (work.run == nullptr) {
+      static_cast<Waiter&>(work).wake_here();
+    } else {
+      ready_.push(work);
+    }
+  }
+  watch();
+}
+
+void Loop::schedule_stealable(Runnable& work, Turn turn) noexcept {
+  if (turn == Turn::later) {
+    stealable_.push_late(work);
+  } else {
+    stealable_.push(work);
+  }
+  watch();
+  if (turn != Turn::handoff) scheduler_.offer_work();
+}
+
+inline void Loop::watch() noexcept {
+  if (watched_.load(std::memory_order_relaxed)) [[likely]]
+    return;
+  watched_.store(true);
+  scheduler_.monitor().notice();
+}
+
+void Loop::end_slice_if_long() noexcept {
+  constexpr int above_any_budget = 1 << 20;
+  const std::uint32_t slices = slices_.load(std::memory_order_relaxed);
+  if (std::exchange(slices_seen_, slices) == slices)
+    budget_floor_->store(above_any_budget, std::memory_order_relaxed);
+}
+
+void schedule_stealable(Loop& near, Runnable& work, Turn turn) noexcept {
+  if (local.loop != nullptr && &local.loop->scheduler() == &near.scheduler()) [[likely]] {
+    local.loop->schedule_stealable(work, turn);
+  } else {
+    near.scheduler().inject(work);
+  }
+}
+
+}  // namespace weft::ext

@@ -1,0 +1,121 @@
+#include "runtime/instance.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <weft/ext/coroutine.hpp>
+
+#include "loop/loop.hpp"
+#include "runtime/options.hpp"
+#include "task/named_work.hpp"
+
+namespace weft {
+
+namespace detail {
+
+Instance::Instance(const Options& options)
+    : Scheduler(resolve(options)), abort_alarm_([](ext::Alarm&) noexcept { of(*local.loop).abort(); }) {
+  cpu_pool_.emplace(PoolKind::cpu, this->options().offload_threads, spinning_pays());
+  blocking_pool_.emplace(PoolKind::blocking, options.blocking_threads, false);
+  abort_alarm_.set_referenced(false);
+  for (std::size_t i = 0; i < loops().size(); ++i) {
+    end_signals_.emplace_back([](ext::Runnable&) noexcept { local.loop->end(); });
+  }
+  monitor().start(*this);
+}
+
+Instance::~Instance() = default;
+
+Instance& Instance::of(const ext::Loop& loop) noexcept { return static_cast<Instance&>(loop.scheduler()); }
+
+void Instance::run(ext::FunctionRef<void()> main) {
+  struct Life : ext::Runnable {
+    Life(ext::FunctionRef<void()> its_main, Context its_context) noexcept
+        : Runnable([](Runnable& self) noexcept {
+            const ContextGuard guard(static_cast<Life&>(self).context);
+            of(*local.loop).live(static_cast<Life&>(self).main);
+          }),
+          main(its_main),
+          context(std::move(its_context)) {}
+    ext::FunctionRef<void()> main;
+    Context context;
+  } life(main, Context::current());
+
+  {
+    std::list<Thread> threads;
+    try {
+      for (std::size_t index = 1; index < loops().size(); ++index) {
+        threads.emplace_back("weft-loop", [this, index] { loops()[index]->run(); });
+      }
+    } catch (...) {
+      end_loops();
+      throw;
+    }
+    loops().front()->inbox().post(life);
+    loops().front()->run();
+  }
+  cpu_pool_.reset();
+  blocking_pool_.reset();
+  while (!services_.empty()) services_.pop_back();
+  if (error_) std::rethrow_exception(error_);
+}
+
+void Instance::live(ext::FunctionRef<void()> main) noexcept {
+  // As much as the thread's own stack would have given it.
+  constexpr std::size_t main_stack_size = std::size_t{8} << 20;
+  try {
+    static constinit NamedWork work("the main task");
+    const ext::Strand strand(work, nullptr);
+    CancelScope scope;
+    abortable_ = &scope;
+    ext::Coroutine(main, std::max(main_stack_size, options().stack_size)).resume();
+  } catch (...) {
+    error_ = std::current_exception();
+    orderly_ = false;
+  }
+  abortable_ = nullptr;
+  shut_down();
+  abort_alarm_.disarm();
+  end_loops();
+}
+
+void Instance::end_loops() noexcept {
+  monitor().stop();
+  auto signal = end_signals_.begin();
+  for (const auto& loop : loops()) loop->inbox().post(*signal++);
+}
+
+ext::Service& Instance::service(const std::type_info& type, std::unique_ptr<ext::Service> (*make)()) {
+  const std::lock_guard lock(services_mutex_);
+  const auto found = std::ranges::find_if(services_, [&](const Entry& entry) { return *entry.type == type; });
+  if (found != services_.end()) return *found->service;
+  Entry made{&type, make()};
+  return *services_.emplace_back(std::move(made)).service;
+}
+
+void run(const Options& options, ext::FunctionRef<void()> main) {
+  if (local.loop != nullptr)
+    throw std::logic_error("weft::run was called on a loop: call the function directly");
+  std::make_unique<Instance>(options)->run(main);
+}
+
+void run_job(PoolKind pool, ext::FunctionRef<void(const std::stop_token&)> job) {
+  checkpoint();
+  if (local.loop != nullptr) return Instance::of(*local.loop).pool(pool).run(job);
+  const std::stop_token* const outer = local.strand != nullptr ? local.strand->stop_token() : nullptr;
+  job(outer != nullptr ? *outer : std::stop_token());
+}
+
+}  // namespace detail
+
+ext::Service& ext::find_service(Loop& loop, const std::type_info& type, std::unique_ptr<Service> (*make)()) {
+  if (&loop != current_loop()) return detail::Instance::of(loop).service(type, make);
+  for (const auto& [known, service] : loop.known_services) {
+    if (known == &type) return *service;
+  }
+  Service& service = detail::Instance::of(loop).service(type, make);
+  loop.known_services.emplace_back(&type, &service);
+  return service;
+}
+
+}  // namespace weft

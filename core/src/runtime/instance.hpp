@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <typeinfo>
+#include <vector>
+
+#include <weft/cancel.hpp>
+#include <weft/ext/service.hpp>
+
+#include "loop/scheduler.hpp"
+#include "offload/worker_pool.hpp"
+
+namespace weft::detail {
+
+/// One runtime, from its start to its end. Its life is ordinary blocking code on the first loop: `live`.
+class Instance : public Scheduler {
+ public:
+  /// Throws `std::invalid_argument` or `std::system_error`.
+  explicit Instance(const Options& options);
+  ~Instance();
+
+  static Instance& of(const ext::Loop& loop) noexcept;
+
+  /// Makes the calling thread the first loop, calls `main` there, and returns when everything has ended.
+  /// Once.
+  void run(ext::FunctionRef<void()> main);
+
+  /// Cancels `main`, and ends the runtime without waiting for what is referenced. The first loop only.
+  void abort_at(TimePoint deadline) noexcept;
+
+  // Any thread.
+  WorkerPool& pool(PoolKind kind) noexcept { return kind == PoolKind::cpu ? *cpu_pool_ : *blocking_pool_; }
+  ext::Service& service(const std::type_info& type, std::unique_ptr<ext::Service> (*make)());
+
+  /// Calls `wait`, and cancels it when the runtime is quiet, or at `deadline`. True if it was quiet. The
+  /// first loop only.
+  bool until_quiet(Quiet quiet, TimePoint deadline, ext::FunctionRef<void()> wait);
+  bool orderly() const noexcept { return orderly_; }
+
+ private:
+  struct Entry {
+    const std::type_info* type;
+    std::unique_ptr<ext::Service> service;
+  };
+
+  void live(ext::FunctionRef<void()> main) noexcept;
+  void abort() noexcept;
+  void shut_down() noexcept;
+  bool sweep_loops() noexcept;
+  bool stop_services() noexcept;
+  void end_loops() noexcept;
+
+  std::optional<WorkerPool> cpu_pool_;
+  std::optional<WorkerPool> blocking_pool_;
+  std::recursive_mutex services_mutex_;  ///< One service may need another in order to be made.
+  std::vector<Entry> services_;          ///< Under `services_mutex_`.
+  std::list<ext::Runnable> end_signals_;
+
+  // The first loop's.
+  std::exception_ptr error_;
+  bool orderly_ = true;
+  CancelScope* abortable_ = nullptr;  ///< Around `main`, or a wait that only an orderly end makes.
+  ext::Alarm abort_alarm_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,57 @@
+#include <weft/runtime.hpp>
+
+#include <mutex>
+#include <optional>
+
+#include <weft/future.hpp>
+
+#include "loop/loop.hpp"
+#include "runtime/instance.hpp"
+
+namespace weft {
+
+struct Runtime::State {
+  explicit State(const Options& options) : instance(options) {}
+
+  detail::Instance instance;
+  Promise<> started;
+  Promise<Delay> grace;
+  Promise<> ended;
+  std::mutex mutex;  ///< Held while a task is admitted, so none comes in after the runtime has begun to end.
+  bool open = true;
+  std::optional<detail::Thread> thread;
+};
+
+Runtime::Runtime(const Options& options) : state_(std::make_unique<State>(options)) {
+  state_->thread.emplace("weft-loop", [&state = *state_] {
+    try {
+      state.instance.run([&] {
+        state.started.set_value();
+        state.instance.abort_at(state.grace.future().get().from_now());
+      });
+    } catch (...) {
+      state.started.set_exception(std::current_exception());
+    }
+    state.ended.set_value();
+  });
+  shield([this] { state_->started.future().get(); });
+}
+
+Runtime::~Runtime() { shutdown(std::chrono::seconds(0)); }
+
+void Runtime::admit(detail::TaskCore& task) {
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->open) throw RuntimeStopped();
+  task.start_anywhere(*state_->instance.loops().front());
+}
+
+void Runtime::shutdown(Delay grace) noexcept {
+  {
+    const std::lock_guard lock(state_->mutex);
+    state_->open = false;
+  }
+  state_->grace.set_value(grace);
+  state_->ended.future().shared_state().wait_shielded();
+}
+
+}  // namespace weft

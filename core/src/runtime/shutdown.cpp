@@ -1,0 +1,120 @@
+// How a runtime ends.
+#include <weft/future.hpp>
+#include <weft/task.hpp>
+
+#include "loop/loop.hpp"
+#include "runtime/instance.hpp"
+
+namespace weft {
+
+namespace detail {
+
+namespace {
+
+void wait_for_ever() { sleep_until(never); }
+
+/// Cancels and joins what belongs to the loop that it is posted to.
+struct Sweeper : ext::Runnable {
+  Sweeper() noexcept
+      : Runnable([](Runnable& self) noexcept {
+          auto& sweeper = static_cast<Sweeper&>(self);
+          sweeper.found = local.loop->has_children();
+          local.loop->sweep();
+          sweeper.done.wake();
+        }) {}
+  Waiter done;
+  bool found = false;
+};
+
+}  // namespace
+
+void Instance::abort_at(TimePoint deadline) noexcept { abort_alarm_.arm(deadline); }
+
+void Instance::abort() noexcept {
+  orderly_ = false;
+  if (abortable_ != nullptr) abortable_->cancel();
+}
+
+// Cleanup can start new work anywhere, so the end comes only with a round that began in silence and found
+// nothing.
+void Instance::shut_down() noexcept {
+  constexpr std::chrono::milliseconds patience(10);
+  bool quiet = orderly_ && until_quiet(Quiet::unreferenced, never, [] { wait_for_ever(); });
+  for (;;) {
+    const bool swept = sweep_loops();
+    const bool found = stop_services() || swept;
+    if (quiet && !found) return;
+    quiet = !found && until_quiet(Quiet::asleep, now() + patience, [] { wait_for_ever(); });
+  }
+}
+
+// All at once, because a task's cleanup may wait for a task on another loop.
+bool Instance::sweep_loops() noexcept {
+  std::vector<Sweeper> sweepers(loops().size());
+  for (const auto& loop : loops()) ext::post(*loop, sweepers[loop->index()]);
+  bool found = false;
+  for (Sweeper& sweeper : sweepers) {
+    sweeper.done.park_shielded();
+    found = found || sweeper.found;
+  }
+  return found;
+}
+
+bool Instance::stop_services() noexcept {
+  std::vector<ext::Service*> newest_first;
+  {
+    const std::lock_guard lock(services_mutex_);
+    for (const Entry& entry : services_) newest_first.insert(newest_first.begin(), entry.service.get());
+  }
+  bool found = false;
+  for (ext::Service* service : newest_first) found = service->stop(orderly_) || found;
+  return found;
+}
+
+bool Instance::until_quiet(Quiet quiet, TimePoint deadline, ext::FunctionRef<void()> wait) {
+  struct Signal : ext::Runnable {
+    Signal(Instance& its_instance, Quiet quiet, TimePoint deadline) noexcept
+        : Runnable([](Runnable& self) noexcept {
+            auto& signal = static_cast<Signal&>(self);
+            signal.came = true;
+            signal.scope.cancel();
+            signal.delivered.wake();
+          }),
+          instance(its_instance),
+          scope(CancelScope::Kind::plain, deadline) {
+      instance.abortable_ = &scope;
+      instance.request_quiet(quiet, *this);
+    }
+    ~Signal() {
+      instance.abortable_ = nullptr;
+      if (!instance.withdraw_quiet()) delivered.park_shielded();
+    }
+    Instance& instance;
+    CancelScope scope;
+    Waiter delivered;
+    bool came = false;
+  } signal(*this, quiet, deadline);
+
+  try {
+    wait();
+  } catch (const Cancelled&) {
+    if (!signal.scope.absorbs()) throw;
+  }
+  return signal.came;
+}
+
+}  // namespace detail
+
+bool ext::wait_unless_stuck(FunctionRef<void()> wait) {
+  auto& instance = detail::Instance::of(require_loop("wait_unless_stuck"));
+  bool finished = false;
+  if (instance.orderly()) {
+    instance.until_quiet(detail::Scheduler::Quiet::unreferenced, never, [&] {
+      wait();
+      finished = true;
+    });
+  }
+  return finished;
+}
+
+}  // namespace weft

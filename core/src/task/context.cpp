@@ -1,0 +1,83 @@
+// Messages that carry one context on several loops would fight over its count. So a loop keeps the references
+// that it gives up for the next that it needs, and settles up once in each phase.
+#include <weft/context.hpp>
+
+#include <memory>
+
+namespace weft::detail {
+
+namespace {
+
+/// Each drop releases its holder's reads, and the last acquires them all.
+void drop(ContextNode* node, std::size_t count = 1) noexcept {
+  if (node != nullptr && count != 0 &&
+      node->references.fetch_sub(count, std::memory_order_acq_rel) == count) {
+    delete node;
+  }
+}
+
+ContextNode* share(ContextNode* node) noexcept {
+  if (node != nullptr) node->references.fetch_add(1, std::memory_order_relaxed);
+  return node;
+}
+
+using Held = std::unique_ptr<ContextNode, decltype([](ContextNode* node) { drop(node); })>;
+
+/// `node`'s key and value in front of `rest`. A node that stores a value has no rest, so it keeps no other
+/// alive.
+Held link(ContextNode& node, Held rest) {
+  ContextNode* const holder = node.holder != nullptr ? node.holder : &node;
+  if (!rest) return Held(share(holder));
+  Held linked(new ContextNode(node.key, node.value));
+  linked->holder = share(holder);
+  linked->rest = rest.release();
+  return linked;
+}
+
+Held without(ContextNode* chain, const void* key) {  // NOLINT(misc-no-recursion): as deep as there are keys
+  if (chain == nullptr) return nullptr;
+  if (chain->key == key) return Held(share(chain->rest));
+  Held rest = without(chain->rest, key);
+  return rest.get() == chain->rest ? Held(share(chain)) : link(*chain, std::move(rest));
+}
+
+}  // namespace
+
+ContextNode::~ContextNode() {
+  drop(rest);
+  drop(holder);
+}
+
+void retain_context(ContextNode& node) noexcept {
+  if (local.spare_context == &node && local.spare_references > 0) {
+    --local.spare_references;
+  } else {
+    share(&node);
+  }
+}
+
+void release_context(ContextNode& node) noexcept {
+  if (local.loop == nullptr) return drop(&node);
+  if (local.spare_context == &node) {
+    ++local.spare_references;
+  } else {
+    drop(std::exchange(local.spare_context, &node), std::exchange(local.spare_references, 1));
+  }
+}
+
+void flush_spare_context() noexcept {
+  drop(std::exchange(local.spare_context, nullptr), std::exchange(local.spare_references, 0));
+}
+
+ContextBinding::ContextBinding(ContextNode* node) : outer_(local.context) {
+  const Held holder(node);
+  local.context = node_ = link(*node, without(outer_, node->key)).release();
+}
+
+ContextBinding::~ContextBinding() {
+  local.context = outer_;
+  if (local.spare_context == node_) flush_spare_context();
+  drop(node_);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,103 @@
+#include <weft/future.hpp>
+
+#include <memory>
+#include <stdexcept>
+
+namespace weft::detail {
+
+namespace {
+
+struct Reader : Listener {
+  Reader() noexcept : Listener([](Listener& self) noexcept { static_cast<Reader&>(self).waiter.wake(); }) {}
+  Waiter waiter;
+};
+
+}  // namespace
+
+void throw_empty_handle() {
+  throw std::logic_error("the future or task is empty: default-constructed or moved from");
+}
+
+void FutureCore::throw_taken() { throw std::logic_error("the future's result has been moved out already"); }
+
+bool FutureCore::cancel() noexcept {
+  if (!claim()) return false;
+  const auto kept = ext::Ref<FutureCore>::share(this);  // A reader that wakes may drop the caller's handle.
+  publish(FutureState::cancelled);
+  return true;
+}
+
+void FutureCore::publish(FutureState state) noexcept {
+  const ext::SpinGuard guard(lock_);
+  state_.store(state, std::memory_order_release);
+  while (Listener* listener = listeners_.pop_front()) listener->notify(*listener);
+}
+
+void FutureCore::publish(std::exception_ptr error) noexcept {
+  error_ = std::move(error);
+  publish(FutureState::finished);
+}
+
+void FutureCore::abandon() noexcept {
+  if (done() || unique() || !claim()) return;
+  error_read_.store(true,
+                    std::memory_order_relaxed);  // Nobody threw it, so nothing is lost if nobody reads it.
+  publish(std::make_exception_ptr(BrokenPromise()));
+}
+
+bool FutureCore::listen(Listener& listener) noexcept {
+  const ext::SpinGuard guard(lock_);
+  if (done()) return false;
+  listeners_.push_back(listener);
+  return true;
+}
+
+bool FutureCore::unlisten(Listener& listener) noexcept {
+  const ext::SpinGuard guard(lock_);
+  return listener.unlink();
+}
+
+void FutureCore::wait() {
+  Reader reader;
+  if (listen(reader)) reader.waiter.park([&] { return unlisten(reader); });
+}
+
+void FutureCore::wait_shielded() noexcept {
+  Reader reader;
+  if (listen(reader)) reader.waiter.park_shielded();
+}
+
+std::exception_ptr FutureCore::error() noexcept {
+  error_read_.store(true, std::memory_order_relaxed);
+  return error_;
+}
+
+void FutureCore::throw_failure() {
+  if (error_) std::rethrow_exception(error());
+  throw FutureCancelled();
+}
+
+void FutureCore::report_error_of(const ext::Work* source) noexcept {
+  if (error_read_.load(std::memory_order_relaxed)) return;
+  report_error(source != nullptr ? source->label().text() : "unread future", error());
+}
+
+DoneCallback::DoneCallback(FutureCore& future, std::source_location origin) noexcept
+    : Callback(origin),
+      Listener([](Listener& self) noexcept {
+        auto& callback = static_cast<DoneCallback&>(self);
+        ext::post(callback.loop(), callback);
+      }),
+      future_(ext::Ref<FutureCore>::share(&future)) {}
+
+void DoneCallback::start() {
+  std::unique_ptr<DoneCallback> unless_enlisted(this);
+  enlist("on_done");
+  if (!future_->listen(*unless_enlisted.release())) ext::schedule(*this);
+}
+
+void DoneCallback::withdraw() noexcept {
+  if (future_->unlisten(*this)) ext::schedule(*this);
+}
+
+}  // namespace weft::detail

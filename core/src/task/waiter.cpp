@@ -1,0 +1,191 @@
+// Every way in which code is suspended.
+#include <weft/waiter.hpp>
+
+#include <algorithm>
+#include <optional>
+#include <stdexcept>
+#include <system_error>
+
+#include <weft/errors.hpp>
+#include <weft/ext/alarm.hpp>
+#include <weft/task.hpp>
+
+#include "loop/loop.hpp"
+#include "support/host.hpp"
+
+namespace weft {
+
+using detail::local;
+
+namespace {
+
+// The bits of `Waiter::signal_`. The last two are used off a loop alone.
+constexpr std::uint32_t woken = 1;
+constexpr std::uint32_t stop_requested = 2;
+constexpr std::uint32_t sleeping = 4;
+
+[[noreturn]] void throw_forbidden() { throw std::logic_error("a waiting function was called inside NoWait"); }
+
+[[noreturn]] void throw_no_stack() {
+  throw std::system_error(std::make_error_code(std::errc::not_enough_memory), detail::no_stack_text);
+}
+
+void throw_if_interrupted(const ext::Strand* strand) {
+  if (strand == nullptr || !strand->interrupted()) [[likely]]
+    return;
+  if (strand->forbidden()) throw_forbidden();
+  throw Cancelled{};
+}
+
+/// False if there is no stack to wait with.
+bool requeue(ext::Loop& loop) noexcept {
+  if (!loop.prepare_to_park(false)) [[unlikely]]
+    return false;
+  loop.make_ready(*local.fiber);
+  loop.park();
+  return true;
+}
+
+}  // namespace
+
+// A cancellation or deadline that comes during this checkpoint is left for the next, so that a value that is
+// ready wins.
+void detail::checkpoint_slow() {
+  ext::Strand* const strand = local.strand;
+  if (local.loop != nullptr) {
+    throw_if_interrupted(strand);
+    requeue(*local.loop);
+    return;
+  }
+  local.budget = 0;
+  if (simulation != nullptr) simulation->interleave();
+  if (strand == nullptr) return;
+  strand->notice_stop();
+  throw_if_interrupted(strand);
+  strand->notice_deadlines();
+}
+
+void yield() {
+  if (local.loop == nullptr) [[unlikely]] {
+    checkpoint();
+    return detail::yield_thread();
+  }
+  throw_if_interrupted(local.strand);
+  if (!requeue(*local.loop)) throw_no_stack();
+  throw_if_interrupted(local.strand);
+}
+
+void Waiter::wake() noexcept {
+  if (loop_ == nullptr) return signal_thread(woken);
+  if (loop_ == local.loop) return wake_here();
+  if (local.loop != nullptr) local.loop->expect_answer();
+  loop_->inbox().post(*this);
+}
+
+void Waiter::wake_here() noexcept {
+  signal_.store(woken, std::memory_order_relaxed);
+  if (fiber_ != nullptr) loop_->make_ready(*std::exchange(fiber_, nullptr));
+}
+
+void Waiter::interrupt(Reason reason) noexcept {
+  if (fiber_ == nullptr) return;
+  reason_ = reason;
+  loop_->make_ready(*std::exchange(fiber_, nullptr));
+}
+
+bool Waiter::suspend() noexcept {
+  if (loop_ == nullptr) [[unlikely]]
+    return block_thread(never);
+  if (signal_.load(std::memory_order_relaxed) == woken) return true;
+  ext::Strand* const strand = local.strand;
+  if (strand != nullptr && strand->interrupted()) [[unlikely]] {
+    reason_ = strand->forbidden() ? Reason::forbidden : Reason::cancelled;
+    return false;
+  }
+  if (!loop_->prepare_to_park(false)) [[unlikely]] {
+    reason_ = Reason::no_stack;
+    return false;
+  }
+  fiber_ = local.fiber;
+  if (strand != nullptr) strand->waiter_ = this;
+  loop_->park();
+  if (strand != nullptr) strand->waiter_ = nullptr;
+  return signal_.load(std::memory_order_relaxed) == woken;
+}
+
+bool Waiter::suspend_until(TimePoint deadline) noexcept {
+  if (loop_ == nullptr) return block_thread(deadline);
+  struct Limit : ext::Alarm {
+    explicit Limit(Waiter& limited) noexcept
+        : Alarm([](Alarm& self) noexcept { static_cast<Limit&>(self).waiter.interrupt(Reason::expired); }),
+          waiter(limited) {}
+    Waiter& waiter;
+  } limit(*this);
+  if (deadline != never) limit.arm(deadline);
+  return suspend();
+}
+
+void Waiter::park_shielded() noexcept {
+  if (loop_ == nullptr) return sleep_thread(never, woken);
+  if (signal_.load(std::memory_order_relaxed) == woken) return;
+  loop_->prepare_to_park(true);
+  fiber_ = local.fiber;
+  loop_->park();
+}
+
+bool Waiter::give_up(bool withdrawn) {
+  if (!withdrawn) {
+    park_shielded();
+    return true;
+  }
+  if (reason_ == Reason::expired) return false;
+  if (reason_ == Reason::forbidden) throw_forbidden();
+  if (reason_ == Reason::no_stack) throw_no_stack();
+  throw Cancelled{};
+}
+
+// Release, paired with the acquires in `sleep_thread`.
+void Waiter::signal_thread(std::uint32_t bit) noexcept {
+  if ((signal_.fetch_or(bit, std::memory_order_release) & sleeping) != 0) detail::futex_wake(signal_);
+}
+
+void Waiter::sleep_thread(TimePoint deadline, std::uint32_t awaited) noexcept {
+  std::uint32_t seen = signal_.fetch_or(sleeping, std::memory_order_acquire) | sleeping;
+  while ((seen & awaited) == 0 && (deadline == never || now() < deadline)) {
+    detail::futex_wait(signal_, seen, deadline);
+    seen = signal_.load(std::memory_order_acquire);
+  }
+}
+
+bool Waiter::block_thread(TimePoint deadline) noexcept {
+  ext::Strand* const strand = local.strand;
+  if (strand == nullptr) {
+    sleep_thread(deadline, woken);
+  } else if (!strand->interrupted()) {
+    const auto on_stop = [this] { signal_thread(stop_requested); };
+    std::optional<std::stop_callback<decltype(on_stop)>> listening;
+    if (strand->stop_ != nullptr && !strand->shielded()) listening.emplace(*strand->stop_, on_stop);
+    sleep_thread(std::min(deadline, strand->deadline()), woken | stop_requested);
+    strand->notice_stop();
+    if (strand->deadline() <= deadline) strand->notice_deadlines();
+  }
+  if (strand == nullptr || !strand->interrupted()) {
+    reason_ = Reason::expired;
+  } else {
+    reason_ = strand->forbidden() ? Reason::forbidden : Reason::cancelled;
+  }
+  return (signal_.load(std::memory_order_acquire) & woken) != 0;
+}
+
+void sleep_until(TimePoint deadline) {
+  checkpoint();
+  Waiter waiter;
+  static_cast<void>(waiter.park_until(deadline, [] { return true; }));
+}
+
+void sleep_for(Delay delay) {
+  if (delay.length().count() == 0) return yield();
+  sleep_until(delay.from_now());
+}
+
+}  // namespace weft
