@@ -8,6 +8,7 @@
 #include <weft/future.hpp>
 #include <weft/offload.hpp>
 #include <weft/runtime.hpp>
+#include <weft/sync.hpp>
 #include <weft/task.hpp>
 #include <weft/time.hpp>
 #include <weft/timer.hpp>

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+
+#include <weft/detail/item_queue.hpp>
+#include <weft/detail/wait_queue.hpp>
+#include <weft/ext/ref.hpp>
+
+namespace weft::detail {
+
+/// What is left to do for a claimed caller once the lock is released. Declare it before the lock's guard.
+struct Handover {
+  Handover() = default;
+  Handover(const Handover&) = delete;
+  Handover& operator=(const Handover&) = delete;
+  ~Handover() {
+    if (peer == nullptr) return;
+    if (move != nullptr) move(room, item);
+    peer->outcome = Outcome::done;
+    peer->wait->wake();
+  }
+
+  Place* peer = nullptr;
+  decltype(ItemType::move) move = nullptr;  ///< Null if the item has moved already.
+  void* room = nullptr;
+  void* item = nullptr;
+};
+
+/// All of a channel that does not depend on its type. An `item` is moved from only if it is sent, and a
+/// `room` is raw memory that is filled only if something is received. Any thread.
+///
+/// Receivers wait only while the buffer is empty, and senders only while it is full: whoever changes that
+/// serves the oldest of them before unlocking. So nobody overtakes a waiter.
+class ChannelCore final : public ext::Counted {
+ public:
+  ChannelCore(const ItemType& type, std::size_t capacity) noexcept
+      : buffer_(type, capacity), capacity_(capacity) {}
+  ~ChannelCore() override;
+
+  bool send(void* item);
+  bool try_send(void* item);
+  bool receive(void* room);
+  bool try_receive(void* room);
+  void close() noexcept;
+
+  bool closed() const noexcept;
+  std::size_t size() const noexcept;
+  std::size_t capacity() const noexcept { return capacity_; }
+
+ private:
+  friend class Selection;
+
+  /// Under the lock. Each has no effect if it gives `Outcome::none` or throws `std::bad_alloc`.
+  Outcome put(void* item, Handover& handover) {
+    if (closed_) [[unlikely]]
+      return Outcome::closed;
+    if (Place* receiver = receivers_.claim_first()) return meet(*receiver, receiver->item, item, handover);
+    if (buffer_.size() == capacity_) return Outcome::none;
+    buffer_.reserve();
+    buffer_.push(item);
+    return Outcome::done;
+  }
+
+  Outcome take(void* room, Handover& handover) {
+    if (buffer_.size() == 0) {
+      if (Place* sender = senders_.claim_first()) return meet(*sender, room, sender->item, handover);
+      return closed_ ? Outcome::closed : Outcome::none;
+    }
+    if (!senders_.empty()) [[unlikely]] {
+      buffer_.reserve();
+      handover.peer = senders_.claim_first();
+      if (handover.peer != nullptr) buffer_.push(handover.peer->item);
+    }
+    buffer_.pop(room);
+    return Outcome::done;
+  }
+
+  Outcome meet(Place& peer, void* room, void* item, Handover& handover) const noexcept {
+    handover.peer = &peer;
+    handover.move = buffer_.type().move;
+    handover.room = room;
+    handover.item = item;
+    return Outcome::done;
+  }
+
+  bool wait_in(WaitQueue& queue, void* item, ext::SpinGuard& guard);
+
+  mutable ext::SpinLock lock_;  ///< Guards all that is not const.
+  bool closed_ = false;
+  ItemQueue buffer_;
+  const std::size_t capacity_;
+  WaitQueue senders_;
+  WaitQueue receivers_;
+};
+
+}  // namespace weft::detail

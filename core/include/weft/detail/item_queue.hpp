@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+
+namespace weft::detail {
+
+/// What a channel needs to know of the type that it carries.
+struct ItemType {
+  std::size_t size;
+  void (*move)(void* room, void* item) noexcept;
+  void (*destroy)(void* item) noexcept;  ///< Null if there is nothing to do.
+};
+
+/// A FIFO of items in a chain of chunks, which come and go as it grows and shrinks; an empty one keeps three
+/// at most. A chunk is its items and then the address of the next. It locks nothing.
+class ItemQueue {
+ public:
+  /// `capacity` only keeps the chunks of a small queue small.
+  ItemQueue(const ItemType& type, std::size_t capacity) noexcept;
+  ItemQueue(const ItemQueue&) = delete;
+  ItemQueue& operator=(const ItemQueue&) = delete;
+  ~ItemQueue();
+
+  const ItemType& type() const noexcept { return type_; }
+  std::size_t size() const noexcept { return size_; }
+
+  /// Makes room for the next `push`. Throws `std::bad_alloc`.
+  void reserve() {
+    if (back_ == back_end_) [[unlikely]]
+      add_chunk();
+  }
+
+  /// Moves from `item`, after a `reserve`.
+  void push(void* item) noexcept {
+    std::byte* room = back_;
+    back_ += type_.size;
+    ++size_;
+    type_.move(room, item);
+  }
+
+  /// Moves the oldest item into `room`. There must be one.
+  void pop(void* room) noexcept {
+    void* item = take_front();
+    type_.move(room, item);
+    if (type_.destroy != nullptr) type_.destroy(item);
+  }
+
+ private:
+  void* take_front() noexcept {
+    if (front_ == front_end_) [[unlikely]]
+      drop_chunk();
+    std::byte* item = front_;
+    front_ += type_.size;
+    --size_;
+    return item;
+  }
+
+  void add_chunk();
+  void drop_chunk() noexcept;
+  void free_chunk(std::byte* chunk) const noexcept;
+
+  std::size_t size_ = 0;
+  std::byte* front_ = nullptr;
+  std::byte* back_ = nullptr;
+  std::byte* front_end_ = nullptr;  ///< Where the items of the first chunk end.
+  std::byte* back_end_ = nullptr;
+  std::byte* spare_ = nullptr;
+  const ItemType type_;
+  const std::size_t span_;  ///< The bytes of items in a chunk.
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <utility>
+
+#include <weft/detail/wait_queue.hpp>
+#include <weft/ext/function_ref.hpp>
+
+namespace weft {
+
+/// `std::call_once` for a function that may wait. Any thread.
+class Once {
+ public:
+  ~Once() { waiting_.abandon(lock_); }
+
+  /// Calls `function`, unless a call has returned before; waits while another is under way. If the function
+  /// throws or is cancelled, that reaches its own caller alone, and the next in line tries. Throws
+  /// `std::logic_error` if it is called from the function.
+  template <class F>
+  void call(F&& function) {
+    checkpoint();
+    if (!done()) [[unlikely]]
+      take_turn([&] { std::forward<F>(function)(); });
+  }
+
+  /// Whether a call has returned. Acquire, paired with the release in `end_turn`, so its writes are visible.
+  bool done() const noexcept { return done_.load(std::memory_order_acquire); }
+
+ private:
+  void take_turn(ext::FunctionRef<void()> function);
+  bool wait_for_turn();
+  void end_turn(bool succeeded) noexcept;
+
+  ext::SpinLock lock_;  ///< Guards the rest, and writes to `done_`.
+  std::atomic<bool> done_{false};
+  const void* runner_ = nullptr;  ///< The strand or thread that has the turn, or null.
+  detail::WaitQueue waiting_;
+};
+
+}  // namespace weft

@@ -1,0 +1,43 @@
+#include <weft/condition_variable.hpp>
+
+#include <weft/cancel.hpp>
+
+namespace weft {
+
+void ConditionVariable::notify_one() noexcept {
+  detail::Wakeups wakeups;
+  const ext::SpinGuard guard(lock_);
+  if (detail::Place* place = waiting_.claim_first()) wakeups.add(*place, detail::Outcome::done);
+}
+
+void ConditionVariable::notify_all() noexcept {
+  detail::Wakeups wakeups;
+  const ext::SpinGuard guard(lock_);
+  waiting_.claim_all(wakeups, detail::Outcome::done);
+}
+
+void ConditionVariable::begin(bool locked) {
+  if (!locked) detail::throw_misuse("wait on a ConditionVariable without holding the lock");
+  checkpoint();
+}
+
+bool ConditionVariable::park(ext::FunctionRef<void()> unlock, ext::FunctionRef<void()> relock,
+                             TimePoint deadline) {
+  // The caller's lock goes only once it is in the queue, so no notification can slip past it.
+  const auto unlock_both = [&]() noexcept {
+    lock_.unlock();
+    unlock();
+  };
+  detail::Place place;
+  lock_.lock();
+  try {
+    waiting_.wait(place, lock_, deadline, unlock_both, [](detail::Wakeups&) {});
+  } catch (...) {
+    shield(relock);
+    throw;
+  }
+  shield(relock);
+  return place.outcome == detail::Outcome::done;
+}
+
+}  // namespace weft

@@ -1,0 +1,45 @@
+#include <weft/once.hpp>
+
+namespace weft {
+
+void Once::take_turn(ext::FunctionRef<void()> function) {
+  if (!wait_for_turn()) return;
+  try {
+    function();
+  } catch (...) {
+    end_turn(false);
+    throw;
+  }
+  end_turn(true);
+}
+
+bool Once::wait_for_turn() {
+  void* caller = ext::Strand::current();
+  if (caller == nullptr) caller = &detail::local;
+
+  ext::SpinGuard guard(lock_);
+  if (done()) return false;
+  if (runner_ == nullptr) {
+    runner_ = caller;
+    return true;
+  }
+  if (runner_ == caller) detail::throw_misuse("the function of a Once called that Once again");
+  detail::Place place;
+  place.item = caller;
+  return waiting_.wait(place, lock_, never, guard) == detail::Outcome::done;
+}
+
+void Once::end_turn(bool succeeded) noexcept {
+  detail::Wakeups wakeups;
+  const ext::SpinGuard guard(lock_);
+  runner_ = nullptr;
+  if (succeeded) {
+    done_.store(true, std::memory_order_release);
+    waiting_.claim_all(wakeups, detail::Outcome::closed);
+  } else if (detail::Place* next = waiting_.claim_first()) {
+    runner_ = next->item;
+    wakeups.add(*next, detail::Outcome::done);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,146 @@
+#include <weft/detail/select_case.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+
+#include "support/host.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+/// A number under `bound`.
+std::size_t draw(std::size_t bound) noexcept {
+  if (simulation != nullptr) return simulation->choose(bound);
+  thread_local std::uint64_t state = 1;
+  state = state * 6364136223846793005U + 1442695040888963407U;
+  return ((state >> 32) * bound) >> 32;
+}
+
+}  // namespace
+
+/// One call of `select`. It holds the locks of all its channels while it tries them and while it joins their
+/// queues, so nothing can become ready in between. It takes them in order of address, so two cannot deadlock.
+class Selection {
+  using Kind = Choice::Kind;
+
+ public:
+  Selection(std::span<Choice*> choices, std::span<ChannelCore*> scratch) {
+    const auto idle = std::partition(choices.begin(), choices.end(), [](const Choice* choice) {
+      return choice->kind == Kind::send || choice->kind == Kind::receive;
+    });
+    operations_ = {choices.begin(), idle};
+    others_ = {idle, choices.end()};
+    for (std::size_t i = 0; i < operations_.size(); ++i) scratch[i] = operations_[i]->channel;
+    channels_ = scratch.first(operations_.size());
+    std::sort(channels_.begin(), channels_.end(), std::less<>());
+    channels_ = {channels_.begin(), std::unique(channels_.begin(), channels_.end())};
+  }
+
+  Choice& run() {
+    Choice* fallback = find(Kind::otherwise);
+    if (fallback == nullptr) {
+      if (operations_.empty() && find(Kind::timeout) == nullptr && find(Kind::deadline) == nullptr) {
+        throw_misuse("select has no case that could ever be ready");
+      }
+      checkpoint();
+    }
+    Wait wait;
+    {
+      Handover handover;
+      const Locks locks(channels_);
+      if (Choice* ready = try_each(handover)) return *ready;
+      if (fallback != nullptr) return *fallback;
+      join_all(wait);
+    }
+    return park(wait);
+  }
+
+ private:
+  class Locks {
+   public:
+    explicit Locks(std::span<ChannelCore*> channels) noexcept : channels_(channels) {
+      for (ChannelCore* channel : channels_) channel->lock_.lock();
+    }
+    Locks(const Locks&) = delete;
+    Locks& operator=(const Locks&) = delete;
+    ~Locks() {
+      for (ChannelCore* channel : channels_) channel->lock_.unlock();
+    }
+
+   private:
+    std::span<ChannelCore*> channels_;
+  };
+
+  static WaitQueue& queue_of(const Choice& choice) noexcept {
+    return choice.kind == Kind::send ? choice.channel->senders_ : choice.channel->receivers_;
+  }
+
+  Choice* find(Kind kind) const noexcept {
+    for (Choice* choice : others_) {
+      if (choice->kind == kind) return choice;
+    }
+    return nullptr;
+  }
+
+  /// In an order that is shuffled as it goes. A random start alone would favour a case that follows idle
+  /// ones.
+  Choice* try_each(Handover& handover) {
+    for (auto left = operations_; !left.empty(); left = left.subspan(1)) {
+      if (left.size() > 1) std::swap(left[0], left[draw(left.size())]);
+      Choice& choice = *left[0];
+      choice.outcome = choice.kind == Kind::send ? choice.channel->put(choice.item, handover)
+                                                 : choice.channel->take(choice.item, handover);
+      if (choice.outcome != Outcome::none) return &choice;
+    }
+    return nullptr;
+  }
+
+  /// The references let it leave a channel whose handles have gone while it was parked.
+  void join_all(Wait& wait) noexcept {
+    for (Choice* choice : operations_) queue_of(*choice).join(*choice, wait);
+    for (ChannelCore* channel : channels_) channel->retain();
+  }
+
+  /// Returns the choice that was served, if any.
+  Choice* leave_all() noexcept {
+    Choice* served = nullptr;
+    for (Choice* choice : operations_) {
+      if (choice->outcome != Outcome::none) {
+        served = choice;
+      } else {
+        const ext::SpinGuard guard(choice->channel->lock_);
+        queue_of(*choice).leave(*choice);
+      }
+    }
+    for (ChannelCore* channel : channels_) channel->release();
+    return served;
+  }
+
+  Choice* earliest_limit() const noexcept {
+    Choice* earliest = nullptr;
+    for (Choice* choice : others_) {
+      if (choice->kind == Kind::off) continue;
+      if (choice->kind == Kind::timeout) choice->deadline = choice->delay.from_now();
+      if (earliest == nullptr || choice->deadline < earliest->deadline) earliest = choice;
+    }
+    return earliest;
+  }
+
+  Choice& park(Wait& wait) {
+    Choice* limit = earliest_limit();
+    const bool served = wait.park(limit != nullptr ? limit->deadline : never, [this] { leave_all(); });
+    return served ? *leave_all() : *limit;
+  }
+
+  std::span<Choice*> operations_;     ///< The sends and receives.
+  std::span<Choice*> others_;         ///< Time limits, `otherwise`, and what is off.
+  std::span<ChannelCore*> channels_;  ///< Those of the operations, each once, in order of address.
+};
+
+Choice& choose(std::span<Choice*> choices, std::span<ChannelCore*> scratch) {
+  return Selection(choices, scratch).run();
+}
+
+}  // namespace weft::detail

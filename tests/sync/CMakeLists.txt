@@ -1,0 +1,1 @@
+weft_test(sync LINK weft::core)
