@@ -52,8 +52,8 @@ std::invoke_result_t<F&> run(F&& function) {
   return run(Options{}, std::forward<F>(function));
 }
 
-/// A runtime on threads of its own, for a program that owns `main`. Any thread may use it, but its own loops
-/// and jobs must not shut it down or destroy it.
+/// A runtime on threads of its own, for a program that owns `main`. Any thread may use it, but its own
+/// loops must not destroy it, and its jobs must neither do that nor shut it down.
 class Runtime {
  public:
   explicit Runtime(const Options& options = {});
@@ -79,7 +79,7 @@ class Runtime {
   }
 
   /// Refuses new work, and ends as `run` does when its function has returned. After `grace` it cancels what
-  /// is left. Waits, shielded, until the threads have ended.
+  /// is left. Waits, shielded, until the threads have ended; on one of its own loops it returns at once.
   void shutdown(Delay grace = std::chrono::nanoseconds::max()) noexcept;
 
  private:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <source_location>
 #include <type_traits>
 #include <utility>
@@ -12,12 +14,13 @@ namespace weft {
 
 namespace detail {
 
-class TimerState : public CountedActivity, ext::Alarm {
+/// A timeout. It has two references at first: the handle's and the loop's.
+class TimerState : public CountedActivity, protected ext::Alarm {
  public:
-  explicit TimerState(std::source_location origin) noexcept : CountedActivity(origin), Alarm(&fire) {}
+  explicit TimerState(std::source_location origin) noexcept : CountedActivity(origin, 2), Alarm(&fire) {}
 
-  /// Takes over the caller's reference, and returns it.
-  ext::Ref<TimerState> start(Delay delay, bool repeats);
+  /// Returns the handle's reference. If it throws, the timer is gone.
+  ext::Ref<TimerState> start(Delay delay, const char* operation);
   void cancel() noexcept;
   void keep_runtime_alive(bool keep) noexcept;
   bool active() const noexcept { return !stopped(); }
@@ -26,11 +29,24 @@ class TimerState : public CountedActivity, ext::Alarm {
 
  private:
   static void fire(ext::Alarm& self) noexcept;
-  template <bool Keep>
-  static void reference(Activity& self) noexcept;
-  void withdraw() noexcept override;
+  void attend() noexcept final;
+  void withdraw() noexcept final;
 
-  std::chrono::nanoseconds period_{0};  ///< Zero if it fires once.
+  /// Zero if it fires once.
+  virtual std::chrono::nanoseconds period() const noexcept { return {}; }
+
+  /// Any thread. A `visit` follows each change and publishes it, so relaxed is enough.
+  std::atomic<bool> keeps_alive_{true};
+};
+
+class IntervalState : public TimerState {
+ public:
+  IntervalState(Delay period, std::source_location origin) noexcept;
+
+ private:
+  std::chrono::nanoseconds period() const noexcept final { return period_; }
+
+  const std::chrono::nanoseconds period_;
 };
 
 }  // namespace detail
@@ -69,7 +85,7 @@ class Timer {
 template <class F>
 Timer set_timeout(Delay delay, F&& function, std::source_location origin = std::source_location::current()) {
   auto* state = new detail::Calling<detail::TimerState, std::decay_t<F>>(std::forward<F>(function), origin);
-  return Timer(state->start(delay, false));
+  return Timer(state->start(delay, "set_timeout"));
 }
 
 /// As `set_timeout`, but every `period`, without drift. It never overlaps itself: beats that fall due while
@@ -77,8 +93,9 @@ Timer set_timeout(Delay delay, F&& function, std::source_location origin = std::
 template <class F>
 Timer set_interval(Delay period, F&& function,
                    std::source_location origin = std::source_location::current()) {
-  auto* state = new detail::Calling<detail::TimerState, std::decay_t<F>>(std::forward<F>(function), origin);
-  return Timer(state->start(period, true));
+  auto* state =
+      new detail::Calling<detail::IntervalState, std::decay_t<F>>(std::forward<F>(function), period, origin);
+  return Timer(state->start(period, "set_interval"));
 }
 
 /// Keeps the runtime alive until it is released or destroyed, for work that weft cannot see, such as a thread

@@ -31,7 +31,6 @@ Coroutine::Coroutine(FunctionRef<void()> body, std::size_t stack_size)
 }
 
 Coroutine::~Coroutine() {
-  pin_.cancel();
   std::unique_ptr<Fiber> fiber(fiber_);
   if (local.loop != nullptr && fiber->size == local.loop->stacks().stack_size()) {
     local.loop->stacks().give(std::move(fiber));
@@ -54,11 +53,10 @@ void Coroutine::resume() {
   if (own_fiber) local.fiber = nullptr;
 
   if (done_) {
-    pin_.cancel();
+    pin_.release();
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
-  } else if (strand.owner() != nullptr && !pin_.active()) {
-    pin_ = set_timeout(std::chrono::nanoseconds::max(), [] {});
-    pin_.unref();
+  } else if (strand.owner() != nullptr) {
+    pin_.hold();
   }
 }
 

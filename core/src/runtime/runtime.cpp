@@ -51,6 +51,9 @@ void Runtime::shutdown(Delay grace) noexcept {
     state_->open = false;
   }
   state_->grace.set_value(grace);
+  // The end waits for the caller, so the caller cannot wait for the end.
+  const ext::Loop* const loop = ext::current_loop();
+  if (loop != nullptr && &loop->scheduler() == &state_->instance) return;
   state_->ended.future().shared_state().wait_shielded();
 }
 

@@ -1,8 +1,9 @@
 #include <weft/detail/activity.hpp>
 
+#include <memory>
+
 #include <weft/errors.hpp>
 #include <weft/ext/pool.hpp>
-#include <weft/ext/ref.hpp>
 #include <weft/waiter.hpp>
 
 #include "loop/loop.hpp"
@@ -11,19 +12,22 @@ namespace weft {
 
 namespace detail {
 
+/// It holds no reference, so it never makes a task's result outlive the task's handle.
 struct Activity::Visit final : ext::Runnable, ext::Pooled {
-  using Action = void (*)(Activity&) noexcept;
-
-  Visit(Activity& visited, Action its_action) noexcept
-      : Runnable(&arrive), activity(ext::Ref<Activity>::share(&visited)), action(its_action) {}
+  explicit Visit(Activity& visited) noexcept : Runnable(&arrive), activity(&visited) {}
 
   static void arrive(Runnable& self) noexcept {
-    const std::unique_ptr<Visit> visit(static_cast<Visit*>(&self));
-    if (visit->activity->loop_.load(std::memory_order_relaxed) != nullptr) visit->action(*visit->activity);
+    Activity* const activity = std::unique_ptr<Visit>(static_cast<Visit*>(&self))->activity;
+    if (activity == nullptr) return;
+    {
+      // It also acquires the requests of those who found this visit on its way.
+      const ext::SpinGuard guard(activity->lock_);
+      activity->visit_ = nullptr;
+    }
+    activity->attend();
   }
 
-  ext::Ref<Activity> activity;
-  Action action;
+  Activity* activity;  ///< Null once that has retired. Its loop only.
 };
 
 void Activity::abort() noexcept {
@@ -53,19 +57,23 @@ void Activity::tie(ext::Loop& loop, ext::Owner* owner) {
 }
 
 void Activity::retire() noexcept {
+  context_ = {};
   ext::Owner& owner = owner_ != nullptr ? *owner_ : loop();
   {
     const ext::SpinGuard guard(lock_);
     loop_.store(nullptr, std::memory_order_relaxed);
+    if (visit_ != nullptr) visit_->activity = nullptr;
   }
   owner.remove(*this);
-  context_ = {};
 }
 
-void Activity::visit(void (*action)(Activity&) noexcept) noexcept {
-  if (local.loop != nullptr && loop_.load(std::memory_order_relaxed) == local.loop) return action(*this);
+void Activity::visit() noexcept {
+  if (local.loop != nullptr && loop_.load(std::memory_order_relaxed) == local.loop) return attend();
   const ext::SpinGuard guard(lock_);
-  if (ext::Loop* loop = loop_.load(std::memory_order_relaxed)) loop->inbox().post(*new Visit(*this, action));
+  ext::Loop* const loop = loop_.load(std::memory_order_relaxed);
+  if (loop == nullptr || visit_ != nullptr) return;
+  visit_ = new Visit(*this);
+  loop->inbox().post(*visit_);
 }
 
 void Activity::invoke_reporting() noexcept {

@@ -34,20 +34,36 @@ void Callback::call(ext::Runnable& self) noexcept {
   callback.finish();
 }
 
-ext::Ref<TimerState> TimerState::start(Delay delay, bool repeats) {
-  auto handle = ext::Ref<TimerState>::adopt(this);
-  enlist(repeats ? "set_interval" : "set_timeout");
-  retain();
-  const Delay length = std::max<std::chrono::nanoseconds>(delay.length(), std::chrono::milliseconds(1));
-  if (repeats) period_ = length.length();
-  arm(length.from_now());
-  return handle;
+namespace {
+Delay at_least_a_millisecond(Delay delay) noexcept {
+  return std::max<std::chrono::nanoseconds>(delay.length(), std::chrono::milliseconds(1));
+}
+}  // namespace
+
+IntervalState::IntervalState(Delay period, std::source_location origin) noexcept
+    : TimerState(origin), period_(at_least_a_millisecond(period).length()) {}
+
+ext::Ref<TimerState> TimerState::start(Delay delay, const char* operation) {
+  std::unique_ptr<TimerState> unless_enlisted(this);
+  enlist(operation);
+  arm(at_least_a_millisecond(delay).from_now());
+  return ext::Ref<TimerState>::adopt(unless_enlisted.release());
 }
 
 void TimerState::cancel() noexcept {
   if (stopped()) return;
   stop();
-  visit([](Activity& self) noexcept { static_cast<TimerState&>(self).withdraw(); });
+  visit();
+}
+
+void TimerState::keep_runtime_alive(bool keep) noexcept {
+  keeps_alive_.store(keep, std::memory_order_relaxed);
+  visit();
+}
+
+void TimerState::attend() noexcept {
+  if (stopped()) return withdraw();
+  set_referenced(keeps_alive_.load(std::memory_order_relaxed));
 }
 
 void TimerState::withdraw() noexcept {
@@ -58,26 +74,17 @@ void TimerState::withdraw() noexcept {
   arm(TimePoint{});
 }
 
-void TimerState::keep_runtime_alive(bool keep) noexcept {
-  visit(keep ? &reference<true> : &reference<false>);
-}
-
-template <bool Keep>
-void TimerState::reference(Activity& self) noexcept {
-  auto& timer = static_cast<TimerState&>(self);
-  if (!timer.stopped()) timer.set_referenced(Keep);
-}
-
 void TimerState::fire(ext::Alarm& self) noexcept {
   auto& timer = static_cast<TimerState&>(self);
+  const std::chrono::nanoseconds period = timer.period();
   if (!timer.stopped()) {
-    if (timer.period_.count() == 0) timer.stop();
+    if (period.count() == 0) timer.stop();
     const Running running(timer);
     timer.invoke_reporting();
   }
   if (timer.stopped()) return timer.finish();
-  const auto missed = (now() - timer.deadline()) / timer.period_;
-  timer.arm(Delay(timer.period_ * (missed + 1)).after(timer.deadline()));
+  const auto missed = (now() - timer.deadline()) / period;
+  timer.arm(Delay(period * (missed + 1)).after(timer.deadline()));
 }
 
 }  // namespace detail

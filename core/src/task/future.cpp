@@ -27,10 +27,27 @@ bool FutureCore::cancel() noexcept {
   return true;
 }
 
-void FutureCore::publish(FutureState state) noexcept {
-  const ext::SpinGuard guard(lock_);
+inline void FutureCore::announce(FutureState state) noexcept {
   state_.store(state, std::memory_order_release);
   while (Listener* listener = listeners_.pop_front()) listener->notify(*listener);
+}
+
+void FutureCore::publish(FutureState state) noexcept {
+  const ext::SpinGuard guard(lock_);
+  announce(state);
+}
+
+// Once the reference is gone the lock keeps the object alive, because the destructor waits for it.
+void FutureCore::publish_and_release(FutureState state, std::exception_ptr&& error) noexcept {
+  if (error) [[unlikely]] {
+    error_ = std::move(error);
+    state = FutureState::finished;
+  }
+  ext::SpinGuard guard(lock_);
+  const bool last = drop();
+  announce(state);
+  guard.unlock();
+  if (last) delete this;
 }
 
 void FutureCore::publish(std::exception_ptr error) noexcept {
@@ -40,8 +57,8 @@ void FutureCore::publish(std::exception_ptr error) noexcept {
 
 void FutureCore::abandon() noexcept {
   if (done() || unique() || !claim()) return;
-  error_read_.store(true,
-                    std::memory_order_relaxed);  // Nobody threw it, so nothing is lost if nobody reads it.
+  // Nobody threw it, so nothing is lost if nobody reads it.
+  error_read_.store(true, std::memory_order_relaxed);
   publish(std::make_exception_ptr(BrokenPromise()));
 }
 

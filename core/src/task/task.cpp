@@ -18,6 +18,18 @@ void TaskCore::start_here() {
   loop().make_ready(*this);
 }
 
+// A held task is the one that has no function to be run by.
+void TaskCore::start_held(const char* operation) {
+  enlist(operation);
+  run = nullptr;
+}
+
+void TaskCore::let_run() noexcept {
+  if (run != nullptr) return;
+  run = &execute;
+  loop().make_ready(*this);
+}
+
 void TaskCore::start_on(ext::Loop& loop) noexcept {
   run = &arrive;
   ext::post(loop, *this);
@@ -30,10 +42,10 @@ void TaskCore::start_anywhere(ext::Loop& near) noexcept {
 
 bool TaskCore::request_cancel() noexcept {
   if (result().done()) return false;
-  const auto kept =
-      ext::Ref<Activity>::share(this);  // Once it ends, another thread may drop the caller's handle.
+  // Once it ends, another thread may drop the caller's handle.
+  const auto kept = ext::Ref<FutureCore>::share(&result());
   stop();
-  visit([](Activity& self) noexcept { self.abort(); });
+  visit();
   return true;
 }
 
@@ -53,6 +65,7 @@ void TaskCore::arrive(ext::Runnable& self) noexcept {
 
 void TaskCore::execute(ext::Runnable& self) noexcept {
   auto& task = static_cast<TaskCore&>(self);
+  FutureCore& result = task.result();
   FutureState outcome = FutureState::cancelled;
   std::exception_ptr error;
   {
@@ -72,10 +85,11 @@ void TaskCore::execute(ext::Runnable& self) noexcept {
       error = std::current_exception();
     }
     task.discard();
+    // Nobody will read it, and its destructor is users' code too.
+    if (result.unique()) task.discard_result();
   }
-  error ? task.result().publish(std::move(error)) : task.result().publish(outcome);
   task.retire();
-  task.release();
+  result.publish_and_release(outcome, std::move(error));
 }
 
 }  // namespace weft::detail

@@ -18,10 +18,6 @@ namespace weft::detail {
 /// one loop, as the child of one owner. That loop alone touches it, except where noted.
 class Activity : public ext::Work, public ext::Link<ext::Owner> {
  public:
-  /// Keep the object alive for a `visit`. Any thread.
-  virtual void retain() noexcept = 0;
-  virtual void release() noexcept = 0;
-
   /// Cancels the function if it is running, and sees to it that it is never called again.
   void abort() noexcept;
 
@@ -33,12 +29,15 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   void enlist(const char* operation);
   /// The same for one that has come from another thread, and so belongs to the loop itself.
   void enlist_as_guest();
-  /// Unties it. No `visit` starts afterwards.
+  /// Unties it, and calls off a `visit` that is on its way.
   void retire() noexcept;
 
-  /// Runs `action` on the activity's loop: now if that is the caller's, else soon, and never if it is tied to
-  /// none. Any thread.
-  void visit(void (*action)(Activity&) noexcept) noexcept;
+  /// Calls `attend` on the activity's loop: now if that is the caller's, else soon, and never once it has
+  /// retired. Any thread.
+  void visit() noexcept;
+
+  /// Acts on what has been asked of the activity since the last call, such as a `stop`.
+  virtual void attend() noexcept { abort(); }
 
   /// Called by `abort` if the function is not running. Unless the activity is in a loop's queue, it must
   /// retire.
@@ -96,6 +95,7 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   /// Null unless tied. Other threads read it under `lock_`, which `retire` takes, so the loop outlives the
   /// visit.
   std::atomic<ext::Loop*> loop_{nullptr};
+  Visit* visit_ = nullptr;  ///< The one that is on its way. Under `lock_`.
   ext::SpinLock lock_;
   std::atomic<bool> stopped_{false};
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include <weft/detail/activity.hpp>
 #include <weft/ext/pool.hpp>
 #include <weft/ext/ref.hpp>
@@ -11,13 +13,14 @@ class CountedActivity : public Activity, public ext::Pooled {
  public:
   virtual ~CountedActivity() = default;
 
-  void retain() noexcept final { references_.add(); }
-  void release() noexcept final {
+  void retain() noexcept { references_.add(); }
+  void release() noexcept {
     if (references_.drop()) delete this;
   }
 
  protected:
-  using Activity::Activity;
+  CountedActivity(std::source_location origin, std::uint32_t references) noexcept
+      : Activity(origin), references_(references) {}
 
   /// Destroys the function, retires, and drops the loop's reference.
   void finish() noexcept;
@@ -29,7 +32,7 @@ class CountedActivity : public Activity, public ext::Pooled {
 /// A function that is called once, from one of a loop's queues.
 class Callback : public CountedActivity, protected ext::Runnable {
  public:
-  explicit Callback(std::source_location origin) noexcept : CountedActivity(origin), Runnable(&call) {}
+  explicit Callback(std::source_location origin) noexcept : CountedActivity(origin, 1), Runnable(&call) {}
 
   /// Takes over the caller's reference.
   void start(ext::Queue queue, const char* operation);

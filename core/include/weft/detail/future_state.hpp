@@ -34,6 +34,7 @@ struct Listener : ext::Link<Listener> {
 class FutureCore : public ext::Counted {
  public:
   using Counted::Counted;
+  ~FutureCore() override { lock_.await_release(); }
 
   /// Acquire, paired with the release in `publish`.
   FutureState state() const noexcept { return state_.load(std::memory_order_acquire); }
@@ -44,6 +45,9 @@ class FutureCore : public ext::Counted {
   bool claim() noexcept { return !claimed_.exchange(true, std::memory_order_relaxed); }
   void publish(FutureState state) noexcept;
   void publish(std::exception_ptr error) noexcept;
+  /// Publishes `error`, or else `state`, and gives up the caller's reference before a reader can see either.
+  /// So the result is destroyed with the readers' last handle, and not some time later on this thread.
+  void publish_and_release(FutureState state, std::exception_ptr&& error) noexcept;
   /// Fails with `BrokenPromise`, unless it is settled.
   void abandon() noexcept;
 
@@ -63,6 +67,8 @@ class FutureCore : public ext::Counted {
 
   /// The exception of a settled future, or null. It now counts as read.
   std::exception_ptr error() noexcept;
+  /// The same, but it stays unread.
+  const std::exception_ptr& peek_error() const noexcept { return error_; }
 
  protected:
   /// For the most derived destructor, while `source` can still be asked for its label.
@@ -75,6 +81,7 @@ class FutureCore : public ext::Counted {
   std::atomic<bool> taken_{false};  ///< The value has been moved out. It guards no data, so it is relaxed.
 
  private:
+  void announce(FutureState state) noexcept;
   [[noreturn]] void throw_failure();
   void report_error_of(const ext::Work* source) noexcept;
 
@@ -125,6 +132,14 @@ class FutureValue : public FutureCore {
     } else {
       return take();
     }
+  }
+
+  /// For a holder that will not read again: no copy is made if it is the last.
+  T consume() {
+    if constexpr (!std::is_trivially_copyable_v<T>) {
+      if (unique()) return take();
+    }
+    return read();
   }
 
   ext::Slot<T> slot;

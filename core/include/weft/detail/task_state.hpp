@@ -33,6 +33,11 @@ class TaskCore : public Activity, ext::Runnable {
   void start_on(ext::Loop& loop) noexcept;
   void start_anywhere(ext::Loop& near) noexcept;
 
+  /// As `start_here`, but the task stays out of the loop's queue until `let_run`, or until it is cancelled.
+  void start_held(const char* operation);
+  /// Does nothing unless the task is held. Its loop only.
+  void let_run() noexcept;
+
   /// Cancels the task and waits for it, shielded.
   void join() noexcept;
 
@@ -44,10 +49,12 @@ class TaskCore : public Activity, ext::Runnable {
 
   bool request_cancel() noexcept;
   virtual FutureCore& result() noexcept = 0;
+  virtual void discard_result() noexcept = 0;
 
  private:
   static void execute(ext::Runnable& self) noexcept;
   static void arrive(ext::Runnable& self) noexcept;
+  void withdraw() noexcept final { let_run(); }
 
   std::unique_ptr<TaskOptions> options_;  ///< Null for the defaults.
 };
@@ -58,12 +65,11 @@ class TaskValue : public FutureValue<T>, public TaskCore {
   explicit TaskValue(std::source_location origin) noexcept : FutureValue<T>(2), TaskCore(origin) {}
   ~TaskValue() override { this->report_unread(this); }
 
-  void retain() noexcept final { FutureCore::retain(); }
-  void release() noexcept final { FutureCore::release(); }
   bool cancel() noexcept final { return request_cancel(); }
 
  private:
   FutureCore& result() noexcept final { return *this; }
+  void discard_result() noexcept final { this->slot.clear(); }
 };
 
 /// A task returns by value, because a reference could outlive the function's captures.

@@ -4,9 +4,9 @@
 #include <exception>
 
 #include <weft/context.hpp>
+#include <weft/detail/pin.hpp>
 #include <weft/ext/function_ref.hpp>
 #include <weft/ext/strand.hpp>
-#include <weft/timer.hpp>
 
 namespace weft::ext {
 
@@ -42,7 +42,7 @@ class Coroutine {
   CancelScope* resumer_scope_ = nullptr;  ///< The innermost one outside the body, while it runs.
   CancelScope* own_scopes_ = nullptr;     ///< The innermost one inside the body, while it is suspended.
   Context context_ = Context::current();
-  Timer pin_;  ///< A child of the resumer's actor, which keeps it on this thread while the body is suspended.
+  detail::Pin pin_;  ///< Held from the first suspension to the end.
   std::exception_ptr error_;
   bool done_ = false;
 };

@@ -38,6 +38,10 @@ class Counted : public Pooled {
   }
   bool unique() const noexcept { return references_.unique(); }
 
+ protected:
+  /// As `release`, but leaves the deletion to the caller. True for the last reference.
+  bool drop() noexcept { return references_.drop(); }
+
  private:
   RefCount references_;
 };

@@ -46,6 +46,7 @@ class Slot<void> {
   void fill(F&& function) {
     std::forward<F>(function)();
   }
+  void clear() noexcept {}
   void take() noexcept {}
 };
 

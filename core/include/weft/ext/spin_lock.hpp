@@ -14,6 +14,12 @@ class SpinLock {
   }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
+  /// Waits until whoever holds the lock has left it, for a caller who is about to destroy it.
+  void await_release() noexcept {
+    if (held_.load(std::memory_order_acquire)) [[unlikely]]
+      lock_contended();
+  }
+
  private:
   void lock_contended() noexcept;
 
