@@ -4,6 +4,7 @@
 #include <weft/callbacks.hpp>
 #include <weft/cancel.hpp>
 #include <weft/context.hpp>
+#include <weft/control.hpp>
 #include <weft/errors.hpp>
 #include <weft/future.hpp>
 #include <weft/offload.hpp>

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/detail/continuation.hpp>
 #include <weft/detail/future_state.hpp>
 #include <weft/errors.hpp>
 #include <weft/waiter.hpp>
@@ -18,7 +19,10 @@ namespace detail {
 
 [[noreturn]] void throw_empty_handle();
 
-/// What `Future` and `Task` have in common. Any thread may call all of it but `on_done`, also after the
+template <class T, class Step>
+class Continuation;
+
+/// What `Future` and `Task` have in common. Any thread may call all of it but the callbacks, also after the
 /// runtime has stopped. An empty handle, one that is default-constructed or moved from, throws
 /// `std::logic_error`.
 template <class T>
@@ -36,7 +40,7 @@ class FutureHandle {
   /// The same, without the copy if this is the last handle.
   T get() && {
     wait();
-    return state_->unique() ? state_->take() : state_->read();
+    return state_->consume();
   }
 
   /// As `get`, but always moves the result out, which can be done once. No other thread may be reading it.
@@ -70,6 +74,27 @@ class FutureHandle {
     }
   }
 
+  /// The future of `function(value)`, which is called as by `on_done` and may wait. An exception or a
+  /// cancellation passes on without the call. Cancelling the new future skips the call, and leaves this one
+  /// alone.
+  template <class F>
+  auto then(F function, std::source_location origin = std::source_location::current()) const& {
+    return chain(Then<F>{std::move(function)}, origin);
+  }
+
+  /// As `then`, but `function(const Error&)` gives a value in place of an exception of that type.
+  template <class Error = std::exception, class F>
+  Future<T> recover(F function, std::source_location origin = std::source_location::current()) const& {
+    return chain(Recover<Error, F>{std::move(function)}, origin);
+  }
+
+  /// As `then`, but `function()` runs however this future ends, under the rules of `defer`, and the result
+  /// passes on.
+  template <class F>
+  Future<T> finally(F function, std::source_location origin = std::source_location::current()) const& {
+    return chain(Finally<F>(std::move(function)), origin);
+  }
+
   /// Another handle to the same result, which does not own the task.
   Future<T> future() const { return Future<T>(state_); }
 
@@ -85,6 +110,15 @@ class FutureHandle {
   explicit FutureHandle(ext::Ref<FutureValue<T>> state) noexcept : state_(std::move(state)) {}
 
   ext::Ref<FutureValue<T>> state_;
+
+ private:
+  template <class Step>
+  auto chain(Step step, std::source_location origin) const {
+    Continuation<T, Step> continuation(future(), std::move(step));
+    auto next = continuation.future();
+    on_done(std::move(continuation), origin);
+    return next;
+  }
 };
 
 }  // namespace detail
@@ -165,6 +199,28 @@ class Promise {
 
  private:
   Future<T> future_;
+};
+
+/// The done-callback that takes one step. If it is dropped uncalled, as its owner ends, it cancels its
+/// future.
+template <class T, class Step>
+class detail::Continuation {
+ public:
+  Continuation(Future<T> source, Step step) : source_(std::move(source)), step_(std::move(step)) {}
+  Continuation(Continuation&&) = default;  // NOLINT(performance-noexcept-move-constructor): as the step's
+  ~Continuation() {
+    if (source_.valid()) future().cancel();
+  }
+
+  auto future() const { return next_.future(); }
+  void operator()() {
+    next_.settle([&] { return step_(source_.shared_state()); });
+  }
+
+ private:
+  Future<T> source_;
+  Step step_;
+  Promise<std::invoke_result_t<Step&, FutureValue<T>&>> next_;
 };
 
 }  // namespace weft

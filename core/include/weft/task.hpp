@@ -33,6 +33,31 @@ class [[nodiscard]] Task : public detail::FutureHandle<T> {
   /// Lets the task run on, and empties this handle. It still ends with the actor, request or runtime that it
   /// belongs to. Never waits.
   Future<T> detach() noexcept { return Future<T>(std::move(this->state_)); }
+
+  using detail::FutureHandle<T>::then;
+  using detail::FutureHandle<T>::recover;
+  using detail::FutureHandle<T>::finally;
+
+  /// On a task that is given up, these return a task that owns it: cancelling or dropping that ends the whole
+  /// chain.
+  template <class F>
+  auto then(F function, std::source_location origin = std::source_location::current()) && {
+    return follow(detail::Then<F>{std::move(function)}, origin);
+  }
+
+  template <class Error = std::exception, class F>
+  Task recover(F function, std::source_location origin = std::source_location::current()) && {
+    return follow(detail::Recover<Error, F>{std::move(function)}, origin);
+  }
+
+  template <class F>
+  Task finally(F function, std::source_location origin = std::source_location::current()) && {
+    return follow(detail::Finally<F>(std::move(function)), origin);
+  }
+
+ private:
+  template <class Step>
+  Task<std::invoke_result_t<Step&, detail::FutureValue<T>&>> follow(Step step, std::source_location origin);
 };
 
 namespace detail {
@@ -95,6 +120,21 @@ template <class F>
 Task<detail::TaskResult<F>> spawn_anywhere(F&& function,
                                            std::source_location origin = std::source_location::current()) {
   return spawn_anywhere({}, std::forward<F>(function), origin);
+}
+
+template <class T>
+template <class Step>
+Task<std::invoke_result_t<Step&, detail::FutureValue<T>&>> Task<T>::follow(Step step,
+                                                                           std::source_location origin) {
+  struct Follower {
+    auto operator()() {
+      source.wait();
+      return step(source.shared_state());
+    }
+    Step step;
+    Task source;  // Last, so that it has ended before the step is destroyed.
+  };
+  return spawn(Follower{std::move(step), std::move(*this)}, origin);
 }
 
 /// Waits until `deadline`, and keeps the runtime alive meanwhile, unless that is `never`.

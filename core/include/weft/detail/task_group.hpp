@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <limits>
+
+#include <weft/cancel.hpp>
+#include <weft/detail/pin.hpp>
+#include <weft/ext/list.hpp>
+#include <weft/task.hpp>
+
+namespace weft::detail {
+
+/// Tasks that end together and fail together: what `Scope` and `TaskQueue` have in common. While it has a
+/// member, only the loop that added that member may touch it. A member is forgotten as soon as it has ended.
+class TaskGroup final : ext::Work {
+ public:
+  static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
+  struct Terms {
+    bool fails_group = true;   ///< Otherwise its exception stays in its future.
+    TaskCore* held = nullptr;  ///< The task, if it is held back until the group has room for it.
+  };
+
+  /// `kind` names it in errors. The first failure cancels `body` too, unless that is null.
+  TaskGroup(const char* kind, std::size_t concurrency, CancelScope* body) noexcept
+      : kind_(kind), concurrency_(concurrency), body_(body) {}
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
+
+  /// Closes the group, and reports a failure that nobody has been given.
+  ~TaskGroup();
+
+  template <class T>
+  Future<T> adopt(Task<T> task, Terms terms) {
+    add(task.shared_state(), terms);
+    return task.detach();
+  }
+
+  /// Cancels the members, and any that are added later.
+  void cancel() noexcept;
+
+  /// Keeps the first failure and cancels the group. A later one is reported.
+  void fail(const std::exception_ptr& error) noexcept;
+
+  /// Throws the first failure, if there is one.
+  void check();
+
+  /// Waits until fewer than `limit` members are left.
+  void wait_below(std::size_t limit);
+
+  /// Cancels the members and waits, shielded, until they have ended.
+  void close() noexcept;
+
+  /// Whether the calling code is one of the members that have been let run.
+  bool includes_caller() noexcept;
+
+  std::size_t size() const noexcept { return size_; }
+  std::size_t running() const noexcept { return running_count_; }
+
+ private:
+  struct Member;
+  struct Joiner;
+
+  ext::Label label() const noexcept override { return {kind_}; }
+  ext::Loop& require_own_loop() const;
+  void add(FutureCore& task, Terms terms);
+  void admit(Member& member) noexcept;
+  void remove(Member* member) noexcept;
+  void wake_joiners() noexcept;
+
+  const char* const kind_;
+  const std::size_t concurrency_;
+  CancelScope* const body_;
+  ext::Loop* loop_ = nullptr;  ///< Meaningful while `size_` is not zero.
+  Pin pin_;                    ///< Held for as long.
+  ext::List<Member> running_;
+  ext::List<Member> queued_;
+  ext::List<Joiner> joiners_;
+  std::size_t size_ = 0;
+  std::size_t running_count_ = 0;
+  std::exception_ptr failure_;
+  bool failure_thrown_ = false;
+  bool cancelled_ = false;
+};
+
+}  // namespace weft::detail

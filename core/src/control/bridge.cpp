@@ -1,0 +1,100 @@
+#include <optional>
+#include <stop_token>
+
+#include <weft/bridge.hpp>
+#include <weft/cancel.hpp>
+#include <weft/waiter.hpp>
+
+namespace weft::detail {
+
+namespace {
+
+/// Carries a stop request from any thread to a cancel scope on the loop that made the relay.
+class StopRelay : ext::Runnable {
+ public:
+  StopRelay(const std::stop_token& token, CancelScope& scope)
+      : Runnable(&arrive), loop_(ext::require_loop("cancel_on_stop")), scope_(scope) {
+    callback_.emplace(token, Send{*this});
+  }
+  ~StopRelay() {
+    callback_.reset();
+    if (sent_) arrived_.park_shielded();
+  }
+
+ private:
+  struct Send {
+    void operator()() const noexcept {
+      if (ext::current_loop() == &relay.loop_) return relay.scope_.cancel();
+      relay.sent_ = true;
+      ext::post(relay.loop_, relay);
+    }
+    StopRelay& relay;
+  };
+
+  static void arrive(ext::Runnable& runnable) noexcept {
+    auto& self = static_cast<StopRelay&>(runnable);
+    self.scope_.cancel();
+    self.arrived_.wake();
+  }
+
+  ext::Loop& loop_;
+  CancelScope& scope_;
+  bool sent_ =
+      false;  ///< Written by the stopping thread, and read once destroying `callback_` has waited for it.
+  Waiter arrived_;
+  std::optional<std::stop_callback<Send>> callback_;
+};
+
+/// `KeepAlive` for a block, which does nothing on a thread that is no loop.
+class LoopReference {
+ public:
+  LoopReference() noexcept {
+    if (ext::current_loop() != nullptr) ext::add_reference();
+  }
+  LoopReference(const LoopReference&) = delete;
+  LoopReference& operator=(const LoopReference&) = delete;
+  ~LoopReference() {
+    if (ext::current_loop() != nullptr) ext::drop_reference();
+  }
+};
+
+/// If the caller is cancelled, it calls `abandoning`, cancels the future and waits for that to take effect. A
+/// result that comes all the same is not thrown away.
+void wait_or_cancel(FutureCore& future, ext::FunctionRef<void()> abandoning) {
+  try {
+    if (!future.done()) future.wait();
+  } catch (...) {
+    abandoning();
+    future.cancel();
+    future.wait_shielded();
+    if (future.state() == FutureState::cancelled) throw;
+  }
+}
+
+}  // namespace
+
+void wait_keeping_alive(FutureCore& future) {
+  const LoopReference alive;
+  wait_or_cancel(future, [] {});
+}
+
+void cancel_on_stop(const std::stop_token& token, ext::FunctionRef<void()> function) {
+  CancelScope scope;
+  try {
+    const StopRelay relay(token, scope);
+    return function();
+  } catch (const Cancelled&) {
+    if (!scope.absorbs()) throw;
+  }
+  throw StopRequested();
+}
+
+void stop_on_cancel(ext::FunctionRef<void(const std::stop_token&)> function, std::source_location origin) {
+  checkpoint();
+  std::stop_source source;
+  const Task<> task = spawn([&] { function(source.get_token()); }, origin);
+  wait_or_cancel(task.shared_state(), [&] { source.request_stop(); });
+  task.shared_state().check();
+}
+
+}  // namespace weft::detail

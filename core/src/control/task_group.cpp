@@ -1,0 +1,158 @@
+#include <stdexcept>
+#include <string>
+
+#include <weft/detail/task_group.hpp>
+#include <weft/waiter.hpp>
+
+namespace weft::detail {
+
+/// A task may end on any loop. Its member then travels to the group's loop, so the group needs no lock.
+struct TaskGroup::Member final : Listener, ext::Runnable, ext::Link<>, ext::Pooled {
+  Member(TaskGroup& its_group, FutureCore& its_task, Terms its_terms) noexcept
+      : Listener(&ended),
+        Runnable(&arrived),
+        group(its_group),
+        task(ext::Ref<FutureCore>::share(&its_task)),
+        terms(its_terms) {}
+
+  static void ended(Listener& listener) noexcept {
+    auto& self = static_cast<Member&>(listener);
+    ext::post(*self.group.loop_, self);
+  }
+
+  static void arrived(ext::Runnable& runnable) noexcept {
+    auto& self = static_cast<Member&>(runnable);
+    self.group.remove(&self);
+  }
+
+  TaskGroup& group;
+  const ext::Ref<FutureCore> task;
+  const Terms terms;
+  bool admitted = false;
+};
+
+struct TaskGroup::Joiner : ext::Link<> {
+  explicit Joiner(std::size_t its_limit) noexcept : limit(its_limit) {}
+  const std::size_t limit;
+  Waiter waiter;
+};
+
+TaskGroup::~TaskGroup() {
+  close();
+  if (failure_ && !failure_thrown_) report_error(kind_, failure_);
+}
+
+ext::Loop& TaskGroup::require_own_loop() const {
+  ext::Loop& loop = ext::require_loop(kind_);
+  if (size_ != 0 && &loop != loop_) {
+    throw std::logic_error(std::string("this ") + kind_ + " is in use on another loop");
+  }
+  return loop;
+}
+
+void TaskGroup::add(FutureCore& task, Terms terms) {
+  ext::Loop& loop = require_own_loop();
+  if (size_ == 0) {
+    loop_ = &loop;
+    if (body_ == nullptr) pin_.hold();  // A body is a frame, which cannot change thread anyway.
+  }
+  Member& member = *new Member(*this, task, terms);
+  ++size_;
+  if (cancelled_) task.cancel();
+  if (running_count_ < concurrency_) {
+    admit(member);
+  } else {
+    queued_.push_back(member);
+  }
+  if (!task.listen(member)) Member::ended(member);
+}
+
+void TaskGroup::admit(Member& member) noexcept {
+  running_.push_back(member);
+  ++running_count_;
+  member.admitted = true;
+  if (member.terms.held != nullptr) member.terms.held->let_run();
+}
+
+void TaskGroup::remove(Member* member) noexcept {
+  member->ext::Link<>::unlink();
+  FutureCore& task = *member->task;
+  // A second failure stays unread, so that it is reported under the name of its own task.
+  if (member->terms.fails_group && task.peek_error() && (!failure_ || failure_ == task.peek_error())) {
+    fail(task.error());
+  }
+  if (member->admitted) {
+    --running_count_;
+    if (Member* next = queued_.pop_front()) admit(*next);
+  }
+  {
+    // This may destroy the task's result, which may wait. The member counts until then.
+    const ext::Strand strand(*this, nullptr);
+    delete member;
+  }
+  --size_;
+  wake_joiners();
+  if (size_ == 0) pin_.release();
+}
+
+void TaskGroup::wake_joiners() noexcept {
+  for (auto next = joiners_.begin(); next != joiners_.end();) {
+    Joiner& joiner = *next;
+    ++next;
+    if (size_ < joiner.limit) {
+      joiner.unlink();
+      joiner.waiter.wake();
+    }
+  }
+}
+
+void TaskGroup::cancel() noexcept {
+  if (std::exchange(cancelled_, true)) return;
+  for (Member& member : running_) member.task->cancel();
+  for (Member& member : queued_) member.task->cancel();
+}
+
+void TaskGroup::fail(const std::exception_ptr& error) noexcept {
+  if (failure_) {
+    if (error != failure_) report_error(kind_, error);
+    return;
+  }
+  failure_ = error;
+  cancel();
+  if (body_ != nullptr) body_->cancel();
+}
+
+void TaskGroup::check() {
+  if (!failure_) return;
+  failure_thrown_ = true;
+  std::rethrow_exception(failure_);
+}
+
+void TaskGroup::wait_below(std::size_t limit) {
+  while (size_ >= limit) {
+    require_own_loop();
+    Joiner joiner(limit);
+    joiners_.push_back(joiner);
+    joiner.waiter.park([&] { return joiner.unlink(); });
+  }
+}
+
+void TaskGroup::close() noexcept {
+  cancel();
+  while (size_ != 0) {
+    Joiner joiner(1);
+    joiners_.push_back(joiner);
+    joiner.waiter.park_shielded();
+  }
+}
+
+bool TaskGroup::includes_caller() noexcept {
+  const ext::Strand* strand = ext::Strand::current();
+  if (strand == nullptr || ext::current_loop() != loop_) return false;
+  for (Member& member : running_) {
+    if (member.terms.held == &strand->work()) return true;
+  }
+  return false;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,1 @@
+weft_test(control LINK weft::core)
