@@ -1,6 +1,4 @@
-find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS context)
-find_package(TBB CONFIG REQUIRED COMPONENTS tbb tbbmalloc)
-find_package(Threads REQUIRED)
+include(cmake/dependencies.cmake)
 
 weft_library(core src)
 target_compile_features(weft_core PUBLIC cxx_std_20)

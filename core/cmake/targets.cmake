@@ -12,12 +12,19 @@ function(weft_sources result)
   set(${result} ${found} PARENT_SCOPE)
 endfunction()
 
+# Offers the target weft_NAME to users as weft::NAME, in the build tree and in the installed package.
+function(weft_publish name)
+  add_library(weft::${name} ALIAS weft_${name})
+  set_target_properties(weft_${name} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY WEFT_LIBRARIES weft_${name})
+endfunction()
+
 # weft_library(NAME FOLDER...) makes weft::NAME from the sources in the folders.
 function(weft_library name)
   weft_sources(sources ${ARGN})
   add_library(weft_${name} STATIC ${sources})
-  add_library(weft::${name} ALIAS weft_${name})
-  set_target_properties(weft_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  weft_publish(${name})
+  set_target_properties(weft_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(weft_${name} PRIVATE -fno-semantic-interposition)
   target_include_directories(weft_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
