@@ -53,7 +53,7 @@ std::invoke_result_t<F&> run(F&& function) {
 }
 
 /// A runtime on threads of its own, for a program that owns `main`. Any thread may use it, but its own
-/// loops must not destroy it, and its jobs must neither do that nor shut it down.
+/// tasks and jobs must not destroy it.
 class Runtime {
  public:
   explicit Runtime(const Options& options = {});
@@ -79,7 +79,8 @@ class Runtime {
   }
 
   /// Refuses new work, and ends as `run` does when its function has returned. After `grace` it cancels what
-  /// is left. Waits, shielded, until the threads have ended; on one of its own loops it returns at once.
+  /// is left. Waits, shielded, until the threads have ended; in one of its own tasks or jobs it returns at
+  /// once.
   void shutdown(Delay grace = std::chrono::nanoseconds::max()) noexcept;
 
  private:

@@ -7,6 +7,7 @@
 #include <weft/runtime.hpp>
 
 #include "fiber/fiber.hpp"
+#include "fiber/overflow.hpp"
 #include "loop/loop.hpp"
 #include "runtime/options.hpp"
 #include "task/named_work.hpp"
@@ -20,6 +21,7 @@ namespace {
 
 std::unique_ptr<Fiber> take_stack(std::size_t size) {
   if (size == 0 && local.loop != nullptr) return local.loop->stacks().take();
+  detail::report_overflows();
   return std::make_unique<Fiber>(detail::checked_stack_size(size == 0 ? Options{}.stack_size : size));
 }
 

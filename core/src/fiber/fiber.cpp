@@ -18,11 +18,13 @@ constexpr std::size_t guard_size = std::size_t{64} * 1024;
 /// Linux 6.13 can guard pages without splitting the mapping, of which a process may have only so many.
 constexpr int madv_guard_install = 102;
 
-[[noreturn]] void throw_no_stack(int error) {
-  throw std::system_error(error, std::system_category(), no_stack_text);
-}
-
 }  // namespace
+
+void throw_no_stack(int error) {
+  throw std::system_error(error, std::system_category(),
+                          "cannot map a stack for another waiting task (before Linux 6.13 each takes two of "
+                          "the mappings that the sysctl vm.max_map_count allows)");
+}
 
 Fiber::Fiber() noexcept
     : Runnable(nullptr), exceptions_(reinterpret_cast<Exceptions*>(abi::__cxa_get_globals())) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/context/detail/fcontext.hpp>
+#include <cerrno>
 #include <cstddef>
 #include <utility>
 
@@ -12,10 +13,7 @@
 
 namespace weft::detail {
 
-inline constexpr const char* no_stack_text =
-    "cannot map a stack for another waiting task (before Linux 6.13 each takes two of the mappings that the "
-    "sysctl "
-    "vm.max_map_count allows)";
+[[noreturn]] void throw_no_stack(int error = ENOMEM);
 
 /// A guarded stack, and the registers of the code that is suspended on it. It belongs to one thread. In a
 /// loop's ready queue it is the `Runnable` that has no function.

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <csignal>
 #include <cstdlib>
-#include <mutex>
+#include <memory>
 #include <string_view>
 
 #include <weft/ext/strand.hpp>
@@ -65,24 +65,34 @@ void install_handler() noexcept {
   sigaction(SIGSEGV, &action, &previous_action);
 }
 
+/// Where the handler runs, unless the thread has such a stack already.
+class SignalStack {
+ public:
+  SignalStack() {
+    stack_t stack{};
+    sigaltstack(nullptr, &stack);
+    if ((stack.ss_flags & SS_DISABLE) == 0) return;
+    bytes_ = std::make_unique_for_overwrite<Bytes>();
+    stack = {.ss_sp = bytes_->data(), .ss_flags = 0, .ss_size = bytes_->size()};
+    sigaltstack(&stack, nullptr);
+  }
+  SignalStack(const SignalStack&) = delete;
+  SignalStack& operator=(const SignalStack&) = delete;
+  ~SignalStack() {
+    const stack_t none{.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0};
+    if (bytes_) sigaltstack(&none, nullptr);
+  }
+
+ private:
+  using Bytes = std::array<std::byte, std::size_t{64} * 1024>;
+  std::unique_ptr<Bytes> bytes_;
+};
+
 }  // namespace
 
-struct OverflowReport::SignalStack : std::array<std::byte, std::size_t{64} * 1024> {};
-
-OverflowReport::OverflowReport() {
-  static std::once_flag installed;
-  std::call_once(installed, install_handler);
-  stack_t stack{};
-  sigaltstack(nullptr, &stack);
-  if ((stack.ss_flags & SS_DISABLE) == 0) return;
-  stack_ = std::make_unique_for_overwrite<SignalStack>();
-  stack = {.ss_sp = stack_->data(), .ss_flags = 0, .ss_size = stack_->size()};
-  sigaltstack(&stack, nullptr);
-}
-
-OverflowReport::~OverflowReport() {
-  const stack_t none{.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0};
-  if (stack_) sigaltstack(&none, nullptr);
+void report_overflows() {
+  [[maybe_unused]] static const bool installed = (install_handler(), true);
+  thread_local const SignalStack stack;
 }
 
 }  // namespace weft::detail

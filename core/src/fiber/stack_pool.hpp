@@ -13,9 +13,7 @@ namespace weft::detail {
 class StackPool {
  public:
   /// Throws `std::system_error`.
-  explicit StackPool(std::size_t stack_size) : stack_size_(stack_size) {
-    while (reserved_ < reserve_size) give(std::make_unique<Fiber>(stack_size_));
-  }
+  explicit StackPool(std::size_t stack_size) : stack_size_(stack_size) { fill_reserve(); }
   StackPool(const StackPool&) = delete;
   StackPool& operator=(const StackPool&) = delete;
   ~StackPool() {
@@ -27,6 +25,7 @@ class StackPool {
 
   /// Throws `std::system_error`.
   std::unique_ptr<Fiber> take() {
+    fill_reserve();
     if (free_.empty()) return std::make_unique<Fiber>(stack_size_);
     Fiber& newest = free_.back();
     newest.unlink();
@@ -40,10 +39,8 @@ class StackPool {
     return std::unique_ptr<Fiber>(reserve_.pop_front());
   }
 
-  bool short_of_reserve() const noexcept { return reserved_ < reserve_size; }
-
   void give(std::unique_ptr<Fiber> fiber) noexcept {
-    if (short_of_reserve()) {
+    if (reserved_ < reserve_size) {
       ++reserved_;
       return reserve_.push_back(*fiber.release());
     }
@@ -58,6 +55,10 @@ class StackPool {
  private:
   static constexpr std::size_t reserve_size = 8;
   static constexpr std::size_t warm_limit = 16;
+
+  void fill_reserve() {
+    while (reserved_ < reserve_size) give(std::make_unique<Fiber>(stack_size_));
+  }
 
   std::size_t stack_size_;
   ext::List<Fiber, Fiber> free_;  ///< The last `warm_` have kept their pages.

@@ -30,7 +30,7 @@ Loop::~Loop() {
 
 void Loop::run() noexcept {
   const detail::BlockCache cache;
-  const detail::OverflowReport overflow_report;
+  detail::report_overflows();
   Fiber own_stack;
   Fiber* const outer_fiber = local.fiber;  // A simulated thread is a fiber already.
   Strand* const outer_strand = std::exchange(local.strand, nullptr);

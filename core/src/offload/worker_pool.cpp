@@ -8,7 +8,6 @@
 #include <weft/waiter.hpp>
 
 #include "loop/loop.hpp"
-#include "task/named_work.hpp"
 
 namespace weft::detail {
 
@@ -18,8 +17,7 @@ struct WorkerPool::Job : ext::Link<> {
   }
   ~Job() { ext::drop_reference(); }
 
-  void execute() noexcept {
-    static constinit NamedWork work("job");
+  void execute(ext::Work& work) noexcept {
     ext::Strand strand(work, nullptr);
     strand.cancel_on(token);
     local.context = context;
@@ -53,10 +51,14 @@ struct WorkerPool::Arena : tbb::task_arena {
 WorkerPool::WorkerPool(PoolKind kind, std::size_t size, bool may_spin)
     : kind_(kind), size_(size), may_spin_(may_spin) {}
 
-WorkerPool::~WorkerPool() {
-  const ext::SpinGuard guard(lock_);
+WorkerPool::~WorkerPool() = default;
+
+void WorkerPool::close() noexcept {
+  ext::SpinGuard guard(lock_);
   closing_ = true;
   while (Sleeper* sleeper = sleepers_.pop_front()) sleeper->waiter.wake();
+  guard.unlock();
+  threads_.clear();
 }
 
 void WorkerPool::run(ext::FunctionRef<void(const std::stop_token&)> function) {
@@ -115,7 +117,7 @@ void WorkerPool::add_thread() {
 void WorkerPool::work() noexcept {
   while (Job* job = next_job()) {
     if (simulation != nullptr) simulation->interleave();
-    job->execute();
+    job->execute(work_);
     if (simulation != nullptr) simulation->interleave();
     job->caller.wake();
   }

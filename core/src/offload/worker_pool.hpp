@@ -13,6 +13,7 @@
 #include <weft/offload.hpp>
 
 #include "support/host.hpp"
+#include "task/named_work.hpp"
 
 namespace weft::detail {
 
@@ -24,12 +25,16 @@ namespace weft::detail {
 class WorkerPool {
  public:
   WorkerPool(PoolKind kind, std::size_t size, bool may_spin);
-
-  /// No job is left.
   ~WorkerPool();
+
+  /// Ends the threads. No job is left.
+  void close() noexcept;
 
   /// Waits. Loops only.
   void run(ext::FunctionRef<void(const std::stop_token&)> function);
+
+  /// Whether the caller is one of its jobs.
+  bool runs_caller() const noexcept { return local.strand != nullptr && &local.strand->work() == &work_; }
 
  private:
   struct Job;
@@ -45,6 +50,7 @@ class WorkerPool {
   const PoolKind kind_;
   const std::size_t size_;
   const bool may_spin_;
+  NamedWork work_{"job"};
 
   alignas(cache_line) ext::SpinLock lock_;
   ext::List<Job> jobs_;                 ///< Under `lock_`, as are the next five.

@@ -14,9 +14,10 @@ namespace weft {
 namespace detail {
 
 Instance::Instance(const Options& options)
-    : Scheduler(resolve(options)), abort_alarm_([](ext::Alarm&) noexcept { of(*local.loop).abort(); }) {
-  cpu_pool_.emplace(PoolKind::cpu, this->options().offload_threads, spinning_pays());
-  blocking_pool_.emplace(PoolKind::blocking, options.blocking_threads, false);
+    : Scheduler(resolve(options)),
+      cpu_pool_(PoolKind::cpu, this->options().offload_threads, spinning_pays()),
+      blocking_pool_(PoolKind::blocking, options.blocking_threads, false),
+      abort_alarm_([](ext::Alarm&) noexcept { of(*local.loop).abort(); }) {
   abort_alarm_.set_referenced(false);
   for (std::size_t i = 0; i < loops().size(); ++i) {
     end_signals_.emplace_back([](ext::Runnable&) noexcept { local.loop->end(); });
@@ -27,6 +28,11 @@ Instance::Instance(const Options& options)
 Instance::~Instance() = default;
 
 Instance& Instance::of(const ext::Loop& loop) noexcept { return static_cast<Instance&>(loop.scheduler()); }
+
+bool Instance::runs_caller() const noexcept {
+  if (local.loop != nullptr) return &of(*local.loop) == this;
+  return cpu_pool_.runs_caller() || blocking_pool_.runs_caller();
+}
 
 void Instance::run(ext::FunctionRef<void()> main) {
   struct Life : ext::Runnable {
@@ -54,8 +60,8 @@ void Instance::run(ext::FunctionRef<void()> main) {
     loops().front()->inbox().post(life);
     loops().front()->run();
   }
-  cpu_pool_.reset();
-  blocking_pool_.reset();
+  cpu_pool_.close();
+  blocking_pool_.close();
   while (!services_.empty()) services_.pop_back();
   if (error_) std::rethrow_exception(error_);
 }

@@ -5,7 +5,6 @@
 #include <list>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <typeinfo>
 #include <vector>
 
@@ -34,7 +33,9 @@ class Instance : public Scheduler {
   void abort_at(TimePoint deadline) noexcept;
 
   // Any thread.
-  WorkerPool& pool(PoolKind kind) noexcept { return kind == PoolKind::cpu ? *cpu_pool_ : *blocking_pool_; }
+  WorkerPool& pool(PoolKind kind) noexcept { return kind == PoolKind::cpu ? cpu_pool_ : blocking_pool_; }
+  /// Whether the caller is on one of the loops or in one of the jobs.
+  bool runs_caller() const noexcept;
   ext::Service& service(const std::type_info& type, std::unique_ptr<ext::Service> (*make)());
 
   /// Calls `wait`, and cancels it when the runtime is quiet, or at `deadline`. True if it was quiet. The
@@ -55,8 +56,8 @@ class Instance : public Scheduler {
   bool stop_services() noexcept;
   void end_loops() noexcept;
 
-  std::optional<WorkerPool> cpu_pool_;
-  std::optional<WorkerPool> blocking_pool_;
+  WorkerPool cpu_pool_;
+  WorkerPool blocking_pool_;
   std::recursive_mutex services_mutex_;  ///< One service may need another in order to be made.
   std::vector<Entry> services_;          ///< Under `services_mutex_`.
   std::list<ext::Runnable> end_signals_;

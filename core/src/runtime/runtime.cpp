@@ -5,7 +5,6 @@
 
 #include <weft/future.hpp>
 
-#include "loop/loop.hpp"
 #include "runtime/instance.hpp"
 
 namespace weft {
@@ -52,8 +51,7 @@ void Runtime::shutdown(Delay grace) noexcept {
   }
   state_->grace.set_value(grace);
   // The end waits for the caller, so the caller cannot wait for the end.
-  const ext::Loop* const loop = ext::current_loop();
-  if (loop != nullptr && &loop->scheduler() == &state_->instance) return;
+  if (state_->instance.runs_caller()) return;
   state_->ended.future().shared_state().wait_shielded();
 }
 

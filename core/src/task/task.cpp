@@ -72,6 +72,9 @@ void TaskCore::execute(ext::Runnable& self) noexcept {
     const Running running(task);
     try {
       if (!task.stopped()) {
+        // Refused now, it cannot come to a join with no stack to wait with, which could only abort.
+        if (!local.loop->prepare_to_park(false)) [[unlikely]]
+          throw_no_stack();
         if (task.options_ && task.options_->stack_size != 0) [[unlikely]] {
           const auto body = [&task] { task.invoke(); };
           ext::Coroutine(body, task.options_->stack_size).resume();

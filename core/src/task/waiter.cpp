@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <optional>
 #include <stdexcept>
-#include <system_error>
 
 #include <weft/errors.hpp>
 #include <weft/ext/alarm.hpp>
@@ -16,6 +15,7 @@
 namespace weft {
 
 using detail::local;
+using detail::throw_no_stack;
 
 namespace {
 
@@ -25,10 +25,6 @@ constexpr std::uint32_t stop_requested = 2;
 constexpr std::uint32_t sleeping = 4;
 
 [[noreturn]] void throw_forbidden() { throw std::logic_error("a waiting function was called inside NoWait"); }
-
-[[noreturn]] void throw_no_stack() {
-  throw std::system_error(std::make_error_code(std::errc::not_enough_memory), detail::no_stack_text);
-}
 
 void throw_if_interrupted(const ext::Strand* strand) {
   if (strand == nullptr || !strand->interrupted()) [[likely]]

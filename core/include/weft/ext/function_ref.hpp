@@ -16,10 +16,10 @@ class FunctionRef<Result(Args...)> {
     requires(!std::is_same_v<std::remove_cvref_t<F>, FunctionRef> &&
              std::is_invocable_r_v<Result, F&, Args...>)
   FunctionRef(F&& function) noexcept  // NOLINT(google-explicit-constructor)
-      : target_(const_cast<void*>(static_cast<const void*>(&function))),
+      : target_(const_cast<void*>(reinterpret_cast<const void*>(&function))),
         call_([](void* target, Args... args) -> Result {
           return static_cast<Result>(
-              (*static_cast<std::remove_reference_t<F>*>(target))(std::forward<Args>(args)...));
+              (*reinterpret_cast<std::remove_reference_t<F>*>(target))(std::forward<Args>(args)...));
         }) {}
 
   Result operator()(Args... args) const { return call_(target_, std::forward<Args>(args)...); }
