@@ -1,0 +1,142 @@
+#include <oneapi/tbb/parallel_for.h>
+
+#include <atomic>
+#include <latch>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include <weft/offload.hpp>
+#include <weft/runtime.hpp>
+
+#include "support/tasks.hpp"
+
+namespace weft::test {
+namespace {
+
+TEST(Offload, RunsElsewhereAndComesBackWithAValueOrAnException) {
+  run({.loops = 1}, [] {
+    const pid_t loop = gettid();
+    EXPECT_NE(offload(gettid), loop);
+    EXPECT_NE(blocking(gettid), loop);
+    EXPECT_EQ(*offload([] { return std::make_unique<int>(3); }), 3);
+    EXPECT_EQ(thrown_by([] { offload([] { fail_with("oops"); }); }), "oops");
+    EXPECT_TRUE(offload([] { return offload(gettid) == gettid(); }));
+    EXPECT_EQ(gettid(), loop);
+  });
+  EXPECT_EQ(offload(gettid), gettid());
+}
+
+TEST(Offload, FillsEveryThreadAndStartsJobsInOrder) {
+  run({.loops = 1, .offload_threads = 3}, [] {
+    std::latch together(3);
+    std::vector<Task<>> tasks;
+    tasks.reserve(3);
+    for (int i = 0; i < 3; ++i) tasks.push_back(spawn([&] { offload([&] { together.arrive_and_wait(); }); }));
+    for (const auto& task : tasks) task.get();
+  });
+  run({.loops = 1, .offload_threads = 1}, [] {
+    int next = 0;
+    std::vector<Task<int>> tasks;
+    tasks.reserve(300);
+    for (int i = 0; i < 300; ++i) tasks.push_back(spawn([&] { return offload([&] { return next++; }); }));
+    for (int i = 0; i < 300; ++i) EXPECT_EQ(tasks[i].get(), i);
+  });
+}
+
+TEST(Offload, AQuickJobIsNeverHeldUpBehindASlowOne) {
+  run({.loops = 1, .offload_threads = 2}, [] {
+    for (int round = 0; round < 200; ++round) {
+      std::latch quick_ones(8);
+      std::vector<Task<>> tasks;
+      for (int i = 0; i < 9; ++i) {
+        tasks.push_back(spawn([&, slow = i == round % 9] {
+          offload([&] { slow ? quick_ones.wait() : void(); });
+          if (!slow) quick_ones.count_down();
+        }));
+      }
+      for (const auto& task : tasks) task.get();
+    }
+  });
+}
+
+TEST(Offload, NeitherPoolStarvesTheOther) {
+  run({.loops = 1, .offload_threads = 1, .blocking_threads = 1}, [] {
+    const Task disk = spawn([] { blocking(wait_for_ever); });
+    yield();
+    EXPECT_EQ(offload([] { return 1; }), 1);
+    disk.cancel();
+    const Task cpu = spawn([] { offload(wait_for_ever); });
+    yield();
+    EXPECT_EQ(blocking([] { return 2; }), 2);
+  });
+}
+
+TEST(Offload, CancellingSkipsAQueuedJobAndWaitsForARunningOne) {
+  run({.loops = 1, .offload_threads = 1}, [] {
+    const Promise<> started;
+    const Task running = spawn([&] {
+      return offload([&](const std::stop_token& token) {
+        started.set_value();
+        while (!token.stop_requested()) std::this_thread::yield();
+        EXPECT_TRUE(this_task::cancelled());
+        return 7;
+      });
+    });
+    started.future().get();
+    EXPECT_THROW(with_timeout(1ms, [] { offload([] { ADD_FAILURE() << "it was cancelled"; }); }), TimedOut);
+    running.cancel();
+    EXPECT_EQ(running.get(), 7);
+    EXPECT_THROW(with_timeout(5ms, [] { offload(wait_for_ever); }), TimedOut);
+  });
+}
+
+TEST(Offload, AJobThatRacesCancellationHasEitherRunOrNotAndTheNextWaitThrows) {
+  for_seeds({.seeds = 300}, [] {
+    bool ran = false;
+    bool returned = false;
+    const Task task = spawn_on(some_loop(), [&] {
+      offload([&] { ran = true; });
+      returned = true;
+      wait_for_ever();
+    });
+    dawdle();
+    task.cancel();
+    EXPECT_THROW(task.get(), FutureCancelled);
+    sleep_for(1s);
+    EXPECT_EQ(ran, returned);
+  });
+}
+
+TEST(Offload, JobsFromManyLoopsRaceCancellationOnRealThreads) {
+  std::atomic<int> ran = 0;
+  std::atomic<int> returned = 0;
+  const auto churn = [&] {
+    for (int round = 0; round < 100; ++round) {
+      std::vector<Task<>> tasks;
+      tasks.reserve(20);
+      for (int i = 0; i < 20; ++i)
+        tasks.push_back(spawn([&] { returned += offload([&] { return ++ran > 0; }); }));
+      tasks[round % 20].get();
+    }
+  };
+  run({.loops = 2}, [&] {
+    const Task other = spawn_on(1, churn);
+    churn();
+    other.get();
+  });
+  EXPECT_GE(ran, 200);
+  EXPECT_EQ(ran, returned);
+}
+
+TEST(Offload, AJobMayUseParallelAlgorithms) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "the sanitizer cannot see how oneTBB's workers synchronize";
+#endif
+  std::atomic<long> sum = 0;
+  run([&] { offload([&] { tbb::parallel_for(0, 10'000, [&](int i) { sum += i; }); }); });
+  EXPECT_EQ(sum, 49'995'000);
+}
+
+}  // namespace
+}  // namespace weft::test
