@@ -1,0 +1,8 @@
+// The HTTP server, and all of <weft/io.hpp>. Link `weft::http`.
+#pragma once
+
+#include <weft/http/request.hpp>
+#include <weft/http/response.hpp>
+#include <weft/http/router.hpp>
+#include <weft/http/server.hpp>
+#include <weft/io.hpp>

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <weft/http/router.hpp>
+#include <weft/io/address.hpp>
+#include <weft/time.hpp>
+
+namespace weft::http {
+
+struct ServerOptions {
+  /// A numeric address. "0.0.0.0" is every IPv4 address, and "::" every address of both kinds.
+  std::string host = "127.0.0.1";
+  /// Zero means any that is free.
+  std::uint16_t port = 0;
+  /// How many connections the kernel holds until they are accepted.
+  int backlog = 4096;
+
+  /// The request line and the headers together. Past it: 414 or 431.
+  std::size_t max_header_size = std::size_t{16} * 1024;
+  /// Past it: 413.
+  std::size_t max_body_size = std::size_t{16} << 20;
+  /// Requests whose body is arriving or whose handler is waiting. Past it: 503.
+  std::size_t max_requests_in_flight = 10'000;
+
+  /// From a request's first byte, or from the accept for a connection's first request, to its last header.
+  Delay header_timeout = std::chrono::seconds(10);
+  /// How long a client may send none of its body, or take none of a response.
+  Delay stall_timeout = std::chrono::seconds(30);
+  /// Between two requests.
+  Delay idle_timeout = std::chrono::seconds(75);
+};
+
+class Supervisor;
+
+/// A running server, which keeps the runtime alive. Any thread may use it, also after the runtime has
+/// stopped. An empty one, default-constructed or moved from, throws `std::logic_error`.
+class [[nodiscard]] Server {
+ public:
+  Server() = default;
+  explicit Server(std::shared_ptr<Supervisor> supervisor) noexcept : supervisor_(std::move(supervisor)) {}
+  Server(Server&&) noexcept = default;
+  Server& operator=(Server other) noexcept {
+    std::swap(supervisor_, other.supervisor_);
+    return *this;
+  }
+
+  /// Calls `shutdown` with no grace, unless it has been called, and waits, shielded, as `join` does. So
+  /// handlers may refer to whatever outlives the server.
+  ~Server();
+
+  /// Where it listens. Never waits.
+  Address address() const;
+  std::uint16_t port() const { return address().port(); }
+
+  /// Stops accepting and closes idle connections. Requests that have begun get `grace` to finish, and are
+  /// then cancelled. A later call can shorten the grace. Never waits, so a handler may call it.
+  void shutdown(Delay grace) const;
+
+  /// Waits until the server has shut down: its port is free and its handlers have ended. Cancelling the
+  /// caller leaves the server alone. Throws `std::logic_error` in one of its own handlers.
+  void join() const;
+
+  /// Waiting for clients no longer keeps the runtime alive. Never waits.
+  void unref() const;
+
+  /// Undoes `unref`.
+  void ref() const;
+
+ private:
+  Supervisor& supervisor() const;
+
+  std::shared_ptr<Supervisor> supervisor_;
+};
+
+/// Starts a server on all loops, with the routes as they are now. Handlers run in the caller's context.
+/// Throws `std::system_error` if the port is taken. Never waits. Loops only.
+Server listen(const ServerOptions& options, const Router& routes);
+
+/// `listen`, and then waits until the caller is cancelled, which shuts the server down with no grace.
+void serve(const ServerOptions& options, const Router& routes);
+
+}  // namespace weft::http

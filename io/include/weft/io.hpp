@@ -1,0 +1,8 @@
+// Sockets, bytes and codecs. Link `weft::io`.
+#pragma once
+
+#include <weft/io/address.hpp>
+#include <weft/io/bytes.hpp>
+#include <weft/io/gzip.hpp>
+#include <weft/io/poller.hpp>
+#include <weft/io/tcp.hpp>

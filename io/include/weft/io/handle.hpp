@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <source_location>
+#include <utility>
+
+#include <weft/callbacks.hpp>
+#include <weft/future.hpp>
+
+namespace weft::io {
+
+class Resident;
+
+/// What all sockets have in common. A handle is move-only, and dropping it closes the socket without waiting.
+///
+/// Any thread may use or drop a handle, and several may use it at once. The socket settles on the first loop
+/// that calls a waiting function on it, and calls from elsewhere are carried there and back. Once the runtime
+/// has stopped, waiting functions throw `RuntimeStopped`. An empty handle, one that is default-constructed or
+/// moved from, throws `std::logic_error`.
+class Handle {
+ public:
+  /// Waiting on this socket no longer keeps the runtime alive. What has been written still does. Never waits.
+  void unref() const;
+
+  /// Undoes `unref`.
+  void ref() const;
+
+  /// Finishes when the descriptor has been closed, by `close`, by dropping the handle or with the runtime.
+  Future<> closed() const;
+
+  /// Calls `function` in a close phase of the calling loop once the descriptor has been closed. It does not
+  /// keep the runtime alive. Never waits. Loops only.
+  template <class F>
+  void on_close(F function, std::source_location origin = std::source_location::current()) const {
+    closed().on_done(
+        [call = std::move(function), origin]() mutable { queue_close_callback(std::move(call), origin); },
+        origin);
+  }
+
+  bool valid() const noexcept { return resident_ != nullptr; }
+
+ protected:
+  Handle() = default;
+  explicit Handle(Resident* resident) noexcept : resident_(resident) {}
+
+  Resident& resident() const;
+
+ private:
+  struct Drop {
+    void operator()(Resident* resident) const noexcept;
+  };
+
+  std::unique_ptr<Resident, Drop> resident_;
+};
+
+}  // namespace weft::io

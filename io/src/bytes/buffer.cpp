@@ -1,0 +1,56 @@
+#include "bytes/buffer.hpp"
+
+#include <limits>
+#include <new>
+
+#include <weft/ext/pool.hpp>
+
+namespace weft::io {
+namespace {
+
+/// A header, with the bytes after it.
+class Block : public detail::Storage {
+ public:
+  static Block* make(std::size_t capacity) {
+    if (capacity > std::numeric_limits<std::size_t>::max() / 2) throw std::bad_alloc();
+    const std::size_t size = (sizeof(Block) + capacity + granule - 1) / granule * granule;
+    return new (size <= largest_pooled ? ext::allocate(size) : ::operator new(size)) Block(size);
+  }
+
+  char* bytes() noexcept { return reinterpret_cast<char*>(this + 1); }
+  std::size_t capacity() const noexcept { return size_ - sizeof(Block); }
+
+ private:
+  static constexpr std::size_t granule = 64;
+  /// The pool keeps what it is given, so larger blocks come from the allocator that returns them to the
+  /// system.
+  static constexpr std::size_t largest_pooled = std::size_t{80} * 1024;
+
+  explicit Block(std::size_t size) noexcept : Storage(&destroy), size_(size) {}
+
+  static void destroy(Storage& storage) noexcept {
+    auto* block = static_cast<Block*>(&storage);
+    block->size_ <= largest_pooled ? ext::deallocate(block, block->size_) : ::operator delete(block);
+  }
+
+  std::size_t size_;
+};
+
+}  // namespace
+
+void Buffer::grow(std::size_t count) {
+  const std::size_t used = size();
+  Block* block = Block::make(used + std::max(count, used));
+  std::ranges::copy(view(), block->bytes());
+  held_ = Bytes(ext::Ref<detail::Storage>::adopt(block), {block->bytes(), used});
+  room_ = block->capacity() - used;
+}
+
+Bytes Buffer::take_compact() {
+  constexpr std::size_t tolerated = 256;
+  const bool wasteful = room_ > size() / 4 + tolerated;
+  Bytes all = take(size());
+  return wasteful ? Bytes(all.view()) : all;
+}
+
+}  // namespace weft::io

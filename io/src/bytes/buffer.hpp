@@ -1,0 +1,80 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <weft/io/bytes.hpp>
+
+namespace weft::io {
+
+/// A contiguous queue of bytes. It takes a block from the loop's allocator when it is filled and gives it
+/// back when it is emptied. A byte is never overwritten or moved within its block, so `Bytes` may share the
+/// block meanwhile.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() = default;
+
+  /// Holds `bytes`, with no room after them.
+  explicit Buffer(Bytes bytes) noexcept : held_(std::move(bytes)) {}
+
+  /// `Bytes` that own nothing, for as long as the caller keeps `text` alive.
+  static Bytes borrow(std::string_view text) noexcept { return {{}, text}; }
+
+  std::string_view view() const noexcept { return held_.view_; }
+  std::size_t size() const noexcept { return held_.size(); }
+  bool empty() const noexcept { return held_.empty(); }
+
+  /// How much may be written at `end` and then committed.
+  std::size_t room() const noexcept { return room_; }
+  char* end() noexcept { return const_cast<char*>(held_.end()); }
+
+  /// Makes room for `count` bytes, if need be by copying the contents to a new block.
+  void reserve(std::size_t count) {
+    if (count > room_) grow(count);
+  }
+
+  void commit(std::size_t count) noexcept {
+    held_.view_ = {held_.data(), size() + count};
+    room_ -= count;
+  }
+
+  void append(std::string_view text) {
+    reserve(text.size());
+    std::ranges::copy(text, end());
+    commit(text.size());
+  }
+
+  void consume(std::size_t count) noexcept {
+    held_.view_.remove_prefix(count);
+    if (empty()) clear();
+  }
+
+  /// Removes the first `count` bytes and returns them, without a copy.
+  Bytes take(std::size_t count) noexcept {
+    if (count == size()) {
+      room_ = 0;
+      return std::move(held_);
+    }
+    Bytes taken(held_.storage_, {held_.data(), count});
+    held_.view_.remove_prefix(count);
+    return taken;
+  }
+
+  /// Removes everything, and copies it if it would keep much more memory alive than it needs.
+  Bytes take_compact();
+
+  void clear() noexcept { take(size()); }
+
+ private:
+  void grow(std::size_t count);
+
+  Bytes held_;
+  std::size_t room_ = 0;
+};
+
+}  // namespace weft::io

@@ -1,0 +1,69 @@
+#include "bytes/outbox.hpp"
+
+#include <algorithm>
+#include <memory>
+
+namespace weft::io {
+namespace {
+
+constexpr std::size_t smallest_block = 4000;
+constexpr std::size_t largest_block = std::size_t{64} * 1024;
+
+}  // namespace
+
+void Outbox::copy(std::string_view text) {
+  if (text.empty()) return;
+  std::ranges::copy(text, reserve(text.size()));
+  commit(text.size());
+}
+
+void Outbox::share(const Bytes& bytes) {
+  if (bytes.size() <= smallest_block) {
+    copy(bytes);
+  } else {
+    push(new Piece(bytes));
+  }
+}
+
+std::span<iovec> Outbox::front(Pieces& pieces) const noexcept {
+  std::size_t used = 0;
+  for (const Piece* piece = first_; piece != nullptr && used < pieces.size(); piece = piece->next) {
+    const std::string_view text = piece->buffer.view();
+    pieces[used++] = {const_cast<char*>(text.data()), text.size()};
+  }
+  return {pieces.data(), used};
+}
+
+void Outbox::consume(std::size_t count) noexcept {
+  size_ -= count;
+  consumed_ += count;
+  while (first_ != nullptr && first_->buffer.size() <= count) {
+    count -= first_->buffer.size();
+    pop();
+  }
+  if (first_ != nullptr) first_->buffer.consume(count);
+}
+
+void Outbox::clear() noexcept {
+  while (first_ != nullptr) pop();
+  size_ = 0;
+}
+
+void Outbox::add_room(std::size_t count) {
+  auto piece = std::make_unique<Piece>(Bytes());
+  piece->buffer.reserve(std::max(count, std::clamp(size_, smallest_block, largest_block)));
+  push(piece.release());
+}
+
+void Outbox::push(Piece* piece) noexcept {
+  (last_ != nullptr ? last_->next : first_) = piece;
+  last_ = piece;
+  size_ += piece->buffer.size();
+}
+
+void Outbox::pop() noexcept {
+  delete std::exchange(first_, first_->next);
+  if (first_ == nullptr) last_ = nullptr;
+}
+
+}  // namespace weft::io

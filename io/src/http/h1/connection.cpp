@@ -1,0 +1,149 @@
+// A connection's events, time limits and end.
+#include "http/h1/connection.hpp"
+
+#include <sys/socket.h>
+
+#include <chrono>
+
+#include <weft/errors.hpp>
+
+#include "http/server/call.hpp"
+
+namespace weft::http::h1 {
+namespace {
+
+/// How many pipelined requests are served before other connections and timers have their turn.
+constexpr int requests_in_turn = 64;
+
+/// How long a client that is still sending may take to notice the last response.
+constexpr std::chrono::seconds linger_time(5);
+
+}  // namespace
+
+Connection::Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept
+    : Stream(std::move(fd)),
+      Runnable([](Runnable& self) noexcept { static_cast<Connection&>(self).work(); }),
+      Alarm([](Alarm& self) noexcept { static_cast<Connection&>(self).check_time(); }),
+      shard_(shard),
+      peer_(peer) {
+  set_referenced(false);
+}
+
+Connection::~Connection() { shard_.remove(*this); }
+
+void Connection::open(Shard& shard, io::Fd fd, const Address& peer) {
+  std::unique_ptr<Connection> unattached(new Connection(shard, std::move(fd), peer));
+  unattached->attach();
+  Connection& connection = *unattached.release();
+  shard.add(connection);
+  connection.await_client(Awaited::head);
+  connection.rest();
+}
+
+void Connection::wake() noexcept {
+  if (working_) return;
+  working_ = true;
+  ext::schedule(*this, ext::Queue::io);
+}
+
+void Connection::work() noexcept {
+  try {
+    for (int served = 1; serve_one(); ++served) {
+      if (input().empty() && !input_ended()) break;
+      if (served == requests_in_turn || !ext::spend_budget()) return ext::schedule(*this, ext::Queue::io);
+    }
+  } catch (...) {
+    report_error("http connection from " + peer_.text(), std::current_exception());
+    close();
+  }
+  working_ = false;
+  if (released_) {
+    delete this;
+  } else {
+    rest();
+  }
+}
+
+/// Nothing can be served now: decides what to wait for.
+void Connection::rest() noexcept {
+  if (closing()) return;
+  if (aborted_ || input_error() != 0) return close();
+  if (phase_ == Phase::serving && is_between_requests() && (input_ended() || shard_.draining())) {
+    phase_ = Phase::finishing;
+    client_done_ = output().empty();
+  }
+  if (phase_ != Phase::serving) return finish();
+  receive_up_to(input_needed());
+  if (!output().empty()) {
+    await_client(Awaited::nothing);  // The stall limit applies instead.
+  } else if (upload_) {
+    await_client(Awaited::body);
+  } else if (awaited_ != Awaited::head) {
+    await_client(input().empty() ? Awaited::request : Awaited::head);
+  }
+}
+
+void Connection::finish() noexcept {
+  if (!input().empty()) client_done_ = false;
+  input().clear();
+  receive_up_to(high_water);
+  if (!output().empty()) return await_client(Awaited::nothing);
+  if (client_done_ || input_ended()) return close();
+  if (std::exchange(phase_, Phase::lingering) != Phase::lingering) ::shutdown(fd(), SHUT_WR);
+  await_client(Awaited::end);
+}
+
+void Connection::await_client(Awaited awaited) noexcept {
+  // Only a body gets more time by making progress.
+  if (std::exchange(awaited_, awaited) == awaited && awaited != Awaited::body) return;
+  switch (awaited) {
+    case Awaited::nothing: return;
+    case Awaited::request: deadline_ = options().idle_timeout.from_now(); break;
+    case Awaited::head: deadline_ = options().header_timeout.from_now(); break;
+    case Awaited::body: deadline_ = options().stall_timeout.from_now(); break;
+    case Awaited::end: deadline_ = now() + linger_time; break;
+  }
+  if (!armed() || deadline_ < deadline()) arm(deadline_);
+}
+
+void Connection::check_time() noexcept {
+  if (awaited_ == Awaited::nothing || closing()) return;
+  if (now() < deadline_) return arm(deadline_);
+  // If the loop was held up, what the client sent in time may be unread, so `work` decides after a poll.
+  expired_ = true;
+  wake();
+}
+
+void Connection::on_input() noexcept {
+  if (call_ != nullptr && input_ended()) call_->client_left();
+  if (awaited_ == Awaited::body) expired_ = false;
+  wake();
+}
+
+void Connection::on_output() noexcept {
+  if (output_error() != 0) {
+    if (call_ != nullptr) call_->client_left();
+    close();
+  } else if (!input().empty()) {
+    wake();
+  } else if (!working_) {
+    rest();
+  }
+}
+
+void Connection::on_closed() noexcept {
+  if (working_) {
+    released_ = true;
+  } else {
+    delete this;
+  }
+}
+
+void Connection::drain() noexcept { wake(); }
+
+void Connection::abort() noexcept {
+  aborted_ = true;
+  call_ != nullptr ? call_->cancel() : close();
+}
+
+}  // namespace weft::http::h1

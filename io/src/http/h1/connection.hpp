@@ -1,0 +1,101 @@
+// One HTTP/1.1 connection, as a state machine with no stack of its own.
+//
+// The reactor's events queue the connection on its loop. It then takes requests from the input one at a time,
+// calls each handler as a plain function and adds the response to the output, which leaves when the turn
+// ends. A handler that waits keeps the stack that it is on, and later requests stay in the input until it
+// returns. Requests are not taken while the output is full, and the socket is not read while the input is, so
+// a client that does not read stops itself.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <weft/ext/alarm.hpp>
+#include <weft/ext/loop.hpp>
+#include <weft/ext/pool.hpp>
+
+#include "http/h1/parser.hpp"
+#include "http/server/shard.hpp"
+#include "net/stream.hpp"
+
+namespace weft::http {
+class Call;
+}
+
+namespace weft::http::h1 {
+
+/// It owns itself. Only its loop may touch it.
+class Connection final : public ext::Pooled, io::Stream, Shard::Member, ext::Runnable, ext::Alarm {
+ public:
+  /// Starts one on the calling loop, which is the shard's. Throws `std::system_error`.
+  static void open(Shard& shard, io::Fd fd, const Address& peer);
+
+  ~Connection();
+
+ private:
+  struct Upload;
+
+  enum class Phase : std::uint8_t {
+    serving,
+    finishing,  ///< The last response is being sent.
+    lingering,  ///< It has been. Closing on unread input would reset the connection, and could destroy it.
+  };
+
+  /// What the client has a limited time to send.
+  enum class Awaited : std::uint8_t { nothing, request, head, body, end };
+
+  Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept;
+
+  const ServerOptions& options() const noexcept { return shard_.site().options; }
+
+  // exchange.cpp: from bytes to requests, and from responses to bytes.
+  bool serve_one();
+  bool begin_request(Message& request);
+  bool continue_upload();
+  void answer(Message& request, const Endpoint& endpoint, Ticket ticket);
+  void respond(Message& request, const Response& response);
+  std::size_t input_needed() const noexcept;
+
+  // connection.cpp: events, time limits and the end.
+  void wake() noexcept;
+  void work() noexcept;
+  void rest() noexcept;
+  void finish() noexcept;
+  void await_client(Awaited awaited) noexcept;
+  void check_time() noexcept;
+  bool is_between_requests() noexcept { return !upload_ && input().empty(); }
+
+  void on_input() noexcept override;
+  void on_output() noexcept override;
+  void on_closed() noexcept override;
+  Delay stall_limit() const noexcept override { return options().stall_timeout; }
+  void drain() noexcept override;
+  void abort() noexcept override;
+
+  Shard& shard_;
+  HeadReader head_reader_;
+  std::unique_ptr<Upload> upload_;  ///< The request whose body is arriving.
+  Call* call_ = nullptr;            ///< The handler that is running.
+  /// The alarm is moved only if this comes closer, so a busy connection leaves it alone.
+  TimePoint deadline_ = never;
+  const Address peer_;
+  Phase phase_ = Phase::serving;
+  Awaited awaited_ = Awaited::nothing;
+  bool working_ : 1 = false;      ///< Queued, or inside `work`.
+  bool released_ : 1 = false;     ///< `on_closed` came while it was working.
+  bool aborted_ : 1 = false;      ///< It closes as soon as the handler returns.
+  bool expired_ : 1 = false;      ///< The deadline has passed.
+  bool client_done_ : 1 = false;  ///< The client has said that it will send no more.
+};
+
+/// A request that is not complete. It counts as in flight.
+struct Connection::Upload : ext::Pooled {
+  Upload(Message&& its_request, const Endpoint& its_endpoint, Site& site);
+
+  Message request;
+  const Endpoint& endpoint;
+  Ticket ticket;
+  std::unique_ptr<ChunkReader> chunks;
+};
+
+}  // namespace weft::http::h1

@@ -1,0 +1,103 @@
+// How a connection turns bytes into requests, and responses into bytes.
+#include "http/h1/connection.hpp"
+#include "http/h1/writer.hpp"
+#include "http/server/call.hpp"
+
+namespace weft::http::h1 {
+
+Connection::Upload::Upload(Message&& its_request, const Endpoint& its_endpoint, Site& site)
+    : request(std::move(its_request)), endpoint(its_endpoint), ticket(site) {
+  if (request.chunked) {
+    chunks = std::make_unique<ChunkReader>(site.options.max_body_size, site.options.max_header_size);
+  }
+}
+
+/// False if it must wait for the client.
+bool Connection::serve_one() {
+  const bool expired = expired_;
+  expired_ = false;
+  if (expired && phase_ == Phase::lingering) close();
+  if (closing() || aborted_ || phase_ != Phase::serving || input_error() != 0) return false;
+  if (output().size() >= high_water) return false;
+  Message request(peer_);
+  try {
+    if (upload_ ? continue_upload() : begin_request(request)) return true;
+    if (is_between_requests()) {
+      if (expired) close();
+    } else if (input_ended()) {
+      throw Error(400, "the request is cut short");
+    } else if (expired && awaited_ != Awaited::request) {
+      throw Error(408, upload_ ? "the body has stalled" : "the headers took too long");
+    }
+  } catch (const Error& error) {
+    // Where the next request begins is unknown, so this one is the last.
+    Message& refused = upload_ ? upload_->request : request;
+    refused.keep_alive = false;
+    respond(refused, error.response());
+    client_done_ = false;
+    upload_.reset();
+  }
+  return false;
+}
+
+bool Connection::begin_request(Message& request) {
+  if (!head_reader_.read(input(), options().max_header_size, request)) return false;
+  awaited_ = Awaited::nothing;
+  if (request.length > options().max_body_size) throw_body_too_large(options().max_body_size);
+  Site& site = shard_.site();
+  const Endpoint& endpoint = site.is_full() ? site.routes.overloaded() : site.routes.find(request);
+  if (!request.chunked && request.length <= input().size()) [[likely]] {
+    if (request.length > 0) request.set_body(input().take(request.length));
+    answer(request, endpoint, {});
+  } else if (endpoint.refuses && (request.expects_continue || &endpoint == &site.routes.overloaded())) {
+    request.keep_alive = false;
+    answer(request, endpoint, {});
+    client_done_ = false;
+  } else {
+    if (request.expects_continue && input().empty()) {
+      output().copy("HTTP/1.1 100 Continue\r\n\r\n");
+      send_output();
+    }
+    if (!request.chunked) input().reserve(request.length - input().size());
+    upload_ = std::make_unique<Upload>(std::move(request), endpoint, site);
+  }
+  return true;
+}
+
+bool Connection::continue_upload() {
+  Message& request = upload_->request;
+  if (request.chunked ? !upload_->chunks->read(input()) : input().size() < request.length) return false;
+  request.set_body(request.chunked ? upload_->chunks->take_body() : input().take(request.length));
+  awaited_ = Awaited::nothing;
+  const std::unique_ptr<Upload> upload = std::move(upload_);
+  answer(request, upload->endpoint, std::move(upload->ticket));
+  return true;
+}
+
+void Connection::answer(Message& request, const Endpoint& endpoint, Ticket ticket) {
+  // While the handler waits, the client's leaving must be seen, and little else be taken.
+  receive_up_to(high_water);
+  const Response response = [&] {
+    Call call(shard_.site(), endpoint, std::move(ticket));
+    if (input_ended()) call.client_left();
+    call_ = &call;
+    Response result = call.run(request);
+    call_ = nullptr;
+    return result;
+  }();
+  respond(request, response);
+}
+
+void Connection::respond(Message& request, const Response& response) {
+  client_done_ = !request.keep_alive;
+  if (shard_.draining()) request.keep_alive = false;
+  if (!write_response(output(), request, response)) phase_ = Phase::finishing;
+  send_output();
+}
+
+std::size_t Connection::input_needed() const noexcept {
+  const std::size_t head = std::max(options().max_header_size, options().max_header_size + 1);
+  return std::max({high_water, head, upload_ ? upload_->request.length : 0});
+}
+
+}  // namespace weft::http::h1

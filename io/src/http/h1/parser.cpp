@@ -1,0 +1,230 @@
+#include "http/h1/parser.hpp"
+
+#include <boost/beast/http/basic_parser.hpp>
+#include <boost/beast/http/status.hpp>
+#include <functional>
+#include <limits>
+#include <string>
+
+#include <weft/http/response.hpp>
+
+#include "http/message/syntax.hpp"
+
+namespace weft::http::h1 {
+namespace {
+
+namespace beast = boost::beast::http;
+using Code = boost::beast::error_code;
+using Text = boost::beast::string_view;
+
+/// Beast's parser without its limits, ignoring every event.
+class QuietParser : public beast::basic_parser<true> {
+ public:
+  QuietParser() {
+    header_limit(std::numeric_limits<std::uint32_t>::max());
+    body_limit(boost::none);
+  }
+
+  std::size_t feed(std::string_view text, Code& code) {
+    return put(boost::asio::const_buffer(text.data(), text.size()), code);
+  }
+
+ private:
+  void on_request_impl(beast::verb, Text, Text, int, Code&) override {}
+  void on_response_impl(int, Text, int, Code&) override {}
+  void on_field_impl(beast::field, Text, Text, Code&) override {}
+  void on_header_impl(Code&) override {}
+  void on_body_init_impl(const boost::optional<std::uint64_t>&, Code&) override {}
+  std::size_t on_body_impl(Text, Code&) override { return 0; }
+  void on_chunk_header_impl(std::uint64_t, Text, Code&) override {}
+  std::size_t on_chunk_body_impl(std::uint64_t, Text, Code&) override { return 0; }
+  void on_finish_impl(Code&) override {}
+};
+
+class HeadParser final : public QuietParser {
+ public:
+  HeadParser(std::string_view text, Message& message) : text_(text), message_(message) {}
+
+  /// The size of the head, or zero if `text` ends first.
+  std::size_t parse() {
+    Code code;
+    const std::size_t size = feed(text_, code);
+    if (code) [[unlikely]] {
+      if (code == beast::error::need_more) return 0;
+      if (code == beast::error::bad_version && has_other_version()) {
+        throw Error(505, "this server speaks HTTP/1.0 and HTTP/1.1");
+      }
+      throw Error(400, code.message());
+    }
+    constexpr std::size_t after_target = std::string_view(" HTTP/1.1\r\n").size();
+    message_.set_headers(Headers({target_.end() + after_target, text_.begin() + size - 2}));
+    if (hosts_ > 1) throw Error(400, "there is more than one Host");
+    if (hosts_ == 0 && !message_.is_http10) throw Error(400, "Host is missing");
+    message_.set_target(target_, host_);
+    if (codings_ > 0) check_coding();
+    message_.chunked = chunked();
+    message_.length = content_length().value_or(0);
+    message_.keep_alive = keep_alive();
+    return size;
+  }
+
+ private:
+  void on_request_impl(beast::verb /*verb*/, Text method, Text target, int version, Code& /*code*/) override {
+    message_.set_method(method);
+    message_.is_http10 = version == 10;
+    target_ = target;
+  }
+
+  void on_field_impl(beast::field field, Text name, Text value, Code& /*code*/) override {
+    if (is_folded(name, value)) throw Error(400, "a header is folded over several lines");
+    if (field == beast::field::host) {
+      ++hosts_;
+      host_ = value;
+    } else if (field == beast::field::transfer_encoding) {
+      ++codings_;
+      coding_ = value;
+    } else if (field == beast::field::expect && !message_.is_http10) {
+      if (!equal_ignoring_case(value, "100-continue")) throw Error(417, "only 100-continue can be expected");
+      message_.expects_continue = true;
+    }
+  }
+
+  /// Beast joins the lines of a folded value elsewhere, unless the first is empty.
+  bool is_folded(std::string_view name, std::string_view value) const noexcept {
+    if (std::less<>()(value.data(), name.end()) || std::less<>()(text_.end(), value.data())) return true;
+    return std::any_of(name.end(), value.data(), [](char c) { return c == '\n'; });
+  }
+
+  /// A proxy in front may frame a doubtful request in another way, so none is accepted.
+  void check_coding() const {
+    if (message_.is_http10) throw Error(400, "HTTP/1.0 has no Transfer-Encoding");
+    if (!chunked()) throw Error(400, "Transfer-Encoding does not end with chunked");
+    if (codings_ > 1 || !equal_ignoring_case(coding_, "chunked")) {
+      throw Error(501, "chunked is the only transfer coding that this server knows");
+    }
+  }
+
+  bool has_other_version() const noexcept {
+    const std::string_view line = text_.substr(0, text_.find('\r'));
+    const std::string_view version = line.substr(line.rfind(' ') + 1);
+    const auto is_digit = [&](std::size_t i) { return version[i] >= '0' && version[i] <= '9'; };
+    return version.size() == 8 && version.starts_with("HTTP/") && is_digit(5) && version[6] == '.' &&
+           is_digit(7) && version != "HTTP/1.0" && version != "HTTP/1.1";
+  }
+
+  std::string_view text_;
+  Message& message_;
+  std::string_view target_;
+  std::string_view host_;
+  std::string_view coding_;
+  int hosts_ = 0;
+  int codings_ = 0;
+};
+
+std::string longer_than(std::size_t limit) { return " longer than " + std::to_string(limit) + " bytes"; }
+
+}  // namespace
+
+bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
+  // Some clients end a body with an extra line break.
+  while (input.view().starts_with("\r\n")) {
+    input.consume(2);
+    searched_ = 0;
+  }
+  if (input.empty()) return false;
+  const std::string_view text = input.view().substr(0, limit);
+  // A head mostly arrives whole. One that does not is parsed again only at its end, or at the limit.
+  if (searched_ == 0 || sees_end(text) || text.size() == limit) {
+    if (const std::size_t size = HeadParser(text, message).parse(); size != 0) [[likely]] {
+      message.keep_head(input.take(size));
+      searched_ = 0;
+      return true;
+    }
+    if (sees_end(text)) throw Error(400, "bad request line");
+  }
+  if (text.size() < limit) return false;
+  if (text.find('\n') == std::string_view::npos) throw Error(414, "the request line is" + longer_than(limit));
+  throw Error(431, "the headers are" + longer_than(limit));
+}
+
+/// Whether there is an empty line, or a line feed without its carriage return, which no head survives.
+bool HeadReader::sees_end(std::string_view text) noexcept {
+  for (; searched_ < text.size(); ++searched_) {
+    if (text[searched_] != '\n') continue;
+    const std::string_view before = text.substr(0, searched_);
+    if (!before.ends_with('\r') || before.ends_with("\n\r")) return true;
+  }
+  return false;
+}
+
+class ChunkReader::Parser final : public QuietParser {
+ public:
+  Parser(std::size_t body_limit, std::size_t framing_limit)
+      : body_limit_(body_limit), framing_limit_(framing_limit) {
+    Code code;
+    feed("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", code);
+  }
+
+  bool read(io::Buffer& input) {
+    while (!is_done()) {
+      // Beast asserts that a last chunk which it has begun has the five bytes of the shortest one.
+      if (input.empty() || (input.size() < 5 && input.view().starts_with('0'))) return false;
+      const std::size_t before = body.size();
+      Code code;
+      const std::size_t used = feed(input.view(), code);
+      if (code == beast::error::need_more) {
+        check_framing(input.size());
+        return false;
+      }
+      if (code) throw Error(400, code.message());
+      const std::size_t framing = used - (body.size() - before);
+      check_framing(framing);
+      framing_ += framing;
+      input.consume(used);
+    }
+    return true;
+  }
+
+  io::Buffer body;
+
+ private:
+  /// Chunks of one byte need five of framing each. Much more than that would evade the body's limit.
+  void check_framing(std::size_t more) const {
+    constexpr std::size_t for_each_byte = 8;
+    if (more > framing_limit_ || (framing_ + more) / for_each_byte > framing_limit_ + body.size()) {
+      throw Error(431, "the chunk extensions or trailers are" + longer_than(framing_limit_));
+    }
+  }
+
+  void on_chunk_header_impl(std::uint64_t size, Text extensions, Code& /*code*/) override {
+    if (!is_field_value(extensions)) throw Error(400, "bad chunk extension");
+    if (size > body_limit_ - body.size()) throw_body_too_large(body_limit_);
+  }
+
+  std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text data, Code& /*code*/) override {
+    body.append(data);
+    return data.size();
+  }
+
+  const std::size_t body_limit_;
+  const std::size_t framing_limit_;
+  std::size_t framing_ = 0;
+};
+
+ChunkReader::ChunkReader(std::size_t body_limit, std::size_t framing_limit)
+    : parser_(std::make_unique<Parser>(body_limit, framing_limit)) {}
+
+ChunkReader::~ChunkReader() = default;
+
+bool ChunkReader::read(io::Buffer& input) { return parser_->read(input); }
+
+Bytes ChunkReader::take_body() { return parser_->body.take(parser_->body.size()); }
+
+void throw_body_too_large(std::size_t limit) { throw Error(413, "the body is" + longer_than(limit)); }
+
+std::string_view reason_phrase(int status) {
+  const beast::status known = beast::int_to_status(static_cast<unsigned>(status));
+  return known == beast::status::unknown ? "" : std::string_view(beast::obsolete_reason(known));
+}
+
+}  // namespace weft::http::h1

@@ -1,0 +1,60 @@
+// HTTP/1.1's syntax is left to Boost.Beast, which only parser.cpp includes. What RFC 9112 asks of a server
+// beyond syntax is checked here.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "bytes/buffer.hpp"
+#include "http/message/incoming.hpp"
+
+namespace weft::http::h1 {
+
+/// A request, and what its head says about the connection.
+struct Message : Incoming {
+  using Incoming::Incoming;
+
+  std::uint64_t length = 0;  ///< Of the body, unless it is chunked.
+  bool chunked = false;
+  bool expects_continue = false;
+  bool keep_alive = false;
+  bool is_http10 = false;
+};
+
+/// Reads heads. It keeps only a position between calls, so a slow client costs no parser.
+class HeadReader {
+ public:
+  /// Takes a head of at most `limit` bytes from `input`, or returns false if it has not all arrived. Throws
+  /// `Error`.
+  bool read(io::Buffer& input, std::size_t limit, Message& message);
+
+ private:
+  bool sees_end(std::string_view text) noexcept;
+
+  std::size_t searched_ = 0;
+};
+
+/// Reads one chunked body. Extensions and trailers are checked and dropped.
+class ChunkReader {
+ public:
+  ChunkReader(std::size_t body_limit, std::size_t framing_limit);
+  ~ChunkReader();
+
+  /// Takes what it can from `input`, and returns whether the body is complete. Throws `Error`.
+  bool read(io::Buffer& input);
+
+  Bytes take_body();
+
+ private:
+  class Parser;
+  const std::unique_ptr<Parser> parser_;
+};
+
+[[noreturn]] void throw_body_too_large(std::size_t limit);
+
+/// "Not Found", or nothing for a status that has no name.
+std::string_view reason_phrase(int status);
+
+}  // namespace weft::http::h1

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string_view>
+
+#include <weft/http/request.hpp>
+
+namespace weft::http {
+
+/// A request as a protocol fills it in. The views that it is given point into the bytes of `keep_head`.
+class Incoming : public Request {
+ public:
+  explicit Incoming(const Address& peer) noexcept : Request(peer) {}
+
+  void keep_head(Bytes head) noexcept { head_ = std::move(head); }
+  void set_method(std::string_view method) noexcept { method_ = method; }
+  void set_headers(Headers headers) noexcept { headers_ = headers; }
+  void set_body(Bytes body) noexcept { body_ = std::move(body); }
+
+  /// After `set_method`. An absolute target overrides `host`. Throws `Error`.
+  void set_target(std::string_view target, std::string_view host);
+
+  /// Whether a "/" in the path was written as an escape, and so separates nothing.
+  bool has_escaped_slash() const noexcept { return has_escaped_slash_; }
+
+ private:
+  std::string_view strip_origin(std::string_view target);
+  void decode_path();
+
+  bool has_escaped_slash_ = false;
+};
+
+}  // namespace weft::http

@@ -1,0 +1,67 @@
+#include "http/message/syntax.hpp"
+
+#include <charconv>
+
+#include <weft/http/headers.hpp>
+#include <weft/http/response.hpp>
+
+namespace weft::http {
+
+bool is_token(std::string_view text) noexcept {
+  static constexpr Alphabet token("!#$%&'*+-.^_`|~");
+  return !text.empty() && token.spells(text);
+}
+
+bool is_field_value(std::string_view text) noexcept {
+  return std::ranges::all_of(text, [](unsigned char c) { return (c >= ' ' && c != 0x7f) || c == '\t'; });
+}
+
+bool is_authority(std::string_view text) noexcept {
+  static constexpr Alphabet name("-._~%!$&'()*+,;=");
+  static constexpr Alphabet literal("-._~%:");
+  std::size_t end = text.size();
+  while (end > 0 && text[end - 1] >= '0' && text[end - 1] <= '9') --end;
+  if (end > 0 && text[end - 1] == ':') text = text.substr(0, end - 1);
+  const bool bracketed = text.starts_with('[') && text.ends_with(']');
+  return bracketed ? literal.spells(text.substr(1, text.size() - 2)) : name.spells(text);
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept {
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; };
+  return std::ranges::equal(a, b, {}, lower, lower);
+}
+
+std::string percent_decode(std::string_view text, char plus) {
+  std::string decoded;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '%') {
+      decoded += text[i] == '+' ? plus : text[i];
+      continue;
+    }
+    const std::string_view digits = text.substr(i + 1, 2);
+    unsigned char byte = 0;
+    if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2) {
+      throw Error(400, "a % in the target is not followed by two hex digits");
+    }
+    decoded += static_cast<char>(byte);
+    i += 2;
+  }
+  return decoded;
+}
+
+Header Headers::Iterator::operator*() const noexcept {
+  const std::size_t colon = rest_.find(':');
+  std::string_view value = rest_.substr(colon + 1, rest_.find('\r', colon) - colon - 1);
+  value.remove_prefix(std::min(value.find_first_not_of(" \t"), value.size()));
+  return {rest_.substr(0, colon), value.substr(0, value.find_last_not_of(" \t") + 1)};
+}
+
+std::optional<std::string_view> Headers::find(std::string_view name) const noexcept {
+  for (std::string_view rest = lines_; rest.size() > name.size(); rest.remove_prefix(rest.find('\n') + 1)) {
+    if (rest[name.size()] != ':' || !equal_ignoring_case(rest.substr(0, name.size()), name)) continue;
+    if (const Header header = *Iterator(rest); header.name.size() == name.size()) return header.value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace weft::http

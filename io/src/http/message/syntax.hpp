@@ -1,0 +1,40 @@
+// The pieces of grammar that requests, responses and routes share.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace weft::http {
+
+/// The ASCII letters and digits, and some more characters.
+class Alphabet {
+ public:
+  consteval explicit Alphabet(std::string_view more) {
+    for (int c = 0; c < 26; ++c) members_['a' + c] = members_['A' + c] = members_['0' + c % 10] = true;
+    for (const char c : more) members_[static_cast<unsigned char>(c)] = true;
+  }
+
+  bool spells(std::string_view text) const noexcept {
+    return std::ranges::all_of(text, [this](char c) { return members_[static_cast<unsigned char>(c)]; });
+  }
+
+ private:
+  std::array<bool, 256> members_{};
+};
+
+bool is_token(std::string_view text) noexcept;
+
+/// Whether `text` has no control character but the tab.
+bool is_field_value(std::string_view text) noexcept;
+
+/// Whether `text` is a host with an optional port, or empty.
+bool is_authority(std::string_view text) noexcept;
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept;
+
+/// Replaces each %XX, and each "+" with `plus`. Throws `Error` 400.
+std::string percent_decode(std::string_view text, char plus);
+
+}  // namespace weft::http

@@ -1,0 +1,74 @@
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <stdexcept>
+
+#include <weft/io/address.hpp>
+
+namespace weft {
+namespace {
+
+static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+
+unsigned size_of(sa_family_t family) noexcept {
+  return family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
+}
+
+std::string numeric_form(std::string_view host) {
+  if (host == "localhost") return "127.0.0.1";
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  return std::string(bracketed ? host.substr(1, host.size() - 2) : host);
+}
+
+Address parse(const std::string& host, std::uint16_t port) {
+  addrinfo hints{};
+  hints.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV;
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (host.find('\0') != std::string::npos ||
+      getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
+    throw std::invalid_argument('"' + host + "\" is not a numeric IPv4 or IPv6 address");
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, &freeaddrinfo);
+  return Address(*found->ai_addr);
+}
+
+}  // namespace
+
+Address::Address(std::string_view host, std::uint16_t port) : Address(parse(numeric_form(host), port)) {}
+
+Address::Address(const sockaddr& native) {
+  static_assert(sizeof native_ == sizeof(sockaddr_in6));
+  if (native.sa_family != AF_INET && native.sa_family != AF_INET6) {
+    throw std::invalid_argument("address family " + std::to_string(native.sa_family) +
+                                " is not IPv4 or IPv6");
+  }
+  std::memcpy(native_.data(), &native, size_of(native.sa_family));
+}
+
+std::string Address::host() const {
+  std::array<char, NI_MAXHOST> host{};
+  getnameinfo(native(), native_size(), host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
+}
+
+std::uint16_t Address::port() const noexcept {
+  in_port_t port = 0;
+  std::memcpy(&port, &native_[offsetof(sockaddr_in, sin_port)], sizeof port);
+  return ntohs(port);
+}
+
+bool Address::is_v6() const noexcept { return native()->sa_family == AF_INET6; }
+
+std::string Address::text() const {
+  return (is_v6() ? '[' + host() + "]:" : host() + ':') + std::to_string(port());
+}
+
+const sockaddr* Address::native() const noexcept { return reinterpret_cast<const sockaddr*>(native_.data()); }
+
+unsigned Address::native_size() const noexcept { return size_of(native()->sa_family); }
+
+}  // namespace weft

@@ -1,0 +1,144 @@
+#include "net/resident.hpp"
+
+#include <stdexcept>
+
+#include <weft/cancel.hpp>
+#include <weft/io/handle.hpp>
+#include <weft/runtime.hpp>
+#include <weft/task.hpp>
+
+#include "net/gate.hpp"
+
+namespace weft::io {
+
+Resident::Resident() : gate_(Gate::of(ext::require_loop("opening a socket"))), origin_(ext::current_loop()) {}
+
+Resident::~Resident() { closed_.set_value(); }
+
+ext::Loop* Resident::settle() noexcept {
+  ext::Loop* home = home_.load();
+  if (home != nullptr) return home;
+  ext::Loop* chosen = gate_->inside() ? ext::current_loop() : origin_;
+  return home_.compare_exchange_strong(home, chosen) ? chosen : home;
+}
+
+void Resident::call(ext::FunctionRef<void()> operation) {
+  // The runtime cancels the task that carries a call when it cancels all of them. The operation has then not
+  // happened, and the next attempt finds out what that means for the caller.
+  for (;;) {
+    checkpoint();
+    ext::Loop* home = settle();
+    if (home == ext::current_loop() && (gate_->open() || gate_->inside())) [[likely]] {
+      call_here(operation);
+      return;
+    }
+    if (call_there(*home, operation)) return;
+  }
+}
+
+void Resident::call_here(ext::FunctionRef<void()> operation) {
+  // Another task may drop the handle while this one waits.
+  const auto self = ext::Ref<Resident>::share(this);
+  if (!descriptor().attached()) [[unlikely]] {
+    descriptor().attach();
+    retain();
+  }
+  operation();
+}
+
+bool Resident::call_there(ext::Loop& home, ext::FunctionRef<void()> operation) {
+  const auto self = ext::Ref<Resident>::share(this);
+  Task<> task;
+  const auto start = [&] { task = spawn_on(ext::index_of(home), [&] { call_here(operation); }); };
+  if (gate_->inside()) {
+    start();
+  } else {
+    const Promise<> started;
+    if (!gate_->post(home, [&] { started.settle(start); })) throw RuntimeStopped();
+    shield([&] { started.future().get(); });
+  }
+  try {
+    task.wait();
+  } catch (const Cancelled&) {
+    task.cancel();
+  }
+  return shield([&] {
+    task.wait();
+    if (task.state() == FutureState::cancelled) return false;
+    task.take();
+    return true;
+  });
+}
+
+void Resident::visit(void (*action)(Resident&) noexcept) {
+  ext::Loop* home = home_.load();
+  if (home == nullptr) return;
+  if (home == ext::current_loop() && gate_->inside()) {
+    action(*this);
+  } else {
+    gate_->post(*home, [self = ext::Ref<Resident>::share(this), action] { action(*self); });
+  }
+}
+
+void Resident::drop() noexcept {
+  visit([](Resident& self) noexcept {
+    if (self.descriptor().attached()) self.on_dropped();
+  });
+  release();
+}
+
+void Resident::set_referenced(bool referenced) {
+  referenced_.store(referenced);
+  visit([](Resident& self) noexcept { self.update_reference(); });
+}
+
+void Resident::update_reference() noexcept {
+  const bool needed = sleepers_ > 0 && referenced_.load();
+  if (std::exchange(holds_reference_, needed) != needed)
+    needed ? ext::add_reference() : ext::drop_reference();
+}
+
+void Resident::sleep(Sleepers& sleepers) {
+  struct Presence {
+    explicit Presence(Resident& its_resident) noexcept : resident(its_resident) { change(+1); }
+    Presence(const Presence&) = delete;
+    Presence& operator=(const Presence&) = delete;
+    ~Presence() { change(-1); }
+    void change(int by) const noexcept {
+      resident.sleepers_ += by;
+      resident.update_reference();
+    }
+    Resident& resident;
+  };
+  const Presence presence(*this);
+  Sleeper sleeper;
+  sleepers.push_back(sleeper);
+  sleeper.waiter.park([&] { return sleeper.unlink(); });
+}
+
+void Resident::wake_all(Sleepers& sleepers) noexcept {
+  while (Sleeper* sleeper = sleepers.pop_front()) sleeper->waiter.wake();
+}
+
+void Resident::close_and_join() {
+  descriptor().close();
+  shield([&] { closed().wait(); });
+}
+
+void Resident::finish() noexcept {
+  closed_.set_value();
+  release();
+}
+
+void Handle::Drop::operator()(Resident* resident) const noexcept { resident->drop(); }
+
+Resident& Handle::resident() const {
+  if (!resident_) throw std::logic_error("the socket handle is empty");
+  return *resident_;
+}
+
+void Handle::unref() const { resident().set_referenced(false); }
+void Handle::ref() const { resident().set_referenced(true); }
+Future<> Handle::closed() const { return resident().closed(); }
+
+}  // namespace weft::io

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+#include <weft/ext/function_ref.hpp>
+#include <weft/ext/list.hpp>
+#include <weft/ext/loop.hpp>
+#include <weft/ext/ref.hpp>
+#include <weft/future.hpp>
+#include <weft/waiter.hpp>
+
+#include "poll/descriptor.hpp"
+
+namespace weft::io {
+
+class Gate;
+
+/// What a `Handle` points to. It lives on one loop, its home, and brings calls from other threads there, so
+/// that a subclass is written for one thread. The handle has one reference, and the reactor another while it
+/// is attached.
+class Resident : public ext::Counted {
+ public:
+  /// Runs `operation` at home and waits for it. It is cancelled with the caller. Any thread.
+  void call(ext::FunctionRef<void()> operation);
+
+  /// Any thread; none of these waits.
+  void set_referenced(bool referenced);
+  Future<> closed() const { return closed_.future(); }
+  /// Gives up the handle's reference.
+  void drop() noexcept;
+
+ protected:
+  struct Sleeper : ext::Link<Sleeper> {
+    Waiter waiter;
+  };
+  using Sleepers = ext::List<Sleeper, Sleeper>;
+
+  /// Loops only.
+  Resident();
+  ~Resident() override;
+
+  // The rest is for the home loop.
+
+  virtual Descriptor& descriptor() noexcept = 0;
+
+  /// The handle has gone. The descriptor is attached, and must be closed sooner or later.
+  virtual void on_dropped() noexcept = 0;
+
+  /// Waits for the next `wake_all`, and keeps the runtime alive meanwhile unless the handle says otherwise.
+  void sleep(Sleepers& sleepers);
+  static void wake_all(Sleepers& sleepers) noexcept;
+
+  /// Closes the descriptor and waits for that, shielded.
+  void close_and_join();
+
+  /// For `on_closed`. It may destroy this object.
+  void finish() noexcept;
+
+ private:
+  /// The home, which is chosen now if there is none.
+  ext::Loop* settle() noexcept;
+  void call_here(ext::FunctionRef<void()> operation);
+  bool call_there(ext::Loop& home, ext::FunctionRef<void()> operation);
+
+  /// Runs `action` at home, now or soon, unless there is no home or the runtime has stopped.
+  void visit(void (*action)(Resident&) noexcept);
+  void update_reference() noexcept;
+
+  const std::shared_ptr<Gate> gate_;
+  ext::Loop* const origin_;
+  /// Set once. Sequentially consistent with `referenced_`: either `set_referenced` sees the home and visits
+  /// it, or the home sees the new value when it first sleeps.
+  std::atomic<ext::Loop*> home_{nullptr};
+  std::atomic<bool> referenced_{true};
+  const Promise<> closed_;
+
+  std::size_t sleepers_ = 0;      ///< Home only.
+  bool holds_reference_ = false;  ///< Home only.
+};
+
+}  // namespace weft::io

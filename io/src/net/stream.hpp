@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/ext/alarm.hpp>
+#include <weft/time.hpp>
+
+#include "bytes/buffer.hpp"
+#include "bytes/outbox.hpp"
+#include "poll/descriptor.hpp"
+
+namespace weft::io {
+
+/// A stream socket as two queues of bytes, with no stack of its own. Sockets in blocking style and protocols'
+/// state machines are both built on it. `Descriptor`'s rules apply.
+class Stream : public Descriptor {
+ protected:
+  /// How much either queue holds before its producer is stopped.
+  static constexpr std::size_t high_water = std::size_t{64} * 1024;
+
+  explicit Stream(Fd fd) noexcept : Descriptor(std::move(fd)) {}
+  ~Stream() = default;
+
+  Buffer& input() noexcept { return input_; }
+
+  /// Receives until `input` holds `limit` bytes, and then lets the peer's window close. Call it again after
+  /// consuming.
+  void receive_up_to(std::size_t limit) noexcept;
+
+  /// Nothing more will arrive. The error is an `errno`, or zero if the peer ended the stream.
+  bool input_ended() const noexcept { return input_ended_; }
+  int input_error() const noexcept {
+    // The kernel reports a reset once, to whichever direction asks first.
+    return input_ended_ && output_error_ == ECONNRESET ? ECONNRESET : input_error_;
+  }
+
+  /// More has arrived, or the input has ended.
+  virtual void on_input() noexcept = 0;
+
+  /// Call `send_output` after adding to it. What cannot be sent when the stream closes is lost, and resets
+  /// it.
+  Outbox& output() noexcept { return output_; }
+
+  /// Sends the output from the end of this turn on, and keeps the runtime alive until it is gone.
+  void send_output() noexcept;
+
+  /// The `errno` that has stopped the output, or zero.
+  int output_error() const noexcept { return output_error_; }
+
+  /// Some output has been sent, or it has failed.
+  virtual void on_output() noexcept = 0;
+
+  /// How long the peer may take nothing before the output fails with `ETIMEDOUT`.
+  virtual Delay stall_limit() const noexcept = 0;
+  void stall_limit_changed() noexcept;
+
+  void on_ready(Operation readiness) noexcept override;
+
+ private:
+  enum class Sending : std::uint8_t { idle, queued, submitted, blocked };
+
+  /// The kernel reports room only when there is much of it, so a slow peer is told from a dead one by trying
+  /// again.
+  struct Retry : ext::Alarm {
+    explicit Retry(Stream& its_stream) noexcept;
+    Stream& stream;
+  };
+  static constexpr int retries_in_limit = 4;
+
+  void on_received(std::string_view data) noexcept final;
+  void on_receive_end(int error) noexcept final;
+  void on_flush() noexcept final;
+  void on_sent(ssize_t result) noexcept final;
+  void on_release() noexcept final;
+
+  void queue_send() noexcept;
+  void stop_sending(int error) noexcept;
+
+  Buffer input_;
+  std::size_t input_limit_ = 0;
+  Outbox output_;
+  Retry retry_{*this};
+  int input_error_ = 0;
+  int output_error_ = 0;
+  Sending sending_ = Sending::idle;
+  std::uint8_t vain_retries_ = 0;
+  bool input_ended_ = false;
+};
+
+}  // namespace weft::io

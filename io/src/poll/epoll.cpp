@@ -1,0 +1,99 @@
+// The reactor on epoll. A descriptor is registered once, for edges in both directions, so no request costs a
+// system call of its own.
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <array>
+
+#include "poll/reactor.hpp"
+
+namespace weft::io {
+
+class Epoll final : public Reactor {
+ public:
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays use no memory until the kernel fills
+  // them
+  Epoll() : epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
+    watch(bell(), EPOLLIN, nullptr);
+    watch(timer(), EPOLLIN, this);
+  }
+  ~Epoll() override { close_all(); }
+
+  PollerKind kind() const noexcept override { return PollerKind::epoll; }
+
+  void start(Descriptor& descriptor, Operation operation) noexcept override {
+    if (operation == Operation::receive && descriptor.has_input_) revisit(descriptor);
+  }
+
+  void stop_receiving(Descriptor& descriptor) noexcept override { descriptor.link<Unfinished>().unlink(); }
+
+  void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept override {
+    descriptor.on_sent(descriptor.send_now(pieces));
+  }
+
+ private:
+  void watch(int fd, std::uint32_t events, void* tag) {
+    epoll_event event{.events = events | EPOLLET, .data = {.ptr = tag}};
+    checked(epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
+  }
+
+  void add(Descriptor& descriptor) override {
+    watch(descriptor.fd(), EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI, &descriptor);
+  }
+
+  void remove(Descriptor& descriptor) noexcept override {
+    // Closing is not enough while a forked child has a copy.
+    epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, descriptor.fd(), nullptr);
+    release(descriptor);
+  }
+
+  void collect(bool block) noexcept override {
+    const int timeout = block && unfinished_.empty() ? -1 : 0;
+    const int count = epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), timeout);
+    for (int i = 0; i < count; ++i) {
+      void* tag = events_[i].data.ptr;
+      if (tag == this) {
+        timer_fired();
+      } else if (tag != nullptr) {
+        note(*static_cast<Descriptor*>(tag), events_[i].events);
+      }
+    }
+    // One receive for each socket in a turn, so that one that is always ready starves nothing.
+    ext::List<Descriptor, Unfinished> due;
+    due.append(unfinished_);
+    while (Descriptor* descriptor = due.pop_front()) receive(*descriptor);
+  }
+
+  void note(Descriptor& descriptor, std::uint32_t events) noexcept {
+    constexpr std::uint32_t broken = EPOLLERR | EPOLLHUP;
+    constexpr std::uint32_t exceptional = broken | EPOLLRDHUP | EPOLLPRI;
+    if ((events & exceptional) != 0) descriptor.exceptional_ = true;
+    if ((events & (EPOLLIN | exceptional)) != 0) {
+      descriptor.has_input_ = true;
+      if (descriptor.wanted_.has(Operation::receive)) revisit(descriptor);
+      descriptor.deliver_readiness(Operation::readable);
+    }
+    if ((events & (EPOLLOUT | broken)) != 0) descriptor.deliver_readiness(Operation::writable);
+  }
+
+  void receive(Descriptor& descriptor) noexcept {
+    const ssize_t size = recv(descriptor.fd(), input_.data(), input_.size(), 0);
+    if (size > 0) {
+      descriptor.has_input_ = descriptor.exceptional_ || static_cast<std::size_t>(size) == input_.size();
+      if (descriptor.has_input_) revisit(descriptor);
+      descriptor.on_received({input_.data(), static_cast<std::size_t>(size)});
+    } else if (size < 0 && errno == EAGAIN) {
+      descriptor.has_input_ = false;
+    } else {
+      descriptor.deliver_end(size == 0 ? 0 : errno);
+    }
+  }
+
+  const Fd epoll_;
+  std::array<epoll_event, 256> events_;
+  std::array<char, std::size_t{64} * 1024> input_;
+};
+
+std::unique_ptr<Reactor> make_epoll() { return std::make_unique<Epoll>(); }
+
+}  // namespace weft::io

@@ -1,0 +1,113 @@
+#include "poll/reactor.hpp"
+
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include <chrono>
+
+#include <weft/io/poller.hpp>
+
+namespace weft::io {
+namespace {
+
+std::unique_ptr<ext::Poller> make_reactor(PollerKind kind) {
+  if (kind == PollerKind::epoll) return make_epoll();
+  try {
+    return make_uring();
+  } catch (const std::system_error&) {
+    if (kind == PollerKind::io_uring) throw;
+    return make_epoll();
+  }
+}
+
+}  // namespace
+
+Reactor::Chore::Chore(Reactor& its_reactor, void (Reactor::*its_action)() noexcept) noexcept
+    : Runnable([](Runnable& self) noexcept {
+        auto& chore = static_cast<Chore&>(self);
+        chore.queued = false;
+        (chore.reactor.*chore.action)();
+      }),
+      reactor(its_reactor),
+      action(its_action) {}
+
+void Reactor::Chore::request(ext::Queue queue) noexcept {
+  if (!std::exchange(queued, true)) ext::schedule(*this, queue);
+}
+
+Reactor::Reactor()
+    : bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
+      timer_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd_create")) {}
+
+Reactor& Reactor::current() { return static_cast<Reactor&>(ext::use_poller(&make_reactor)); }
+
+void Reactor::poll(TimePoint deadline) noexcept {
+  const bool block = deadline != at_once;
+  // A timer that is set too early only ends a poll early. So a server whose deadlines keep receding rarely
+  // sets it.
+  if (block && deadline < timer_deadline_) set_timer(deadline);
+  collect(block);
+}
+
+void Reactor::set_timer(TimePoint deadline) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(deadline);
+  itimerspec setting{};
+  setting.it_value = {seconds.time_since_epoch().count(),
+                      std::chrono::nanoseconds(deadline - seconds).count()};
+  timerfd_settime(timer(), TFD_TIMER_ABSTIME, &setting, nullptr);
+  timer_deadline_ = deadline;
+}
+
+void Reactor::wake() noexcept { eventfd_write(bell(), 1); }
+
+void Reactor::attach(Descriptor& descriptor) {
+  add(descriptor);
+  open_.push_back(descriptor);
+}
+
+void Reactor::revisit(Descriptor& descriptor) noexcept {
+  if (!descriptor.link<Unfinished>().linked()) unfinished_.push_back(descriptor);
+}
+
+void Reactor::request_flush(Descriptor& descriptor) noexcept {
+  if (descriptor.link<Unflushed>().linked()) return;
+  unflushed_.push_back(descriptor);
+  flush_.request(ext::Queue::flush);
+}
+
+void Reactor::flush() noexcept {
+  ext::List<Descriptor, Unflushed> due;
+  due.append(unflushed_);
+  while (Descriptor* descriptor = due.pop_front()) descriptor->on_flush();
+}
+
+void Reactor::close(Descriptor& descriptor) noexcept {
+  descriptor.link<Open>().unlink();
+  descriptor.link<Unflushed>().unlink();
+  descriptor.link<Unfinished>().unlink();
+  if (closing_++ == 0) ext::add_reference();
+  remove(descriptor);
+}
+
+void Reactor::release(Descriptor& descriptor) noexcept {
+  descriptor.on_release();
+  descriptor.fd_ = {};
+  released_.push_back(descriptor);
+  announce_.request(ext::Queue::close);
+  if (--closing_ == 0) ext::drop_reference();
+}
+
+void Reactor::announce_closed() noexcept {
+  while (Descriptor* descriptor = released_.pop_front()) descriptor->on_closed();
+}
+
+void Reactor::close_all() noexcept {
+  announce_.queued = true;  // The loop will run nothing more.
+  while (!open_.empty()) open_.front().close();
+  while (closing_ > 0) collect(true);
+  announce_closed();
+}
+
+}  // namespace weft::io
+
+weft::PollerKind weft::this_loop::poller() { return io::Reactor::current().kind(); }

@@ -1,0 +1,99 @@
+// The interface of the two pollers.
+//
+// It has two halves. Readiness serves whatever is rare or has many shapes: the caller makes its own
+// non-blocking system call, and asks to be told when another is worth trying. So a cancelled accept or
+// connect leaves no request behind that could still succeed. Receiving and sending on a stream are the hot
+// path, and are done by the reactor, so that io_uring needs one system call a turn however many sockets are
+// busy.
+//
+// Bytes are received into memory of the reactor's and copied out at once. Lending that memory would save a
+// copy, but then a few slow consumers could hold all of it and stop every socket of the loop.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include <weft/ext/list.hpp>
+#include <weft/ext/loop.hpp>
+#include <weft/ext/poller.hpp>
+#include <weft/runtime.hpp>
+
+#include "poll/descriptor.hpp"
+
+namespace weft::io {
+
+/// Only its loop may call it, except for `wake`. `Descriptor` describes the requests.
+class Reactor : public ext::Poller {
+ public:
+  /// The calling loop's, made on first use.
+  static Reactor& current();
+
+  virtual PollerKind kind() const noexcept = 0;
+
+  void poll(TimePoint deadline) noexcept final;
+  void wake() noexcept final;
+
+  void attach(Descriptor& descriptor);
+  void close(Descriptor& descriptor) noexcept;
+  void request_flush(Descriptor& descriptor) noexcept;
+
+  virtual void start(Descriptor& descriptor, Operation operation) noexcept = 0;
+  virtual void stop_receiving(Descriptor& descriptor) noexcept = 0;
+  virtual void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept = 0;
+
+ protected:
+  Reactor();
+
+  /// Handles the kernel's events. If `block` is true it first waits for one, which may come from `bell` or
+  /// `timer`.
+  virtual void collect(bool block) noexcept = 0;
+
+  virtual void add(Descriptor& /*descriptor*/) {}
+
+  /// Ends the descriptor's requests, and calls `release` when the kernel has none left.
+  virtual void remove(Descriptor& descriptor) noexcept = 0;
+  void release(Descriptor& descriptor) noexcept;
+
+  /// For the most derived destructor: closes the descriptors whose handles outlive the runtime.
+  void close_all() noexcept;
+
+  /// Both are watched for edges and never read. Call `timer_fired` for each edge of the timer.
+  int bell() const noexcept { return bell_.get(); }
+  int timer() const noexcept { return timer_.get(); }
+  void timer_fired() noexcept { timer_deadline_ = never; }
+
+  /// Puts a descriptor among those that the next poll must look at, whatever the kernel reports.
+  void revisit(Descriptor& descriptor) noexcept;
+  ext::List<Descriptor, Unfinished> unfinished_;
+
+ private:
+  /// Work that is queued once, however often it is asked for.
+  struct Chore : ext::Runnable {
+    Chore(Reactor& its_reactor, void (Reactor::*its_action)() noexcept) noexcept;
+    void request(ext::Queue queue) noexcept;
+
+    Reactor& reactor;
+    void (Reactor::*action)() noexcept;
+    bool queued = false;
+  };
+
+  void set_timer(TimePoint deadline) noexcept;
+  void flush() noexcept;
+  void announce_closed() noexcept;
+
+  const Fd bell_;
+  const Fd timer_;
+  TimePoint timer_deadline_ = never;
+  ext::List<Descriptor, Open> open_;
+  ext::List<Descriptor, Open> released_;
+  std::size_t closing_ = 0;  ///< How many are in neither list.
+  ext::List<Descriptor, Unflushed> unflushed_;
+  Chore flush_{*this, &Reactor::flush};
+  Chore announce_{*this, &Reactor::announce_closed};
+};
+
+/// Each throws `std::system_error` if the kernel refuses.
+std::unique_ptr<Reactor> make_epoll();
+std::unique_ptr<Reactor> make_uring();
+
+}  // namespace weft::io

@@ -1,0 +1,142 @@
+// The reactor on io_uring. A request's tag is the address of its descriptor plus its operation. The kernel
+// may use a request's memory until its last completion, whatever has been cancelled, so a descriptor is
+// released only then.
+#include <poll.h>
+
+#include <cstdint>
+
+#include "poll/reactor.hpp"
+#include "poll/ring.hpp"
+
+namespace weft::io {
+
+class Uring final : public Reactor {
+ public:
+  Uring() {
+    watch(bell_tag);
+    watch(timer_tag);
+  }
+  ~Uring() override { close_all(); }
+
+  PollerKind kind() const noexcept override { return PollerKind::io_uring; }
+
+  void start(Descriptor& descriptor, Operation operation) noexcept override {
+    if (!descriptor.in_kernel_.add(operation)) return;
+    io_uring_sqe* request = ring_.request();
+    if (operation == Operation::receive) {
+      io_uring_prep_recv_multishot(request, descriptor.fd(), nullptr, 0, 0);
+      request->flags |= IOSQE_BUFFER_SELECT;
+      request->buf_group = Ring::buffer_group;
+    } else {
+      io_uring_prep_poll_add(request, descriptor.fd(), operation == Operation::readable ? POLLIN : POLLOUT);
+    }
+    request->user_data = tag_of(descriptor, operation);
+  }
+
+  /// The receive is cancelled by the next poll, unless the consumer has caught up by then.
+  void stop_receiving(Descriptor& descriptor) noexcept override { revisit(descriptor); }
+
+  void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept override {
+    constexpr int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+    constexpr std::size_t longest = std::size_t{1} << 30;  // A request's length has 32 bits.
+    descriptor.in_kernel_.add(Operation::send);
+    io_uring_sqe* request = ring_.request();
+    if (pieces.size() == 1) {
+      io_uring_prep_send(request, descriptor.fd(), pieces[0].iov_base, std::min(pieces[0].iov_len, longest),
+                         flags);
+    } else {
+      io_uring_prep_sendmsg(request, descriptor.fd(), ring_.message_for(request, pieces), flags);
+    }
+    request->user_data = tag_of(descriptor, Operation::send);
+  }
+
+ private:
+  // The tags with no descriptor.
+  static constexpr std::uint64_t cancel_tag = 0;
+  static constexpr std::uint64_t bell_tag = 1;
+  static constexpr std::uint64_t timer_tag = 2;
+  static constexpr std::uint64_t operation_bits = 3;
+
+  static std::uint64_t tag_of(Descriptor& descriptor, Operation operation) noexcept {
+    return reinterpret_cast<std::uintptr_t>(&descriptor) | static_cast<std::uint64_t>(operation);
+  }
+
+  void watch(std::uint64_t tag) noexcept {
+    io_uring_sqe* request = ring_.request();
+    io_uring_prep_poll_multishot(request, tag == bell_tag ? bell() : timer(), POLLIN);
+    request->user_data = tag;
+  }
+
+  void cancel(Descriptor& descriptor, Operation operation) noexcept {
+    if (!descriptor.in_kernel_.has(operation)) return;
+    io_uring_sqe* request = ring_.request();
+    io_uring_prep_cancel64(request, tag_of(descriptor, operation), 0);
+    request->user_data = cancel_tag;
+  }
+
+  void remove(Descriptor& descriptor) noexcept override {
+    // A send needs no cancelling, because it never waits.
+    for (auto operation : {Operation::readable, Operation::writable, Operation::receive}) {
+      cancel(descriptor, operation);
+    }
+    if (descriptor.in_kernel_.empty()) release(descriptor);
+  }
+
+  void collect(bool block) noexcept override {
+    while (Descriptor* descriptor = unfinished_.pop_front()) {
+      if (!descriptor->wanted_.has(Operation::receive)) cancel(*descriptor, Operation::receive);
+    }
+    for (unsigned count = ring_.enter(block); count > 0; --count) {
+      const Ring::Completion completion = ring_.take();
+      if (completion.tag > operation_bits) {
+        complete(completion);
+      } else if (completion.tag != cancel_tag) {
+        if (completion.tag == timer_tag) timer_fired();
+        if (is_last(completion)) watch(completion.tag);
+      }
+    }
+  }
+
+  static bool is_last(const Ring::Completion& completion) noexcept {
+    return (completion.flags & IORING_CQE_F_MORE) == 0;
+  }
+
+  void complete(const Ring::Completion& completion) noexcept {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands the address back as a number
+    auto& descriptor = *reinterpret_cast<Descriptor*>(completion.tag & ~operation_bits);
+    const auto operation = static_cast<Operation>(completion.tag & operation_bits);
+    // A handler that closes the descriptor releases it too, if this was its last request.
+    const bool was_closing = descriptor.closing();
+    if (is_last(completion)) descriptor.in_kernel_.remove(operation);
+    switch (operation) {
+      case Operation::receive: received(descriptor, completion); break;
+      case Operation::send: descriptor.on_sent(completion.result); break;
+      default: descriptor.deliver_readiness(operation);
+    }
+    if (was_closing && descriptor.in_kernel_.empty()) release(descriptor);
+  }
+
+  void received(Descriptor& descriptor, const Ring::Completion& completion) noexcept {
+    const int result = completion.result;
+    if ((completion.flags & IORING_CQE_F_BUFFER) != 0) {
+      const unsigned id = completion.flags >> IORING_CQE_BUFFER_SHIFT;
+      if (result > 0 && !descriptor.closing()) {
+        descriptor.on_received({ring_.buffer(id), static_cast<std::size_t>(result)});
+      }
+      ring_.provide(id);
+    }
+    if (!is_last(completion) || descriptor.closing()) return;
+    if (result <= 0 && result != -ENOBUFS && result != -ECANCELED) {
+      descriptor.deliver_end(-result);
+    } else if (descriptor.wanted_.has(Operation::receive)) {
+      // Completions are in order, so the buffers that this request lacked have been provided again.
+      start(descriptor, Operation::receive);
+    }
+  }
+
+  Ring ring_;
+};
+
+std::unique_ptr<Reactor> make_uring() { return std::make_unique<Uring>(); }
+
+}  // namespace weft::io

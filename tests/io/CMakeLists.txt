@@ -1,0 +1,1 @@
+weft_test(io BOTH_POLLERS LINK weft::io)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "io/sockets.hpp"
+
+namespace weft::test {
+
+/// The two ends of a connection.
+struct Pair {
+  explicit Pair(const tcp::Listener& listener = tcp::listen())
+      : near(tcp::connect(listener.address())), far(listener.accept()) {}
+
+  tcp::Stream near;
+  tcp::Stream far;
+};
+
+inline bool finishes_in(Delay limit, ext::FunctionRef<void()> work) {
+  try {
+    with_timeout(limit, work);
+    return true;
+  } catch (const TimedOut&) {
+    return false;
+  }
+}
+
+/// Writes until the peer, which is not reading, holds the writer back. Returns how much that took.
+inline std::size_t fill(const tcp::Stream& stream) {
+  const std::string block(32 * kib, 'x');
+  std::size_t written = 0;
+  while (written < 256 * mib && finishes_in(100ms, [&] { stream.write(block); })) written += block.size();
+  return written;
+}
+
+}  // namespace weft::test
