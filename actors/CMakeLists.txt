@@ -1,0 +1,2 @@
+weft_library(actors src)
+target_link_libraries(weft_actors PUBLIC weft::core)

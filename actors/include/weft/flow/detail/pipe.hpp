@@ -1,0 +1,192 @@
+// The bounded queue between two stages that run at once.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include <weft/flow/detail/bell.hpp>
+#include <weft/flow/detail/body.hpp>
+#include <weft/flow/options.hpp>
+#include <weft/semaphore.hpp>
+#include <weft/task.hpp>
+
+namespace weft::flow::detail {
+
+/// All of a pipe that does not depend on the item: a ring's counters, for one writer and one reader on any
+/// threads.
+///
+/// The writer publishes every item at once, so that a lone one is not held back. The batches form on the
+/// reader's side: it looks at the writer's counter only when it has used up what it last saw, and gives room
+/// back a quarter of the ring at a time. The shared fields are `seq_cst`, as the bells need.
+class PipeCore {
+ public:
+  enum class Next : std::uint8_t { item, end, late };
+
+  /// Where the two ends may be. On one thread they need no fence.
+  enum class Span : std::uint8_t { one_thread, any_threads };
+
+  PipeCore(const PipeCore&) = delete;
+  PipeCore& operator=(const PipeCore&) = delete;
+
+  // The writer's side.
+
+  bool has_room() noexcept { return written_ != write_limit_ || look_for_room(); }
+  /// Waits until there is room or the reader has left. False if the deadline came first.
+  bool wait_for_room(TimePoint deadline = never);
+  /// The same for one of several writers on one loop, which take turns.
+  void wait_for_room(Semaphore& turn);
+  /// Ends the stream, with a failure unless `error` is null. Only the first call counts.
+  void close(std::exception_ptr error) noexcept;
+  /// `close` with `Aborted`.
+  void abort() noexcept;
+
+  // The reader's side.
+
+  /// Waits for an item to `pop`, for the end, or for the deadline. An item that is there wins over the other
+  /// two.
+  Next next(TimePoint deadline = never) {
+    return read_ != read_limit_ ? Next::item : look_for_item(deadline);
+  }
+  bool has_item() const noexcept { return published_.load() != read_; }
+  bool exhausted() const noexcept { return closed() && !has_item(); }
+  /// After the end: the writer's failure, or null.
+  const std::exception_ptr& error() const noexcept { return error_; }
+  /// After the end: throws the writer's failure, or returns true as a body does.
+  bool finish() const;
+  /// The reader wants no more.
+  void leave() noexcept;
+
+  // Any thread.
+
+  bool closed() const noexcept { return closed_.load(); }
+  bool reader_left() const noexcept { return left_.load(); }
+  /// Room goes back to the writer whenever this many items have been popped.
+  std::size_t batch() const noexcept { return batch_; }
+
+ protected:
+  /// `arrival` rings for the reader in place of the pipe's own bell, so that it can wait for several pipes.
+  PipeCore(std::size_t capacity, Span span, Bell* arrival) noexcept;
+  ~PipeCore() = default;
+
+  std::size_t slots() const noexcept { return mask_ + 1; }
+  std::size_t write_slot() const noexcept { return written_ & mask_; }
+  std::size_t read_slot() const noexcept { return read_ & mask_; }
+
+  void publish() noexcept {
+    if (span_ == Span::one_thread) {
+      published_.store(++written_, std::memory_order_relaxed);
+    } else {
+      published_.store(++written_);
+    }
+    arrival_.ring();
+  }
+  void consume() noexcept {
+    if (++read_ == release_at_) release();
+  }
+
+ private:
+  static constexpr std::size_t apart = 128;  ///< Processors fetch cache lines in pairs.
+
+  bool look_for_room() noexcept;
+  Next look_for_item(TimePoint deadline);
+  void release() noexcept;
+
+  // Read by both sides, and seldom written.
+  const std::size_t capacity_;
+  const std::size_t batch_;
+  const std::size_t mask_;
+  const Span span_;
+  Bell own_arrival_;
+  Bell& arrival_;
+  Bell room_;
+  std::exception_ptr error_;  ///< Written before `closed_`, and read after it.
+  std::atomic<bool> closed_{false};
+  std::atomic<bool> left_{false};
+
+  // Written by the writer. The reader loads `published_` alone.
+  alignas(apart) std::atomic<std::size_t> published_{0};
+  std::size_t written_ = 0;
+  std::size_t write_limit_;
+
+  // Written by the reader. The writer loads `released_` alone.
+  alignas(apart) std::atomic<std::size_t> released_{0};
+  std::size_t read_ = 0;
+  std::size_t read_limit_ = 0;  ///< Where the next checkpoint is due, or `seen_`.
+  std::size_t seen_ = 0;        ///< The latest value of `published_`.
+  std::size_t release_at_;
+};
+
+template <class T>
+class Pipe : public PipeCore {
+ public:
+  Pipe(std::size_t capacity, Span span, Bell* arrival = nullptr)
+      : PipeCore(capacity, span, arrival), ring_(std::allocator<T>().allocate(slots())) {}
+  ~Pipe() {
+    while (has_item()) drop();
+    std::allocator<T>().deallocate(ring_, slots());
+  }
+
+  /// There must be room.
+  void push(T&& item) {
+    std::construct_at(ring_ + write_slot(), std::move(item));
+    publish();
+  }
+
+  /// For these two, `next` must have found an item.
+  const T& front() const noexcept { return ring_[read_slot()]; }
+  T pop() {
+    T item = std::move(ring_[read_slot()]);
+    drop();
+    return item;
+  }
+
+  /// The reader's side, as a body.
+  bool drain(auto&& sink) {
+    while (next() == Next::item) {
+      if (!sink(pop())) return false;
+    }
+    return finish();
+  }
+
+ private:
+  void drop() noexcept {
+    std::destroy_at(ring_ + read_slot());
+    consume();
+  }
+
+  T* const ring_;
+};
+
+/// Runs `writer` as a task, on `loop` or else beside the caller, and closes the pipe with its outcome.
+Task<> start_writer(PipeCore& pipe, std::optional<std::size_t> loop, const SharedFunction<void()>& writer);
+
+/// The loop that a hop's upstream runs on.
+std::size_t far_side(const HopOptions& options);
+
+/// A pipe that a body, which must outlive it, fills from a task. Destroying it cancels and joins the task.
+template <class T>
+class ReadAhead : public Pipe<T> {
+ public:
+  ReadAhead(const auto& body, std::size_t capacity, std::optional<std::size_t> loop = {},
+            Bell* arrival = nullptr)
+      : Pipe<T>(capacity, loop ? PipeCore::Span::any_threads : PipeCore::Span::one_thread, arrival),
+        writer_(start_writer(*this, loop, SharedFunction<void()>([this, &body] { fill(body); }))) {}
+
+ private:
+  void fill(const auto& body) {
+    body([this](T&& item) {
+      if (!this->has_room()) this->wait_for_room();
+      this->push(std::move(item));
+      return true;
+    });
+  }
+
+  Task<> writer_;
+};
+
+}  // namespace weft::flow::detail

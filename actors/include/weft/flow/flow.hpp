@@ -1,0 +1,391 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <weft/flow/detail/concurrent.hpp>
+#include <weft/flow/detail/fused.hpp>
+#include <weft/flow/detail/group.hpp>
+#include <weft/flow/detail/outlet.hpp>
+#include <weft/flow/detail/timed.hpp>
+#include <weft/flow/options.hpp>
+#include <weft/flow/protocol.hpp>
+#include <weft/offload.hpp>
+
+namespace weft {
+
+template <class T, class Body = flow::detail::AnyBody<T>>
+class Flow;
+
+namespace flow {
+
+template <class T>
+class Hot;
+
+/// The items of one key, from `group_by`. They can be read once. Dropping the group discards them.
+template <class Key, class T>
+struct Group {
+  Key key;
+  Flow<T> items;
+};
+
+namespace detail {
+
+template <class T, class Body>
+Flow<T, Body> fused(Body body) {
+  static_assert(!std::is_void_v<T>,
+                "weft: a flow's function must return the item; for_each takes one that does not");
+  return Flow<T, Body>(std::move(body));
+}
+
+template <class T, class Body>
+Flow<T> erased(Body body) {
+  return Flow<T>(AnyBody<T>(std::move(body)));
+}
+
+/// What range-for walks a flow with. It owns the run.
+template <class T>
+class Cursor {
+ public:
+  using value_type = T;
+  using difference_type = std::ptrdiff_t;
+
+  explicit Cursor(const AnyBody<T>& body) : items_(pull(body)) { ++*this; }
+
+  T& operator*() const noexcept { return *item_; }
+  Cursor& operator++() {
+    item_.reset();
+    if (std::optional<T> item = items_.next()) item_.emplace(std::move(*item));
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+  bool operator==(std::default_sentinel_t /*end*/) const noexcept { return !item_; }
+
+ private:
+  Generator<T> items_;
+  mutable std::optional<T> item_;
+};
+
+}  // namespace detail
+}  // namespace flow
+
+/// A recipe for a stream of `T`. Nothing happens until it is run, and each run starts anew, in the runner's
+/// context.
+///
+/// A flow is an immutable value: copies are cheap, and any threads may run it at once. So its functions are
+/// called as const. They may wait, and a stage that waits holds up those above it. Putting a flow together
+/// never waits.
+///
+/// A chain keeps its stages in its type, so that the compiler makes one loop of them. Every chain converts to
+/// `Flow<T>`, which costs an indirect call for each item.
+template <class T, class Body>
+class [[nodiscard]] Flow {
+  template <class U>
+  using Sink = flow::detail::Sink<U>;
+  template <class U>
+  using AnyBody = flow::detail::AnyBody<U>;
+  template <class V>
+  using Held = flow::detail::Held<V>;
+  template <class F, class... Args>
+  using ResultOf = flow::detail::ResultOf<F, Args...>;
+
+ public:
+  using Item = T;
+
+  explicit Flow(Body body) : body_(std::move(body)) {}
+
+  template <class Other>
+    requires std::is_same_v<Body, AnyBody<T>>
+  Flow(const Flow<T, Other>& chain) : body_(chain.any_body()) {}  // NOLINT(google-explicit-constructor)
+
+  // Operators that run on the reader's stack, and read nothing ahead.
+
+  /// `function(item)` in place of each item.
+  template <class F>
+  auto map(F function) const {
+    return then<ResultOf<F, T>, flow::detail::Map<T, Body, F>>(Held<F>(std::move(function)));
+  }
+
+  /// The items for which `keep(item)` is true.
+  template <class F>
+  auto filter(F keep) const {
+    static_assert(std::is_constructible_v<bool, ResultOf<F, const T&>>, "weft: filter needs a predicate");
+    return then<T, flow::detail::Filter<T, Body, F>>(Held<F>(std::move(keep)));
+  }
+
+  /// The first `count` items. The source is stopped at the last of them.
+  auto take(std::size_t count) const { return then<T, flow::detail::Take<T, Body>>(count); }
+
+  /// The items before the first for which `keep(item)` is false.
+  template <class F>
+  auto take_while(F keep) const {
+    return then<T, flow::detail::TakeWhile<T, Body, F>>(Held<F>(std::move(keep)));
+  }
+
+  /// All but the first `count` items.
+  auto skip(std::size_t count) const { return then<T, flow::detail::Skip<T, Body>>(count); }
+
+  /// The state after each `state = step(state, item)`.
+  template <class State, class F>
+  auto scan(State initial, F step) const {
+    return then<State, flow::detail::Scan<T, Body, State, F>>(Held<State>(std::move(initial)),
+                                                              Held<F>(std::move(step)));
+  }
+
+  /// The items of the flow `function(item)`, for one item after the other.
+  template <class F>
+  auto concat_map(F function) const {
+    using Inner = ResultOf<F, T>;
+    const auto inners = map(std::move(function));
+    return inners.template then<typename Inner::Item, flow::detail::Flatten<Inner, decltype(inners.body_)>>();
+  }
+
+  /// Vectors of `size` items, and a shorter one before the end or a failure.
+  auto buffer(std::size_t size) const {
+    return then<std::vector<T>, flow::detail::Buffer<T, Body>>(
+        flow::detail::checked_count(size, "buffer's size"));
+  }
+
+  /// Every item, but at most `count` in each `period`: the rest wait.
+  Flow<T> throttle(std::size_t count, Delay period) const {
+    const flow::detail::Quota full(flow::detail::checked_count(count, "throttle's count"), period);
+    return through<T>([full](const AnyBody<T>& up, Sink<T> sink) {
+      return up([&, quota = full](T&& item) mutable {
+        quota.take();
+        return sink(std::move(item));
+      });
+    });
+  }
+
+  /// An item, and none of those that follow it within `period`.
+  Flow<T> throttle_first(Delay period) const {
+    return through<T>([period](const AnyBody<T>& up, Sink<T> sink) {
+      flow::detail::Quota quota(1, period);
+      return up([&](T&& item) { return !quota.try_take() || sink(std::move(item)); });
+    });
+  }
+
+  /// Fails with `TimedOut` if an item, or the end, takes longer than `limit`. The reader's own time does not
+  /// count.
+  Flow<T> timeout(Delay limit) const {
+    return through<T>(
+        [limit](const AnyBody<T>& up, Sink<T> sink) { return flow::detail::timeout(up, limit, sink); });
+  }
+
+  /// Runs the flow again, from its start, when it fails with a `std::exception` for which
+  /// `worth_retrying(error)` is true. Failures of later stages are not retried.
+  template <class F>
+  Flow<T> retry(const flow::RetryOptions& options, F worth_retrying) const {
+    flow::detail::checked_count(options.attempts, "retry's attempts");
+    return through<T>([options, test = std::move(worth_retrying)](const AnyBody<T>& up, Sink<T> sink) {
+      return flow::detail::retry(options, [&] { return flow::detail::attempt<T>(up, sink); }, test);
+    });
+  }
+  Flow<T> retry(const flow::RetryOptions& options = {}) const {
+    return retry(options, [](const std::exception&) { return true; });
+  }
+
+  /// Goes on with the flow `fallback(error)` after a failure of type `Error`. Failures of later stages pass.
+  template <class Error = std::exception, class F>
+  Flow<T> recover(F fallback) const {
+    return through<T>([fallback = std::move(fallback)](const AnyBody<T>& up, Sink<T> sink) {
+      const flow::detail::Attempt first = flow::detail::attempt<T>(up, sink);
+      if (!first.error) return first.wanted;
+      try {
+        std::rethrow_exception(first.error);
+      } catch (const Error& error) {
+        return fallback(error).run(sink);
+      }
+    });
+  }
+
+  // Operators that run the stages above them in tasks, which they join before the run ends. They read ahead,
+  // and discard what is unread if the reader stops. Their runs need a loop.
+
+  /// Runs the stages above on another loop, where they must not touch the state of the reader's actor.
+  auto hop(const flow::HopOptions& options = {}) const {
+    flow::detail::checked_capacity(options.capacity, "hop's capacity");
+    return then<T, flow::detail::Hop<T, Body>>(options);
+  }
+
+  /// Lets the stages above run up to `count` items ahead, on the same loop.
+  Flow<T> prefetch(std::size_t count = flow::default_prefetch) const {
+    flow::detail::checked_capacity(count, "prefetch's count");
+    return through<T>([count](const AnyBody<T>& up, Sink<T> sink) {
+      return flow::detail::ReadAhead<T>(up, count).drain(sink);
+    });
+  }
+
+  /// As `buffer(size)`, but a vector is also due `longest` after its first item. None is empty.
+  Flow<std::vector<T>> buffer(std::size_t size, Delay longest) const {
+    flow::detail::checked_count(size, "buffer's size");
+    return through<std::vector<T>>([size, longest](const AnyBody<T>& up, Sink<std::vector<T>> sink) {
+      return flow::detail::buffer(up, size, longest, sink);
+    });
+  }
+
+  /// The items that no other follows within `quiet`.
+  Flow<T> debounce(Delay quiet) const {
+    return through<T>(
+        [quiet](const AnyBody<T>& up, Sink<T> sink) { return flow::detail::debounce(up, quiet, sink); });
+  }
+
+  /// The items of the flows `function(item)` as they come, with `limit` of those flows running at once. The
+  /// first failure cancels the rest.
+  template <class F>
+  auto flat_map(F function, std::size_t limit = 64) const {
+    using U = typename ResultOf<F, T>::Item;
+    flow::detail::checked_count(limit, "flat_map's limit");
+    // The function is called by the inner run, so that its waits overlap too.
+    const auto inners = map([function = Held<F>(std::move(function))](T&& item) {
+      return AnyBody<U>(flow::detail::Inner<T, F>{*function, std::move(item)});
+    });
+    return inners.template through<U>([limit](const AnyBody<AnyBody<U>>& up, Sink<U> sink) {
+      return flow::detail::merge(up, limit, sink);
+    });
+  }
+
+  /// As `map`, in order, with up to `limit` calls under way as tasks: for a function that waits.
+  template <class F>
+  auto map_concurrent(F function, std::size_t limit) const {
+    using R = ResultOf<F, T>;
+    flow::detail::checked_capacity(limit, "the limit of calls in flight");
+    return through<R>([function = std::move(function), limit](const AnyBody<T>& up, Sink<R> sink) {
+      return flow::detail::map_concurrent<T, R>(
+          up, [&](T&& item) { return function(std::move(item)); }, limit, sink);
+    });
+  }
+
+  /// As `map`, in order, with up to `limit` calls under way on the offload pool: for a function that
+  /// computes.
+  template <class F>
+  auto map_parallel(F function, std::size_t limit = 64) const {
+    return map_concurrent(
+        [function = std::move(function)](T&& item) {
+          return offload([&]() -> ResultOf<F, T> { return function(std::move(item)); });
+        },
+        limit);
+  }
+
+  /// A `flow::Group` for each distinct `key_of(item)`, which needs `std::hash` and `==`. Read the groups side
+  /// by side, with `flat_map`. A group that has stopped being read discards the rest of its items.
+  template <class F>
+  auto group_by(F key_of, const flow::GroupOptions& options = {}) const {
+    using Key = ResultOf<F, const T&>;
+    using Group = flow::Group<Key, T>;
+    flow::detail::checked_capacity(options.capacity, "group_by's capacity");
+    flow::detail::checked_capacity(options.max_groups, "group_by's max_groups");
+    return through<Group>([key_of = std::move(key_of), options](const AnyBody<T>& up, Sink<Group> sink) {
+      return flow::detail::group_by<Group, T, Key>(
+          up, [&](const T& item) { return key_of(item); }, options, sink);
+    });
+  }
+
+  /// One run for all subscribers. It starts on the loop and in the context of the one that sets it off,
+  /// belongs to no actor, and is cancelled when the last one leaves. After that, or after its end, the next
+  /// subscriber starts another; but with `replay`, a run that has completed is kept.
+  flow::Hot<T> share(const flow::ShareOptions& options = {}) const;
+
+  /// `share` that gives each new subscriber the latest `count` items first.
+  flow::Hot<T> replay(std::size_t count) const { return share({.replay = count}); }
+
+  // Running. Each of these runs the flow on the caller's stack, waits for it and throws its failure.
+  // Cancelling the caller cancels every stage. Any thread, unless an operator needs a loop.
+
+  /// Calls `bool sink(T&&)` for each item, until it returns false. Returns false if it did.
+  template <class F>
+  bool run(F&& sink) const {
+    return body_(sink);
+  }
+
+  template <class F>
+  void for_each(F&& function) const {
+    run([&](T&& item) {
+      static_cast<void>(function(std::move(item)));
+      return true;
+    });
+  }
+
+  /// The state after `state = step(state, item)` for every item.
+  template <class State, class F>
+  State reduce(State state, F&& step) const {
+    for_each([&](T&& item) { state = step(std::move(state), std::move(item)); });
+    return state;
+  }
+
+  std::vector<T> to_vector() const {
+    std::vector<T> items;
+    for_each([&](T&& item) { items.push_back(std::move(item)); });
+    return items;
+  }
+
+  std::size_t count() const {
+    return reduce(std::size_t{0}, [](std::size_t seen, T&&) { return seen + 1; });
+  }
+
+  /// The first item, if there is one. The source is stopped there.
+  std::optional<T> first() const {
+    std::optional<T> found;
+    take(1).for_each([&](T&& item) { found.emplace(std::move(item)); });
+    return found;
+  }
+
+  /// The only item. Throws `std::length_error` if there is none, or a second.
+  T single() const {
+    std::optional<T> found;
+    for_each([&](T&& item) {
+      if (found) throw std::length_error("single() found more than one item in the flow");
+      found.emplace(std::move(item));
+    });
+    if (!found) throw std::length_error("single() found no item in the flow");
+    return std::move(*found);
+  }
+
+  /// For range-for. `begin` starts a run and waits for its first item; leaving the loop stops the run.
+  flow::detail::Cursor<T> begin() const { return flow::detail::Cursor<T>(any_body()); }
+  std::default_sentinel_t end() const noexcept { return {}; }
+
+  // The protocol.
+
+  /// Calls `on_subscribe`, starts a run as a task of the caller's loop and actor, and yields so that it can
+  /// begin. The run is one item ahead of demand. If the task is cancelled by anything but the subscription,
+  /// the subscriber gets `flow::Aborted`; off a loop it gets `std::logic_error`.
+  void subscribe(std::shared_ptr<Subscriber<T>> subscriber) const {
+    flow::detail::BodyPublisher<T>(any_body()).subscribe(std::move(subscriber));
+  }
+
+  std::shared_ptr<Publisher<T>> publisher() const {
+    return std::make_shared<flow::detail::BodyPublisher<T>>(any_body());
+  }
+
+  /// For operators that take several flows.
+  AnyBody<T> any_body() const { return AnyBody<T>(body_); }
+
+ private:
+  template <class, class>
+  friend class Flow;
+
+  template <class U, class Stage, class... Args>
+  Flow<U, Stage> then(Args... args) const {
+    return flow::detail::fused<U>(Stage{body_, std::move(args)...});
+  }
+
+  /// Adds a stage that is not worth fusing, and so is compiled once for each item type and not for each
+  /// chain.
+  template <class U, class Stage>
+  Flow<U> through(Stage stage) const {
+    return flow::detail::erased<U>(
+        [up = any_body(), stage = std::move(stage)](Sink<U> sink) { return stage(up, sink); });
+  }
+
+  Body body_;
+};
+
+}  // namespace weft

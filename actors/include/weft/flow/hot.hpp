@@ -1,0 +1,97 @@
+// Hot flows: the items come whether or not a given subscriber is there, and each subscriber has a bounded
+// buffer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <weft/flow/detail/hub.hpp>
+#include <weft/flow/flow.hpp>
+
+namespace weft::flow {
+
+/// A flow whose runs join one stream that is under way, and get copies of its items from then on. Used as a
+/// plain flow it has the default `BufferOptions`, and so loses nothing. Any thread.
+template <class T>
+class Hot : public Flow<T> {
+  static_assert(std::is_copy_constructible_v<T>,
+                "weft: each subscriber of a hot flow gets a copy of the item");
+
+ public:
+  explicit Hot(const detail::Feed& feed) : Flow<T>(listen(feed, {}, IgnoreGaps{})), feed_(feed) {}
+
+  /// The same stream with another buffer. Where items were dropped, `on_gap(count)` is called in their place.
+  template <class F>
+  Flow<T> buffered(const BufferOptions& options, F on_gap) const {
+    detail::checked_count(options.capacity, "the capacity of a hot flow's buffer");
+    return listen(feed_, options, std::move(on_gap));
+  }
+  Flow<T> buffered(const BufferOptions& options) const { return buffered(options, IgnoreGaps{}); }
+
+ private:
+  struct IgnoreGaps {
+    void operator()(std::uint64_t /*count*/) const noexcept {}
+  };
+
+  template <class F>
+  static Flow<T> listen(const detail::Feed& feed, const BufferOptions& options, F on_gap) {
+    return detail::erased<T>([feed, options, on_gap = std::move(on_gap)](detail::Sink<T> sink) {
+      return feed({options, [&](const detail::SharedItem& item) { return sink(item.copy<T>()); }, on_gap});
+    });
+  }
+
+  detail::Feed feed_;
+};
+
+/// A hot flow that is fed by hand. Copies share it, and any thread may use them. All subscribers see one
+/// order. If the last copy goes before `complete` or `fail`, they get `Aborted`; flows made from it are not
+/// copies.
+template <class T>
+class Broadcast : public Hot<T> {
+ public:
+  /// A new subscriber first gets the latest `replay` items, also after the end.
+  explicit Broadcast(std::size_t replay = 0) : Broadcast(std::make_shared<const detail::HubWriter>(replay)) {}
+  Broadcast(const Broadcast&) = default;
+  Broadcast& operator=(const Broadcast&) = default;
+
+  /// Gives the item to every present subscriber. Waits while one with `Overflow::wait` is full; if it is
+  /// cancelled, none has got the item. False if the stream has ended. Throws `std::logic_error` if the caller
+  /// is such a subscriber itself, and would have to wait.
+  bool publish(T item) const { return writer_->publish(detail::SharedItem::of<T>(std::move(item))); }
+
+  /// As `publish`, but returns false where that would wait.
+  bool try_publish(const T& item) const { return writer_->try_publish(detail::SharedItem::of<T>(item)); }
+
+  /// End the stream. Subscribers get what they have buffered first. Only the first call counts; neither
+  /// waits.
+  void complete() const noexcept { writer_->complete(); }
+  void fail(std::exception_ptr error) const { writer_->fail(std::move(error)); }
+
+  std::size_t subscribers() const noexcept { return writer_->subscribers(); }
+
+  /// Waits until there are at least `count` subscribers, or the stream has ended.
+  void wait_for_subscribers(std::size_t count) const { writer_->wait_for_subscribers(count); }
+
+ private:
+  explicit Broadcast(const std::shared_ptr<const detail::HubWriter>& writer)
+      : Hot<T>(writer->feed()), writer_(writer) {}
+
+  std::shared_ptr<const detail::HubWriter> writer_;
+};
+
+}  // namespace weft::flow
+
+namespace weft {
+
+template <class T, class Body>
+flow::Hot<T> Flow<T, Body>::share(const flow::ShareOptions& options) const {
+  using flow::detail::SharedItem;
+  const auto items = map([](T&& item) { return SharedItem::of<T>(std::move(item)); });
+  return flow::Hot<T>(flow::detail::share(items.any_body(), options));
+}
+
+}  // namespace weft

@@ -1,0 +1,24 @@
+#include <weft/flow/detail/bell.hpp>
+
+namespace weft::flow::detail {
+
+bool Bell::wait(ext::FunctionRef<bool()> condition, TimePoint deadline) {
+  checkpoint();
+  const auto withdraw = [this] { return waiter_.exchange(nullptr) != nullptr; };
+  while (!condition()) {
+    Waiter waiter;
+    waiter_.store(&waiter);
+    if (condition()) {
+      if (!withdraw()) waiter.park_shielded();
+    } else if (!waiter.park_until(deadline, withdraw)) {
+      return condition();
+    }
+  }
+  return true;
+}
+
+void Bell::wake() noexcept {
+  if (Waiter* waiter = waiter_.exchange(nullptr)) waiter->wake();
+}
+
+}  // namespace weft::flow::detail

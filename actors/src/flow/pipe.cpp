@@ -1,0 +1,87 @@
+#include <weft/flow/detail/pipe.hpp>
+
+#include <algorithm>
+#include <bit>
+
+#include <weft/flow/options.hpp>
+
+namespace weft::flow::detail {
+
+PipeCore::PipeCore(std::size_t capacity, Span span, Bell* arrival) noexcept
+    : capacity_(capacity),
+      batch_(std::max<std::size_t>(capacity / 4, 1)),
+      mask_(std::bit_ceil(capacity) - 1),
+      span_(span),
+      arrival_(arrival != nullptr ? *arrival : own_arrival_),
+      write_limit_(capacity),
+      release_at_(batch_) {}
+
+bool PipeCore::look_for_room() noexcept {
+  write_limit_ = released_.load() + capacity_;
+  return written_ != write_limit_;
+}
+
+bool PipeCore::wait_for_room(TimePoint deadline) {
+  return room_.wait([this] { return has_room() || reader_left(); }, deadline);
+}
+
+void PipeCore::wait_for_room(Semaphore& turn) {
+  const Permit mine = turn.permit();
+  wait_for_room();
+}
+
+void PipeCore::close(std::exception_ptr error) noexcept {
+  if (closed()) return;
+  error_ = std::move(error);
+  closed_.store(true);
+  arrival_.ring();
+}
+
+void PipeCore::abort() noexcept {
+  if (!closed()) close(std::make_exception_ptr(Aborted()));
+}
+
+PipeCore::Next PipeCore::look_for_item(TimePoint deadline) {
+  if (read_ != seen_) {
+    checkpoint();
+  } else {
+    if (!arrival_.wait([this] { return has_item() || closed(); }, deadline)) return Next::late;
+    seen_ = published_.load();
+    if (read_ == seen_) return Next::end;
+  }
+  read_limit_ = read_ + std::min(seen_ - read_, stride);
+  return Next::item;
+}
+
+void PipeCore::release() noexcept {
+  release_at_ += batch_;
+  released_.store(read_);
+  room_.ring();
+}
+
+bool PipeCore::finish() const {
+  if (error_) fail_with(error_);
+  return true;
+}
+
+void PipeCore::leave() noexcept {
+  left_.store(true);
+  room_.ring();
+}
+
+Task<> start_writer(PipeCore& pipe, std::optional<std::size_t> loop, const SharedFunction<void()>& writer) {
+  ext::require_loop("a flow that reads ahead");
+  // A task that is cancelled before its start only destroys its function.
+  const auto abort = [](PipeCore* unclosed) { unclosed->abort(); };
+  auto task = [writer, target = std::unique_ptr<PipeCore, decltype(abort)>(&pipe, abort)] {
+    target->close(outcome_of(writer));
+  };
+  return loop ? spawn_on(*loop, std::move(task)) : spawn(std::move(task));
+}
+
+std::size_t far_side(const HopOptions& options) {
+  const ext::Loop& here = ext::require_loop("a flow with a hop");
+  return options.loop.value_or((ext::index_of(here) + 1) % ext::loop_count(here));
+}
+
+}  // namespace weft::flow::detail

@@ -1,0 +1,64 @@
+#include <weft/flow/detail/timed.hpp>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <weft/flow/sources.hpp>
+
+namespace weft::flow::detail {
+
+bool Quota::try_take() noexcept {
+  if (const TimePoint present = now(); present >= renewal_) {
+    renewal_ = period_.after(present);
+    left_ = count_;
+  }
+  if (left_ == 0) return false;
+  --left_;
+  return true;
+}
+
+void Quota::take() {
+  while (!try_take()) sleep_until(renewal_);
+}
+
+Flow<std::int64_t> ticks(Delay period) {
+  if (period.length().count() == 0) throw std::invalid_argument("flow::interval needs a period above zero");
+  return erased<std::int64_t>([period](Sink<std::int64_t> sink) {
+    TimePoint due = period.from_now();
+    for (std::int64_t number = 0;; ++number) {
+      sleep_until(due);
+      if (!sink(std::int64_t{number})) return false;
+      due = period.after(due + std::max<std::int64_t>((now() - due) / period.length(), 0) * period.length());
+    }
+  });
+}
+
+namespace {
+
+/// A hash of the clock is random enough, and lets a simulation repeat itself.
+std::chrono::nanoseconds jittered(std::chrono::nanoseconds pause) {
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  const std::uint64_t hash = static_cast<std::uint64_t>(now().time_since_epoch().count()) * golden_ratio;
+  return pause - pause / 1024 * static_cast<std::int64_t>(hash >> 56);
+}
+
+}  // namespace
+
+bool retry(const RetryOptions& options, ext::FunctionRef<Attempt()> run,
+           ext::FunctionRef<bool(const std::exception&)> worth_retrying) {
+  const std::chrono::nanoseconds longest = options.max_backoff.length();
+  std::chrono::nanoseconds pause = std::min(options.backoff.length(), longest);
+  for (std::size_t attempts = 1;; ++attempts) {
+    const Attempt attempt = run();
+    if (!attempt.error) return attempt.wanted;
+    try {
+      std::rethrow_exception(attempt.error);
+    } catch (const std::exception& error) {
+      if (attempts == options.attempts || !worth_retrying(error)) throw;
+    }
+    sleep_for(options.jitter ? jittered(pause) : pause);
+    pause = pause > longest / 2 ? longest : 2 * pause;
+  }
+}
+
+}  // namespace weft::flow::detail

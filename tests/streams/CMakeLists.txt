@@ -1,0 +1,1 @@
+weft_test(streams LINK weft::actors)
