@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <weft/detail/local.hpp>
 #include <weft/time.hpp>
@@ -77,6 +78,26 @@ class Strand {
 
   Work& work() const noexcept { return *work_; }
   Owner* owner() const noexcept { return owner_; }
+
+  /// Until the end of the block, the strand runs other work for another owner, and is cancelled as before.
+  class [[nodiscard]] Loan {
+   public:
+    Loan(Strand& strand, Work& work, Owner* owner) noexcept
+        : strand_(strand),
+          work_(std::exchange(strand.work_, &work)),
+          owner_(std::exchange(strand.owner_, owner)) {}
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan() {
+      strand_.work_ = work_;
+      strand_.owner_ = owner_;
+    }
+
+   private:
+    Strand& strand_;
+    Work* work_;
+    Owner* owner_;
+  };
 
  private:
   friend class weft::CancelScope;

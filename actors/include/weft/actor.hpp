@@ -1,0 +1,9 @@
+// Actors: plain classes that handle one message at a time, behind a bounded mailbox.
+#pragma once
+
+#include <weft/actor/behaviour.hpp>
+#include <weft/actor/dead_letters.hpp>
+#include <weft/actor/recipient.hpp>
+#include <weft/actor/ref.hpp>
+#include <weft/actor/reply.hpp>
+#include <weft/actor/spawn.hpp>

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <memory>
+
+#include <weft/actor/detail/cell.hpp>
+#include <weft/ext/pool.hpp>
+#include <weft/ext/ref.hpp>
+#include <weft/ext/slot.hpp>
+#include <weft/ext/spin_lock.hpp>
+#include <weft/waiter.hpp>
+
+namespace weft::actor_detail {
+
+/// An edge of the graph in which deadlocks are looked for. See `waits.hpp`.
+struct Wait {
+  enum class Kind : std::uint8_t {
+    room,
+    ask,
+    reply,  ///< For a `Reply` that its handler has put somewhere, so that anyone may yet answer.
+    join,
+    spawn,
+  };
+
+  Wait(Kind its_kind, Cell& target) noexcept : to(&target), kind(its_kind) {}
+
+  /// Null once the wait is over. It is cleared before the target goes on to wait itself, and whoever acts on
+  /// it has first taken the target's lock, so relaxed is enough. Another target is set under `lock` alone.
+  std::atomic<Cell*> to;
+  Kind kind;  ///< Under `lock`.
+  ext::SpinLock lock;
+};
+
+/// Where the reply to one ask is put. It is not on the asker's stack, so a cancelled asker leaves at once.
+/// The asker and each responder hold it, and the last of them deletes it.
+class Ask : public Wait, public ext::Pooled {
+ public:
+  explicit Ask(Cell& target) noexcept : Wait(Kind::ask, target) {}
+  Ask(const Ask&) = delete;
+  Ask& operator=(const Ask&) = delete;
+  virtual ~Ask() = default;
+
+  // For the asker.
+
+  /// Waits for the reply of a message that is in the mailbox, and throws if that is an exception.
+  void await(Waiter& waiter);
+  /// Ends the asker's hold.
+  void leave() noexcept;
+
+  // For a responder, on any thread.
+
+  void share() noexcept;
+  /// Publishes the value or `error`, and ends the caller's hold. Only one responder may write a value. False,
+  /// with `error` untouched, if the asker has gone or has been answered.
+  bool answer(std::exception_ptr&& error = {}) noexcept;
+  /// Answers with the exception that a handler of `actor` has just thrown, or else reports it.
+  void answer_thrown(Cell& actor) noexcept;
+  /// Ends the caller's hold. The last responder to do so unanswered fails the ask.
+  void drop() noexcept;
+
+  /// From now on the reply may come from anywhere.
+  void put_aside() noexcept;
+  /// From now on it must come from `target`. False if that closes a cycle, which fails the ask.
+  bool redirect(Cell& target);
+
+  Waiter* waiter = nullptr;  ///< Null once woken or gone. Under `lock`.
+  Cell* asker = nullptr;     ///< The actor that is blocked by it, if any. Valid while `waiter` is set.
+
+ private:
+  void release(ext::SpinGuard& guard) noexcept;
+
+  /// Changed under `lock`. Release, paired with the acquire in `leave`.
+  std::atomic<std::uint32_t> holders_{2};
+  std::exception_ptr error_;
+  ext::Ref<Cell> redirected_;  ///< Keeps `to` alive. Under `lock`.
+};
+
+template <class T>
+struct AskFor final : Ask {
+  using Ask::Ask;
+  ext::Slot<T> slot;
+};
+
+struct DropAsk {
+  void operator()(Ask* ask) const noexcept { ask->drop(); }
+};
+
+/// A responder's hold.
+using AskHold = std::unique_ptr<Ask, DropAsk>;
+
+}  // namespace weft::actor_detail

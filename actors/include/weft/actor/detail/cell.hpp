@@ -1,0 +1,118 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <string_view>
+
+#include <weft/actor/detail/chain.hpp>
+#include <weft/actor/errors.hpp>
+#include <weft/ext/list.hpp>
+#include <weft/ext/loop.hpp>
+#include <weft/ext/owner.hpp>
+#include <weft/ext/spin_lock.hpp>
+
+namespace weft::actor_detail {
+
+struct Extra;
+class Frame;
+struct Shard;
+struct Wait;
+
+/// Messages in order, and the demand that has been signalled for more.
+struct Lane {
+  Chain chain;
+  std::int32_t room = 0;  ///< Below zero after an overdraft or a signal. Never above while a sender waits.
+  std::int32_t capacity = 0;
+};
+
+/// What the runtime knows of an actor's class.
+struct ActorClass {
+  std::string_view name;
+  std::size_t cell_size;
+  void (*on_start)(Cell&);  ///< Each of these is null if the class has none.
+  void (*on_stop)(Cell&);
+  void (*send_idle)(Cell&);
+  void (*destroy)(Cell&) noexcept;
+};
+
+/// An actor: its mailbox and its place in the scheduler, followed in memory by the user's object. With 16
+/// bytes of state it fills two cache lines. What few actors need is in `Extra`. The essay is in `frame.hpp`.
+class Cell : public ext::Owner, public ext::Runnable, public ext::Link<Shard> {
+ public:
+  enum class Status : std::uint8_t {
+    idle,  ///< The next message must wake it.
+    busy,  ///< Being constructed, in a loop's queue, or running.
+    held,  ///< It can take no message now, and whatever changes that wakes it.
+  };
+  enum class Life : std::uint8_t { open, draining, killed, ended };
+
+  virtual const ActorClass& actor_class() const noexcept = 0;
+  ext::Label label() const noexcept final;
+
+  /// Any thread.
+  void retain() noexcept { references.fetch_add(1, std::memory_order_relaxed); }
+  void release() noexcept;
+
+  /// Queues an actor that is not busy, and unlocks.
+  void wake(ext::SpinGuard& guard, ext::Turn turn = ext::Turn::next) noexcept;
+
+  // Under `lock`, like the rest, except where noted.
+  ext::SpinLock lock;
+  Status status = Status::busy;
+  bool plain = true;  ///< It is open, and `lane.room` alone says whether a message may come in.
+  Life life : 2 = Life::open;
+  ExitReason reason : 2 = ExitReason::stopped;
+  bool built : 1 = false;      ///< The user's object exists.
+  bool start_due : 1 = false;  ///< Its `on_start` has yet to return.
+
+  /// Any thread may add one, but the last is dropped under the lock. It may rise from zero again.
+  std::atomic<std::uint32_t> references{1};
+  Lane lane;
+  Frame* frame = nullptr;  ///< Set while it runs.
+  /// Set once, under the lock, with a release for those who read its constant fields without.
+  std::atomic<Extra*> extra{nullptr};
+  std::atomic<Wait*> waits_for{nullptr};  ///< See `waits.hpp`.
+  Shard* shard = nullptr;                 ///< Constant. Not to be followed once the actor has ended.
+  std::int64_t birth = 0;                 ///< Constant.
+
+ protected:
+  Cell() noexcept : Runnable(&dispatch) {}
+  ~Cell() = default;
+
+ private:
+  static void dispatch(Runnable& self) noexcept;
+  void suspending() noexcept final;
+  void childless() noexcept final;
+};
+
+template <class A>
+inline constexpr std::size_t state_offset = (sizeof(Cell) + alignof(A) - 1) / alignof(A) * alignof(A);
+
+template <class A>
+void* storage_of(Cell& cell) noexcept {
+  return reinterpret_cast<std::byte*>(&cell) + state_offset<A>;
+}
+
+template <class A>
+A& state_of(Cell& cell) noexcept {
+  return *std::launder(static_cast<A*>(storage_of<A>(cell)));
+}
+
+/// The actor whose code is running: a handler, a hook, or a task or callback of its own. Throws
+/// `std::logic_error`, naming `operation`.
+Cell& current_actor(const char* operation);
+
+/// The same, if its object is at `state`, `offset` bytes into the cell.
+Cell& actor_at(const void* state, std::size_t offset);
+
+/// The name of a type, cut from the compiler's name for this function.
+template <class T>
+constexpr auto type_name() noexcept {
+  const std::string_view function = __PRETTY_FUNCTION__;
+  const std::size_t start = function.find("T = ") + 4;
+  return function.substr(start, function.size() - 1 - start);
+}
+
+}  // namespace weft::actor_detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <weft/actor/ref.hpp>
+
+namespace weft {
+
+/// A reference to an actor of any class that handles `Message`. `Recipient<Message, Result>` can also be
+/// asked for a `Result`. It costs no more than an `ActorRef`, whose rules it follows.
+template <class Message, class Result = void>
+class Recipient : public AnyActor {
+ public:
+  Recipient() = default;
+
+  template <class A>
+  Recipient(ActorRef<A> actor) noexcept  // NOLINT(google-explicit-constructor): it is a widening
+      : AnyActor(std::move(actor)) {
+    if constexpr (actor_detail::check_message<A, Message>()) {
+      send_ = &actor_detail::record_ops<A, Message, actor_detail::NoRider>;
+      if constexpr (std::is_void_v<Result>) {
+        ask_ = [](actor_detail::Cell& cell, Message& message) { ask_as<A>(cell, message); };
+      } else {
+        static_assert(std::is_convertible_v<actor_detail::ReplyOf<A, Message>, Result>,
+                      "the handler's reply has another type");
+        ask_ = [](actor_detail::Cell& cell, Message& message) -> Result { return ask_as<A>(cell, message); };
+      }
+    }
+  }
+
+  void send(Message message) const {
+    actor_detail::Cell& target = cell();
+    actor_detail::send(target, *send_, message);
+  }
+
+  SendResult try_send(Message&& message) const {
+    actor_detail::Cell& target = cell();
+    return actor_detail::try_send(target, *send_, message);
+  }
+  SendResult try_send(const Message& message) const { return try_send(Message(message)); }
+
+  Result ask(Message message) const { return ask_(cell(), message); }
+
+ private:
+  template <class A>
+  static auto ask_as(actor_detail::Cell& cell, Message& message) {
+    using R = actor_detail::ReplyOf<A, Message>;
+    return actor_detail::ask<R>(cell, actor_detail::record_ops<A, Message, actor_detail::AskHold>, message);
+  }
+
+  const actor_detail::RecordOps* send_ = nullptr;
+  Result (*ask_)(actor_detail::Cell&, Message&) = nullptr;
+};
+
+}  // namespace weft

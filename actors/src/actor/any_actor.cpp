@@ -1,0 +1,111 @@
+// What can be done to an actor from outside, without a message.
+#include <weft/actor/any_actor.hpp>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "actor/frame.hpp"
+#include "actor/mailbox.hpp"
+#include "actor/waits.hpp"
+
+namespace weft {
+
+namespace actor_detail {
+
+namespace {
+
+void close(Cell& cell, Cell::Life life) noexcept {
+  Senders done;
+  ext::SpinGuard guard(cell.lock);
+  if (cell.life >= life) return;
+  close_mailbox(cell, done);
+  cell.life = life;
+  alert(cell, guard);
+  resume(done);
+}
+
+}  // namespace
+
+void throw_empty_actor() {
+  throw std::logic_error("the actor reference is empty: default-constructed or moved from");
+}
+
+void observe(Cell& cell, Observer& observer) {
+  ext::SpinGuard guard(cell.lock);
+  if (cell.life != Cell::Life::ended) return extra_of(cell).observers.push_back(observer);
+  const Extra* const extra = find_extra(cell);
+  const Exit exit{cell.reason, extra != nullptr ? extra->error : nullptr};
+  guard.unlock();
+  observer.ended(AnyActor(ext::Ref<Cell>::share(&cell)), exit);
+}
+
+bool unobserve(Cell& cell, Observer& observer) noexcept {
+  const ext::SpinGuard guard(cell.lock);
+  return cell.life != Cell::Life::ended && observer.unlink();
+}
+
+WeakCell::WeakCell(Cell* cell) : cell_(cell) {
+  if (cell == nullptr) return;
+  const ext::SpinGuard guard(cell->lock);
+  ++extra_of(*cell).weak_references;
+}
+
+WeakCell::~WeakCell() {
+  if (cell_ == nullptr) return;
+  ext::SpinGuard guard(cell_->lock);
+  --find_extra(*cell_)->weak_references;
+  free_if_unused(*cell_, guard);
+}
+
+ext::Ref<Cell> WeakCell::lock() const noexcept {
+  if (cell_ == nullptr) return {};
+  const ext::SpinGuard guard(cell_->lock);
+  return ext::Ref<Cell>::share(cell_->life == Cell::Life::open ? cell_ : nullptr);
+}
+
+}  // namespace actor_detail
+
+using actor_detail::Cell;
+
+void AnyActor::stop() const { actor_detail::close(cell(), Cell::Life::draining); }
+void AnyActor::kill() const { actor_detail::close(cell(), Cell::Life::killed); }
+
+Exit AnyActor::join() const {
+  struct Joiner final : actor_detail::Observer {
+    void ended(const AnyActor& /*actor*/, const Exit& its_exit) noexcept override {
+      exit = its_exit;
+      waiter.wake();
+    }
+    Waiter waiter;
+    Exit exit;
+  } joiner;
+
+  const AnyActor kept = *this;
+  Cell& target = cell();
+  checkpoint();
+  actor_detail::Wait wait(actor_detail::Wait::Kind::join, target);
+  const actor_detail::Blocked blocked(actor_detail::running_actor(), wait, target);
+  if (const std::exception_ptr deadlock = blocked.check()) std::rethrow_exception(deadlock);
+  observe(target, joiner);
+  joiner.waiter.park([&] { return unobserve(target, joiner); });
+  return joiner.exit;
+}
+
+bool AnyActor::alive() const {
+  const ext::SpinGuard guard(cell().lock);
+  return cell_->life == Cell::Life::open;
+}
+
+ActorStats AnyActor::stats() const {
+  const ext::SpinGuard guard(cell().lock);
+  const auto queued = [](const actor_detail::Lane& lane) {
+    return static_cast<std::size_t>(lane.capacity - lane.room);
+  };
+  const actor_detail::Extra* const extra = find_extra(*cell_);
+  ActorStats stats = extra != nullptr ? extra->stats : ActorStats{};
+  if (extra == nullptr || !extra->careful) stats.queued = queued(cell_->lane);
+  if (extra != nullptr) stats.queued += queued(extra->urgent);
+  return stats;
+}
+
+}  // namespace weft

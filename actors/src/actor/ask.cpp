@@ -1,0 +1,115 @@
+#include <weft/actor/detail/post.hpp>
+#include <weft/errors.hpp>
+
+#include "actor/frame.hpp"
+#include "actor/waits.hpp"
+
+namespace weft::actor_detail {
+
+namespace {
+
+std::exception_ptr stopped_before_answering(const Cell& actor) {
+  return std::make_exception_ptr(ActorStopped(title(actor) + " stopped before it had answered"));
+}
+
+}  // namespace
+
+void Asking::begin() {
+  Cell* const actor = running_actor();
+  if (actor == nullptr) return;
+  ask_.asker = actor;
+  actor->frame->before_waiting();
+  publish(*actor, ask_);
+  if (auto deadlock = break_cycle(*actor, *ask_.to.load(std::memory_order_relaxed)))
+    std::rethrow_exception(deadlock);
+}
+
+Asking::~Asking() {
+  if (ask_.asker != nullptr) retract(*ask_.asker);
+  ask_.leave();
+}
+
+void Ask::await(Waiter& its_waiter) {
+  its_waiter.park([this] {
+    const ext::SpinGuard guard(lock);
+    to.store(nullptr, std::memory_order_relaxed);
+    return std::exchange(waiter, nullptr) != nullptr;
+  });
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+}
+
+void Ask::leave() noexcept {
+  if (holders_.load(std::memory_order_acquire) != 1) return drop();
+  lock.await_release();
+  delete this;
+}
+
+void Ask::share() noexcept {
+  const ext::SpinGuard guard(lock);
+  holders_.store(holders_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+}
+
+inline void Ask::release(ext::SpinGuard& guard) noexcept {
+  const std::uint32_t left = holders_.load(std::memory_order_relaxed) - 1;
+  holders_.store(left, std::memory_order_release);
+  guard.unlock();
+  if (left == 0) delete this;
+}
+
+bool Ask::answer(std::exception_ptr&& error) noexcept {
+  ext::SpinGuard guard(lock);
+  to.store(nullptr, std::memory_order_relaxed);
+  Waiter* const waiting = std::exchange(waiter, nullptr);
+  if (waiting != nullptr && error) error_ = std::move(error);
+  release(guard);
+  if (waiting != nullptr) waiting->wake();
+  return waiting != nullptr;
+}
+
+void Ask::answer_thrown(Cell& actor) noexcept {
+  try {
+    throw;
+  } catch (const Cancelled&) {
+    answer(stopped_before_answering(actor));
+  } catch (...) {
+    if (!answer(std::current_exception())) report_error(title(actor), std::current_exception());
+  }
+}
+
+void Ask::drop() noexcept {
+  ext::SpinGuard guard(lock);
+  if (waiter == nullptr || holders_.load(std::memory_order_relaxed) > 2) return release(guard);
+  guard.unlock();
+  Cell* const actor = owning_actor();
+  bool ending = false;
+  if (actor != nullptr) {
+    const ext::SpinGuard actor_guard(actor->lock);
+    ending = actor->frame != nullptr && (actor->frame->winding_down() || actor->frame->cancellation_due());
+  }
+  answer(ending ? stopped_before_answering(*actor) : std::make_exception_ptr(BrokenPromise()));
+}
+
+void Ask::put_aside() noexcept {
+  const ext::SpinGuard guard(lock);
+  kind = Kind::reply;
+}
+
+bool Ask::redirect(Cell& target) {
+  auto other = ext::Ref<Cell>::share(&target);
+  ext::Ref<Cell> blocked;
+  {
+    const ext::SpinGuard guard(lock);
+    if (waiter == nullptr) return true;
+    std::swap(redirected_, other);
+    kind = Kind::ask;
+    to.store(&target);
+    blocked = ext::Ref<Cell>::share(asker);
+  }
+  std::exception_ptr deadlock = blocked ? break_cycle(*blocked, target) : nullptr;
+  if (!deadlock) return true;
+  share();
+  answer(std::move(deadlock));
+  return false;
+}
+
+}  // namespace weft::actor_detail

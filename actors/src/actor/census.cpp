@@ -1,0 +1,82 @@
+#include "actor/census.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <vector>
+
+#include <weft/actor/any_actor.hpp>
+#include <weft/cancel.hpp>
+#include <weft/ext/service.hpp>
+
+namespace weft::actor_detail {
+
+namespace {
+
+class Census final : public ext::Service {
+ public:
+  Census() : shards(ext::loop_count(*ext::current_loop())) {
+    for (std::size_t index = 0; index < shards.size(); ++index) {
+      shards[index].loop = &ext::loop_at(index);
+      shards[index].alone = shards.size() == 1;
+    }
+  }
+
+  // The list keeps each actor alive until its turn, whatever those before it let go of.
+  bool stop(bool orderly) noexcept override {
+    std::vector<AnyActor> actors = oldest_first();
+    const bool found = !actors.empty();
+    while (orderly && !actors.empty()) {
+      const bool finished = ext::wait_unless_stuck([&] {
+        for (; !actors.empty(); actors.pop_back()) {
+          actors.back().stop();
+          actors.back().join();
+        }
+      });
+      if (finished) break;
+      // It is stuck, or the time for an orderly end has run out.
+      actors.back().kill();
+      orderly = ext::wait_unless_stuck([&] { actors.back().join(); });
+    }
+    std::for_each(actors.rbegin(), actors.rend(), [](const AnyActor& actor) { actor.kill(); });
+    shield([&] {
+      for (const AnyActor& actor : actors) actor.join();
+    });
+    return found;
+  }
+
+  std::vector<Shard> shards;
+
+ private:
+  std::vector<AnyActor> oldest_first() {
+    std::vector<AnyActor> actors;
+    for (Shard& shard : shards) {
+      const ext::SpinGuard guard(shard.lock);
+      for (Cell& cell : shard.cells) actors.emplace_back(ext::Ref<Cell>::share(&cell));
+    }
+    std::ranges::stable_sort(actors, {}, [](const AnyActor& actor) { return actor.cell().birth; });
+    return actors;
+  }
+};
+
+}  // namespace
+
+Shard& local_shard() {
+  ext::Loop& loop = ext::require_loop("spawn_actor");
+  return ext::service<Census>(loop).shards[ext::index_of(loop)];
+}
+
+void enrol(Shard& shard, Cell& cell) noexcept {
+  cell.shard = &shard;
+  // The clock orders births on different loops with no write that they share. It is the real one even in a
+  // simulation, whose own stands still.
+  if (!shard.alone) cell.birth = std::chrono::steady_clock::now().time_since_epoch().count();
+  const ext::SpinGuard guard(shard.lock);
+  shard.cells.push_back(cell);
+}
+
+void strike_off(Cell& cell) noexcept {
+  const ext::SpinGuard guard(cell.shard->lock);
+  cell.Link<Shard>::unlink();
+}
+
+}  // namespace weft::actor_detail

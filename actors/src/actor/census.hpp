@@ -1,0 +1,26 @@
+// The list of a runtime's actors, by which it stops them at its end.
+#pragma once
+
+#include <cstddef>
+
+#include <weft/actor/detail/cell.hpp>
+
+namespace weft::actor_detail {
+
+/// The actors that were spawned on one loop.
+struct Shard {
+  alignas(cache_line) ext::Loop* loop = nullptr;  ///< Constant, and read by every loop.
+  bool alone = false;                             ///< Constant: the runtime has no other loop.
+
+  alignas(cache_line) ext::SpinLock lock;
+  ext::List<Cell, Shard> cells;    ///< Under `lock`. The oldest is first.
+  std::size_t parked_senders = 0;  ///< Its loop only.
+};
+
+/// That of the calling loop.
+Shard& local_shard();
+
+void enrol(Shard& shard, Cell& cell) noexcept;
+void strike_off(Cell& cell) noexcept;
+
+}  // namespace weft::actor_detail

@@ -1,0 +1,74 @@
+#include <weft/actor/dead_letters.hpp>
+
+#include <atomic>
+#include <memory>
+
+#include <weft/errors.hpp>
+
+#include "actor/mailbox.hpp"
+
+namespace weft {
+
+namespace {
+
+constinit std::atomic<std::uint64_t> count{0};  // It publishes nothing, so it is relaxed.
+
+/// It is shared, so that a call under way outlives a change of handler.
+struct Hook {
+  ext::SpinLock lock;
+  std::shared_ptr<const DeadLetterHandler> handler;
+};
+
+/// Never destroyed, because a runtime may itself be a static object.
+Hook& hook() {
+  static Hook& instance = *new Hook;
+  return instance;
+}
+
+std::shared_ptr<const DeadLetterHandler> current_handler() {
+  const ext::SpinGuard guard(hook().lock);
+  return hook().handler;
+}
+
+void bury_one(actor_detail::Cell& cell, actor_detail::Record& record, DeadLetter::Reason reason) noexcept {
+  const actor_detail::RecordOps& ops = *record.ops;
+  count.fetch_add(1, std::memory_order_relaxed);
+  if (const auto handler = current_handler()) {
+    const ContextGuard context(record.context);
+    try {
+      (*handler)({cell.label().name, reason, ops.type_name, ops.type, ops.message(record)});
+    } catch (...) {
+      report_error("the dead-letter handler", std::current_exception());
+    }
+  }
+  if (actor_detail::Ask* const ask = ops.take_ask(record)) {
+    ask->answer(
+        reason == DeadLetter::Reason::dropped
+            ? std::make_exception_ptr(MailboxFull(title(cell) + " was full, and dropped the message"))
+            : std::make_exception_ptr(ActorStopped(title(cell) + " stopped before it had the message")));
+  }
+  ops.destroy(record);
+}
+
+}  // namespace
+
+void actor_detail::bury(Cell& cell, Chain& messages, DeadLetter::Reason reason) noexcept {
+  while (!messages.empty()) {
+    Chunk& chunk = messages.pop_front();
+    while (!chunk.empty()) bury_one(cell, chunk.pop(), reason);
+    chunk.free();
+  }
+}
+
+DeadLetterHandler set_dead_letter_handler(DeadLetterHandler handler) {
+  auto other = handler ? std::make_shared<const DeadLetterHandler>(std::move(handler)) : nullptr;
+  {
+    const ext::SpinGuard guard(hook().lock);
+    hook().handler.swap(other);
+  }
+  return other ? *other : nullptr;
+}
+
+std::uint64_t dead_letter_count() noexcept { return count.load(std::memory_order_relaxed); }
+
+}  // namespace weft

@@ -1,0 +1,50 @@
+// The idle timeout. A message does not touch the timer: it only moves the time, and a timer that comes too
+// early sets itself again.
+#include "actor/idle.hpp"
+
+namespace weft::actor_detail {
+
+namespace {
+
+void arm(Cell& cell, Extra& extra, Locked& locked) noexcept;
+
+void expire(const WeakCell& weak) {
+  const AnyActor actor(weak.lock());
+  if (!actor) return;
+  Cell& cell = actor.cell();
+  Locked locked(cell);
+  Extra& extra = *find_extra(cell);
+  extra.idle_timer_set = false;
+  if (cell.status != Cell::Status::idle) return;
+  if (now() < extra.idle_at) return arm(cell, extra, locked);
+  locked.unlock();
+  const auto send_idle = cell.actor_class().send_idle;
+  send_idle != nullptr ? send_idle(cell) : actor.stop();
+}
+
+void arm(Cell& cell, Extra& extra, Locked& locked) noexcept {
+  extra.idle_timer_set = true;
+  const TimePoint deadline = extra.idle_at;
+  locked.unlock();
+  const ext::Strand ownerless(cell, nullptr);
+  Timer timer = set_timeout(deadline - now(), [weak = WeakCell(&cell)] { expire(weak); });
+  timer.unref();
+  locked.relock();
+  std::swap(extra.idle_timer, timer);
+  locked.unlock();
+  timer = {};
+  locked.relock();
+}
+
+}  // namespace
+
+bool set_idle_timer(Cell& cell, Extra& extra, Locked& locked) noexcept {
+  if (extra.options.idle_timeout.length() == std::chrono::nanoseconds::max()) [[likely]]
+    return false;
+  extra.idle_at = extra.options.idle_timeout.from_now();
+  if (extra.idle_timer_set) return false;
+  arm(cell, extra, locked);
+  return true;
+}
+
+}  // namespace weft::actor_detail

@@ -1,0 +1,225 @@
+// An actor's object from its constructor to its destructor, and the end of its cell.
+#include <weft/errors.hpp>
+
+#include "actor/census.hpp"
+#include "actor/frame.hpp"
+#include "actor/mailbox.hpp"
+#include "actor/ties.hpp"
+#include "actor/waits.hpp"
+
+namespace weft::actor_detail {
+
+using Life = Cell::Life;
+using Status = Cell::Status;
+
+void Frame::construct(ext::FunctionRef<void()> constructor) {
+  spawner_ = running_actor();
+  {
+    // A supervisor or the runtime's end may have found it already.
+    const ext::SpinGuard guard(cell_.lock);
+    cell_.frame = this;
+  }
+  const auto release_spawner = [this] {
+    if (spawn_wait_) retract(*spawner_);
+    spawner_ = nullptr;
+  };
+  try {
+    const ext::Strand::Loan loan(*ext::Strand::current(), cell_, &cell_);
+    constructor();
+  } catch (...) {
+    release_spawner();
+    const ext::Strand strand(cell_, &cell_);
+    Locked locked(cell_);
+    std::exception_ptr error = std::current_exception();
+    std::swap(extra_of(cell_).error, error);
+    thrown_to_spawner_ = true;
+    end(locked, ExitReason::failed);
+    throw;
+  }
+  release_spawner();
+  const bool start_due = cell_.actor_class().on_start != nullptr;
+  Locked locked(cell_);
+  cell_.built = true;
+  cell_.start_due = start_due;
+  const bool work = start_due || !cell_.plain || has_messages(cell_) || find_extra(cell_) != nullptr;
+  leave(locked, work ? Status::busy : Status::idle, ext::Turn::next);
+}
+
+/// Makes the exception in flight the actor's failure, unless it is the cancellation that the actor was sent.
+void Frame::note_failure() noexcept {
+  try {
+    throw;
+  } catch (const Cancelled&) {
+    if (strand_->cancelled()) return;
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it is taken up below
+  }
+  ext::SpinGuard guard(cell_.lock);
+  Extra& extra = extra_of(cell_);
+  if (!extra.error && cell_.life != Life::killed) {
+    extra.error = std::current_exception();
+    return;
+  }
+  guard.unlock();
+  report_error(title(cell_), std::current_exception());
+}
+
+void Frame::start(Locked& locked) noexcept {
+  locked.unlock();
+  bool started = true;
+  try {
+    cell_.actor_class().on_start(cell_);
+  } catch (...) {
+    started = false;
+    note_failure();
+  }
+  locked.relock();
+  cell_.start_due = !started;
+}
+
+/// Calls `on_stop`, ends the actor's tasks and callbacks, and destroys its object. Unlocks.
+void Frame::tear_down(Locked& locked) noexcept {
+  const ActorClass& type = cell_.actor_class();
+  const bool built = cell_.built;
+  const bool started = built && !cell_.start_due;
+  cell_.built = cell_.start_due = false;
+  winding_down_ = true;
+  if (started && type.on_stop != nullptr) {
+    ext::Strand strand(cell_, &cell_);
+    strand_ = &strand;
+    cancel_if_due();
+    locked.unlock();
+    try {
+      type.on_stop(cell_);
+    } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): it has been killed
+    } catch (...) {
+      report_error(title(cell_), std::current_exception());
+    }
+    locked.relock();
+  }
+  strand_ = nullptr;
+  locked.unlock();
+
+  // A destructor cannot be told that it is cancelled, so it has a strand that never is.
+  const ext::Strand strand(cell_, &cell_);
+  cell_.close();
+  if (built && type.destroy != nullptr) type.destroy(cell_);
+  cell_.close();
+}
+
+/// Takes a supervised actor down, with its mailbox intact, until its supervisor says otherwise.
+void Frame::fall(Locked& locked, Extra& extra) noexcept {
+  Supervised& supervised = *extra.supervised;
+  std::exception_ptr error = std::exchange(extra.error, nullptr);
+  tear_down(locked);
+  cut_ties(cell_, false);
+
+  locked.relock();
+  extra.replay.prepend(extra.stash);
+  if (extra.options.manual_demand) cell_.lane.room = std::min(cell_.lane.room, 0);
+  supervised.fall = false;
+  if (error) supervised.rise = false;
+  std::optional<Promise<bool>> settled;
+  if (!supervised.rise) settled.swap(supervised.settled);
+  locked.unlock();
+
+  const bool heard = !error || supervised.notify(*supervised.supervisor, cell_, error);
+  if (settled) settled->set_value(!error);
+  settled.reset();
+
+  locked.relock();
+  if (heard) return leave(locked, Status::busy);
+  std::swap(extra.error, error);
+  end(locked, ExitReason::failed);
+}
+
+Frame::Next Frame::rise(Locked& locked, Extra& extra) noexcept {
+  Supervised& supervised = *extra.supervised;
+  locked.unlock();
+  bool built = true;
+  try {
+    supervised.recipe->build(cell_);
+  } catch (...) {
+    built = false;
+    note_failure();
+  }
+  locked.relock();
+  if (!built) return Next::again;
+
+  cell_.built = true;
+  cell_.start_due = cell_.actor_class().on_start != nullptr;
+  ++extra.stats.restarts;
+  if (supervised.fall) return Next::again;
+  supervised.rise = false;
+  std::optional<Promise<bool>> settled;
+  settled.swap(supervised.settled);
+  locked.unlock();
+  if (settled) settled->set_value(true);
+  settled.reset();
+  locked.relock();
+  return Next::again;
+}
+
+void Frame::end(Locked& locked, ExitReason reason) noexcept {
+  Senders done;
+  close_mailbox(cell_, done);
+  Chain left(std::move(cell_.lane.chain));
+  cell_.lane.room = cell_.lane.capacity;
+  Extra* extra = find_extra(cell_);
+  if (extra != nullptr || !left.empty()) [[unlikely]] {
+    std::exception_ptr error;
+    if (extra != nullptr) {
+      for (Chain* chain : {&extra->replay, &extra->stash, &extra->urgent.chain}) left.prepend(*chain);
+      extra->urgent.room = extra->urgent.capacity;
+      extra->stats.queued = extra->stats.stashed = 0;
+      error = reason == ExitReason::failed ? extra->error : std::exchange(extra->error, nullptr);
+    }
+    locked.unlock();
+    resume(done);
+    if (error && !thrown_to_spawner_) report_error(title(cell_), error);
+    error = nullptr;
+    bury(cell_, left, DeadLetter::Reason::stopped);
+    locked.relock();
+  }
+  tear_down(locked);
+  if (cell_.extra.load(std::memory_order_acquire) != nullptr) cut_ties(cell_, true);
+  strike_off(cell_);
+
+  locked.relock();
+  cell_.life = Life::ended;
+  cell_.reason = reason;
+  cell_.frame = nullptr;
+  extra = find_extra(cell_);
+  if (extra == nullptr || extra->observers.empty()) return free_if_unused(cell_, locked.guard());
+
+  // Nobody else touches the list of an actor that has ended.
+  const AnyActor actor(ext::Ref<Cell>::share(&cell_));
+  locked.unlock();
+  const Exit exit{reason, extra->error};
+  while (Observer* observer = extra->observers.pop_front()) observer->ended(actor, exit);
+}
+
+bool Frame::cancellation_due() const noexcept {
+  if (strand_ == nullptr) return false;
+  if (cell_.life == Life::killed) return true;
+  const Extra* const extra = find_extra(cell_);
+  return !winding_down_ && extra != nullptr &&
+         (extra->error || (extra->supervised && extra->supervised->fall));
+}
+
+void Frame::cancel_if_due() noexcept {
+  /// Only its own thread may cancel a strand. By the time this gets there, the frame may have moved on.
+  struct Visit final : ext::Runnable, ext::Pooled {
+    explicit Visit(Cell& visited) noexcept : Runnable(&arrive), cell(ext::Ref<Cell>::share(&visited)) {}
+    static void arrive(Runnable& self) noexcept {
+      const std::unique_ptr<Visit> visit(static_cast<Visit*>(&self));
+      const ext::SpinGuard guard(visit->cell->lock);
+      if (Frame* const frame = visit->cell->frame) frame->cancel_if_due();
+    }
+    ext::Ref<Cell> cell;
+  };
+  if (!cancellation_due()) return;
+  if (loop_ == ext::current_loop()) return strand_->cancel();
+  ext::post(*loop_, *new Visit(cell_));
+}
+
+}  // namespace weft::actor_detail

@@ -1,0 +1,97 @@
+#include <weft/actor/spawn.hpp>
+
+#include <stdexcept>
+
+#include <weft/task.hpp>
+
+#include "actor/census.hpp"
+#include "actor/frame.hpp"
+#include "actor/waits.hpp"
+
+namespace weft::actor_detail {
+
+namespace {
+
+constexpr std::size_t most_room = std::size_t{1} << 30;
+
+void check(const ActorOptions& options) {
+  if (options.capacity == 0 || options.capacity > most_room) {
+    throw std::invalid_argument("an actor's capacity must be from 1 to 2^30, not " +
+                                std::to_string(options.capacity));
+  }
+  if (options.max_overdraft > most_room / 2) {
+    throw std::invalid_argument("an actor's max_overdraft must be at most 2^29, not " +
+                                std::to_string(options.max_overdraft));
+  }
+}
+
+bool only_capacity_differs(const ActorOptions& options) noexcept {
+  return options.name.empty() && options.capacity_bytes == 0 && options.when_full == WhenFull::wait &&
+         !options.manual_demand && options.max_overdraft == ActorOptions{}.max_overdraft &&
+         options.stash_capacity == ActorOptions{}.stash_capacity &&
+         options.idle_timeout.length() == ActorOptions{}.idle_timeout.length() && !options.loop;
+}
+
+std::unique_ptr<Extra> extra_for(const ActorOptions& options) {
+  auto extra = std::make_unique<Extra>();
+  extra->options = options;
+  extra->careful =
+      options.capacity_bytes != 0 || options.manual_demand || options.when_full == WhenFull::drop_oldest;
+  extra->urgent.room = extra->urgent.capacity = static_cast<std::int32_t>(options.capacity);
+  if (options.loop) extra->pinned = extra->home = &ext::loop_at(*options.loop);
+  return extra;
+}
+
+void construct_on(std::size_t loop, Cell& cell, ext::FunctionRef<void()> construct) {
+  bool begun = false;
+  try {
+    Wait wait(Wait::Kind::spawn, cell);
+    const Blocked blocked(running_actor(), wait, cell);
+    spawn_on(loop, [&] {
+      begun = true;
+      // The spawner is let go before the actor can wait for anything outside its constructor.
+      Frame(cell).construct([&] {
+        construct();
+        wait.to.store(nullptr, std::memory_order_relaxed);
+      });
+    }).get();
+  } catch (...) {
+    if (!begun) Frame(cell).construct([] { throw; });
+    throw;
+  }
+}
+
+}  // namespace
+
+Cell& create_cell(const ActorOptions* options, Cell& (*make)()) {
+  Shard& shard = local_shard();
+  std::unique_ptr<Extra> extra;
+  if (options != nullptr) {
+    check(*options);
+    if (!only_capacity_differs(*options)) extra = extra_for(*options);
+  }
+  Cell& cell = make();
+  cell.lane.room = cell.lane.capacity =
+      static_cast<std::int32_t>(options != nullptr ? options->capacity : ActorOptions{}.capacity);
+  if (extra) {
+    cell.plain = !extra->careful;
+    if (options->manual_demand) cell.lane.room = 0;
+    cell.extra.store(extra.release(), std::memory_order_relaxed);
+  }
+  enrol(shard, cell);
+  return cell;
+}
+
+void start_cell(Cell& cell, ext::FunctionRef<void()> construct) {
+  if (ext::Strand::current() == nullptr) [[unlikely]] {
+    const ext::Strand strand(cell, nullptr);
+    return Frame(cell).construct(construct);
+  }
+  const Extra* const extra = cell.extra.load(std::memory_order_acquire);
+  if (extra != nullptr && extra->home != nullptr && extra->home != ext::current_loop()) {
+    return construct_on(*extra->options.loop, cell, construct);
+  }
+  Frame(cell).construct(construct);
+}
+
+}  // namespace weft::actor_detail

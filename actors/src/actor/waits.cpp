@@ -1,0 +1,139 @@
+#include "actor/waits.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+#include <string>
+#include <vector>
+
+#include "actor/frame.hpp"
+#include "actor/mailbox.hpp"
+
+namespace weft::actor_detail {
+
+namespace {
+
+using Kind = Wait::Kind;
+
+/// What an actor was seen to wait for.
+struct Edge {
+  ext::Ref<Cell> to;
+  Kind kind = Kind::ask;
+  bool operator==(const Edge&) const = default;
+};
+
+/// Each edge leaves the target of the one before, and the first leaves the target of the last.
+using Cycle = std::vector<Edge>;
+
+Cell& source(const Cycle& cycle, std::size_t index) noexcept {
+  return *cycle[(index + cycle.size() - 1) % cycle.size()].to;
+}
+
+/// Under the actor's lock. A wait that is about to be cancelled holds nobody up.
+Wait* live_wait(const Cell& actor) noexcept {
+  const bool ending =
+      actor.frame != nullptr ? actor.frame->cancellation_due() : actor.status != Cell::Status::held;
+  return ending ? nullptr : actor.waits_for.load();
+}
+
+Edge look(Cell& actor) noexcept {
+  const ext::SpinGuard guard(actor.lock);
+  Wait* const wait = live_wait(actor);
+  if (wait == nullptr) return {};
+  const ext::SpinGuard wait_guard(wait->lock);
+  return {ext::Ref<Cell>::share(wait->to.load(std::memory_order_relaxed)), wait->kind};
+}
+
+/// Empty if the edges end, or run into a cycle of others.
+Cycle follow(Cell& actor) {
+  Cycle path;
+  for (Cell* at = &actor;;) {
+    Edge edge = look(*at);
+    at = edge.to.get();
+    if (at == nullptr || (!path.empty() && path[std::bit_floor(path.size()) - 1].to.get() == at)) return {};
+    path.push_back(std::move(edge));
+    if (at == &actor) return path;
+  }
+}
+
+bool still_holds(const Cycle& cycle) noexcept {
+  for (std::size_t index = cycle.size(); index-- > 0;) {
+    if (look(source(cycle, index)) != cycle[index]) return false;
+  }
+  return true;
+}
+
+/// False if the mailbox is at its ceiling.
+bool overdraw_edge(Cell& actor, Cell& target, Senders& done) noexcept {
+  const ext::SpinGuard guard(actor.lock);
+  Wait* const wait = actor.waits_for.load(std::memory_order_relaxed);
+  if (wait == nullptr) return true;
+  {
+    const ext::SpinGuard wait_guard(wait->lock);
+    if (wait->kind != Kind::room || wait->to.load(std::memory_order_relaxed) != &target) return true;
+  }
+  ext::SpinGuard target_guard(target.lock);
+  const bool moved = overdraw(target, static_cast<Sender&>(*wait), done);
+  unlock_and_wake(target, target_guard);
+  return moved;
+}
+
+std::string describe(const Cycle& cycle) {
+  constexpr std::size_t most_named = 16;
+  std::string text = "deadlock: " + title(source(cycle, 0));
+  for (std::size_t index = 0; index < std::min(cycle.size(), most_named); ++index) {
+    if (index != 0) text += ", which";
+    switch (cycle[index].kind) {
+      case Kind::room: text += " is at the max_overdraft of "; break;
+      case Kind::ask:
+      case Kind::reply: text += " asks "; break;
+      case Kind::join: text += " joins "; break;
+      case Kind::spawn: text += " constructs "; break;
+    }
+    text += title(*cycle[index].to);
+  }
+  if (cycle.size() > most_named) text += ", and so on through " + std::to_string(cycle.size()) + " actors";
+  return text;
+}
+
+/// True if the searcher must give up. Its edge is then withdrawn.
+bool remedy(const Cycle& cycle, Senders& done) noexcept {
+  static constinit ext::SpinLock one_at_a_time;
+  const ext::SpinGuard guard(one_at_a_time);
+  if (!still_holds(cycle)) return false;
+  for (std::size_t index = 0; index < cycle.size(); ++index) {
+    if (cycle[index].kind == Kind::room && overdraw_edge(source(cycle, index), *cycle[index].to, done))
+      return false;
+  }
+  // A reply that has been put aside may yet come, so it is reason enough for an overdraft but not for an
+  // error.
+  if (std::ranges::any_of(cycle, [](const Edge& edge) { return edge.kind == Kind::reply; })) return false;
+  retract(source(cycle, 0));
+  return true;
+}
+
+}  // namespace
+
+void retract(Cell& actor) noexcept {
+  const ext::SpinGuard guard(actor.lock);
+  actor.waits_for.store(nullptr, std::memory_order_relaxed);
+}
+
+std::exception_ptr break_cycle(Cell& actor, Cell& target) noexcept {
+  if (target.waits_for.load() == nullptr) [[likely]]
+    return nullptr;
+  const Cycle cycle = follow(actor);
+  if (cycle.empty()) return nullptr;
+  Senders done;
+  const bool stuck = remedy(cycle, done);
+  resume(done);
+  return stuck ? std::make_exception_ptr(Deadlock(describe(cycle))) : nullptr;
+}
+
+Blocked::Blocked(Cell* actor, Wait& wait, Cell& target) noexcept : actor_(actor), target_(target) {
+  if (actor == nullptr) return;
+  actor->frame->before_waiting();
+  publish(*actor, wait);
+}
+
+}  // namespace weft::actor_detail

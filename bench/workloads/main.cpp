@@ -1,0 +1,44 @@
+// bench-workloads WORKLOAD THREADS N prints: seconds checksum peak_rss_kb
+#include <chrono>
+#include <fstream>
+#include <iostream>
+#include <string>
+
+#include <weft/runtime.hpp>
+
+#include "workloads.hpp"
+
+namespace {
+
+long peak_kb = 0;
+
+}  // namespace
+
+void note_memory() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; peak_kb == 0 && status >> word;) {
+    if (word == "VmHWM:") status >> peak_kb;
+  }
+}
+
+int main(int argc, char** argv) {
+  const Workloads workloads = actor_workloads();
+  if (argc != 4 || !workloads.contains(argv[1])) {
+    std::cerr << "usage: bench-workloads WORKLOAD THREADS N\nworkloads:";
+    for (const auto& [name, workload] : workloads) std::cerr << ' ' << name;
+    std::cerr << '\n';
+    return 2;
+  }
+  const Workload& workload = workloads.at(argv[1]);
+  const std::size_t threads = std::stoul(argv[2]);
+  const Value n = std::stoll(argv[3]);
+  weft::run(workload.offloads ? weft::Options{.loops = 1, .offload_threads = threads}
+                              : weft::Options{.loops = threads},
+            [&] {
+              const auto start = std::chrono::steady_clock::now();
+              const Value checksum = workload.run(n);
+              const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+              note_memory();
+              std::cout << elapsed.count() << ' ' << checksum << ' ' << peak_kb << '\n';
+            });
+}

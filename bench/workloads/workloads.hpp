@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+using Value = std::int64_t;
+
+/// Runs on the first loop with the size `n`, and returns its checksum.
+struct Workload {
+  Value (*run)(Value n);
+  /// THREADS sizes the offload pool, beside one loop.
+  bool offloads = false;
+};
+
+using Workloads = std::map<std::string, Workload>;
+
+Workloads actor_workloads();
+
+/// Reads the peak of resident memory now, in place of at the end.
+void note_memory();
