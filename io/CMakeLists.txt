@@ -1,11 +1,4 @@
-if(NOT WEFT_BUILD_IO)
-  return()
-endif()
-
-find_package(Boost 1.81 CONFIG REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(liburing REQUIRED IMPORTED_TARGET GLOBAL liburing>=2.3)
-pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
+include(cmake/dependencies.cmake)
 
 weft_library(io src/bytes src/poll src/net)
 target_link_libraries(weft_io PUBLIC weft::core PRIVATE PkgConfig::liburing PkgConfig::libdeflate)
