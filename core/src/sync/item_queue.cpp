@@ -12,11 +12,12 @@ namespace {
 
 constexpr std::size_t link_size = sizeof(std::byte*);
 
-/// A chunk fills a cache line at least, and the largest pooled block at most, unless one item is larger
-/// still.
+/// A chunk fills a cache line at least, and the largest pooled block at most. Large items get up to 8 KiB, or
+/// there would be an allocation for every few, and a chunk always has room for one.
 std::size_t span_for(std::size_t item_size, std::size_t capacity) noexcept {
   const std::size_t fewest = (cache_line - link_size) / item_size;
-  const std::size_t most = (size_classes * cache_line - link_size) / item_size;
+  const std::size_t largest = item_size <= cache_line ? size_classes * cache_line : 8192;
+  const std::size_t most = (largest - link_size) / item_size;
   return std::max<std::size_t>(std::clamp(capacity, fewest, most), 1) * item_size;
 }
 
@@ -26,7 +27,7 @@ ItemQueue::ItemQueue(const ItemType& type, std::size_t capacity) noexcept
     : type_(type), span_(span_for(type.size, capacity)) {}
 
 ItemQueue::~ItemQueue() {
-  while (size_ > 0) {
+  while (size() > 0) {
     void* item = take_front();
     if (type_.destroy != nullptr) type_.destroy(item);
   }

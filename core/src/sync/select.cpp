@@ -20,22 +20,20 @@ std::size_t draw(std::size_t bound) noexcept {
 
 }  // namespace
 
-/// One call of `select`. It holds the locks of all its channels while it tries them and while it joins their
-/// queues, so nothing can become ready in between. It takes them in order of address, so two cannot deadlock.
+/// One call of `select`. It first tries its channels with one lock at a time. If none is ready, it holds all
+/// the locks while it tries again and joins the queues, so nothing can become ready in between. It takes them
+/// in order of address, so two cannot deadlock.
 class Selection {
   using Kind = Choice::Kind;
+  using Side = ChannelCore::Side;
 
  public:
-  Selection(std::span<Choice*> choices, std::span<ChannelCore*> scratch) {
+  Selection(std::span<Choice*> choices, std::span<ChannelCore*> scratch) : channels_(scratch) {
     const auto idle = std::partition(choices.begin(), choices.end(), [](const Choice* choice) {
       return choice->kind == Kind::send || choice->kind == Kind::receive;
     });
     operations_ = {choices.begin(), idle};
     others_ = {idle, choices.end()};
-    for (std::size_t i = 0; i < operations_.size(); ++i) scratch[i] = operations_[i]->channel;
-    channels_ = scratch.first(operations_.size());
-    std::sort(channels_.begin(), channels_.end(), std::less<>());
-    channels_ = {channels_.begin(), std::unique(channels_.begin(), channels_.end())};
   }
 
   Choice& run() {
@@ -46,11 +44,15 @@ class Selection {
       }
       checkpoint();
     }
+    if (Choice* ready = try_one_by_one()) return *ready;
+    list_channels();
     Wait wait;
     {
       Handover handover;
       const Locks locks(channels_);
-      if (Choice* ready = try_each(handover)) return *ready;
+      for (Choice* choice : operations_) {
+        if (attempt(*choice, handover)) return *choice;
+      }
       if (fallback != nullptr) return *fallback;
       join_all(wait);
     }
@@ -84,17 +86,32 @@ class Selection {
     return nullptr;
   }
 
+  /// Under the channel's lock.
+  static bool attempt(Choice& choice, Handover& handover) {
+    choice.outcome = choice.kind == Kind::send ? choice.channel->put(choice.item, handover)
+                                               : choice.channel->take(choice.item, handover);
+    return choice.outcome != Outcome::none;
+  }
+
   /// In an order that is shuffled as it goes. A random start alone would favour a case that follows idle
   /// ones.
-  Choice* try_each(Handover& handover) {
+  Choice* try_one_by_one() {
     for (auto left = operations_; !left.empty(); left = left.subspan(1)) {
       if (left.size() > 1) std::swap(left[0], left[draw(left.size())]);
       Choice& choice = *left[0];
-      choice.outcome = choice.kind == Kind::send ? choice.channel->put(choice.item, handover)
-                                                 : choice.channel->take(choice.item, handover);
-      if (choice.outcome != Outcome::none) return &choice;
+      Handover handover;
+      const ext::SpinGuard guard =
+          choice.channel->enter(choice.kind == Kind::send ? Side::sender : Side::receiver);
+      if (attempt(choice, handover)) return &choice;
     }
     return nullptr;
+  }
+
+  void list_channels() noexcept {
+    channels_ = channels_.first(operations_.size());
+    std::ranges::transform(operations_, channels_.begin(), &Choice::channel);
+    std::sort(channels_.begin(), channels_.end(), std::less<>());
+    channels_ = {channels_.begin(), std::unique(channels_.begin(), channels_.end())};
   }
 
   /// The references let it leave a channel whose handles have gone while it was parked.
@@ -136,7 +153,7 @@ class Selection {
 
   std::span<Choice*> operations_;     ///< The sends and receives.
   std::span<Choice*> others_;         ///< Time limits, `otherwise`, and what is off.
-  std::span<ChannelCore*> channels_;  ///< Those of the operations, each once, in order of address.
+  std::span<ChannelCore*> channels_;  ///< After `list_channels`: each once, in order of address.
 };
 
 Choice& choose(std::span<Choice*> choices, std::span<ChannelCore*> scratch) {

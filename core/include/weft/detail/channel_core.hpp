@@ -83,6 +83,15 @@ class ChannelCore final : public ext::Counted {
     return Outcome::done;
   }
 
+  enum class Side : bool { sender, receiver };
+
+  ext::SpinGuard enter(Side side) noexcept {
+    if (!lock_.try_lock()) [[unlikely]]
+      contend(side);
+    return {lock_, ext::SpinGuard::Adopt()};
+  }
+
+  void contend(Side side) noexcept;
   bool wait_in(WaitQueue& queue, void* item, ext::SpinGuard& guard);
 
   mutable ext::SpinLock lock_;  ///< Guards all that is not const.

@@ -62,16 +62,20 @@ class Arrival {
 
   /// Must be called, once, if an item has arrived.
   std::optional<T> unpack(bool arrived) {
-    if (!arrived) return std::nullopt;
-    const struct Cleanup {
-      ~Cleanup() { destroy_item<Packed<T>>(item); }
-      void* item;
-    } cleanup{room()};
-    if constexpr (boxed<T>) {
-      return std::optional<T>(std::in_place, std::move(*packed_));
-    } else {
-      return std::optional<T>(std::in_place, std::move(packed_));
+    // One object and one return, or GCC copies it with wide loads that stall on the stores just before.
+    std::optional<T> result;
+    if (arrived) {
+      const struct Cleanup {
+        ~Cleanup() { destroy_item<Packed<T>>(item); }
+        void* item;
+      } cleanup{room()};
+      if constexpr (boxed<T>) {
+        result.emplace(std::move(*packed_));
+      } else {
+        result.emplace(std::move(packed_));
+      }
     }
+    return result;
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 
 namespace weft::detail {
@@ -22,7 +23,9 @@ class ItemQueue {
   ~ItemQueue();
 
   const ItemType& type() const noexcept { return type_; }
-  std::size_t size() const noexcept { return size_; }
+
+  /// Without the owner's lock this is only a hint. It publishes nothing, so every access is relaxed.
+  std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
   /// Makes room for the next `push`. Throws `std::bad_alloc`.
   void reserve() {
@@ -34,7 +37,7 @@ class ItemQueue {
   void push(void* item) noexcept {
     std::byte* room = back_;
     back_ += type_.size;
-    ++size_;
+    size_.store(size() + 1, std::memory_order_relaxed);
     type_.move(room, item);
   }
 
@@ -51,7 +54,7 @@ class ItemQueue {
       drop_chunk();
     std::byte* item = front_;
     front_ += type_.size;
-    --size_;
+    size_.store(size() - 1, std::memory_order_relaxed);
     return item;
   }
 
@@ -59,7 +62,7 @@ class ItemQueue {
   void drop_chunk() noexcept;
   void free_chunk(std::byte* chunk) const noexcept;
 
-  std::size_t size_ = 0;
+  std::atomic<std::size_t> size_{0};
   std::byte* front_ = nullptr;
   std::byte* back_ = nullptr;
   std::byte* front_end_ = nullptr;  ///< Where the items of the first chunk end.

@@ -12,6 +12,7 @@ class SpinLock {
     if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
       lock_contended();
   }
+  [[nodiscard]] bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
   /// Waits until whoever holds the lock has left it, for a caller who is about to destroy it.
@@ -20,9 +21,10 @@ class SpinLock {
       lock_contended();
   }
 
- private:
+  /// `lock`, for a caller whose `try_lock` has just failed. It backs off first.
   void lock_contended() noexcept;
 
+ private:
   std::atomic<bool> held_{false};
 };
 
@@ -30,6 +32,8 @@ class SpinLock {
 class [[nodiscard]] SpinGuard {
  public:
   explicit SpinGuard(SpinLock& lock) noexcept : lock_(&lock) { lock.lock(); }
+  struct Adopt {};
+  SpinGuard(SpinLock& held, Adopt) noexcept : lock_(&held) {}
   SpinGuard(const SpinGuard&) = delete;
   SpinGuard& operator=(const SpinGuard&) = delete;
   ~SpinGuard() {
