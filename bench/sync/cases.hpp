@@ -28,14 +28,20 @@ inline void add(const std::string& name, int operations, Case body) {
   benchmark::RegisterBenchmark(name.c_str(), timed)->DenseRange(1, 2)->UseRealTime();
 }
 
-inline constexpr int many = 400'000;
-inline constexpr int few = 20'000;
+inline constexpr int many = 200'000;
+inline constexpr int few = 8'000;
 inline constexpr int capacity = 127;  // A channel of Boost.Fiber holds one less than a power of two.
 
+struct Large {
+  explicit Large(long first = 0) : words{first} {}
+  explicit operator long() const { return words.front(); }
+
+  std::array<long, 32> words;
+};
+
 /// An operation is one item, from one of the senders to the one receiver.
-template <class Kit, int Senders, std::size_t Words>
+template <class Kit, int Senders, class Item>
 void stream(int items, int threads) {
-  using Item = std::array<long, Words>;
   typename Kit::template Channel<Item> channel(capacity);
   Kit::together(threads, 1 + Senders, [&](int task) {
     if (task > 0) {
@@ -43,7 +49,7 @@ void stream(int items, int threads) {
       return;
     }
     long sum = 0;
-    for (int i = 0; i < items; ++i) sum += channel.receive()->front();
+    for (int i = 0; i < items; ++i) sum += static_cast<long>(*channel.receive());
     require(sum == items);
   });
 }
@@ -57,7 +63,7 @@ void ping_pong(int trips, int threads) {
     for (int i = 0; i < trips; ++i) {
       if (task == 0) {
         there.send(i);
-        require(back.receive() == i);
+        require(*back.receive() == i);
       } else {
         back.send(*there.receive());
       }
@@ -82,9 +88,9 @@ void mutex(int locks, int threads) {
 
 template <class Kit>
 void add_shared_cases(const std::string& runtime) {
-  add(runtime + "/stream", many, &stream<Kit, 1, 1>);
-  add(runtime + "/stream_256_bytes", many, &stream<Kit, 1, 32>);
-  add(runtime + "/fan_in", many, &stream<Kit, 4, 1>);
+  add(runtime + "/stream", many, &stream<Kit, 1, long>);
+  add(runtime + "/stream_256_bytes", many, &stream<Kit, 1, Large>);
+  add(runtime + "/fan_in", many, &stream<Kit, 4, long>);
   add(runtime + "/ping_pong", few, &ping_pong<Kit>);
   add(runtime + "/mutex", many, &mutex<Kit, 2, false>);
   add(runtime + "/mutex_queue", few, &mutex<Kit, 8, true>);

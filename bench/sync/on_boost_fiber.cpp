@@ -1,4 +1,3 @@
-#include <optional>
 #include <thread>
 #include <vector>
 
@@ -12,13 +11,20 @@
 namespace sync_bench {
 namespace {
 
+/// Reads like the optional that weft returns, at no cost.
+template <class T>
+struct Popped {
+  const T& operator*() const { return item; }
+  T item;
+};
+
 struct BoostFiber {
   template <class T>
   class Channel {
    public:
     explicit Channel(std::size_t room) : channel_(room + 1) {}
-    void send(T item) { channel_.push(std::move(item)); }
-    std::optional<T> receive() { return channel_.value_pop(); }
+    void send(const T& item) { channel_.push(item); }
+    Popped<T> receive() { return {channel_.value_pop()}; }
 
    private:
     boost::fibers::buffered_channel<T> channel_;

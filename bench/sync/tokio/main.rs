@@ -12,8 +12,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, Mutex, RwLock, Semaphore};
 use tokio::task::yield_now;
 
-const MANY: usize = 400_000;
-const FEW: usize = 20_000;
+const MANY: usize = 200_000;
+const FEW: usize = 8_000;
 const CAPACITY: usize = 127;
 
 type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
