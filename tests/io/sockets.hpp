@@ -20,7 +20,7 @@ inline void on_loops(std::size_t loops, ext::FunctionRef<void()> body) {
   // A kernel or a container may refuse io_uring. That is no fault of weft's, and must not pass for a success.
   static const std::string refusal = thrown_by([] { run({.loops = 1}, [] { this_loop::poller(); }); });
   if (contains(refusal, "io_uring is not available")) GTEST_SKIP() << refusal;
-  run({.loops = loops}, [&] { with_timeout(60s, body); });
+  run({.loops = loops}, [&] { with_timeout(30s, body); });
 }
 
 /// Bytes that do not compress, and that show any change of order.

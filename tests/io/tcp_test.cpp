@@ -162,6 +162,19 @@ TEST(Tcp, CloseThrowsIfWhatWasWrittenIsLost) {
   });
 }
 
+TEST(Tcp, AResetBehindUnreadDataEndsTheReader) {
+  on_loops(1, [] {
+    for (const bool was_reading : {false, true}) {
+      const Pair pair;
+      const auto read_all = [&] { EXPECT_THROW(read_to_end(pair.far), std::system_error); };
+      pair.near.write("x");
+      if (was_reading) pair.far.read();
+      EXPECT_FALSE(finishes_in(20ms, [&] { pair.near.write(std::string(32 * mib, 'x')); }));
+      EXPECT_TRUE(finishes_in(10s, read_all));
+    }
+  });
+}
+
 TEST(Tcp, CloseEndsAWaitingRead) {
   on_loops(1, [] {
     const Pair pair;

@@ -46,6 +46,12 @@ void Buffer::grow(std::size_t count) {
   room_ = block->capacity() - used;
 }
 
+Bytes Buffer::split(std::size_t count) {
+  Bytes rest(view().substr(count));
+  room_ = 0;
+  return std::exchange(held_, std::move(rest)).slice(0, count);
+}
+
 Bytes Buffer::take_compact() {
   constexpr std::size_t tolerated = 256;
   const bool wasteful = room_ > size() / 4 + tolerated;

@@ -65,6 +65,14 @@ class Buffer {
     return taken;
   }
 
+  /// As `take`, for a count that may be large. A small rest is moved out, or it would keep the block alive.
+  Bytes take_large(std::size_t count) {
+    constexpr std::size_t large = std::size_t{64} * 1024;
+    if (count > large && size() > count && size() - count < count) [[unlikely]]
+      return split(count);
+    return take(count);
+  }
+
   /// Removes everything, and copies it if it would keep much more memory alive than it needs.
   Bytes take_compact();
 
@@ -72,6 +80,7 @@ class Buffer {
 
  private:
   void grow(std::size_t count);
+  Bytes split(std::size_t count);
 
   Bytes held_;
   std::size_t room_ = 0;

@@ -41,7 +41,7 @@ Bytes Socket::read(std::size_t least, std::size_t most) {
     sleep(readers_);
   }
   if (input().size() < least && input_error() != 0) throw failure(input_error(), "read from");
-  Bytes taken = input().take(std::min(most, input().size()));
+  Bytes taken = input().take_large(std::min(most, input().size()));
   receive_up_to(high_water);
   wake_all(readers_);  // One of them may need a higher limit.
   return taken;

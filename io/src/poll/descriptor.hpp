@@ -15,8 +15,8 @@ namespace weft::io {
 
 class Reactor;
 
-/// What a descriptor can ask of its reactor.
-enum class Operation : std::uint8_t { readable, writable, receive, send };
+/// What a descriptor can ask of its reactor. `hangup` is the reactor's own.
+enum class Operation : std::uint8_t { readable, writable, receive, send, hangup };
 
 class Operations {
  public:
@@ -114,7 +114,7 @@ class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public e
   Operations wanted_;
   Operations in_kernel_;          ///< io_uring: the requests whose last completion is still to come.
   bool has_input_ : 1 = false;    ///< epoll: a receive might not block.
-  bool exceptional_ : 1 = false;  ///< epoll: a short receive does not prove that nothing is left.
+  bool exceptional_ : 1 = false;  ///< A short receive no longer proves that nothing is left.
 };
 
 }  // namespace weft::io

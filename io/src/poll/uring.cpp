@@ -23,14 +23,13 @@ class Uring final : public Reactor {
   void start(Descriptor& descriptor, Operation operation) noexcept override {
     if (!descriptor.in_kernel_.add(operation)) return;
     io_uring_sqe* request = ring_.request();
-    if (operation == Operation::receive) {
-      io_uring_prep_recv_multishot(request, descriptor.fd(), nullptr, 0, 0);
-      request->flags |= IOSQE_BUFFER_SELECT;
-      request->buf_group = Ring::buffer_group;
-    } else {
-      io_uring_prep_poll_add(request, descriptor.fd(), operation == Operation::readable ? POLLIN : POLLOUT);
-    }
     request->user_data = tag_of(descriptor, operation);
+    switch (operation) {
+      case Operation::readable: return io_uring_prep_poll_add(request, descriptor.fd(), POLLIN);
+      case Operation::writable: return io_uring_prep_poll_add(request, descriptor.fd(), POLLOUT);
+      case Operation::hangup: return io_uring_prep_poll_add(request, descriptor.fd(), POLLRDHUP);
+      default: prepare_receive(request, descriptor);
+    }
   }
 
   /// The receive is cancelled by the next poll, unless the consumer has caught up by then.
@@ -55,10 +54,28 @@ class Uring final : public Reactor {
   static constexpr std::uint64_t cancel_tag = 0;
   static constexpr std::uint64_t bell_tag = 1;
   static constexpr std::uint64_t timer_tag = 2;
-  static constexpr std::uint64_t operation_bits = 3;
+  static constexpr std::uint64_t operation_bits = 7;
+  static_assert(alignof(Descriptor) > operation_bits);
 
   static std::uint64_t tag_of(Descriptor& descriptor, Operation operation) noexcept {
     return reinterpret_cast<std::uintptr_t>(&descriptor) | static_cast<std::uint64_t>(operation);
+  }
+
+  // A multishot receive that has emptied the socket waits for another event, and so sleeps through a reset
+  // that came behind the data. A poll watches for that, and from then on each receive is a request of its
+  // own.
+  void prepare_receive(io_uring_sqe* request, Descriptor& descriptor) noexcept {
+    io_uring_prep_recv(request, descriptor.fd(), nullptr, 0, 0);
+    request->flags |= IOSQE_BUFFER_SELECT;
+    request->buf_group = Ring::buffer_group;
+    if (descriptor.exceptional_) return;
+    request->ioprio |= IORING_RECV_MULTISHOT;
+    start(descriptor, Operation::hangup);
+  }
+
+  void hung_up(Descriptor& descriptor) noexcept {
+    descriptor.exceptional_ = true;
+    if (!descriptor.closing()) cancel(descriptor, Operation::receive);
   }
 
   void watch(std::uint64_t tag) noexcept {
@@ -76,7 +93,7 @@ class Uring final : public Reactor {
 
   void remove(Descriptor& descriptor) noexcept override {
     // A send needs no cancelling, because it never waits.
-    for (auto operation : {Operation::readable, Operation::writable, Operation::receive}) {
+    for (auto operation : {Operation::readable, Operation::writable, Operation::receive, Operation::hangup}) {
       cancel(descriptor, operation);
     }
     if (descriptor.in_kernel_.empty()) release(descriptor);
@@ -111,6 +128,7 @@ class Uring final : public Reactor {
     switch (operation) {
       case Operation::receive: received(descriptor, completion); break;
       case Operation::send: descriptor.on_sent(completion.result); break;
+      case Operation::hangup: hung_up(descriptor); break;
       default: descriptor.deliver_readiness(operation);
     }
     if (was_closing && descriptor.in_kernel_.empty()) release(descriptor);

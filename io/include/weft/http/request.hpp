@@ -25,7 +25,7 @@ class Request {
   /// What follows the "?", as the client wrote it.
   std::string_view query_string() const noexcept { return query_; }
 
-  /// The decoded value of the first query parameter with this name. Throws `Error` 400 for a bad escape.
+  /// The decoded value of the first query parameter with this name.
   std::optional<std::string> query(std::string_view name) const;
 
   /// The host, and the port if there is one, that the client asked for.

@@ -47,7 +47,7 @@ bool Connection::begin_request(Message& request) {
   Site& site = shard_.site();
   const Endpoint& endpoint = site.is_full() ? site.routes.overloaded() : site.routes.find(request);
   if (!request.chunked && request.length <= input().size()) [[likely]] {
-    if (request.length > 0) request.set_body(input().take(request.length));
+    if (request.length > 0) request.set_body(input().take_large(request.length));
     answer(request, endpoint, {});
   } else if (endpoint.refuses && (request.expects_continue || &endpoint == &site.routes.overloaded())) {
     request.keep_alive = false;
@@ -58,7 +58,9 @@ bool Connection::begin_request(Message& request) {
       output().copy("HTTP/1.1 100 Continue\r\n\r\n");
       send_output();
     }
-    if (!request.chunked) input().reserve(request.length - input().size());
+    // With room for the start of the next request, which would otherwise make the whole body move.
+    if (!request.chunked)
+      input().reserve(request.length - input().size() + std::min(request.length, high_water));
     upload_ = std::make_unique<Upload>(std::move(request), endpoint, site);
   }
   return true;
@@ -67,7 +69,7 @@ bool Connection::begin_request(Message& request) {
 bool Connection::continue_upload() {
   Message& request = upload_->request;
   if (request.chunked ? !upload_->chunks->read(input()) : input().size() < request.length) return false;
-  request.set_body(request.chunked ? upload_->chunks->take_body() : input().take(request.length));
+  request.set_body(request.chunked ? upload_->chunks->take_body() : input().take_large(request.length));
   awaited_ = Awaited::nothing;
   const std::unique_ptr<Upload> upload = std::move(upload_);
   answer(request, upload->endpoint, std::move(upload->ticket));

@@ -121,6 +121,13 @@ class HeadParser final : public QuietParser {
   int codings_ = 0;
 };
 
+bool has_bare_line_feed(std::string_view text) noexcept {
+  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) {
+    if (at == 0 || text[at - 1] != '\r') return true;
+  }
+  return false;
+}
+
 std::string longer_than(std::size_t limit) { return " longer than " + std::to_string(limit) + " bytes"; }
 
 }  // namespace
@@ -131,7 +138,7 @@ bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
     input.consume(2);
     searched_ = 0;
   }
-  if (input.empty()) return false;
+  if (input.empty() || input.view() == "\r") return false;
   const std::string_view text = input.view().substr(0, limit);
   // A head mostly arrives whole. One that does not is parsed again only at its end, or at the limit.
   if (searched_ == 0 || sees_end(text) || text.size() == limit) {
@@ -174,6 +181,8 @@ class ChunkReader::Parser final : public QuietParser {
       const std::size_t used = feed(input.view(), code);
       if (code == beast::error::need_more) {
         check_framing(input.size());
+        if (has_bare_line_feed(input.view()))
+          throw Error(400, "a line of the chunked body does not end in CRLF");
         return false;
       }
       if (code) throw Error(400, code.message());

@@ -51,10 +51,14 @@ std::string_view Incoming::strip_origin(std::string_view target) {
 }
 
 void Incoming::decode_path() {
+  for (std::size_t at = 0; (at = path_.find('%', at)) != std::string_view::npos; ++at) {
+    const std::optional<char> byte = escaped_byte(path_.substr(at));
+    if (!byte) throw Error(400, "a % in the path is not followed by two hex digits");
+    if (byte == '\0') throw Error(400, "the path has a null character");
+    if (byte == '/') has_escaped_slash_ = true;
+  }
   decoded_path_ = Bytes(percent_decode(path_, '+'));
-  has_escaped_slash_ = std::ranges::count(decoded_path_, '/') != std::ranges::count(path_, '/');
   path_ = decoded_path_;
-  if (path_.find('\0') != std::string_view::npos) throw Error(400, "the path has a null character");
 }
 
 }  // namespace weft::http

@@ -3,7 +3,6 @@
 #include <charconv>
 
 #include <weft/http/headers.hpp>
-#include <weft/http/response.hpp>
 
 namespace weft::http {
 
@@ -31,20 +30,19 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept {
   return std::ranges::equal(a, b, {}, lower, lower);
 }
 
+std::optional<char> escaped_byte(std::string_view text) noexcept {
+  if (text.size() < 3 || text[0] != '%') return std::nullopt;
+  unsigned char byte = 0;
+  if (std::from_chars(text.data() + 1, text.data() + 3, byte, 16).ptr != text.data() + 3) return std::nullopt;
+  return static_cast<char>(byte);
+}
+
 std::string percent_decode(std::string_view text, char plus) {
   std::string decoded;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '%') {
-      decoded += text[i] == '+' ? plus : text[i];
-      continue;
-    }
-    const std::string_view digits = text.substr(i + 1, 2);
-    unsigned char byte = 0;
-    if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2) {
-      throw Error(400, "a % in the target is not followed by two hex digits");
-    }
-    decoded += static_cast<char>(byte);
-    i += 2;
+  while (!text.empty()) {
+    const std::optional<char> escaped = escaped_byte(text);
+    decoded += escaped.value_or(text[0] == '+' ? plus : text[0]);
+    text.remove_prefix(escaped ? 3 : 1);
   }
   return decoded;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -34,7 +35,10 @@ bool is_authority(std::string_view text) noexcept;
 
 bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept;
 
-/// Replaces each %XX, and each "+" with `plus`. Throws `Error` 400.
+/// What the %XX at the start of `text` stands for, if there is one.
+std::optional<char> escaped_byte(std::string_view text) noexcept;
+
+/// Replaces each %XX, and each "+" with `plus`. Any other "%" stays, as browsers expect.
 std::string percent_decode(std::string_view text, char plus);
 
 }  // namespace weft::http

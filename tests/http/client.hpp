@@ -1,0 +1,63 @@
+// A client that sends exactly the bytes that it is given, and a server to aim it at.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include <weft/http.hpp>
+
+#include "io/pair.hpp"
+
+namespace weft::test {
+
+struct Reply {
+  int status = 0;    ///< Zero if the connection ended instead.
+  std::string head;  ///< Without the last line break.
+  std::string body;
+
+  /// Empty if there is none.
+  std::string header(const std::string& name) const;
+};
+
+class Client {
+ public:
+  explicit Client(const http::Server& server) : stream(tcp::connect(server.address())) {}
+
+  /// Waits until the kernel has the bytes.
+  Client& send(std::string_view bytes);
+
+  /// Pass false for the answer to a HEAD.
+  Reply receive(bool has_body = true);
+
+  Reply ask(std::string_view request) { return send(request).receive(); }
+
+  /// Waits for the server to send or close. True if it closed cleanly, with nothing more to read.
+  bool is_closed();
+
+  tcp::Stream stream;
+
+ private:
+  bool read_more();
+
+  std::string input_;
+};
+
+/// Waits until the loop has finished its turn, and so goes on to poll.
+void pass_turn();
+
+/// `line` is "GET /path", and `headers` are whole lines.
+std::string request(std::string_view line, std::string_view headers = "", std::string_view body = "");
+
+/// GET /hello, any method on /echo, and GET /target, which answers with the parts of its target.
+http::Router usual_routes();
+
+/// Runs `body` beside a server, on one loop.
+void with_server(const http::ServerOptions& options, const http::Router& routes,
+                 ext::FunctionRef<void(const http::Server&)> body);
+
+inline void with_server(ext::FunctionRef<void(const http::Server&)> body) {
+  with_server({}, usual_routes(), body);
+}
+
+}  // namespace weft::test
