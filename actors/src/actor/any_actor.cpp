@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <weft/actor/pool.hpp>
+
 #include "actor/frame.hpp"
 #include "actor/mailbox.hpp"
 #include "actor/waits.hpp"
@@ -24,6 +26,16 @@ void close(Cell& cell, Cell::Life life) noexcept {
   resume(done);
 }
 
+/// Under the lock.
+ActorStats stats_of(const Cell& cell) noexcept {
+  const auto queued = [](const Lane& lane) { return static_cast<std::size_t>(lane.capacity - lane.room); };
+  const Extra* const extra = find_extra(cell);
+  ActorStats stats = extra != nullptr ? extra->stats : ActorStats{};
+  if (extra == nullptr || !extra->careful) stats.queued = queued(cell.lane);
+  if (extra != nullptr) stats.queued += queued(extra->urgent);
+  return stats;
+}
+
 }  // namespace
 
 void throw_empty_actor() {
@@ -42,6 +54,12 @@ void observe(Cell& cell, Observer& observer) {
 bool unobserve(Cell& cell, Observer& observer) noexcept {
   const ext::SpinGuard guard(cell.lock);
   return cell.life != Cell::Life::ended && observer.unlink();
+}
+
+std::size_t load_of(Cell& cell) noexcept {
+  const ext::SpinGuard guard(cell.lock);
+  if (cell.life != Cell::Life::open) return SIZE_MAX;
+  return stats_of(cell).queued + (cell.status != Cell::Status::idle ? 1 : 0);
 }
 
 WeakCell::WeakCell(Cell* cell) : cell_(cell) {
@@ -98,14 +116,7 @@ bool AnyActor::alive() const {
 
 ActorStats AnyActor::stats() const {
   const ext::SpinGuard guard(cell().lock);
-  const auto queued = [](const actor_detail::Lane& lane) {
-    return static_cast<std::size_t>(lane.capacity - lane.room);
-  };
-  const actor_detail::Extra* const extra = find_extra(*cell_);
-  ActorStats stats = extra != nullptr ? extra->stats : ActorStats{};
-  if (extra == nullptr || !extra->careful) stats.queued = queued(cell_->lane);
-  if (extra != nullptr) stats.queued += queued(extra->urgent);
-  return stats;
+  return actor_detail::stats_of(*cell_);
 }
 
 }  // namespace weft

@@ -55,6 +55,7 @@ struct Supervised {
   std::unique_ptr<Recipe> recipe;
   bool fall = false;                       ///< Destroy the object.
   bool rise = false;                       ///< Then make it again.
+  bool dismissed = false;                  ///< Its failure is final.
   std::optional<Promise<bool>> settled{};  ///< Set when that is done: false if the actor failed instead.
 };
 

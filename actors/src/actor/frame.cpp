@@ -111,7 +111,8 @@ Frame::Next Frame::attend(Locked& locked, Extra* extra) noexcept {
   if (cell_.life == Life::killed) {
     end(locked, ExitReason::killed);
   } else if (extra != nullptr && (extra->error || (extra->supervised && extra->supervised->fall))) {
-    extra->supervised ? fall(locked, *extra) : end(locked, ExitReason::failed);
+    extra->supervised && !extra->supervised->dismissed ? fall(locked, *extra)
+                                                       : end(locked, ExitReason::failed);
   } else if (!cell_.built) {
     if (extra->supervised->rise) return rise(locked, *extra);
     cell_.life == Life::draining && !has_messages(cell_) ? end(locked, ExitReason::stopped)

@@ -128,7 +128,7 @@ void Frame::fall(Locked& locked, Extra& extra) noexcept {
 
   locked.relock();
   if (heard) return leave(locked, Status::busy);
-  std::swap(extra.error, error);
+  if (!extra.error) std::swap(extra.error, error);
   end(locked, ExitReason::failed);
 }
 

@@ -28,18 +28,22 @@ concept Returns = Declares<A, Returned<A, M, State...>, State&..., M> ||
                   Declares<A, Returned<A, M, State...>, State&..., const M&> ||
                   Declares<A, Returned<A, M, State...>, State&..., M&&>;
 
+/// Finds `T` in a handler that takes these parameters and then a `Reply<T>`.
+template <class... Parameters>
+struct Taking {
+  template <class C, class T>
+  static std::type_identity<T> reply(void (C::*)(Parameters..., Reply<T>));
+  template <class C, class T>
+  static std::type_identity<T> reply(void (C::*)(Parameters..., Reply<T>) const);
+  template <class T>
+  static std::type_identity<T> reply(void (*)(Parameters..., Reply<T>));
+};
+
 template <class M, class... State>
-struct Deferring {
-  template <class C, class T>
-  static std::type_identity<T> reply(void (C::*)(State&..., M, Reply<T>));
-  template <class C, class T>
-  static std::type_identity<T> reply(void (C::*)(State&..., const M&, Reply<T>));
-  template <class C, class T>
-  static std::type_identity<T> reply(void (C::*)(State&..., M&&, Reply<T>));
-  template <class C, class T>
-  static std::type_identity<T> reply(void (C::*)(State&..., M, Reply<T>) const);
-  template <class C, class T>
-  static std::type_identity<T> reply(void (C::*)(State&..., const M&, Reply<T>) const);
+struct Deferring : Taking<State&..., M>, Taking<State&..., const M&>, Taking<State&..., M&&> {
+  using Taking<State&..., M>::reply;
+  using Taking<State&..., const M&>::reply;
+  using Taking<State&..., M&&>::reply;
 };
 
 /// The handler takes a `Reply`.

@@ -1,0 +1,23 @@
+// What a supervisor can tell its child. Any thread; nothing here waits.
+#pragma once
+
+#include <exception>
+
+#include <weft/actor/detail/cell.hpp>
+#include <weft/future.hpp>
+
+namespace weft::actor_detail {
+
+// Each future is true once the order has been carried out, and false if the child has failed instead, which
+// its supervisor is then told. It is broken if the child has ended, or been given another order.
+
+/// Cancels the child's handler and destroys its object.
+Future<bool> order_fall(Cell& child);
+
+/// Makes its object again.
+Future<bool> order_rise(Cell& child);
+
+/// Ends it as failed.
+void dismiss(Cell& child, std::exception_ptr error);
+
+}  // namespace weft::actor_detail

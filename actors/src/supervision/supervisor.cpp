@@ -1,0 +1,73 @@
+#include <weft/actor/supervisor.hpp>
+
+#include <weft/combinators.hpp>
+
+#include "actor/extra.hpp"
+#include "supervision/tree.hpp"
+
+namespace weft {
+
+using actor_detail::Cell;
+using actor_detail::signal;
+using actor_detail::Tree;
+
+/// Shared by every handle to one tree.
+struct Supervisor::Handle {
+  explicit Handle(ActorRef<Tree> its_tree) noexcept : tree(std::move(its_tree)) {}
+  ~Handle() { signal<Tree>(tree.cell(), Tree::LastHandleGone{}); }
+  const ActorRef<Tree> tree;
+};
+
+Supervisor::Supervisor(SupervisorOptions options)
+    : group_(std::make_shared<Group>(std::move(options), nullptr)) {
+  tree_ = std::make_shared<Handle>(spawn_actor<Tree>(ActorOptions{.name = group_->title()}, group_));
+}
+
+Supervisor Supervisor::branch(SupervisorOptions options) const {
+  return {tree_, std::make_shared<Group>(std::move(options), group_)};
+}
+
+ext::Ref<Cell> Supervisor::start(const ActorOptions& options, Cell& (*make)(),
+                                 std::unique_ptr<actor_detail::Recipe> recipe) const {
+  const actor_detail::Recipe& first_life = *recipe;
+  auto supervised = std::make_unique<actor_detail::Supervised>();
+  supervised->notify = [](Cell& tree, Cell& child, const std::exception_ptr& error) {
+    return signal<Tree>(tree, Tree::Failed{AnyActor(ext::Ref<Cell>::share(&child)), error});
+  };
+  supervised->supervisor = ext::Ref<Cell>::share(&tree_->tree.cell());
+  supervised->recipe = std::move(recipe);
+
+  auto child = ext::Ref<Cell>::adopt(&actor_detail::create_cell(&options, make));
+  start_cell(*child, [&] {
+    {
+      const ext::SpinGuard guard(child->lock);
+      extra_of(*child).supervised = std::move(supervised);
+    }
+    if (group_->closed() ||
+        !signal<Tree>(tree_->tree.cell(), Tree::Adopt{group_, group_->next_path(), AnyActor(child)})) {
+      throw ActorStopped(group_->title() + " has stopped");
+    }
+    first_life.build(*child);
+  });
+  return child;
+}
+
+void Supervisor::stop() const {
+  group_->close();
+  signal<Tree>(tree_->tree.cell(), Tree::Close{group_, {ExitReason::stopped}});
+}
+
+void Supervisor::kill() const {
+  group_->close();
+  signal<Tree>(tree_->tree.cell(), Tree::Close{group_, {ExitReason::killed}});
+}
+
+Exit Supervisor::join() const {
+  std::vector<Future<Exit>> ends;
+  for (const Group* group = group_.get(); group != nullptr; group = group->parent.get()) {
+    ends.push_back(group->ended.future());
+  }
+  return race(ends);
+}
+
+}  // namespace weft

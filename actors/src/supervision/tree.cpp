@@ -1,0 +1,185 @@
+#include "supervision/tree.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <weft/cancel.hpp>
+#include <weft/errors.hpp>
+#include <weft/task.hpp>
+
+#include "actor/extra.hpp"
+#include "supervision/orders.hpp"
+
+namespace weft::actor_detail {
+
+namespace {
+
+bool lies_under(const Path& path, const Path& node) {
+  return path.size() >= node.size() && std::equal(node.begin(), node.end(), path.begin());
+}
+
+/// False if that is one too many.
+bool count_restart(Supervisor::Group& group) {
+  const TimePoint time = now();
+  std::deque<TimePoint>& restarts = group.restarts;
+  while (!restarts.empty() && group.options.within.after(restarts.front()) < time) restarts.pop_front();
+  restarts.push_back(time);
+  return restarts.size() <= group.options.max_restarts;
+}
+
+std::chrono::nanoseconds backoff(const Supervisor::Group& group) {
+  const std::chrono::nanoseconds longest = group.options.max_backoff.length();
+  std::chrono::nanoseconds pause = std::min(group.options.backoff.length(), longest);
+  for (std::size_t i = 1; i < std::min<std::size_t>(group.restarts.size(), 64); ++i) {
+    pause += std::min(pause, longest - pause);
+  }
+  return pause;
+}
+
+/// A child that fails meanwhile is about to be reported, and the restart that follows takes this one over.
+void obey(Future<bool> (*order)(Cell&), const AnyActor& child) {
+  checkpoint();
+  if (this_task::cancelled()) throw Cancelled();
+  try {
+    if (!order(child.cell()).get()) sleep_until(never);
+  } catch (const BrokenPromise&) {  // NOLINT(bugprone-empty-catch): it has ended
+  }
+}
+
+AnyActor reference_to(const WeakCell& cell) { return AnyActor(ext::Ref<Cell>::share(cell.get())); }
+
+}  // namespace
+
+void Tree::handle(Adopt adopt) {
+  Cell& cell = adopt.child.cell();
+  // It may have been spawned in a race with the end of its supervisor.
+  for (const Group* group = adopt.group.get(); group != nullptr; group = group->parent.get()) {
+    if (group->closing) *group->closing == ExitReason::stopped ? adopt.child.stop() : adopt.child.kill();
+  }
+  watch(this, adopt.child);
+  by_cell_[&cell] =
+      children_.emplace(std::move(adopt.path), Child{adopt.group, WeakCell(&cell), adopt.child, {}}).first;
+}
+
+void Tree::handle(const Failed& failed) {
+  const Children::iterator child = by_cell_.at(&failed.child.cell());
+  const std::shared_ptr<Group> own_group = child->second.group;
+  try {
+    const auto& hook = own_group->options.on_failure;
+    hook ? hook(failed.child, failed.error) : report_error(title(failed.child.cell()), failed.error);
+  } catch (const std::exception&) {
+    report_error("on_failure of " + own_group->title(), std::current_exception());
+  }
+
+  if (root_->closing == ExitReason::failed) return;
+  const Path* node = &child->first;
+  for (Group* group = own_group.get(); group != nullptr; node = &group->path, group = group->parent.get()) {
+    if (count_restart(*group)) {
+      const Strategy strategy = group->options.strategy;
+      return restart(between(strategy == Strategy::one_for_all ? group->path : *node,
+                             strategy == Strategy::one_for_one ? *node : group->path),
+                     backoff(*group));
+    }
+    group->restarts.clear();
+  }
+  const auto error = std::make_exception_ptr(TooManyRestarts(
+      root_->title() + " has passed its max_restarts of " + std::to_string(root_->options.max_restarts) +
+      "; the last failure: " + describe(failed.error)));
+  root_->close();
+  root_->closing = ExitReason::failed;
+  for (const AnyActor& other : newest_first(*root_))
+    other == failed.child ? dismiss(other.cell(), error) : other.kill();
+  closing_.insert(closing_.begin(), {root_, {ExitReason::failed, error}});
+}
+
+void Tree::restart(const std::vector<Children::iterator>& affected, std::chrono::nanoseconds pause) {
+  const auto plan = std::make_shared<Restart>();
+  for (const auto& child : affected) {
+    if (const std::shared_ptr<Restart> earlier = child->second.restart.lock()) {
+      earlier->task.cancel();
+      plan->children.merge(earlier->children);
+    }
+    plan->children.try_emplace(child->first, reference_to(child->second.cell));
+  }
+  std::vector<std::pair<Path, AnyActor>> in_order(plan->children.begin(), plan->children.end());
+  for (const auto& [path, actor] : in_order) {
+    if (const auto child = children_.find(path); child != children_.end()) child->second.restart = plan;
+  }
+  plan->task = spawn([this, plan, pause, in_order = std::move(in_order)] {
+                 for (const auto& [path, actor] : std::views::reverse(in_order)) obey(order_fall, actor);
+                 sleep_for(pause);
+                 for (const auto& [path, actor] : in_order) {
+                   obey(order_rise, actor);
+                   if (this_task::cancelled()) return;
+                   plan->children.erase(path);
+                   if (const auto child = children_.find(path); child != children_.end())
+                     child->second.restart = {};
+                 }
+               }).detach();
+}
+
+void Tree::handle(const Close& close) {
+  if (close.group->closing >= close.exit.reason) return;
+  close.group->closing = close.exit.reason;
+  std::vector<AnyActor> children = newest_first(*close.group);
+  if (close.exit.reason == ExitReason::stopped) {
+    spawn([children = std::move(children)] {
+      for (const AnyActor& child : children) {
+        child.stop();
+        child.join();
+      }
+    }).detach();
+  } else {
+    for (const AnyActor& child : children) child.kill();
+  }
+  closing_.insert(closing_.begin(), close);
+  announce_ends();
+}
+
+void Tree::handle(LastHandleGone /*signal*/) {
+  for (auto& [path, child] : children_) child.kept = {};
+}
+
+void Tree::handle(const Down& down) {
+  const Children::iterator child = by_cell_.extract(&down.actor.cell()).mapped();
+  // Its restart must not sit out a long pause for nobody.
+  if (const std::shared_ptr<Restart> plan = child->second.restart.lock()) {
+    plan->children.erase(child->first);
+    if (plan->children.empty()) plan->task.cancel();
+  }
+  children_.erase(child);
+  announce_ends();
+}
+
+void Tree::on_stop() {
+  root_->close();
+  for (const AnyActor& child : newest_first(*root_)) child.kill();
+  root_->ended.set_value(Exit{});
+}
+
+std::vector<Tree::Children::iterator> Tree::between(const Path& first, const Path& last) {
+  std::vector<Children::iterator> found;
+  for (auto at = children_.lower_bound(first); at != children_.end() && lies_under(at->first, last); ++at) {
+    found.push_back(at);
+  }
+  return found;
+}
+
+std::vector<AnyActor> Tree::newest_first(const Group& group) {
+  std::vector<AnyActor> children;
+  for (const auto& child : between(group.path, group.path))
+    children.push_back(reference_to(child->second.cell));
+  std::ranges::reverse(children);
+  return children;
+}
+
+void Tree::announce_ends() {
+  std::erase_if(closing_, [this](const Close& close) {
+    const auto first = children_.lower_bound(close.group->path);
+    if (first != children_.end() && lies_under(first->first, close.group->path)) return false;
+    close.group->ended.set_value(close.exit);
+    return true;
+  });
+}
+
+}  // namespace weft::actor_detail

@@ -1,0 +1,123 @@
+// A whole tree of supervisors is one actor. So a supervisor that fails loses nothing, and the references to
+// all under it stay good.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include <weft/actor/supervisor.hpp>
+#include <weft/future.hpp>
+
+namespace weft {
+
+namespace actor_detail {
+
+/// The numbers of a node's ancestors, and its own. Numbers rise with time, so the order of paths is the order
+/// of starting, and all under a node lie together.
+using Path = std::vector<std::uint64_t>;
+
+}  // namespace actor_detail
+
+/// One supervisor.
+struct Supervisor::Group {
+  Group(SupervisorOptions its_options, std::shared_ptr<Group> its_parent)
+      : options(std::move(its_options)),
+        parent(std::move(its_parent)),
+        path(parent ? parent->next_path() : actor_detail::Path{}) {}
+
+  /// Any thread. The atomics publish nothing, since the tree acts on messages alone.
+  actor_detail::Path next_path() {
+    actor_detail::Path next = path;
+    next.push_back(children_.fetch_add(1, std::memory_order_relaxed));
+    return next;
+  }
+  void close() noexcept { closed_.store(true, std::memory_order_relaxed); }
+  bool closed() const noexcept {
+    const Group* group = this;
+    while (group != nullptr && !group->closed_.load(std::memory_order_relaxed)) group = group->parent.get();
+    return group != nullptr;
+  }
+  std::string title() const { return options.name.empty() ? "the supervisor" : "supervisor " + options.name; }
+
+  const SupervisorOptions options;
+  const std::shared_ptr<Group> parent;
+  const actor_detail::Path path;
+  const Promise<Exit> ended;
+
+  // The tree's alone.
+  std::deque<TimePoint> restarts;     ///< Within the period.
+  std::optional<ExitReason> closing;  ///< Set when it has acted on `close`.
+
+ private:
+  std::atomic<std::uint64_t> children_{0};
+  std::atomic<bool> closed_{false};
+};
+
+namespace actor_detail {
+
+class Tree {
+ public:
+  using Group = Supervisor::Group;
+
+  // Each is a signal: it needs no room.
+  struct Adopt {
+    std::shared_ptr<Group> group;
+    Path path;
+    AnyActor child;
+  };
+  struct Failed {
+    AnyActor child;
+    std::exception_ptr error;
+  };
+  struct Close {
+    std::shared_ptr<Group> group;
+    Exit exit;
+  };
+  struct LastHandleGone {};
+
+  explicit Tree(std::shared_ptr<Group> root) noexcept : root_(std::move(root)) {}
+
+  void handle(Adopt adopt);
+  void handle(const Failed& failed);
+  void handle(const Close& close);
+  void handle(LastHandleGone);
+  void handle(const Down& down);
+  void on_stop();
+
+ private:
+  /// Children on their way down and up again.
+  struct Restart {
+    std::map<Path, AnyActor> children;
+    Future<> task;
+  };
+
+  struct Child {
+    std::shared_ptr<Group> group;
+    WeakCell cell;
+    AnyActor kept;  ///< While the tree has handles.
+    std::weak_ptr<Restart> restart;
+  };
+
+  using Children = std::map<Path, Child>;
+
+  /// The children from the node at `first` to the end of the node at `last`.
+  std::vector<Children::iterator> between(const Path& first, const Path& last);
+  std::vector<AnyActor> newest_first(const Group& group);
+  void restart(const std::vector<Children::iterator>& affected, std::chrono::nanoseconds pause);
+  void announce_ends();
+
+  const std::shared_ptr<Group> root_;
+  Children children_;
+  std::unordered_map<const Cell*, Children::iterator> by_cell_;
+  std::vector<Close> closing_;  ///< The latest first: it has the last word on how a supervisor ends.
+};
+
+}  // namespace actor_detail
+
+}  // namespace weft

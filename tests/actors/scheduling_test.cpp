@@ -1,0 +1,82 @@
+// How actors share real loops.
+#include <thread>
+
+#include <weft/runtime.hpp>
+
+#include "actors.hpp"
+
+namespace weft::test {
+namespace {
+
+TEST(Scheduling, AnIdleLoopRobsOneThatIsStuckInAHandler) {
+  run({.loops = 2}, [] {
+    for (int round = 0; round < 20; ++round) {
+      std::atomic<bool> ran{false};
+      const auto left_behind = doer();
+      doer().ask(Do([&] {
+        left_behind.send(Do([&] { ran = true; }));
+        while (!ran) std::this_thread::yield();
+      }));
+      EXPECT_TRUE(ran);
+    }
+  });
+}
+
+TEST(Scheduling, APinnedActorRunsOnItsLoopAlone) {
+  struct Homebody {
+    Homebody() { handle(0); }
+    ~Homebody() { handle(0); }
+    static void handle(int /*number*/) { EXPECT_EQ(this_loop::index(), 2); }
+  };
+  for_seeds({.seeds = 20, .loops = 3}, [] {
+    const auto actor = spawn_actor<Homebody>({.loop = 2});
+    for (int i = 0; i < 5; ++i) spawn_on(some_loop(), [&] { actor.send(i); }).get();
+  });
+}
+
+TEST(Scheduling, AFloodOfMessagesStarvesNeitherTimersNorOtherActors) {
+  struct Spinner {
+    ActorRef<Spinner> peer{};
+    void handle(ActorRef<Spinner> other) { peer = std::move(other); }
+    void handle(int turn) const { static_cast<void>(peer.try_send(turn)); }
+  };
+  run({.loops = 1}, [] {
+    const std::vector actors{spawn_actor<Spinner>(), spawn_actor<Spinner>(), spawn_actor<Spinner>()};
+    const auto bystander = doer();
+    bystander.send(1);
+    for (const auto& [from, to] : {std::pair{0, 1}, {1, 0}, {2, 2}}) actors[from].send(actors[to]);
+    for (const auto& actor : actors) actor.send(0);
+    sleep_for(5ms);
+    EXPECT_EQ(bystander.ask(2), 2);
+    for (const auto& actor : actors) actor.stop();
+  });
+}
+
+TEST(Scheduling, AnIdleActorTakesAtMost160Bytes) {
+  if (sanitized) GTEST_SKIP() << "sanitizers pad every block";
+  run({.loops = 2}, [] {
+    constexpr std::size_t count = 500'000;
+    const std::size_t before = resident_bytes();
+    std::vector<ActorRef<Doer>> actors(count);
+    for (auto& actor : actors) (actor = doer()).ask(1);
+    EXPECT_LE(resident_bytes(), before + 160 * count);
+  });
+}
+
+TEST(Scheduling, ALongChainOfActorsEndsWithoutRecursion) {
+  struct Link {
+    AnyActor next;
+  };
+  run({.loops = 2}, [] {
+    ActorRef<Doer> first = doer();
+    const WeakRef<Doer> tail = first;
+    AnyActor head = std::move(first);
+    for (int i = 0; i < (sanitized ? 20'000 : 500'000); ++i) head = spawn_actor<Link>(head);
+    head = {};
+    while (tail.lock()) sleep_for(1ms);
+    EXPECT_FALSE(tail.lock());
+  });
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,183 @@
+#include "actors.hpp"
+
+namespace weft::test {
+namespace {
+
+const auto quietly = [](const AnyActor& /*child*/, const std::exception_ptr& /*error*/) {};
+
+/// Logs "+name" when it is made and "-name" when it is destroyed.
+struct Member : Doer {
+  Member(std::string* its_log, char its_name) : log(its_log), name(its_name) {
+    dawdle();
+    *log += {'+', name};
+  }
+  Member(const Member&) = delete;
+  ~Member() {
+    dawdle();
+    *log += {'-', name};
+  }
+  std::string* log;
+  char name;
+};
+
+TEST(Supervisor, RestartsWhomItsStrategySaysInOrder) {
+  for (const auto& expected : {std::pair{Strategy::one_for_one, "-b+b"},
+                               {Strategy::one_for_all, "-b-c-a+a+b+c"},
+                               {Strategy::rest_for_one, "-b-c+b+c"}}) {
+    for_seeds({.seeds = 30}, [&] {
+      std::string log;
+      const Supervisor supervisor({.strategy = expected.first, .on_failure = quietly});
+      supervisor.spawn<Member>(&log, 'a');
+      const auto b = supervisor.spawn<Member>(&log, 'b');
+      supervisor.spawn<Member>(&log, 'c').send(Do([] { sleep_for(100ms); }));
+      log.clear();
+      b.send(-1);
+      sleep_for(1s);
+      EXPECT_EQ(log, expected.second);
+      log.clear();
+      supervisor.stop();
+      EXPECT_EQ(supervisor.join().reason, ExitReason::stopped);
+      EXPECT_EQ(log, "-c-b-a");
+      EXPECT_THROW(supervisor.spawn<Doer>(), ActorStopped);
+    });
+  }
+}
+
+TEST(Supervisor, KeepsTheReferenceAndTheMessagesAndReportsEachFailure) {
+  const Reports reports;
+  for_seeds({.seeds = 20}, [] {
+    Numbers seen;
+    const auto actor = Supervisor().spawn<Doer>({.name = "a", .capacity = 1 + testing::random(8)}, &seen);
+    for (const int number : {0, -1, 1, 2, -1, 3}) actor.send(number);
+    actor.stop();
+    EXPECT_EQ(actor.join().reason, ExitReason::stopped);
+    EXPECT_EQ(seen, up_to(4));
+    EXPECT_EQ(actor.stats().restarts, 2);
+  });
+  EXPECT_EQ(reports.lines(), Lines(40, "actor a: negative"));
+}
+
+TEST(Supervisor, BacksOffAndForgetsOldFailures) {
+  in_order([] {
+    const Supervisor supervisor(
+        {.max_restarts = 5, .within = 10s, .backoff = 100ms, .max_backoff = 500ms, .on_failure = quietly});
+    const auto actor = supervisor.spawn<Doer>();
+    const auto pause = [&] {
+      const Stopwatch watch;
+      actor.send(-1);
+      actor.ask(0);
+      return static_cast<int>(watch.ms());
+    };
+    EXPECT_EQ((Numbers{pause(), pause(), pause(), pause(), pause()}), (Numbers{100, 200, 400, 500, 500}));
+    sleep_for(11s);
+    EXPECT_EQ(pause(), 100);
+  });
+}
+
+TEST(Supervisor, EscalatesAndAtTheTopGivesUp) {
+  const Reports reports;
+  for_seeds({.seeds = 30}, [] {
+    std::string log;
+    const Supervisor top({.name = "top", .max_restarts = 1});
+    const auto a = top.spawn<Member>(&log, 'a');
+    const Supervisor branch = top.branch({.max_restarts = 1, .on_failure = quietly});
+    const auto b = branch.spawn<Member>(&log, 'b');
+    const auto c = branch.spawn<Member>({.name = "c"}, &log, 'c');
+    const auto after_failure = [&] {
+      log.clear();
+      c.send(-1);
+      sleep_for(100ms);
+      return log;
+    };
+    EXPECT_EQ(after_failure(), "-c+c");
+    EXPECT_EQ(after_failure(), "-c-b+b+c");
+    EXPECT_EQ(after_failure(), "-c+c");
+    after_failure();
+    EXPECT_THROW(std::rethrow_exception(branch.join().error), TooManyRestarts);
+    EXPECT_EQ(top.join().reason, ExitReason::failed);
+    EXPECT_EQ(a.join().reason, ExitReason::killed);
+    EXPECT_EQ(b.join().reason, ExitReason::killed);
+    EXPECT_EQ(c.join().reason, ExitReason::failed);
+  });
+  EXPECT_EQ(
+      reports.lines(),
+      Lines(30, "actor c: supervisor top has passed its max_restarts of 1; the last failure: negative"));
+}
+
+struct Fragile : Doer {
+  explicit Fragile(int* lives) : life(++*lives) {
+    if (life == 2) fail_with("constructor");
+    self(this).send_every(1s, life);
+  }
+  void on_start() const {
+    if (life == 3) fail_with("on_start");
+  }
+  int handle(int number) { return number < 0 ? Doer::handle(number) : total += number; }
+  int life;
+  int total = 0;
+};
+
+TEST(Supervisor, CountsAFailedStartAndEndsTheTimersOfEachLife) {
+  for_seeds({.seeds = 30}, [] {
+    int lives = 0;
+    Lines failures;
+    const Supervisor supervisor(
+        {.strategy = Strategy::one_for_all,
+         .on_failure = [&](auto&, const auto& error) { failures.push_back(describe(error)); }});
+    const auto actor = supervisor.spawn<Fragile>(&lives);
+    const auto sibling = supervisor.spawn<Doer>();
+    actor.send(-1);
+    sleep_for(1500ms);
+    EXPECT_EQ(failures, (Lines{"negative", "constructor", "on_start"}));
+    EXPECT_EQ(actor.ask(0), 4);
+    EXPECT_EQ(sibling.ask(1), 1);
+    supervisor.kill();
+    EXPECT_EQ(supervisor.join().reason, ExitReason::killed);
+  });
+}
+
+TEST(Supervisor, CancelsASiblingThatWaitsForTheFailedChild) {
+  for_seeds({.seeds = 50}, [] {
+    const Supervisor supervisor({.strategy = Strategy::one_for_all, .on_failure = quietly});
+    const auto a = supervisor.spawn<Doer>();
+    const auto b = supervisor.spawn<Doer>();
+    EXPECT_THROW(b.ask(Do([&] {
+      a.send(-1);
+      a.ask(1);
+    })),
+                 ActorStopped);
+    EXPECT_EQ(b.ask(2), 2);
+  });
+}
+
+TEST(Supervisor, StopsOneBranchAndDoesNotWaitOutTheBackoffOfAChildThatIsGone) {
+  in_order([] {
+    const Stopwatch watch;
+    const Supervisor top;
+    const auto a = top.spawn<Doer>();
+    const Supervisor branch = top.branch({.backoff = 9s, .on_failure = quietly});
+    branch.spawn<Doer>().send(-1);
+    settle();
+    branch.stop();
+    branch.join();
+    EXPECT_EQ(watch.ms(), 1);
+    EXPECT_EQ(a.ask(1), 1);
+  });
+}
+
+TEST(Supervisor, LetsGoOfItsChildrenWithItsLastHandle) {
+  in_order([] {
+    std::string log;
+    {
+      const Supervisor supervisor;
+      supervisor.spawn<Member>(&log, 'a');
+      sleep_for(1s);
+      EXPECT_EQ(log, "+a");
+    }
+    sleep_for(1s);
+    EXPECT_EQ(log, "+a-a");
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
