@@ -224,11 +224,11 @@ TEST(Mailbox, AMultitudeOfWaitingActorsHoldsFewStacksAndStaysInOrder) {
       const auto relay = spawn_actor<Relay>(sink, &parked);
       for (int turn = 0; turn < 3; ++turn) relay.send(3 * i + turn);
     }
-    settle();
+    sleep_for(1min);
     EXPECT_EQ(parked, 1024);
     EXPECT_EQ(sink.stats().waiting, relays);
     go.set();
-    settle();
+    sleep_for(1min);
     ASSERT_EQ(seen.size(), 3 * relays);
     Numbers turns(relays);
     for (const int number : seen) ASSERT_EQ(number % 3, turns[number / 3]++);

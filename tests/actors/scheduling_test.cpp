@@ -52,6 +52,30 @@ TEST(Scheduling, AFloodOfMessagesStarvesNeitherTimersNorOtherActors) {
   });
 }
 
+TEST(Scheduling, NeitherActorsNorTasksPileUpBehindTheOthersThatMakeThem) {
+  run({.loops = 1}, [] {
+    expect_flat_memory([] {
+      for (int i = 0; i < 3; ++i) doer().send(i);
+    });
+    const auto actor = doer();
+    std::function<void()> again;
+    int left = sanitized ? 2000 : 500'000;
+    int waiting = 0;
+    int most_waiting = 0;
+    Event done;
+    again = [&] {
+      for (int i = 0; i < 3; ++i) spawn([&] { --waiting; }).detach();
+      most_waiting = std::max(most_waiting, waiting += 3);
+      --left > 0 ? actor.send(again) : done.set();
+    };
+    actor.send(again);
+    done.wait();
+    EXPECT_LT(most_waiting, 10'000);
+    actor.stop();
+    actor.join();
+  });
+}
+
 TEST(Scheduling, AnIdleActorTakesAtMost160Bytes) {
   if (sanitized) GTEST_SKIP() << "sanitizers pad every block";
   run({.loops = 2}, [] {

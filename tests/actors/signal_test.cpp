@@ -68,9 +68,9 @@ TEST(Watch, GivesNoDownOnceItHasEnded) {
 }
 
 TEST(Watch, KeepsNeitherActorAliveAndLeavesNoMemory) {
-  run({.loops = 1}, [] {
+  std::vector<Down> downs;
+  run({.loops = 1}, [&] {
     const auto lasting = doer();
-    std::vector<Down> downs;
     const auto watcher = spawn_actor<Watcher>(Doer{}, &downs);
     watcher.ask(Watcher::Act([](Watcher* me) { watch(me, doer()); }));
     while (downs.empty()) yield();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <utility>
 
 #include <weft/ext/loop.hpp>
@@ -14,18 +15,22 @@ class Fifo {
   Fifo& operator=(const Fifo&) = delete;
 
   bool empty() const noexcept { return head_ == nullptr; }
+  std::size_t size() const noexcept { return size_; }
   ext::Runnable* front() const noexcept { return head_; }
 
   void push(ext::Runnable& work) noexcept {
     work.next = nullptr;
     *tail_ = &work;
     tail_ = &work.next;
+    ++size_;
   }
 
   /// Null if the queue is empty.
   ext::Runnable* pop() noexcept {
     ext::Runnable* const work = head_;
-    if (work != nullptr && (head_ = work->next) == nullptr) tail_ = &head_;
+    if (work == nullptr) return nullptr;
+    head_ = work->next;
+    if (--size_ == 0) tail_ = &head_;
     return work;
   }
 
@@ -34,11 +39,13 @@ class Fifo {
     if (other.empty()) return;
     *tail_ = std::exchange(other.head_, nullptr);
     tail_ = std::exchange(other.tail_, &other.head_);
+    size_ += std::exchange(other.size_, 0);
   }
 
  private:
   ext::Runnable* head_ = nullptr;
   ext::Runnable** tail_ = &head_;
+  std::size_t size_ = 0;
 };
 
 }  // namespace weft::detail

@@ -123,6 +123,7 @@ class Loop final : public Owner {
   void begin_batch(Phase phase, detail::Fifo& queue) noexcept;
   void begin_slice() noexcept;
   Runnable* next_tick() noexcept;
+  bool stealable_turn() noexcept;
   Runnable* next_task() noexcept;
   void run_tasks() noexcept;
   bool slice_continues() noexcept;
@@ -144,9 +145,9 @@ class Loop final : public Owner {
   Phase phase_ = Phase::close;
   bool ticks_pending_ = false;
   bool in_microtasks_ = false;
-  bool stealable_first_ = false;  ///< Ready and stealable work alternate, or one would starve the other.
   bool crossed_threads_ = false;
   bool ending_ = false;
+  std::ptrdiff_t owed_to_stealable_ = 0;
   int slice_left_ = 0;
   int simulated_slice_left_ = 0;
   detail::Fifo ready_;

@@ -24,6 +24,11 @@ class alignas(cache_line) RunQueue {
     return next_.load(std::memory_order_relaxed) == nullptr && size_.load(std::memory_order_relaxed) == 0;
   }
 
+  /// A hint.
+  std::size_t size() const noexcept {
+    return size_.load(std::memory_order_relaxed) + (next_.load(std::memory_order_relaxed) != nullptr ? 1 : 0);
+  }
+
   /// Any thread. It publishes nothing.
   std::uint64_t pushes() const noexcept { return pushes_.load(std::memory_order_relaxed); }
 

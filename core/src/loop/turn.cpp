@@ -1,4 +1,6 @@
 // A loop's phases, and the choice of what runs next.
+#include <algorithm>
+
 #include <weft/context.hpp>
 #include <weft/waiter.hpp>
 
@@ -105,14 +107,26 @@ bool Loop::simulated_slice_continues() noexcept {
   return true;
 }
 
+// The two queues share the loop in proportion to their lengths, as if they were one. With equal turns, work
+// in one that makes two pieces in the other would pile those up without end. But a few actors do keep pace
+// with a few more fibers, which mostly are the senders that wait for them.
+inline bool Loop::stealable_turn() noexcept {
+  constexpr std::ptrdiff_t few = 256;
+  const auto stealable = static_cast<std::ptrdiff_t>(stealable_.size());
+  auto ready = static_cast<std::ptrdiff_t>(ready_.size());
+  if (ready <= few) ready = std::min(ready, stealable);
+  const bool its_turn = owed_to_stealable_ > 0;
+  owed_to_stealable_ =
+      std::clamp(owed_to_stealable_ + (its_turn ? -ready : stealable), -ready, 2 * stealable);
+  return its_turn;
+}
+
 inline Runnable* Loop::next_task() noexcept {
   if (!inbox_.empty()) [[unlikely]]
     empty_inbox();
-  if (ready_.empty() || (stealable_first_ && !stealable_.empty())) {
-    stealable_first_ = false;
+  if (ready_.empty() || (!stealable_.empty() && stealable_turn())) {
     if (Runnable* work = stealable_.pop()) return work;
   }
-  stealable_first_ = true;
   return ready_.pop();
 }
 
