@@ -1,8 +1,11 @@
 #include "offload/worker_pool.hpp"
 
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include <algorithm>
 #include <exception>
+#include <utility>
 
 #include <weft/cancel.hpp>
 #include <weft/waiter.hpp>
@@ -10,6 +13,16 @@
 #include "loop/loop.hpp"
 
 namespace weft::detail {
+
+namespace {
+using namespace std::chrono_literals;
+
+/// A job that is not much longer than its hand-over.
+constexpr auto tiny_job = 1us;
+
+/// The longest that a job waits for a spare thread when a stream of tiny ones turns slow.
+constexpr auto standby = 250us;
+}  // namespace
 
 struct WorkerPool::Job : ext::Link<> {
   explicit Job(ext::FunctionRef<void(const std::stop_token&)> its_function) : function(its_function) {
@@ -35,6 +48,7 @@ struct WorkerPool::Job : ext::Link<> {
   std::stop_token token = stop.get_token();
   std::exception_ptr error;
   Waiter caller;
+  Job* older = nullptr;  ///< In `incoming_`.
 };
 
 struct WorkerPool::Sleeper : ext::Link<> {
@@ -43,8 +57,10 @@ struct WorkerPool::Sleeper : ext::Link<> {
 
 /// A slot for each of the pool's threads, and for enough of oneTBB's to give a single job every core.
 struct WorkerPool::Arena : tbb::task_arena {
-  explicit Arena(std::size_t size) : task_arena(static_cast<int>(2 * size - 1), static_cast<unsigned>(size)) {
-    initialize();
+  explicit Arena(std::size_t size) {
+    const std::size_t allowed =
+        tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
+    initialize(static_cast<int>(size + std::min(size, allowed) - 1), static_cast<unsigned>(size));
   }
 };
 
@@ -62,6 +78,8 @@ void WorkerPool::close() noexcept {
 }
 
 void WorkerPool::run(ext::FunctionRef<void(const std::stop_token&)> function) {
+  // It parks anyway, and a yield for the budget's sake would let later callers overtake it.
+  if (local.strand != nullptr && local.strand->interrupted()) checkpoint();
   Job job(function);
   submit(job);
   if (may_spin_) local.loop->expect_answer();
@@ -73,32 +91,64 @@ void WorkerPool::run(ext::FunctionRef<void(const std::stop_token&)> function) {
   if (job.error) std::rethrow_exception(job.error);
 }
 
-void WorkerPool::submit(Job& job) {
+void WorkerPool::submit(Job& job) noexcept {
+  job.older = incoming_.load(std::memory_order_relaxed);
+  while (!incoming_.compare_exchange_weak(job.older, &job)) {
+  }
+  if (call_wanted_.load()) call_thread();
+}
+
+bool WorkerPool::withdraw(Job& job) noexcept {
+  const ext::SpinGuard guard(lock_);
+  collect();
+  return job.unlink();
+}
+
+void WorkerPool::collect() noexcept {
+  if (incoming_.load() == nullptr) return;
+  Job* job = incoming_.exchange(nullptr);
+  streaming_ = job->older != nullptr;
+  ext::List<Job> batch;
+  for (; job != nullptr; job = job->older) batch.push_front(*job);
+  jobs_.append(batch);
+}
+
+bool WorkerPool::can_call() const noexcept { return !spinning_ && !called_ && started_ - asleep_ < size_; }
+
+void WorkerPool::publish() noexcept {
+  if (call_wanted_.load(std::memory_order_relaxed) != can_call()) call_wanted_.store(can_call());
+}
+
+/// If the pool has no thread and cannot start one, its jobs fail.
+void WorkerPool::call_thread() noexcept {
   ext::SpinGuard guard(lock_);
-  jobs_.push_back(job);
-  if (queued_.fetch_add(1, std::memory_order_relaxed) == 0 && spinning_) return;
+  if (!can_call()) return;
+  called_ = true;
+  publish();
   if (Sleeper* sleeper = sleepers_.pop_front()) {
+    --asleep_;
     guard.unlock();
     return sleeper->waiter.wake();
   }
-  if (started_ == size_) return;
   ++started_;
   guard.unlock();
   try {
     add_thread();
   } catch (...) {
-    lock_.lock();
+    ext::SpinGuard again(lock_);
     --started_;
-    lock_.unlock();
-    if (withdraw(job)) throw;
+    called_ = false;
+    publish();
+    collect();
+    while (Job* job = started_ == 0 ? jobs_.pop_front() : nullptr) {
+      job->error = std::current_exception();
+      job->caller.wake();
+    }
+    // A thread may have gone to sleep in the trust that this one would come.
+    const bool has_sleeper = asleep_ != 0;
+    again.unlock();
+    if (has_sleeper) call_thread();
   }
-}
-
-bool WorkerPool::withdraw(Job& job) noexcept {
-  const ext::SpinGuard guard(lock_);
-  if (!job.unlink()) return false;
-  queued_.fetch_sub(1, std::memory_order_relaxed);
-  return true;
 }
 
 void WorkerPool::add_thread() {
@@ -115,6 +165,7 @@ void WorkerPool::add_thread() {
 }
 
 void WorkerPool::work() noexcept {
+  answer_call();
   while (Job* job = next_job()) {
     if (simulation != nullptr) simulation->interleave();
     job->execute(work_);
@@ -123,28 +174,69 @@ void WorkerPool::work() noexcept {
   }
 }
 
+// Tiny jobs go fastest through one thread: a second would only fight it for the queue, and the loop for a
+// core. So while they stream, the thread that was called stands by, which keeps others from being called.
+void WorkerPool::answer_call() noexcept {
+  for (const Futex never_woken{0};; futex_wait(never_woken, 0, now() + standby)) {
+    const TimePoint present = now();
+    const ext::SpinGuard guard(lock_);
+    const auto jobs = static_cast<std::int64_t>(taken_ - std::exchange(taken_at_last_call_, taken_));
+    const bool tiny = present - std::exchange(last_call_, present) < jobs * tiny_job;
+    if (!tiny || !may_spin_ || started_ - asleep_ == 1 || closing_) {
+      called_ = false;
+      return publish();
+    }
+  }
+}
+
 /// Null when the pool closes.
 WorkerPool::Job* WorkerPool::next_job() noexcept {
-  for (bool spun = false;;) {
+  for (bool may_spin = may_spin_, spun = false;;) {
     ext::SpinGuard guard(lock_);
     if (std::exchange(spun, false)) {
       spinning_ = false;
-    } else if (may_spin_ && !spinning_ && !closing_ && jobs_.empty()) {
-      spun = spinning_ = true;
-      guard.unlock();
-      spin_for(std::chrono::microseconds(20),
-               [this] { return queued_.load(std::memory_order_relaxed) != 0; });
-      continue;
+      publish();
     }
+    if (jobs_.empty()) collect();
     if (Job* job = jobs_.pop_front()) {
-      queued_.fetch_sub(1, std::memory_order_relaxed);
+      ++taken_;
+      const bool call = can_call() && (!jobs_.empty() || incoming_.load() != nullptr);
+      guard.unlock();
+      if (call) call_thread();
       return job;
     }
     if (closing_) return nullptr;
+    if (!spinning_ && std::exchange(may_spin, false)) {
+      spun = spinning_ = true;
+      publish();
+      const bool lazily = streaming_;
+      guard.unlock();
+      spin(lazily);
+      continue;
+    }
+    ++asleep_;
+    publish();
+    if (incoming_.load() != nullptr) {
+      --asleep_;
+      publish();
+      continue;
+    }
     Sleeper sleeper;
     sleepers_.push_front(sleeper);
     guard.unlock();
     sleeper.waiter.park_shielded();
+    answer_call();
+    may_spin = may_spin_;
+  }
+}
+
+void WorkerPool::spin(bool lazily) noexcept {
+  // Each look takes the stack's cache line from the loop that is pushing, so a stream is left to pile up.
+  if (lazily) spin_for(3us, [] { return false; });
+  const auto has_job = [this] { return incoming_.load(std::memory_order_relaxed) != nullptr; };
+  for (int round = 0; round < 10 && !has_job(); ++round) {
+    if (round > 0) yield_thread();  // The kernel may have put the loop on this core.
+    spin_for(2us, has_job);
   }
 }
 

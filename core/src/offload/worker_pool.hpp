@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -22,6 +23,10 @@ namespace weft::detail {
 /// The CPU pool's threads sit in a oneTBB arena, so that a job's parallel algorithms can use every core. They
 /// are not oneTBB's own workers, of which there is one fewer than cores unless the limit is lifted for the
 /// whole process.
+///
+/// A loop pushes its job with one atomic operation. At most one thread is *spinning* for a job, and at most
+/// one has been *called* and is on its way up. A loop calls a thread only if there is neither, and so does a
+/// thread that takes a job and leaves others behind, so no job waits long while a thread is spare.
 class WorkerPool {
  public:
   WorkerPool(PoolKind kind, std::size_t size, bool may_spin);
@@ -41,23 +46,41 @@ class WorkerPool {
   struct Sleeper;
   struct Arena;
 
-  void submit(Job& job);
+  void submit(Job& job) noexcept;
   bool withdraw(Job& job) noexcept;
+  void call_thread() noexcept;
   void add_thread();
   void work() noexcept;
   Job* next_job() noexcept;
+  void answer_call() noexcept;
+  void spin(bool lazily) noexcept;
+
+  // Under `lock_`.
+  void collect() noexcept;
+  bool can_call() const noexcept;
+  void publish() noexcept;
 
   const PoolKind kind_;
   const std::size_t size_;
   const bool may_spin_;
   NamedWork work_{"job"};
 
+  /// A loop pushes and then reads `call_wanted_`; a thread sets that and then reads the stack. All four
+  /// are sequentially consistent, so one of them sees the other.
+  alignas(cache_line) std::atomic<Job*> incoming_{nullptr};  ///< A stack. Emptied under `lock_`.
+  std::atomic<bool> call_wanted_{true};                      ///< Written under `lock_`.
+
   alignas(cache_line) ext::SpinLock lock_;
-  ext::List<Job> jobs_;                 ///< Under `lock_`, as are the next five.
-  std::atomic<std::size_t> queued_{0};  ///< A spinner reads it without the lock, as a hint.
+  ext::List<Job> jobs_;  ///< Older than those in `incoming_`. Under `lock_`, as are the rest of this group.
   ext::List<Sleeper> sleepers_;
   std::size_t started_ = 0;
+  std::size_t asleep_ = 0;
+  std::uint64_t taken_ = 0;
+  std::uint64_t taken_at_last_call_ = 0;
+  TimePoint last_call_;
   bool spinning_ = false;
+  bool called_ = false;
+  bool streaming_ = false;  ///< Jobs last came several at a time.
   bool closing_ = false;
 
   std::once_flag arena_made_;
