@@ -4,6 +4,8 @@ weft_library(core src)
 target_compile_features(weft_core PUBLIC cxx_std_20)
 # Without it, a large frame can jump over a stack's guard.
 target_compile_options(weft_core PUBLIC -fstack-clash-protection)
+# Every switch is a call into Boost.Context.
+target_compile_options(weft_core PRIVATE -fno-plt)
 target_link_libraries(weft_core PUBLIC Threads::Threads PRIVATE Boost::context TBB::tbb TBB::tbbmalloc)
 
 weft_library(testing testing)

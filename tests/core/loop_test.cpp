@@ -178,6 +178,21 @@ TEST(Fairness, AHeartbeatKeepsTimeBesideTimersThatAreRearmedContinuously) {
   });
 }
 
+TEST(Fairness, OtherLoopsKeepServingWhileOneSpins) {
+  run({.loops = 2}, [] {
+    std::atomic<bool> served = false;
+    const Promise<> spinning;
+    const Task stuck = spawn_on(1, [&] {
+      spinning.set_value();
+      while (!served) std::this_thread::yield();
+    });
+    spinning.future().get();
+    sleep_for(1ms);
+    EXPECT_EQ(spawn_anywhere([] { return offload([] { return 1; }) + this_loop::index(); }).get(), 1U);
+    served = true;
+  });
+}
+
 TEST(Idle, ARuntimeWithNothingToDoNeitherSpinsNorWakes) {
   if (sanitized) GTEST_SKIP() << "a sanitizer has a thread of its own";
   run({.loops = 2}, [] {

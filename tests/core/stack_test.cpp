@@ -50,16 +50,6 @@ void refuse_guard_regions() {
   }
 }
 
-/// Leaves the process about `spare` of the mappings that vm.max_map_count allows.
-void use_up_mappings(std::size_t spare) {
-  std::size_t limit = 0;
-  std::ifstream("/proc/sys/vm/max_map_count") >> limit;
-  const std::size_t page = getpagesize();
-  auto* pages =
-      static_cast<char*>(mmap(nullptr, limit * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  for (std::size_t i = spare; i < limit; i += 2) mprotect(pages + i * page, page, PROT_READ);
-}
-
 struct StackDeathTest : ::testing::Test {
   void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
 };
@@ -95,13 +85,15 @@ TEST_F(StackDeathTest, OtherFaultsGoToTheProgramsOwnHandler) {
 
 TEST_F(StackDeathTest, AtAnOldKernelsLimitTheErrorNamesItAndTheRuntimeRecovers) {
   if (sanitized) GTEST_SKIP() << "a sanitizer needs mappings of its own";
-  const auto exhaust = [] {
+  std::size_t limit = 0;
+  std::ifstream("/proc/sys/vm/max_map_count") >> limit;
+  if (limit > 300'000) GTEST_SKIP() << "this machine's limit takes gigabytes to reach";
+  const auto exhaust = [&] {
     refuse_guard_regions();
-    use_up_mappings(1'000);
     const Reports unread_failures;
     run({.loops = 1}, [&] {
-      for (int round = 0; round < 5; ++round) {
-        std::vector<Task<>> tasks(2'000);
+      for (int round = 0; round < 2; ++round) {
+        std::vector<Task<>> tasks(limit / 2);
         for (Task<>& task : tasks) {
           task = spawn([] {
             const Task child = spawn([] {});
@@ -179,6 +171,29 @@ TEST(Switch, EachFiberKeepsTheExceptionThatItIsHandling) {
     EXPECT_FALSE(std::current_exception());
     EXPECT_EQ(thrown_by([&] { a.get(); }), "a");
     EXPECT_EQ(thrown_by([&] { b.get(); }), "b");
+  });
+}
+
+TEST(Switch, AGeneratorAndItsConsumerKeepTheirOwnExceptions) {
+  in_order([] {
+    Generator<std::string> generator([](Yield<std::string>& give) {
+      give(describe(std::current_exception()));
+      try {
+        fail_with("inner");
+      } catch (...) {
+        give("caught");
+        sleep_for(1ms);
+        give(describe(std::current_exception()));
+      }
+    });
+    try {
+      fail_with("outer");
+    } catch (...) {
+      for (const char* expected : {"no exception", "caught", "inner"}) {
+        EXPECT_EQ(generator.next(), expected);
+        EXPECT_EQ(describe(std::current_exception()), "outer");
+      }
+    }
   });
 }
 

@@ -30,6 +30,7 @@ std::unique_ptr<Fiber> take_stack(std::size_t size) {
 Coroutine::Coroutine(FunctionRef<void()> body, std::size_t stack_size)
     : body_(body), fiber_(take_stack(stack_size).release()) {
   fiber_->prepare(&start, this);
+  other_side_ = fiber_->registers();
 }
 
 Coroutine::~Coroutine() {
@@ -39,33 +40,49 @@ Coroutine::~Coroutine() {
   }
 }
 
-void Coroutine::resume() {
+inline void Coroutine::swap_sides() noexcept {
+  fiber_->swap_exceptions(other_exceptions_);
+  std::swap(local.context, other_context_);
+}
+
+void* Coroutine::leap_in() noexcept {
+  resumer_ = local.fiber;
+  resumer_->inner = fiber_;
+  resumer_scope_ = local.strand->innermost_;
+  if (own_scopes_ != nullptr) [[unlikely]]
+    attach_scopes(*local.strand);
+  swap_sides();
+  return fiber_->leap(other_side_);
+}
+
+void* Coroutine::leap_out() noexcept {
+  Strand& strand = *local.strand;
+  if (strand.innermost_ != resumer_scope_) [[unlikely]]
+    detach_scopes(strand);
+  unsettled_ = done_ || strand.owner() != nullptr;
+  resumer_->inner = nullptr;
+  swap_sides();
+  return resumer_->leap(other_side_);
+}
+
+void Coroutine::resume_off_loop() {
   std::optional<Strand> own_strand;
   if (local.strand == nullptr) own_strand.emplace(detail::plain_thread(), nullptr);
   std::optional<Fiber> own_fiber;
   if (local.fiber == nullptr) local.fiber = &own_fiber.emplace();
-
-  Strand& strand = *local.strand;
-  resumer_ = local.fiber;
-  resumer_->inner = fiber_;
-  attach_scopes(strand);
-  fiber_->enter();
-  detach_scopes(strand);
-  resumer_->inner = nullptr;
+  other_side_ = leap_in();
   if (own_fiber) local.fiber = nullptr;
-
-  if (done_) {
-    pin_.release();
-    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
-  } else if (strand.owner() != nullptr) {
-    pin_.hold();
-  }
 }
 
-void Coroutine::suspend() noexcept { resumer_->enter(); }
+void Coroutine::settle() {
+  if (!done_) return pin_.hold();
+  pin_.release();
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+}
 
 void Coroutine::start(void* self) noexcept {
   Coroutine& coroutine = *static_cast<Coroutine*>(self);
+  coroutine.other_side_ = coroutine.resumer_->registers();
   try {
     const ContextGuard context(coroutine.context_);
     coroutine.body_();
@@ -77,8 +94,6 @@ void Coroutine::start(void* self) noexcept {
 }
 
 void Coroutine::attach_scopes(Strand& strand) noexcept {
-  resumer_scope_ = strand.innermost_;
-  if (own_scopes_ == nullptr) return;
   CancelScope* outermost = nullptr;
   for (CancelScope* scope = own_scopes_; scope != nullptr; scope = scope->outer_) {
     scope->strand_ = &strand;
@@ -90,7 +105,6 @@ void Coroutine::attach_scopes(Strand& strand) noexcept {
 }
 
 void Coroutine::detach_scopes(Strand& strand) noexcept {
-  if (strand.innermost_ == resumer_scope_) return;
   own_scopes_ = std::exchange(strand.innermost_, resumer_scope_);
   for (CancelScope* scope = own_scopes_; scope != nullptr; scope = scope->outer_) {
     scope->strand_ = nullptr;

@@ -3,8 +3,10 @@
 #include <cxxabi.h>
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
+#include <fstream>
 #include <system_error>
 
 namespace weft::detail {
@@ -17,6 +19,23 @@ constexpr std::size_t guard_size = std::size_t{64} * 1024;
 
 /// Linux 6.13 can guard pages without splitting the mapping, of which a process may have only so many.
 constexpr int madv_guard_install = 102;
+
+/// Before Linux 6.13: how many stacks have a guard that is a mapping of its own. It guards no data.
+std::atomic<std::size_t> split_stacks{0};
+
+/// An eighth of the mappings is left to the rest of the process, whose allocators fail without them.
+bool guard_by_splitting(void* guard) {
+  static const std::size_t most = [] {
+    std::size_t mappings = 0;
+    return (std::ifstream("/proc/sys/vm/max_map_count") >> mappings ? mappings : 65'530) / 16 * 7;
+  }();
+  errno = ENOMEM;
+  if (split_stacks.fetch_add(1, std::memory_order_relaxed) < most &&
+      mprotect(guard, guard_size, PROT_NONE) == 0)
+    return true;
+  split_stacks.fetch_sub(1, std::memory_order_relaxed);
+  return false;
+}
 
 }  // namespace
 
@@ -37,8 +56,8 @@ Fiber::Fiber(std::size_t bytes) : Runnable(nullptr), size(bytes) {
   void* mapping = mmap(nullptr, guard_size + size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (mapping == MAP_FAILED) throw_no_stack(errno);
-  if (madvise(mapping, guard_size, madv_guard_install) != 0 &&
-      mprotect(mapping, guard_size, PROT_NONE) != 0) {
+  split_ = madvise(mapping, guard_size, madv_guard_install) != 0;
+  if (split_ && !guard_by_splitting(mapping)) {
     const int error = errno;
     munmap(mapping, guard_size + size);
     throw_no_stack(error);
@@ -50,6 +69,7 @@ Fiber::~Fiber() {
   if (mapping_ == nullptr) return;
   forget_frames();
   munmap(mapping_, guard_size + size);
+  if (split_) split_stacks.fetch_sub(1, std::memory_order_relaxed);
 }
 
 void Fiber::prepare(Entry function, void* its_argument) noexcept {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <utility>
 
+#include <weft/detail/exceptions.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/pool.hpp>
@@ -39,6 +40,17 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   /// Suspends the calling code, with its context and the exceptions that it is handling, and runs this fiber.
   void enter() noexcept;
 
+  /// A bare switch to code that is suspended at `registers` on this fiber. It must be the caller's tail call,
+  /// and returns the registers of the code that leaps back. See `Coroutine::leap_in`.
+  void* leap(void* registers) noexcept;
+  void* registers() const noexcept { return registers_; }
+
+  /// Exchanges the thread's exceptions in flight with `saved`.
+  void swap_exceptions(Exceptions& saved) noexcept {
+    if (exceptions_->any() || saved.any()) [[unlikely]]
+      std::swap(*exceptions_, saved);
+  }
+
   ext::Strand* parked = nullptr;  ///< The strand that is waiting on this stack.
   Fiber* inner = nullptr;         ///< The coroutine that this stack's code is inside.
   std::size_t size = 0;
@@ -46,14 +58,9 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
  private:
   using Transfer = boost::context::detail::transfer_t;
 
-  /// The layout of `__cxa_eh_globals` in the Itanium ABI.
-  struct Exceptions {
-    void* caught = nullptr;
-    unsigned int uncaught = 0;
-  };
-
   static Transfer land(Transfer from) noexcept;
   static void begin(Transfer from) noexcept;
+  void announce_switch(Fiber& from) noexcept;
   void forget_frames() noexcept;
 
   boost::context::detail::fcontext_t registers_ = nullptr;
@@ -61,6 +68,7 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   Entry entry_ = nullptr;             ///< Null once it has begun.
   void* argument_ = nullptr;
   std::byte* mapping_ = nullptr;
+  bool split_ = false;  ///< The guard is a mapping of its own.
 #if WEFT_ASAN
   const void* asan_bottom_ = nullptr;
   std::size_t asan_size_ = 0;
@@ -71,18 +79,26 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
 #endif
 };
 
-[[gnu::always_inline]] inline void Fiber::enter() noexcept {
-  Fiber& self = *std::exchange(local.fiber, this);
-  const Exceptions exceptions = std::exchange(*self.exceptions_, {});
-  ContextNode* const context = std::exchange(local.context, nullptr);
+[[gnu::always_inline]] inline void Fiber::announce_switch([[maybe_unused]] Fiber& from) noexcept {
 #if WEFT_ASAN
-  __sanitizer_start_switch_fiber(&self.asan_fake_stack_, asan_bottom_, asan_size_);
+  __sanitizer_start_switch_fiber(&from.asan_fake_stack_, asan_bottom_, asan_size_);
 #endif
-  const auto target = registers_;
-  const bool begun = entry_ == nullptr;
 #if WEFT_TSAN
   __tsan_switch_to_fiber(tsan_fiber_, 0);
 #endif
+}
+
+[[gnu::always_inline]] inline void Fiber::enter() noexcept {
+  Fiber& self = *std::exchange(local.fiber, this);
+  // A thread has no exceptions during a switch.
+  const Exceptions exceptions = *self.exceptions_;
+  const bool has_exceptions = exceptions.any();
+  if (has_exceptions) [[unlikely]]
+    *self.exceptions_ = {};
+  ContextNode* const context = std::exchange(local.context, nullptr);
+  const auto target = registers_;
+  const bool begun = entry_ == nullptr;
+  announce_switch(self);
   // `ontop_fcontext` ends in a return, which keeps the CPU's return predictor in step. A fresh stack has no
   // frame to return to.
   if (begun) [[likely]] {
@@ -90,8 +106,22 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   } else {
     boost::context::detail::jump_fcontext(target, &self);
   }
-  *self.exceptions_ = exceptions;
+  if (has_exceptions) [[unlikely]]
+    *self.exceptions_ = exceptions;
   local.context = context;
+}
+
+[[gnu::always_inline]] inline void* Fiber::leap(void* registers) noexcept {
+  Fiber& self = *std::exchange(local.fiber, this);
+  announce_switch(self);
+#if WEFT_ASAN
+  return land(boost::context::detail::jump_fcontext(registers, &self)).fctx;
+#else
+  // A `Transfer` comes back in registers, its first member where a pointer would. Taking that member out of
+  // it in C++ would cost the tail call.
+  const auto erased = reinterpret_cast<void (*)()>(&boost::context::detail::jump_fcontext);
+  return reinterpret_cast<void* (*)(void*, void*) noexcept>(erased)(registers, &self);
+#endif
 }
 
 }  // namespace weft::detail

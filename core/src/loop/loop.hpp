@@ -89,8 +89,8 @@ class Loop final : public Owner {
   /// one.
   bool prepare_to_park(bool urgent) noexcept { return idle_ != nullptr || add_driver(urgent); }
 
-  /// Suspends the calling fiber until it has been made ready.
-  void park() noexcept;
+  /// Suspends the calling fiber until it has been made ready. In park.hpp.
+  inline void park() noexcept;
 
   /// Calls `visit` with each strand that is parked here.
   void each_parked(FunctionRef<void(const Strand&)> visit);
@@ -126,7 +126,7 @@ class Loop final : public Owner {
   bool stealable_turn() noexcept;
   Runnable* next_task() noexcept;
   void run_tasks() noexcept;
-  bool slice_continues() noexcept;
+  inline bool slice_continues() noexcept;
   bool simulated_slice_continues() noexcept;
   void empty_inbox() noexcept;
   void watch() noexcept;

@@ -5,6 +5,7 @@
 #include <weft/waiter.hpp>
 
 #include "loop/loop.hpp"
+#include "loop/park.hpp"
 #include "loop/scheduler.hpp"
 
 namespace weft::ext {
@@ -89,14 +90,6 @@ void Loop::begin_slice() noexcept {
   if (!ready_.empty() || !inbox_.empty()) watch();
 }
 
-/// Charges the last dispatch to the slice, and refills the budget.
-inline bool Loop::slice_continues() noexcept {
-  slice_left_ -= dispatch_budget + 1 - std::exchange(local.budget, dispatch_budget);
-  if (slice_left_ > 0 && local.budget_floor.load(std::memory_order_relaxed) == 0) [[likely]]
-    return true;
-  return detail::simulation != nullptr && simulated_slice_continues();
-}
-
 // A simulated slice looks spent at every dispatch, which brings each one here at no cost to real loops.
 bool Loop::simulated_slice_continues() noexcept {
   simulated_slice_left_ += std::exchange(slice_left_, 0);
@@ -149,25 +142,6 @@ void Loop::run_tasks() noexcept {
       if (phase_ != Phase::tasks) return;
     }
   }
-}
-
-void Loop::park() noexcept {
-  Fiber& self = *local.fiber;
-  if (local.strand != nullptr) local.strand->work().suspending();
-  self.parked = std::exchange(local.strand, nullptr);
-
-  // If the driver would only switch to another fiber, go there directly.
-  const Runnable* const first = ready_.front();
-  Fiber* next = nullptr;
-  if (first != nullptr && first->run == nullptr && phase_ == Phase::tasks && !ticks_pending_ &&
-      inbox_.empty() && stealable_.empty() && slice_continues()) {
-    next = static_cast<Fiber*>(ready_.pop());
-  } else {
-    next = std::exchange(idle_, static_cast<Fiber*>(idle_->next));
-    --idle_count_;
-  }
-  if (next != &self) next->enter();
-  local.strand = std::exchange(self.parked, nullptr);
 }
 
 void Loop::empty_inbox() noexcept {

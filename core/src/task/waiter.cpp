@@ -9,7 +9,7 @@
 #include <weft/ext/alarm.hpp>
 #include <weft/task.hpp>
 
-#include "loop/loop.hpp"
+#include "loop/park.hpp"
 #include "support/host.hpp"
 
 namespace weft {
@@ -34,7 +34,7 @@ void throw_if_interrupted(const ext::Strand* strand) {
 }
 
 /// False if there is no stack to wait with.
-bool requeue(ext::Loop& loop) noexcept {
+[[gnu::always_inline]] inline bool requeue(ext::Loop& loop) noexcept {
   if (!loop.prepare_to_park(false)) [[unlikely]]
     return false;
   loop.make_ready(*local.fiber);
@@ -66,9 +66,10 @@ void yield() {
     checkpoint();
     return detail::yield_thread();
   }
-  throw_if_interrupted(local.strand);
+  const ext::Strand* const strand = local.strand;
+  throw_if_interrupted(strand);
   if (!requeue(*local.loop)) throw_no_stack();
-  throw_if_interrupted(local.strand);
+  throw_if_interrupted(strand);
 }
 
 void Waiter::wake() noexcept {

@@ -59,6 +59,7 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
     explicit Running(Activity& activity) noexcept
         : activity_(activity), strand_(activity, activity.owner_), context_(activity.context_) {
       activity.strand_ = &strand_;
+      strand_.suspend_unobserved();
     }
     Running(const Running&) = delete;
     Running& operator=(const Running&) = delete;

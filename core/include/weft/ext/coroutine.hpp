@@ -4,6 +4,7 @@
 #include <exception>
 
 #include <weft/context.hpp>
+#include <weft/detail/exceptions.hpp>
 #include <weft/detail/pin.hpp>
 #include <weft/ext/function_ref.hpp>
 #include <weft/ext/strand.hpp>
@@ -24,27 +25,47 @@ class Coroutine {
   ~Coroutine();
 
   /// Runs the body until it suspends or ends. Rethrows what it throws.
-  void resume();
+  void resume() {
+    if (detail::local.loop == nullptr || detail::local.strand == nullptr) [[unlikely]] {
+      resume_off_loop();
+    } else {
+      other_side_ = leap_in();
+    }
+    if (unsettled_) [[unlikely]]
+      settle();
+  }
 
   /// From the body, at any depth: returns from `resume`.
-  void suspend() noexcept;
+  void suspend() noexcept { other_side_ = leap_out(); }
 
   bool done() const noexcept { return done_; }
 
  private:
+  // The two sides never switch from the same call chain, so the CPU would mispredict each return after a
+  // switch. These end in a jump, which lands straight in the other side's caller.
+  void* leap_in() noexcept;
+  void* leap_out() noexcept;
+
   static void start(void* self) noexcept;
+  void resume_off_loop();
+  void settle();
+  void swap_sides() noexcept;
   void attach_scopes(Strand& strand) noexcept;
   void detach_scopes(Strand& strand) noexcept;
 
   FunctionRef<void()> body_;
   detail::Fiber* fiber_;
   detail::Fiber* resumer_ = nullptr;
+  void* other_side_ = nullptr;  ///< The registers of the side that is not running.
+  detail::ContextNode* other_context_ = nullptr;
+  detail::Exceptions other_exceptions_;
   CancelScope* resumer_scope_ = nullptr;  ///< The innermost one outside the body, while it runs.
   CancelScope* own_scopes_ = nullptr;     ///< The innermost one inside the body, while it is suspended.
   Context context_ = Context::current();
   detail::Pin pin_;  ///< Held from the first suspension to the end.
   std::exception_ptr error_;
   bool done_ = false;
+  bool unsettled_ = false;  ///< The body has ended, or is suspended inside an owner.
 };
 
 }  // namespace weft::ext

@@ -76,6 +76,12 @@ class Strand {
   bool interrupted() const noexcept { return cancelled_ || forbidden_; }
   bool forbidden() const noexcept { return forbidden_; }
 
+  /// Tells the work that the strand is about to be suspended, unless it has said that it does not care.
+  void suspending() const noexcept {
+    if (!unobserved_) work_->suspending();
+  }
+  void suspend_unobserved() noexcept { unobserved_ = true; }
+
   Work& work() const noexcept { return *work_; }
   Owner* owner() const noexcept { return owner_; }
 
@@ -125,6 +131,7 @@ class Strand {
   bool requested_ = false;  ///< `cancel` has been called.
   bool cancelled_ = false;
   bool forbidden_ = false;
+  bool unobserved_ = false;
 };
 
 }  // namespace weft::ext
