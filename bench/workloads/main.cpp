@@ -22,7 +22,8 @@ void note_memory() {
 }
 
 int main(int argc, char** argv) {
-  const Workloads workloads = actor_workloads();
+  Workloads workloads = actor_workloads();
+  workloads.merge(task_workloads());
   if (argc != 4 || !workloads.contains(argv[1])) {
     std::cerr << "usage: bench-workloads WORKLOAD THREADS N\nworkloads:";
     for (const auto& [name, workload] : workloads) std::cerr << ' ' << name;

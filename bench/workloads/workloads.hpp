@@ -16,6 +16,7 @@ struct Workload {
 using Workloads = std::map<std::string, Workload>;
 
 Workloads actor_workloads();
+Workloads task_workloads();
 
 /// Reads the peak of resident memory now, in place of at the end.
 void note_memory();
