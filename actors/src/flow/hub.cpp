@@ -1,5 +1,7 @@
 #include "flow/hub.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <stdexcept>
 #include <string>
 
@@ -52,33 +54,34 @@ void Hub::Seat::offer(const SharedItem& item, std::vector<SharedItem>& dropped) 
   arrival_.ring();
 }
 
-bool Hub::Seat::take(Entry& entry) {
-  bool found = false;
-  bool ended = false;
-  // The bell asks again after a yes, so the answer is kept.
-  arrival_.wait([&] {
-    if (found || ended) return true;
-    const ext::SpinGuard guard(hub_.lock_);
-    if (entries_.empty()) {
-      entry.gap = gap_;
-      return ended = overflowed_ || hub_.outcome_;
-    }
-    if (holds_up()) hub_.changed();
-    entry = std::move(entries_.front());
-    entries_.pop_front();
-    return found = true;
-  });
-  return found;
+bool Hub::Seat::try_take(std::vector<Entry>& handful) {
+  // An entry that has been taken can no longer be dropped.
+  const BufferOptions& options = listener_.options;
+  const std::size_t most =
+      options.overflow == Overflow::drop_oldest ? 1 : std::clamp<std::size_t>(options.capacity / 16, 1, 64);
+
+  const ext::SpinGuard guard(hub_.lock_);
+  if (holds_up()) hub_.changed();
+  const auto end = entries_.begin() + static_cast<std::ptrdiff_t>(std::min(entries_.size(), most));
+  handful.assign(std::make_move_iterator(entries_.begin()), std::make_move_iterator(end));
+  entries_.erase(entries_.begin(), end);
+  in_hand_ = handful.empty() ? 0 : handful.size() - 1;
+  return !handful.empty() || overflowed_ || hub_.outcome_;
 }
 
 bool Hub::Seat::drain() {
-  for (bool more = true; more;) {
-    Entry entry;
-    more = take(entry);
-    if (entry.gap != 0) listener_.on_gap(entry.gap);
-    if (more && !listener_.sink(entry.item)) return false;
+  for (std::vector<Entry> handful;; handful.clear()) {
+    // The bell may ask again after a yes.
+    arrival_.wait([&] { return !handful.empty() || try_take(handful); });
+    if (handful.empty()) break;
+    for (std::size_t index = 0; index < handful.size(); ++index) {
+      if (index % stride == stride - 1) checkpoint();
+      if (handful[index].gap != 0) listener_.on_gap(handful[index].gap);
+      if (!listener_.sink(handful[index].item)) return false;
+    }
   }
-  // Neither changes once the end has been seen.
+  // Nothing changes once the end has been seen.
+  if (gap_ != 0) listener_.on_gap(gap_);
   if (overflowed_) {
     throw Overflowed("a subscriber of a hot flow fell behind by more than its buffer of " +
                      std::to_string(listener_.options.capacity));

@@ -37,11 +37,11 @@ class Hub {
       std::uint64_t gap = 0;  ///< How many items were dropped just before it.
     };
 
-    bool full() const noexcept { return entries_.size() >= listener_.options.capacity; }
+    bool full() const noexcept { return entries_.size() + in_hand_ >= listener_.options.capacity; }
     bool holds_up() const noexcept { return listener_.options.overflow == Overflow::wait && full(); }
     void offer(const SharedItem& item, std::vector<SharedItem>& dropped);
-    /// Waits for the next entry. False at the end, which has only a gap.
-    bool take(Entry& entry);
+    /// Moves the oldest entries into `handful`. False if there are none and the stream goes on.
+    bool try_take(std::vector<Entry>& handful);
 
     Hub& hub_;
     const Listener& listener_;
@@ -49,6 +49,7 @@ class Hub {
     Bell arrival_;  ///< Rung under the hub's lock, like all that follows.
     std::deque<Entry> entries_;
     std::uint64_t gap_ = 0;  ///< Dropped since the last entry.
+    std::size_t in_hand_ = 0;  ///< The entries of the last handful but its first, which still take up room.
     bool overflowed_ = false;
   };
 

@@ -2,10 +2,22 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 
 #include <weft/flow/options.hpp>
 
 namespace weft::flow::detail {
+
+namespace {
+
+/// Lets a writer on another core get ahead. The real clock is used, because a simulated one would stand still.
+void linger() noexcept {
+  const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(2);
+  while (std::chrono::steady_clock::now() < until) {
+  }
+}
+
+}  // namespace
 
 PipeCore::PipeCore(std::size_t capacity, Span span, Bell* arrival) noexcept
     : capacity_(capacity),
@@ -15,6 +27,14 @@ PipeCore::PipeCore(std::size_t capacity, Span span, Bell* arrival) noexcept
       arrival_(arrival != nullptr ? *arrival : own_arrival_),
       write_limit_(capacity),
       release_at_(batch_) {}
+
+PipeCore::Fence::Fence(PipeCore& its_pipe) noexcept
+    : Alarm([](Alarm& self) noexcept {
+        PipeCore& fenced = static_cast<Fence&>(self).pipe;
+        fenced.published_.store(fenced.written_);
+        fenced.arrival_.ring();
+      }),
+      pipe(its_pipe) {}
 
 bool PipeCore::look_for_room() noexcept {
   write_limit_ = released_.load() + capacity_;
@@ -32,6 +52,7 @@ void PipeCore::wait_for_room(Semaphore& turn) {
 
 void PipeCore::close(std::exception_ptr error) noexcept {
   if (closed()) return;
+  fence_.disarm();
   error_ = std::move(error);
   closed_.store(true);
   arrival_.ring();
@@ -41,10 +62,16 @@ void PipeCore::abort() noexcept {
   if (!closed()) close(std::make_exception_ptr(Aborted()));
 }
 
+bool PipeCore::on_writers_heels() const noexcept {
+  const std::size_t fresh = published_.load() - read_;
+  return fresh != 0 && fresh < batch_ && !closed();
+}
+
 PipeCore::Next PipeCore::look_for_item(TimePoint deadline) {
   if (read_ != seen_) {
     checkpoint();
   } else {
+    if (span_ != Span::one_thread && on_writers_heels()) linger();
     if (!arrival_.wait([this] { return has_item() || closed(); }, deadline)) return Next::late;
     seen_ = published_.load();
     if (read_ == seen_) return Next::end;

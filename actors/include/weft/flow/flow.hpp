@@ -358,11 +358,11 @@ class [[nodiscard]] Flow {
   /// begin. The run is one item ahead of demand. If the task is cancelled by anything but the subscription,
   /// the subscriber gets `flow::Aborted`; off a loop it gets `std::logic_error`.
   void subscribe(std::shared_ptr<Subscriber<T>> subscriber) const {
-    flow::detail::BodyPublisher<T>(any_body()).subscribe(std::move(subscriber));
+    flow::detail::BodyPublisher<T>(body_).subscribe(std::move(subscriber));
   }
 
   std::shared_ptr<Publisher<T>> publisher() const {
-    return std::make_shared<flow::detail::BodyPublisher<T>>(any_body());
+    return std::make_shared<flow::detail::BodyPublisher<T>>(body_);
   }
 
   /// For operators that take several flows.

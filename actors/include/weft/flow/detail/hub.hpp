@@ -25,25 +25,32 @@ class SharedItem {
     if constexpr (is_small<T>) {
       std::memcpy(shared.bytes_.data(), &item, sizeof(T));
     } else {
-      shared.box_ = std::make_shared<const T>(std::move(item));
+      shared.box_ = ext::Ref<ext::Counted>::adopt(new Box<T>(std::move(item)));
     }
     return shared;
   }
 
   template <class T>
   T copy() const {
-    const void* item = is_small<T> ? bytes_.data() : box_.get();
-    return *static_cast<const T*>(item);
+    if constexpr (is_small<T>) {
+      return *static_cast<const T*>(static_cast<const void*>(bytes_.data()));
+    } else {
+      return static_cast<const Box<T>&>(*box_).item;
+    }
   }
 
  private:
-  static constexpr std::size_t room = 16;
   template <class T>
-  static constexpr bool is_small =
-      std::is_trivially_copyable_v<T> && sizeof(T) <= room && alignof(T) <= alignof(void*);
+  static constexpr bool is_small = std::is_trivially_copyable_v<T> && sizeof(T) <= sizeof(void*);
 
-  std::shared_ptr<const void> box_;
-  alignas(void*) std::array<std::byte, room> bytes_{};
+  template <class T>
+  struct Box final : ext::Counted {
+    explicit Box(T&& its_item) : item(std::move(its_item)) {}
+    const T item;
+  };
+
+  ext::Ref<ext::Counted> box_;
+  alignas(void*) std::array<std::byte, sizeof(void*)> bytes_{};
 };
 
 /// One run of a hot flow.

@@ -64,7 +64,7 @@ class Outlet final : public Subscription {
 template <class T>
 class BodyPublisher final : public Publisher<T> {
  public:
-  explicit BodyPublisher(const AnyBody<T>& body)
+  explicit BodyPublisher(const auto& body)
       : run_([body](Outlet& outlet, SubscriberBase& base) {
           auto& subscriber = static_cast<Subscriber<T>&>(base);
           body([&](T&& item) { return outlet.deliver([&] { subscriber.on_next(std::move(item)); }); });

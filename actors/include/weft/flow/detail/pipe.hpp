@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include <weft/ext/alarm.hpp>
 #include <weft/flow/detail/bell.hpp>
 #include <weft/flow/detail/body.hpp>
 #include <weft/flow/options.hpp>
@@ -27,8 +28,12 @@ class PipeCore {
  public:
   enum class Next : std::uint8_t { item, end, late };
 
-  /// Where the two ends may be. On one thread they need no fence.
-  enum class Span : std::uint8_t { one_thread, any_threads };
+  /// Where the two ends may be, which decides how the writer makes sure that a sleeping reader wakes.
+  enum class Span : std::uint8_t {
+    one_thread,   ///< They never run at once.
+    two_loops,    ///< The writer stays on one loop, and closes the pipe there. It fences once in a turn.
+    any_threads,  ///< The writer fences at every item.
+  };
 
   PipeCore(const PipeCore&) = delete;
   PipeCore& operator=(const PipeCore&) = delete;
@@ -78,10 +83,11 @@ class PipeCore {
   std::size_t read_slot() const noexcept { return read_ & mask_; }
 
   void publish() noexcept {
-    if (span_ == Span::one_thread) {
-      published_.store(++written_, std::memory_order_relaxed);
-    } else {
+    if (span_ == Span::any_threads) {
       published_.store(++written_);
+    } else {
+      published_.store(++written_, std::memory_order_release);  // Paired with the reader's loads.
+      if (span_ == Span::two_loops && !fence_.armed()) [[unlikely]] fence_.arm(now());
     }
     arrival_.ring();
   }
@@ -92,7 +98,16 @@ class PipeCore {
  private:
   static constexpr std::size_t apart = 128;  ///< Processors fetch cache lines in pairs.
 
+  /// Without a fence, a ring can miss a reader that is just going to sleep. This rings again, with one.
+  struct Fence : ext::Alarm {
+    explicit Fence(PipeCore& its_pipe) noexcept;
+    PipeCore& pipe;
+  };
+
   bool look_for_room() noexcept;
+  /// Whether a few items have come while the reader took the last ones. If it followed so closely, both sides
+  /// would miss the cache at every item.
+  bool on_writers_heels() const noexcept;
   Next look_for_item(TimePoint deadline);
   void release() noexcept;
 
@@ -112,6 +127,7 @@ class PipeCore {
   alignas(apart) std::atomic<std::size_t> published_{0};
   std::size_t written_ = 0;
   std::size_t write_limit_;
+  Fence fence_{*this};
 
   // Written by the reader. The writer loads `released_` alone.
   alignas(apart) std::atomic<std::size_t> released_{0};
@@ -174,7 +190,7 @@ class ReadAhead : public Pipe<T> {
  public:
   ReadAhead(const auto& body, std::size_t capacity, std::optional<std::size_t> loop = {},
             Bell* arrival = nullptr)
-      : Pipe<T>(capacity, loop ? PipeCore::Span::any_threads : PipeCore::Span::one_thread, arrival),
+      : Pipe<T>(capacity, loop ? PipeCore::Span::two_loops : PipeCore::Span::one_thread, arrival),
         writer_(start_writer(*this, loop, SharedFunction<void()>([this, &body] { fill(body); }))) {}
 
  private:
