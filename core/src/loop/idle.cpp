@@ -30,9 +30,20 @@ bool Loop::has_work() const noexcept {
          !closing_.empty() || !flushes_.empty();
 }
 
+/// The kernel often wakes a loop on its waker's CPU. To spin there only keeps the answer from coming.
+bool Loop::shares_its_cpu() noexcept {
+  const int cpu = detail::current_cpu();
+  if (cpu != cpu_.load(std::memory_order_relaxed)) cpu_.store(cpu, std::memory_order_relaxed);
+  for (const auto& other : scheduler_.loops()) {
+    const bool here = cpu >= 0 && &*other != this && other->cpu_.load(std::memory_order_relaxed) == cpu;
+    if (here && !other->inbox_.asleep()) return true;
+  }
+  return false;
+}
+
 /// Spins for a few microseconds if that is likely to pay, and tries to steal. False if it is time to sleep.
 bool Loop::search() noexcept {
-  if (std::exchange(crossed_threads_, false) && scheduler_.spinning_pays())
+  if (std::exchange(crossed_threads_, false) && scheduler_.spinning_pays() && !shares_its_cpu())
     spin_until_ = now() + longest_spin;
   const auto& loops = scheduler_.loops();
   bool promising = false;
@@ -71,6 +82,7 @@ void Loop::sleep() noexcept {
     poller_->poll(scheduler_.has_injected() ? Poller::at_once : wheel_.next_deadline());
   }
   inbox_.wake_up();
+  cpu_.store(detail::current_cpu(), std::memory_order_relaxed);
 }
 
 Poller& Loop::use_poller(std::unique_ptr<Poller> (*make)(PollerKind)) {

@@ -140,6 +140,7 @@ class Loop final : public Owner {
   void poll() noexcept;
   bool has_work() const noexcept;
   bool search() noexcept;
+  bool shares_its_cpu() noexcept;
   void sleep() noexcept;
 
   Phase phase_ = Phase::close;
@@ -176,8 +177,9 @@ class Loop final : public Owner {
 
   /// Set before the loop has tasks or stealable work, and cleared when it sleeps. See `Monitor::notice`.
   std::atomic<bool> watched_{false};
-  std::atomic<std::uint32_t> slices_{0};      ///< A hint for the monitor.
-  std::uint32_t slices_seen_ = 0;             ///< The monitor's.
+  std::atomic<int> cpu_{-1};              ///< Where it last woke or was about to spin. A hint, so relaxed.
+  std::atomic<std::uint32_t> slices_{0};  ///< A hint for the monitor.
+  std::uint32_t slices_seen_ = 0;         ///< The monitor's.
   std::atomic<int>* budget_floor_ = nullptr;  ///< Published by `watched_`.
 
   detail::RunQueue stealable_;  ///< Any loop may steal from it.

@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -40,6 +41,8 @@ void yield_thread() noexcept {
   if (simulation != nullptr) return simulation->interleave();
   std::this_thread::yield();
 }
+
+int current_cpu() noexcept { return simulation != nullptr ? -1 : sched_getcpu(); }
 
 Thread::Thread(const char* name, std::function<void()> body) {
   if (simulation == nullptr) {

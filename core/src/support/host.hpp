@@ -61,6 +61,9 @@ void spin_for(std::chrono::nanoseconds length, Done done) noexcept {
 /// Gives up the CPU to whichever thread the caller is spinning for.
 void yield_thread() noexcept;
 
+/// The CPU that the caller is on, or -1 if that is unknown or it is simulated.
+int current_cpu() noexcept;
+
 /// A thread that is joined when it is destroyed.
 class Thread {
  public:
