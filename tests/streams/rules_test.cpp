@@ -1,4 +1,5 @@
 // Every source and operator against every rule.
+#include <weft/actor.hpp>
 #include <weft/testing/stream_rules.hpp>
 
 #include "flows.hpp"
@@ -47,6 +48,25 @@ Flow<int> from_broadcast(Items items) {
   return hot;
 }
 
+struct Stock {
+  struct Subscribe {};
+
+  explicit Stock(Items its_items) : items(its_items) {}
+
+  Flow<int> handle(Subscribe) const { return items; }
+  Ints handle(flow::Demand demand) {
+    return items.skip(std::exchange(given, given + demand.count)).take(demand.count).to_vector();
+  }
+
+  Flow<int> items;
+  std::size_t given = 0;
+};
+
+struct Drain {
+  void handle(int /*item*/) {}
+  void handle(const flow::End& /*end*/) {}
+};
+
 const Subject subjects[] = {
     {"range", [](Items in) -> Flow<int> { return flow::range(0, static_cast<int>(in.count())); }},
     {"container", [](Items in) -> Flow<int> { return flow::from(in.to_vector()); }},
@@ -61,6 +81,8 @@ const Subject subjects[] = {
     {"mono", [](Items in) -> Flow<int> { return flow::mono([] { return 0; }).take(in.count()); }, 1},
     {"publisher", [](Items in) { return flow::from(in.publisher()); }},
     {"broadcast", from_broadcast},
+    {"actor", [](Items in) { return flow::from(spawn_actor<Stock>(in), Stock::Subscribe{}); }},
+    {"pull", [](Items in) { return flow::pull(spawn_actor<Stock>(in), 64); }},
     {"map", [](Items in) -> Flow<int> { return in.map(&same); }},
     {"filter",
      [](Items in) -> Flow<int> { return flow::concat(just(-1), in).filter([](int i) { return i >= 0; }); }},
@@ -140,6 +162,8 @@ std::shared_ptr<Subscriber<int>> subscriber_of_a_flow() {
 [[maybe_unused]] const bool registered = [] {
   for (const Subject& subject : subjects) add_tests(subject.name, rules_for(subject));
   add_tests("subscriber", testing::subscriber_rules(subscriber_of_a_flow, [](std::int64_t) { return 0; }));
+  const auto mailbox = [] { return flow::subscriber<int>(spawn_actor<Drain>()); };
+  add_tests("mailbox", testing::subscriber_rules(mailbox, [](std::int64_t) { return 0; }));
   return true;
 }();
 

@@ -48,7 +48,7 @@ class Hub {
     const void* const reader_;
     Bell arrival_;  ///< Rung under the hub's lock, like all that follows.
     std::deque<Entry> entries_;
-    std::uint64_t gap_ = 0;  ///< Dropped since the last entry.
+    std::uint64_t gap_ = 0;    ///< Dropped since the last entry.
     std::size_t in_hand_ = 0;  ///< The entries of the last handful but its first, which still take up room.
     bool overflowed_ = false;
   };

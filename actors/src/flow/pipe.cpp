@@ -10,7 +10,8 @@ namespace weft::flow::detail {
 
 namespace {
 
-/// Lets a writer on another core get ahead. The real clock is used, because a simulated one would stand still.
+/// Lets a writer on another core get ahead. The real clock is used, because a simulated one would stand
+/// still.
 void linger() noexcept {
   const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(2);
   while (std::chrono::steady_clock::now() < until) {

@@ -87,7 +87,8 @@ class PipeCore {
       published_.store(++written_);
     } else {
       published_.store(++written_, std::memory_order_release);  // Paired with the reader's loads.
-      if (span_ == Span::two_loops && !fence_.armed()) [[unlikely]] fence_.arm(now());
+      if (span_ == Span::two_loops && !fence_.armed()) [[unlikely]]
+        fence_.arm(now());
     }
     arrival_.ring();
   }

@@ -1,0 +1,118 @@
+#include <weft/actor.hpp>
+
+#include "flows.hpp"
+
+namespace weft::test {
+namespace {
+
+const ContextKey<int> offset;
+
+struct Log {};
+
+/// Takes a millisecond for each item.
+struct Scribe {
+  void handle(int item) {
+    sleep_for(1ms);
+    log += std::to_string(item + (offset.get() != nullptr ? *offset.get() : 0)) + " ";
+  }
+  void handle(const flow::End& end) { log += end.error ? describe(end.error) : "end"; }
+  std::string handle(Log) const { return log; }
+
+  std::string log;
+};
+
+TEST(MailboxAsSubscriber, GetsEveryItemAndThenTheEndInTheSubscribersContext) {
+  for_seeds({.seeds = 20}, [] {
+    const auto small = spawn_actor<Scribe>(ActorOptions{.capacity = 16});
+    const auto other = spawn_actor<Scribe>(ActorOptions{.capacity = 1});
+    numbers(100).subscribe(flow::subscriber<int>(small));
+    offset.with(10, [&] { failing_after(3).subscribe(flow::subscriber<int>(other)); });
+    sleep_for(1s);
+    EXPECT_EQ(small.ask(Log{}), story(numbers(100)) + " end");
+    EXPECT_EQ(other.ask(Log{}), "10 11 12 boom");
+  });
+}
+
+TEST(MailboxAsSubscriber, ItsRoomIsTheDemand) {
+  struct Frugal {
+    explicit Frugal(int& its_count) : count(its_count) { this_actor::request(5); }
+    void handle(int /*item*/) { ++count; }
+    void handle(const flow::End& /*end*/) {}
+    int& count;
+  };
+  for_seeds({.seeds = 20}, [] {
+    Tally tally;
+    int count = 0;
+    const auto actor = spawn_actor<Frugal>(ActorOptions{.manual_demand = true}, std::ref(count));
+    tally.watch().subscribe(flow::subscriber<int>(actor, 1));
+    sleep_for(1s);
+    EXPECT_EQ(count, 5);
+    EXPECT_LE(tally.items, 5 + 2);
+    actor.kill();
+    sleep_for(1s);
+    EXPECT_EQ(tally.running, 0);
+  });
+}
+
+TEST(MailboxAsSubscriber, StoppingTheActorCancelsASilentSource) {
+  for_seeds({.seeds = 20}, [] {
+    Tally tally;
+    const auto actor = spawn_actor<Scribe>();
+    tally.watch(silence()).subscribe(flow::subscriber<int>(actor));
+    sleep_for(1s);
+    EXPECT_EQ(tally.running, 1);
+    actor.stop();
+    sleep_for(1s);
+    EXPECT_EQ(tally.running, 0);
+  });
+}
+
+TEST(ActorAsPublisher, ItsBroadcastEndsWithIt) {
+  struct Relay {
+    void handle(int item) const { items.publish(item); }
+    flow::Broadcast<int> handle(Log) const { return items; }
+    flow::Broadcast<int> items;
+  };
+  for_seeds({.seeds = 20}, [] {
+    const auto relay = spawn_actor<Relay>();
+    const auto reader = spawn_on(1, [&] { return story(flow::from(relay, Log{})); });
+    sleep_for(1ms);
+    for (const int item : {1, 2}) relay.send(item);
+    relay.stop();
+    EXPECT_EQ(reader.get(), std::string("1 2 ") + flow::Aborted().what());
+    EXPECT_THROW(flow::from(relay, Log{}).count(), ActorStopped);
+  });
+}
+
+TEST(ActorAsPublisher, WorksOnDemandInTheReadersContext) {
+  struct Counter {
+    Ints handle(flow::Demand demand) {
+      Ints items;
+      while (items.size() < demand.count) items.push_back(*offset.get() + next++);
+      return items;
+    }
+    int handle(Log) const { return next; }
+    int next = 0;
+  };
+  for_seeds({.seeds = 20}, [] {
+    const auto counter = spawn_actor<Counter>();
+    EXPECT_EQ(offset.with(10, [&] { return story(flow::pull(counter, 2).take(3)); }), "10 11 12");
+    EXPECT_EQ(counter.ask(Log{}), 4);
+  });
+}
+
+TEST(ActorAsPublisher, SeesThatTheReaderHasGone) {
+  struct Tardy {
+    void handle(flow::Demand /*demand*/, Reply<Ints> given) { reply = std::move(given); }
+    bool handle(Log) { return reply.set_value(Ints{1}); }
+    Reply<Ints> reply;
+  };
+  in_order([] {
+    const auto tardy = spawn_actor<Tardy>();
+    EXPECT_EQ(story(flow::pull(tardy).timeout(1s)), "timed out");
+    EXPECT_FALSE(tardy.ask(Log{}));
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
