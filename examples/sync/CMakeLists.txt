@@ -1,7 +1,1 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-foreach(source IN LISTS sources)
-  cmake_path(GET source STEM name)
-  string(REPLACE _ - name example-${name})
-  weft_program(${name} SOURCES ${source} LINK weft::core)
-  add_test(NAME ${name} COMMAND ${name})
-endforeach()
+weft_examples(weft::core)
