@@ -35,6 +35,9 @@ TEST(Limits, AHeadMayHave16KiB) {
     EXPECT_EQ(Client(server).ask(head_of(16 * kib)).status, 200);
     EXPECT_EQ(Client(server).ask(head_of(16 * kib + 1)).status, 431);
     EXPECT_EQ(Client(server).ask(request("GET /" + std::string(16 * kib, 'x'))).status, 414);
+    EXPECT_EQ(
+        Client(server).ask(request("GET /hello", "A: b\r\n " + std::string(8 * kib, 'x') + "\r\n")).status,
+        400);
   });
 }
 

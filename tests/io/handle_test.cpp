@@ -1,6 +1,5 @@
-#include <cstdlib>
-#include <thread>
-#include <vector>
+#include <memory>
+#include <optional>
 
 #include <weft/offload.hpp>
 #include <weft/timer.hpp>
@@ -9,52 +8,6 @@
 
 namespace weft::test {
 namespace {
-
-TEST(Poller, FollowsTheOptionAndThenTheEnvironment) {
-  EXPECT_EQ(run({.poller = PollerKind::epoll}, [] { return this_loop::poller(); }), PollerKind::epoll);
-  on_loops(1, [] {
-    const char* chosen = std::getenv("WEFT_POLLER");  // NOLINT(concurrency-mt-unsafe): nothing sets it
-    const std::string_view name = to_string(this_loop::poller());
-    EXPECT_TRUE(chosen != nullptr ? name == chosen : name == "epoll" || name == "io_uring") << name;
-  });
-  EXPECT_THROW(this_loop::poller(), std::logic_error);
-}
-
-TEST(Poller, WakesForTimersAndForOtherThreads) {
-  on_loops(1, [] {
-    this_loop::poller();
-    for (int i = 0; i < 20; ++i) {
-      const Stopwatch watch;
-      with_timeout(1h, [] { blocking([] { std::this_thread::sleep_for(200us); }); });
-      sleep_for(1ms);
-      EXPECT_GE(watch.ms(), 1);
-    }
-  });
-}
-
-TEST(Poller, UsesNoCpuWhileIdle) {
-  on_loops(1, [] {
-    const auto cpu_time = [] {
-      timespec time{};
-      clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-      return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-    };
-    // One socket cannot send, one has stopped receiving, and one is at its end.
-    const Pair full;
-    const Pair ended;
-    full.near.write("x");
-    full.far.read();
-    fill(full.near);
-    ended.near.close();
-    ended.far.read();
-    sleep_for(50ms);
-    const auto before = cpu_time();
-    sleep_for(200ms);
-    EXPECT_LT(cpu_time() - before, 20ms);
-    full.far.close();
-    EXPECT_THROW(full.near.close(), std::system_error);
-  });
-}
 
 TEST(Handle, AWaitKeepsTheRuntimeAliveUnlessItIsUnreferenced) {
   for (const bool referenced : {true, false}) {

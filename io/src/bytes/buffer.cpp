@@ -1,5 +1,6 @@
 #include "bytes/buffer.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <new>
 
@@ -41,7 +42,7 @@ class Block : public detail::Storage {
 void Buffer::grow(std::size_t count) {
   const std::size_t used = size();
   Block* block = Block::make(used + std::max(count, used));
-  std::ranges::copy(view(), block->bytes());
+  if (used > 0) std::memcpy(block->bytes(), held_.data(), used);
   held_ = Bytes(ext::Ref<detail::Storage>::adopt(block), {block->bytes(), used});
   room_ = block->capacity() - used;
 }

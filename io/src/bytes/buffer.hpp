@@ -1,7 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -44,8 +44,9 @@ class Buffer {
   }
 
   void append(std::string_view text) {
+    if (text.empty()) return;
     reserve(text.size());
-    std::ranges::copy(text, end());
+    std::memcpy(end(), text.data(), text.size());
     commit(text.size());
   }
 

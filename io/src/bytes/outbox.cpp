@@ -6,19 +6,14 @@
 namespace weft::io {
 namespace {
 
-constexpr std::size_t smallest_block = 4000;
+/// Most output is one short message, and a block this small comes warm from the loop's own cache.
+constexpr std::size_t first_block = 480;
 constexpr std::size_t largest_block = std::size_t{64} * 1024;
 
 }  // namespace
 
-void Outbox::copy(std::string_view text) {
-  if (text.empty()) return;
-  std::ranges::copy(text, reserve(text.size()));
-  commit(text.size());
-}
-
 void Outbox::share(const Bytes& bytes) {
-  if (bytes.size() <= smallest_block) {
+  if (bytes.size() <= usual_block) {
     copy(bytes);
   } else {
     push(new Piece(bytes));
@@ -51,7 +46,8 @@ void Outbox::clear() noexcept {
 
 void Outbox::add_room(std::size_t count) {
   auto piece = std::make_unique<Piece>(Bytes());
-  piece->buffer.reserve(std::max(count, std::clamp(size_, smallest_block, largest_block)));
+  piece->buffer.reserve(
+      std::max(count, empty() ? first_block : std::clamp(size_, usual_block, largest_block)));
   push(piece.release());
 }
 

@@ -22,6 +22,9 @@ using Pieces = std::array<iovec, 16>;
 /// no memory.
 class Outbox {
  public:
+  /// What fits in this is copied, not shared.
+  static constexpr std::size_t usual_block = 4000;
+
   Outbox() = default;
   Outbox(const Outbox&) = delete;
   Outbox& operator=(const Outbox&) = delete;
@@ -44,7 +47,11 @@ class Outbox {
     size_ += count;
   }
 
-  void copy(std::string_view text);
+  void copy(std::string_view text) {
+    if (text.empty()) return;
+    std::memcpy(reserve(text.size()), text.data(), text.size());
+    commit(text.size());
+  }
 
   /// Keeps `bytes` alive until they are consumed, or copies them if that is cheaper.
   void share(const Bytes& bytes);

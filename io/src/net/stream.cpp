@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <new>
 
 #include <weft/ext/loop.hpp>
@@ -16,6 +17,10 @@ void Stream::receive_up_to(std::size_t limit) noexcept {
 void Stream::on_received(std::string_view data) noexcept {
   if (input_ended_) return;
   try {
+    // A long burst comes in pieces. Room for many saves moving the first ones again and again.
+    if (data.size() > input_.room() && data.size() >= high_water / 4) {
+      input_.reserve(std::max({data.size(), high_water, 3 * input_.size()}));
+    }
     input_.append(data);
   } catch (const std::bad_alloc&) {
     input_ended_ = true;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <limits>
 #include <stdexcept>
 
@@ -32,8 +31,7 @@ Bytes Stream::read() const { return read_between(socket(), 1, std::numeric_limit
 std::size_t Stream::read(std::span<char> buffer) const {
   if (buffer.empty()) throw std::invalid_argument("read was given an empty buffer");
   const Bytes taken = read_between(socket(), 1, buffer.size());
-  std::ranges::copy(taken, buffer.begin());
-  return taken.size();
+  return taken.view().copy(buffer.data(), buffer.size());
 }
 
 Bytes Stream::read_exactly(std::size_t count) const { return read_between(socket(), count, count); }

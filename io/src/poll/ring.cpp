@@ -62,8 +62,7 @@ unsigned Ring::enter(bool block) noexcept {
 }
 
 Ring::Completion Ring::take() noexcept {
-  const io_uring_cqe& entry = ring_.cq.cqes[*ring_.cq.khead & ring_.cq.ring_mask];
-  const Completion completion{entry.user_data, entry.res, entry.flags};
+  const Completion completion = peek(0);
   io_uring_cq_advance(&ring_, 1);
   return completion;
 }

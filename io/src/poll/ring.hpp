@@ -19,6 +19,7 @@ class Ring {
  public:
   /// The group that a receive selects its buffer from.
   static constexpr int buffer_group = 0;
+  static constexpr unsigned buffer_count = 256;
 
   /// Throws `std::system_error`. It needs Linux 6.1.
   Ring();
@@ -44,6 +45,12 @@ class Ring {
   /// Takes one of the completions that `enter` has counted.
   Completion take() noexcept;
 
+  /// The one that `take` would return after `ahead` others.
+  Completion peek(unsigned ahead) const noexcept {
+    const io_uring_cqe& entry = ring_.cq.cqes[(*ring_.cq.khead + ahead) & ring_.cq.ring_mask];
+    return {entry.user_data, entry.res, entry.flags};
+  }
+
   /// The buffer that a receive has filled, which is the caller's until `provide`.
   const char* buffer(unsigned id) const noexcept { return memory_->buffers[id].data(); }
   void provide(unsigned id) noexcept;
@@ -51,7 +58,6 @@ class Ring {
  private:
   static constexpr unsigned request_count = 256;
   static constexpr unsigned completion_count = 4096;
-  static constexpr unsigned buffer_count = 256;
   /// The extra line keeps the buffers' first bytes out of each other's cache sets.
   static constexpr unsigned buffer_size = 16 * 1024 + 64;
   /// The kernel wants the table of buffers on a page, and no page is larger than this.

@@ -33,7 +33,10 @@ class Uring final : public Reactor {
   }
 
   /// The receive is cancelled by the next poll, unless the consumer has caught up by then.
-  void stop_receiving(Descriptor& descriptor) noexcept override { revisit(descriptor); }
+  void stop_receiving(Descriptor& descriptor) noexcept override {
+    descriptor.link<Unfinished>().unlink();
+    revisit(descriptor);
+  }
 
   void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept override {
     constexpr int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
@@ -103,7 +106,12 @@ class Uring final : public Reactor {
     while (Descriptor* descriptor = unfinished_.pop_front()) {
       if (!descriptor->wanted_.has(Operation::receive)) cancel(*descriptor, Operation::receive);
     }
-    for (unsigned count = ring_.enter(block); count > 0; --count) {
+    // Starting all of them would only starve most of them again.
+    for (unsigned fed = 0; fed < Ring::buffer_count / 2 && !starved_.empty(); ++fed) {
+      start(*starved_.pop_front(), Operation::receive);
+    }
+    for (unsigned count = ring_.enter(block && starved_.empty()); count > 0; --count) {
+      if (count > look_ahead) prefetch(ring_.peek(look_ahead));
       const Ring::Completion completion = ring_.take();
       if (completion.tag > operation_bits) {
         complete(completion);
@@ -112,6 +120,16 @@ class Uring final : public Reactor {
         if (is_last(completion)) watch(completion.tag);
       }
     }
+  }
+
+  // The kernel's work on a turn's packets has pushed the connections out of the cache.
+  static constexpr unsigned look_ahead = 3;
+  [[gnu::always_inline]] void prefetch(const Ring::Completion& completion) const noexcept {
+    constexpr std::uint64_t line = 64;
+    for (std::uint64_t offset = 0; offset < 6 * line; offset += line) {
+      __builtin_prefetch(reinterpret_cast<const void*>(completion.tag + offset));
+    }
+    __builtin_prefetch(ring_.buffer(completion.flags >> IORING_CQE_BUFFER_SHIFT));
   }
 
   static bool is_last(const Ring::Completion& completion) noexcept {
@@ -147,12 +165,13 @@ class Uring final : public Reactor {
     if (result <= 0 && result != -ENOBUFS && result != -ECANCELED) {
       descriptor.deliver_end(-result);
     } else if (descriptor.wanted_.has(Operation::receive)) {
-      // Completions are in order, so the buffers that this request lacked have been provided again.
-      start(descriptor, Operation::receive);
+      descriptor.link<Unfinished>().unlink();
+      result == -ENOBUFS ? starved_.push_back(descriptor) : start(descriptor, Operation::receive);
     }
   }
 
   Ring ring_;
+  ext::List<Descriptor, Unfinished> starved_;  ///< Those whose receive has ended for want of a buffer.
 };
 
 std::unique_ptr<Reactor> make_uring() { return std::make_unique<Uring>(); }

@@ -55,7 +55,10 @@ bool write_response(io::Outbox& output, const Message& request, const Response& 
   const bool has_length = status != 204 && status != 304;
   const bool has_body = has_length && status != 205;
 
-  char* const start = output.reserve(own_size + headers.size());
+  // A short body goes into the same piece as its head.
+  const std::size_t body_room =
+      response.body().size() <= io::Outbox::usual_block ? response.body().size() : 0;
+  char* const start = output.reserve(own_size + headers.size() + body_room);
   Cursor out{start};
   if (status == 200) [[likely]] {
     out << "HTTP/1.1 200 OK\r\n";

@@ -82,7 +82,7 @@ void Supervisor::accept_all() {
 void Supervisor::shut_down(Delay grace) {
   was_shut_down_.store(true, std::memory_order_relaxed);
   gate_->post(home_, [self = shared_from_this(), end = grace.from_now()] {
-    if (self->ended_) return;
+    if (self->ended_ || self->task_.done()) return;
     self->stop_.set_value();
     if (!self->armed() || end < self->deadline()) self->arm(end);
   });
