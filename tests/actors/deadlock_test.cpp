@@ -37,6 +37,54 @@ TEST(Deadlock, CoversJoinsAndConstructors) {
   });
 }
 
+TEST(Deadlock, IsSeenThroughTasksThatTheHandlerJoins) {
+  using Join = std::function<void(const Do&)>;
+  const std::vector<Join> joins{
+      [](const Do& work) { spawn(work).get(); },
+      [](const Do& work) { scope([&](Scope& tasks) { tasks.spawn(work); }); },
+      [](const Do& work) { all(spawn([] { doer().ask(Do([] { sleep_for(1s); })); }), spawn(work)); },
+      [](const Do& work) {
+        spawn([&] {
+          const auto inner = spawn(work);
+          sleep_for(1s);
+          inner.get();
+        }).get();
+      }};
+  for (const Join& join : joins) {
+    for_seeds({.seeds = 30}, [&] {
+      Numbers seen;
+      const auto a = doer({.capacity = 1}, &seen);
+      const auto b = doer();
+      const Do flood = [&] {
+        for (int i = 0; i < 5; ++i) a.send(i);
+      };
+      EXPECT_THROW(a.ask(Do([&] { join([&] { a.ask(Do([] {})); }); })), Deadlock);
+      EXPECT_THROW(a.ask(Do([&] { join([&] { b.ask(Do([&] { a.ask(Do([] {})); })); }); })), Deadlock);
+      a.ask(Do([&] { join(flood); }));
+      a.ask(Do([&] { join([&] { b.ask(flood); }); }));
+      a.ask(0);
+      EXPECT_EQ(seen.size(), 11);
+    });
+  }
+}
+
+TEST(Deadlock, IsNoFalseAlarmForATaskThatTheHandlerCanDoWithout) {
+  for_seeds({.seeds = 30}, [] {
+    const auto a = doer({.capacity = 1});
+    Future<int> answer;
+    a.ask(Do([&] {
+      answer = spawn([&] {
+                 for (int i = 0; i < 5; ++i) a.send(i);
+                 return a.ask(5);
+               }).detach();
+      spawn([] { sleep_for(1s); }).get();
+      first_settled(answer, spawn([] { sleep_for(1s); }));
+    }));
+    EXPECT_EQ(answer.get(), 5);
+    EXPECT_EQ(a.stats().overdrafts, 0);
+  });
+}
+
 /// Each actor of a ring asks the next at the same moment. Returns how many were told of a deadlock.
 int ask_in_a_ring(std::size_t size) {
   std::vector<ActorRef<Doer>> ring(size);

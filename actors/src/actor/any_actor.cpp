@@ -6,9 +6,9 @@
 
 #include <weft/actor/pool.hpp>
 
+#include "actor/blocked.hpp"
 #include "actor/frame.hpp"
 #include "actor/mailbox.hpp"
-#include "actor/waits.hpp"
 
 namespace weft {
 
@@ -18,7 +18,7 @@ namespace {
 
 void close(Cell& cell, Cell::Life life) noexcept {
   Senders done;
-  ext::SpinGuard guard(cell.lock);
+  ext::BiasedGuard guard(cell.lock);
   if (cell.life >= life) return;
   close_mailbox(cell, done);
   cell.life = life;
@@ -43,7 +43,7 @@ void throw_empty_actor() {
 }
 
 void observe(Cell& cell, Observer& observer) {
-  ext::SpinGuard guard(cell.lock);
+  ext::BiasedGuard guard(cell.lock);
   if (cell.life != Cell::Life::ended) return extra_of(cell).observers.push_back(observer);
   const Extra* const extra = find_extra(cell);
   const Exit exit{cell.reason, extra != nullptr ? extra->error : nullptr};
@@ -52,32 +52,36 @@ void observe(Cell& cell, Observer& observer) {
 }
 
 bool unobserve(Cell& cell, Observer& observer) noexcept {
-  const ext::SpinGuard guard(cell.lock);
+  const ext::BiasedGuard guard(cell.lock);
   return cell.life != Cell::Life::ended && observer.unlink();
 }
 
 std::size_t load_of(Cell& cell) noexcept {
-  const ext::SpinGuard guard(cell.lock);
+  const ext::BiasedGuard guard(cell.lock);
   if (cell.life != Cell::Life::open) return SIZE_MAX;
   return stats_of(cell).queued + (cell.status != Cell::Status::idle ? 1 : 0);
 }
 
 WeakCell::WeakCell(Cell* cell) : cell_(cell) {
   if (cell == nullptr) return;
-  const ext::SpinGuard guard(cell->lock);
-  ++extra_of(*cell).weak_references;
+  const ext::BiasedGuard guard(cell->lock);
+  extra_of(*cell).weak_references.fetch_add(1, std::memory_order_relaxed);
+}
+
+WeakCell::WeakCell(const WeakCell& other) noexcept : cell_(other.cell_) {
+  if (cell_ != nullptr) find_extra(*cell_)->weak_references.fetch_add(1, std::memory_order_relaxed);
 }
 
 WeakCell::~WeakCell() {
   if (cell_ == nullptr) return;
-  ext::SpinGuard guard(cell_->lock);
-  --find_extra(*cell_)->weak_references;
+  ext::BiasedGuard guard(cell_->lock);
+  find_extra(*cell_)->weak_references.fetch_sub(1, std::memory_order_relaxed);
   free_if_unused(*cell_, guard);
 }
 
 ext::Ref<Cell> WeakCell::lock() const noexcept {
   if (cell_ == nullptr) return {};
-  const ext::SpinGuard guard(cell_->lock);
+  const ext::BiasedGuard guard(cell_->lock);
   return ext::Ref<Cell>::share(cell_->life == Cell::Life::open ? cell_ : nullptr);
 }
 
@@ -102,20 +106,20 @@ Exit AnyActor::join() const {
   Cell& target = cell();
   checkpoint();
   actor_detail::Wait wait(actor_detail::Wait::Kind::join, target);
-  const actor_detail::Blocked blocked(actor_detail::running_actor(), wait, target);
-  if (const std::exception_ptr deadlock = blocked.check()) std::rethrow_exception(deadlock);
-  observe(target, joiner);
-  joiner.waiter.park([&] { return unobserve(target, joiner); });
+  wait_as(actor_detail::owning_actor(), wait, target, [&] {
+    observe(target, joiner);
+    joiner.waiter.park([&] { return unobserve(target, joiner); });
+  });
   return joiner.exit;
 }
 
 bool AnyActor::alive() const {
-  const ext::SpinGuard guard(cell().lock);
+  const ext::BiasedGuard guard(cell().lock);
   return cell_->life == Cell::Life::open;
 }
 
 ActorStats AnyActor::stats() const {
-  const ext::SpinGuard guard(cell().lock);
+  const ext::BiasedGuard guard(cell().lock);
   return actor_detail::stats_of(*cell_);
 }
 

@@ -1,8 +1,8 @@
 #include <weft/actor/detail/post.hpp>
 #include <weft/errors.hpp>
 
+#include "actor/blocked.hpp"
 #include "actor/frame.hpp"
-#include "actor/waits.hpp"
 
 namespace weft::actor_detail {
 
@@ -14,19 +14,9 @@ std::exception_ptr stopped_before_answering(const Cell& actor) {
 
 }  // namespace
 
-void Asking::begin() {
-  Cell* const actor = running_actor();
-  if (actor == nullptr) return;
-  ask_.asker = actor;
-  actor->frame->before_waiting();
-  publish(*actor, ask_);
-  if (auto deadlock = break_cycle(*actor, *ask_.to.load(std::memory_order_relaxed)))
-    std::rethrow_exception(deadlock);
-}
-
-Asking::~Asking() {
-  if (ask_.asker != nullptr) retract(*ask_.asker);
-  ask_.leave();
+void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask) {
+  state.asker = owning_actor();
+  wait_as(state.asker, state, cell, ask);
 }
 
 void Ask::await(Waiter& its_waiter) {
@@ -83,7 +73,7 @@ void Ask::drop() noexcept {
   Cell* const actor = owning_actor();
   bool ending = false;
   if (actor != nullptr) {
-    const ext::SpinGuard actor_guard(actor->lock);
+    const ext::BiasedGuard actor_guard(actor->lock);
     ending = actor->frame != nullptr && (actor->frame->winding_down() || actor->frame->cancellation_due());
   }
   answer(ending ? stopped_before_answering(*actor) : std::make_exception_ptr(BrokenPromise()));
@@ -105,7 +95,7 @@ bool Ask::redirect(Cell& target) {
     to.store(&target);
     blocked = ext::Ref<Cell>::share(asker);
   }
-  std::exception_ptr deadlock = blocked ? break_cycle(*blocked, target) : nullptr;
+  std::exception_ptr deadlock = blocked ? break_cycle(*blocked, *this, target) : nullptr;
   if (!deadlock) return true;
   share();
   answer(std::move(deadlock));

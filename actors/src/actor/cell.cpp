@@ -28,44 +28,34 @@ void Cell::release() noexcept {
                                          std::memory_order_relaxed))
       return;
   }
-  ext::SpinGuard guard(lock);
+  ext::BiasedGuard guard(lock);
   if (references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
   if (life == Life::ended) return free_if_unused(*this, guard);
   if (status == Status::idle) wake(guard);
 }
 
 // The runtime cannot close under this call, because it waits for every actor to end.
-void Cell::wake(ext::SpinGuard& guard, ext::Turn turn) noexcept {
-  status = Status::busy;
-  const Extra* const more = find_extra(*this);
-  ext::Loop* const pinned = more != nullptr ? more->pinned : nullptr;
-  guard.unlock();
-  if (pinned != nullptr) [[unlikely]]
-    return ext::post(*pinned, *this);
+void Cell::enqueue(ext::Turn turn) noexcept {
+  if (const Extra* const more = extra.load(std::memory_order_acquire)) [[unlikely]] {
+    if (ext::Loop* const pinned = more->pinned.load(std::memory_order_acquire))
+      return ext::post(*pinned, *this);
+  }
   ext::schedule_stealable(*shard->loop, *this, turn);
 }
-
-void Cell::dispatch(Runnable& self) noexcept { Frame(static_cast<Cell&>(self)).dispatch(); }
 
 void Cell::suspending() noexcept { frame->suspending(); }
 
 void Cell::childless() noexcept {
-  const ext::SpinGuard guard(lock);
-  if (Extra* const more = find_extra(*this)) more->pinned = more->home;
+  const ext::BiasedGuard guard(lock);
+  if (Extra* const more = find_extra(*this)) more->pinned.store(more->home, std::memory_order_release);
 }
 
-void free_if_unused(Cell& cell, ext::SpinGuard& guard) noexcept {
-  const Extra* const extra = find_extra(cell);
-  const bool unused = cell.life == Cell::Life::ended &&
-                      cell.references.load(std::memory_order_acquire) == 0 &&
-                      (extra == nullptr || extra->weak_references == 0);
-  guard.unlock();
-  if (!unused) return;
-  delete extra;
+void free_cell(Cell& cell) noexcept {
+  delete find_extra(cell);
   ext::deallocate(&cell, cell.actor_class().cell_size);
 }
 
-void alert(Cell& cell, ext::SpinGuard& guard) noexcept {
+void alert(Cell& cell, ext::BiasedGuard& guard) noexcept {
   if (cell.status != Cell::Status::busy) return cell.wake(guard);
   if (cell.frame != nullptr) {
     cell.frame->interrupt();
@@ -75,7 +65,7 @@ void alert(Cell& cell, ext::SpinGuard& guard) noexcept {
 }
 
 void fail(Cell& cell, std::exception_ptr error) {
-  ext::SpinGuard guard(cell.lock);
+  ext::BiasedGuard guard(cell.lock);
   if (cell.life != Cell::Life::open || extra_of(cell).error) return;
   extra_of(cell).error = std::move(error);
   alert(cell, guard);

@@ -8,6 +8,8 @@
 #include <weft/cancel.hpp>
 #include <weft/ext/service.hpp>
 
+#include "actor/frame.hpp"
+
 namespace weft::actor_detail {
 
 namespace {
@@ -50,13 +52,23 @@ class Census final : public ext::Service {
   std::vector<AnyActor> oldest_first() {
     std::vector<AnyActor> actors;
     for (Shard& shard : shards) {
-      const ext::SpinGuard guard(shard.lock);
+      const ext::BiasedGuard guard(shard.lock);
       for (Cell& cell : shard.cells) actors.emplace_back(ext::Ref<Cell>::share(&cell));
     }
     std::ranges::stable_sort(actors, {}, [](const AnyActor& actor) { return actor.cell().birth; });
     return actors;
   }
 };
+
+// The clock orders births on different loops with no write that they share. It is the real one even in a
+// simulation, whose own stands still. A handler hears of no new actor until it waits, so it reads it once.
+std::int64_t next_birth() noexcept {
+  Cell* const spawner = running_actor();
+  std::int64_t unshared = 0;
+  std::int64_t& last = spawner != nullptr ? spawner->frame->last_birth : unshared;
+  if (last == 0) last = std::chrono::steady_clock::now().time_since_epoch().count();
+  return ++last;
+}
 
 }  // namespace
 
@@ -67,15 +79,13 @@ Shard& local_shard() {
 
 void enrol(Shard& shard, Cell& cell) noexcept {
   cell.shard = &shard;
-  // The clock orders births on different loops with no write that they share. It is the real one even in a
-  // simulation, whose own stands still.
-  if (!shard.alone) cell.birth = std::chrono::steady_clock::now().time_since_epoch().count();
-  const ext::SpinGuard guard(shard.lock);
+  if (!shard.alone) cell.birth = next_birth();
+  const ext::BiasedGuard guard(shard.lock);
   shard.cells.push_back(cell);
 }
 
 void strike_off(Cell& cell) noexcept {
-  const ext::SpinGuard guard(cell.shard->lock);
+  const ext::BiasedGuard guard(cell.shard->lock);
   cell.Link<Shard>::unlink();
 }
 

@@ -12,7 +12,7 @@ struct Shard {
   alignas(cache_line) ext::Loop* loop = nullptr;  ///< Constant, and read by every loop.
   bool alone = false;                             ///< Constant: the runtime has no other loop.
 
-  alignas(cache_line) ext::SpinLock lock;
+  alignas(cache_line) ext::BiasedLock lock;
   ext::List<Cell, Shard> cells;    ///< Under `lock`. The oldest is first.
   std::size_t parked_senders = 0;  ///< Its loop only.
 };

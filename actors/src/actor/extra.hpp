@@ -25,11 +25,14 @@ struct Sender final : Wait, ext::Link<Sender>, ext::Counted {
   Sender(Cell& its_target, Cell* its_actor) noexcept : Wait(Kind::room, its_target), actor(its_actor) {}
 
   Chunk* letter = nullptr;  ///< Null once it is in.
-  Cell* const actor;        ///< The one that it blocks, if any.
+  Cell* const actor;        ///< The one that the sender belongs to, if any.
   Waiter* waiter = nullptr;
+  bool withdrawn = false;
   ext::Ref<Cell> debtor;    ///< Of a debt, until it is in.
   ext::Ref<Cell> creditor;  ///< Of a debt: its target.
 };
+
+struct TaskWait;
 
 using Senders = ext::List<Sender, Sender>;
 
@@ -67,8 +70,10 @@ struct Extra : ext::Pooled {
   /// Each message has a chunk to itself and is taken alone, since the mailbox must weigh, count or drop it.
   bool careful = false;
 
-  ext::Loop* pinned = nullptr;  ///< `home`, or where its tasks and callbacks live.
-  std::size_t weak_references = 0;
+  /// `home`, or where its tasks and callbacks live. Written under the lock, with a release for `enqueue`.
+  std::atomic<ext::Loop*> pinned{nullptr};
+  /// Whoever holds one may add another without the lock. It is dropped under it, so relaxed is enough.
+  std::atomic<std::size_t> weak_references{0};
 
   Lane urgent;
   std::array<Senders, 2> senders;  ///< For the ordinary lane and the urgent one.
@@ -82,6 +87,10 @@ struct Extra : ext::Pooled {
   ext::List<Observer, Observer> observers;
   std::unique_ptr<Ties> ties;
   std::unique_ptr<Supervised> supervised;
+
+  // These two belong to the loop of its tasks. See `blocked.hpp`.
+  ext::List<TaskWait, TaskWait> task_waits;
+  TaskWait* delegate = nullptr;
 
   Timer idle_timer;
   TimePoint idle_at = never;

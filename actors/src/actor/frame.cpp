@@ -11,31 +11,33 @@ using Life = Cell::Life;
 using Status = Cell::Status;
 
 /// Ends the frame. An actor that stays busy is queued again.
-void Frame::leave(Locked& locked, Status status, ext::Turn turn) noexcept {
+void Frame::leave(ext::BiasedGuard& guard, Status status, ext::Turn turn) noexcept {
   cell_.frame = nullptr;
   if (cell_.has_children()) [[unlikely]]
-    extra_of(cell_).pinned = loop_;
-  if (status == Status::busy) return cell_.wake(locked.guard(), turn);
+    extra_of(cell_).pinned.store(loop_, std::memory_order_release);
+  if (status == Status::busy) return cell_.wake(guard, turn);
   cell_.status = status;
-  locked.unlock();
+  guard.unlock();
 }
 
-inline void Frame::give_room(Locked& locked) noexcept {
+inline void Frame::give_room(ext::BiasedGuard& guard) noexcept {
   cell_.lane.room += std::exchange(consumed_, 0);
   Extra* const extra = find_extra(cell_);
   if (extra == nullptr || extra->stats.waiting == 0) [[likely]]
     return;
   Senders done;
   admit_waiting(cell_, *extra, done);
-  locked.unlock();
+  if (done.empty()) return;
+  guard.unlock();
   resume(done);
-  locked.relock();
+  guard.relock();
 }
 
 /// Fills the batch: with one message if it is urgent, unstashed or from a careful mailbox, else with all.
-inline void Frame::take(Locked& locked, Extra* extra) noexcept {
+inline void Frame::take(ext::BiasedGuard& guard, Extra* extra) noexcept {
   interrupted_.store(false, std::memory_order_relaxed);
   unit_ = 0;
+  last_birth = 0;
   if (extra != nullptr) [[unlikely]] {
     const bool urgent = !extra->urgent.chain.empty();
     if (!urgent && !extra->replay.empty()) {
@@ -44,112 +46,147 @@ inline void Frame::take(Locked& locked, Extra* extra) noexcept {
     }
     if (urgent || extra->careful) {
       batch_.push_back(take_one(cell_, *extra, urgent));
-      return give_room(locked);
+      return give_room(guard);
     }
   }
   unit_ = 1;
   batch_.prepend(cell_.lane.chain);
 }
 
-inline void Frame::deliver_batch() noexcept {
-  delivering_ = true;
-  try {
-    for (bool more = true; more && !batch_.empty();) {
-      Chunk& chunk = batch_.front();
-      __builtin_prefetch(chunk.next);
-      while (more && !chunk.empty()) {
-        Record& record = chunk.pop();
-        consumed_ += unit_;
-        record.ops->deliver(cell_, record);
-        if (!ext::spend_budget()) [[unlikely]]
-          turn_over_ = true;
-        more = !turn_over_ && !interrupted_.load(std::memory_order_relaxed);
-      }
-      if (chunk.empty()) batch_.pop_front().free();
+/// False if the batch must stop here.
+[[gnu::always_inline]] inline bool Frame::deliver_chunk(Chunk& chunk) noexcept {
+  const std::size_t end = chunk.end;
+  std::size_t at = chunk.begin;
+  bool more = true;
+  while (more && at != end) {
+    Record& record = chunk.record_at(at);
+    const RecordOps& ops = *record.ops;
+    consumed_ += unit_;
+    try {
+      at += ops.deliver(cell_, record);
+    } catch (...) {
+      at += ops.size;
+      note_failure();
+      interrupt();
     }
-  } catch (...) {
-    if (batch_.front().empty()) batch_.pop_front().free();
-    note_failure();
+    if (!ext::spend_budget()) [[unlikely]]
+      turn_over_ = true;
+    more = !turn_over_ && !interrupted_.load(std::memory_order_relaxed);
+  }
+  chunk.begin = static_cast<std::uint16_t>(at);
+  return more;
+}
+
+[[gnu::always_inline]] inline void Frame::deliver_batch() noexcept {
+  delivering_ = true;
+  for (bool more = true; more && !batch_.empty();) {
+    Chunk& chunk = batch_.front();
+    __builtin_prefetch(chunk.next);
+    more = deliver_chunk(chunk);
+    if (chunk.empty()) batch_.pop_front().free();
   }
   delivering_ = false;
 }
 
-void Frame::dispatch() noexcept {
-  ext::Strand strand(cell_, &cell_);
-  Locked locked(cell_);
-  cell_.frame = this;
-  strand_ = &strand;
+/// All of most frames: one batch, for an actor with nothing else about it. False if there is more to do.
+[[gnu::always_inline]] inline bool Frame::run_briefly(ext::Strand& strand) noexcept {
+  {
+    const ext::BiasedGuard guard(cell_.lock);
+    cell_.frame = this;
+    strand_ = &strand;
+    if (!cell_.plain || cell_.start_due || find_extra(cell_) != nullptr) return false;
+    batch_.prepend(cell_.lane.chain);
+  }
+  deliver_batch();
+  const ext::BiasedGuard guard(cell_.lock);
+  if (!batch_.empty() || !cell_.lane.chain.empty() || !cell_.plain || find_extra(cell_) != nullptr ||
+      cell_.has_children() || cell_.references.load(std::memory_order_relaxed) == 0) {
+    return false;
+  }
+  cell_.lane.room += consumed_;
+  cell_.frame = nullptr;
+  cell_.status = Status::idle;
+  return true;
+}
+
+void Cell::dispatch(Runnable& self) noexcept {
+  auto& cell = static_cast<Cell&>(self);
+  ext::Strand strand(cell, &cell);
+  Frame frame(cell);
+  if (!frame.run_briefly(strand)) frame.run();
+}
+
+void Frame::run() noexcept {
+  ext::BiasedGuard guard(cell_.lock);
   for (;;) {
+    cell_.lane.chain.prepend(batch_);
+    give_room(guard);
     Extra* extra = find_extra(cell_);
     if (extra != nullptr || !cell_.plain || cell_.start_due) [[unlikely]] {
-      const Next next = attend(locked, extra);
+      const Next next = attend(guard, extra);
       if (next == Next::left) return;
       if (next == Next::again) continue;
     }
     if (!has_messages(cell_)) {
       if (cell_.life != Life::open || cell_.references.load(std::memory_order_acquire) == 0) {
-        return end(locked, ExitReason::stopped);
+        return end(guard, ExitReason::stopped);
       }
-      if (extra == nullptr || !set_idle_timer(cell_, *extra, locked)) return leave(locked, Status::idle);
+      if (extra == nullptr || !set_idle_timer(cell_, *extra, guard)) return leave(guard, Status::idle);
       continue;
     }
-    if (turn_over_) return leave(locked, Status::busy);
-    take(locked, extra);
-    locked.unlock();
+    if (turn_over_) return leave(guard, Status::busy);
+    take(guard, extra);
+    guard.unlock();
     deliver_batch();
-    locked.relock();
-    cell_.lane.chain.prepend(batch_);
-    give_room(locked);
+    guard.relock();
   }
 }
 
 /// Sees to whatever comes before messages.
-Frame::Next Frame::attend(Locked& locked, Extra* extra) noexcept {
-  if (extra != nullptr && extra->debt && cell_.waits_for.load(std::memory_order_relaxed) != nullptr) {
-    cell_.waits_for.store(nullptr, std::memory_order_relaxed);
-  }
+Frame::Next Frame::attend(ext::BiasedGuard& guard, Extra* extra) noexcept {
+  cell_.waiting.store(false, std::memory_order_relaxed);  // For a debt, which held it until now.
   if (cell_.life == Life::killed) {
-    end(locked, ExitReason::killed);
+    end(guard, ExitReason::killed);
   } else if (extra != nullptr && (extra->error || (extra->supervised && extra->supervised->fall))) {
-    extra->supervised && !extra->supervised->dismissed ? fall(locked, *extra)
-                                                       : end(locked, ExitReason::failed);
+    extra->supervised && !extra->supervised->dismissed ? fall(guard, *extra) : end(guard, ExitReason::failed);
   } else if (!cell_.built) {
-    if (extra->supervised->rise) return rise(locked, *extra);
-    cell_.life == Life::draining && !has_messages(cell_) ? end(locked, ExitReason::stopped)
-                                                         : leave(locked, Status::held);
+    if (extra->supervised->rise) return rise(guard, *extra);
+    cell_.life == Life::draining && !has_messages(cell_) ? end(guard, ExitReason::stopped)
+                                                         : leave(guard, Status::held);
   } else if (cell_.start_due) {
-    start(locked);
+    start(guard);
     return Next::again;
   } else {
-    return extra != nullptr && extra->debt ? settle_debt(locked, *extra) : Next::messages;
+    return extra != nullptr && extra->debt ? settle_debt(guard, *extra) : Next::messages;
   }
   return Next::left;
 }
 
 /// Holds the actor until the message that it has left waiting is in.
-Frame::Next Frame::settle_debt(Locked& locked, Extra& extra) noexcept {
+Frame::Next Frame::settle_debt(ext::BiasedGuard& guard, Extra& extra) noexcept {
   const auto paid = [&] { return extra.debt->to.load(std::memory_order_relaxed) == nullptr; };
   if (!paid()) {
     interrupted_.store(false, std::memory_order_relaxed);
     publish(cell_, *extra.debt);
-    locked.unlock();
-    static_cast<void>(break_cycle(cell_, *extra.debt->creditor));  // A debt can always be overdrawn.
-    locked.relock();
+    guard.unlock();
+    static_cast<void>(
+        break_cycle(cell_, *extra.debt, *extra.debt->creditor));  // A debt can always be overdrawn.
+    guard.relock();
     if (paid() || interrupted_.load(std::memory_order_relaxed)) return Next::again;
-    leave(locked, Status::held);
+    leave(guard, Status::held);
     return Next::left;
   }
   ext::Ref<Sender> debt = std::move(extra.debt);
-  locked.unlock();
+  guard.unlock();
   debt = {};
-  locked.relock();
+  guard.relock();
   return Next::again;
 }
 
 void Frame::before_waiting() noexcept {
   if (consumed_ != 0) {
-    Locked locked(cell_);
-    give_room(locked);
+    ext::BiasedGuard guard(cell_.lock);
+    give_room(guard);
   }
   if (spawner_ != nullptr && !spawn_wait_) [[unlikely]] {
     spawner_->frame->before_waiting();
@@ -159,6 +196,7 @@ void Frame::before_waiting() noexcept {
 
 void Frame::suspending() noexcept {
   turn_over_ = true;
+  last_birth = 0;
   before_waiting();
 }
 

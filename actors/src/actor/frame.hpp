@@ -34,20 +34,6 @@
 
 namespace weft::actor_detail {
 
-/// Holds a cell's lock, and can leave it for a while.
-class Locked {
- public:
-  explicit Locked(Cell& cell) noexcept : lock_(cell.lock) { guard_.emplace(lock_); }
-
-  ext::SpinGuard& guard() noexcept { return *guard_; }
-  void unlock() noexcept { guard_.reset(); }
-  void relock() noexcept { guard_.emplace(lock_); }
-
- private:
-  ext::SpinLock& lock_;
-  std::optional<ext::SpinGuard> guard_;
-};
-
 /// Only its own thread may use it, except where noted.
 class Frame {
  public:
@@ -56,7 +42,8 @@ class Frame {
   Frame& operator=(const Frame&) = delete;
 
   /// Does what is due, until the actor has nothing to do or has had its turn.
-  void dispatch() noexcept;
+  bool run_briefly(ext::Strand& strand) noexcept;
+  void run() noexcept;
 
   /// Runs the constructor for the spawner, on the spawner's strand.
   void construct(ext::FunctionRef<void()> constructor);
@@ -77,6 +64,10 @@ class Frame {
   void cancel_if_due() noexcept;
   bool cancellation_due() const noexcept;
 
+  Wait* wait = nullptr;  ///< The actor's edge. Others read it under the cell's lock, if `Cell::waiting`.
+  bool joining = false;  ///< The handler waits for tasks to end.
+  std::int64_t last_birth = 0;  ///< Of an actor spawned since this one last took messages or waited.
+
  private:
   enum class Next : std::uint8_t {
     messages,  ///< Nothing stands in their way.
@@ -85,20 +76,21 @@ class Frame {
   };
 
   // frame.cpp
-  Next attend(Locked& locked, Extra* extra) noexcept;
-  Next settle_debt(Locked& locked, Extra& extra) noexcept;
-  void take(Locked& locked, Extra* extra) noexcept;
+  Next attend(ext::BiasedGuard& guard, Extra* extra) noexcept;
+  Next settle_debt(ext::BiasedGuard& guard, Extra& extra) noexcept;
+  void take(ext::BiasedGuard& guard, Extra* extra) noexcept;
+  bool deliver_chunk(Chunk& chunk) noexcept;
   void deliver_batch() noexcept;
-  void give_room(Locked& locked) noexcept;
-  void leave(Locked& locked, Cell::Status status, ext::Turn turn = ext::Turn::later) noexcept;
+  void give_room(ext::BiasedGuard& guard) noexcept;
+  void leave(ext::BiasedGuard& guard, Cell::Status status, ext::Turn turn = ext::Turn::later) noexcept;
 
   // life.cpp. Like `leave`, `fall` and `end` end the frame.
   void note_failure() noexcept;
-  void start(Locked& locked) noexcept;
-  void fall(Locked& locked, Extra& extra) noexcept;
-  Next rise(Locked& locked, Extra& extra) noexcept;
-  void tear_down(Locked& locked) noexcept;
-  void end(Locked& locked, ExitReason reason) noexcept;
+  void start(ext::BiasedGuard& guard) noexcept;
+  void fall(ext::BiasedGuard& guard, Extra& extra) noexcept;
+  Next rise(ext::BiasedGuard& guard, Extra& extra) noexcept;
+  void tear_down(ext::BiasedGuard& guard) noexcept;
+  void end(ext::BiasedGuard& guard, ExitReason reason) noexcept;
 
   Cell& cell_;
   ext::Loop* const loop_ = ext::current_loop();
@@ -110,7 +102,7 @@ class Frame {
   bool thrown_to_spawner_ = false;
 
   Chain batch_;
-  std::int32_t unit_ = 0;      ///< The room that each message of the batch has taken.
+  std::int32_t unit_ = 1;      ///< The room that each message of the batch has taken.
   std::int32_t consumed_ = 0;  ///< Room to give back.
 
   Cell* spawner_ = nullptr;         ///< During construction, the actor that this holds up, if any.
@@ -125,12 +117,21 @@ Cell* running_actor() noexcept;
 Cell* owning_actor() noexcept;
 
 /// Has the cell look at a change in its state: wakes it, or interrupts its frame. Unlocks.
-void alert(Cell& cell, ext::SpinGuard& guard) noexcept;
+void alert(Cell& cell, ext::BiasedGuard& guard) noexcept;
 
 /// Makes the actor fail from outside, as if a handler had thrown. Any thread.
 void fail(Cell& cell, std::exception_ptr error);
 
+void free_cell(Cell& cell) noexcept;
+
 /// Frees a cell that has ended if nothing refers to it, and unlocks.
-void free_if_unused(Cell& cell, ext::SpinGuard& guard) noexcept;
+inline void free_if_unused(Cell& cell, ext::BiasedGuard& guard) noexcept {
+  const Extra* const extra = find_extra(cell);
+  const bool unused = cell.life == Cell::Life::ended &&
+                      cell.references.load(std::memory_order_acquire) == 0 &&
+                      (extra == nullptr || extra->weak_references.load(std::memory_order_relaxed) == 0);
+  guard.unlock();
+  if (unused) free_cell(cell);
+}
 
 }  // namespace weft::actor_detail

@@ -16,7 +16,7 @@ void Frame::construct(ext::FunctionRef<void()> constructor) {
   spawner_ = running_actor();
   {
     // A supervisor or the runtime's end may have found it already.
-    const ext::SpinGuard guard(cell_.lock);
+    const ext::BiasedGuard guard(cell_.lock);
     cell_.frame = this;
   }
   const auto release_spawner = [this] {
@@ -29,20 +29,20 @@ void Frame::construct(ext::FunctionRef<void()> constructor) {
   } catch (...) {
     release_spawner();
     const ext::Strand strand(cell_, &cell_);
-    Locked locked(cell_);
+    ext::BiasedGuard guard(cell_.lock);
     std::exception_ptr error = std::current_exception();
     std::swap(extra_of(cell_).error, error);
     thrown_to_spawner_ = true;
-    end(locked, ExitReason::failed);
+    end(guard, ExitReason::failed);
     throw;
   }
   release_spawner();
   const bool start_due = cell_.actor_class().on_start != nullptr;
-  Locked locked(cell_);
+  ext::BiasedGuard guard(cell_.lock);
   cell_.built = true;
   cell_.start_due = start_due;
   const bool work = start_due || !cell_.plain || has_messages(cell_) || find_extra(cell_) != nullptr;
-  leave(locked, work ? Status::busy : Status::idle, ext::Turn::next);
+  leave(guard, work ? Status::busy : Status::idle, ext::Turn::next);
 }
 
 /// Makes the exception in flight the actor's failure, unless it is the cancellation that the actor was sent.
@@ -53,7 +53,7 @@ void Frame::note_failure() noexcept {
     if (strand_->cancelled()) return;
   } catch (...) {  // NOLINT(bugprone-empty-catch): it is taken up below
   }
-  ext::SpinGuard guard(cell_.lock);
+  ext::BiasedGuard guard(cell_.lock);
   Extra& extra = extra_of(cell_);
   if (!extra.error && cell_.life != Life::killed) {
     extra.error = std::current_exception();
@@ -63,8 +63,8 @@ void Frame::note_failure() noexcept {
   report_error(title(cell_), std::current_exception());
 }
 
-void Frame::start(Locked& locked) noexcept {
-  locked.unlock();
+void Frame::start(ext::BiasedGuard& guard) noexcept {
+  guard.unlock();
   bool started = true;
   try {
     cell_.actor_class().on_start(cell_);
@@ -72,12 +72,12 @@ void Frame::start(Locked& locked) noexcept {
     started = false;
     note_failure();
   }
-  locked.relock();
+  guard.relock();
   cell_.start_due = !started;
 }
 
 /// Calls `on_stop`, ends the actor's tasks and callbacks, and destroys its object. Unlocks.
-void Frame::tear_down(Locked& locked) noexcept {
+void Frame::tear_down(ext::BiasedGuard& guard) noexcept {
   const ActorClass& type = cell_.actor_class();
   const bool built = cell_.built;
   const bool started = built && !cell_.start_due;
@@ -87,17 +87,17 @@ void Frame::tear_down(Locked& locked) noexcept {
     ext::Strand strand(cell_, &cell_);
     strand_ = &strand;
     cancel_if_due();
-    locked.unlock();
+    guard.unlock();
     try {
       type.on_stop(cell_);
     } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): it has been killed
     } catch (...) {
       report_error(title(cell_), std::current_exception());
     }
-    locked.relock();
+    guard.relock();
   }
   strand_ = nullptr;
-  locked.unlock();
+  guard.unlock();
 
   // A destructor cannot be told that it is cancelled, so it has a strand that never is.
   const ext::Strand strand(cell_, &cell_);
@@ -107,34 +107,34 @@ void Frame::tear_down(Locked& locked) noexcept {
 }
 
 /// Takes a supervised actor down, with its mailbox intact, until its supervisor says otherwise.
-void Frame::fall(Locked& locked, Extra& extra) noexcept {
+void Frame::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
   Supervised& supervised = *extra.supervised;
   std::exception_ptr error = std::exchange(extra.error, nullptr);
-  tear_down(locked);
+  tear_down(guard);
   cut_ties(cell_, false);
 
-  locked.relock();
+  guard.relock();
   extra.replay.prepend(extra.stash);
   if (extra.options.manual_demand) cell_.lane.room = std::min(cell_.lane.room, 0);
   supervised.fall = false;
   if (error) supervised.rise = false;
   std::optional<Promise<bool>> settled;
   if (!supervised.rise) settled.swap(supervised.settled);
-  locked.unlock();
+  guard.unlock();
 
   const bool heard = !error || supervised.notify(*supervised.supervisor, cell_, error);
   if (settled) settled->set_value(!error);
   settled.reset();
 
-  locked.relock();
-  if (heard) return leave(locked, Status::busy);
+  guard.relock();
+  if (heard) return leave(guard, Status::busy);
   if (!extra.error) std::swap(extra.error, error);
-  end(locked, ExitReason::failed);
+  end(guard, ExitReason::failed);
 }
 
-Frame::Next Frame::rise(Locked& locked, Extra& extra) noexcept {
+Frame::Next Frame::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
   Supervised& supervised = *extra.supervised;
-  locked.unlock();
+  guard.unlock();
   bool built = true;
   try {
     supervised.recipe->build(cell_);
@@ -142,7 +142,7 @@ Frame::Next Frame::rise(Locked& locked, Extra& extra) noexcept {
     built = false;
     note_failure();
   }
-  locked.relock();
+  guard.relock();
   if (!built) return Next::again;
 
   cell_.built = true;
@@ -152,20 +152,22 @@ Frame::Next Frame::rise(Locked& locked, Extra& extra) noexcept {
   supervised.rise = false;
   std::optional<Promise<bool>> settled;
   settled.swap(supervised.settled);
-  locked.unlock();
+  guard.unlock();
   if (settled) settled->set_value(true);
   settled.reset();
-  locked.relock();
+  guard.relock();
   return Next::again;
 }
 
-void Frame::end(Locked& locked, ExitReason reason) noexcept {
-  Senders done;
-  close_mailbox(cell_, done);
-  Chain left(std::move(cell_.lane.chain));
+void Frame::end(ext::BiasedGuard& guard, ExitReason reason) noexcept {
+  cell_.refuse_messages();
   cell_.lane.room = cell_.lane.capacity;
   Extra* extra = find_extra(cell_);
-  if (extra != nullptr || !left.empty()) [[unlikely]] {
+  if (extra != nullptr || !cell_.lane.chain.empty()) [[unlikely]] {
+    Senders done;
+    close_mailbox(cell_, done);
+    Chain left(std::move(cell_.lane.chain));
+    cell_.lane.room = cell_.lane.capacity;
     std::exception_ptr error;
     if (extra != nullptr) {
       for (Chain* chain : {&extra->replay, &extra->stash, &extra->urgent.chain}) left.prepend(*chain);
@@ -173,27 +175,27 @@ void Frame::end(Locked& locked, ExitReason reason) noexcept {
       extra->stats.queued = extra->stats.stashed = 0;
       error = reason == ExitReason::failed ? extra->error : std::exchange(extra->error, nullptr);
     }
-    locked.unlock();
+    guard.unlock();
     resume(done);
     if (error && !thrown_to_spawner_) report_error(title(cell_), error);
     error = nullptr;
     bury(cell_, left, DeadLetter::Reason::stopped);
-    locked.relock();
+    guard.relock();
   }
-  tear_down(locked);
+  tear_down(guard);
   if (cell_.extra.load(std::memory_order_acquire) != nullptr) cut_ties(cell_, true);
   strike_off(cell_);
 
-  locked.relock();
+  guard.relock();
   cell_.life = Life::ended;
   cell_.reason = reason;
   cell_.frame = nullptr;
   extra = find_extra(cell_);
-  if (extra == nullptr || extra->observers.empty()) return free_if_unused(cell_, locked.guard());
+  if (extra == nullptr || extra->observers.empty()) return free_if_unused(cell_, guard);
 
   // Nobody else touches the list of an actor that has ended.
   const AnyActor actor(ext::Ref<Cell>::share(&cell_));
-  locked.unlock();
+  guard.unlock();
   const Exit exit{reason, extra->error};
   while (Observer* observer = extra->observers.pop_front()) observer->ended(actor, exit);
 }
@@ -212,7 +214,7 @@ void Frame::cancel_if_due() noexcept {
     explicit Visit(Cell& visited) noexcept : Runnable(&arrive), cell(ext::Ref<Cell>::share(&visited)) {}
     static void arrive(Runnable& self) noexcept {
       const std::unique_ptr<Visit> visit(static_cast<Visit*>(&self));
-      const ext::SpinGuard guard(visit->cell->lock);
+      const ext::BiasedGuard guard(visit->cell->lock);
       if (Frame* const frame = visit->cell->frame) frame->cancel_if_due();
     }
     ext::Ref<Cell> cell;

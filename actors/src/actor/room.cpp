@@ -69,8 +69,7 @@ bool overdraw(Cell& cell, Sender& sender, Senders& done) noexcept {
 }
 
 void close_mailbox(Cell& cell, Senders& done) noexcept {
-  cell.plain = false;
-  if (cell.life == Cell::Life::open) cell.life = Cell::Life::draining;
+  cell.refuse_messages();
   Extra* const extra = find_extra(cell);
   if (extra == nullptr) return;
   for (const Senders& senders : extra->senders) {
@@ -103,7 +102,7 @@ Chunk* evict(Cell& cell, Extra& extra) noexcept {
   return &letter;
 }
 
-void unlock_and_wake(Cell& cell, ext::SpinGuard& guard) noexcept {
+void unlock_and_wake(Cell& cell, ext::BiasedGuard& guard) noexcept {
   if (cell.status == Cell::Status::idle && has_messages(cell)) return cell.wake(guard);
   guard.unlock();
 }
@@ -116,7 +115,7 @@ void resume(Senders& done) noexcept {
     }
     const auto debt = ext::Ref<Sender>::adopt(sender);
     const ext::Ref<Cell> debtor = std::move(sender->debtor);
-    ext::SpinGuard guard(debtor->lock);
+    ext::BiasedGuard guard(debtor->lock);
     if (debtor->status == Cell::Status::held) debtor->wake(guard);
   }
 }
@@ -127,7 +126,7 @@ void weft::this_actor::request(std::size_t count) {
   using namespace actor_detail;
   Cell& cell = current_actor("this_actor::request");
   Senders done;
-  ext::SpinGuard guard(cell.lock);
+  ext::BiasedGuard guard(cell.lock);
   Extra* const extra = find_extra(cell);
   if (extra == nullptr || !extra->options.manual_demand) {
     throw std::logic_error("this_actor::request needs the option manual_demand");

@@ -2,10 +2,10 @@
 #include <weft/actor/detail/post.hpp>
 #include <weft/cancel.hpp>
 
+#include "actor/blocked.hpp"
 #include "actor/census.hpp"
 #include "actor/frame.hpp"
 #include "actor/room.hpp"
-#include "actor/waits.hpp"
 
 namespace weft::actor_detail {
 
@@ -92,16 +92,17 @@ class Attempt {
  private:
   Cell& cell_;
   const Draft& draft_;
-  ext::SpinGuard guard_;
+  ext::BiasedGuard guard_;
   Chain dropped_;
 };
 
 /// False if the sender has been let in or refused.
 bool withdraw(Cell& cell, Sender& sender) noexcept {
   Senders done;
-  ext::SpinGuard guard(cell.lock);
+  ext::BiasedGuard guard(cell.lock);
   if (sender.to.exchange(nullptr, std::memory_order_relaxed) == nullptr) return false;
   sender.unlink();
+  sender.withdrawn = true;
   Extra& extra = *find_extra(cell);
   --extra.stats.waiting;
   // A large message may have stood in the way of small ones.
@@ -111,8 +112,7 @@ bool withdraw(Cell& cell, Sender& sender) noexcept {
   return true;
 }
 
-/// An ask is an edge of the wait graph already, and passes `blocks` as null.
-void wait_for_room(Cell& cell, Sender& sender, Cell* blocks, Shard* shard) {
+void wait_for_room(Cell& cell, Sender& sender, Shard* shard) {
   struct Parked {
     ~Parked() {
       if (shard != nullptr) --shard->parked_senders;
@@ -123,18 +123,20 @@ void wait_for_room(Cell& cell, Sender& sender, Cell* blocks, Shard* shard) {
   } const parked{sender, shard};
   if (shard != nullptr) ++shard->parked_senders;
 
-  const Blocked blocked(blocks, sender, cell);
-  if (const std::exception_ptr deadlock = blocked.check()) {
-    if (withdraw(cell, sender)) std::rethrow_exception(deadlock);
+  try {
+    wait_as(sender.actor, sender, cell, [&] { sender.waiter->park([&] { return withdraw(cell, sender); }); });
+  } catch (...) {
+    // A deadlock that is seen before parking leaves the sender in the queue.
+    if (sender.withdrawn || withdraw(cell, sender)) throw;
+    sender.waiter->park_shielded();
   }
-  sender.waiter->park([&] { return withdraw(cell, sender); });
   if (sender.letter != nullptr) throw_stopped(cell);
 }
 
 bool may_leave_debt(Cell& actor, const Shard& shard) noexcept {
   if (shard.parked_senders < parked_senders_before_debts) return false;
   if (!actor.frame->delivering() || this_task::deadline() != never) return false;
-  const ext::SpinGuard guard(actor.lock);
+  const ext::BiasedGuard guard(actor.lock);
   return !extra_of(actor).debt;
 }
 
@@ -150,7 +152,7 @@ bool leave_debt(Cell& actor, Cell& cell, const Draft& draft) {
     debt->debtor = ext::Ref<Cell>::share(&actor);
     debt->creditor = ext::Ref<Cell>::share(&cell);
   }
-  const ext::SpinGuard guard(actor.lock);
+  const ext::BiasedGuard guard(actor.lock);
   find_extra(actor)->debt = std::move(debt);
   actor.frame->interrupt();
   return true;
@@ -181,21 +183,22 @@ Chunk& seal(const Draft& draft) {
   return *letter.release();
 }
 
-void send_slow(Cell& cell, const Draft& draft, Ask* own_ask) {
-  Cell* const actor = own_ask == nullptr ? running_actor() : nullptr;
+void send_slow(Cell& cell, const Draft& draft, bool asking) {
+  Cell* const actor = asking ? nullptr : running_actor();
   if (actor == &cell) return send_to_self(cell, draft);
   Shard* const shard = ext::current_loop() != nullptr ? &local_shard() : nullptr;
   if (actor != nullptr && may_leave_debt(*actor, *shard) && leave_debt(*actor, cell, draft)) return;
 
   Waiter waiter;
-  Sender sender(cell, actor);
+  // An ask is an edge of the wait graph already.
+  Sender sender(cell, asking ? nullptr : owning_actor());
   sender.waiter = &waiter;
   {
     Attempt attempt(cell, draft);
     if (attempt.settle()) return;
     attempt.queue(sender);
   }
-  wait_for_room(cell, sender, actor, shard);
+  wait_for_room(cell, sender, shard);
 }
 
 SendResult try_send_slow(Cell& cell, const Draft& draft) {

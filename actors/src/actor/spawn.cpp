@@ -4,9 +4,9 @@
 
 #include <weft/task.hpp>
 
+#include "actor/blocked.hpp"
 #include "actor/census.hpp"
 #include "actor/frame.hpp"
-#include "actor/waits.hpp"
 
 namespace weft::actor_detail {
 
@@ -26,13 +26,15 @@ void check(const ActorOptions& options) {
 }
 
 bool only_capacity_differs(const ActorOptions& options) noexcept {
-  return options.name.empty() && options.capacity_bytes == 0 && options.when_full == WhenFull::wait &&
-         !options.manual_demand && options.max_overdraft == ActorOptions{}.max_overdraft &&
+  return options.capacity - 1 < most_room && options.name.empty() && options.capacity_bytes == 0 &&
+         options.when_full == WhenFull::wait && !options.manual_demand &&
+         options.max_overdraft == ActorOptions{}.max_overdraft &&
          options.stash_capacity == ActorOptions{}.stash_capacity &&
          options.idle_timeout.length() == ActorOptions{}.idle_timeout.length() && !options.loop;
 }
 
-std::unique_ptr<Extra> extra_for(const ActorOptions& options) {
+[[gnu::noinline]] std::unique_ptr<Extra> extra_for(const ActorOptions& options) {
+  check(options);
   auto extra = std::make_unique<Extra>();
   extra->options = options;
   extra->careful =
@@ -42,19 +44,19 @@ std::unique_ptr<Extra> extra_for(const ActorOptions& options) {
   return extra;
 }
 
-void construct_on(std::size_t loop, Cell& cell, ext::FunctionRef<void()> construct) {
+[[gnu::noinline]] void construct_on(std::size_t loop, Cell& cell, ext::FunctionRef<void()> construct) {
   bool begun = false;
   try {
     Wait wait(Wait::Kind::spawn, cell);
-    const Blocked blocked(running_actor(), wait, cell);
-    spawn_on(loop, [&] {
+    const auto build = [&] {
       begun = true;
       // The spawner is let go before the actor can wait for anything outside its constructor.
       Frame(cell).construct([&] {
         construct();
         wait.to.store(nullptr, std::memory_order_relaxed);
       });
-    }).get();
+    };
+    wait_as(owning_actor(), wait, cell, [&] { spawn_on(loop, build).get(); });
   } catch (...) {
     if (!begun) Frame(cell).construct([] { throw; });
     throw;
@@ -66,11 +68,10 @@ void construct_on(std::size_t loop, Cell& cell, ext::FunctionRef<void()> constru
 Cell& create_cell(const ActorOptions* options, Cell& (*make)()) {
   Shard& shard = local_shard();
   std::unique_ptr<Extra> extra;
-  if (options != nullptr) {
-    check(*options);
-    if (!only_capacity_differs(*options)) extra = extra_for(*options);
-  }
+  if (options != nullptr && !only_capacity_differs(*options)) [[unlikely]]
+    extra = extra_for(*options);
   Cell& cell = make();
+  cell.lock.favour_caller();
   cell.lane.room = cell.lane.capacity =
       static_cast<std::int32_t>(options != nullptr ? options->capacity : ActorOptions{}.capacity);
   if (extra) {

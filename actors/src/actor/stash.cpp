@@ -8,7 +8,7 @@ namespace weft {
 void actor_detail::stash(Cell& cell, const Draft& draft) {
   Chain letter;
   letter.push_back(seal(draft));
-  ext::SpinGuard guard(cell.lock);
+  ext::BiasedGuard guard(cell.lock);
   Extra& extra = extra_of(cell);
   if (extra.stats.stashed < extra.options.stash_capacity) {
     ++extra.stats.stashed;
@@ -22,7 +22,7 @@ void actor_detail::stash(Cell& cell, const Draft& draft) {
 
 void this_actor::unstash() {
   actor_detail::Cell& cell = actor_detail::current_actor("this_actor::unstash");
-  ext::SpinGuard guard(cell.lock);
+  ext::BiasedGuard guard(cell.lock);
   actor_detail::Extra* const extra = find_extra(cell);
   if (extra == nullptr || extra->stash.empty()) return;
   extra->replay.prepend(extra->stash);

@@ -27,7 +27,7 @@ class Tie final : public Ticket, public Observer {
     const auto tie = ext::Ref<Tie>::adopt(new Tie(holder, target, down));
     auto entry = TicketHold::share(tie.get());
     {
-      const ext::SpinGuard guard(holder.lock);
+      const ext::BiasedGuard guard(holder.lock);
       if (holder.life != Cell::Life::open) return;
       if (!table(ties_of(holder), down == nullptr).try_emplace(&target, std::move(entry)).second) return;
     }
@@ -38,7 +38,7 @@ class Tie final : public Ticket, public Observer {
   /// Takes the tie to `target` out of the table, if there is one and it is `only`, or that is null.
   static TicketHold remove(Cell& holder, const Cell* target, bool link,
                            const Ticket* only = nullptr) noexcept {
-    const ext::SpinGuard guard(holder.lock);
+    const ext::BiasedGuard guard(holder.lock);
     const Extra* const extra = find_extra(holder);
     if (extra == nullptr || !extra->ties) return {};
     Ties::Table& ties = table(*extra->ties, link);
@@ -86,7 +86,7 @@ Timer timer_for(Cell& target, ext::FunctionRef<Timer()> arm) {
   Timer timer = arm();
 
   std::vector<Ties::Timed> spent;
-  ext::SpinGuard guard(target.lock);
+  ext::BiasedGuard guard(target.lock);
   if (target.life != Cell::Life::open) {
     guard.unlock();
     timer.cancel();
@@ -112,7 +112,7 @@ void cut_ties(Cell& cell, bool for_good) noexcept {
   ext::Ref<Sender> debt;
   Timer idle_timer;
   {
-    const ext::SpinGuard guard(cell.lock);
+    const ext::BiasedGuard guard(cell.lock);
     Extra& extra = *find_extra(cell);
     if (for_good) {
       supervised = std::move(extra.supervised);

@@ -19,6 +19,7 @@ using Kind = Wait::Kind;
 struct Edge {
   ext::Ref<Cell> to;
   Kind kind = Kind::ask;
+  const Wait* wait = nullptr;  ///< Only to be compared.
   bool operator==(const Edge&) const = default;
 };
 
@@ -31,17 +32,18 @@ Cell& source(const Cycle& cycle, std::size_t index) noexcept {
 
 /// Under the actor's lock. A wait that is about to be cancelled holds nobody up.
 Wait* live_wait(const Cell& actor) noexcept {
-  const bool ending =
-      actor.frame != nullptr ? actor.frame->cancellation_due() : actor.status != Cell::Status::held;
-  return ending ? nullptr : actor.waits_for.load();
+  if (!actor.waiting.load()) return nullptr;
+  if (actor.frame != nullptr) return actor.frame->cancellation_due() ? nullptr : actor.frame->wait;
+  return actor.status == Cell::Status::held ? find_extra(actor)->debt.get() : nullptr;
 }
 
 Edge look(Cell& actor) noexcept {
-  const ext::SpinGuard guard(actor.lock);
+  const ext::BiasedGuard guard(actor.lock);
   Wait* const wait = live_wait(actor);
   if (wait == nullptr) return {};
   const ext::SpinGuard wait_guard(wait->lock);
-  return {ext::Ref<Cell>::share(wait->to.load(std::memory_order_relaxed)), wait->kind};
+  if (wait->given_up) return {};
+  return {ext::Ref<Cell>::share(wait->to.load(std::memory_order_relaxed)), wait->kind, wait};
 }
 
 /// Empty if the edges end, or run into a cycle of others.
@@ -65,14 +67,15 @@ bool still_holds(const Cycle& cycle) noexcept {
 
 /// False if the mailbox is at its ceiling.
 bool overdraw_edge(Cell& actor, Cell& target, Senders& done) noexcept {
-  const ext::SpinGuard guard(actor.lock);
-  Wait* const wait = actor.waits_for.load(std::memory_order_relaxed);
+  const ext::BiasedGuard guard(actor.lock, ext::BiasedGuard::Outer{});
+  Wait* const wait = live_wait(actor);
   if (wait == nullptr) return true;
   {
     const ext::SpinGuard wait_guard(wait->lock);
     if (wait->kind != Kind::room || wait->to.load(std::memory_order_relaxed) != &target) return true;
   }
-  ext::SpinGuard target_guard(target.lock);
+  if (&target == &actor) return overdraw(target, static_cast<Sender&>(*wait), done);
+  ext::BiasedGuard target_guard(target.lock, ext::BiasedGuard::Outer{});
   const bool moved = overdraw(target, static_cast<Sender&>(*wait), done);
   unlock_and_wake(target, target_guard);
   return moved;
@@ -96,8 +99,8 @@ std::string describe(const Cycle& cycle) {
   return text;
 }
 
-/// True if the searcher must give up. Its edge is then withdrawn.
-bool remedy(const Cycle& cycle, Senders& done) noexcept {
+/// True if the searcher must give up. Its edge then counts no more.
+bool remedy(const Cycle& cycle, Wait& searcher, Senders& done) noexcept {
   static constinit ext::SpinLock one_at_a_time;
   const ext::SpinGuard guard(one_at_a_time);
   if (!still_holds(cycle)) return false;
@@ -108,32 +111,22 @@ bool remedy(const Cycle& cycle, Senders& done) noexcept {
   // A reply that has been put aside may yet come, so it is reason enough for an overdraft but not for an
   // error.
   if (std::ranges::any_of(cycle, [](const Edge& edge) { return edge.kind == Kind::reply; })) return false;
-  retract(source(cycle, 0));
+  const ext::SpinGuard wait_guard(searcher.lock);
+  searcher.given_up = true;
   return true;
 }
 
 }  // namespace
 
-void retract(Cell& actor) noexcept {
-  const ext::SpinGuard guard(actor.lock);
-  actor.waits_for.store(nullptr, std::memory_order_relaxed);
-}
-
-std::exception_ptr break_cycle(Cell& actor, Cell& target) noexcept {
-  if (target.waits_for.load() == nullptr) [[likely]]
+std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept {
+  if (!target.waiting.load()) [[likely]]
     return nullptr;
   const Cycle cycle = follow(actor);
-  if (cycle.empty()) return nullptr;
+  if (cycle.empty() || cycle.front().wait != &wait) return nullptr;
   Senders done;
-  const bool stuck = remedy(cycle, done);
+  const bool stuck = remedy(cycle, wait, done);
   resume(done);
   return stuck ? std::make_exception_ptr(Deadlock(describe(cycle))) : nullptr;
-}
-
-Blocked::Blocked(Cell* actor, Wait& wait, Cell& target) noexcept : actor_(actor), target_(target) {
-  if (actor == nullptr) return;
-  actor->frame->before_waiting();
-  publish(*actor, wait);
 }
 
 }  // namespace weft::actor_detail

@@ -12,38 +12,24 @@
 
 #include <exception>
 
-#include <weft/actor/detail/ask.hpp>
+#include "actor/frame.hpp"
 
 namespace weft::actor_detail {
 
-/// Publishes that `actor` can do nothing until `wait` is over.
-inline void publish(Cell& actor, Wait& wait) noexcept { actor.waits_for.store(&wait); }
+/// Publishes that `actor` can do nothing until `wait` is over. Call it on the thread of the actor's frame.
+inline void publish(Cell& actor, Wait& wait) noexcept {
+  actor.frame->wait = &wait;
+  actor.waiting.store(true);
+}
 
 /// Withdraws the edge, once no searcher is looking at it.
-void retract(Cell& actor) noexcept;
+inline void retract(Cell& actor) noexcept {
+  const ext::BiasedGuard guard(actor.lock);
+  actor.waiting.store(false, std::memory_order_relaxed);
+}
 
-/// Looks for a cycle through the published wait of `actor` for `target`, and breaks it with an overdraft if
-/// it can. Otherwise it returns a `Deadlock`, and the caller must end that wait with it.
-std::exception_ptr break_cycle(Cell& actor, Cell& target) noexcept;
-
-/// An edge for as long as it lives. A null actor is a caller that blocks none.
-class Blocked {
- public:
-  /// Call it from the actor's frame.
-  Blocked(Cell* actor, Wait& wait, Cell& target) noexcept;
-  Blocked(const Blocked&) = delete;
-  Blocked& operator=(const Blocked&) = delete;
-  ~Blocked() {
-    if (actor_ != nullptr) retract(*actor_);
-  }
-
-  std::exception_ptr check() const noexcept {
-    return actor_ != nullptr ? break_cycle(*actor_, target_) : nullptr;
-  }
-
- private:
-  Cell* actor_;
-  Cell& target_;
-};
+/// If `wait`, for `target`, is the edge of `actor` and lies on a cycle, breaks that with an overdraft if it
+/// can. Otherwise it returns a `Deadlock`, and the caller must end the wait with it.
+std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept;
 
 }  // namespace weft::actor_detail

@@ -9,7 +9,7 @@ namespace {
 Future<bool> order(Cell& child, bool rise) {
   std::optional<Promise<bool>> promise(std::in_place);
   Future<bool> done = promise->future();
-  ext::SpinGuard guard(child.lock);
+  ext::BiasedGuard guard(child.lock);
   if (Supervised* const supervised = find_extra(child)->supervised.get()) {
     supervised->rise = rise;
     supervised->fall = supervised->fall || !rise;
@@ -25,7 +25,7 @@ Future<bool> order_fall(Cell& child) { return order(child, false); }
 Future<bool> order_rise(Cell& child) { return order(child, true); }
 
 void dismiss(Cell& child, std::exception_ptr error) {
-  ext::SpinGuard guard(child.lock);
+  ext::BiasedGuard guard(child.lock);
   Extra& extra = *find_extra(child);
   if (!extra.supervised || child.life > Cell::Life::draining) return;
   extra.supervised->dismissed = true;

@@ -40,7 +40,7 @@ ext::Ref<Cell> Supervisor::start(const ActorOptions& options, Cell& (*make)(),
   auto child = ext::Ref<Cell>::adopt(&actor_detail::create_cell(&options, make));
   start_cell(*child, [&] {
     {
-      const ext::SpinGuard guard(child->lock);
+      const ext::BiasedGuard guard(child->lock);
       extra_of(*child).supervised = std::move(supervised);
     }
     if (group_->closed() ||

@@ -67,6 +67,7 @@ struct Gathering::Race {
   std::atomic<std::size_t> pending;
   std::atomic<bool> closed{false};
   const Entry* winner = nullptr;
+  Join join;
   Waiter waiter;
 };
 
@@ -97,10 +98,12 @@ const Gathering::Entry* Gathering::wait(Until until) {
   Race race(until, entries_, size_);
   for (Entry& entry : entries_) {
     entry.race = &race;
+    entry.join = until == Until::first_failure || until == Until::all_settled ? &race.join : nullptr;
     if (!entry.future->done() && entry.future->listen(entry)) continue;
     entry.race = nullptr;
     if (race.report(entry)) return race.winner;
   }
+  const Joining joining(race.join);
   race.waiter.park([&] { return race.close(); });
   return race.winner;
 }

@@ -13,11 +13,13 @@ struct TaskGroup::Member final : Listener, ext::Runnable, ext::Link<>, ext::Pool
         Runnable(&arrived),
         group(its_group),
         task(ext::Ref<FutureCore>::share(&its_task)),
-        terms(its_terms) {}
+        terms(its_terms) {
+    join = &group.join_;
+  }
 
   static void ended(Listener& listener) noexcept {
     auto& self = static_cast<Member&>(listener);
-    ext::post(*self.group.loop_, self);
+    ext::post(*self.group.join_.loop, self);
   }
 
   static void arrived(ext::Runnable& runnable) noexcept {
@@ -44,7 +46,7 @@ TaskGroup::~TaskGroup() {
 
 ext::Loop& TaskGroup::require_own_loop() const {
   ext::Loop& loop = ext::require_loop(kind_);
-  if (size_ != 0 && &loop != loop_) {
+  if (size_ != 0 && &loop != join_.loop) {
     throw std::logic_error(std::string("this ") + kind_ + " is in use on another loop");
   }
   return loop;
@@ -53,7 +55,7 @@ ext::Loop& TaskGroup::require_own_loop() const {
 void TaskGroup::add(FutureCore& task, Terms terms) {
   ext::Loop& loop = require_own_loop();
   if (size_ == 0) {
-    loop_ = &loop;
+    join_.loop = &loop;
     if (body_ == nullptr) pin_.hold();  // A body is a frame, which cannot change thread anyway.
   }
   Member& member = *new Member(*this, task, terms);
@@ -133,6 +135,8 @@ void TaskGroup::wait_below(std::size_t limit) {
     require_own_loop();
     Joiner joiner(limit);
     joiners_.push_back(joiner);
+    Join for_any_one;
+    const Joining joining(limit == 1 ? join_ : for_any_one);
     joiner.waiter.park([&] { return joiner.unlink(); });
   }
 }
@@ -142,13 +146,14 @@ void TaskGroup::close() noexcept {
   while (size_ != 0) {
     Joiner joiner(1);
     joiners_.push_back(joiner);
+    const Joining joining(join_);
     joiner.waiter.park_shielded();
   }
 }
 
 bool TaskGroup::includes_caller() noexcept {
   const ext::Strand* strand = ext::Strand::current();
-  if (strand == nullptr || ext::current_loop() != loop_) return false;
+  if (strand == nullptr || ext::current_loop() != join_.loop) return false;
   for (Member& member : running_) {
     if (member.terms.held == &strand->work()) return true;
   }

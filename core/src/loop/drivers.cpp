@@ -8,6 +8,7 @@
 #include "fiber/overflow.hpp"
 #include "loop/loop.hpp"
 #include "loop/scheduler.hpp"
+#include "support/bias.hpp"
 #include "support/pool.hpp"
 
 namespace weft::ext {
@@ -19,8 +20,7 @@ Loop::Loop(detail::Scheduler& scheduler, std::size_t index)
     : scheduler_(scheduler),
       index_(index),
       first_look_(scheduler.options().loops),
-      stacks_(scheduler.options().stack_size),
-      stealable_(scheduler.options().loops > 1) {
+      stacks_(scheduler.options().stack_size) {
   trim_alarm_.set_referenced(false);
 }
 
@@ -30,6 +30,7 @@ Loop::~Loop() {
 
 void Loop::run() noexcept {
   const detail::BlockCache cache;
+  const detail::BiasSeat seat;
   detail::report_overflows();
   Fiber own_stack;
   Fiber* const outer_fiber = local.fiber;  // A simulated thread is a fiber already.

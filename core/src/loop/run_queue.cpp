@@ -8,25 +8,31 @@ namespace weft::detail {
 
 class RunQueue::Locked {
  public:
-  explicit Locked(RunQueue& queue) noexcept : queue_(queue) {
-    if (queue.shared_) queue.lock_.lock();
-  }
+  explicit Locked(RunQueue& queue) noexcept : queue_(queue), guard_(queue.lock_) {}
   Locked(const Locked&) = delete;
   Locked& operator=(const Locked&) = delete;
-  ~Locked() {
-    queue_.size_.store(queue_.ring_.size(), std::memory_order_relaxed);
-    if (queue_.shared_) queue_.lock_.unlock();
-  }
+  ~Locked() { queue_.size_.store(queue_.ring_.size(), std::memory_order_relaxed); }
 
  private:
   RunQueue& queue_;
+  ext::BiasedGuard guard_;
 };
 
-void RunQueue::append(ext::Runnable& work) noexcept {
-  const Locked locked(*this);
+inline void RunQueue::append_locked(ext::Runnable& work) noexcept {
   if (ring_.full()) [[unlikely]]
     ring_.set_capacity(2 * ring_.capacity());
   ring_.push_back({&work, pushes()});
+}
+
+void RunQueue::append(ext::Runnable& work) noexcept {
+  const Locked locked(*this);
+  append_locked(work);
+}
+
+void RunQueue::displace_next(ext::Runnable& work) noexcept {
+  const Locked locked(*this);
+  if (ext::Runnable* const displaced = next_.load(std::memory_order_relaxed)) append_locked(*displaced);
+  next_.store(&work, std::memory_order_relaxed);
 }
 
 ext::Runnable* RunQueue::pop_slow() noexcept {
@@ -40,7 +46,7 @@ ext::Runnable* RunQueue::pop_slow() noexcept {
       return work;
     }
   }
-  return next_.load(std::memory_order_relaxed) == nullptr ? nullptr : exchange_next(nullptr);
+  return next_.load(std::memory_order_relaxed) == nullptr ? nullptr : take_next();
 }
 
 bool RunQueue::steal_from(RunQueue& victim, std::uint64_t earlier) noexcept {
@@ -56,7 +62,7 @@ bool RunQueue::steal_from(RunQueue& victim, std::uint64_t earlier) noexcept {
       }
     }
   } else if (victim.pushes() == earlier) {
-    loot[0] = victim.next_.exchange(nullptr, std::memory_order_acquire);
+    loot[0] = victim.take_next();
     count = loot[0] != nullptr ? 1 : 0;
   }
   for (ext::Runnable* work : std::span(loot.data(), count)) push(*work);

@@ -4,8 +4,8 @@
 #include <boost/circular_buffer.hpp>
 #include <cstdint>
 
+#include <weft/ext/biased_lock.hpp>
 #include <weft/ext/loop.hpp>
-#include <weft/ext/spin_lock.hpp>
 
 namespace weft::detail {
 
@@ -16,8 +16,7 @@ namespace weft::detail {
 /// time, by which a thief tells work that has been left waiting from work that the owner is about to run.
 class alignas(cache_line) RunQueue {
  public:
-  /// A queue that is not `shared` has no thieves, and skips all atomic read-modify-writes.
-  explicit RunQueue(bool shared) : ring_(least_capacity), shared_(shared) {}
+  RunQueue() : ring_(least_capacity) {}
 
   /// Any thread. Exact for the owner if true; otherwise a hint.
   bool empty() const noexcept {
@@ -37,9 +36,9 @@ class alignas(cache_line) RunQueue {
   void push(ext::Runnable& work) noexcept {
     count_push();
     if (next_.load(std::memory_order_relaxed) == nullptr) [[likely]] {
-      next_.store(&work, std::memory_order_release);  // Paired with the acquire in `steal_from`.
-    } else if (ext::Runnable* displaced = exchange_next(&work)) {
-      append(*displaced);
+      next_.store(&work, std::memory_order_release);  // Paired with the acquire in `empty_next`.
+    } else {
+      displace_next(work);
     }
   }
 
@@ -55,7 +54,7 @@ class alignas(cache_line) RunQueue {
   /// Null if the queue is empty.
   ext::Runnable* pop() noexcept {
     if (--until_oldest_ >= 0 && next_.load(std::memory_order_relaxed) != nullptr) [[likely]] {
-      if (ext::Runnable* work = exchange_next(nullptr)) return work;
+      if (ext::Runnable* work = take_next()) return work;
     }
     return pop_slow();
   }
@@ -78,13 +77,20 @@ class alignas(cache_line) RunQueue {
 
   void count_push() noexcept { pushes_.store(pushes() + 1, std::memory_order_relaxed); }
 
-  ext::Runnable* exchange_next(ext::Runnable* work) noexcept {
-    if (shared_) return next_.exchange(work, std::memory_order_release);
-    ext::Runnable* const old = next_.load(std::memory_order_relaxed);
-    next_.store(work, std::memory_order_relaxed);
-    return old;
+  /// Under the lock. It writes only to a full slot, which the owner never fills without the lock.
+  ext::Runnable* empty_next() noexcept {
+    ext::Runnable* const work = next_.load(std::memory_order_acquire);
+    if (work != nullptr) next_.store(nullptr, std::memory_order_relaxed);
+    return work;
   }
 
+  ext::Runnable* take_next() noexcept {
+    const ext::BiasedGuard guard(lock_);
+    return empty_next();
+  }
+
+  void displace_next(ext::Runnable& work) noexcept;
+  void append_locked(ext::Runnable& work) noexcept;
   void append(ext::Runnable& work) noexcept;
   ext::Runnable* pop_slow() noexcept;
 
@@ -93,8 +99,7 @@ class alignas(cache_line) RunQueue {
   std::atomic<std::size_t> size_{0};           ///< Of `ring_`. Written under `lock_`.
   boost::circular_buffer<Entry> ring_;         ///< Under `lock_`. The oldest is at the front.
   int until_oldest_ = newest_in_a_row;
-  ext::SpinLock lock_;
-  const bool shared_;
+  ext::BiasedLock lock_;
 };
 
 }  // namespace weft::detail

@@ -4,11 +4,13 @@
 
 #include "loop/loop.hpp"
 #include "runtime/options.hpp"
+#include "support/bias.hpp"
 
 namespace weft::detail {
 
 Scheduler::Scheduler(const Options& options)
     : options_(options), spinning_pays_(simulation == nullptr && allowed_cores() > 1) {
+  prepare_biased_locks();
   for (std::size_t index = 0; index < options.loops; ++index) {
     loops_.push_back(std::make_unique<ext::Loop>(*this, index));
   }

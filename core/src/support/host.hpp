@@ -64,6 +64,9 @@ void yield_thread() noexcept;
 /// The CPU that the caller is on, or -1 if that is unknown or it is simulated.
 int current_cpu() noexcept;
 
+/// Waits a moment for another thread to leave a short section, and longer as the attempts add up.
+void back_off(int attempt) noexcept;
+
 /// A thread that is joined when it is destroyed.
 class Thread {
  public:

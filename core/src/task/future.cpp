@@ -8,7 +8,10 @@ namespace weft::detail {
 namespace {
 
 struct Reader : Listener {
-  Reader() noexcept : Listener([](Listener& self) noexcept { static_cast<Reader&>(self).waiter.wake(); }) {}
+  Reader() noexcept : Listener([](Listener& self) noexcept { static_cast<Reader&>(self).waiter.wake(); }) {
+    join = &own_join;
+  }
+  Join own_join;
   Waiter waiter;
 };
 
@@ -74,14 +77,28 @@ bool FutureCore::unlisten(Listener& listener) noexcept {
   return listener.unlink();
 }
 
+ext::Work* FutureCore::joiner_of(const ext::Owner* owner) noexcept {
+  const ext::SpinGuard guard(lock_);
+  for (const Listener& listener : listeners_) {
+    const Join* const join = listener.join;
+    if (join != nullptr && join->loop == local.loop && join->work != nullptr && join->owner == owner)
+      return join->work;
+  }
+  return nullptr;
+}
+
 void FutureCore::wait() {
   Reader reader;
-  if (listen(reader)) reader.waiter.park([&] { return unlisten(reader); });
+  if (!listen(reader)) return;
+  const Joining joining(reader.own_join);
+  reader.waiter.park([&] { return unlisten(reader); });
 }
 
 void FutureCore::wait_shielded() noexcept {
   Reader reader;
-  if (listen(reader)) reader.waiter.park_shielded();
+  if (!listen(reader)) return;
+  const Joining joining(reader.own_join);
+  reader.waiter.park_shielded();
 }
 
 std::exception_ptr FutureCore::error() noexcept {

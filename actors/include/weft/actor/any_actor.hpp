@@ -21,7 +21,7 @@ class WeakCell {
  public:
   WeakCell() = default;
   explicit WeakCell(Cell* cell);
-  WeakCell(const WeakCell& other) : WeakCell(other.cell_) {}
+  WeakCell(const WeakCell& other) noexcept;
   WeakCell(WeakCell&& other) noexcept : cell_(std::exchange(other.cell_, nullptr)) {}
   WeakCell& operator=(WeakCell other) noexcept {
     std::swap(cell_, other.cell_);

@@ -74,6 +74,7 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   ext::Label label_as(std::string_view kind) const noexcept {
     return {kind, origin_.file_name(), origin_.line()};
   }
+  ext::Owner* owner() const noexcept { return owner_; }
   bool running() const noexcept { return strand_ != nullptr; }
   bool is_caller() const noexcept;
   ext::Loop& loop() const noexcept { return *loop_.load(std::memory_order_relaxed); }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <weft/detail/callback.hpp>
+#include <weft/detail/join.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/ref.hpp>
 #include <weft/ext/slot.hpp>
@@ -25,6 +26,7 @@ struct Listener : ext::Link<Listener> {
   using Function = void (*)(Listener&) noexcept;
   explicit Listener(Function function) noexcept : notify(function) {}
   Function notify;
+  const Join* join = nullptr;  ///< Constant while it listens.
 };
 
 /// All of a future that does not depend on its type. Any thread.
@@ -55,6 +57,9 @@ class FutureCore : public ext::Counted {
   bool listen(Listener& listener) noexcept;
   /// False if the listener has been told. Either way it is not touched again.
   bool unlisten(Listener& listener) noexcept;
+
+  /// As `Work::joiner`.
+  ext::Work* joiner_of(const ext::Owner* owner) noexcept;
 
   void wait();
   void wait_shielded() noexcept;

@@ -11,6 +11,7 @@ class Strand;
 
 namespace weft::detail {
 
+struct Bias;
 struct ContextNode;
 struct Fiber;
 
@@ -29,6 +30,7 @@ struct Local {
   ext::Strand* strand = nullptr;   ///< The running code; null between two pieces of work.
   ContextNode* context = nullptr;  ///< Borrowed from a frame of the running code.
   Fiber* fiber = nullptr;          ///< The stack in use; null on the thread's own.
+  Bias* bias = nullptr;            ///< Null unless biased locks may favour this thread.
 
   /// The running code yields once `budget` is under `budget_floor`. The monitor thread raises the floor to
   /// end a long slice. That is a hint and publishes nothing, so every access is relaxed.

@@ -72,8 +72,8 @@ class TaskGroup final : ext::Work {
   const char* const kind_;
   const std::size_t concurrency_;
   CancelScope* const body_;
-  ext::Loop* loop_ = nullptr;  ///< Meaningful while `size_` is not zero.
-  Pin pin_;                    ///< Held for as long.
+  Join join_;  ///< Its loop is meaningful while `size_` is not zero.
+  Pin pin_;    ///< Held for as long.
   ext::List<Member> running_;
   ext::List<Member> queued_;
   ext::List<Joiner> joiners_;

@@ -42,6 +42,7 @@ class TaskCore : public Activity, ext::Runnable {
   void join() noexcept;
 
   ext::Label label() const noexcept override;
+  ext::Work* joiner() noexcept final { return result().joiner_of(owner()); }
 
  protected:
   explicit TaskCore(std::source_location origin) noexcept : Activity(origin), Runnable(&execute) {}

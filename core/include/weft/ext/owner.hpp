@@ -27,6 +27,10 @@ class Owner : public Work {
     while (has_children()) sweep();
   }
 
+  /// Called when code of this owner starts or stops waiting for tasks to end, which changes their
+  /// `Work::joiner`. It must not wait.
+  virtual void joins_changed(const Work& /*joiner*/, bool /*begun*/) noexcept {}
+
  protected:
   Owner() = default;
   ~Owner() = default;

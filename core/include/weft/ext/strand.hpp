@@ -39,6 +39,9 @@ class Work {
   /// Called when a strand of this work is about to be suspended. It must not wait.
   virtual void suspending() noexcept {}
 
+  /// Work of the same owner that is waiting for this to end, and for nothing else instead. Its loop only.
+  virtual Work* joiner() noexcept { return nullptr; }
+
  protected:
   Work() = default;
   ~Work() = default;
@@ -91,18 +94,21 @@ class Strand {
     Loan(Strand& strand, Work& work, Owner* owner) noexcept
         : strand_(strand),
           work_(std::exchange(strand.work_, &work)),
-          owner_(std::exchange(strand.owner_, owner)) {}
+          owner_(std::exchange(strand.owner_, owner)),
+          unobserved_(std::exchange(strand.unobserved_, false)) {}
     Loan(const Loan&) = delete;
     Loan& operator=(const Loan&) = delete;
     ~Loan() {
       strand_.work_ = work_;
       strand_.owner_ = owner_;
+      strand_.unobserved_ = unobserved_;
     }
 
    private:
     Strand& strand_;
     Work* work_;
     Owner* owner_;
+    bool unobserved_;
   };
 
  private:

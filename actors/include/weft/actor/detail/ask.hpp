@@ -29,7 +29,8 @@ struct Wait {
   /// Null once the wait is over. It is cleared before the target goes on to wait itself, and whoever acts on
   /// it has first taken the target's lock, so relaxed is enough. Another target is set under `lock` alone.
   std::atomic<Cell*> to;
-  Kind kind;  ///< Under `lock`.
+  Kind kind;              ///< Under `lock`, as is the next.
+  bool given_up = false;  ///< It is about to end in `Deadlock`.
   ext::SpinLock lock;
 };
 
@@ -37,7 +38,7 @@ struct Wait {
 /// The asker and each responder hold it, and the last of them deletes it.
 class Ask : public Wait, public ext::Pooled {
  public:
-  explicit Ask(Cell& target) noexcept : Wait(Kind::ask, target) {}
+  Ask(Cell& target, Waiter& its_waiter) noexcept : Wait(Kind::ask, target), waiter(&its_waiter) {}
   Ask(const Ask&) = delete;
   Ask& operator=(const Ask&) = delete;
   virtual ~Ask() = default;
@@ -45,7 +46,7 @@ class Ask : public Wait, public ext::Pooled {
   // For the asker.
 
   /// Waits for the reply of a message that is in the mailbox, and throws if that is an exception.
-  void await(Waiter& waiter);
+  void await(Waiter& its_waiter);
   /// Ends the asker's hold.
   void leave() noexcept;
 
@@ -65,8 +66,8 @@ class Ask : public Wait, public ext::Pooled {
   /// From now on it must come from `target`. False if that closes a cycle, which fails the ask.
   bool redirect(Cell& target);
 
-  Waiter* waiter = nullptr;  ///< Null once woken or gone. Under `lock`.
-  Cell* asker = nullptr;     ///< The actor that is blocked by it, if any. Valid while `waiter` is set.
+  Waiter* waiter;         ///< Null once woken or gone. Under `lock`.
+  Cell* asker = nullptr;  ///< The actor that the asker belongs to, if any. Valid while `waiter` is set.
 
  private:
   void release(ext::SpinGuard& guard) noexcept;
@@ -81,6 +82,10 @@ template <class T>
 struct AskFor final : Ask {
   using Ask::Ask;
   ext::Slot<T> slot;
+};
+
+struct LeaveAsk {
+  void operator()(Ask* ask) const noexcept { ask->leave(); }
 };
 
 struct DropAsk {

@@ -8,17 +8,16 @@
 
 #include <weft/actor/detail/chain.hpp>
 #include <weft/actor/errors.hpp>
+#include <weft/ext/biased_lock.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/owner.hpp>
-#include <weft/ext/spin_lock.hpp>
 
 namespace weft::actor_detail {
 
 struct Extra;
 class Frame;
 struct Shard;
-struct Wait;
 
 /// Messages in order, and the demand that has been signalled for more.
 struct Lane {
@@ -56,16 +55,27 @@ class Cell : public ext::Owner, public ext::Runnable, public ext::Link<Shard> {
   void release() noexcept;
 
   /// Queues an actor that is not busy, and unlocks.
-  void wake(ext::SpinGuard& guard, ext::Turn turn = ext::Turn::next) noexcept;
+  void wake(ext::BiasedGuard& guard, ext::Turn turn = ext::Turn::next) noexcept {
+    status = Status::busy;
+    guard.unlock();
+    enqueue(turn);
+  }
+
+  /// Under the lock.
+  void refuse_messages() noexcept {
+    plain = false;
+    if (life == Life::open) life = Life::draining;
+  }
 
   // Under `lock`, like the rest, except where noted.
-  ext::SpinLock lock;
+  ext::BiasedLock lock;
   Status status = Status::busy;
   bool plain = true;  ///< It is open, and `lane.room` alone says whether a message may come in.
-  Life life : 2 = Life::open;
-  ExitReason reason : 2 = ExitReason::stopped;
-  bool built : 1 = false;      ///< The user's object exists.
-  bool start_due : 1 = false;  ///< Its `on_start` has yet to return.
+  Life life = Life::open;
+  ExitReason reason = ExitReason::stopped;
+  bool built = false;                ///< The user's object exists.
+  bool start_due = false;            ///< Its `on_start` has yet to return.
+  std::atomic<bool> waiting{false};  ///< It has an edge: see `waits.hpp`.
 
   /// Any thread may add one, but the last is dropped under the lock. It may rise from zero again.
   std::atomic<std::uint32_t> references{1};
@@ -73,17 +83,18 @@ class Cell : public ext::Owner, public ext::Runnable, public ext::Link<Shard> {
   Frame* frame = nullptr;  ///< Set while it runs.
   /// Set once, under the lock, with a release for those who read its constant fields without.
   std::atomic<Extra*> extra{nullptr};
-  std::atomic<Wait*> waits_for{nullptr};  ///< See `waits.hpp`.
-  Shard* shard = nullptr;                 ///< Constant. Not to be followed once the actor has ended.
-  std::int64_t birth = 0;                 ///< Constant.
+  Shard* shard = nullptr;  ///< Constant. Not to be followed once the actor has ended.
+  std::int64_t birth = 0;  ///< Constant.
 
  protected:
   Cell() noexcept : Runnable(&dispatch) {}
   ~Cell() = default;
 
  private:
+  void enqueue(ext::Turn turn) noexcept;
   static void dispatch(Runnable& self) noexcept;
   void suspending() noexcept final;
+  void joins_changed(const Work& joiner, bool begun) noexcept final;
   void childless() noexcept final;
 };
 

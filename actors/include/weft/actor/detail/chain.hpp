@@ -22,8 +22,9 @@ struct Record;
 
 /// What can be done with one type of message for one class of actor.
 struct RecordOps {
-  /// Calls the handler, and destroys the record. It throws the actor's failure.
-  void (*deliver)(Cell&, Record&);
+  /// Calls the handler, and destroys the record. It throws the actor's failure. It returns `size`, so that
+  /// the way to the next record does not lead through memory.
+  std::size_t (*deliver)(Cell&, Record&);
   void (*destroy)(Record&) noexcept;
   void* (*message)(Record&) noexcept;
   Ask* (*take_ask)(Record&) noexcept;  ///< Null if nobody waits for a reply.
@@ -53,7 +54,8 @@ struct Chunk {
 
   void* at(std::size_t offset) noexcept { return reinterpret_cast<std::byte*>(this) + offset; }
   bool empty() const noexcept { return begin == end; }
-  Record& front() noexcept { return *std::launder(static_cast<Record*>(at(begin))); }
+  Record& record_at(std::size_t offset) noexcept { return *std::launder(static_cast<Record*>(at(offset))); }
+  Record& front() noexcept { return record_at(begin); }
 
   /// The caller must destroy the record before it frees the chunk.
   Record& pop() noexcept {

@@ -140,12 +140,7 @@ void call_handler(Cell& cell, M& message, Rider& rider, State&... state) {
 }
 
 template <class A, class M, class Rider>
-void deliver(Cell& cell, Record& record) {
-  struct Destroy {
-    ~Destroy() { Letter<M, Rider>::destroy(record); }
-    Record& record;
-  } const destroy{record};
-  auto& letter = Letter<M, Rider>::of(record);
+void route(Cell& cell, Letter<M, Rider>& letter) {
   const ContextGuard context(letter.context);
   M& message = letter.held.get();
   [[maybe_unused]] A& actor = state_of<A>(cell);
@@ -169,6 +164,16 @@ void deliver(Cell& cell, Record& record) {
   } else {
     call_handler<A>(cell, message, letter.rider);
   }
+}
+
+template <class A, class M, class Rider>
+std::size_t deliver(Cell& cell, Record& record) {
+  struct Destroy {
+    ~Destroy() { Letter<M, Rider>::destroy(record); }
+    Record& record;
+  } const destroy{record};
+  route<A>(cell, Letter<M, Rider>::of(record));
+  return sizeof(Letter<M, Rider>);
 }
 
 template <class A, class M, class Rider, class L = Letter<M, Rider>>

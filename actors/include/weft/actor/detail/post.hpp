@@ -11,7 +11,7 @@
 
 namespace weft::actor_detail {
 
-void send_slow(Cell& cell, const Draft& draft, Ask* own_ask = nullptr);
+void send_slow(Cell& cell, const Draft& draft, bool asking = false);
 SendResult try_send_slow(Cell& cell, const Draft& draft);
 
 /// Lets a message in whether there is room or not. False, with the message untouched, if the actor takes no
@@ -23,7 +23,7 @@ template <class M, class Rider>
 bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn turn) {
   using L = Letter<M, Rider>;
   if constexpr (Urgent<M>) return false;
-  ext::SpinGuard guard(cell.lock);
+  ext::BiasedGuard guard(cell.lock);
   if (!cell.plain || cell.lane.room <= 0) [[unlikely]]
     return false;
   cell.lane.chain.with_space(sizeof(L)).push(sizeof(L),
@@ -52,33 +52,23 @@ bool signal(Cell& cell, M message) {
   return signal(cell, Draft(record_ops<A, M, NoRider>, message, rider));
 }
 
-/// The asker's side of one ask. If the caller is a handler, its actor counts as waiting for the target.
-class Asking {
- public:
-  explicit Asking(Ask& ask) noexcept : ask_(ask) { ask.waiter = &waiter_; }
-  Asking(const Asking&) = delete;
-  Asking& operator=(const Asking&) = delete;
-  ~Asking();
-
-  /// Throws `Deadlock`.
-  void begin();
-  void await() { ask_.await(waiter_); }
-
- private:
-  Ask& ask_;
-  Waiter waiter_;
-};
+/// Calls `ask`, as a wait for `cell` on the part of the actor that the caller belongs to, if any.
+void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask);
 
 template <class R, class M>
 R ask(Cell& cell, const RecordOps& ops, M& message) {
   checkpoint();
-  auto* const state = new AskFor<R>(cell);
-  Asking asking(*state);
-  AskHold rider(state);
-  asking.begin();
-  if (!post(cell, ops, message, rider, ext::Turn::handoff))
-    send_slow(cell, Draft(ops, message, rider), state);
-  asking.await();
+  Waiter waiter;
+  const std::unique_ptr<AskFor<R>, LeaveAsk> state(new AskFor<R>(cell, waiter));
+  AskHold rider(state.get());
+  const auto post_and_wait = [&] {
+    if (!post(cell, ops, message, rider, ext::Turn::handoff))
+      send_slow(cell, Draft(ops, message, rider), true);
+    state->await(waiter);
+  };
+  const ext::Strand* const strand = ext::Strand::current();
+  strand != nullptr && strand->owner() != nullptr ? ask_for_owner(*state, cell, post_and_wait)
+                                                  : post_and_wait();
   return state->slot.take();
 }
 

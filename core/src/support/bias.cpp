@@ -1,0 +1,128 @@
+#include "support/bias.hpp"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+
+#include <weft/ext/biased_lock.hpp>
+
+#include "support/host.hpp"
+
+namespace weft {
+
+namespace detail {
+
+namespace {
+
+constexpr std::uint16_t era_mask = 0xff;
+constexpr int seat_shift = 8;
+constexpr std::uint8_t streak_that_earns_favour = 32;
+
+/// Plain entries that take about as long as a revocation takes from one loop.
+constexpr std::int32_t revocation_cost = 1024;
+constexpr std::int32_t longest_penance = 1 << 22;
+
+/// Seats outlive their threads, because a lock may bear a tag for ever.
+struct Seat {
+  alignas(cache_line) Bias bias;
+  alignas(cache_line) ext::SpinLock lock;  ///< Held for the whole of a revocation. It guards the next two.
+  std::uint16_t tag = 0;                   ///< As in `bias`, but off the line that the loop writes.
+  bool taken = false;
+};
+
+constinit std::array<Seat, 256> seats;  // The first stays empty: it stands for threads that have none.
+constinit std::atomic<std::int32_t> seats_taken{0};  // Like the next, it publishes nothing.
+constinit std::atomic<bool> kernel_fences{false};
+
+bool membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+
+void begin_era(Seat& seat) noexcept {
+  const auto index = static_cast<std::size_t>(&seat - seats.data());
+  seat.tag = static_cast<std::uint16_t>(index << seat_shift | ((seat.tag & era_mask) % era_mask + 1));
+  seat.bias.tag.store(seat.tag);
+}
+
+/// Returns once the loop that has or had this tag is in no section that it entered by it.
+void revoke(std::uint16_t tag) noexcept {
+  Seat& seat = seats[tag >> seat_shift];
+  const ext::SpinGuard guard(seat.lock);
+  if (seat.tag != tag || !seat.taken) return;
+  begin_era(seat);
+  if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+    std::perror("weft: membarrier was allowed when the runtime started, and now fails");
+    std::abort();
+  }
+  for (int attempt = 0; seat.bias.inside.load() != 0; ++attempt) back_off(attempt);
+}
+
+/// Sets the loop's penance after a revocation: longer if its favours had not paid for it, else shorter.
+void do_penance(Bias& bias, std::uint16_t tag) noexcept {
+  const std::int32_t cost = revocation_cost * seats_taken.load(std::memory_order_relaxed);
+  const bool paid = std::exchange(bias.entries, 0) > 4 * static_cast<std::uint64_t>(cost);
+  bias.penance = std::clamp(paid ? bias.last_penance / 4 : bias.last_penance * 2, cost, longest_penance);
+  bias.last_penance = bias.penance;
+  bias.known_tag = tag;
+}
+
+}  // namespace
+
+void prepare_biased_locks() noexcept {
+  kernel_fences.store(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED), std::memory_order_relaxed);
+}
+
+BiasSeat::BiasSeat() noexcept {
+  if (!kernel_fences.load(std::memory_order_relaxed)) return;
+  for (std::size_t index = 1; index < seats.size() && local.bias == nullptr; ++index) {
+    Seat& seat = seats[index];
+    const ext::SpinGuard guard(seat.lock);
+    if (std::exchange(seat.taken, true)) continue;
+    seats_taken.fetch_add(1, std::memory_order_relaxed);
+    begin_era(seat);
+    seat.bias.last_penance = 0;
+    do_penance(seat.bias, seat.tag);
+    local.bias = &seat.bias;
+  }
+}
+
+BiasSeat::~BiasSeat() {
+  const Bias* const bias = std::exchange(local.bias, nullptr);
+  if (bias == nullptr) return;
+  Seat& seat = seats[bias->known_tag >> seat_shift];
+  const ext::SpinGuard guard(seat.lock);
+  seat.taken = false;
+  seats_taken.fetch_sub(1, std::memory_order_relaxed);
+}
+
+}  // namespace detail
+
+void ext::BiasedLock::lock_plainly() noexcept {
+  using namespace detail;
+  plain_.lock();
+  Bias* const bias = local.bias;
+  const auto own_seat = static_cast<std::uint16_t>(bias != nullptr ? bias->known_tag & ~era_mask : 0);
+  const std::uint16_t found = tag_.load(std::memory_order_relaxed);
+  // Wiped before the seat is looked at, so that it cannot become good again behind the check.
+  tag_.store(own_seat, std::memory_order_relaxed);
+  if ((found & ~era_mask) != own_seat) {
+    streak_ = 0;
+    if ((found & era_mask) != 0) revoke(found);
+  }
+  if (bias == nullptr) return;
+
+  if (const std::uint16_t tag = bias->tag.load(std::memory_order_relaxed); tag != bias->known_tag)
+      [[unlikely]]
+    do_penance(*bias, tag);
+  if (bias->penance > 0) {
+    --bias->penance;
+  } else if (++streak_ >= streak_that_earns_favour) {
+    streak_ = 0;
+    tag_.store(bias->known_tag, std::memory_order_relaxed);
+  }
+}
+
+}  // namespace weft
