@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include <weft/detail/local.hpp>
 #include <weft/ext/biased_lock.hpp>
 
 #include "support/host.hpp"
@@ -16,6 +17,8 @@
 namespace weft {
 
 namespace detail {
+
+constinit thread_local Bias bias;
 
 namespace {
 
@@ -28,11 +31,10 @@ constexpr std::int32_t revocation_cost = 1024;
 constexpr std::int32_t longest_penance = 1 << 22;
 
 /// Seats outlive their threads, because a lock may bear a tag for ever.
-struct Seat {
-  alignas(cache_line) Bias bias;
-  alignas(cache_line) ext::SpinLock lock;  ///< Held for the whole of a revocation. It guards the next two.
-  std::uint16_t tag = 0;                   ///< As in `bias`, but off the line that the loop writes.
-  bool taken = false;
+struct alignas(cache_line) Seat {
+  ext::SpinLock lock;  ///< Held for the whole of a revocation. It guards the rest.
+  std::uint16_t tag = 0;  ///< As in `holder`, but off the line that its thread writes.
+  Bias* holder = nullptr;
 };
 
 constinit std::array<Seat, 256> seats;  // The first stays empty: it stands for threads that have none.
@@ -44,24 +46,24 @@ bool membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 
 void begin_era(Seat& seat) noexcept {
   const auto index = static_cast<std::size_t>(&seat - seats.data());
   seat.tag = static_cast<std::uint16_t>(index << seat_shift | ((seat.tag & era_mask) % era_mask + 1));
-  seat.bias.tag.store(seat.tag);
+  seat.holder->tag.store(seat.tag);
 }
 
 /// Returns once the loop that has or had this tag is in no section that it entered by it.
 void revoke(std::uint16_t tag) noexcept {
   Seat& seat = seats[tag >> seat_shift];
   const ext::SpinGuard guard(seat.lock);
-  if (seat.tag != tag || !seat.taken) return;
+  if (seat.tag != tag || seat.holder == nullptr) return;
   begin_era(seat);
   if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
     std::perror("weft: membarrier was allowed when the runtime started, and now fails");
     std::abort();
   }
-  for (int attempt = 0; seat.bias.inside.load() != 0; ++attempt) back_off(attempt);
+  for (int attempt = 0; seat.holder->inside.load() != 0; ++attempt) back_off(attempt);
 }
 
 /// Sets the loop's penance after a revocation: longer if its favours had not paid for it, else shorter.
-void do_penance(Bias& bias, std::uint16_t tag) noexcept {
+void do_penance(std::uint16_t tag) noexcept {
   const std::int32_t cost = revocation_cost * seats_taken.load(std::memory_order_relaxed);
   const bool paid = std::exchange(bias.entries, 0) > 4 * static_cast<std::uint64_t>(cost);
   bias.penance = std::clamp(paid ? bias.last_penance / 4 : bias.last_penance * 2, cost, longest_penance);
@@ -75,27 +77,29 @@ void prepare_biased_locks() noexcept {
   kernel_fences.store(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED), std::memory_order_relaxed);
 }
 
+// Simulated loops share a thread, which has no use for a seat.
 BiasSeat::BiasSeat() noexcept {
-  if (!kernel_fences.load(std::memory_order_relaxed)) return;
-  for (std::size_t index = 1; index < seats.size() && local.bias == nullptr; ++index) {
+  if (simulation != nullptr || !kernel_fences.load(std::memory_order_relaxed)) return;
+  for (std::size_t index = 1; index < seats.size() && bias.known_tag == Bias::no_seat; ++index) {
     Seat& seat = seats[index];
     const ext::SpinGuard guard(seat.lock);
-    if (std::exchange(seat.taken, true)) continue;
+    if (seat.holder != nullptr) continue;
+    seat.holder = &bias;
     seats_taken.fetch_add(1, std::memory_order_relaxed);
     begin_era(seat);
-    seat.bias.last_penance = 0;
-    do_penance(seat.bias, seat.tag);
-    local.bias = &seat.bias;
+    bias.last_penance = 0;
+    do_penance(seat.tag);
   }
 }
 
 BiasSeat::~BiasSeat() {
-  const Bias* const bias = std::exchange(local.bias, nullptr);
-  if (bias == nullptr) return;
-  Seat& seat = seats[bias->known_tag >> seat_shift];
+  if (bias.known_tag == Bias::no_seat) return;
+  Seat& seat = seats[bias.known_tag >> seat_shift];
   const ext::SpinGuard guard(seat.lock);
-  seat.taken = false;
+  seat.holder = nullptr;
   seats_taken.fetch_sub(1, std::memory_order_relaxed);
+  bias.tag.store(bias.known_tag = Bias::no_seat, std::memory_order_relaxed);
+  bias.penance = 1;
 }
 
 }  // namespace detail
@@ -103,8 +107,7 @@ BiasSeat::~BiasSeat() {
 void ext::BiasedLock::lock_plainly() noexcept {
   using namespace detail;
   plain_.lock();
-  Bias* const bias = local.bias;
-  const auto own_seat = static_cast<std::uint16_t>(bias != nullptr ? bias->known_tag & ~era_mask : 0);
+  const auto own_seat = static_cast<std::uint16_t>(bias.known_tag & ~era_mask);
   const std::uint16_t found = tag_.load(std::memory_order_relaxed);
   // Wiped before the seat is looked at, so that it cannot become good again behind the check.
   tag_.store(own_seat, std::memory_order_relaxed);
@@ -112,16 +115,16 @@ void ext::BiasedLock::lock_plainly() noexcept {
     streak_ = 0;
     if ((found & era_mask) != 0) revoke(found);
   }
-  if (bias == nullptr) return;
+  if (own_seat == 0) return;
 
-  if (const std::uint16_t tag = bias->tag.load(std::memory_order_relaxed); tag != bias->known_tag)
+  if (const std::uint16_t tag = bias.tag.load(std::memory_order_relaxed); tag != bias.known_tag)
       [[unlikely]]
-    do_penance(*bias, tag);
-  if (bias->penance > 0) {
-    --bias->penance;
+    do_penance(tag);
+  if (bias.penance > 0) {
+    --bias.penance;
   } else if (++streak_ >= streak_that_earns_favour) {
     streak_ = 0;
-    tag_.store(bias->known_tag, std::memory_order_relaxed);
+    tag_.store(bias.known_tag, std::memory_order_relaxed);
   }
 }
 

@@ -11,7 +11,6 @@ class Strand;
 
 namespace weft::detail {
 
-struct Bias;
 struct ContextNode;
 struct Fiber;
 
@@ -30,7 +29,6 @@ struct Local {
   ext::Strand* strand = nullptr;   ///< The running code; null between two pieces of work.
   ContextNode* context = nullptr;  ///< Borrowed from a frame of the running code.
   Fiber* fiber = nullptr;          ///< The stack in use; null on the thread's own.
-  Bias* bias = nullptr;            ///< Null unless biased locks may favour this thread.
 
   /// The running code yields once `budget` is under `budget_floor`. The monitor thread raises the floor to
   /// end a long slice. That is a hint and publishes nothing, so every access is relaxed.

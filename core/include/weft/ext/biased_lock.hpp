@@ -15,24 +15,27 @@
 #include <cstdint>
 #include <utility>
 
-#include <weft/detail/local.hpp>
 #include <weft/ext/spin_lock.hpp>
 
 namespace weft::detail {
 
-/// One loop's side of every biased lock.
+/// One thread's side of every biased lock.
 struct Bias {
+  static constexpr std::uint16_t no_seat = 1;  ///< A tag that no lock ever bears.
+
   /// A seat in the high byte, and in the low one an era that is never zero. Changed under the seat's lock.
-  std::atomic<std::uint16_t> tag{0};
-  /// How many locks the loop holds by favour. Release, paired with the acquire of a revoker.
+  std::atomic<std::uint16_t> tag{no_seat};
+  /// How many locks the thread holds by favour. Release, paired with the acquire of a revoker.
   std::atomic<std::uint32_t> inside{0};
 
-  // The loop's own.
+  // The thread's own.
   std::uint64_t entries = 0;  ///< By favour, in this era.
-  std::int32_t penance = 0;   ///< How many plain entries are due before the next favour.
+  std::int32_t penance = 1;   ///< How many plain entries are due before the next favour.
   std::int32_t last_penance = 0;
-  std::uint16_t known_tag = 0;
+  std::uint16_t known_tag = no_seat;
 };
+
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local Bias bias;
 
 }  // namespace weft::detail
 
@@ -43,34 +46,32 @@ class BiasedLock {
  public:
   /// For a new lock that no other thread can reach yet, and that the calling loop will probably keep.
   void favour_caller() noexcept {
-    const detail::Bias* const bias = detail::local.bias;
-    if (bias != nullptr && bias->penance <= 0) tag_.store(bias->known_tag, std::memory_order_relaxed);
+    if (detail::bias.penance == 0) tag_.store(detail::bias.known_tag, std::memory_order_relaxed);
   }
 
  private:
   friend class BiasedGuard;
 
-  /// Null if the lock does not favour the caller.
-  detail::Bias* enter() noexcept {
-    detail::Bias* const bias = detail::local.bias;
-    if (bias == nullptr) return nullptr;
-    const std::uint32_t depth = bias->inside.load(std::memory_order_relaxed);
+  /// False if the lock does not favour the caller.
+  bool enter() noexcept {
+    using detail::bias;
+    const std::uint32_t depth = bias.inside.load(std::memory_order_relaxed);
 #ifdef __SANITIZE_THREAD__  // It knows nothing of the kernel's fence.
     constexpr auto order = std::memory_order_seq_cst;
 #else
     constexpr auto order = std::memory_order_relaxed;
 #endif
-    bias->inside.store(depth + 1, order);
+    bias.inside.store(depth + 1, order);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     // Acquire, so that an era that has come round again is not paired with a mark that has been wiped since.
     const std::uint16_t tag =
-        bias->tag.load(order == std::memory_order_relaxed ? std::memory_order_acquire : order);
+        bias.tag.load(order == std::memory_order_relaxed ? std::memory_order_acquire : order);
     if (tag == tag_.load(std::memory_order_relaxed)) {
-      ++bias->entries;
-      return bias;
+      ++bias.entries;
+      return true;
     }
-    bias->inside.store(depth, std::memory_order_release);
-    return nullptr;
+    bias.inside.store(depth, std::memory_order_release);
+    return false;
   }
 
   void lock_plainly() noexcept;
@@ -88,30 +89,36 @@ class [[nodiscard]] BiasedGuard {
   struct Outer {};
 
   explicit BiasedGuard(BiasedLock& lock) noexcept : lock_(lock) { relock(); }
-  BiasedGuard(BiasedLock& lock, Outer /*outer*/) noexcept : lock_(lock), plain_(true) { lock.lock_plainly(); }
+  BiasedGuard(BiasedLock& lock, Outer /*outer*/) noexcept : lock_(lock), held_(Held::plainly) { lock.lock_plainly(); }
   BiasedGuard(const BiasedGuard&) = delete;
   BiasedGuard& operator=(const BiasedGuard&) = delete;
   ~BiasedGuard() { unlock(); }
 
   void relock() noexcept {
-    bias_ = lock_.enter();
-    plain_ = bias_ == nullptr;
-    if (plain_) lock_.lock_plainly();
+    if (lock_.enter()) [[likely]] {
+      held_ = Held::by_favour;
+    } else {
+      lock_.lock_plainly();
+      held_ = Held::plainly;
+    }
   }
 
   /// Does nothing if it is not held.
   void unlock() noexcept {
-    if (detail::Bias* const bias = std::exchange(bias_, nullptr)) {
-      bias->inside.store(bias->inside.load(std::memory_order_relaxed) - 1, std::memory_order_release);
-    } else if (std::exchange(plain_, false)) {
+    using detail::bias;
+    if (held_ == Held::by_favour) [[likely]] {
+      bias.inside.store(bias.inside.load(std::memory_order_relaxed) - 1, std::memory_order_release);
+    } else if (held_ == Held::plainly) {
       lock_.plain_.unlock();
     }
+    held_ = Held::no;
   }
 
  private:
+  enum class Held : std::uint8_t { no, by_favour, plainly };
+
   BiasedLock& lock_;
-  detail::Bias* bias_ = nullptr;
-  bool plain_ = false;
+  Held held_ = Held::no;
 };
 
 }  // namespace weft::ext
