@@ -32,8 +32,7 @@ class Channel {
 
   /// Buffers up to `capacity` items, and allocates only as they come. With none, a send waits for a receive.
   explicit Channel(std::size_t capacity = 0)
-      : core_(ext::Ref<detail::ChannelCore>::adopt(
-            new detail::ChannelCore(detail::item_type<detail::Packed<T>>, capacity))) {}
+      : core_(ext::Ref<detail::ChannelCore>::adopt(new detail::ChannelCore(item_type, capacity))) {}
   Channel(const Channel&) = default;
   Channel& operator=(const Channel&) = default;
 
@@ -42,9 +41,9 @@ class Channel {
   bool send(T item) const {
     if constexpr (detail::boxed<T>) {
       auto box = std::make_unique<T>(std::move(item));
-      return core_->send(&box);
+      return core_->send<item_type>(&box);
     } else {
-      return core_->send(std::addressof(item));
+      return core_->send<item_type>(std::addressof(item));
     }
   }
 
@@ -56,7 +55,7 @@ class Channel {
   /// taken nothing.
   std::optional<T> receive() const {
     detail::Arrival<T> arrival;
-    return arrival.unpack(core_->receive(arrival.room()));
+    return arrival.unpack(core_->receive<item_type>(arrival.room()));
   }
 
   /// Empty if no item is ready. Never waits.
@@ -86,6 +85,8 @@ class Channel {
   detail::ChannelCore& core() const noexcept { return *core_; }
 
  private:
+  static constexpr const detail::ItemType& item_type = detail::item_type<detail::Packed<T>>;
+
   bool offer(detail::Packed<T>&& item) const { return core_->try_send(std::addressof(item)); }
 
   ext::Ref<detail::ChannelCore> core_;

@@ -64,7 +64,7 @@ class ConditionVariable {
   static void begin(bool locked);
   bool park(ext::FunctionRef<void()> unlock, ext::FunctionRef<void()> relock, TimePoint deadline);
 
-  ext::SpinLock lock_;  ///< Guards the queue.
+  detail::BiasedLock lock_;  ///< Guards the queue.
   detail::WaitQueue waiting_;
 };
 

@@ -29,7 +29,7 @@ class Event {
   [[nodiscard]] bool wait_for(Delay limit) { return wait_until(limit.from_now()); }
 
  private:
-  ext::SpinLock lock_;  ///< Guards the queue, and writes to the flag.
+  detail::BiasedLock lock_;  ///< Guards the queue, and writes to the flag.
   std::atomic<bool> set_{false};
   detail::WaitQueue waiting_;
 };

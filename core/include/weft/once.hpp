@@ -31,7 +31,7 @@ class Once {
   bool wait_for_turn();
   void end_turn(bool succeeded) noexcept;
 
-  ext::SpinLock lock_;  ///< Guards the rest, and writes to `done_`.
+  detail::BiasedLock lock_;  ///< Guards the rest, and writes to `done_`.
   std::atomic<bool> done_{false};
   const void* runner_ = nullptr;  ///< The strand or thread that has the turn, or null.
   detail::WaitQueue waiting_;

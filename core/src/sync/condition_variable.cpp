@@ -6,13 +6,13 @@ namespace weft {
 
 void ConditionVariable::notify_one() noexcept {
   detail::Wakeups wakeups;
-  const ext::SpinGuard guard(lock_);
+  const detail::Guard guard(lock_);
   if (detail::Place* place = waiting_.claim_first()) wakeups.add(*place, detail::Outcome::done);
 }
 
 void ConditionVariable::notify_all() noexcept {
   detail::Wakeups wakeups;
-  const ext::SpinGuard guard(lock_);
+  const detail::Guard guard(lock_);
   waiting_.claim_all(wakeups, detail::Outcome::done);
 }
 

@@ -4,20 +4,20 @@ namespace weft {
 
 void Event::set() noexcept {
   detail::Wakeups wakeups;
-  const ext::SpinGuard guard(lock_);
+  const detail::Guard guard(lock_);
   set_.store(true, std::memory_order_release);
   waiting_.claim_all(wakeups, detail::Outcome::done);
 }
 
 void Event::reset() noexcept {
-  const ext::SpinGuard guard(lock_);
+  const detail::Guard guard(lock_);
   set_.store(false, std::memory_order_relaxed);  // Nobody acquires through a false.
 }
 
 bool Event::wait_until(TimePoint deadline) {
   checkpoint();
   if (is_set()) return true;
-  ext::SpinGuard guard(lock_);
+  detail::Guard guard(lock_);
   detail::Place place;
   return is_set() || waiting_.wait(place, lock_, deadline, guard) == detail::Outcome::done;
 }

@@ -17,7 +17,7 @@ bool Once::wait_for_turn() {
   void* caller = ext::Strand::current();
   if (caller == nullptr) caller = &detail::local;
 
-  ext::SpinGuard guard(lock_);
+  detail::Guard guard(lock_);
   if (done()) return false;
   if (runner_ == nullptr) {
     runner_ = caller;
@@ -31,7 +31,7 @@ bool Once::wait_for_turn() {
 
 void Once::end_turn(bool succeeded) noexcept {
   detail::Wakeups wakeups;
-  const ext::SpinGuard guard(lock_);
+  const detail::Guard guard(lock_);
   runner_ = nullptr;
   if (succeeded) {
     done_.store(true, std::memory_order_release);

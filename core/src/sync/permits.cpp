@@ -12,13 +12,13 @@ struct detail::Permits::Request : Place {
   const ext::Loop* loop = local.loop;
 };
 
-void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, ext::SpinGuard& guard) {
+void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, Guard& guard) {
   Request request;
   request.permits = count;
   request.grant = grant;
   if (queue(request, guard) == Outcome::done) return;
 
-  ext::SpinGuard again(lock_);
+  Guard again(lock_);
   calling_ = false;
   if (available_ >= count) {
     available_ -= count;
@@ -29,7 +29,7 @@ void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, ext::SpinGuard
   queue(request, again);
 }
 
-detail::Outcome detail::Permits::queue(Request& request, ext::SpinGuard& guard) {
+detail::Outcome detail::Permits::queue(Request& request, Guard& guard) {
   // A caller that gives up may have been holding back smaller requests behind it.
   return waiting_.wait(
       request, lock_, never, [&] { guard.unlock(); }, [this](Wakeups& wakeups) { serve(wakeups); });
@@ -50,7 +50,7 @@ void detail::Permits::serve(Wakeups& wakeups) noexcept {
   }
 }
 
-void detail::Permits::serve_and_unlock(ext::SpinGuard& guard) noexcept {
+void detail::Permits::serve_and_unlock(Guard& guard) noexcept {
   Wakeups wakeups;
   serve(wakeups);
   guard.unlock();

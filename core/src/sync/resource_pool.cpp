@@ -37,7 +37,7 @@ Resource* PoolCore::try_acquire() {
 
 void PoolCore::give_back(Resource& resource) noexcept {
   {
-    const ext::SpinGuard guard(lock_);
+    const Guard guard(lock_);
     resource.next_idle = std::exchange(idle_, &resource);
     ++idle_count_;
   }
@@ -50,7 +50,7 @@ void PoolCore::discard(Resource& resource) noexcept {
 }
 
 std::size_t PoolCore::idle() const noexcept {
-  const ext::SpinGuard guard(lock_);
+  const Guard guard(lock_);
   return idle_count_;
 }
 
@@ -59,7 +59,7 @@ void PoolCore::destroy_idle() noexcept {
 }
 
 Resource* PoolCore::take_idle() noexcept {
-  const ext::SpinGuard guard(lock_);
+  const Guard guard(lock_);
   if (idle_ == nullptr) return nullptr;
   --idle_count_;
   return std::exchange(idle_, idle_->next_idle);

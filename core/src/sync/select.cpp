@@ -100,8 +100,7 @@ class Selection {
       if (left.size() > 1) std::swap(left[0], left[draw(left.size())]);
       Choice& choice = *left[0];
       Handover handover;
-      const ext::SpinGuard guard =
-          choice.channel->enter(choice.kind == Kind::send ? Side::sender : Side::receiver);
+      const Guard guard = choice.channel->enter(choice.kind == Kind::send ? Side::sender : Side::receiver);
       if (attempt(choice, handover)) return &choice;
     }
     return nullptr;
@@ -127,7 +126,7 @@ class Selection {
       if (choice->outcome != Outcome::none) {
         served = choice;
       } else {
-        const ext::SpinGuard guard(choice->channel->lock_);
+        const Guard guard(choice->channel->lock_);
         queue_of(*choice).leave(*choice);
       }
     }

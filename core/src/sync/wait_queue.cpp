@@ -12,11 +12,11 @@ void WaitQueue::claim_all(Wakeups& wakeups, Outcome outcome) noexcept {
   while (Place* place = claim_first(std::numeric_limits<std::ptrdiff_t>::max())) wakeups.add(*place, outcome);
 }
 
-void WaitQueue::abandon(ext::SpinLock& lock) noexcept {
+void WaitQueue::abandon(BiasedLock& lock) noexcept {
   Wakeups wakeups;
   while (true) {
     {
-      const ext::SpinGuard guard(lock);
+      const Guard guard(lock);
       claim_all(wakeups, Outcome::abandoned);
       if (passed_over_ == 0) return;
     }

@@ -37,9 +37,27 @@ class ChannelCore final : public ext::Counted {
       : buffer_(type, capacity), capacity_(capacity) {}
   ~ChannelCore() override;
 
-  bool send(void* item);
+  /// `Type` is the channel's own. Knowing it, these two move an item that only meets the buffer in line.
+  template <const ItemType& Type>
+  bool send(void* item) {
+    checkpoint();
+    Guard guard = enter(Side::sender);
+    if (closed_ || !receivers_.empty() || buffer_.size() == capacity_) return send_or_wait(item, guard);
+    buffer_.reserve();
+    buffer_.push(item, Type);
+    return true;
+  }
+
+  template <const ItemType& Type>
+  bool receive(void* room) {
+    checkpoint();
+    Guard guard = enter(Side::receiver);
+    if (buffer_.size() == 0 || !senders_.empty()) return receive_or_wait(room, guard);
+    buffer_.pop(room, Type);
+    return true;
+  }
+
   bool try_send(void* item);
-  bool receive(void* room);
   bool try_receive(void* room);
   void close() noexcept;
 
@@ -57,7 +75,7 @@ class ChannelCore final : public ext::Counted {
     if (Place* receiver = receivers_.claim_first()) return meet(*receiver, receiver->item, item, handover);
     if (buffer_.size() == capacity_) return Outcome::none;
     buffer_.reserve();
-    buffer_.push(item);
+    buffer_.push(item, buffer_.type());
     return Outcome::done;
   }
 
@@ -69,9 +87,9 @@ class ChannelCore final : public ext::Counted {
     if (!senders_.empty()) [[unlikely]] {
       buffer_.reserve();
       handover.peer = senders_.claim_first();
-      if (handover.peer != nullptr) buffer_.push(handover.peer->item);
+      if (handover.peer != nullptr) buffer_.push(handover.peer->item, buffer_.type());
     }
-    buffer_.pop(room);
+    buffer_.pop(room, buffer_.type());
     return Outcome::done;
   }
 
@@ -85,16 +103,18 @@ class ChannelCore final : public ext::Counted {
 
   enum class Side : bool { sender, receiver };
 
-  ext::SpinGuard enter(Side side) noexcept {
-    if (!lock_.try_lock()) [[unlikely]]
-      contend(side);
-    return {lock_, ext::SpinGuard::Adopt()};
+  /// Whoever backs off gives the other side a run of operations with the channel in its own cache. That is
+  /// wasted on a sender with little room or a receiver with few items, so the side with more to do insists.
+  Guard enter(Side side) noexcept {
+    return Guard(lock_, [=, this] { return (buffer_.size() > capacity_ / 2) == (side == Side::receiver); });
   }
 
-  void contend(Side side) noexcept;
-  bool wait_in(WaitQueue& queue, void* item, ext::SpinGuard& guard);
+  /// Each unlocks `guard`, unless it throws.
+  bool send_or_wait(void* item, Guard& guard);
+  bool receive_or_wait(void* room, Guard& guard);
+  bool conclude(Outcome outcome, WaitQueue& queue, void* item, Guard& guard);
 
-  mutable ext::SpinLock lock_;  ///< Guards all that is not const.
+  mutable BiasedLock lock_;  ///< Guards all that is not const.
   bool closed_ = false;
   ItemQueue buffer_;
   const std::size_t capacity_;

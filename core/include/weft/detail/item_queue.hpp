@@ -33,19 +33,20 @@ class ItemQueue {
       add_chunk();
   }
 
-  /// Moves from `item`, after a `reserve`.
-  void push(void* item) noexcept {
+  /// Moves from `item`, after a `reserve`. Here and in `pop`, `type` is the queue's own; a caller that has it
+  /// as a constant gets the move in line.
+  void push(void* item, const ItemType& type) noexcept {
     std::byte* room = back_;
-    back_ += type_.size;
+    back_ += type.size;
     size_.store(size() + 1, std::memory_order_relaxed);
-    type_.move(room, item);
+    type.move(room, item);
   }
 
   /// Moves the oldest item into `room`. There must be one.
-  void pop(void* room) noexcept {
+  void pop(void* room, const ItemType& type) noexcept {
     void* item = take_front();
-    type_.move(room, item);
-    if (type_.destroy != nullptr) type_.destroy(item);
+    type.move(room, item);
+    if (type.destroy != nullptr) type.destroy(item);
   }
 
  private:

@@ -29,19 +29,19 @@ class Permits {
 
   void acquire(std::ptrdiff_t count, Grant grant = Grant::hand) {
     checkpoint();
-    ext::SpinGuard guard(lock_);
+    Guard guard(lock_);
     if (called_here() || !take(count)) [[unlikely]]
       wait_for(count, grant, guard);
   }
 
   bool try_acquire(std::ptrdiff_t count) noexcept {
-    const ext::SpinGuard guard(lock_);
+    const Guard guard(lock_);
     return take(count);
   }
 
   /// False, with no effect, unless between `low` and `high` are available beforehand.
   bool release(std::ptrdiff_t count, std::ptrdiff_t low, std::ptrdiff_t high) noexcept {
-    ext::SpinGuard guard(lock_);
+    Guard guard(lock_);
     if (available_ < low || available_ > high) [[unlikely]]
       return false;
     available_ += count;
@@ -51,7 +51,7 @@ class Permits {
   }
 
   std::ptrdiff_t available() const noexcept {
-    const ext::SpinGuard guard(lock_);
+    const Guard guard(lock_);
     return available_;
   }
 
@@ -67,13 +67,13 @@ class Permits {
     return true;
   }
 
-  void wait_for(std::ptrdiff_t count, Grant grant, ext::SpinGuard& guard);
-  Outcome queue(Request& request, ext::SpinGuard& guard);
+  void wait_for(std::ptrdiff_t count, Grant grant, Guard& guard);
+  Outcome queue(Request& request, Guard& guard);
   void serve(Wakeups& wakeups) noexcept;
-  void serve_and_unlock(ext::SpinGuard& guard) noexcept;
+  void serve_and_unlock(Guard& guard) noexcept;
 
-  mutable ext::SpinLock lock_;  ///< Guards the rest.
-  bool calling_ = false;        ///< A waiter has been called and has yet to run. The others wait for that.
+  mutable BiasedLock lock_;  ///< Guards the rest.
+  bool calling_ = false;     ///< A waiter has been called and has yet to run. The others wait for that.
   const ext::Loop* called_on_ = nullptr;
   std::ptrdiff_t available_;
   WaitQueue waiting_;

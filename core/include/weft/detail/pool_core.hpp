@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <utility>
 
+#include <weft/detail/biased_lock.hpp>
 #include <weft/ext/ref.hpp>
-#include <weft/ext/spin_lock.hpp>
 #include <weft/semaphore.hpp>
 
 namespace weft::detail {
@@ -48,7 +48,7 @@ class PoolCore : public ext::Counted {
   Resource* take_idle() noexcept;
 
   Semaphore permits_;
-  mutable ext::SpinLock lock_;  ///< Guards the rest.
+  mutable BiasedLock lock_;  ///< Guards the rest.
   Resource* idle_ = nullptr;
   std::size_t idle_count_ = 0;
 };

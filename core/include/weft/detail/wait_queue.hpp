@@ -14,8 +14,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <weft/detail/biased_lock.hpp>
 #include <weft/ext/list.hpp>
-#include <weft/ext/spin_lock.hpp>
 #include <weft/time.hpp>
 #include <weft/waiter.hpp>
 
@@ -121,13 +121,13 @@ class WaitQueue {
   /// Joins, calls `unlock`, which must release `lock`, and waits. A caller that gives up leaves, and then
   /// calls `left(wakeups)` under the lock. Gives `Outcome::none` at the deadline. Throws `Cancelled`.
   template <class Unlock, class Left>
-  Outcome wait(Place& place, ext::SpinLock& lock, TimePoint deadline, Unlock&& unlock, Left&& left) {
+  Outcome wait(Place& place, BiasedLock& lock, TimePoint deadline, Unlock&& unlock, Left&& left) {
     Wait wait;
     join(place, wait);
     unlock();
     wait.park(deadline, [&] {
       Wakeups wakeups;
-      const ext::SpinGuard guard(lock);
+      const Guard guard(lock);
       leave(place);
       left(wakeups);
     });
@@ -138,13 +138,13 @@ class WaitQueue {
   }
 
   /// The same, for a caller whose leaving lets nobody else through. `guard` holds `lock`.
-  Outcome wait(Place& place, ext::SpinLock& lock, TimePoint deadline, ext::SpinGuard& guard) {
+  Outcome wait(Place& place, BiasedLock& lock, TimePoint deadline, Guard& guard) {
     return wait(place, lock, deadline, [&] { guard.unlock(); }, [](Wakeups&) {});
   }
 
   /// For the primitive's destructor, without the lock. Makes the remaining callers throw, and returns once no
   /// other thread will touch the queue or the lock.
-  void abandon(ext::SpinLock& lock) noexcept;
+  void abandon(BiasedLock& lock) noexcept;
 
  private:
   ext::List<Place, Place> places_;

@@ -28,15 +28,14 @@ class SpinLock {
   std::atomic<bool> held_{false};
 };
 
-/// Holds a SpinLock until `unlock` or the end of the block, without the weight of <mutex>.
-class [[nodiscard]] SpinGuard {
+/// Holds a lock until `unlock` or the end of the block, without the weight of <mutex>.
+template <class Lock>
+class [[nodiscard]] LockGuard {
  public:
-  explicit SpinGuard(SpinLock& lock) noexcept : lock_(&lock) { lock.lock(); }
-  struct Adopt {};
-  SpinGuard(SpinLock& held, Adopt) noexcept : lock_(&held) {}
-  SpinGuard(const SpinGuard&) = delete;
-  SpinGuard& operator=(const SpinGuard&) = delete;
-  ~SpinGuard() {
+  explicit LockGuard(Lock& lock, auto... how) noexcept : lock_(&lock) { lock.lock(how...); }
+  LockGuard(const LockGuard&) = delete;
+  LockGuard& operator=(const LockGuard&) = delete;
+  ~LockGuard() {
     if (lock_ != nullptr) lock_->unlock();
   }
 
@@ -46,7 +45,9 @@ class [[nodiscard]] SpinGuard {
   }
 
  private:
-  SpinLock* lock_;
+  Lock* lock_;
 };
+
+using SpinGuard = LockGuard<SpinLock>;
 
 }  // namespace weft::ext

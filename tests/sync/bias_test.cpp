@@ -1,0 +1,74 @@
+// A primitive that one thread has had to itself for long takes a faster path, until another thread comes.
+#include <thread>
+
+#include <weft/channel.hpp>
+#include <weft/mutex.hpp>
+#include <weft/semaphore.hpp>
+
+#include "races.hpp"
+
+namespace weft::test {
+namespace {
+
+constexpr int probation = detail::BiasedLock::probation;
+
+/// Calls `use` on one thread until its bias is established, and then on a second one too. Returns how often.
+int barge_in(ext::FunctionRef<void()> use) {
+  std::atomic<int> uses = 0;
+  std::atomic<bool> barged = false;
+  std::jthread owner([&] {
+    for (int i = 1; !barged.load(std::memory_order_relaxed); ++i) {
+      use();
+      uses.store(i, std::memory_order_relaxed);
+    }
+  });
+  while (uses.load(std::memory_order_relaxed) <= probation) std::this_thread::sleep_for(10us);
+  for (int i = 0; i < 20; ++i) use();
+  barged = true;
+  owner.join();
+  return uses + 20;
+}
+
+TEST(Bias, ASecondThreadMayComeAtAnyMoment) {
+  for (int round = 0; round < (sanitized ? 20 : 100); ++round) {
+    Semaphore counter(0);
+    const int releases = barge_in([&] { counter.release(); });
+    ASSERT_EQ(counter.available(), releases);
+
+    const Channel<int> channel(2);
+    barge_in([&] { ASSERT_TRUE(channel.try_send(round) && channel.try_receive() == round); });
+    ASSERT_EQ(channel.size(), 0);
+  }
+}
+
+TEST(Bias, ASecondThreadWaitsForAnOwnerThatIsInside) {
+  detail::BiasedLock lock;
+  for (int i = 0; i <= probation; ++i) const detail::Guard guard(lock);
+  bool left = false;
+  detail::Guard held(lock);
+  const std::jthread second([&] {
+    const detail::Guard guard(lock);
+    EXPECT_TRUE(left);
+  });
+  std::this_thread::sleep_for(20ms);
+  left = true;
+  held.unlock();
+}
+
+TEST(Bias, AMutexOutlivesTheThreadThatHadItToItself) {
+  Mutex mutex;
+  int count = 0;
+  for (int thread = 0; thread < 3; ++thread) {
+    const std::jthread user([&] {
+      for (int i = 0; i < probation; ++i) {
+        const std::lock_guard lock(mutex);
+        ++count;
+      }
+    });
+  }
+  const std::lock_guard lock(mutex);
+  EXPECT_EQ(count, 3 * probation);
+}
+
+}  // namespace
+}  // namespace weft::test
