@@ -75,6 +75,10 @@ TEST(Pool, ALeaseOutlivesThePool) {
 
 TEST_P(Race, APoolKeepsItsLimitAndLeasesEachResourceToOne) {
   struct Refused {};
+  struct SlowToClose : Connection {
+    using Connection::Connection;
+    ~SlowToClose() { dawdle(); }
+  };
   play([] {
     Gauge alive;
     {
@@ -82,11 +86,11 @@ TEST_P(Race, APoolKeepsItsLimitAndLeasesEachResourceToOne) {
         dawdle();
         checkpoint();
         if (draw(4) == 0) throw Refused();
-        return Connection(alive, 0);
+        return SlowToClose(alive, 0);
       });
       together(5, [&](int) {
         for (int round = 0; round < rounds(6); ++round) {
-          Lease<Connection> lease;
+          Lease<SlowToClose> lease;
           attempt([&] {
             try {
               lease = pool.acquire();

@@ -169,15 +169,16 @@ TEST_P(Race, ANotificationIsNeverSwallowed) {
         const std::lock_guard lock(mutex);
         ++tokens;
         changed.notify_one();
+        if (draw(2) == 0)
+          shield([] { sleep_for(100us); });  // Time to be cancelled in, for whoever it reached.
       };
       // Two takers stay to the end. The others try once, and put back what they get, so a notification that
       // vanishes with one of them leaves a patient taker parked beside a token.
       together(7, [&](int i) {
         dawdle();
-        if (i < 2) {
-          take();
-        } else if (i < 4) {
-          give();
+        if (i < 4) {
+          sleep_for(50us * draw(3));
+          i < 2 ? take() : give();
         } else if (hurry(take)) {
           give();
         }

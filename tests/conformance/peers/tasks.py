@@ -39,7 +39,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def time(self) -> float:
         return self.clock.seconds + 0.5
 
-    def call_at(self, when: float, *args: Any, **kwargs: Any) -> asyncio.TimerHandle:  # type: ignore[override]
+    def call_at(self, when: float, *args: Any, **kwargs: Any) -> asyncio.TimerHandle:
         self.timers += 1
         return super().call_at(math.floor(when) + self.timers * 1e-6, *args, **kwargs)
 
@@ -93,7 +93,7 @@ class Adapted(Plain):
     async def sleep(self, seconds: int) -> None:
         self.checkpoint()
         alarm = Future()
-        alarm.get_loop().call_later(seconds, lambda: alarm.done() or alarm.set_result(None))
+        alarm.get_loop().call_later(seconds, lambda: None if alarm.done() else alarm.set_result(None))
         try:
             await alarm
         except asyncio.CancelledError:
