@@ -31,19 +31,21 @@ class Interpreter {
   const std::string& trace() const { return trace_; }
 
  private:
+  void keep(int id, Timer timer) { timers_.emplace_back(id, std::move(timer)); }
+
   void take(const Step& step) {
     const auto callback = [this, target = step.target] { call(target); };
     const std::chrono::milliseconds length(step.amount);
     if (step.name == "tick") return next_tick(callback);
     if (step.name == "microtask") return queue_microtask(callback);
     if (step.name == "immediate") return set_immediate(callback);
-    if (step.name == "timeout") return timers_.push_back({step.target, set_timeout(length, callback)});
+    if (step.name == "timeout") return keep(step.target, set_timeout(length, callback));
     if (step.name == "interval") {
       const auto beat = [this, callback, self = timers_.size(), count = 0]() mutable {
         if (++count == beats) timers_[self].second.cancel();
         callback();
       };
-      return timers_.push_back({step.target, set_interval(length, beat)});
+      return keep(step.target, set_interval(length, beat));
     }
     if (step.name == "busy") {
       for (const TimePoint end = now() + length; now() < end;) continue;

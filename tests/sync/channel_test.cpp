@@ -24,6 +24,7 @@ TEST(Channel, BuffersUpToItsCapacityAndServesSendersInOrder) {
   in_order([] {
     const Channel<int> channel(2);
     std::vector<Task<bool>> senders;
+    senders.reserve(5);
     for (int i = 0; i < 5; ++i) senders.push_back(started([=] { return channel.send(i); }));
     EXPECT_TRUE(senders[1].done());
     EXPECT_FALSE(senders[2].done());

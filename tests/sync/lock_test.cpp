@@ -109,6 +109,7 @@ TEST(SharedMutex, ReadersAndWritersTakeTurnsInOrderOfArrival) {
     }
     EXPECT_FALSE(mutex.try_lock_shared()) << "a writer is waiting";
     std::vector<long> turns;
+    turns.reserve(tasks.size());
     for (const auto& task : tasks) turns.push_back(task.get());
     EXPECT_EQ(turns, (std::vector<long>{0, 0, 1, 2, 2, 3}));
   });

@@ -148,8 +148,10 @@ TEST_P(Race, SelectsOnBothSidesLoseAndDoubleNothing) {
           const auto note = [&](bool accepted) { sent = accepted; };
           const int first = draw(2);
           attempt([&] {
+            // NOLINTBEGIN(bugprone-use-after-move): only the case that sends moves it
             select(on_send(channels[first], std::move(parcel), note),
                    on_send(channels[1 - first], std::move(parcel), note), limit().when(draw(2) == 0));
+            // NOLINTEND(bugprone-use-after-move)
           });
           EXPECT_NE(parcel.intact(), sent);
         }

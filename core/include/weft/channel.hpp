@@ -38,7 +38,7 @@ class Channel {
 
   /// Waits for room or a receiver. False if the channel is closed first. If it returns false or throws
   /// `Cancelled`, the item was not sent.
-  bool send(T item) const {
+  bool send(T item) const {  // NOLINT(performance-unnecessary-value-param): it is moved if it can be
     if constexpr (detail::boxed<T>) {
       auto box = std::make_unique<T>(std::move(item));
       return core_->send<item_type>(&box);

@@ -43,14 +43,14 @@ void ItemQueue::add_chunk() {
     front_ = chunk;
     front_end_ = chunk + span_;
   } else {
-    std::memcpy(back_end_, &chunk, link_size);
+    std::memcpy(back_end_, static_cast<const void*>(&chunk), link_size);
   }
   back_ = chunk;
   back_end_ = chunk + span_;
 }
 
 void ItemQueue::drop_chunk() noexcept {
-  std::memcpy(&front_, front_end_, link_size);
+  std::memcpy(static_cast<void*>(&front_), front_end_, link_size);
   free_chunk(std::exchange(spare_, front_end_ - span_));
   front_end_ = front_ + span_;
 }

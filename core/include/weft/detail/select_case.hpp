@@ -44,6 +44,7 @@ class [[nodiscard]] Case : public Choice {
   }
 
  protected:
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): the cases below are all that derive from it
   explicit Case(F&& handler) : handler_(std::move(handler)) {}
 
   F handler_;
