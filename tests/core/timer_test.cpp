@@ -169,6 +169,18 @@ TEST(Timer, APlainThreadMayCancelWhileTheRuntimeEnds) {
   }
 }
 
+TEST(Timer, TheMemoryOfABurstComesBack) {
+  if (sanitized) GTEST_SKIP() << "a sanitizer keeps what is freed";
+  run({.loops = 1}, [] {
+    const std::size_t before = resident_bytes();
+    for (int i = 0; i < 1'000'000; ++i) set_timeout(1ms, [] {});
+    const std::size_t burst = resident_bytes() - before;
+    for (const TimePoint patience = now() + 30s; resident_bytes() > before + burst / 4; sleep_for(50ms)) {
+      ASSERT_LT(now(), patience);
+    }
+  });
+}
+
 TEST(Timer, ArmingAndCancellingLeavesNothingBehind) {
   run({.loops = 1}, [] { expect_flat_memory([] { set_timeout(1h, [] {}).cancel(); }); });
 }

@@ -10,6 +10,7 @@
 #include "loop/scheduler.hpp"
 #include "support/bias.hpp"
 #include "support/pool.hpp"
+#include "support/regions.hpp"
 
 namespace weft::ext {
 
@@ -89,6 +90,7 @@ void Loop::trim(Alarm& alarm) noexcept {
     driver->unlink();
     loop.stacks_.give(std::move(driver));
   }
+  if (detail::simulation == nullptr && detail::release_region()) alarm.arm(now());
 }
 
 void Loop::each_parked(FunctionRef<void(const Strand&)> visit) {

@@ -98,6 +98,9 @@ class Loop final : public Owner {
   void arm(Alarm& alarm) noexcept { wheel_.insert(alarm); }
   void add_references(std::ptrdiff_t change) noexcept { references_ += change; }
 
+  /// Gives spare stacks and regions back to the kernel in a second.
+  void plan_trim() noexcept;
+
   detail::StackPool& stacks() noexcept { return stacks_; }
   Poller& use_poller(std::unique_ptr<Poller> (*make)(PollerKind));
 
@@ -133,7 +136,6 @@ class Loop final : public Owner {
 
   // drivers.cpp
   bool add_driver(bool urgent) noexcept;
-  void plan_trim() noexcept;
   static void trim(Alarm& alarm) noexcept;
 
   // idle.cpp
