@@ -146,6 +146,15 @@ TEST(Hop, DoesNotHoldBackALoneItem) {
   });
 }
 
+TEST(Hop, WakesItsReaderForEachItemOnRealThreads) {
+  run({.loops = 2}, [] {
+    const Channel<int> next(1);
+    next.send(0);
+    const auto echo = [&](int item) { return next.send(item + 1); };
+    EXPECT_EQ(flow::from(next).hop().timeout(60s).take(5000).filter(echo).count(), 5000);
+  });
+}
+
 TEST(Merge, InterleavesByTimeAndFailsAtOnce) {
   in_order([] {
     EXPECT_EQ(story(flow::merge(at_times({1, 4}), at_times({2, 3, 5}))), "1 2 3 4 5");

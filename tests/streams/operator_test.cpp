@@ -19,6 +19,14 @@ TEST(Operators, Transform) {
   EXPECT_EQ(story(numbers(2).skip(5)), "");
 }
 
+TEST(Operators, TakePointersToMembers) {
+  struct Order {
+    bool paid() const { return price > 0; }
+    int price;
+  };
+  EXPECT_EQ(story(flow::of(Order{0}, Order{7}).filter(&Order::paid).map(&Order::price)), "7");
+}
+
 TEST(Take, EndsItsOwnSourceAlone) {
   Tally tally;
   EXPECT_EQ(story(flow::concat(numbers().take(2), tally.watch().take(0), numbers().take(1))), "0 1 0");

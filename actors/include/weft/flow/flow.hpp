@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -259,7 +260,7 @@ class [[nodiscard]] Flow {
     flow::detail::checked_capacity(limit, "the limit of calls in flight");
     return through<R>([function = std::move(function), limit](const AnyBody<T>& up, Sink<R> sink) {
       return flow::detail::map_concurrent<T, R>(
-          up, [&](T&& item) { return function(std::move(item)); }, limit, sink);
+          up, [&](T&& item) { return std::invoke(function, std::move(item)); }, limit, sink);
     });
   }
 
@@ -269,7 +270,7 @@ class [[nodiscard]] Flow {
   auto map_parallel(F function, std::size_t limit = 64) const {
     return map_concurrent(
         [function = std::move(function)](T&& item) {
-          return offload([&]() -> ResultOf<F, T> { return function(std::move(item)); });
+          return offload([&]() -> ResultOf<F, T> { return std::invoke(function, std::move(item)); });
         },
         limit);
   }
@@ -284,7 +285,7 @@ class [[nodiscard]] Flow {
     flow::detail::checked_capacity(options.max_groups, "group_by's max_groups");
     return through<Group>([key_of = std::move(key_of), options](const AnyBody<T>& up, Sink<Group> sink) {
       return flow::detail::group_by<Group, T, Key>(
-          up, [&](const T& item) { return key_of(item); }, options, sink);
+          up, [&](const T& item) { return std::invoke(key_of, item); }, options, sink);
     });
   }
 

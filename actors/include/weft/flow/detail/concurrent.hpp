@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -46,7 +47,7 @@ struct Inner {
   const F& function;
   mutable T item;
 
-  bool operator()(auto&& sink) const { return function(std::move(item)).run(sink); }
+  bool operator()(auto&& sink) const { return std::invoke(function, std::move(item)).run(sink); }
 };
 
 /// Runs the bodies that `inners` yields, `limit` at a time, and passes on their items as they come.

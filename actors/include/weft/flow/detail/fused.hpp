@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -17,7 +18,7 @@ struct Map {
   Held<F> function;
 
   bool operator()(auto&& sink) const {
-    return up([&](T&& item) { return sink(ResultOf<F, T>((*function)(std::move(item)))); });
+    return up([&](T&& item) { return sink(ResultOf<F, T>(std::invoke(*function, std::move(item)))); });
   }
 };
 
@@ -27,7 +28,7 @@ struct Filter {
   Held<F> keep;
 
   bool operator()(auto&& sink) const {
-    return up([&](T&& item) { return !(*keep)(std::as_const(item)) || sink(std::move(item)); });
+    return up([&](T&& item) { return !std::invoke(*keep, std::as_const(item)) || sink(std::move(item)); });
   }
 };
 
@@ -56,7 +57,7 @@ struct TakeWhile {
   bool operator()(auto&& sink) const {
     bool wanted = true;
     up([&](T&& item) {
-      if (!(*keep)(std::as_const(item))) return false;
+      if (!std::invoke(*keep, std::as_const(item))) return false;
       wanted = sink(std::move(item));
       return wanted;
     });
@@ -88,7 +89,7 @@ struct Scan {
   bool operator()(auto&& sink) const {
     State state = *initial;
     return up([&](T&& item) {
-      state = (*step)(std::move(state), std::move(item));
+      state = std::invoke(*step, std::move(state), std::move(item));
       return sink(State(state));
     });
   }

@@ -23,7 +23,7 @@ namespace weft::flow::detail {
 ///
 /// The writer publishes every item at once, so that a lone one is not held back. The batches form on the
 /// reader's side: it looks at the writer's counter only when it has used up what it last saw, and gives room
-/// back a quarter of the ring at a time. The shared fields are `seq_cst`, as the bells need.
+/// back a quarter of the ring at a time. The shared fields are `seq_cst`, as the bells need, but see `Span`.
 class PipeCore {
  public:
   enum class Next : std::uint8_t { item, end, late };
