@@ -38,7 +38,7 @@ Flow<int> from_generator(Items items) {
 }
 
 Flow<int> from_broadcast(Items items) {
-  const flow::Broadcast<int> hot(2000);
+  flow::Broadcast<int> hot(2000);
   try {
     items.for_each([&](int item) { hot.publish(item); });
     hot.complete();
@@ -103,7 +103,9 @@ const Subject subjects[] = {
     {"flat_map", [](Items in) { return in.flat_map(&just, 4); }},
     {"group_by",
      [](Items in) {
-       return in.group_by([](int i) { return i % 3; }).flat_map([](auto group) { return group.items; });
+       return in.group_by([](int i) { return i % 3; }).flat_map([](const auto& group) {
+         return group.items;
+       });
      }},
     {"buffer", [](Items in) { return unbatched(in.buffer(4)); }},
     {"timed_buffer", [](Items in) { return unbatched(in.buffer(4, 1ms)); }},

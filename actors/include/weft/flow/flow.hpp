@@ -100,7 +100,7 @@ class [[nodiscard]] Flow {
  public:
   using Item = T;
 
-  explicit Flow(Body body) : body_(std::move(body)) {}
+  explicit Flow(Body&& body) : body_(std::move(body)) {}
 
   template <class Other>
     requires std::is_same_v<Body, AnyBody<T>>

@@ -158,8 +158,8 @@ inline Flow<std::int64_t> interval(Delay period) { return detail::ticks(period);
 /// What is received from the channel until it is closed. Runs compete for the items, and leave the channel
 /// open.
 template <class T>
-Flow<T> from(Channel<T> channel) {
-  return detail::erased<T>([channel = std::move(channel)](detail::Sink<T> sink) {
+Flow<T> from(const Channel<T>& channel) {
+  return detail::erased<T>([channel](detail::Sink<T> sink) {
     while (std::optional<T> item = channel.receive()) {
       if (!sink(std::move(*item))) return false;
     }

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include <weft/runtime.hpp>
-#include <weft/task.hpp>
+#include <weft/scope.hpp>
 
 #include "flow/rules/probe.hpp"
 
@@ -42,9 +42,9 @@ void completes(const Case& given) {
 }
 
 void from_each_loop(ext::FunctionRef<void()> call) {
-  std::vector<Task<>> callers;
-  for (std::size_t loop = 0; loop < this_loop::count(); ++loop) callers.push_back(spawn_on(loop, call));
-  for (const Task<>& caller : callers) caller.get();
+  scope([&](Scope& callers) {
+    for (std::size_t loop = 0; loop < this_loop::count(); ++loop) callers.spawn_on(loop, call);
+  });
 }
 
 void signals_serially(const Case& given) {

@@ -121,6 +121,7 @@ constexpr auto entries = std::to_array<Entry>({
 
 std::vector<Rule> subscriber_rules(const std::function<AnySubscriber()>& make, const RuleOptions& options) {
   std::vector<Rule> rules;
+  rules.reserve(entries.size());
   for (const Entry& entry : entries) {
     rules.push_back({entry.name, [=] {
                        const Case given{std::make_shared<Trial>(options), make()};

@@ -33,7 +33,7 @@ class SharedItem {
   template <class T>
   T copy() const {
     if constexpr (is_small<T>) {
-      return *static_cast<const T*>(static_cast<const void*>(bytes_.data()));
+      return *reinterpret_cast<const T*>(bytes_.data());
     } else {
       return static_cast<const Box<T>&>(*box_).item;
     }
