@@ -17,7 +17,7 @@ std::jthread legacy_lookup(std::function<void(int)> callback) {
 int main() {
   std::jthread thread;
   return weft::run([&] {
-    const int answer = weft::wait_for_callback<int>([&](auto done) { thread = legacy_lookup(done); });
+    const int answer = weft::wait_for_callback<int>([&](const auto& done) { thread = legacy_lookup(done); });
     std::printf("%d\n", answer);
 
     std::stop_source stop;
