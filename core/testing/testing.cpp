@@ -90,8 +90,8 @@ void detail::simulate(const SimOptions& options, ext::FunctionRef<void()> main) 
 void explore(const ExploreOptions& options, ext::FunctionRef<void()> function) {
   std::uint64_t first = 0;
   std::uint64_t count = options.seeds;
-  if (const char* found = std::getenv("WEFT_SEED");
-      found != nullptr && *found != 0) {  // NOLINT(concurrency-mt-unsafe)
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): weft never writes the environment
+  if (const char* found = std::getenv("WEFT_SEED"); found != nullptr && *found != 0) {
     const std::string_view text = found;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), first);
     if (error != std::errc() || end != text.end()) {

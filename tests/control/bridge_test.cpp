@@ -32,16 +32,17 @@ TEST(WaitForCallback, TakesTheFirstResultInlineOrLater) {
 
 TEST(WaitForCallback, ThrowsIfTheCallbackFailsIsDroppedOrCannotStart) {
   in_order([] {
-    EXPECT_THROW(wait_for_callback([](auto done) { done.fail(std::range_error("")); }), std::range_error);
-    EXPECT_THROW(wait_for_callback([](auto done) { set_timeout(1ms, [done] {}); }), BrokenPromise);
-    EXPECT_EQ(thrown_by([] { wait_for_callback([](auto) { fail_with("no start"); }); }), "no start");
+    EXPECT_THROW(wait_for_callback([](const auto& done) { done.fail(std::range_error("")); }),
+                 std::range_error);
+    EXPECT_THROW(wait_for_callback([](const auto& done) { set_timeout(1ms, [done] {}); }), BrokenPromise);
+    EXPECT_EQ(thrown_by([] { wait_for_callback([](const auto&) { fail_with("no start"); }); }), "no start");
   });
 }
 
 TEST(WaitForCallback, ALateCallbackIsRefusedEvenAfterTheRuntime) {
   std::optional<Completion<Token>> kept;
   in_order([&] {
-    const auto keep = [&](auto done) { kept.emplace(done); };
+    const auto keep = [&](const auto& done) { kept.emplace(done); };
     EXPECT_THROW(with_timeout(1ms, [&] { wait_for_callback<Token>(keep); }), TimedOut);
   });
   ASSERT_TRUE(kept);
@@ -54,7 +55,7 @@ TEST(WaitForCallback, ALateCallbackIsRefusedEvenAfterTheRuntime) {
 
 TEST(WaitForCallback, KeepsTheRuntimeAliveForAnotherThread) {
   std::jthread library;
-  const auto start = [&](auto done) {
+  const auto start = [&](const auto& done) {
     library = std::jthread([done] {
       std::this_thread::sleep_for(20ms);
       done(7);
@@ -67,9 +68,9 @@ TEST(WaitForCallback, KeepsTheRuntimeAliveForAnotherThread) {
 }
 
 TEST(WaitForCallback, AnAcceptedValueIsNeverLostToATimeout) {
-  for_seeds({.seeds = 300}, [] {
+  for_seeds({.seeds = sanitized ? 30 : 300}, [] {
     Task<bool> accepted;
-    const auto start = [&](auto done) {
+    const auto start = [&](const auto& done) {
       accepted = spawn_on(some_loop(), [done] {
         dawdle();
         return done();

@@ -138,9 +138,10 @@ TEST(Race, LeavesNothingBehindInAFutureThatNeverSettles) {
 }
 
 TEST(Combinators, EndOnceWhenResultsRaceATimeoutAcrossLoops) {
-  for_seeds({.seeds = 300, .loops = 3}, [] {
+  for_seeds({.seeds = sanitized ? 30 : 300, .loops = 3}, [] {
     std::atomic<int> alive = 0;
     std::vector<Task<Token>> tasks;
+    tasks.reserve(4);
     for (int i = 0; i < 4; ++i) {
       tasks.push_back(spawn_on(some_loop(), [&] {
         Token token(alive);

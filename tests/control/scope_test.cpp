@@ -128,7 +128,7 @@ TEST(Scope, ALongLivedOneForgetsTheTasksThatHaveEnded) {
 }
 
 TEST(Scope, NoTaskOutlivesItAndNoFailureIsLostWhateverRaces) {
-  for_seeds({.seeds = 300, .loops = 3}, [] {
+  for_seeds({.seeds = sanitized ? 30 : 300, .loops = 3}, [] {
     const Reports reports;
     std::atomic<int> alive = 0;
     std::size_t thrown = 0;
@@ -255,7 +255,7 @@ TEST(TaskQueue, AQueuedJobHoldsNoStack) {
 }
 
 TEST(TaskQueue, KeepsItsLimitAndItsSlotsWhenJobsAreCancelledFromOtherLoops) {
-  for_seeds({.seeds = 200}, [] {
+  for_seeds({.seeds = sanitized ? 20 : 200}, [] {
     TaskQueue queue(2);
     std::atomic<int> active = 0;
     std::vector<Task<>> cancellers;

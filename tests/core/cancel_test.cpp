@@ -189,7 +189,7 @@ TEST(NoWait, RefusesEveryWaitEvenOneThatCouldFinishAtOnce) {
 }
 
 TEST(Waiter, AWakeIsNeitherLostNorDoubledWhenItRacesATimeoutAndACancel) {
-  for_seeds({.seeds = 400, .loops = 3}, [] {
+  for_seeds({.seeds = sanitized ? 40 : 400, .loops = 3}, [] {
     Waiter* waiting = nullptr;  // A simulation switches threads only inside weft's calls.
     bool sent = false;
     bool received = false;

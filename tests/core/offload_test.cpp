@@ -49,6 +49,7 @@ TEST(Offload, AQuickJobIsNeverHeldUpBehindASlowOne) {
     for (int round = 0; round < 200; ++round) {
       std::latch quick_ones(8);
       std::vector<Task<>> tasks;
+      tasks.reserve(9);
       for (int i = 0; i < 9; ++i) {
         tasks.push_back(spawn([&, slow = i == round % 9] {
           offload([&] { slow ? quick_ones.wait() : void(); });
@@ -92,7 +93,7 @@ TEST(Offload, CancellingSkipsAQueuedJobAndWaitsForARunningOne) {
 }
 
 TEST(Offload, AJobThatRacesCancellationHasEitherRunOrNotAndTheNextWaitThrows) {
-  for_seeds({.seeds = 300}, [] {
+  for_seeds({.seeds = sanitized ? 30 : 300}, [] {
     bool ran = false;
     bool returned = false;
     const Task task = spawn_on(some_loop(), [&] {

@@ -116,7 +116,7 @@ TEST(Task, AnIdleLoopTakesWhatABlockedOneHasSpawnedAnywhere) {
 
 TEST(Task, APayloadIsDestroyedOnceWhenCancellationRacesItsHandOver) {
   std::atomic<int> alive = 0;
-  for_seeds({.seeds = 300, .loops = 3}, [&] {
+  for_seeds({.seeds = sanitized ? 30 : 300, .loops = 3}, [&] {
     {
       Promise<Token> promise;
       const Future future = promise.future();

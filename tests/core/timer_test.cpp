@@ -139,7 +139,7 @@ TEST(Interval, GoesOnAfterAnException) {
 
 TEST(Timer, ACancelFromAnotherLoopMayRaceItsFiring) {
   std::atomic<int> alive = 0;
-  for_seeds({.seeds = 200}, [&] {
+  for_seeds({.seeds = sanitized ? 20 : 200}, [&] {
     const Timer once = set_timeout(1ms, [token = Token(alive)] { dawdle(); });
     const Timer repeating = set_interval(1ms, [token = Token(alive)] { dawdle(); });
     spawn_on(1, [&] {

@@ -17,8 +17,8 @@ TimePoint now() noexcept;
 class Delay {
  public:
   template <class Rep, class Period>
-  constexpr Delay(
-      std::chrono::duration<Rep, Period> length) noexcept {  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr Delay(std::chrono::duration<Rep, Period> length) noexcept {
     constexpr std::chrono::duration<double> longest = std::chrono::years(200);
     if (std::chrono::duration<double>(length) > longest) {
       length_ = std::chrono::nanoseconds::max();

@@ -48,7 +48,8 @@ void GeneratorCore::run() noexcept {
 void GeneratorCore::finish() {
   coroutine_.reset();
   const std::exception_ptr error = std::exchange(raised_, nullptr);
-  if (error && !(closing_ && state_ == State::cancelled)) std::rethrow_exception(error);
+  const bool unwound = closing_ && state_ == State::cancelled;
+  if (error && !unwound) std::rethrow_exception(error);
 }
 
 void* GeneratorCore::raise(std::exception_ptr error) {

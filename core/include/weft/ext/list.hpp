@@ -6,7 +6,7 @@ namespace weft::ext {
 template <class Tag = void>
 class Link {
  public:
-  Link() = default;
+  Link() = default;  // NOLINT(bugprone-crtp-constructor-accessibility): the parameter is only a tag
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
 

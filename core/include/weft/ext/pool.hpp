@@ -32,7 +32,7 @@ inline void deallocate(void* block, std::size_t size) noexcept {
   if (const std::size_t index = detail::size_class(size); index < detail::size_classes) {
     detail::FreeList& list = detail::local.free_lists[index];
     if (list.room > 0) [[likely]] {
-      list.head = ::new (block) void*(list.head);
+      list.head = static_cast<void*>(::new (block) void*(list.head));
       --list.room;
       return;
     }
