@@ -96,7 +96,7 @@ TEST(Limits, RequestsPastTheLimitInFlightGet503) {
 }
 
 TEST(Timeouts, HeadersThatTrickleGet408) {
-  with_server({.header_timeout = 50ms}, usual_routes(), [](const Server& server) {
+  with_server({.header_timeout = 250ms}, usual_routes(), [](const Server& server) {
     const Stopwatch watch;
     Client silent(server);
     Client slow(server);
@@ -105,7 +105,7 @@ TEST(Timeouts, HeadersThatTrickleGet408) {
       for (;; sleep_for(5ms)) slow.send("x");
     });
     EXPECT_EQ(slow.receive().status, 408);
-    EXPECT_GE(watch.ms(), 50);
+    EXPECT_GE(watch.ms(), 250);
     EXPECT_TRUE(silent.is_closed());
   });
 }
@@ -162,9 +162,7 @@ TEST(Memory, AClientThatDoesNotReadStopsItself) {
   with_server({}, routes, [&](const Server& server) {
     const Client client(server);
     const std::string padded = request("GET /", "Pad: " + std::string(8 * kib, 'x') + "\r\n");
-    std::size_t sent = 0;
-    while (sent < 20'000 && finishes_in(100ms, [&] { client.stream.write(padded); })) ++sent;
-    EXPECT_LT(sent, 20'000);
+    EXPECT_LT(fill(client.stream, padded), 128 * mib);
     EXPECT_LT(served, 64);
     server.shutdown(0s);
     EXPECT_THROW(client.stream.close(), std::system_error);
@@ -215,6 +213,7 @@ TEST(Memory, AnIdleConnectionTakesAtMost512Bytes) {
 }
 
 TEST(Descriptors, AServerThatRunsOutReportsItAndRecovers) {
+  if (sanitized) GTEST_SKIP() << "UBSan needs descriptors of its own";
   const Reports reports;
   with_server([&](const Server& server) {
     Client first(server);

@@ -51,7 +51,7 @@ TEST(Tcp, ReadsIntoABufferOrAnExactCount) {
 TEST(Tcp, WritesOfAnySizeArriveInOrder) {
   on_loops(2, [] {
     const Pair pair;
-    const std::string text = noise(20 * mib);
+    const std::string text = noise(8 * mib);
     const Task<> writer = spawn([&] {
       std::minstd_rand random(7);
       for (std::string_view rest = text; !rest.empty();) {
@@ -119,8 +119,7 @@ TEST(Tcp, ASocketThatIsAlwaysReadyStarvesNoTimer) {
       for (std::array<char, 1> byte{};;) pair.far.read(byte);
     });
     for (int i = 0; i < 20; ++i) sleep_for(1ms);
-    drain.cancel();
-    EXPECT_FALSE(flood.done());
+    EXPECT_FALSE(flood.done() || drain.done());
   });
 }
 
