@@ -25,7 +25,7 @@ std::string json(std::size_t size) {
 }
 
 template <class Step>
-void measure(State& state, Step step) {
+void measure(State& state, const Step& step) {
   for (auto _ : state) benchmark::DoNotOptimize(step());
   state.SetBytesProcessed(state.iterations() * state.range(0));
 }

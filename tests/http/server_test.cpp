@@ -65,7 +65,7 @@ TEST(Response, TextCannotBecomeAHeaderOrChangeTheFraming) {
   EXPECT_THROW(Response().add_header("content-length", "1"), std::invalid_argument);
   EXPECT_THROW(Response().add_header("Transfer-Encoding", "chunked"), std::invalid_argument);
   EXPECT_THROW(Response(100), std::invalid_argument);
-  EXPECT_THROW(http::Error(200, ""), std::invalid_argument);
+  EXPECT_THROW(throw http::Error(200, ""), std::invalid_argument);
 }
 
 TEST(Response, CarriesItsStatusAndHeaders) {

@@ -92,7 +92,7 @@ class HeadParser final : public QuietParser {
   /// Beast joins the lines of a folded value elsewhere, unless the first is empty.
   bool is_folded(std::string_view name, std::string_view value) const noexcept {
     if (std::less<>()(value.data(), name.end()) || std::less<>()(text_.end(), value.data())) return true;
-    return std::any_of(name.end(), value.data(), [](char c) { return c == '\n'; });
+    return std::any_of(name.end(), value.begin(), [](char c) { return c == '\n'; });
   }
 
   /// A proxy in front may frame a doubtful request in another way, so none is accepted.
