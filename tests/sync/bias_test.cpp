@@ -5,27 +5,31 @@
 #include <weft/mutex.hpp>
 #include <weft/semaphore.hpp>
 
+#include <weft/runtime.hpp>
+
 #include "races.hpp"
 
 namespace weft::test {
 namespace {
 
-constexpr int probation = detail::BiasedLock::probation;
+/// After this many uses in a row, a lock favours a loop that is alone.
+constexpr int probation = 4096;
 
-/// Calls `use` on one thread until its bias is established, and then on a second one too. Returns how often.
+/// Calls `use` on a loop until the lock favours it, and then on a second thread too. Returns how often.
 int barge_in(ext::FunctionRef<void()> use) {
   std::atomic<int> uses = 0;
   std::atomic<bool> barged = false;
-  std::jthread owner([&] {
-    for (int i = 1; !barged.load(std::memory_order_relaxed); ++i) {
+  const std::jthread second([&] {
+    while (uses.load(std::memory_order_relaxed) <= probation) std::this_thread::sleep_for(10us);
+    for (int i = 0; i < 20; ++i) use();
+    barged = true;
+  });
+  run({.loops = 1}, [&] {
+    for (int i = 1; !barged; ++i) {
       use();
       uses.store(i, std::memory_order_relaxed);
     }
   });
-  while (uses.load(std::memory_order_relaxed) <= probation) std::this_thread::sleep_for(10us);
-  for (int i = 0; i < 20; ++i) use();
-  barged = true;
-  owner.join();
   return uses + 20;
 }
 
@@ -41,18 +45,20 @@ TEST(Bias, ASecondThreadMayComeAtAnyMoment) {
   }
 }
 
-TEST(Bias, ASecondThreadWaitsForAnOwnerThatIsInside) {
-  detail::BiasedLock lock;
-  for (int i = 0; i <= probation; ++i) const detail::Guard guard(lock);
-  bool left = false;
-  detail::Guard held(lock);
-  const std::jthread second([&] {
-    const detail::Guard guard(lock);
-    EXPECT_TRUE(left);
+TEST(Bias, ASecondThreadWaitsForALoopThatIsInside) {
+  run({.loops = 1}, [] {
+    ext::BiasedLock lock;
+    for (int i = 0; i <= probation; ++i) const detail::Guard guard(lock);
+    bool left = false;
+    detail::Guard held(lock);
+    const std::jthread second([&] {
+      const detail::Guard guard(lock);
+      EXPECT_TRUE(left);
+    });
+    std::this_thread::sleep_for(20ms);
+    left = true;
+    held.unlock();
   });
-  std::this_thread::sleep_for(20ms);
-  left = true;
-  held.unlock();
 }
 
 TEST(Bias, AMutexOutlivesTheThreadThatHadItToItself) {
@@ -60,10 +66,12 @@ TEST(Bias, AMutexOutlivesTheThreadThatHadItToItself) {
   int count = 0;
   for (int thread = 0; thread < 3; ++thread) {
     const std::jthread user([&] {
-      for (int i = 0; i < probation; ++i) {
-        const std::lock_guard lock(mutex);
-        ++count;
-      }
+      run({.loops = 1}, [&] {
+        for (int i = 0; i < probation; ++i) {
+          const std::lock_guard lock(mutex);
+          ++count;
+        }
+      });
     });
   }
   const std::lock_guard lock(mutex);

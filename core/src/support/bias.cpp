@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 
@@ -26,13 +27,16 @@ constexpr std::uint16_t era_mask = 0xff;
 constexpr int seat_shift = 8;
 constexpr std::uint8_t streak_that_earns_favour = 32;
 
+/// In a streak: the lock has caused a revocation, and only one entry in 256 counts.
+constexpr std::uint8_t suspect = 0x80;
+
 /// Plain entries that take about as long as a revocation takes from one loop.
 constexpr std::int32_t revocation_cost = 1024;
 constexpr std::int32_t longest_penance = 1 << 22;
 
 /// Seats outlive their threads, because a lock may bear a tag for ever.
 struct alignas(cache_line) Seat {
-  ext::SpinLock lock;  ///< Held for the whole of a revocation. It guards the rest.
+  ext::SpinLock lock;     ///< Held for the whole of a revocation. It guards the rest.
   std::uint16_t tag = 0;  ///< As in `holder`, but off the line that its thread writes.
   Bias* holder = nullptr;
 };
@@ -49,17 +53,20 @@ void begin_era(Seat& seat) noexcept {
   seat.holder->tag.store(seat.tag);
 }
 
-/// Returns once the loop that has or had this tag is in no section that it entered by it.
-void revoke(std::uint16_t tag) noexcept {
+/// Returns once the loop that has or had this tag is in no section that it entered by it. False if the tag
+/// was out of date already.
+bool revoke(std::uint16_t tag) noexcept {
   Seat& seat = seats[tag >> seat_shift];
   const ext::SpinGuard guard(seat.lock);
-  if (seat.tag != tag || seat.holder == nullptr) return;
+  if (seat.tag != tag || seat.holder == nullptr) return false;
   begin_era(seat);
-  if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+  while (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+    if (errno == ENOMEM) continue;
     std::perror("weft: membarrier was allowed when the runtime started, and now fails");
     std::abort();
   }
   for (int attempt = 0; seat.holder->inside.load() != 0; ++attempt) back_off(attempt);
+  return true;
 }
 
 /// Sets the loop's penance after a revocation: longer if its favours had not paid for it, else shorter.
@@ -69,6 +76,13 @@ void do_penance(std::uint16_t tag) noexcept {
   bias.penance = std::clamp(paid ? bias.last_penance / 4 : bias.last_penance * 2, cost, longest_penance);
   bias.last_penance = bias.penance;
   bias.known_tag = tag;
+}
+
+/// Called at every 256th plain entry.
+void serve_penance() noexcept {
+  const std::uint16_t tag = bias.tag.load(std::memory_order_relaxed);
+  if (tag != bias.known_tag) return do_penance(tag);
+  bias.penance = std::max(bias.penance - 256, 0);
 }
 
 }  // namespace
@@ -105,27 +119,50 @@ BiasSeat::~BiasSeat() {
 }  // namespace detail
 
 void ext::BiasedLock::lock_plainly() noexcept {
-  using namespace detail;
   plain_.lock();
-  const auto own_seat = static_cast<std::uint16_t>(bias.known_tag & ~era_mask);
-  const std::uint16_t found = tag_.load(std::memory_order_relaxed);
+  hold_plainly(true);
+}
+
+void ext::BiasedLock::contend(bool insistent) noexcept {
+  for (int attempts = insistent ? 8 : 0; attempts > 0; --attempts) {
+    for (int i = 0; i < 4; ++i) detail::cpu_relax();
+    if (plain_.try_lock()) return;
+  }
+  plain_.lock_contended();
+}
+
+void ext::BiasedLock::hold_plainly(bool may_favour) noexcept {
+  using detail::bias;
+  const auto own_seat = static_cast<std::uint16_t>(bias.known_tag & ~detail::era_mask);
+  if (const std::uint16_t found = tag_.load(std::memory_order_relaxed); found != own_seat)
+    change_hands(found, own_seat);
+  if (++bias.plain_entries == 0 && own_seat != 0) [[unlikely]]
+    detail::serve_penance();
+  if (bias.penance != 0 || !may_favour) return;
+  if ((streak_ & detail::suspect) != 0 && bias.plain_entries != 0) return;
+  if ((++streak_ & ~detail::suspect) == detail::streak_that_earns_favour) favour();
+}
+
+void ext::BiasedLock::change_hands(std::uint16_t found, std::uint16_t own_seat) noexcept {
   // Wiped before the seat is looked at, so that it cannot become good again behind the check.
   tag_.store(own_seat, std::memory_order_relaxed);
-  if ((found & ~era_mask) != own_seat) {
-    streak_ = 0;
-    if ((found & era_mask) != 0) revoke(found);
+  const bool foreign_favour = (found & detail::era_mask) != 0 && (found & ~detail::era_mask) != own_seat;
+  if (foreign_favour && detail::revoke(found)) {
+    streak_ = detail::suspect;
+  } else {
+    streak_ = streak_ == favouring ? 0 : streak_ & detail::suspect;
   }
-  if (own_seat == 0) return;
+}
 
-  if (const std::uint16_t tag = bias.tag.load(std::memory_order_relaxed); tag != bias.known_tag)
-      [[unlikely]]
-    do_penance(tag);
-  if (bias.penance > 0) {
-    --bias.penance;
-  } else if (++streak_ >= streak_that_earns_favour) {
-    streak_ = 0;
-    tag_.store(bias.known_tag, std::memory_order_relaxed);
+/// Trades the spin lock for the favour, unless the era has ended unnoticed.
+void ext::BiasedLock::favour() noexcept {
+  const std::uint16_t seat = tag_.exchange(detail::bias.known_tag, std::memory_order_relaxed);
+  if (enter()) {
+    streak_ = favouring;
+    return plain_.unlock();
   }
+  tag_.store(seat, std::memory_order_relaxed);
+  streak_ &= detail::suspect;
 }
 
 }  // namespace weft

@@ -63,7 +63,7 @@ class Selection {
   class Locks {
    public:
     explicit Locks(std::span<ChannelCore*> channels) noexcept : channels_(channels) {
-      for (ChannelCore* channel : channels_) channel->lock_.lock();
+      for (ChannelCore* channel : channels_) channel->lock_.lock(BiasedLock::Outer{});
     }
     Locks(const Locks&) = delete;
     Locks& operator=(const Locks&) = delete;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <utility>
 
-#include <weft/detail/biased_lock.hpp>
+#include <weft/detail/wait_queue.hpp>
 #include <weft/ext/ref.hpp>
 #include <weft/semaphore.hpp>
 

@@ -14,12 +14,15 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <weft/detail/biased_lock.hpp>
+#include <weft/ext/biased_lock.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/time.hpp>
 #include <weft/waiter.hpp>
 
 namespace weft::detail {
+
+using ext::BiasedLock;
+using Guard = ext::BiasedGuard;
 
 enum class Outcome : std::uint8_t {
   none,       ///< Nothing has happened.

@@ -1,10 +1,10 @@
 // A lock that costs a loop no atomic instruction while that loop alone takes it.
 //
-// Such an instruction is most of the cost of a message, and most mailboxes are used by one loop for long
-// stretches. So a lock that one loop takes many times in a row comes to *favour* it: it bears the loop's tag,
-// and the loop enters by raising a flag of its own and checking the tag, with no fence between. Any other
-// thread takes the spin lock and then *revokes* the tag: it changes it, has the kernel put the missing fence
-// into every running thread (`membarrier`), and waits for the flag to fall.
+// Such an instruction is much of the cost of a message, and most mailboxes and channels are used by one loop
+// for long stretches. So a lock that one loop takes many times in a row comes to *favour* it: it bears the
+// loop's tag, and the loop enters by raising a flag of its own and checking the tag, with no fence between.
+// Any other thread takes the spin lock and then *revokes* the tag: it changes it, has the kernel put the
+// missing fence into every running thread (`membarrier`), and waits for the flag to fall.
 //
 // That takes microseconds, so one revocation ends all of a loop's favours, and the loop accepts no more until
 // it has taken enough locks the plain way to make the cost small beside theirs. Where sharing is the rule,
@@ -32,6 +32,7 @@ struct Bias {
   std::uint64_t entries = 0;  ///< By favour, in this era.
   std::int32_t penance = 1;   ///< How many plain entries are due before the next favour.
   std::int32_t last_penance = 0;
+  std::uint8_t plain_entries = 0;  ///< It wraps round.
   std::uint16_t known_tag = no_seat;
 };
 
@@ -44,29 +45,61 @@ namespace weft::ext {
 /// Four bytes, for sections of a few instructions. Never wait while holding it.
 class BiasedLock {
  public:
+  /// Never by favour: for one who takes a second lock, and must keep no revoker waiting meanwhile.
+  struct Outer {};
+
+  void lock() noexcept {
+    if (!enter()) [[unlikely]]
+      lock_plainly();
+  }
+
+  void lock(Outer /*outer*/) noexcept {
+    plain_.lock();
+    hold_plainly(false);
+  }
+
+  /// If it is held, a caller for whom `insists()` holds tries again sooner than others would.
+  template <class Insists>
+  void lock(Insists insists) noexcept {
+    if (enter()) return;
+    if (!plain_.try_lock()) [[unlikely]]
+      contend(insists());
+    hold_plainly(true);
+  }
+
+  void unlock() noexcept {
+    using detail::bias;
+    if (streak_ != favouring) [[unlikely]]
+      return plain_.unlock();
+    bias.inside.store(bias.inside.load(std::memory_order_relaxed) - 1, std::memory_order_release);
+  }
+
   /// For a new lock that no other thread can reach yet, and that the calling loop will probably keep.
   void favour_caller() noexcept {
-    if (detail::bias.penance == 0) tag_.store(detail::bias.known_tag, std::memory_order_relaxed);
+    if (detail::bias.penance != 0) return;
+    tag_.store(detail::bias.known_tag, std::memory_order_relaxed);
+    streak_ = favouring;
   }
 
  private:
-  friend class BiasedGuard;
+  static constexpr std::uint8_t favouring = 0xff;
 
   /// False if the lock does not favour the caller.
   bool enter() noexcept {
     using detail::bias;
-    const std::uint32_t depth = bias.inside.load(std::memory_order_relaxed);
 #ifdef __SANITIZE_THREAD__  // It knows nothing of the kernel's fence.
-    constexpr auto order = std::memory_order_seq_cst;
+    constexpr auto raising = std::memory_order_seq_cst;
+    constexpr auto checking = std::memory_order_seq_cst;
 #else
-    constexpr auto order = std::memory_order_relaxed;
+    constexpr auto raising = std::memory_order_relaxed;
+    constexpr auto checking = std::memory_order_acquire;
 #endif
-    bias.inside.store(depth + 1, order);
+    const std::uint32_t depth = bias.inside.load(std::memory_order_relaxed);
+    bias.inside.store(depth + 1, raising);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     // Acquire, so that an era that has come round again is not paired with a mark that has been wiped since.
-    const std::uint16_t tag =
-        bias.tag.load(order == std::memory_order_relaxed ? std::memory_order_acquire : order);
-    if (tag == tag_.load(std::memory_order_relaxed)) {
+    const std::uint16_t tag = bias.tag.load(checking);
+    if (tag == tag_.load(std::memory_order_relaxed)) [[likely]] {
       ++bias.entries;
       return true;
     }
@@ -75,50 +108,18 @@ class BiasedLock {
   }
 
   void lock_plainly() noexcept;
+  void contend(bool insistent) noexcept;
+  void hold_plainly(bool may_favour) noexcept;
+  void change_hands(std::uint16_t found, std::uint16_t own_seat) noexcept;
+  void favour() noexcept;
 
   SpinLock plain_;
-  std::uint8_t streak_ = 0;  ///< Entries in a row by one loop. Under `plain_`.
+  /// The holder's: how near the last loop is to earning favour, or `favouring`.
+  std::uint8_t streak_ = 0;
   /// The tag that it favours, or with era zero the seat that came last. Written under `plain_`.
   std::atomic<std::uint16_t> tag_{0};
 };
 
-/// Holds a BiasedLock until `unlock` or the end of the block.
-class [[nodiscard]] BiasedGuard {
- public:
-  /// For a holder that will take a second biased lock: it must not keep a revoker waiting meanwhile.
-  struct Outer {};
-
-  explicit BiasedGuard(BiasedLock& lock) noexcept : lock_(lock) { relock(); }
-  BiasedGuard(BiasedLock& lock, Outer /*outer*/) noexcept : lock_(lock), held_(Held::plainly) { lock.lock_plainly(); }
-  BiasedGuard(const BiasedGuard&) = delete;
-  BiasedGuard& operator=(const BiasedGuard&) = delete;
-  ~BiasedGuard() { unlock(); }
-
-  void relock() noexcept {
-    if (lock_.enter()) [[likely]] {
-      held_ = Held::by_favour;
-    } else {
-      lock_.lock_plainly();
-      held_ = Held::plainly;
-    }
-  }
-
-  /// Does nothing if it is not held.
-  void unlock() noexcept {
-    using detail::bias;
-    if (held_ == Held::by_favour) [[likely]] {
-      bias.inside.store(bias.inside.load(std::memory_order_relaxed) - 1, std::memory_order_release);
-    } else if (held_ == Held::plainly) {
-      lock_.plain_.unlock();
-    }
-    held_ = Held::no;
-  }
-
- private:
-  enum class Held : std::uint8_t { no, by_favour, plainly };
-
-  BiasedLock& lock_;
-  Held held_ = Held::no;
-};
+using BiasedGuard = LockGuard<BiasedLock>;
 
 }  // namespace weft::ext

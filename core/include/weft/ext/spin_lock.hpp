@@ -32,20 +32,26 @@ class SpinLock {
 template <class Lock>
 class [[nodiscard]] LockGuard {
  public:
-  explicit LockGuard(Lock& lock, auto... how) noexcept : lock_(&lock) { lock.lock(how...); }
+  explicit LockGuard(Lock& lock, auto... how) noexcept : lock_(lock) { lock.lock(how...); }
   LockGuard(const LockGuard&) = delete;
   LockGuard& operator=(const LockGuard&) = delete;
   ~LockGuard() {
-    if (lock_ != nullptr) lock_->unlock();
+    if (held_) lock_.unlock();
   }
 
   void unlock() noexcept {
-    lock_->unlock();
-    lock_ = nullptr;
+    held_ = false;
+    lock_.unlock();
+  }
+
+  void relock() noexcept {
+    lock_.lock();
+    held_ = true;
   }
 
  private:
-  Lock* lock_;
+  Lock& lock_;
+  bool held_ = true;
 };
 
 using SpinGuard = LockGuard<SpinLock>;
