@@ -34,6 +34,7 @@ TEST(Deadlock, CoversJoinsAndConstructors) {
     EXPECT_EQ(
         thrown_by([&] { a.ask(Do([&] { spawn_actor<Child>({.name = "c", .loop = some_loop()}, a); })); }),
         "deadlock: actor c asks actor a, which constructs actor c");
+    EXPECT_THROW(a.ask(Do([&] { spawn([&] { spawn_actor<Child>(a); }).get(); })), Deadlock);
   });
 }
 
@@ -136,6 +137,67 @@ TEST(Deadlock, IsNoFalseAlarmWhenTheAskHasBeenAnsweredOrIsBeingKilled) {
     }));
     a.join();
     b.ask(0);
+  });
+}
+
+TEST(Deadlock, IsNoFalseAlarmForACancelledTaskOrAnAskThatIsRefused) {
+  in_order([] {
+    Event go;
+    Event done;
+    const auto a = doer();
+    const auto b = doer();
+    a.ask(Do([&] {
+      const auto task = spawn([&] {
+        b.ask(Do([&] {
+          go.wait();
+          a.ask(1);
+          done.set();
+        }));
+      });
+      settle();
+      go.set();
+    }));
+    done.wait();
+  });
+  for_seeds({.seeds = 100}, [] {
+    const auto parent = doer();
+    const auto child = doer();
+    parent.ask(Do([&] {
+      parent.stop();
+      child.send(Do([&] {
+        dawdle();
+        EXPECT_THROW(parent.ask(1), ActorStopped);
+      }));
+      child.stop();
+      dawdle();
+      child.join();
+    }));
+  });
+}
+
+TEST(Deadlock, IsSeenInShieldedCleanupAndInTheJoinOfASupervisor) {
+  in_order([] {
+    const auto a = doer();
+    const auto b = doer();
+    a.send(Do([&] {
+      const auto cleanup = defer([&] { EXPECT_THROW(b.ask(1), Deadlock); });
+      wait_for_ever();
+    }));
+    settle();
+    b.ask(Do([&] {
+      a.kill();
+      a.join();
+    }));
+
+    b.ask(Do([&] {
+      const Supervisor supervisor;
+      supervisor.spawn<Doer>().send(Do([&] {
+        settle();
+        EXPECT_THROW(b.ask(1), Deadlock);
+      }));
+      supervisor.stop();
+      supervisor.join();
+    }));
   });
 }
 

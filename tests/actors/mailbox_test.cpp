@@ -256,13 +256,15 @@ TEST(Mailbox, WhatAStacklessSenderHasSentIsNeverLost) {
     }
     settle();
     senders[1].kill();
+    senders[1].join();
     const std::uint64_t ending = testing::seed() % 3;
     if (ending != 0) ending == 1 ? sink.stop() : sink.kill();
     go.set();
     settle();
     EXPECT_GT(accepted, 70);
     EXPECT_EQ(seen.size() + dead_letter_count() - dead_before, accepted);
-    EXPECT_EQ(sink.stats().overdrafts, ending == 0 ? 1 : 0);
+    // One for the debt of the actor that was killed, and one for the cycle.
+    EXPECT_EQ(sink.stats().overdrafts, ending == 0 ? 2 : 1);
   });
 }
 

@@ -43,6 +43,10 @@ struct alignas(64) Aligned {
 };
 
 struct Base {
+  struct Job {
+    bool urgent;
+  };
+  static bool handle(Job job) { return job.urgent; }
   static int handle(char letter) { return letter; }
 };
 
@@ -71,6 +75,7 @@ TEST(Messages, MayHaveAnyShape) {
     EXPECT_EQ(actor.ask(std::deque<int>{1, 2}), 2);
     EXPECT_TRUE(actor.ask(Aligned{}));
     EXPECT_EQ(*actor.ask(5L), 5);
+    EXPECT_TRUE(actor.ask(Base::Job{true}));
     EXPECT_EQ(actor.ask('a'), 'a');
   });
 }
@@ -189,6 +194,21 @@ TEST(References, SayWhenTheyAreMisused) {
     EXPECT_TRUE(contains(thrown_by([] { doer({.capacity = 0}); }), "capacity must be from 1"));
     EXPECT_TRUE(contains(thrown_by([] { doer({.loop = 5}); }), "there is no loop 5"));
     EXPECT_EQ(doer().name(), "weft::test::Doer");
+  });
+}
+
+TEST(References, MayBeReassignedWhileACallThroughThemWaits) {
+  for_seeds({.seeds = 100, .loops = 1}, [] {
+    auto actor = doer({.name = "old", .capacity = 1});
+    actor.send(Do(wait_for_ever));
+    const auto sender = spawn([&] {
+      while (actor.name() == "old") testing::random(4) == 0 ? void(actor.ask(1)) : actor.send(1);
+      throw ActorStopped("actor old");
+    });
+    dawdle();
+    actor.kill();
+    actor = doer({.name = "new"});
+    EXPECT_TRUE(contains(thrown_by([&] { sender.get(); }), "actor old"));
   });
 }
 

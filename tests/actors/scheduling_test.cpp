@@ -2,6 +2,7 @@
 #include <thread>
 
 #include <weft/runtime.hpp>
+#include <weft/scope.hpp>
 
 #include "actors.hpp"
 
@@ -40,16 +41,17 @@ TEST(Scheduling, AFloodOfMessagesStarvesNeitherTimersNorOtherActors) {
     void handle(ActorRef<Spinner> other) { peer = std::move(other); }
     void handle(int turn) const { static_cast<void>(peer.try_send(turn)); }
   };
-  run({.loops = 1}, [] {
-    const std::vector actors{spawn_actor<Spinner>(), spawn_actor<Spinner>(), spawn_actor<Spinner>()};
-    const auto bystander = doer();
-    bystander.send(1);
-    for (const auto& [from, to] : {std::pair{0, 1}, {1, 0}, {2, 2}}) actors[from].send(actors[to]);
-    for (const auto& actor : actors) actor.send(0);
-    sleep_for(5ms);
-    EXPECT_EQ(bystander.ask(2), 2);
-    for (const auto& actor : actors) actor.stop();
-  });
+  for (const Numbers& peers : {Numbers{1, 0, 2}, Numbers{0, 1, 2}})
+    run({.loops = 1}, [&] {
+      const std::vector actors{spawn_actor<Spinner>(), spawn_actor<Spinner>(), spawn_actor<Spinner>()};
+      const auto bystander = doer();
+      bystander.send(1);
+      for (int from = 0; from < 3; ++from) actors[from].send(actors[peers[from]]);
+      for (const auto& actor : actors) actor.send(0);
+      sleep_for(5ms);
+      EXPECT_EQ(bystander.ask(2), 2);
+      for (const auto& actor : actors) actor.stop();
+    });
 }
 
 TEST(Scheduling, NeitherActorsNorTasksPileUpBehindTheOthersThatMakeThem) {
@@ -73,6 +75,47 @@ TEST(Scheduling, NeitherActorsNorTasksPileUpBehindTheOthersThatMakeThem) {
     EXPECT_LT(most_waiting, 10'000);
     actor.stop();
     actor.join();
+  });
+}
+
+/// Checks that each sender's numbers rise.
+struct Ledger {
+  std::vector<int> latest = std::vector<int>(64, -1);
+  int handle(std::pair<int, int> entry) {
+    EXPECT_LT(std::exchange(latest[entry.first], entry.second), entry.second);
+    return entry.second;
+  }
+};
+
+/// `provoke` stands for the contention that simulated loops never meet.
+void ask_from_everywhere(int rounds, std::size_t capacity, bool provoke) {
+  const auto ledger = spawn_actor<Ledger>({.capacity = capacity});
+  scope([&](Scope& tasks) {
+    for (int sender = 0; sender < 64; ++sender) {
+      tasks.spawn_on(sender % 2, [&, sender] {
+        for (int number = 0; number < 3 * rounds; number += 3) {
+          if (provoke) actor_detail::contested = &ledger.cell();
+          EXPECT_EQ(ledger.ask(std::pair(sender, number)), number);
+          if (number % 5 != 0) continue;
+          {
+            const auto given_up = spawn([&] { ledger.ask(std::pair(sender, number + 1)); });
+            yield();
+          }
+          ledger.send(std::pair(sender, number + 2));
+        }
+      });
+    }
+  });
+  ledger.stop();
+  ledger.join();
+  EXPECT_EQ(ledger.stats().waiting, 0);
+}
+
+TEST(Scheduling, AHotActorAnswersEveryLoopAndKeepsEachSendersOrder) {
+  for_seeds({.seeds = 20}, [] { ask_from_everywhere(10, 1 + testing::random(100), true); });
+  run({.loops = 2}, [] {
+    for (const std::size_t capacity : {20, 1024})
+      ask_from_everywhere(sanitized ? 100 : 2000, capacity, false);
   });
 }
 

@@ -39,6 +39,31 @@ TEST(Watch, GivesOneDownAfterTheLastMessageEvenAtAFullMailbox) {
   });
 }
 
+TEST(Watch, GivesItsDownAfterAMessageThatWaitedWithNoStack) {
+  const Reports reports;
+  in_order([] {
+    Event go;
+    Numbers seen;
+    std::vector<Down> downs;
+    const auto watcher = spawn_actor<Watcher>({.capacity = 1}, Doer{&seen}, &downs);
+    const auto target = doer();
+    watcher.send(Watcher::Act([&](Watcher* me) {
+      watch(me, target);
+      go.wait();
+    }));
+    for (int i = 0; i < 1030; ++i) spawn([&] { watcher.send(Do([] {})); }).detach();
+    settle();
+    target.send(Do([&] {
+      watcher.send(1);
+      fail_with("after the send");
+    }));
+    target.join();
+    go.set();
+    watcher.ask(2);
+    EXPECT_EQ(seen, (Numbers{1, -1, 2}));
+  });
+}
+
 void race_down_with_unwatch(void (*pause)()) {
   std::vector<Down> downs;
   const auto watcher = spawn_actor<Watcher>(Doer{}, &downs);

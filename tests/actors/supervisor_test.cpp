@@ -150,6 +150,34 @@ TEST(Supervisor, CancelsASiblingThatWaitsForTheFailedChild) {
   });
 }
 
+TEST(Supervisor, IsNotHeldUpForEverByASiblingThatNeedsTheFailedChild) {
+  struct Client : Doer {
+    explicit Client(ActorRef<Doer> its_server) : server(std::move(its_server)) { server.ask(1); }
+    void on_stop() const { server.ask(2); }
+    ActorRef<Doer> server;
+  };
+  const Reports reports;
+  for_seeds({.seeds = 20}, [] {
+    const Stopwatch watch;
+    const Supervisor supervisor({.strategy = Strategy::rest_for_one, .on_failure = quietly});
+    const auto server = supervisor.spawn<Doer>();
+    server.send(Do([] {
+      settle();
+      fail_with("at start-up");
+    }));
+    const auto client = supervisor.spawn<Client>({.name = "client"}, server);
+    EXPECT_EQ(watch.ms(), 11);
+    settle();
+    server.send(-1);
+    sleep_for(6s);
+    EXPECT_EQ(client.ask(3), 3);
+    EXPECT_EQ(client.stats().restarts, 1);
+  });
+  EXPECT_EQ(
+      reports.lines(),
+      Lines(20, "actor client: it did not stop within its supervisor's patience, so the restart goes on"));
+}
+
 TEST(Supervisor, StopsOneBranchAndDoesNotWaitOutTheBackoffOfAChildThatIsGone) {
   in_order([] {
     const Stopwatch watch;

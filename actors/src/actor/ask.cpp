@@ -2,6 +2,7 @@
 #include <weft/errors.hpp>
 
 #include "actor/blocked.hpp"
+#include "actor/census.hpp"
 #include "actor/frame.hpp"
 
 namespace weft::actor_detail {
@@ -21,8 +22,12 @@ void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask) {
 
 void Ask::await(Waiter& its_waiter) {
   its_waiter.park([this] {
+    if (ext::current_loop() != nullptr) local_shard().convoy.depart();
+    // Or a `Reply` in an actor's state would keep that actor alive for nobody.
+    ext::Ref<Cell> target;
     const ext::SpinGuard guard(lock);
     to.store(nullptr, std::memory_order_relaxed);
+    std::swap(target, kept_);
     return std::exchange(waiter, nullptr) != nullptr;
   });
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
@@ -82,6 +87,7 @@ void Ask::drop() noexcept {
 void Ask::put_aside() noexcept {
   const ext::SpinGuard guard(lock);
   kind = Kind::reply;
+  if (!kept_) kept_ = ext::Ref<Cell>::share(to.load(std::memory_order_relaxed));
 }
 
 bool Ask::redirect(Cell& target) {
@@ -90,8 +96,9 @@ bool Ask::redirect(Cell& target) {
   {
     const ext::SpinGuard guard(lock);
     if (waiter == nullptr) return true;
-    std::swap(redirected_, other);
+    std::swap(kept_, other);
     kind = Kind::ask;
+    posted.store(false, std::memory_order_relaxed);
     to.store(&target);
     blocked = ext::Ref<Cell>::share(asker);
   }

@@ -6,11 +6,13 @@ namespace weft::actor_detail {
 
 /// The wait of one of an actor's tasks. The actor's loop alone touches it.
 struct TaskWait : ext::Link<TaskWait> {
-  TaskWait(Wait& its_wait, Cell& its_target) noexcept : wait(its_wait), target(its_target) {}
+  TaskWait(Wait& its_wait, Cell& its_target) noexcept
+      : wait(its_wait), target(ext::Ref<Cell>::share(&its_target)) {}
 
   Wait& wait;
-  Cell& target;
-  ext::Work& task = ext::Strand::current()->work();
+  const ext::Ref<Cell> target;
+  const ext::Strand& strand = *ext::Strand::current();
+  ext::Work& task = strand.work();
   CancelScope scope;
   std::exception_ptr deadlock;
 };
@@ -20,6 +22,7 @@ namespace {
 bool joining(const Cell& actor) noexcept { return actor.frame != nullptr && actor.frame->joining; }
 
 bool holds_up(const TaskWait& waiting, const Cell& actor) noexcept {
+  if (waiting.strand.cancelled()) return false;
   constexpr int deepest = 64;  // Tasks may join each other in a ring.
   ext::Work* work = &waiting.task;
   for (int depth = 0; depth < deepest && work != nullptr && work != &actor; ++depth) work = work->joiner();
@@ -32,7 +35,7 @@ bool nominate(Cell& actor, Extra& extra, TaskWait& waiting) noexcept {
   actor.frame->before_waiting();
   extra.delegate = &waiting;
   publish(actor, waiting.wait);
-  waiting.deadlock = break_cycle(actor, waiting.wait, waiting.target);
+  waiting.deadlock = break_cycle(actor, waiting.wait, *waiting.target);
   if (waiting.deadlock) waiting.scope.cancel();
   return true;
 }
@@ -76,6 +79,7 @@ void wait_as_task(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()
 }  // namespace
 
 void wait_as(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park) {
+  wait.shielded = ext::Strand::current()->shielded();
   if (&ext::Strand::current()->work() != &actor) return wait_as_task(actor, wait, target, park);
   struct Published {
     ~Published() { retract(actor); }

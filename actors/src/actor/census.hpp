@@ -5,6 +5,8 @@
 
 #include <weft/actor/detail/cell.hpp>
 
+#include "actor/convoy.hpp"
+
 namespace weft::actor_detail {
 
 /// The actors that were spawned on one loop.
@@ -14,7 +16,8 @@ struct Shard {
 
   alignas(cache_line) ext::BiasedLock lock;
   ext::List<Cell, Shard> cells;    ///< Under `lock`. The oldest is first.
-  std::size_t parked_senders = 0;  ///< Its loop only.
+  std::size_t parked_senders = 0;  ///< Its loop only, as is the next.
+  Convoy convoy;
 };
 
 /// That of the calling loop.

@@ -41,8 +41,8 @@ void bury_one(actor_detail::Cell& cell, actor_detail::Record& record, DeadLetter
       report_error("the dead-letter handler", std::current_exception());
     }
   }
-  if (actor_detail::Ask* const ask = ops.take_ask(record)) {
-    ask->answer(
+  if (actor_detail::AskHold* const ask = ops.ask(record)) {
+    ask->release()->answer(
         reason == DeadLetter::Reason::dropped
             ? std::make_exception_ptr(MailboxFull(title(cell) + " was full, and dropped the message"))
             : std::make_exception_ptr(ActorStopped(title(cell) + " stopped before it had the message")));

@@ -20,7 +20,8 @@ namespace weft::actor_detail {
 /// A message that waits for room. Under the lock of its target.
 ///
 /// Its sender is parked, unless it is a *debt*: then the sender's handler has gone on, and its actor takes no
-/// other message until this one is in. That costs no stack.
+/// other message until this one is in. That costs no stack. The rest of a convoy that did not fit has no
+/// sender at all.
 struct Sender final : Wait, ext::Link<Sender>, ext::Counted {
   Sender(Cell& its_target, Cell* its_actor) noexcept : Wait(Kind::room, its_target), actor(its_actor) {}
 
@@ -58,6 +59,8 @@ struct Supervised {
   std::unique_ptr<Recipe> recipe;
   bool fall = false;                       ///< Destroy the object.
   bool rise = false;                       ///< Then make it again.
+  bool born = false;                       ///< Its first constructor has returned.
+  bool hurried = false;                    ///< Cancel its `on_stop`.
   bool dismissed = false;                  ///< Its failure is final.
   std::optional<Promise<bool>> settled{};  ///< Set when that is done: false if the actor failed instead.
 };

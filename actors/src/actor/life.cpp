@@ -41,6 +41,8 @@ void Frame::construct(ext::FunctionRef<void()> constructor) {
   ext::BiasedGuard guard(cell_.lock);
   cell_.built = true;
   cell_.start_due = start_due;
+  if (const Extra* const extra = find_extra(cell_); extra != nullptr && extra->supervised)
+    extra->supervised->born = true;
   const bool work = start_due || !cell_.plain || has_messages(cell_) || find_extra(cell_) != nullptr;
   leave(guard, work ? Status::busy : Status::idle, ext::Turn::next);
 }
@@ -116,7 +118,7 @@ void Frame::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
   guard.relock();
   extra.replay.prepend(extra.stash);
   if (extra.options.manual_demand) cell_.lane.room = std::min(cell_.lane.room, 0);
-  supervised.fall = false;
+  supervised.fall = supervised.hurried = false;
   if (error) supervised.rise = false;
   std::optional<Promise<bool>> settled;
   if (!supervised.rise) settled.swap(supervised.settled);
@@ -204,8 +206,10 @@ bool Frame::cancellation_due() const noexcept {
   if (strand_ == nullptr) return false;
   if (cell_.life == Life::killed) return true;
   const Extra* const extra = find_extra(cell_);
-  return !winding_down_ && extra != nullptr &&
-         (extra->error || (extra->supervised && extra->supervised->fall));
+  if (extra == nullptr) return false;
+  const Supervised* const supervised = extra->supervised.get();
+  if (winding_down_) return supervised != nullptr && supervised->hurried;
+  return extra->error || (supervised != nullptr && supervised->fall);
 }
 
 void Frame::cancel_if_due() noexcept {

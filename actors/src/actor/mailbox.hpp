@@ -29,7 +29,7 @@ inline bool has_messages(const Cell& cell) noexcept {
 }
 
 /// Unlocks, and wakes the actor if it is idle and has been given a message.
-void unlock_and_wake(Cell& cell, ext::BiasedGuard& guard) noexcept;
+void unlock_and_wake(Cell& cell, ext::BiasedGuard& guard, ext::Turn turn = ext::Turn::next) noexcept;
 
 // These are called under no lock.
 

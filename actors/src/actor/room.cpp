@@ -20,6 +20,13 @@ void let_in(Cell& cell, Extra& extra, Sender& sender, Senders& done) noexcept {
   let_go(extra, sender, done);
 }
 
+void refuse(Extra& extra, Sender& sender, Senders& done) noexcept {
+  Record& record = sender.letter->front();
+  if (const AskHold* const ask = record.ops->ask(record))
+    (*ask)->posted.store(false, std::memory_order_relaxed);
+  let_go(extra, sender, done);
+}
+
 void uncount(Extra& extra, Chunk& letter) noexcept {
   extra.bytes -= weight(extra, letter);
   --extra.stats.queued;
@@ -75,7 +82,7 @@ void close_mailbox(Cell& cell, Senders& done) noexcept {
   for (const Senders& senders : extra->senders) {
     while (!senders.empty()) {
       Sender& sender = senders.front();
-      sender.waiter != nullptr ? let_go(*extra, sender, done) : let_in(cell, *extra, sender, done);
+      sender.waiter != nullptr ? refuse(*extra, sender, done) : let_in(cell, *extra, sender, done);
     }
   }
 }
@@ -102,8 +109,8 @@ Chunk* evict(Cell& cell, Extra& extra) noexcept {
   return &letter;
 }
 
-void unlock_and_wake(Cell& cell, ext::BiasedGuard& guard) noexcept {
-  if (cell.status == Cell::Status::idle && has_messages(cell)) return cell.wake(guard);
+void unlock_and_wake(Cell& cell, ext::BiasedGuard& guard, ext::Turn turn) noexcept {
+  if (cell.status == Cell::Status::idle && has_messages(cell)) return cell.wake(guard, turn);
   guard.unlock();
 }
 
@@ -115,6 +122,7 @@ void resume(Senders& done) noexcept {
     }
     const auto debt = ext::Ref<Sender>::adopt(sender);
     const ext::Ref<Cell> debtor = std::move(sender->debtor);
+    if (!debtor) continue;
     ext::BiasedGuard guard(debtor->lock);
     if (debtor->status == Cell::Status::held) debtor->wake(guard);
   }

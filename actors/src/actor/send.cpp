@@ -113,6 +113,7 @@ bool withdraw(Cell& cell, Sender& sender) noexcept {
 }
 
 void wait_for_room(Cell& cell, Sender& sender, Shard* shard) {
+  const auto kept = ext::Ref<Cell>::share(&cell);
   struct Parked {
     ~Parked() {
       if (shard != nullptr) --shard->parked_senders;
@@ -187,6 +188,10 @@ void send_slow(Cell& cell, const Draft& draft, bool asking) {
   Cell* const actor = asking ? nullptr : running_actor();
   if (actor == &cell) return send_to_self(cell, draft);
   Shard* const shard = ext::current_loop() != nullptr ? &local_shard() : nullptr;
+  if (asking && &cell == contested) {
+    if (shard != nullptr && !draft.ops.urgent && shard->convoy.join(cell, draft)) return;
+    contested = nullptr;
+  }
   if (actor != nullptr && may_leave_debt(*actor, *shard) && leave_debt(*actor, cell, draft)) return;
 
   Waiter waiter;

@@ -44,19 +44,22 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
   return extra;
 }
 
-[[gnu::noinline]] void construct_on(std::size_t loop, Cell& cell, ext::FunctionRef<void()> construct) {
+/// For a spawner that is a task of an actor, or that is not on the new actor's `home`.
+[[gnu::noinline]] void construct_as_wait(Cell& cell, ext::FunctionRef<void()> construct,
+                                         const ext::Loop* home) {
   bool begun = false;
+  Wait wait(Wait::Kind::spawn, cell);
+  const auto build = [&] {
+    begun = true;
+    // The spawner is let go before the actor can wait for anything outside its constructor.
+    Frame(cell).construct([&] {
+      construct();
+      wait.to.store(nullptr, std::memory_order_relaxed);
+    });
+  };
   try {
-    Wait wait(Wait::Kind::spawn, cell);
-    const auto build = [&] {
-      begun = true;
-      // The spawner is let go before the actor can wait for anything outside its constructor.
-      Frame(cell).construct([&] {
-        construct();
-        wait.to.store(nullptr, std::memory_order_relaxed);
-      });
-    };
-    wait_as(owning_actor(), wait, cell, [&] { spawn_on(loop, build).get(); });
+    wait_as(owning_actor(), wait, cell,
+            [&] { home != nullptr ? spawn_on(ext::index_of(*home), build).get() : build(); });
   } catch (...) {
     if (!begun) Frame(cell).construct([] { throw; });
     throw;
@@ -90,8 +93,11 @@ void start_cell(Cell& cell, ext::FunctionRef<void()> construct) {
   }
   const Extra* const extra = cell.extra.load(std::memory_order_acquire);
   if (extra != nullptr && extra->home != nullptr && extra->home != ext::current_loop()) {
-    return construct_on(*extra->options.loop, cell, construct);
+    return construct_as_wait(cell, construct, extra->home);
   }
+  const ext::Strand& strand = *ext::Strand::current();
+  if (strand.owner() != nullptr && strand.owner() != &strand.work())
+    return construct_as_wait(cell, construct, nullptr);
   Frame(cell).construct(construct);
 }
 

@@ -7,6 +7,7 @@
 #include <weft/errors.hpp>
 
 #include "actor/frame.hpp"
+#include "actor/mailbox.hpp"
 
 namespace weft {
 
@@ -75,6 +76,15 @@ class Tie final : public Ticket, public Observer {
   const RecordOps* const down_;
 };
 
+/// What the actor has sent must be in before its `Down`.
+void pay(Sender& debt) noexcept {
+  Senders done;
+  ext::BiasedGuard guard(debt.creditor->lock);
+  overdraw(*debt.creditor, debt, done);
+  unlock_and_wake(*debt.creditor, guard);
+  resume(done);
+}
+
 }  // namespace
 
 void watch(Cell& watcher, Cell& target, const RecordOps& down) { Tie::make(watcher, target, &down); }
@@ -127,6 +137,7 @@ void cut_ties(Cell& cell, bool for_good) noexcept {
       }
     }
   }
+  if (debt) pay(*debt);
   idle_timer.cancel();
   for (const Ties::Timed& timed : cut.timers) timed.timer.cancel();
   for (const auto& [target, tie] : cut.watches) Tie::cut(tie);

@@ -20,7 +20,11 @@ struct Edge {
   ext::Ref<Cell> to;
   Kind kind = Kind::ask;
   const Wait* wait = nullptr;  ///< Only to be compared.
-  bool operator==(const Edge&) const = default;
+  bool posted = false;
+
+  bool operator==(const Edge& other) const noexcept {
+    return to == other.to && kind == other.kind && wait == other.wait;
+  }
 };
 
 /// Each edge leaves the target of the one before, and the first leaves the target of the last.
@@ -33,7 +37,8 @@ Cell& source(const Cycle& cycle, std::size_t index) noexcept {
 /// Under the actor's lock. A wait that is about to be cancelled holds nobody up.
 Wait* live_wait(const Cell& actor) noexcept {
   if (!actor.waiting.load()) return nullptr;
-  if (actor.frame != nullptr) return actor.frame->cancellation_due() ? nullptr : actor.frame->wait;
+  if (const Frame* const frame = actor.frame)
+    return frame->wait->shielded || !frame->cancellation_due() ? frame->wait : nullptr;
   return actor.status == Cell::Status::held ? find_extra(actor)->debt.get() : nullptr;
 }
 
@@ -43,7 +48,8 @@ Edge look(Cell& actor) noexcept {
   if (wait == nullptr) return {};
   const ext::SpinGuard wait_guard(wait->lock);
   if (wait->given_up) return {};
-  return {ext::Ref<Cell>::share(wait->to.load(std::memory_order_relaxed)), wait->kind, wait};
+  return {ext::Ref<Cell>::share(wait->to.load(std::memory_order_relaxed)), wait->kind, wait,
+          wait->posted.load(std::memory_order_relaxed)};
 }
 
 /// Empty if the edges end, or run into a cycle of others.
@@ -58,9 +64,20 @@ Cycle follow(Cell& actor) {
   }
 }
 
+/// Whether an ask that came now would end at once.
+bool turns_away(Cell& actor) noexcept {
+  const ext::BiasedGuard guard(actor.lock);
+  const Extra* const extra = find_extra(actor);
+  const WhenFull policy = extra != nullptr ? extra->options.when_full : WhenFull::wait;
+  return actor.life != Cell::Life::open ||
+         (actor.lane.room <= 0 && (policy == WhenFull::reject || policy == WhenFull::drop_newest));
+}
+
 bool still_holds(const Cycle& cycle) noexcept {
   for (std::size_t index = cycle.size(); index-- > 0;) {
-    if (look(source(cycle, index)) != cycle[index]) return false;
+    const bool refusing = cycle[index].kind == Kind::ask && turns_away(*cycle[index].to);
+    const Edge edge = look(source(cycle, index));
+    if (edge != cycle[index] || (refusing && !edge.posted)) return false;
   }
   return true;
 }

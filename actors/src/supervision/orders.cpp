@@ -10,7 +10,8 @@ Future<bool> order(Cell& child, bool rise) {
   std::optional<Promise<bool>> promise(std::in_place);
   Future<bool> done = promise->future();
   ext::BiasedGuard guard(child.lock);
-  if (Supervised* const supervised = find_extra(child)->supervised.get()) {
+  Supervised* const supervised = find_extra(child)->supervised.get();
+  if (supervised != nullptr && supervised->born && !(rise && child.built && !supervised->fall)) {
     supervised->rise = rise;
     supervised->fall = supervised->fall || !rise;
     supervised->settled.swap(promise);
@@ -23,6 +24,14 @@ Future<bool> order(Cell& child, bool rise) {
 
 Future<bool> order_fall(Cell& child) { return order(child, false); }
 Future<bool> order_rise(Cell& child) { return order(child, true); }
+
+void hurry(Cell& child) noexcept {
+  ext::BiasedGuard guard(child.lock);
+  Supervised* const supervised = find_extra(child)->supervised.get();
+  if (supervised == nullptr || !supervised->fall) return;
+  supervised->hurried = true;
+  alert(child, guard);
+}
 
 void dismiss(Cell& child, std::exception_ptr error) {
   ext::BiasedGuard guard(child.lock);

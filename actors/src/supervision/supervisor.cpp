@@ -63,9 +63,18 @@ void Supervisor::kill() const {
 }
 
 Exit Supervisor::join() const {
+  const Supervisor kept = *this;
+  std::vector<Future<>> closings;
   std::vector<Future<Exit>> ends;
   for (const Group* group = group_.get(); group != nullptr; group = group->parent.get()) {
+    closings.push_back(group->refusing.future());
     ends.push_back(group->ended.future());
+  }
+  race(closings);
+  // Joining each child shows the wait to the deadlock detector.
+  try {
+    for (const AnyActor& child : kept.tree_->tree.ask(Tree::Remaining{kept.group_})) child.join();
+  } catch (const ActorStopped&) {  // NOLINT(bugprone-empty-catch): the runtime has ended the tree
   }
   return race(ends);
 }

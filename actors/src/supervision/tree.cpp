@@ -37,12 +37,19 @@ std::chrono::nanoseconds backoff(const Supervisor::Group& group) {
 }
 
 /// A child that fails meanwhile is about to be reported, and the restart that follows takes this one over.
-void obey(Future<bool> (*order)(Cell&), const AnyActor& child) {
+void obey(Future<bool> (*order)(Cell&), const AnyActor& child, Delay patience) {
   checkpoint();
   if (this_task::cancelled()) throw Cancelled();
   try {
-    if (!order(child.cell()).get()) sleep_until(never);
-  } catch (const BrokenPromise&) {  // NOLINT(bugprone-empty-catch): it has ended
+    if (!with_timeout(patience, [&] { return order(child.cell()).get(); })) sleep_until(never);
+  } catch (const BrokenPromise&) {  // NOLINT(bugprone-empty-catch): there is nothing to wait for
+  } catch (const TimedOut&) {
+    // It may be waiting for a sibling that is down.
+    const char* const step = order == order_fall ? "stop" : "start";
+    report_error(title(child.cell()), std::make_exception_ptr(std::runtime_error(
+                                          std::string("it did not ") + step +
+                                          " within its supervisor's patience, so the restart goes on")));
+    hurry(child.cell());
   }
 }
 
@@ -78,7 +85,7 @@ void Tree::handle(const Failed& failed) {
       const Strategy strategy = group->options.strategy;
       return restart(between(strategy == Strategy::one_for_all ? group->path : *node,
                              strategy == Strategy::one_for_one ? *node : group->path),
-                     backoff(*group));
+                     *group);
     }
     group->restarts.clear();
   }
@@ -92,7 +99,9 @@ void Tree::handle(const Failed& failed) {
   closing_.insert(closing_.begin(), {root_, {ExitReason::failed, error}});
 }
 
-void Tree::restart(const std::vector<Children::iterator>& affected, std::chrono::nanoseconds pause) {
+void Tree::restart(const std::vector<Children::iterator>& affected, const Group& group) {
+  const std::chrono::nanoseconds pause = backoff(group);
+  const Delay patience = group.options.patience;
   const auto plan = std::make_shared<Restart>();
   for (const auto& child : affected) {
     if (const std::shared_ptr<Restart> earlier = child->second.restart.lock()) {
@@ -105,11 +114,12 @@ void Tree::restart(const std::vector<Children::iterator>& affected, std::chrono:
   for (const auto& [path, actor] : in_order) {
     if (const auto child = children_.find(path); child != children_.end()) child->second.restart = plan;
   }
-  plan->task = spawn([this, plan, pause, in_order = std::move(in_order)] {
-                 for (const auto& [path, actor] : std::views::reverse(in_order)) obey(order_fall, actor);
+  plan->task = spawn([this, plan, pause, patience, in_order = std::move(in_order)] {
+                 for (const auto& [path, actor] : std::views::reverse(in_order))
+                   obey(order_fall, actor, patience);
                  sleep_for(pause);
                  for (const auto& [path, actor] : in_order) {
-                   obey(order_rise, actor);
+                   obey(order_rise, actor, patience);
                    if (this_task::cancelled()) return;
                    plan->children.erase(path);
                    if (const auto child = children_.find(path); child != children_.end())
@@ -135,6 +145,8 @@ void Tree::handle(const Close& close) {
   closing_.insert(closing_.begin(), close);
   announce_ends();
 }
+
+std::vector<AnyActor> Tree::handle(const Remaining& remaining) { return newest_first(*remaining.group); }
 
 void Tree::handle(LastHandleGone /*signal*/) {
   for (auto& [path, child] : children_) child.kept = {};

@@ -31,16 +31,16 @@ struct Supervisor::Group {
         parent(std::move(its_parent)),
         path(parent ? parent->next_path() : actor_detail::Path{}) {}
 
-  /// Any thread. The atomics publish nothing, since the tree acts on messages alone.
+  /// Any thread. The count publishes nothing, since the tree acts on messages alone.
   actor_detail::Path next_path() {
     actor_detail::Path next = path;
     next.push_back(children_.fetch_add(1, std::memory_order_relaxed));
     return next;
   }
-  void close() noexcept { closed_.store(true, std::memory_order_relaxed); }
-  bool closed() const noexcept {
+  void close() const { refusing.set_value(); }
+  bool closed() const {
     const Group* group = this;
-    while (group != nullptr && !group->closed_.load(std::memory_order_relaxed)) group = group->parent.get();
+    while (group != nullptr && !group->refusing.future().done()) group = group->parent.get();
     return group != nullptr;
   }
   std::string title() const { return options.name.empty() ? "the supervisor" : "supervisor " + options.name; }
@@ -48,6 +48,7 @@ struct Supervisor::Group {
   const SupervisorOptions options;
   const std::shared_ptr<Group> parent;
   const actor_detail::Path path;
+  const Promise<> refusing;  ///< It takes no more children.
   const Promise<Exit> ended;
 
   // The tree's alone.
@@ -56,7 +57,6 @@ struct Supervisor::Group {
 
  private:
   std::atomic<std::uint64_t> children_{0};
-  std::atomic<bool> closed_{false};
 };
 
 namespace actor_detail {
@@ -81,12 +81,18 @@ class Tree {
   };
   struct LastHandleGone {};
 
+  /// Asks for the children under a supervisor.
+  struct Remaining {
+    std::shared_ptr<Group> group;
+  };
+
   explicit Tree(std::shared_ptr<Group> root) noexcept : root_(std::move(root)) {}
 
   void handle(Adopt adopt);
   void handle(const Failed& failed);
   void handle(const Close& close);
   void handle(LastHandleGone);
+  std::vector<AnyActor> handle(const Remaining& remaining);
   void handle(const Down& down);
   void on_stop();
 
@@ -109,7 +115,7 @@ class Tree {
   /// The children from the node at `first` to the end of the node at `last`.
   std::vector<Children::iterator> between(const Path& first, const Path& last);
   std::vector<AnyActor> newest_first(const Group& group);
-  void restart(const std::vector<Children::iterator>& affected, std::chrono::nanoseconds pause);
+  void restart(const std::vector<Children::iterator>& affected, const Group& group);
   void announce_ends();
 
   const std::shared_ptr<Group> root_;

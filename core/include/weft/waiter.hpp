@@ -9,14 +9,21 @@
 
 namespace weft {
 
+namespace detail {
+
+/// Spends one unit of the budget. If true, the caller must call `checkpoint_slow`.
+inline bool checkpoint_due() noexcept {
+  return --local.budget < local.budget_floor.load(std::memory_order_relaxed) ||
+         (local.strand != nullptr && local.strand->interrupted());
+}
+
+}  // namespace detail
+
 /// The first call in every function that may wait, before it takes any effect. Throws `Cancelled` if the
 /// caller is cancelled, and yields if the caller's budget is gone. Call it in a long computation too.
 inline void checkpoint() {
-  detail::Local& local = detail::local;
-  if (--local.budget < local.budget_floor.load(std::memory_order_relaxed) ||
-      (local.strand != nullptr && local.strand->interrupted())) [[unlikely]] {
+  if (detail::checkpoint_due()) [[unlikely]]
     detail::checkpoint_slow();
-  }
 }
 
 /// The one way to wait. Make a waiter on the stack, publish it where the other side will find it, and park:

@@ -18,20 +18,23 @@ class RunQueue::Locked {
   ext::BiasedGuard guard_;
 };
 
-inline void RunQueue::append_locked(ext::Runnable& work) noexcept {
+inline void RunQueue::append(ext::Runnable& work) noexcept {
   if (ring_.full()) [[unlikely]]
     ring_.set_capacity(2 * ring_.capacity());
   ring_.push_back({&work, pushes()});
 }
 
-void RunQueue::append(ext::Runnable& work) noexcept {
+void RunQueue::push_late(ext::Runnable& work) noexcept {
+  count_push();
+  favour_oldest();
   const Locked locked(*this);
-  append_locked(work);
+  if (ext::Runnable* const newest = empty_next()) append(*newest);
+  append(work);
 }
 
 void RunQueue::displace_next(ext::Runnable& work) noexcept {
   const Locked locked(*this);
-  if (ext::Runnable* const displaced = next_.load(std::memory_order_relaxed)) append_locked(*displaced);
+  if (ext::Runnable* const displaced = next_.load(std::memory_order_relaxed)) append(*displaced);
   next_.store(&work, std::memory_order_relaxed);
 }
 

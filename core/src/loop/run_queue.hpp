@@ -42,12 +42,8 @@ class alignas(cache_line) RunQueue {
     }
   }
 
-  /// For work that has had its share: the oldest goes next.
-  void push_late(ext::Runnable& work) noexcept {
-    count_push();
-    append(work);
-    favour_oldest();
-  }
+  /// For work that has had its share: it goes behind all the rest, and the oldest goes next.
+  void push_late(ext::Runnable& work) noexcept;
 
   void favour_oldest() noexcept { until_oldest_ = 0; }
 
@@ -90,7 +86,6 @@ class alignas(cache_line) RunQueue {
   }
 
   void displace_next(ext::Runnable& work) noexcept;
-  void append_locked(ext::Runnable& work) noexcept;
   void append(ext::Runnable& work) noexcept;
   ext::Runnable* pop_slow() noexcept;
 

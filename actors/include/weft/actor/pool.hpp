@@ -56,7 +56,8 @@ class ActorPool {
   /// cancelled, some may have it.
   template <class M>
   std::size_t broadcast(const M& message) const {
-    return actor_detail::fan_out(workers(), message);
+    const std::shared_ptr<Shared> kept = shared_;
+    return actor_detail::fan_out(kept->workers, message);
   }
 
   /// The worker for a key, which is always the same one. So one sender's messages for a key stay in order.
@@ -97,7 +98,8 @@ class ActorPool {
     for (const AnyActor& worker : workers()) worker.kill();
   }
   void join() const {
-    for (const AnyActor& worker : workers()) worker.join();
+    const std::shared_ptr<Shared> kept = shared_;
+    for (const AnyActor& worker : kept->workers) worker.join();
   }
 
  private:

@@ -32,6 +32,9 @@ struct SupervisorOptions {
   /// The pause before a restart. It doubles with each restart within the period, up to `max_backoff`.
   Delay backoff = std::chrono::milliseconds(10);
   Delay max_backoff = std::chrono::seconds(10);
+  /// How long a restart waits for one child to go down or come up before it goes on to the next. An `on_stop`
+  /// that takes longer is cancelled. Either is reported.
+  Delay patience = std::chrono::seconds(5);
   /// Told of each failure of a child, in place of the error handler. It should not wait.
   std::function<void(const AnyActor& child, const std::exception_ptr& error)> on_failure{};
 };
@@ -80,6 +83,7 @@ class Supervisor {
   /// Kills the children. Never waits.
   void kill() const;
   /// Waits until the supervisor has been stopped or killed or has given up, and all under it have ended.
+  /// Throws `Deadlock`.
   Exit join() const;
 
   struct Group;

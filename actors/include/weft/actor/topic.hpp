@@ -45,9 +45,10 @@ class Topic {
   /// for the slowest, unless that one's mailbox has another policy. If the caller is cancelled, some may have
   /// it.
   std::size_t publish(const Message& message) const {
+    const Topic kept = *this;
     const Snapshot subscribers = snapshot();
     const std::size_t accepted = actor_detail::fan_out(*subscribers, message);
-    if (accepted != subscribers->size()) prune(*subscribers);
+    if (accepted != subscribers->size()) kept.prune(*subscribers);
     return accepted;
   }
 

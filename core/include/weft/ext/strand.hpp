@@ -68,6 +68,9 @@ class Strand {
   /// Whether a wait would now throw `Cancelled`.
   bool cancelled() const noexcept;
 
+  /// Whether `cancel` would leave the running code alone for now.
+  bool shielded() const noexcept;
+
   /// The earliest time limit that applies to the running code, or `never`.
   TimePoint deadline() const noexcept;
 
@@ -119,7 +122,6 @@ class Strand {
 
   /// Derives `cancelled_` and `forbidden_` from the scopes, and interrupts the wait if need be.
   void refresh() noexcept;
-  bool shielded() const noexcept;
 
   /// Whether the code directly inside `scope`, or outside all scopes if that is null, is cancelled.
   bool cancelled_within(const CancelScope* scope) const noexcept;

@@ -32,6 +32,9 @@ struct Wait {
   Kind kind;              ///< Under `lock`, as is the next.
   bool given_up = false;  ///< It is about to end in `Deadlock`.
   ext::SpinLock lock;
+  bool shielded = false;  ///< A kill does not end it. Set before it is published.
+  /// For an ask: its message has been taken, or waits for room. Written under the target's lock.
+  std::atomic<bool> posted{false};
 };
 
 /// Where the reply to one ask is put. It is not on the asker's stack, so a cancelled asker leaves at once.
@@ -75,7 +78,7 @@ class Ask : public Wait, public ext::Pooled {
   /// Changed under `lock`. Release, paired with the acquire in `leave`.
   std::atomic<std::uint32_t> holders_{2};
   std::exception_ptr error_;
-  ext::Ref<Cell> redirected_;  ///< Keeps `to` alive. Under `lock`.
+  ext::Ref<Cell> kept_;  ///< Keeps `to` alive once the ask has left its mailbox. Under `lock`.
 };
 
 template <class T>
@@ -88,11 +91,6 @@ struct LeaveAsk {
   void operator()(Ask* ask) const noexcept { ask->leave(); }
 };
 
-struct DropAsk {
-  void operator()(Ask* ask) const noexcept { ask->drop(); }
-};
-
-/// A responder's hold.
-using AskHold = std::unique_ptr<Ask, DropAsk>;
+inline void DropAsk::operator()(Ask* ask) const noexcept { ask->drop(); }
 
 }  // namespace weft::actor_detail

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <string_view>
 #include <typeinfo>
@@ -20,6 +21,13 @@ class Ask;
 class Cell;
 struct Record;
 
+struct DropAsk {
+  void operator()(Ask* ask) const noexcept;
+};
+
+/// A responder's hold on an ask.
+using AskHold = std::unique_ptr<Ask, DropAsk>;
+
 /// What can be done with one type of message for one class of actor.
 struct RecordOps {
   /// Calls the handler, and destroys the record. It throws the actor's failure. It returns `size`, so that
@@ -27,7 +35,7 @@ struct RecordOps {
   std::size_t (*deliver)(Cell&, Record&);
   void (*destroy)(Record&) noexcept;
   void* (*message)(Record&) noexcept;
-  Ask* (*take_ask)(Record&) noexcept;  ///< Null if nobody waits for a reply.
+  AskHold* (*ask)(Record&) noexcept;  ///< Null if nobody waits for a reply.
   std::size_t (*bytes)(const void* message) noexcept;
   const std::type_info& type;
   std::string_view type_name;

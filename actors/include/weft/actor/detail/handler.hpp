@@ -91,7 +91,7 @@ auto reply_among(const Behaviour<States...>&) {
 
 template <class A, class M>
 auto reply_of() {
-  static_assert(sizeof(A) > 0, "the actor's class must be complete where it is asked");
+  static_assert(requires { sizeof(A); }, "the actor's class must be complete where it is asked");
   if constexpr (HasBehaviour<A>) {
     return decltype(reply_among<A, M>(std::declval<A&>().behaviour)){};
   } else {

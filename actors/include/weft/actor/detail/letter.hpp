@@ -42,7 +42,7 @@ struct NoRider {};
 using TicketHold = ext::Ref<Ticket>;
 
 template <class M>
-concept Urgent = requires { requires M::urgent; };
+concept Urgent = requires { requires std::bool_constant<M::urgent>::value; };
 
 /// A message lies in the record if it is small and cheap to move, and else in a block of its own.
 template <class M>
@@ -69,7 +69,9 @@ struct Held<M> {
 template <class M, class Rider>
 struct Letter : Record {
   Letter(const RecordOps& its_ops, M& message, Rider& its_rider)
-      : Record{&its_ops, Context::current()}, held(std::move(message)), rider(std::move(its_rider)) {}
+      : Record{&its_ops, Context::current()}, held(std::move(message)), rider(std::move(its_rider)) {
+    if constexpr (std::is_same_v<Rider, AskHold>) rider->posted.store(true, std::memory_order_relaxed);
+  }
 
   static Letter& of(Record& record) noexcept { return static_cast<Letter&>(record); }
   static void destroy(Record& record) noexcept { of(record).~Letter(); }
@@ -77,8 +79,8 @@ struct Letter : Record {
   static std::size_t bytes(const void* message) noexcept {
     return weft::message_bytes(*static_cast<const M*>(message));
   }
-  static Ask* take_ask(Record& record) noexcept {
-    if constexpr (std::is_same_v<Rider, AskHold>) return of(record).rider.release();
+  static AskHold* ask(Record& record) noexcept {
+    if constexpr (std::is_same_v<Rider, AskHold>) return &of(record).rider;
     return nullptr;
   }
 
@@ -177,8 +179,8 @@ std::size_t deliver(Cell& cell, Record& record) {
 }
 
 template <class A, class M, class Rider, class L = Letter<M, Rider>>
-inline constexpr RecordOps record_ops{&deliver<A, M, Rider>, &L::destroy, &L::message,
-                                      &L::take_ask,          &L::bytes,   typeid(M),
-                                      type_name<M>(),        sizeof(L),   Urgent<M>};
+inline constexpr RecordOps record_ops{
+    &deliver<A, M, Rider>, &L::destroy, &L::message, &L::ask, &L::bytes, typeid(M),
+    type_name<M>(),        sizeof(L),   Urgent<M>};
 
 }  // namespace weft::actor_detail

@@ -18,12 +18,18 @@ SendResult try_send_slow(Cell& cell, const Draft& draft);
 /// more. Any thread; never waits.
 bool signal(Cell& cell, const Draft& draft);
 
+/// An actor that this loop's askers have had to fight other threads for. Only compared. See `convoy.hpp`.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local const Cell* contested;
+
 /// False, with the message untouched, unless the mailbox is plain and has room.
 template <class M, class Rider>
 bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn turn) {
   using L = Letter<M, Rider>;
   if constexpr (Urgent<M>) return false;
-  ext::BiasedGuard guard(cell.lock);
+  ext::BiasedGuard guard(cell.lock, [&] {
+    if constexpr (std::is_same_v<Rider, AskHold>) contested = &cell;
+    return false;
+  });
   if (!cell.plain || cell.lane.room <= 0) [[unlikely]]
     return false;
   cell.lane.chain.with_space(sizeof(L)).push(sizeof(L),
@@ -33,9 +39,19 @@ bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn 
   return true;
 }
 
+/// `checkpoint`. If that yields, other code may reassign the caller's reference, so this returns one of its
+/// own.
+inline ext::Ref<Cell> checkpoint_holding(Cell& cell) {
+  if (!detail::checkpoint_due()) [[likely]]
+    return {};
+  auto kept = ext::Ref<Cell>::share(&cell);
+  detail::checkpoint_slow();
+  return kept;
+}
+
 template <class M, class Rider = NoRider>
 void send(Cell& cell, const RecordOps& ops, M& message, Rider rider = {}) {
-  checkpoint();
+  const ext::Ref<Cell> kept = checkpoint_holding(cell);
   if (!post(cell, ops, message, rider, ext::Turn::next)) send_slow(cell, Draft(ops, message, rider));
 }
 
@@ -57,12 +73,12 @@ void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask);
 
 template <class R, class M>
 R ask(Cell& cell, const RecordOps& ops, M& message) {
-  checkpoint();
+  const ext::Ref<Cell> kept = checkpoint_holding(cell);
   Waiter waiter;
   const std::unique_ptr<AskFor<R>, LeaveAsk> state(new AskFor<R>(cell, waiter));
   AskHold rider(state.get());
   const auto post_and_wait = [&] {
-    if (!post(cell, ops, message, rider, ext::Turn::handoff))
+    if (&cell == contested || !post(cell, ops, message, rider, ext::Turn::handoff))
       send_slow(cell, Draft(ops, message, rider), true);
     state->await(waiter);
   };
