@@ -1,4 +1,6 @@
 // How a connection turns bytes into requests, and responses into bytes.
+#include <algorithm>
+
 #include "http/h1/connection.hpp"
 #include "http/h1/writer.hpp"
 #include "http/server/call.hpp"

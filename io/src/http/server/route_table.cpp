@@ -34,11 +34,12 @@ Endpoint::Endpoint(Route its_route, bool its_refuses)
       name(route.method.empty() ? route.path : route.method + ' ' + route.path),
       refuses(its_refuses) {}
 
-RouteTable::RouteTable(const Router& router)
-    : not_found_(refusal({404, "Not Found\n"})),
+RouteTable::RouteTable(Router router)
+    : router_(std::move(router)),
+      not_found_(refusal({404, "Not Found\n"})),
       overloaded_(
           refusal(Response(503, "too many requests are in flight\n").add_header("Retry-After", "1"))) {
-  for (const Route& route : router.routes()) paths_[route.path].emplace_back(route);
+  for (const Route& route : router_.routes()) paths_[route.path].emplace_back(route);
   paths_["*"].emplace_back(Route{"OPTIONS", "*", [](Request&) {}});
   for (auto& [path, endpoints] : paths_) complete(endpoints);
 }

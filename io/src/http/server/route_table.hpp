@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -24,18 +23,17 @@ struct Endpoint {
 /// A router's routes, arranged for look-up. It is immutable, so all loops share it.
 class RouteTable {
  public:
-  explicit RouteTable(const Router& router);
+  explicit RouteTable(Router router);
+  RouteTable(const RouteTable&) = delete;
+  RouteTable& operator=(const RouteTable&) = delete;
 
   const Endpoint& find(const Incoming& request) const noexcept;
   const Endpoint& overloaded() const noexcept { return overloaded_; }
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-
+  const Router router_;  ///< What the keys point into.
   /// For each path, its endpoints. The last, and only the last, is for any method.
-  std::unordered_map<std::string, std::vector<Endpoint>, Hash, std::equal_to<>> paths_;
+  std::unordered_map<std::string_view, std::vector<Endpoint>> paths_;
   Endpoint not_found_;
   Endpoint overloaded_;
 };
