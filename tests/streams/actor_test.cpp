@@ -67,6 +67,49 @@ TEST(MailboxAsSubscriber, StoppingTheActorCancelsASilentSource) {
   });
 }
 
+/// Runs a flow whose stages, in tasks, send to or ask the actor itself.
+struct Echo {
+  using Stage = Flow<int> (*)(const Flow<int>&);
+  struct Run {
+    Stage stage;
+    bool asks;
+  };
+
+  std::string handle(Run run) {
+    return story(run.stage(numbers(5).map([me = self(this), run](int item) {
+      run.asks ? me.ask(item) : me.send(item);
+      return item;
+    })));
+  }
+  void handle(int /*item*/) {}
+};
+
+TEST(FlowInAHandler, IsSeenByTheDeadlockDetector) {
+  using In = const Flow<int>&;
+  static constexpr auto groups = [](In in) { return in.group_by([](int) { return 0; }); };
+  static constexpr auto items = [](const flow::Group<int, int>& group) { return group.items; };
+  static const Echo::Stage stages[] = {
+      [](In in) { return in.prefetch().prefetch(1); },
+      [](In in) { return flow::merge(in); },
+      [](In in) -> Flow<int> { return numbers(2).flat_map([in](int) { return in.take(5); }, 2).take(5); },
+      [](In in) -> Flow<int> { return flow::zip(numbers(), in).map(&std::pair<int, int>::second); },
+      [](In in) { return in.map_concurrent([](int item) { return item; }, 2); },
+      [](In in) { return groups(in).flat_map(items, 1); },
+      [](In in) -> Flow<int> { return groups(in).concat_map(items); },
+  };
+  const Reports second_failures;
+  for_seeds({.seeds = 10}, [] {
+    for (const Echo::Stage stage : stages) {
+      const auto echo = spawn_actor<Echo>(ActorOptions{.capacity = 2});
+      const auto run = [&](bool asks) {
+        return with_timeout(1min, [&] { return echo.ask(Echo::Run{stage, asks}); });
+      };
+      EXPECT_EQ(run(false).size(), story(numbers(5)).size());
+      EXPECT_PRED2(contains, run(true), "deadlock");
+    }
+  });
+}
+
 TEST(ActorAsPublisher, ItsBroadcastEndsWithIt) {
   struct Relay {
     void handle(int item) const { items.publish(item); }

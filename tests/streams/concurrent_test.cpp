@@ -35,10 +35,8 @@ TEST(Stages, DeliverEveryItemAndThenTheEndInAnyChain) {
   for_seeds({.seeds = sanitized ? 40 : 400}, [] {
     const bool fails = testing::random(2) == 0;
     const Flow<int> source = (fails ? failing_after : numbers)(static_cast<int>(testing::random(40)));
-    // A failure above flat_map cancels its inner flows, so the last stage may cut the items short.
-    const std::size_t choices = std::size(stages) - (fails ? 1 : 0);
     Flow<int> chain = source;
-    for (int length = 0; length < 3; ++length) chain = stages[testing::random(choices)](chain);
+    for (int length = 0; length < 3; ++length) chain = stages[testing::random(std::size(stages))](chain);
     EXPECT_EQ(story(chain), story(source));
   });
 }
@@ -183,6 +181,51 @@ TEST(FlatMap, RunsNoMoreThanItsLimit) {
     const Stopwatch watch;
     EXPECT_EQ(numbers(9).flat_map([](int) { return at_times({5, 10}); }, 3).count(), 18);
     EXPECT_EQ(watch.millis(), 30);
+  });
+}
+
+TEST(FlatMap, AFailureAboveComesAfterTheItemsOfTheFlowsUnderWay) {
+  for_seeds({.seeds = 10}, [] {
+    EXPECT_EQ(story(failing_after(3).flat_map([](int item) { return at_times({item + 1}); })), "1 2 3 boom");
+  });
+}
+
+TEST(FlatMap, AFailureAboveIsReportedIfTheFlowsUnderWayGoOnOrFail) {
+  const Reports reports;
+  in_order([] {
+    EXPECT_EQ(story(failing_after(1).flat_map([](int) { return at_times({9000}); })), "9000 boom");
+    const Flow<int> failing = flow::concat(at_times({1}), flow::fail<int>(std::runtime_error("inner")));
+    EXPECT_EQ(story(failing_after(1).flat_map([&](int) { return Flow<int>(failing); })), "1 inner");
+  });
+  EXPECT_EQ(reports.lines(),
+            (std::vector<std::string>{"flat_map, which fails once its inner flows have ended: boom",
+                                      "scope: boom"}));
+}
+
+TEST(GroupBy, AFailureComesAfterTheItemsOfEveryGroup) {
+  for_seeds({.seeds = 10}, [] {
+    const auto slowly = [](const Group& group) { return group.items.throttle(1, 1ms * (1 + group.key)); };
+    for (const std::size_t limit : {1, 3, 64}) {
+      int seen = 0;
+      const Flow<int> items = by_remainder(failing_after(30), 3).flat_map(slowly, limit);
+      EXPECT_PRED2(contains, thrown_by([&] { items.for_each([&](int) { ++seen; }); }), "boom");
+      EXPECT_EQ(seen, 30);
+    }
+    EXPECT_EQ(story(by_remainder(failing_after(4), 2).take(1).flat_map(slowly)), "0 2 boom");
+    const auto refuse = [](const Group& group) {
+      return group.key == 0 ? group : throw std::runtime_error("key");
+    };
+    EXPECT_EQ(story(by_remainder(at_times({2, 3, 4}), 2).map(refuse).flat_map(slowly)), "2 key");
+  });
+}
+
+TEST(Operators, TakeFunctionsThatAskForAReference) {
+  in_order([] {
+    const auto next = [](auto& item) { return ++item; };
+    const auto just = [](int& item) { return numbers(item + 1).skip(static_cast<std::size_t>(item)); };
+    int result = 0;
+    numbers(1).map(next).map_parallel(next).flat_map(just).for_each([&](int& item) { result = item; });
+    EXPECT_EQ(result, 2);
   });
 }
 

@@ -56,6 +56,52 @@ TEST(Subscribe, CancelReachesASourceThatIsWaiting) {
   });
 }
 
+Flow<int> through_plain_stages(const Channel<int>& channel) {
+  const Flow<int> items = flow::deferred([channel] { return flow::from(channel); });
+  return items.map([](int item) { return item; }).retry().timeout(1s).take(100);
+}
+
+TEST(Subscribe, TakesFromAChannelOnlyWhatWasRequested) {
+  for_seeds({.seeds = 10}, [] {
+    const Channel<int> channel(8);
+    for (const int item : {1, 2, 3}) channel.send(item);
+    const auto recorder = std::make_shared<Recorder>(1);
+    through_plain_stages(channel).subscribe(recorder);
+    sleep_for(1min);
+    recorder->subscription->cancel();
+    channel.close();
+    EXPECT_EQ(recorder->log, "subscribe 1");
+    EXPECT_EQ(story(flow::from(channel)), "2 3");
+  });
+}
+
+TEST(Subscribe, AChannelsEndNeedsNoDemandAndItsSilenceTimesOut) {
+  for_seeds({.seeds = 10}, [] {
+    const Channel<int> channel(8);
+    const auto idle = std::make_shared<Recorder>();
+    const auto eager = std::make_shared<Recorder>(1);
+    for (const auto& recorder : {idle, eager}) through_plain_stages(channel).subscribe(recorder);
+    sleep_for(1min);
+    channel.close();
+    sleep_for(1ms);
+    EXPECT_EQ(idle->log, "subscribe complete");
+    EXPECT_EQ(eager->log, "subscribe timed out");
+  });
+}
+
+TEST(Subscribe, AnItemThatRacesWithCancelIsDeliveredOrStaysInTheChannel) {
+  for_seeds({.seeds = 20}, [] {
+    const Channel<int> channel(8);
+    const auto recorder = std::make_shared<Recorder>(1);
+    flow::from(channel).subscribe(recorder);
+    sleep_for(1ms);
+    channel.send(7);
+    recorder->subscription->cancel();
+    sleep_for(1ms);
+    EXPECT_EQ(recorder->log, channel.size() == 0 ? "subscribe 7" : "subscribe");
+  });
+}
+
 TEST(Subscribe, TheEndOfTheRuntimeIsSignalled) {
   const auto recorder = std::make_shared<Recorder>(1);
   in_order([&] { numbers().subscribe(recorder); });

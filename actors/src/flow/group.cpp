@@ -37,8 +37,7 @@ void LaneCore::wait_for_reader(Delay patience, ext::FunctionRef<bool(TimePoint)>
   if (!claimed_.load()) {
     throw Overflowed(
         "group_by is held up by a group that nobody reads: give flat_map a limit above the number of keys, "
-        "or "
-        "drop the groups that are not wanted");
+        "or drop the groups that are not wanted");
   }
   wait(never);
 }
@@ -50,8 +49,9 @@ void Lanes::add(std::shared_ptr<LaneCore> lane) {
   lanes_.push_back(std::move(lane));
 }
 
-void Lanes::feed(ext::FunctionRef<void()> sort) {
+void Lanes::feed(ext::FunctionRef<void()> sort, const Downstream& reader) {
   const std::exception_ptr error = outcome_of(sort);
+  if (error && reader.failure_of_groups != nullptr) *reader.failure_of_groups = error;
   for (const std::shared_ptr<LaneCore>& lane : lanes_) lane->close(error);
   if (error) fail_with(error);
 }

@@ -100,6 +100,16 @@ void Outlet::wait_for_demand() {
   credit_ = demand_.exchange(0);
 }
 
+void Outlet::wait(ext::FunctionRef<bool()> ended) {
+  if (credit_ == 0) {
+    requested_.wait([&] { return demand_.load() != 0 || ended(); });
+    credit_ = demand_.exchange(0);
+  }
+  // A `cancel` from another thread may not have reached the task yet.
+  if (!is_open()) throw Cancelled();
+  owed_ = credit_ != 0;
+}
+
 void Outlet::stop(State reason) noexcept {
   ext::SpinGuard guard(lock_);
   if (!is_open()) return;

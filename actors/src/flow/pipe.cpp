@@ -73,7 +73,9 @@ PipeCore::Next PipeCore::look_for_item(TimePoint deadline) {
     checkpoint();
   } else {
     if (span_ != Span::one_thread && on_writers_heels()) linger();
-    if (!arrival_.wait([this] { return has_item() || closed(); }, deadline)) return Next::late;
+    const auto ready = [this] { return has_item() || closed(); };
+    const Crew::Awaited writers(crew_ && deadline == never && !ready() ? crew() : nullptr);
+    if (!arrival_.wait(ready, deadline)) return Next::late;
     seen_ = published_.load();
     if (read_ == seen_) return Next::end;
   }
@@ -99,10 +101,11 @@ void PipeCore::leave() noexcept {
 
 Task<> start_writer(PipeCore& pipe, std::optional<std::size_t> loop, const SharedFunction<void()>& writer) {
   ext::require_loop("a flow that reads ahead");
+  if (!loop) pipe.set_crew(Crew::form());
   // A task that is cancelled before its start only destroys its function.
   const auto abort = [](PipeCore* unclosed) { unclosed->abort(); };
   auto task = [writer, target = std::unique_ptr<PipeCore, decltype(abort)>(&pipe, abort)] {
-    target->close(outcome_of(writer));
+    target->close(outcome_of([&] { Crew::serve(target->crew(), writer); }));
   };
   return loop ? spawn_on(*loop, std::move(task)) : spawn(std::move(task));
 }

@@ -5,6 +5,7 @@ namespace weft::detail {
 ChannelCore::~ChannelCore() {
   senders_.abandon(lock_);
   receivers_.abandon(lock_);
+  onlookers_.abandon(lock_);
 }
 
 bool ChannelCore::send_or_wait(void* item, Guard& guard) {
@@ -45,6 +46,13 @@ void ChannelCore::close() noexcept {
   closed_ = true;
   senders_.claim_all(wakeups, Outcome::closed);
   receivers_.claim_all(wakeups, Outcome::closed);
+  onlookers_.claim_all(wakeups, Outcome::closed);
+}
+
+void ChannelCore::wait_until_closed() {
+  checkpoint();
+  Guard guard(lock_);
+  conclude(closed_ ? Outcome::closed : Outcome::none, onlookers_, nullptr, guard);
 }
 
 bool ChannelCore::closed() const noexcept {

@@ -96,6 +96,8 @@ class [[nodiscard]] Flow {
   using Held = flow::detail::Held<V>;
   template <class F, class... Args>
   using ResultOf = flow::detail::ResultOf<F, Args...>;
+  template <class F>
+  using Mapped = flow::detail::Mapped<F, T>;
 
  public:
   using Item = T;
@@ -111,7 +113,7 @@ class [[nodiscard]] Flow {
   /// `function(item)` in place of each item.
   template <class F>
   auto map(F function) const {
-    return then<ResultOf<F, T>, flow::detail::Map<T, Body, F>>(Held<F>(std::move(function)));
+    return then<Mapped<F>, flow::detail::Map<T, Body, F>>(Held<F>(std::move(function)));
   }
 
   /// The items for which `keep(item)` is true.
@@ -143,7 +145,7 @@ class [[nodiscard]] Flow {
   /// The items of the flow `function(item)`, for one item after the other.
   template <class F>
   auto concat_map(F function) const {
-    using Inner = ResultOf<F, T>;
+    using Inner = Mapped<F>;
     const auto inners = map(std::move(function));
     return inners.template then<typename Inner::Item, flow::detail::Flatten<Inner, decltype(inners.body_)>>();
   }
@@ -158,10 +160,10 @@ class [[nodiscard]] Flow {
   Flow<T> throttle(std::size_t count, Delay period) const {
     const flow::detail::Quota full(flow::detail::checked_count(count, "throttle's count"), period);
     return through<T>([full](const AnyBody<T>& up, Sink<T> sink) {
-      return up([&, quota = full](T&& item) mutable {
+      return up(relay(sink, [&, quota = full](T&& item) mutable {
         quota.take();
         return sink(std::move(item));
-      });
+      }));
     });
   }
 
@@ -169,7 +171,7 @@ class [[nodiscard]] Flow {
   Flow<T> throttle_first(Delay period) const {
     return through<T>([period](const AnyBody<T>& up, Sink<T> sink) {
       flow::detail::Quota quota(1, period);
-      return up([&](T&& item) { return !quota.try_take() || sink(std::move(item)); });
+      return up(relay(sink, [&](T&& item) { return !quota.try_take() || sink(std::move(item)); }));
     });
   }
 
@@ -239,10 +241,10 @@ class [[nodiscard]] Flow {
   }
 
   /// The items of the flows `function(item)` as they come, with `limit` of those flows running at once. The
-  /// first failure cancels the rest.
+  /// first of them to fail cancels the rest. A failure above is thrown once those under way have ended.
   template <class F>
   auto flat_map(F function, std::size_t limit = 64) const {
-    using U = typename ResultOf<F, T>::Item;
+    using U = typename Mapped<F>::Item;
     flow::detail::checked_count(limit, "flat_map's limit");
     // The function is called by the inner run, so that its waits overlap too.
     const auto inners = map([function = Held<F>(std::move(function))](T&& item) {
@@ -256,11 +258,11 @@ class [[nodiscard]] Flow {
   /// As `map`, in order, with up to `limit` calls under way as tasks: for a function that waits.
   template <class F>
   auto map_concurrent(F function, std::size_t limit) const {
-    using R = ResultOf<F, T>;
+    using R = Mapped<F>;
     flow::detail::checked_capacity(limit, "the limit of calls in flight");
     return through<R>([function = std::move(function), limit](const AnyBody<T>& up, Sink<R> sink) {
       return flow::detail::map_concurrent<T, R>(
-          up, [&](T&& item) { return std::invoke(function, std::move(item)); }, limit, sink);
+          up, [&](T&& item) { return flow::detail::give(function, item); }, limit, sink);
     });
   }
 
@@ -270,7 +272,7 @@ class [[nodiscard]] Flow {
   auto map_parallel(F function, std::size_t limit = 64) const {
     return map_concurrent(
         [function = std::move(function)](T&& item) {
-          return offload([&]() -> ResultOf<F, T> { return std::invoke(function, std::move(item)); });
+          return offload([&]() -> Mapped<F> { return flow::detail::give(function, item); });
         },
         limit);
   }
@@ -309,7 +311,7 @@ class [[nodiscard]] Flow {
   template <class F>
   void for_each(F&& function) const {
     run([&](T&& item) {
-      static_cast<void>(function(std::move(item)));
+      static_cast<void>(flow::detail::give(function, item));
       return true;
     });
   }
@@ -356,8 +358,9 @@ class [[nodiscard]] Flow {
   // The protocol.
 
   /// Calls `on_subscribe`, starts a run as a task of the caller's loop and actor, and yields so that it can
-  /// begin. The run is one item ahead of demand. If the task is cancelled by anything but the subscription,
-  /// the subscriber gets `flow::Aborted`; off a loop it gets `std::logic_error`.
+  /// begin. The run is one item ahead of demand, but takes none from a channel without it. If the task is
+  /// cancelled by anything but the subscription, the subscriber gets `flow::Aborted`; off a loop it gets
+  /// `std::logic_error`.
   void subscribe(std::shared_ptr<Subscriber<T>> subscriber) const {
     flow::detail::BodyPublisher<T>(body_).subscribe(std::move(subscriber));
   }

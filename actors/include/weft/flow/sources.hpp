@@ -61,6 +61,9 @@ bool walk(Items& items, auto&& sink) {
 
 Flow<std::int64_t> ticks(Delay period);
 
+/// Calls `pass_one` until it returns false, and each time waits at `gate` first, unless that is null.
+void read_on_demand(weft::detail::ChannelCore& channel, Gate* gate, ext::FunctionRef<bool()> pass_one);
+
 }  // namespace detail
 
 /// The integers from `first` up to, but without, `end`. Throws `std::out_of_range` if their common type
@@ -156,14 +159,17 @@ Flow<T> fail(Error error) {
 inline Flow<std::int64_t> interval(Delay period) { return detail::ticks(period); }
 
 /// What is received from the channel until it is closed. Runs compete for the items, and leave the channel
-/// open.
+/// open. A subscriber's run receives only what has been requested.
 template <class T>
 Flow<T> from(const Channel<T>& channel) {
   return detail::erased<T>([channel](detail::Sink<T> sink) {
-    while (std::optional<T> item = channel.receive()) {
-      if (!sink(std::move(*item))) return false;
-    }
-    return true;
+    bool wanted = true;
+    detail::read_on_demand(channel.core(), sink.gate, [&] {
+      std::optional<T> item = channel.receive();
+      if (item) wanted = sink(std::move(*item));
+      return item && wanted;
+    });
+    return wanted;
   });
 }
 

@@ -60,6 +60,8 @@ class ChannelCore final : public ext::Counted {
   bool try_send(void* item);
   bool try_receive(void* room);
   void close() noexcept;
+  /// Waits for `close`, and takes nothing.
+  void wait_until_closed();
 
   bool closed() const noexcept;
   std::size_t size() const noexcept;
@@ -120,6 +122,7 @@ class ChannelCore final : public ext::Counted {
   const std::size_t capacity_;
   WaitQueue senders_;
   WaitQueue receivers_;
+  WaitQueue onlookers_;  ///< Those who wait for `close` alone.
 };
 
 }  // namespace weft::detail

@@ -17,12 +17,14 @@
 
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
 #include <weft/ext/function_ref.hpp>
 #include <weft/ext/ref.hpp>
+#include <weft/flow/detail/sink.hpp>
 #include <weft/waiter.hpp>
 
 namespace weft::flow::detail {
@@ -58,9 +60,6 @@ class SharedFunction<Result(Args...)> {
 
   ext::Ref<Target> target_;
 };
-
-template <class T>
-using Sink = ext::FunctionRef<bool(T&&)>;
 
 /// The body of a `Flow<T>`.
 template <class T>
@@ -101,6 +100,19 @@ struct Call {
 /// What a user's function returns, by value.
 template <class F, class... Args>
 using ResultOf = typename Call<F, Args...>::Result;
+
+/// How a function is given an item that is its own to keep: as an rvalue, unless it asks for a `T&`.
+template <class F, class T>
+using Given = std::conditional_t<std::is_invocable_v<F&, T&&>, T&&, T&>;
+
+template <class F, class T>
+decltype(auto) give(F& function, T& item) {
+  return std::invoke(function, static_cast<Given<F, T>>(item));
+}
+
+/// What `give` returns, by value.
+template <class F, class T>
+using Mapped = ResultOf<F, Given<const F, T>>;
 
 /// Returns `count`. Throws `std::invalid_argument`, naming `what`, if it is zero.
 std::size_t checked_count(std::size_t count, const char* what);

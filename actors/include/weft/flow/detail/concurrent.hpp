@@ -30,9 +30,17 @@ bool zip(const AnyBody<A>& first, const AnyBody<B>& second, Sink<std::pair<A, B>
   Bell arrival;
   ReadAhead<A> left(first, default_prefetch, {}, &arrival);
   ReadAhead<B> right(second, default_prefetch, {}, &arrival);
+  const auto ready = [&] {
+    return (left.has_item() && right.has_item()) || left.exhausted() || right.exhausted();
+  };
   for (;;) {
-    arrival.wait(
-        [&] { return (left.has_item() && right.has_item()) || left.exhausted() || right.exhausted(); });
+    if (ready()) {
+      checkpoint();
+    } else {
+      const Crew::Awaited left_writer(left.has_item() ? nullptr : left.crew());
+      const Crew::Awaited right_writer(right.has_item() ? nullptr : right.crew());
+      arrival.wait(ready);
+    }
     if (left.exhausted()) return left.finish();
     if (right.exhausted()) return right.finish();
     left.next();
@@ -47,7 +55,23 @@ struct Inner {
   const F& function;
   mutable T item;
 
-  bool operator()(auto&& sink) const { return std::invoke(function, std::move(item)).run(sink); }
+  bool operator()(auto&& sink) const { return give(function, item).run(sink); }
+};
+
+/// The inner flows of one `merge`. A failure above them lets them finish, because they stand for items that
+/// came before it. So does one that reaches them through the groups that they read. Its loop only.
+class Inners {
+ public:
+  /// Calls `start_all`, which starts them in the scope, and then waits for them.
+  void run(ext::FunctionRef<void(Scope&)> start_all);
+  /// The task of one.
+  void run_one(Crew* crew, ext::FunctionRef<void()> inner);
+
+  Downstream offer() noexcept { return {.failure_of_groups = &failure_of_groups_}; }
+
+ private:
+  std::exception_ptr failure_of_groups_;
+  std::exception_ptr put_off_;  ///< The same, once it has ended an inner flow.
 };
 
 /// Runs the bodies that `inners` yields, `limit` at a time, and passes on their items as they come.
@@ -60,14 +84,15 @@ bool merge(const AnyBody<AnyBody<T>>& inners, std::size_t limit, Sink<T> sink) {
     items.push(std::move(item));
     return true;
   };
-  const auto run_all = [&](Scope& tasks) {
-    inners([&](AnyBody<T>&& inner) {
-      tasks.spawn([&write, inner] { inner(write); });
+  Inners running;
+  const auto start_all = [&](Scope& tasks) {
+    inners(relay(running.offer(), [&](AnyBody<T>&& inner) {
+      tasks.spawn([&, inner] { running.run_one(items.crew(), [&] { inner(write); }); });
       tasks.wait_for_room(limit);
       return true;
-    });
+    }));
   };
-  const Task<> writer = start_writer(items, {}, SharedFunction<void()>([&] { scope(run_all); }));
+  const Task<> writer = start_writer(items, {}, SharedFunction<void()>([&] { running.run(start_all); }));
   return items.drain(sink);
 }
 

@@ -18,7 +18,7 @@ struct Map {
   Held<F> function;
 
   bool operator()(auto&& sink) const {
-    return up([&](T&& item) { return sink(ResultOf<F, T>(std::invoke(*function, std::move(item)))); });
+    return up(relay(sink, [&](T&& item) { return sink(Mapped<F, T>(give(*function, item))); }));
   }
 };
 
@@ -28,7 +28,8 @@ struct Filter {
   Held<F> keep;
 
   bool operator()(auto&& sink) const {
-    return up([&](T&& item) { return !std::invoke(*keep, std::as_const(item)) || sink(std::move(item)); });
+    return up(relay(
+        sink, [&](T&& item) { return !std::invoke(*keep, std::as_const(item)) || sink(std::move(item)); }));
   }
 };
 
@@ -40,10 +41,10 @@ struct Take {
   bool operator()(auto&& sink) const {
     bool wanted = true;
     if (std::size_t left = count; left > 0) {
-      up([&](T&& item) {
+      up(relay(sink, [&](T&& item) {
         wanted = sink(std::move(item));
         return wanted && --left > 0;
-      });
+      }));
     }
     return wanted;
   }
@@ -56,11 +57,11 @@ struct TakeWhile {
 
   bool operator()(auto&& sink) const {
     bool wanted = true;
-    up([&](T&& item) {
+    up(relay(sink, [&](T&& item) {
       if (!std::invoke(*keep, std::as_const(item))) return false;
       wanted = sink(std::move(item));
       return wanted;
-    });
+    }));
     return wanted;
   }
 };
@@ -72,11 +73,11 @@ struct Skip {
 
   bool operator()(auto&& sink) const {
     std::size_t left = count;
-    return up([&](T&& item) {
+    return up(relay(sink, [&](T&& item) {
       if (left == 0) return sink(std::move(item));
       --left;
       return true;
-    });
+    }));
   }
 };
 
@@ -88,10 +89,10 @@ struct Scan {
 
   bool operator()(auto&& sink) const {
     State state = *initial;
-    return up([&](T&& item) {
+    return up(relay(sink, [&](T&& item) {
       state = std::invoke(*step, std::move(state), std::move(item));
       return sink(State(state));
-    });
+    }));
   }
 };
 
@@ -101,7 +102,7 @@ struct Flatten {
   Up up;
 
   bool operator()(auto&& sink) const {
-    return up([&](Inner&& inner) { return inner.run(sink); });
+    return up(relay(sink, [&](Inner&& inner) { return inner.run(sink); }));
   }
 };
 
@@ -127,7 +128,7 @@ Attempt attempt(const auto& body, auto&& sink) {
     }
   };
   try {
-    return {body(watched), nullptr};
+    return {body(relay(sink, watched)), nullptr};
   } catch (const Cancelled&) {
     throw;
   } catch (...) {
@@ -178,7 +179,7 @@ struct Buffer {
   template <class Down>
   bool operator()(Down&& sink) const {
     Batcher<T, Down> batcher(size, sink);
-    const Attempt run = attempt<T>(up, [&](T&& item) { return batcher.add(std::move(item)); });
+    const Attempt run = attempt<T>(up, relay(sink, [&](T&& item) { return batcher.add(std::move(item)); }));
     return run.wanted && batcher.finish(run.error);
   }
 };

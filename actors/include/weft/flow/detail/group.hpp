@@ -51,7 +51,7 @@ class Lanes {
   void add(std::shared_ptr<LaneCore> lane);
 
   /// Calls `sort`, and ends every lane as it ends.
-  void feed(ext::FunctionRef<void()> sort);
+  void feed(ext::FunctionRef<void()> sort, const Downstream& reader);
 
   /// No new group is wanted, but those that were handed out go on.
   void seal() noexcept { sealed_ = true; }
@@ -96,12 +96,14 @@ bool group_by(const AnyBody<T>& up, ext::FunctionRef<Key(const T&)> key_of, cons
   Lanes lanes(options);
   const auto sort = [&](Sink<Group> announce) {
     std::unordered_map<Key, Lane<T>*> by_key;
+    const ext::Ref<Crew> crew = Crew::current();
     const auto route = [&](T&& item) {
       Key key = key_of(item);
       auto found = by_key.find(key);
       if (found == by_key.end()) {
         if (lanes.sealed()) return true;
         auto lane = std::make_shared<Lane<T>>(options.capacity);
+        lane->pipe.set_crew(crew);
         lanes.add({lane, &lane->core});
         found = by_key.emplace(key, lane.get()).first;
         announce(Group{std::move(key), decltype(Group::items)(AnyBody<T>(LaneReader<T>{lane}))});
@@ -109,7 +111,7 @@ bool group_by(const AnyBody<T>& up, ext::FunctionRef<Key(const T&)> key_of, cons
       if (Lane<T>& lane = *found->second; lane.core.admit(options.patience)) lane.pipe.push(std::move(item));
       return true;
     };
-    lanes.feed([&] { up(route); });
+    lanes.feed([&] { up(route); }, sink);
   };
   ReadAhead<Group> groups(sort, options.max_groups);
   if (groups.drain(sink)) return true;

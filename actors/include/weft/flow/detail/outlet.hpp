@@ -17,7 +17,7 @@ namespace weft::flow::detail {
 
 /// The subscription to a flow. It only records what the subscriber wants, and one task sends every signal
 /// after `on_subscribe`. So signals are serial [1.3], and a `request` never recurses [3.3].
-class Outlet final : public Subscription {
+class Outlet final : public Subscription, public Gate {
  public:
   using Run = SharedFunction<void(Outlet&, SubscriberBase&)>;
 
@@ -27,10 +27,14 @@ class Outlet final : public Subscription {
   void request(std::int64_t count) noexcept override;
   void cancel() noexcept override { stop(State::cancelled); }
 
+  void wait(ext::FunctionRef<bool()> ended) override;
+  void look_again() noexcept override { requested_.ring(); }
+
   /// Waits for a unit of demand and calls `on_next`. Returns as a sink does.
   bool deliver(auto&& on_next) {
     if (credit_ == 0) wait_for_demand();
-    if (!is_open()) return false;
+    if (!is_open() && !owed_) return false;
+    owed_ = false;
     --credit_;
     signalling_ = true;
     on_next();
@@ -56,6 +60,8 @@ class Outlet final : public Subscription {
   Bell requested_;
   std::int64_t credit_ = 0;  ///< The task's own.
   bool signalling_ = false;  ///< Left set by an `on_next` that throws. The task's own.
+  /// The next item has passed the gate, and would be lost if `cancel` held it back [2.8]. The task's own.
+  bool owed_ = false;
   ext::SpinLock lock_;
   std::atomic<State> state_{State::open};  ///< Written under `lock_`.
   Future<> task_;                          ///< Under `lock_`.
@@ -67,7 +73,8 @@ class BodyPublisher final : public Publisher<T> {
   explicit BodyPublisher(const auto& body)
       : run_([body](Outlet& outlet, SubscriberBase& base) {
           auto& subscriber = static_cast<Subscriber<T>&>(base);
-          body([&](T&& item) { return outlet.deliver([&] { subscriber.on_next(std::move(item)); }); });
+          body(relay(Downstream{.gate = &outlet},
+                     [&](T&& item) { return outlet.deliver([&] { subscriber.on_next(std::move(item)); }); }));
         }) {}
 
   void subscribe(std::shared_ptr<Subscriber<T>> subscriber) override {

@@ -12,6 +12,7 @@
 #include <weft/ext/alarm.hpp>
 #include <weft/flow/detail/bell.hpp>
 #include <weft/flow/detail/body.hpp>
+#include <weft/flow/detail/crew.hpp>
 #include <weft/flow/options.hpp>
 #include <weft/semaphore.hpp>
 #include <weft/task.hpp>
@@ -73,6 +74,10 @@ class PipeCore {
   /// Room goes back to the writer whenever this many items have been popped.
   std::size_t batch() const noexcept { return batch_; }
 
+  /// Who writes. Set it before the reader begins.
+  void set_crew(ext::Ref<Crew> crew) noexcept { crew_ = std::move(crew); }
+  Crew* crew() const noexcept { return crew_.get(); }
+
  protected:
   /// `arrival` rings for the reader in place of the pipe's own bell, so that it can wait for several pipes.
   PipeCore(std::size_t capacity, Span span, Bell* arrival) noexcept;
@@ -117,6 +122,7 @@ class PipeCore {
   const std::size_t batch_;
   const std::size_t mask_;
   const Span span_;
+  ext::Ref<Crew> crew_;
   Bell own_arrival_;
   Bell& arrival_;
   Bell room_;

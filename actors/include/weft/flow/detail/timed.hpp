@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -80,11 +81,39 @@ Generator<T> pull(const AnyBody<T>& body) {
   });
 }
 
+/// Runs `up` on a stack of its own, which it leaves for whatever takes the reader's time: to pass on an item,
+/// and to wait for demand.
 template <class T>
 bool timeout(const AnyBody<T>& up, Delay limit, Sink<T> sink) {
-  Generator<T> items = pull(up);
-  while (std::optional<T> item = with_timeout(limit, [&] { return items.next(); })) {
-    if (!sink(std::move(*item))) return false;
+  /// One of the two is set.
+  struct Errand {
+    T* item;
+    const ext::FunctionRef<bool()>* ended;
+  };
+  struct Detour final : Gate {
+    Detour(Yield<Errand>& its_leave, Gate* its_gate) noexcept : leave(its_leave), gate(its_gate) {}
+    void wait(ext::FunctionRef<bool()> ended) override { leave({nullptr, &ended}); }
+    void look_again() noexcept override { gate->look_again(); }
+    Yield<Errand>& leave;
+    Gate* gate;
+  };
+  Generator<Errand> errands([&](Yield<Errand>& leave) {
+    Detour detour(leave, sink.gate);
+    up(relay(Downstream{sink.gate != nullptr ? &detour : nullptr, sink.failure_of_groups}, [&](T&& item) {
+      leave({std::addressof(item), nullptr});
+      return true;
+    }));
+  });
+  TimePoint due = limit.from_now();
+  while (const std::optional<Errand> errand = with_deadline(due, [&] { return errands.next(); })) {
+    if (errand->item != nullptr) {
+      if (!sink(std::move(*errand->item))) return false;
+      due = limit.from_now();
+    } else {
+      const TimePoint paused = now();
+      sink.gate->wait(*errand->ended);
+      due = Delay(now() - paused).after(due);
+    }
   }
   return true;
 }
