@@ -85,11 +85,14 @@ Ties& ties_of(Cell& cell) {
   return *ties;
 }
 
-Cell* owning_actor() noexcept {
-  const ext::Strand* const strand = ext::Strand::current();
-  ext::Owner* const owner = strand != nullptr ? strand->owner() : nullptr;
+Cell* as_actor(ext::Owner* owner) noexcept {
   return owner != nullptr && owner->label().kind.data() == actor_kind.data() ? static_cast<Cell*>(owner)
                                                                              : nullptr;
+}
+
+Cell* owning_actor() noexcept {
+  const ext::Strand* const strand = ext::Strand::current();
+  return strand != nullptr ? as_actor(strand->owner()) : nullptr;
 }
 
 Cell* running_actor() noexcept {

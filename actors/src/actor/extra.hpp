@@ -60,6 +60,7 @@ struct Supervised {
   bool fall = false;                       ///< Destroy the object.
   bool rise = false;                       ///< Then make it again.
   bool born = false;                       ///< Its first constructor has returned.
+  bool down = false;                       ///< It has fallen, and has yet to rise.
   bool hurried = false;                    ///< Cancel its `on_stop`.
   bool dismissed = false;                  ///< Its failure is final.
   std::optional<Promise<bool>> settled{};  ///< Set when that is done: false if the actor failed instead.

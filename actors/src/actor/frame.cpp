@@ -88,24 +88,41 @@ inline void Frame::take(ext::BiasedGuard& guard, Extra* extra) noexcept {
   delivering_ = false;
 }
 
-/// All of most frames: one batch, for an actor with nothing else about it. False if there is more to do.
+/// All of most frames: `on_start` or one batch, for an actor with nothing else about it. False if there is
+/// more to do.
 [[gnu::always_inline]] inline bool Frame::run_briefly(ext::Strand& strand) noexcept {
+  bool starting = false;
   {
     const ext::BiasedGuard guard(cell_.lock);
     cell_.frame = this;
     strand_ = &strand;
-    if (!cell_.plain || cell_.start_due || find_extra(cell_) != nullptr) return false;
-    batch_.prepend(cell_.lane.chain);
+    if (!cell_.plain || find_extra(cell_) != nullptr) return false;
+    starting = cell_.start_due;
+    if (!starting) batch_.prepend(cell_.lane.chain);
   }
-  deliver_batch();
-  const ext::BiasedGuard guard(cell_.lock);
-  if (!batch_.empty() || !cell_.lane.chain.empty() || !cell_.plain || find_extra(cell_) != nullptr ||
-      cell_.has_children() || cell_.references.load(std::memory_order_relaxed) == 0) {
-    return false;
+  if (starting) {
+    start();
+  } else {
+    deliver_batch();
   }
-  cell_.lane.room += consumed_;
-  cell_.frame = nullptr;
-  cell_.status = Status::idle;
+  {
+    const ext::BiasedGuard guard(cell_.lock);
+    if (!batch_.empty() || !cell_.lane.chain.empty() || !cell_.plain || find_extra(cell_) != nullptr ||
+        cell_.has_children()) {
+      return false;
+    }
+    cell_.lane.room += std::exchange(consumed_, 0);
+    if (cell_.references.load(std::memory_order_acquire) != 0) [[likely]] {
+      cell_.frame = nullptr;
+      cell_.status = Status::idle;
+      return true;
+    }
+    cell_.refuse_messages();
+    if (cell_.actor_class().on_stop != nullptr) return false;
+    winding_down_ = true;
+    strand_ = nullptr;
+  }
+  end_unnoticed();
   return true;
 }
 
@@ -154,7 +171,9 @@ Frame::Next Frame::attend(ext::BiasedGuard& guard, Extra* extra) noexcept {
     cell_.life == Life::draining && !has_messages(cell_) ? end(guard, ExitReason::stopped)
                                                          : leave(guard, Status::held);
   } else if (cell_.start_due) {
-    start(guard);
+    guard.unlock();
+    start();
+    guard.relock();
     return Next::again;
   } else {
     return extra != nullptr && extra->debt ? settle_debt(guard, *extra) : Next::messages;
@@ -188,9 +207,11 @@ void Frame::before_waiting() noexcept {
     ext::BiasedGuard guard(cell_.lock);
     give_room(guard);
   }
-  if (spawner_ != nullptr && !spawn_wait_) [[unlikely]] {
-    spawner_->frame->before_waiting();
-    publish(*spawner_, spawn_wait_.emplace(Wait::Kind::spawn, cell_));
+  if (spawner_ == nullptr || spawn_wait_) [[likely]]
+    return;
+  if (Cell* const spawner = as_actor(spawner_)) {
+    spawner->frame->before_waiting();
+    publish(*spawner, spawn_wait_.emplace(Wait::Kind::spawn, cell_));
   }
 }
 

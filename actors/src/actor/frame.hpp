@@ -84,12 +84,15 @@ class Frame {
   void give_room(ext::BiasedGuard& guard) noexcept;
   void leave(ext::BiasedGuard& guard, Cell::Status status, ext::Turn turn = ext::Turn::later) noexcept;
 
-  // life.cpp. Like `leave`, `fall` and `end` end the frame.
+  // life.cpp. Like `leave`, `fall` and the last three end the frame.
   void note_failure() noexcept;
-  void start(ext::BiasedGuard& guard) noexcept;
+  void start() noexcept;
   void fall(ext::BiasedGuard& guard, Extra& extra) noexcept;
   Next rise(ext::BiasedGuard& guard, Extra& extra) noexcept;
   void tear_down(ext::BiasedGuard& guard) noexcept;
+  void destroy_object() noexcept;
+  void end_unnoticed() noexcept;
+  void conclude(ExitReason reason) noexcept;
   void end(ext::BiasedGuard& guard, ExitReason reason) noexcept;
 
   Cell& cell_;
@@ -105,13 +108,16 @@ class Frame {
   std::int32_t unit_ = 1;      ///< The room that each message of the batch has taken.
   std::int32_t consumed_ = 0;  ///< Room to give back.
 
-  Cell* spawner_ = nullptr;         ///< During construction, the actor that this holds up, if any.
+  ext::Owner* spawner_ = nullptr;   ///< During construction, what this holds up, if any.
   std::optional<Wait> spawn_wait_;  ///< Published only if the constructor waits.
 };
 
 /// The actor whose constructor, hook or handler is running, and which is therefore blocked if the caller
 /// waits. Null in a task or callback.
 Cell* running_actor() noexcept;
+
+/// Null unless `owner` is an actor.
+Cell* as_actor(ext::Owner* owner) noexcept;
 
 /// The actor that the running code belongs to, or null.
 Cell* owning_actor() noexcept;

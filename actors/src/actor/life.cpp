@@ -13,18 +13,19 @@ using Life = Cell::Life;
 using Status = Cell::Status;
 
 void Frame::construct(ext::FunctionRef<void()> constructor) {
-  spawner_ = running_actor();
+  ext::Strand& spawning = *ext::Strand::current();
+  if (&spawning.work() == spawning.owner()) spawner_ = spawning.owner();
   {
     // A supervisor or the runtime's end may have found it already.
     const ext::BiasedGuard guard(cell_.lock);
     cell_.frame = this;
   }
   const auto release_spawner = [this] {
-    if (spawn_wait_) retract(*spawner_);
+    if (spawn_wait_) retract(*as_actor(spawner_));
     spawner_ = nullptr;
   };
   try {
-    const ext::Strand::Loan loan(*ext::Strand::current(), cell_, &cell_);
+    const ext::Strand::Loan loan(spawning, cell_, &cell_);
     constructor();
   } catch (...) {
     release_spawner();
@@ -65,25 +66,20 @@ void Frame::note_failure() noexcept {
   report_error(title(cell_), std::current_exception());
 }
 
-void Frame::start(ext::BiasedGuard& guard) noexcept {
-  guard.unlock();
-  bool started = true;
+void Frame::start() noexcept {
   try {
     cell_.actor_class().on_start(cell_);
+    cell_.start_due = false;
   } catch (...) {
-    started = false;
     note_failure();
   }
-  guard.relock();
-  cell_.start_due = !started;
 }
 
 /// Calls `on_stop`, ends the actor's tasks and callbacks, and destroys its object. Unlocks.
 void Frame::tear_down(ext::BiasedGuard& guard) noexcept {
   const ActorClass& type = cell_.actor_class();
-  const bool built = cell_.built;
-  const bool started = built && !cell_.start_due;
-  cell_.built = cell_.start_due = false;
+  const bool started = cell_.built && !cell_.start_due;
+  cell_.start_due = false;
   winding_down_ = true;
   if (started && type.on_stop != nullptr) {
     ext::Strand strand(cell_, &cell_);
@@ -100,11 +96,15 @@ void Frame::tear_down(ext::BiasedGuard& guard) noexcept {
   }
   strand_ = nullptr;
   guard.unlock();
-
   // A destructor cannot be told that it is cancelled, so it has a strand that never is.
   const ext::Strand strand(cell_, &cell_);
+  destroy_object();
+}
+
+inline void Frame::destroy_object() noexcept {
   cell_.close();
-  if (built && type.destroy != nullptr) type.destroy(cell_);
+  const auto destroy = cell_.actor_class().destroy;
+  if (std::exchange(cell_.built, false) && destroy != nullptr) destroy(cell_);
   cell_.close();
 }
 
@@ -112,6 +112,7 @@ void Frame::tear_down(ext::BiasedGuard& guard) noexcept {
 void Frame::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
   Supervised& supervised = *extra.supervised;
   std::exception_ptr error = std::exchange(extra.error, nullptr);
+  supervised.down = true;
   tear_down(guard);
   cut_ties(cell_, false);
 
@@ -149,6 +150,7 @@ Frame::Next Frame::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
 
   cell_.built = true;
   cell_.start_due = cell_.actor_class().on_start != nullptr;
+  supervised.down = false;
   ++extra.stats.restarts;
   if (supervised.fall) return Next::again;
   supervised.rise = false;
@@ -164,7 +166,7 @@ Frame::Next Frame::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
 void Frame::end(ext::BiasedGuard& guard, ExitReason reason) noexcept {
   cell_.refuse_messages();
   cell_.lane.room = cell_.lane.capacity;
-  Extra* extra = find_extra(cell_);
+  Extra* const extra = find_extra(cell_);
   if (extra != nullptr || !cell_.lane.chain.empty()) [[unlikely]] {
     Senders done;
     close_mailbox(cell_, done);
@@ -185,14 +187,24 @@ void Frame::end(ext::BiasedGuard& guard, ExitReason reason) noexcept {
     guard.relock();
   }
   tear_down(guard);
+  conclude(reason);
+}
+
+/// The end of an actor that has no hook, no message and no reference left.
+void Frame::end_unnoticed() noexcept {
+  destroy_object();
+  conclude(ExitReason::stopped);
+}
+
+void Frame::conclude(ExitReason reason) noexcept {
   if (cell_.extra.load(std::memory_order_acquire) != nullptr) cut_ties(cell_, true);
   strike_off(cell_);
 
-  guard.relock();
+  ext::BiasedGuard guard(cell_.lock);
   cell_.life = Life::ended;
   cell_.reason = reason;
   cell_.frame = nullptr;
-  extra = find_extra(cell_);
+  Extra* const extra = find_extra(cell_);
   if (extra == nullptr || extra->observers.empty()) return free_if_unused(cell_, guard);
 
   // Nobody else touches the list of an actor that has ended.

@@ -14,6 +14,9 @@ constexpr auto between_looks = 5us;
 
 /// About what a sleep and a wake-up cost together.
 constexpr auto longest_spin = 50us;
+
+/// Far longer than two loops take to settle down after a theft.
+constexpr auto chatty_respite = 2ms;
 }  // namespace
 
 void Loop::poll() noexcept {
@@ -41,6 +44,11 @@ bool Loop::shares_its_cpu() noexcept {
   return false;
 }
 
+bool Loop::worth_robbing(const Loop& victim) const noexcept {
+  return victim.has_stealable() &&
+         (!victim.chatty_.load(std::memory_order_relaxed) || now() > last_theft_ + chatty_respite);
+}
+
 /// Spins for a few microseconds if that is likely to pay, and tries to steal. False if it is time to sleep.
 bool Loop::search() noexcept {
   if (std::exchange(crossed_threads_, false) && scheduler_.spinning_pays() && !shares_its_cpu())
@@ -49,7 +57,7 @@ bool Loop::search() noexcept {
   bool promising = false;
   for (const auto& other : loops) {
     first_look_[other->index_] = other->stealable_.pushes();
-    promising = promising || other->has_stealable();
+    promising = promising || worth_robbing(*other);
   }
   if (!promising && spin_until_ == TimePoint{}) return false;
 
@@ -57,8 +65,9 @@ bool Loop::search() noexcept {
   if (!inbox_.empty()) return true;
   for (std::size_t offset = 1; offset < loops.size(); ++offset) {
     Loop& victim = *loops[(index_ + offset) % loops.size()];
-    if (victim.has_stealable() && stealable_.steal_from(victim.stealable_, first_look_[victim.index_])) {
+    if (worth_robbing(victim) && stealable_.steal_from(victim.stealable_, first_look_[victim.index_])) {
       crossed_threads_ = true;
+      last_theft_ = now();
       scheduler_.allow_call_for_help();
       // One piece goes the usual way, which tells the monitor, and calls the next thief if there is more.
       if (Runnable* work = stealable_.pop())

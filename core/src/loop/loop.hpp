@@ -24,7 +24,9 @@
 // a stuck loop can sit on work.
 //
 // Stealing. A thief looks twice, a few microseconds apart, and takes only what waited through both looks. A
-// chain with one message in flight therefore stays on its core.
+// chain with one message in flight therefore stays on its core. Stages that do little but pass messages on
+// are slower apart than together, so a thief whose loot from such a loop did not last leaves it alone for a
+// while.
 //
 // Rejected. A stack for each task: two switches and a cold stack for work that mostly never waits. Moving
 // fibers between threads: it breaks `thread_local`, `errno` and lock-free sharing between tasks. Waking a
@@ -131,6 +133,7 @@ class Loop final : public Owner {
   void run_tasks() noexcept;
   inline bool slice_continues() noexcept;
   bool simulated_slice_continues() noexcept;
+  void end_slice(bool spent) noexcept;
   void empty_inbox() noexcept;
   void watch() noexcept;
 
@@ -141,6 +144,7 @@ class Loop final : public Owner {
   // idle.cpp
   void poll() noexcept;
   bool has_work() const noexcept;
+  bool worth_robbing(const Loop& victim) const noexcept;
   bool search() noexcept;
   bool shares_its_cpu() noexcept;
   void sleep() noexcept;
@@ -169,6 +173,8 @@ class Loop final : public Owner {
 
   const std::size_t index_;
   TimePoint spin_until_;
+  TimePoint last_theft_;
+  TimePoint slice_spent_at_;
   std::vector<std::uint64_t> first_look_;  ///< For each loop.
   detail::Fiber* thread_stack_ = nullptr;
   List<detail::Fiber, detail::Fiber> drivers_;  ///< Running, idle or parked. Owned.
@@ -181,6 +187,7 @@ class Loop final : public Owner {
   std::atomic<bool> watched_{false};
   std::atomic<int> cpu_{-1};              ///< Where it last woke or was about to spin. A hint, so relaxed.
   std::atomic<std::uint32_t> slices_{0};  ///< A hint for the monitor.
+  std::atomic<bool> chatty_{false};       ///< It does little but pass messages. A hint for thieves.
   std::uint32_t slices_seen_ = 0;         ///< The monitor's.
   std::atomic<int>* budget_floor_ = nullptr;  ///< Published by `watched_`.
 

@@ -123,14 +123,25 @@ inline Runnable* Loop::next_task() noexcept {
   return ready_.pop();
 }
 
+void Loop::end_slice(bool spent) noexcept {
+  constexpr std::chrono::nanoseconds cheap_operation(20);
+  bool chatty = false;
+  if (spent && detail::simulation == nullptr) {
+    const TimePoint time = now();
+    chatty = time - std::exchange(slice_spent_at_, time) < slice_budget * cheap_operation;
+  }
+  if (chatty != chatty_.load(std::memory_order_relaxed)) chatty_.store(chatty, std::memory_order_relaxed);
+  next_phase();
+}
+
 void Loop::run_tasks() noexcept {
   while (!ticks_pending_) {
     if (!slice_continues()) [[unlikely]] {
       stealable_.favour_oldest();
-      return next_phase();
+      return end_slice(slice_left_ <= 0);
     }
     Runnable* const work = next_task();
-    if (work == nullptr) return next_phase();
+    if (work == nullptr) return end_slice(false);
     if (work->run != nullptr) {
       work->run(*work);
     } else {

@@ -68,9 +68,16 @@ class BiasedLock {
   }
 
   void unlock() noexcept {
-    using detail::bias;
     if (streak_ != favouring) [[unlikely]]
       return plain_.unlock();
+    leave();
+  }
+
+  /// Takes the lock only if it favours the caller, which calls nothing. `leave` then ends the section.
+  bool try_enter() noexcept { return enter(); }
+
+  static void leave() noexcept {
+    using detail::bias;
     bias.inside.store(bias.inside.load(std::memory_order_relaxed) - 1, std::memory_order_release);
   }
 

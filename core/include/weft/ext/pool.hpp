@@ -13,18 +13,24 @@ constexpr std::size_t size_class(std::size_t size) noexcept { return (size - 1) 
 
 namespace weft::ext {
 
+/// As `allocate`, but null unless the calling loop has such a block in its cache.
+inline void* allocate_cached(std::size_t size) noexcept {
+  const std::size_t index = detail::size_class(size);
+  if (index >= detail::size_classes) return nullptr;
+  detail::FreeList& list = detail::local.free_lists[index];
+  void* const block = list.head;
+  if (block != nullptr) [[likely]] {
+    list.head = *static_cast<void**>(block);
+    ++list.room;
+  }
+  return block;
+}
+
 /// Memory that starts on a cache line, from the calling loop's cache when `size` is 1 to 1024 bytes. Any
 /// thread may allocate, and any may free, also after the runtime has stopped.
 inline void* allocate(std::size_t size) {
-  if (const std::size_t index = detail::size_class(size); index < detail::size_classes) {
-    detail::FreeList& list = detail::local.free_lists[index];
-    if (void* block = list.head) [[likely]] {
-      list.head = *static_cast<void**>(block);
-      ++list.room;
-      return block;
-    }
-  }
-  return detail::allocate_uncached(size);
+  void* const block = allocate_cached(size);
+  return block != nullptr ? block : detail::allocate_uncached(size);
 }
 
 /// `size` is the one that `allocate` was given.

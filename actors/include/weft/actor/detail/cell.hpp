@@ -61,6 +61,9 @@ class Cell : public ext::Owner, public ext::Runnable, public ext::Link<Shard> {
     enqueue(turn);
   }
 
+  /// The rest of `wake`, for one who has made it busy and unlocked.
+  void enqueue(ext::Turn turn) noexcept;
+
   /// Under the lock.
   void refuse_messages() noexcept {
     plain = false;
@@ -73,7 +76,7 @@ class Cell : public ext::Owner, public ext::Runnable, public ext::Link<Shard> {
   bool plain = true;  ///< It is open, and `lane.room` alone says whether a message may come in.
   Life life = Life::open;
   ExitReason reason = ExitReason::stopped;
-  bool built = false;                ///< The user's object exists.
+  bool built = false;                ///< The user's object exists. Its frame's alone, as is the next.
   bool start_due = false;            ///< Its `on_start` has yet to return.
   std::atomic<bool> waiting{false};  ///< It has an edge: see `waits.hpp`.
 
@@ -91,7 +94,6 @@ class Cell : public ext::Owner, public ext::Runnable, public ext::Link<Shard> {
   ~Cell() = default;
 
  private:
-  void enqueue(ext::Turn turn) noexcept;
   static void dispatch(Runnable& self) noexcept;
   void suspending() noexcept final;
   void joins_changed(const Work& joiner, bool begun) noexcept final;

@@ -53,10 +53,17 @@ struct Record {
 struct Chunk {
   static constexpr std::size_t largest = 1024;
 
+  static constexpr std::size_t least_for(std::size_t record_size) noexcept {
+    return (detail::size_class(sizeof(Chunk) + record_size) + 1) * cache_line;
+  }
+  static Chunk* make_in(void* block, std::size_t size) noexcept {
+    return ::new (block) Chunk{.size = static_cast<std::uint16_t>(size)};
+  }
+
   /// One of at least `size` bytes that has space for a record of `record_size`.
   static Chunk* make(std::size_t record_size, std::size_t size = 0) {
-    size = std::max(size, (detail::size_class(sizeof(Chunk) + record_size) + 1) * cache_line);
-    return ::new (ext::allocate(size)) Chunk{.size = static_cast<std::uint16_t>(size)};
+    size = std::max(size, least_for(record_size));
+    return make_in(ext::allocate(size), size);
   }
   void free() noexcept { ext::deallocate(this, size); }
 
@@ -128,6 +135,14 @@ class Chain {
       push_back(*Chunk::make(record_size, std::min<std::size_t>(4 * last_->size, Chunk::largest)));
     }
     return *last_;
+  }
+
+  /// As `with_space`, but null if that would take a call.
+  Chunk* with_space_at_hand(std::size_t record_size) noexcept {
+    if (last_ != nullptr) return last_->end + record_size <= last_->size ? last_ : nullptr;
+    const std::size_t size = Chunk::least_for(record_size);
+    if (void* const block = ext::allocate_cached(size)) push_back(*Chunk::make_in(block, size));
+    return last_;
   }
 
  private:

@@ -46,15 +46,17 @@ concept Urgent = requires { requires std::bool_constant<M::urgent>::value; };
 
 /// A message lies in the record if it is small and cheap to move, and else in a block of its own.
 template <class M>
+concept Boxed = sizeof(M) > Chunk::largest / 4 || alignof(M) > alignof(Record) ||
+                !std::is_nothrow_move_constructible_v<M>;
+
+template <class M>
 struct Held {
   explicit Held(M&& from) noexcept : value(std::move(from)) {}
   M& get() noexcept { return value; }
   M value;
 };
 
-template <class M>
-  requires(sizeof(M) > Chunk::largest / 4 || alignof(M) > alignof(Record) ||
-           !std::is_nothrow_move_constructible_v<M>)
+template <Boxed M>
 struct Held<M> {
   struct Box : ext::Pooled {
     explicit Box(M&& from) : value(std::move(from)) {}
@@ -68,8 +70,8 @@ struct Held<M> {
 /// Its layout does not depend on the actor, so a `Recipient` needs only the operations.
 template <class M, class Rider>
 struct Letter : Record {
-  Letter(const RecordOps& its_ops, M& message, Rider& its_rider)
-      : Record{&its_ops, Context::current()}, held(std::move(message)), rider(std::move(its_rider)) {
+  Letter(const RecordOps& its_ops, M& message, Rider& its_rider, Context its_context = Context::current())
+      : Record{&its_ops, std::move(its_context)}, held(std::move(message)), rider(std::move(its_rider)) {
     if constexpr (std::is_same_v<Rider, AskHold>) rider->posted.store(true, std::memory_order_relaxed);
   }
 

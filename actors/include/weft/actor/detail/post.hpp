@@ -39,20 +39,54 @@ bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn 
   return true;
 }
 
-/// `checkpoint`. If that yields, other code may reassign the caller's reference, so this returns one of its
-/// own.
-inline ext::Ref<Cell> checkpoint_holding(Cell& cell) {
-  if (!detail::checkpoint_due()) [[likely]]
+/// As `post`, but false unless all is at hand: the lock's favour, memory, and no context to count. With no
+/// call on the way, the compiler saves no registers, and a message costs half as much.
+template <class M, class Rider>
+[[gnu::always_inline]] inline bool post_at_once(Cell& cell, const RecordOps& ops, M& message, Rider& rider,
+                                                ext::Turn turn) noexcept {
+  using L = Letter<M, Rider>;
+  if constexpr (Urgent<M> || Boxed<M>) return false;
+  if (detail::local.context != nullptr || !cell.lock.try_enter()) return false;
+  Chunk* const chunk =
+      cell.plain && cell.lane.room > 0 ? cell.lane.chain.with_space_at_hand(sizeof(L)) : nullptr;
+  if (chunk == nullptr) [[unlikely]] {
+    ext::BiasedLock::leave();
+    return false;
+  }
+  chunk->push(sizeof(L), [&](void* place) { ::new (place) L(ops, message, rider, Context()); });
+  --cell.lane.room;
+  const bool idle = cell.status == Cell::Status::idle;
+  if (idle) cell.status = Cell::Status::busy;
+  ext::BiasedLock::leave();
+  if (idle) cell.enqueue(turn);
+  return true;
+}
+
+/// The rest of `checkpoint`. While that yields, other code may reassign the caller's reference, so this
+/// returns one of its own.
+inline ext::Ref<Cell> finish_checkpoint(Cell& cell, bool due) {
+  if (!due) [[likely]]
     return {};
   auto kept = ext::Ref<Cell>::share(&cell);
   detail::checkpoint_slow();
   return kept;
 }
 
-template <class M, class Rider = NoRider>
-void send(Cell& cell, const RecordOps& ops, M& message, Rider rider = {}) {
-  const ext::Ref<Cell> kept = checkpoint_holding(cell);
+template <class M, class Rider>
+[[gnu::noinline]] void send_with_calls(Cell& cell, const RecordOps& ops, M message, Rider rider,
+                                       bool checkpoint_due) {
+  const ext::Ref<Cell> kept = finish_checkpoint(cell, checkpoint_due);
   if (!post(cell, ops, message, rider, ext::Turn::next)) send_slow(cell, Draft(ops, message, rider));
+}
+
+template <class M, class Rider = NoRider>
+inline void send(Cell& cell, const RecordOps& ops, M& message, Rider rider = {}) {
+  const bool due = detail::checkpoint_due();
+  if (!due && post_at_once(cell, ops, message, rider, ext::Turn::next)) [[likely]]
+    return;
+  // What fits in registers travels in them.
+  using Passed = std::conditional_t<std::is_trivially_copyable_v<M> && sizeof(M) <= 16, M, M&>;
+  send_with_calls<Passed>(cell, ops, static_cast<Passed&&>(message), std::move(rider), due);
 }
 
 template <class M>
@@ -73,12 +107,14 @@ void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask);
 
 template <class R, class M>
 R ask(Cell& cell, const RecordOps& ops, M& message) {
-  const ext::Ref<Cell> kept = checkpoint_holding(cell);
+  const ext::Ref<Cell> kept = finish_checkpoint(cell, detail::checkpoint_due());
   Waiter waiter;
   const std::unique_ptr<AskFor<R>, LeaveAsk> state(new AskFor<R>(cell, waiter));
   AskHold rider(state.get());
   const auto post_and_wait = [&] {
-    if (&cell == contested || !post(cell, ops, message, rider, ext::Turn::handoff))
+    constexpr ext::Turn turn = ext::Turn::handoff;
+    if (&cell == contested ||
+        !(post_at_once(cell, ops, message, rider, turn) || post(cell, ops, message, rider, turn)))
       send_slow(cell, Draft(ops, message, rider), true);
     state->await(waiter);
   };
