@@ -200,5 +200,15 @@ TEST(Options, TheTightestCgroupQuotaCountsRoundedUp) {
             2U);
 }
 
+TEST(Runtime, ALaterShutdownShortensTheGrace) {
+  Future<> sleeper;
+  {
+    Runtime runtime({.loops = 2});
+    sleeper = runtime.submit([] { sleep_for(5s); });
+    runtime.block_on([&] { runtime.shutdown(); });
+  }
+  EXPECT_EQ(sleeper.state(), FutureState::cancelled);
+}
+
 }  // namespace
 }  // namespace weft::test

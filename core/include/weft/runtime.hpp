@@ -80,7 +80,7 @@ class Runtime {
 
   /// Refuses new work, and ends as `run` does when its function has returned. After `grace` it cancels what
   /// is left. Waits, shielded, until the threads have ended; in one of its own tasks or jobs it returns at
-  /// once.
+  /// once. Of several calls, the grace that ends first applies.
   void shutdown(Delay grace = std::chrono::nanoseconds::max()) noexcept;
 
  private:

@@ -17,6 +17,7 @@ Instance::Instance(const Options& options)
     : Scheduler(resolve(options)),
       cpu_pool_(PoolKind::cpu, this->options().offload_threads, spinning_pays()),
       blocking_pool_(PoolKind::blocking, options.blocking_threads, false),
+      deadline_signal_([](ext::Runnable&) noexcept { of(*local.loop).take_deadline(); }),
       abort_alarm_([](ext::Alarm&) noexcept { of(*local.loop).abort(); }) {
   abort_alarm_.set_referenced(false);
   for (std::size_t i = 0; i < loops().size(); ++i) {
@@ -81,6 +82,10 @@ void Instance::live(ext::FunctionRef<void()> main) noexcept {
   }
   abortable_ = nullptr;
   shut_down();
+  {
+    const std::lock_guard lock(deadline_mutex_);
+    deadline_ = too_late;
+  }
   abort_alarm_.disarm();
   end_loops();
 }

@@ -33,6 +33,8 @@ class Instance : public Scheduler {
   void abort_at(TimePoint deadline) noexcept;
 
   // Any thread.
+  /// `abort_at`, unless an earlier deadline has been set this way or the runtime has ended.
+  void end_by(TimePoint deadline) noexcept;
   WorkerPool& pool(PoolKind kind) noexcept { return kind == PoolKind::cpu ? cpu_pool_ : blocking_pool_; }
   /// Whether the caller is on one of the loops or in one of the jobs.
   bool runs_caller() const noexcept;
@@ -51,6 +53,7 @@ class Instance : public Scheduler {
 
   void live(ext::FunctionRef<void()> main) noexcept;
   void abort() noexcept;
+  void take_deadline() noexcept;
   void shut_down() noexcept;
   bool sweep_loops() noexcept;
   bool stop_services() noexcept;
@@ -61,6 +64,13 @@ class Instance : public Scheduler {
   std::recursive_mutex services_mutex_;  ///< One service may need another in order to be made.
   std::vector<Entry> services_;          ///< Under `services_mutex_`.
   std::list<ext::Runnable> end_signals_;
+
+  /// The deadline of `end_by` once the loops are about to end, when nothing more may be posted to them.
+  static constexpr TimePoint too_late = TimePoint::min();
+  std::mutex deadline_mutex_;
+  TimePoint deadline_ = never;    ///< Under `deadline_mutex_`.
+  bool deadline_posted_ = false;  ///< `deadline_signal_` is on its way. Under `deadline_mutex_`.
+  ext::Runnable deadline_signal_;
 
   // The first loop's.
   std::exception_ptr error_;

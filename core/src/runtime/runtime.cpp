@@ -14,7 +14,7 @@ struct Runtime::State {
 
   detail::Instance instance;
   Promise<> started;
-  Promise<Delay> grace;
+  Promise<> closed;
   Promise<> ended;
   std::mutex mutex;  ///< Held while a task is admitted, so none comes in after the runtime has begun to end.
   bool open = true;
@@ -26,7 +26,7 @@ Runtime::Runtime(const Options& options) : state_(std::make_unique<State>(option
     try {
       state.instance.run([&] {
         state.started.set_value();
-        state.instance.abort_at(state.grace.future().get().from_now());
+        state.closed.future().get();
       });
     } catch (...) {
       state.started.set_exception(std::current_exception());
@@ -49,7 +49,8 @@ void Runtime::shutdown(Delay grace) noexcept {
     const std::lock_guard lock(state_->mutex);
     state_->open = false;
   }
-  state_->grace.set_value(grace);
+  state_->closed.set_value();
+  state_->instance.end_by(grace.from_now());
   // The end waits for the caller, so the caller cannot wait for the end.
   if (state_->instance.runs_caller()) return;
   state_->ended.future().shared_state().wait_shielded();

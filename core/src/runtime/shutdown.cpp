@@ -30,6 +30,19 @@ struct Sweeper : ext::Runnable {
 
 void Instance::abort_at(TimePoint deadline) noexcept { abort_alarm_.arm(deadline); }
 
+void Instance::end_by(TimePoint deadline) noexcept {
+  const std::lock_guard lock(deadline_mutex_);
+  if (deadline >= deadline_) return;
+  deadline_ = deadline;
+  if (!std::exchange(deadline_posted_, true)) loops().front()->inbox().post(deadline_signal_);
+}
+
+void Instance::take_deadline() noexcept {
+  const std::lock_guard lock(deadline_mutex_);
+  deadline_posted_ = false;
+  if (deadline_ != too_late) abort_at(deadline_);
+}
+
 void Instance::abort() noexcept {
   orderly_ = false;
   if (abortable_ != nullptr) abortable_->cancel();
