@@ -3,6 +3,8 @@
 #include <memory>
 #include <string>
 #include <thread>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include <weft/runtime.hpp>
@@ -215,6 +217,99 @@ TEST(Future, CrossesBetweenLoopsAndPlainThreads) {
 TEST(Task, SpawningAndJoiningLeavesNothingBehind) {
   run({.loops = 1}, [] { expect_flat_memory([] { spawn(yield).get(); }); });
 }
+
+TEST(Future, AWaitStaysWithItsResultWhenTheHandleIsReassignedOrMoved) {
+  in_order([] {
+    const std::vector<std::string (*)(Future<std::string>&)> reads{
+        [](auto& future) { return future.get(); }, [](auto& future) { return future.take(); },
+        [](auto& future) { return std::move(future).get(); }};
+    for (const auto read : reads) {
+      const Promise<std::string> first;
+      const Promise<std::string> second;
+      std::vector futures{first.future()};
+      const Task reader = spawn([&] { return read(futures[0]); });
+      yield();
+      futures[0] = second.future();
+      second.set_value("second");
+      futures.resize(100);
+      first.set_value("first");
+      EXPECT_EQ(reader.get(), "first");
+    }
+  });
+}
+
+TEST(Future, AReadThatYieldsForItsBudgetStaysWithItsResult) {
+  in_order([] {
+    const auto ready = [](int value) {
+      const Promise<int> promise;
+      promise.set_value(value);
+      return promise.future();
+    };
+    int version = 0;
+    Future<int> latest = ready(version);
+    const Task writer = spawn([&] {
+      for (;; yield()) latest = ready(++version);
+    });
+    while (version < 3) {
+      const int before = version;
+      ASSERT_EQ(latest.get(), before);
+    }
+  });
+}
+
+TEST(Task, ReplacingItTellsThoseWhoWaitThroughItsHandle) {
+  in_order([] {
+    Task<int> search = spawn([] { return sleep_for(1h), 1; });
+    const Task reader = spawn([&] { EXPECT_THROW(search.get(), FutureCancelled); });
+    yield();
+    search = spawn([] { return 2; });
+    reader.get();
+    EXPECT_EQ(search.get(), 2);
+  });
+}
+
+TEST(Task, OneThatIsGivenUpToGetEndsWithTheCall) {
+  in_order([] {
+    Task<> task = spawn([] { sleep_for(1h); });
+    const Future future = task.future();
+    EXPECT_THROW(with_timeout(1ms, [&] { std::move(task).get(); }), TimedOut);
+    EXPECT_EQ(future.state(), FutureState::cancelled);
+  });
+}
+
+TEST(Task, WaitingForItselfIsNamed) {
+  in_order([] {
+    Task<> task;
+    task = spawn([&] { with_timeout(1h, [&] { task.get(); }); });
+    EXPECT_PRED2(contains, thrown_by([&] { task.get(); }), "cannot wait for itself");
+  });
+}
+
+TEST(Future, CopiesAViewOfMoveOnlyItemsAndMovesATupleOfThem) {
+  using Items = std::vector<std::unique_ptr<int>>;
+  Items items(2);
+  const Promise<Items::iterator> position;
+  position.set_value(items.begin());
+  EXPECT_EQ(position.future().get(), items.begin());
+  EXPECT_EQ(position.future().get(), items.begin());
+
+  const Promise<std::tuple<int, Items>> both;
+  both.set_value({1, std::move(items)});
+  EXPECT_EQ(std::get<Items>(both.future().get()).size(), 2);
+
+  struct Tree {
+    using value_type [[maybe_unused]] = std::pair<int, Tree>;
+    std::string name;
+  };
+  const Promise<Tree> tree;
+  tree.set_value({"root"});
+  EXPECT_EQ(tree.future().get().name, "root");
+}
+
+template <class Handle>
+concept Watchable =
+    requires { std::declval<Handle>().future(); } || requires { std::declval<Handle>().on_done(yield); };
+static_assert(Watchable<Task<>&> && Watchable<Future<>> && !Watchable<Task<>>);
 
 }  // namespace
 }  // namespace weft::test

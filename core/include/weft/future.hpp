@@ -24,7 +24,8 @@ class Continuation;
 
 /// What `Future` and `Task` have in common. Any thread may call all of it but the callbacks, also after the
 /// runtime has stopped. An empty handle, one that is default-constructed or moved from, throws
-/// `std::logic_error`.
+/// `std::logic_error`. A call that is waiting stays with the result that it began with, so other tasks of the
+/// loop may reassign, move or drop the handle meanwhile.
 template <class T>
 class FutureHandle {
  public:
@@ -33,27 +34,20 @@ class FutureHandle {
   /// Waits for the result and returns a copy, or moves out one that cannot be copied. Throws the future's
   /// exception, or `FutureCancelled`. Cancelling the caller leaves the future alone.
   T get() const& {
-    wait();
-    return state_->read();
+    return when_done([](FutureValue<T>& state) -> T { return state.read(); });
   }
 
-  /// The same, without the copy if this is the last handle.
-  T get() && {
-    wait();
-    return state_->consume();
-  }
+  /// The same, but it empties the handle, and makes no copy if that was the last.
+  T get() && { return FutureHandle(std::move(state_)).consume(); }
 
   /// As `get`, but always moves the result out, which can be done once. No other thread may be reading it.
   T take() const {
-    wait();
-    return state_->take();
+    return when_done([](FutureValue<T>& state) -> T { return state.take(); });
   }
 
   /// Waits until the future is no longer pending, and leaves the result unread.
   void wait() const {
-    FutureCore& core = shared_state();
-    checkpoint();
-    if (!core.done()) core.wait();
+    when_done([](FutureCore&) {});
   }
 
   /// Cancels a promise's future, or asks a task to end. False if it is no longer pending. Never waits.
@@ -66,7 +60,7 @@ class FutureHandle {
   /// Calls `function(future)`, or `function()`, in the task phase of the calling loop once the future is no
   /// longer pending; never inline. It does not keep the runtime alive. Never waits. Loops only.
   template <class F>
-  void on_done(F function, std::source_location origin = std::source_location::current()) const {
+  void on_done(F function, std::source_location origin = std::source_location::current()) const& {
     if constexpr (std::is_invocable_v<F&>) {
       (new Calling<DoneCallback, F>(std::move(function), shared_state(), origin))->start();
     } else {
@@ -96,7 +90,7 @@ class FutureHandle {
   }
 
   /// Another handle to the same result, which does not own the task.
-  Future<T> future() const { return Future<T>(state_); }
+  Future<T> future() const& { return Future<T>(state_); }
 
   /// For combinators.
   FutureValue<T>& shared_state() const {
@@ -109,9 +103,29 @@ class FutureHandle {
   FutureHandle() = default;
   explicit FutureHandle(ext::Ref<FutureValue<T>> state) noexcept : state_(std::move(state)) {}
 
+  /// For a handle that no other code can reach, so that it needs no second reference.
+  T consume() {
+    FutureValue<T>& state = shared_state();
+    checkpoint();
+    if (!state.done()) state.wait();
+    return state.consume();
+  }
+
   ext::Ref<FutureValue<T>> state_;
 
  private:
+  /// The handle is not touched once other code may have run.
+  template <class Read>
+  decltype(auto) when_done(Read read) const {
+    FutureValue<T>& state = shared_state();
+    const bool due = checkpoint_due();
+    if (!due && state.done()) return read(state);
+    const auto kept = ext::Ref<FutureCore>::share(&state);
+    if (due) checkpoint_slow();
+    if (!state.done()) state.wait();
+    return read(state);
+  }
+
   template <class Step>
   auto chain(Step step, std::source_location origin) const {
     Continuation<T, Step> continuation(future(), std::move(step));

@@ -34,6 +34,18 @@ class [[nodiscard]] Task : public detail::FutureHandle<T> {
   /// belongs to. Never waits.
   Future<T> detach() noexcept { return Future<T>(std::move(this->state_)); }
 
+  using detail::FutureHandle<T>::get;
+  using detail::FutureHandle<T>::future;
+  using detail::FutureHandle<T>::on_done;
+
+  /// A task that is given up ends with the call, also if the caller is cancelled.
+  T get() && { return Task(std::move(*this)).consume(); }
+
+  /// These would watch a task that is about to be dropped, and so cancelled.
+  Future<T> future() && = delete;  // Call detach() instead.
+  template <class F>
+  void on_done(F function, std::source_location origin = {}) && = delete;  // Call detach() first.
+
   using detail::FutureHandle<T>::then;
   using detail::FutureHandle<T>::recover;
   using detail::FutureHandle<T>::finally;

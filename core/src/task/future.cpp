@@ -88,6 +88,7 @@ ext::Work* FutureCore::joiner_of(const ext::Owner* owner) noexcept {
 }
 
 void FutureCore::wait() {
+  if (given_by_caller()) throw std::logic_error("a task cannot wait for itself");
   Reader reader;
   if (!listen(reader)) return;
   const Joining joining(reader.own_join);

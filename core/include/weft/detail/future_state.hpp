@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <type_traits>
@@ -61,6 +62,7 @@ class FutureCore : public ext::Counted {
   /// As `Work::joiner`.
   ext::Work* joiner_of(const ext::Owner* owner) noexcept;
 
+  /// The caller keeps a reference meanwhile. Throws `std::logic_error` in the task that gives the result.
   void wait();
   void wait_shielded() noexcept;
 
@@ -86,6 +88,7 @@ class FutureCore : public ext::Counted {
   std::atomic<bool> taken_{false};  ///< The value has been moved out. It guards no data, so it is relaxed.
 
  private:
+  virtual bool given_by_caller() const noexcept { return false; }
   void announce(FutureState state) noexcept;
   [[noreturn]] void throw_failure();
   void report_error_of(const ext::Work* source) noexcept;
@@ -98,18 +101,21 @@ class FutureCore : public ext::Counted {
   ext::List<Listener, Listener> listeners_;  ///< Under `lock_`.
 };
 
-/// `std::is_copy_constructible`, without its false yes for a container of move-only items.
-template <class T>
+/// `std::is_copy_constructible`, without its false yes for a container of move-only items. `Outer` are the
+/// types that hold `T`, at which the search of a recursive type ends.
+template <class T, class... Outer>
 constexpr bool copyable() {
+  constexpr bool is_view =
+      std::is_trivially_copy_constructible_v<T> || requires { typename T::iterator_category; };
+  constexpr bool look_inside = !is_view && !(std::is_same_v<T, Outer> || ...);
   if constexpr (!std::is_copy_constructible_v<T>) {
     return false;
-  } else if constexpr (requires { requires !std::is_same_v<typename T::value_type, T>; }) {
-    return copyable<typename T::value_type>();
-  } else if constexpr (requires {
-                         typename T::first_type;
-                         typename T::second_type;
-                       }) {
-    return copyable<typename T::first_type>() && copyable<typename T::second_type>();
+  } else if constexpr (look_inside && requires { typename T::value_type; }) {
+    return copyable<typename T::value_type, T, Outer...>();
+  } else if constexpr (look_inside && requires { std::tuple_size<T>::value; }) {
+    return []<std::size_t... Index>(std::index_sequence<Index...>) {
+      return (copyable<std::tuple_element_t<Index, T>, T, Outer...>() && ...);
+    }(std::make_index_sequence<std::tuple_size<T>::value>());
   } else {
     return true;
   }

@@ -69,6 +69,7 @@ class TaskValue : public FutureValue<T>, public TaskCore {
   bool cancel() noexcept final { return request_cancel(); }
 
  private:
+  bool given_by_caller() const noexcept final { return is_caller(); }
   FutureCore& result() noexcept final { return *this; }
   void discard_result() noexcept final { this->slot.clear(); }
 };
