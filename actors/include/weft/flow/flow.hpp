@@ -377,8 +377,8 @@ class [[nodiscard]] Flow {
   friend class Flow;
 
   template <class U, class Stage, class... Args>
-  Flow<U, Stage> then(Args... args) const {
-    return flow::detail::fused<U>(Stage{body_, std::move(args)...});
+  Flow<U, Stage> then(Args&&... args) const {
+    return flow::detail::fused<U>(Stage{body_, std::forward<Args>(args)...});
   }
 
   /// Adds a stage that is not worth fusing, and so is compiled once for each item type and not for each
