@@ -34,6 +34,10 @@ TEST(Limits, AHeadMayHave16KiB) {
   with_server([](const Server& server) {
     EXPECT_EQ(Client(server).ask(head_of(16 * kib)).status, 200);
     EXPECT_EQ(Client(server).ask(head_of(16 * kib + 1)).status, 431);
+    const std::string typed = "GET /hello HTTP/1.0\nPad: ";
+    const std::string pad(16 * kib - typed.size() - 2, 'x');
+    EXPECT_EQ(Client(server).ask(typed + pad + "\n\n").status, 200);
+    EXPECT_EQ(Client(server).ask(typed + pad + "x\n\n").status, 431);
     EXPECT_EQ(Client(server).ask(request("GET /" + std::string(16 * kib, 'x'))).status, 414);
     EXPECT_EQ(
         Client(server).ask(request("GET /hello", "A: b\r\n " + std::string(8 * kib, 'x') + "\r\n")).status,

@@ -23,6 +23,10 @@ struct Case {
 const std::vector<Case> good = {
     {request("GET /hello"), 200, "hello"},
     {"\r\n" + request("GET /hello"), 200, "hello"},
+    {"\n\r\n\n" + request("GET /hello"), 200, "hello"},
+    {"GET /target?q=1 HTTP/1.1\nEmpty:\nHost: typed\n\n", 200, "typed|/target|1"},
+    {"POST /echo HTTP/1.1\nHost: test\nContent-Length: 6\n\n\r\na\n\nb\n", 200, "\r\na\n\nb"},
+    {"POST /echo HTTP/1.1\nHost: test\nTransfer-Encoding: chunked\n\n1\r\n\n\r\n0\r\n\r\n", 200, "\n"},
     {"GET /hello HTTP/1.1\r\nhOsT:test \r\nEmpty:\r\nText: caf\xc3\xa9\r\n\r\n", 200, "hello"},
     {"GET /hello HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n", 200, "hello"},
     {request("GET /hello", "Connection: Upgrade\r\nUpgrade: h2c\r\n"), 200, "hello"},
@@ -49,7 +53,16 @@ const std::vector<Case> bad = {
     {"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03"s, 400},
     {"GET /hello\r\n\r\n", 400},
     {"GET  /hello HTTP/1.1\r\nHost: test\r\n\r\n", 400},
-    {"GET /hello HTTP/1.1\nHost: test\n\n", 400},
+    {"nonsense\n\n", 400},
+    {"GET /hello HTTP/1.1\n\n", 400},
+    {"GET /hello HTTP/2.0\nHost: test\n\n", 505},
+    {"GET /hello HTTP/1.1\nHost: test\nName: folded\n more\n\n", 400},
+    {"GET /hello HTTP/1.1\nHost: test\nName: a\r\r\n\n", 400},
+    {"\x16\x03\x01\n\x00\x01"s, 400},
+    {request("POST /echo", "Name: a\nContent-Length: 1\r\n") + "a", 400},
+    {request("POST /echo", "Name: a\nTransfer-Encoding: chunked\r\n") + "0\r\n\r\n", 400},
+    {request("POST /echo", "Content-Length: 5\r\n\n") + "abc", 400},
+    {request("POST /echo", "No colon\r\n", "a\n\nb"), 400},
     {"GET /hello HTTP/1.1\r\n\r\n", 400},
     {"GET /hello HTTP/1.1\r\nHost: a b\r\n\r\n", 400},
     {"GET /hello HTTP/2.0\r\nHost: test\r\n\r\n", 505},
@@ -84,6 +97,8 @@ const std::vector<Case> bad = {
     {"POST /echo HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", 400},
     {chunked + "x\r\n", 400},
     {chunked + "-1\r\n", 400},
+    {chunked + "0\n\n", 400},
+    {chunked + "0\r\n\n", 400},
     {chunked + "1\na\n0\n\n", 400},
     {chunked + "1\r\nabc\r\n0\r\n\r\n", 400},
     {chunked + "1;a\nb\r\na\r\n0\r\n\r\n", 400},
@@ -199,6 +214,31 @@ TEST(Protocol, TheConnectionEndsWhenTheClientSaysSo) {
     }
     const Reply kept = Client(server).ask("GET /hello HTTP/1.0\r\nConnection: keep-alive\r\n\r\n");
     EXPECT_EQ(kept.header("Connection"), "keep-alive");
+  });
+}
+
+TEST(Protocol, AHeadWithBothKindsOfLineEndIsTheLastOfItsConnection) {
+  with_server([](const Server& server) {
+    // The first is what `echo -e` makes. A proxy could take the second for one request or for two.
+    for (const std::string& mixed : {"GET /hello HTTP/1.1\r\nHost: test\r\n\n"s,
+                                     request("GET /hello", "Name: a\n\n" + request("GET /hello"))}) {
+      for (std::size_t at = 0; at < mixed.size(); ++at) {
+        Client client(server);
+        send_split(client, mixed, at);
+        const Reply reply = client.receive();
+        EXPECT_EQ(reply.body, "hello");
+        ASSERT_EQ(reply.header("Connection"), "close");
+        EXPECT_TRUE(client.is_closed());
+      }
+    }
+  });
+}
+
+TEST(Protocol, HeadersAreTheSameWithEitherLineEnd) {
+  http::Router routes;
+  routes.get("/", [](http::Request& r) { return r.headers().text(); });
+  with_server({}, routes, [](const Server& server) {
+    EXPECT_EQ(Client(server).ask("GET / HTTP/1.0\nA: 1\nB: 2\n\n").body, "A: 1\r\nB: 2\r\n");
   });
 }
 

@@ -94,7 +94,7 @@ void Connection::answer(Message& request, const Endpoint& endpoint, Ticket ticke
 
 void Connection::respond(Message& request, const Response& response) {
   client_done_ = !request.keep_alive;
-  if (shard_.draining()) request.keep_alive = false;
+  if (shard_.draining() || request.mixes_line_ends) request.keep_alive = false;
   if (output().empty() && !input().empty()) output().reserve(io::Outbox::usual_block);  // More will follow.
   if (!write_response(output(), request, response)) phase_ = Phase::finishing;
   send_output();

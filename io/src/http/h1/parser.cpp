@@ -17,6 +17,13 @@ namespace beast = boost::beast::http;
 using Code = boost::beast::error_code;
 using Text = boost::beast::string_view;
 
+bool has_bare_line_feed(std::string_view text) noexcept {
+  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) {
+    if (at == 0 || text[at - 1] != '\r') return true;
+  }
+  return false;
+}
+
 /// Beast's parser without its limits, ignoring every event.
 class QuietParser : public beast::basic_parser<true> {
  public:
@@ -45,12 +52,12 @@ class HeadParser final : public QuietParser {
  public:
   HeadParser(std::string_view text, Message& message) : text_(text), message_(message) {}
 
-  /// The size of the head, or zero if `text` ends first.
+  /// The size of the head, or zero if `text` ends first or a bare line feed may be at fault.
   std::size_t parse() {
     Code code;
     const std::size_t size = feed(text_, code);
     if (code) [[unlikely]] {
-      if (code == beast::error::need_more) return 0;
+      if (code == beast::error::need_more || has_bare_line_feed(text_)) return 0;
       if (code == beast::error::bad_version && has_other_version()) {
         throw Error(505, "this server speaks HTTP/1.0 and HTTP/1.1");
       }
@@ -121,11 +128,25 @@ class HeadParser final : public QuietParser {
   int codings_ = 0;
 };
 
-bool has_bare_line_feed(std::string_view text) noexcept {
-  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) {
-    if (at == 0 || text[at - 1] != '\r') return true;
+/// Parses a head that has bare line feeds, which Beast refuses, from a copy with CRLF. False if it is not
+/// complete.
+bool parse_with_line_feeds(std::string_view head, Message& message) {
+  std::string lines;
+  for (const char c : head) {
+    if (c == '\n' && !lines.ends_with('\r')) lines += '\r';
+    lines += c;
   }
-  return false;
+  const Bytes copy(std::move(lines));
+  message.keep_head(copy);  // A refusal looks at the method too.
+  if (HeadParser(copy, message).parse() == 0) return false;
+  if (head.find('\r') != std::string_view::npos) {
+    // A proxy that ends lines only at CRLF sees other headers, so nothing that follows them can be trusted.
+    if (message.chunked || message.length > 0) {
+      throw Error(400, "a request with a body must end all lines of its head alike, in CRLF or in LF");
+    }
+    message.mixes_line_ends = true;
+  }
+  return true;
 }
 
 std::string longer_than(std::size_t limit) { return " longer than " + std::to_string(limit) + " bytes"; }
@@ -134,9 +155,8 @@ std::string longer_than(std::size_t limit) { return " longer than " + std::to_st
 
 bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
   // Some clients end a body with an extra line break.
-  while (input.view().starts_with("\r\n")) {
-    input.consume(2);
-    searched_ = 0;
+  while (input.view().starts_with('\n') || input.view().starts_with("\r\n")) {
+    input.consume(input.view().find('\n') + 1);
   }
   if (input.empty() || input.view() == "\r") return false;
   const std::string_view text = input.view().substr(0, limit);
@@ -147,19 +167,26 @@ bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
       searched_ = 0;
       return true;
     }
-    if (sees_end(text)) throw Error(400, "bad request line");
+    const bool whole = sees_end(text);
+    const std::string_view head = text.substr(0, searched_ + 1);
+    if (has_bare_line_feed(text) && parse_with_line_feeds(head, message)) {
+      input.consume(head.size());
+      searched_ = 0;
+      return true;
+    }
+    if (whole) throw Error(400, "bad request line");
   }
   if (text.size() < limit) return false;
   if (text.find('\n') == std::string_view::npos) throw Error(414, "the request line is" + longer_than(limit));
   throw Error(431, "the headers are" + longer_than(limit));
 }
 
-/// Whether there is an empty line, or a line feed without its carriage return, which no head survives.
+/// Whether there is an empty line. The search stops at its line feed, or else at the end of `text`.
 bool HeadReader::sees_end(std::string_view text) noexcept {
   for (; searched_ < text.size(); ++searched_) {
     if (text[searched_] != '\n') continue;
     const std::string_view before = text.substr(0, searched_);
-    if (!before.ends_with('\r') || before.ends_with("\n\r")) return true;
+    if (before.ends_with('\n') || before.ends_with("\n\r")) return true;
   }
   return false;
 }
@@ -174,15 +201,16 @@ class ChunkReader::Parser final : public QuietParser {
 
   bool read(io::Buffer& input) {
     while (!is_done()) {
-      // Beast asserts that a last chunk which it has begun has the five bytes of the shortest one.
-      if (input.empty() || (input.size() < 5 && input.view().starts_with('0'))) return false;
+      // Beast asserts that an empty body which it has begun has the five bytes of the shortest one.
+      if (input.empty() || (framing_ == 0 && input.size() < 5 && input.view().starts_with('0'))) {
+        check_unfinished(input.view());
+        return false;
+      }
       const std::size_t before = body.size();
       Code code;
       const std::size_t used = feed(input.view(), code);
       if (code == beast::error::need_more) {
-        check_framing(input.size());
-        if (has_bare_line_feed(input.view()))
-          throw Error(400, "a line of the chunked body does not end in CRLF");
+        check_unfinished(input.view());
         return false;
       }
       if (code) throw Error(400, code.message());
@@ -203,6 +231,12 @@ class ChunkReader::Parser final : public QuietParser {
     if (more > framing_limit_ || (framing_ + more) / for_each_byte > framing_limit_ + body.size()) {
       throw Error(431, "the chunk extensions or trailers are" + longer_than(framing_limit_));
     }
+  }
+
+  /// Refuses framing that no further bytes could make right.
+  void check_unfinished(std::string_view framing) const {
+    check_framing(framing.size());
+    if (has_bare_line_feed(framing)) throw Error(400, "a line of the chunked body does not end in CRLF");
   }
 
   void on_chunk_header_impl(std::uint64_t size, Text extensions, Code& /*code*/) override {

@@ -21,6 +21,7 @@ struct Message : Incoming {
   bool expects_continue = false;
   bool keep_alive = false;
   bool is_http10 = false;
+  bool mixes_line_ends = false;  ///< Where the next request begins is in doubt.
 };
 
 /// Reads heads. It keeps only a position between calls, so a slow client costs no parser.
