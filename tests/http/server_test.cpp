@@ -68,6 +68,14 @@ TEST(Response, TextCannotBecomeAHeaderOrChangeTheFraming) {
   EXPECT_THROW(throw http::Error(200, ""), std::invalid_argument);
 }
 
+TEST(Response, AHeaderMayBeMadeFromAnother) {
+  const Response original = Response().add_header("A", "b");
+  for (Response copy = original; copy.headers().text().size() < kib;) {
+    copy.add_header("C", *copy.header("A"));
+    ASSERT_TRUE(copy.headers().text().ends_with("C: b\r\n"));
+  }
+}
+
 TEST(Response, CarriesItsStatusAndHeaders) {
   http::Router routes;
   routes.get("/", [](Request& r) {

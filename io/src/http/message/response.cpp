@@ -25,7 +25,7 @@ void check_header(std::string_view name, std::string_view value) {
 
 void append(std::string& lines, Header header) {
   constexpr std::size_t usual_size = 200;
-  lines.reserve(std::max(usual_size, lines.size() + header.name.size() + header.value.size() + 4));
+  if (lines.empty()) lines.reserve(usual_size);
   lines.append(header.name).append(": ").append(header.value).append("\r\n");
 }
 
