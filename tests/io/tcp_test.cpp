@@ -18,6 +18,19 @@ TEST(Address, ReadsAndWritesBothFamilies) {
   EXPECT_THROW(Address("", 1), std::invalid_argument);
 }
 
+TEST(Address, RefusesWhatWouldMeanAnotherAddress) {
+  for (const char* host : {"8080", "0", "192.168.1", "192.168.001.010", "0x7f.0.0.1"}) {
+    EXPECT_THROW(Address(host, 1), std::invalid_argument) << host;
+  }
+}
+
+TEST(Tcp, ListensOnAndConnectsToLocalhost) {
+  on_loops(1, [] {
+    const tcp::Listener listener = tcp::listen({.host = "localhost"});
+    EXPECT_EQ(tcp::connect("LocalHost", listener.port()).peer().host(), "127.0.0.1");
+  });
+}
+
 TEST(Tcp, CarriesBytesBothWaysAndThenTheEnd) {
   on_loops(1, [] {
     const Pair pair;

@@ -1,6 +1,8 @@
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <memory>
@@ -18,9 +20,17 @@ unsigned size_of(sa_family_t family) noexcept {
 }
 
 std::string numeric_form(std::string_view host) {
-  if (host == "localhost") return "127.0.0.1";
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  if (std::ranges::equal(host, std::string_view("localhost"), {}, lower)) return "127.0.0.1";
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   return std::string(bracketed ? host.substr(1, host.size() - 2) : host);
+}
+
+/// Rules out the old forms of IPv4 that `getaddrinfo` takes, in which "0" is every address and "010" is 8.
+bool has_usual_form(const std::string& host) noexcept {
+  in_addr unused{};
+  if (host.find('\0') != std::string::npos) return false;
+  return host.find(':') != std::string::npos || inet_pton(AF_INET, host.c_str(), &unused) == 1;
 }
 
 Address parse(const std::string& host, std::uint16_t port) {
@@ -28,8 +38,7 @@ Address parse(const std::string& host, std::uint16_t port) {
   hints.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV;
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
-  if (host.find('\0') != std::string::npos ||
-      getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
+  if (!has_usual_form(host) || getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
     throw std::invalid_argument('"' + host + "\" is not a numeric IPv4 or IPv6 address");
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, &freeaddrinfo);

@@ -14,7 +14,7 @@
 namespace weft::http {
 
 struct ServerOptions {
-  /// A numeric address. "0.0.0.0" is every IPv4 address, and "::" every address of both kinds.
+  /// Numeric, or "localhost". "0.0.0.0" is every IPv4 address, and "::" every address of both kinds.
   std::string host = "127.0.0.1";
   /// Zero means any that is free.
   std::uint16_t port = 0;
