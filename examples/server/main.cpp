@@ -62,7 +62,9 @@ int main(int argc, char** argv) {
   std::uint16_t port = 8080;
   weft::Options options;
   CLI::App app("Serves GET /plaintext, GET /hits, GET /sleep?ms=N, any method on /echo, and POST /gzip.");
-  app.add_option("--port", port, "The port on 127.0.0.1, or 0 for any that is free")->capture_default_str();
+  app.add_option("--port", port, "The port on 127.0.0.1, or 0 for any that is free")
+      ->check(CLI::Range(0, 65535))
+      ->capture_default_str();
   app.add_option("--loops", options.loops, "How many event loops to run; one for each core by default")
       ->check(CLI::Range(1, 1024));
   CLI11_PARSE(app, argc, argv);
