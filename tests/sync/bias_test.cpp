@@ -61,6 +61,53 @@ TEST(Bias, ASecondThreadWaitsForALoopThatIsInside) {
   });
 }
 
+TEST(Bias, AnItemsMoveMayUseAPrimitiveThatAnotherThreadIsTakingOver) {
+  /// Its move runs under the channel's lock.
+  struct Tallied {
+    explicit Tallied(ext::FunctionRef<void()> hook) : on_move(hook) {}
+    Tallied(Tallied&& other) noexcept : on_move(other.on_move) { on_move(); }
+    ext::FunctionRef<void()> on_move;
+  };
+  run({.loops = 1}, [] {
+    Semaphore moves(0);
+    const Channel<Tallied> channel(1);
+    const auto count = [&] { moves.release(); };
+    for (int i = 0; i <= probation; ++i)
+      ASSERT_TRUE(channel.try_send(Tallied(count)) && channel.try_receive());
+    const std::ptrdiff_t before = moves.available();
+
+    std::jthread second;
+    const auto count_with_company = [&] {
+      second = std::jthread(count);
+      std::this_thread::sleep_for(20ms);
+      count();
+    };
+    ASSERT_TRUE(channel.try_send(Tallied(count_with_company)));
+    second.join();
+    EXPECT_EQ(moves.available(), before + 2);
+  });
+}
+
+TEST(Bias, EndingAnotherFavourLetsNobodyIntoALockThatIsHeld) {
+  run({.loops = 1}, [] {
+    ext::BiasedLock held;
+    ext::BiasedLock other;
+    for (int i = 0; i <= probation; ++i) {
+      for (ext::BiasedLock* lock : {&held, &other}) const detail::Guard guard(*lock);
+    }
+    bool left = false;
+    detail::Guard guard(held);
+    std::jthread([&] { const detail::Guard passing(other); }).join();
+    const std::jthread second([&] {
+      const detail::Guard entering(held);
+      EXPECT_TRUE(left);
+    });
+    std::this_thread::sleep_for(20ms);
+    left = true;
+    guard.unlock();
+  });
+}
+
 TEST(Bias, AMutexOutlivesTheThreadThatHadItToItself) {
   Mutex mutex;
   int count = 0;

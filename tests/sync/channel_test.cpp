@@ -11,6 +11,18 @@
 namespace weft::test {
 namespace {
 
+TEST(Channel, MayBeAMemberOfWhatItCarriesAndLeftOutOfAnInitializer) {
+  struct Node {
+    int id = 0;
+    Channel<Node> children{1};
+    Channel<int> reply = {};
+  };
+  const Node parent{.id = 1};
+  EXPECT_EQ(parent.reply.capacity(), 0);
+  ASSERT_TRUE(parent.children.try_send(Node{.id = 2}));
+  EXPECT_EQ(parent.children.receive().value_or(parent).id, 2);
+}
+
 static_assert(std::ranges::input_range<Channel<std::unique_ptr<int>>>);
 
 template <class T>

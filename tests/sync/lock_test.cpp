@@ -1,7 +1,9 @@
 #include <memory>
 #include <string>
+#include <thread>
 
 #include <weft/mutex.hpp>
+#include <weft/once.hpp>
 #include <weft/semaphore.hpp>
 #include <weft/shared_mutex.hpp>
 
@@ -41,6 +43,47 @@ TEST(Mutex, MisuseIsAnError) {
   shared.unlock_shared();
   shared.lock();
   EXPECT_TRUE(contains(thrown_by([&] { shared.unlock_shared(); }), "no reader"));
+}
+
+void wait_for_oneself() {
+  const auto deadlocks = [](ext::FunctionRef<void()> call) {
+    return contains(thrown_by([&] { with_timeout(1s, call); }), "already holds");
+  };
+  Mutex outer;
+  Mutex inner;
+  const std::scoped_lock both(outer, inner);
+  EXPECT_TRUE(deadlocks([&] { outer.lock(); }));
+  EXPECT_TRUE(deadlocks([&] { inner.lock(); }));
+
+  SharedMutex shared;
+  {
+    const std::lock_guard writing(shared);
+    EXPECT_TRUE(deadlocks([&] { shared.lock(); }));
+    EXPECT_TRUE(deadlocks([&] { shared.lock_shared(); }));
+  }
+  const std::shared_lock reading(shared);
+  EXPECT_TRUE(deadlocks([&] { shared.lock(); }));
+
+  Once once;
+  once.call([&] { EXPECT_THROW(with_timeout(1s, [&] { once.call([] {}); }), std::logic_error); });
+}
+
+TEST(Mutex, WaitingForOneselfIsAnError) {
+  wait_for_oneself();
+  in_order([] { wait_for_oneself(); });
+}
+
+TEST(Mutex, ALockerThatHasEndedIsNotMistakenForItsSuccessor) {
+  Mutex mutex;
+  const auto lock_soon = [&] { with_timeout(1ms, [&] { mutex.lock(); }); };
+  const auto time_out = [&] { EXPECT_THROW(lock_soon(), TimedOut); };
+  std::jthread([&] { mutex.lock(); }).join();
+  std::jthread(time_out).join();
+  mutex.unlock();
+  in_order([&] {
+    spawn([&] { mutex.lock(); }).get();
+    spawn(time_out).get();
+  });
 }
 
 TEST(Mutex, AWaiterIsOvertakenOnceAtMostAndKeepsItsPlace) {

@@ -84,7 +84,7 @@ bool still_holds(const Cycle& cycle) noexcept {
 
 /// False if the mailbox is at its ceiling.
 bool overdraw_edge(Cell& actor, Cell& target, Senders& done) noexcept {
-  const ext::BiasedGuard guard(actor.lock, ext::BiasedLock::Outer{});
+  const ext::BiasedGuard guard(actor.lock);
   Wait* const wait = live_wait(actor);
   if (wait == nullptr) return true;
   {
@@ -92,7 +92,7 @@ bool overdraw_edge(Cell& actor, Cell& target, Senders& done) noexcept {
     if (wait->kind != Kind::room || wait->to.load(std::memory_order_relaxed) != &target) return true;
   }
   if (&target == &actor) return overdraw(target, static_cast<Sender&>(*wait), done);
-  ext::BiasedGuard target_guard(target.lock, ext::BiasedLock::Outer{});
+  ext::BiasedGuard target_guard(target.lock);
   const bool moved = overdraw(target, static_cast<Sender&>(*wait), done);
   unlock_and_wake(target, target_guard);
   return moved;

@@ -15,24 +15,27 @@ namespace weft {
 
 /// A queue between any number of senders and receivers, on any loops and threads. Waiters are served in
 /// order. Copies of the handle share the channel, and none is ever empty: moving one copies it. Dropping a
-/// handle closes nothing.
+/// handle closes nothing. A call or a loop stays with its channel if the handle is reassigned meanwhile.
 ///
 /// An item's noexcept move, and the destructor of what that leaves behind, may run under the channel's lock,
 /// so they must neither wait nor use the channel.
 template <class T>
 class Channel {
-  static_assert(std::is_object_v<T> && !std::is_const_v<T> && std::is_move_constructible_v<T>,
-                "a Channel carries values that can be moved");
-
  public:
   class Iterator;
 
   /// The capacity of a channel whose senders never wait.
   static constexpr std::size_t unbounded = std::numeric_limits<std::size_t>::max();
 
-  /// Buffers up to `capacity` items, and allocates only as they come. With none, a send waits for a receive.
-  explicit Channel(std::size_t capacity = 0)
-      : core_(ext::Ref<detail::ChannelCore>::adopt(new detail::ChannelCore(item_type, capacity))) {}
+  /// A rendezvous: a send waits for a receive.
+  Channel() : Channel(0) {}
+
+  /// Buffers up to `capacity` items, and allocates only as they come. `T` may be incomplete until here.
+  explicit Channel(std::size_t capacity)
+      : core_(ext::Ref<detail::ChannelCore>::adopt(new detail::ChannelCore(item_type, capacity))) {
+    static_assert(std::is_object_v<T> && !std::is_const_v<T> && std::is_move_constructible_v<T>,
+                  "a Channel carries values that can be moved");
+  }
   Channel(const Channel&) = default;
   Channel& operator=(const Channel&) = default;
 
@@ -87,7 +90,7 @@ class Channel {
  private:
   static constexpr const detail::ItemType& item_type = detail::item_type<detail::Packed<T>>;
 
-  bool offer(detail::Packed<T>&& item) const { return core_->try_send(std::addressof(item)); }
+  bool offer(auto&& packed) const { return core_->try_send(std::addressof(packed)); }
 
   ext::Ref<detail::ChannelCore> core_;
 };
@@ -98,21 +101,21 @@ class Channel<T>::Iterator {
   using value_type = T;
   using difference_type = std::ptrdiff_t;
 
-  explicit Iterator(const Channel& channel) : channel_(&channel), item_(channel.receive()) {}
+  explicit Iterator(const Channel& channel) : channel_(channel), item_(channel_.receive()) {}
 
   /// The item is the caller's to move from.
   T& operator*() const noexcept { return *item_; }  // NOLINT(bugprone-unchecked-optional-access)
 
   Iterator& operator++() {
     item_.reset();
-    if (std::optional<T> next = channel_->receive()) item_.emplace(std::move(*next));
+    if (std::optional<T> next = channel_.receive()) item_.emplace(std::move(*next));
     return *this;
   }
   void operator++(int) { ++*this; }
   bool operator==(std::default_sentinel_t) const noexcept { return !item_; }
 
  private:
-  const Channel* channel_;
+  Channel channel_;
   mutable std::optional<T> item_;
 };
 

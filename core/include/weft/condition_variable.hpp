@@ -36,14 +36,16 @@ class ConditionVariable {
   /// False if the deadline comes before a notification.
   template <class Lock>
   [[nodiscard]] bool wait_until(Lock& lock, TimePoint deadline) {
-    begin(lock.owns_lock());
+    require_held(lock.owns_lock());
+    detail::checkpoint_unless([] { return true; });
     return park([&] { lock.unlock(); }, [&] { lock.lock(); }, deadline);
   }
 
   /// False if `ready()` is still false at the deadline.
   template <class Lock, class Predicate>
   [[nodiscard]] bool wait_until(Lock& lock, TimePoint deadline, Predicate ready) {
-    begin(lock.owns_lock());
+    require_held(lock.owns_lock());
+    detail::checkpoint_unless([&] { return !ready(); });
     while (!ready()) {
       if (!wait_until(lock, deadline)) return ready();
     }
@@ -61,7 +63,7 @@ class ConditionVariable {
   }
 
  private:
-  static void begin(bool locked);
+  static void require_held(bool locked);
   bool park(ext::FunctionRef<void()> unlock, ext::FunctionRef<void()> relock, TimePoint deadline);
 
   detail::BiasedLock lock_;  ///< Guards the queue.

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <utility>
 
+#include <weft/detail/caller.hpp>
 #include <weft/detail/wait_queue.hpp>
 #include <weft/ext/function_ref.hpp>
 
@@ -18,8 +19,9 @@ class Once {
   /// `std::logic_error` if it is called from the function.
   template <class F>
   void call(F&& function) {
-    checkpoint();
-    if (!done()) [[unlikely]]
+    const bool was_done = done();
+    detail::checkpoint_unless([&] { return !was_done && under_way(); });
+    if (!was_done) [[unlikely]]
       take_turn([&] { std::forward<F>(function)(); });
   }
 
@@ -28,12 +30,13 @@ class Once {
 
  private:
   void take_turn(ext::FunctionRef<void()> function);
+  bool under_way() noexcept;
   bool wait_for_turn();
   void end_turn(bool succeeded) noexcept;
 
   detail::BiasedLock lock_;  ///< Guards the rest, and writes to `done_`.
   std::atomic<bool> done_{false};
-  const void* runner_ = nullptr;  ///< The strand or thread that has the turn, or null.
+  detail::Caller runner_;  ///< Who has the turn, if anyone.
   detail::WaitQueue waiting_;
 };
 

@@ -12,13 +12,15 @@ namespace weft {
 /// already. A writer can be overtaken only while it is waking up, as with `Mutex`.
 class SharedMutex {
  public:
-  /// Each waits for the lock. If it throws `Cancelled`, the caller does not hold it.
-  void lock() { permits_.acquire(all, detail::Permits::Grant::call); }
-  void lock_shared() { permits_.acquire(1); }
+  /// Each waits for the lock. If it throws `Cancelled`, the caller does not hold it. Throws
+  /// `std::logic_error` rather than wait for the caller itself, if that is the writer or the latest reader
+  /// and nobody has unlocked since.
+  void lock() { permits_.acquire(all, Grant::call, Caller::current()); }
+  void lock_shared() { permits_.acquire(1, Grant::hand, Caller::current()); }
 
   /// Each fails if the caller would have to wait. Never waits.
-  [[nodiscard]] bool try_lock() noexcept { return permits_.try_acquire(all); }
-  [[nodiscard]] bool try_lock_shared() noexcept { return permits_.try_acquire(1); }
+  [[nodiscard]] bool try_lock() noexcept { return permits_.try_acquire(all, Caller::current()); }
+  [[nodiscard]] bool try_lock_shared() noexcept { return permits_.try_acquire(1, Caller::current()); }
 
   /// Each throws `std::logic_error` if the lock is not held in that way. Never waits.
   void unlock() {
@@ -32,6 +34,9 @@ class SharedMutex {
   }
 
  private:
+  using Caller = detail::Caller;
+  using Grant = detail::Permits::Grant;
+
   static constexpr std::ptrdiff_t all = detail::Permits::most;
 
   detail::Permits permits_{all};

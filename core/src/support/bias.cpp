@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include <weft/detail/local.hpp>
 #include <weft/ext/biased_lock.hpp>
@@ -36,9 +37,11 @@ constexpr std::int32_t longest_penance = 1 << 22;
 
 /// Seats outlive their threads, because a lock may bear a tag for ever.
 struct alignas(cache_line) Seat {
-  ext::SpinLock lock;     ///< Held for the whole of a revocation. It guards the rest.
+  ext::SpinLock lock;     ///< Guards the rest, and keeps `holder` alive.
   std::uint16_t tag = 0;  ///< As in `holder`, but off the line that its thread writes.
   Bias* holder = nullptr;
+  /// What the holder was inside when the last era ended: the only lock that it may hold by an old tag.
+  const ext::BiasedLock* straggler = nullptr;
 };
 
 constinit std::array<Seat, 256> seats;  // The first stays empty: it stands for threads that have none.
@@ -53,20 +56,29 @@ void begin_era(Seat& seat) noexcept {
   seat.holder->tag.store(seat.tag);
 }
 
-/// Returns once the loop that has or had this tag is in no section that it entered by it. False if the tag
-/// was out of date already.
-bool revoke(std::uint16_t tag) noexcept {
-  Seat& seat = seats[tag >> seat_shift];
-  const ext::SpinGuard guard(seat.lock);
-  if (seat.tag != tag || seat.holder == nullptr) return false;
+void end_era(Seat& seat) noexcept {
   begin_era(seat);
   while (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
     if (errno == ENOMEM) continue;
     std::perror("weft: membarrier was allowed when the runtime started, and now fails");
     std::abort();
   }
-  for (int attempt = 0; seat.holder->inside.load() != 0; ++attempt) back_off(attempt);
-  return true;
+  seat.straggler = seat.holder->inside.load();
+}
+
+/// Returns once the loop that has or had this tag no longer holds `lock` by it. False if the tag was out of
+/// date already.
+bool revoke(const ext::BiasedLock& lock, std::uint16_t tag) noexcept {
+  Seat& seat = seats[tag >> seat_shift];
+  ext::SpinGuard guard(seat.lock);
+  const bool current = seat.tag == tag && seat.holder != nullptr;
+  if (current) end_era(seat);
+  for (int attempt = 0; seat.straggler == &lock && seat.holder->inside.load() == &lock; ++attempt) {
+    guard.unlock();
+    back_off(attempt);
+    guard.relock();
+  }
+  return current;
 }
 
 /// Sets the loop's penance after a revocation: longer if its favours had not paid for it, else shorter.
@@ -111,6 +123,7 @@ BiasSeat::~BiasSeat() {
   Seat& seat = seats[bias.known_tag >> seat_shift];
   const ext::SpinGuard guard(seat.lock);
   seat.holder = nullptr;
+  seat.straggler = nullptr;
   seats_taken.fetch_sub(1, std::memory_order_relaxed);
   bias.tag.store(bias.known_tag = Bias::no_seat, std::memory_order_relaxed);
   bias.penance = 1;
@@ -120,7 +133,7 @@ BiasSeat::~BiasSeat() {
 
 void ext::BiasedLock::lock_plainly() noexcept {
   plain_.lock();
-  hold_plainly(true);
+  hold_plainly();
 }
 
 void ext::BiasedLock::contend(bool insistent) noexcept {
@@ -131,38 +144,27 @@ void ext::BiasedLock::contend(bool insistent) noexcept {
   plain_.lock_contended();
 }
 
-void ext::BiasedLock::hold_plainly(bool may_favour) noexcept {
+void ext::BiasedLock::hold_plainly() noexcept {
   using detail::bias;
   const auto own_seat = static_cast<std::uint16_t>(bias.known_tag & ~detail::era_mask);
   if (const std::uint16_t found = tag_.load(std::memory_order_relaxed); found != own_seat)
     change_hands(found, own_seat);
   if (++bias.plain_entries == 0 && own_seat != 0) [[unlikely]]
     detail::serve_penance();
-  if (bias.penance != 0 || !may_favour) return;
+  if (bias.penance != 0) return;
   if ((streak_ & detail::suspect) != 0 && bias.plain_entries != 0) return;
-  if ((++streak_ & ~detail::suspect) == detail::streak_that_earns_favour) favour();
+  if ((++streak_ & ~detail::suspect) != detail::streak_that_earns_favour) return;
+  streak_ = 0;
+  tag_.store(bias.known_tag, std::memory_order_relaxed);
 }
 
 void ext::BiasedLock::change_hands(std::uint16_t found, std::uint16_t own_seat) noexcept {
+  // A caller that is inside another lock comes this way even if it is favoured, and stays so.
+  if (found == detail::bias.tag.load(std::memory_order_relaxed)) return;
   // Wiped before the seat is looked at, so that it cannot become good again behind the check.
   tag_.store(own_seat, std::memory_order_relaxed);
   const bool foreign_favour = (found & detail::era_mask) != 0 && (found & ~detail::era_mask) != own_seat;
-  if (foreign_favour && detail::revoke(found)) {
-    streak_ = detail::suspect;
-  } else {
-    streak_ = streak_ == favouring ? 0 : streak_ & detail::suspect;
-  }
-}
-
-/// Trades the spin lock for the favour, unless the era has ended unnoticed.
-void ext::BiasedLock::favour() noexcept {
-  const std::uint16_t seat = tag_.exchange(detail::bias.known_tag, std::memory_order_relaxed);
-  if (enter()) {
-    streak_ = favouring;
-    return plain_.unlock();
-  }
-  tag_.store(seat, std::memory_order_relaxed);
-  streak_ &= detail::suspect;
+  streak_ = foreign_favour && detail::revoke(*this, found) ? detail::suspect : streak_ & detail::suspect;
 }
 
 }  // namespace weft

@@ -10,7 +10,7 @@ ChannelCore::~ChannelCore() {
 
 bool ChannelCore::send_or_wait(void* item, Guard& guard) {
   Handover handover;
-  return conclude(put(item, handover), senders_, item, guard);
+  return conclude(put(item, handover), senders_, item, guard, {});
 }
 
 bool ChannelCore::try_send(void* item) {
@@ -21,7 +21,7 @@ bool ChannelCore::try_send(void* item) {
 
 bool ChannelCore::receive_or_wait(void* room, Guard& guard) {
   Handover handover;
-  return conclude(take(room, handover), receivers_, room, guard);
+  return conclude(take(room, handover), receivers_, room, guard, {});
 }
 
 bool ChannelCore::try_receive(void* room) {
@@ -30,14 +30,32 @@ bool ChannelCore::try_receive(void* room) {
   return take(room, handover) == Outcome::done;
 }
 
-inline bool ChannelCore::conclude(Outcome outcome, WaitQueue& queue, void* item, Guard& guard) {
+// The caller's handle may go while it yields, so it has a reference of its own until it is in the queue.
+bool ChannelCore::after_checkpoint(Side side, void* item) {
+  auto keep = ext::Ref<ChannelCore>::share(this);
+  checkpoint_slow();
+  Handover handover;
+  Guard guard = enter(side);
+  const bool sends = side == Side::sender;
+  const Outcome outcome = sends ? put(item, handover) : take(item, handover);
+  if (outcome != Outcome::none) return outcome == Outcome::done;
+  return conclude(outcome, sends ? senders_ : receivers_, item, guard, std::move(keep));
+}
+
+inline bool ChannelCore::conclude(Outcome outcome, WaitQueue& queue, void* item, Guard& guard,
+                                  ext::Ref<ChannelCore> keep) {
   if (outcome != Outcome::none) {
     guard.unlock();
     return outcome == Outcome::done;
   }
   Place place;
   place.item = item;
-  return queue.wait(place, lock_, never, guard) == Outcome::done;
+  const auto let_go = [&] {
+    guard.unlock();
+    keep = {};
+  };
+  queue.wait(place, lock_, never, let_go, [](Wakeups&) {});
+  return place.outcome == Outcome::done;
 }
 
 void ChannelCore::close() noexcept {
@@ -50,9 +68,11 @@ void ChannelCore::close() noexcept {
 }
 
 void ChannelCore::wait_until_closed() {
-  checkpoint();
+  const bool was_closed = closed();
+  checkpoint_unless([&] { return !was_closed; });
+  if (was_closed) return;
   Guard guard(lock_);
-  conclude(closed_ ? Outcome::closed : Outcome::none, onlookers_, nullptr, guard);
+  conclude(closed_ ? Outcome::closed : Outcome::none, onlookers_, nullptr, guard, {});
 }
 
 bool ChannelCore::closed() const noexcept {

@@ -16,9 +16,8 @@ void ConditionVariable::notify_all() noexcept {
   waiting_.claim_all(wakeups, detail::Outcome::done);
 }
 
-void ConditionVariable::begin(bool locked) {
+void ConditionVariable::require_held(bool locked) {
   if (!locked) detail::throw_misuse("wait on a ConditionVariable without holding the lock");
-  checkpoint();
 }
 
 bool ConditionVariable::park(ext::FunctionRef<void()> unlock, ext::FunctionRef<void()> relock,

@@ -15,8 +15,9 @@ void Event::reset() noexcept {
 }
 
 bool Event::wait_until(TimePoint deadline) {
-  checkpoint();
-  if (is_set()) return true;
+  const bool was_set = is_set();
+  detail::checkpoint_unless([&] { return !was_set; });
+  if (was_set) return true;
   detail::Guard guard(lock_);
   detail::Place place;
   return is_set() || waiting_.wait(place, lock_, deadline, guard) == detail::Outcome::done;

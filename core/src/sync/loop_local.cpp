@@ -30,7 +30,7 @@ class Tenants final : public ext::Service {
 /// table can go too early.
 class LoopValues::Tenant final : public FutureCore, public ext::Link<Tenant>, ext::Runnable, ext::Work {
  public:
-  Tenant(const LoopValues& table, ext::Loop& loop)
+  Tenant(LoopValues& table, ext::Loop& loop)
       : Runnable(&move_out), table_(table), loop_(loop), runtime_(ext::service<Tenants>(loop)) {}
 
   void move_in(Slot& slot) {
@@ -56,6 +56,9 @@ class LoopValues::Tenant final : public FutureCore, public ext::Link<Tenant>, ex
       retain();
       ext::post(loop_, *this);
     }
+    // The caller may be the value's own destructor.
+    const ext::Strand* caller = ext::Strand::current();
+    if (caller != nullptr && &caller->work() == this) return;
     wait_shielded();
   }
 
@@ -65,15 +68,17 @@ class LoopValues::Tenant final : public FutureCore, public ext::Link<Tenant>, ex
   static void move_out(ext::Runnable& posted) noexcept {
     const auto self = ext::Ref<Tenant>::adopt(&static_cast<Tenant&>(posted));
     const ext::Strand strand(*self, nullptr);
+    self->table_.users_.add();
     self->table_.destroy(std::exchange(self->slot_->value, nullptr));
     self->vacate();
+    self->table_.drop_user();
     self->runtime_.remove(*self);
     self->publish(FutureState::finished);
   }
 
   void vacate() noexcept { slot_->loop.store(nullptr, std::memory_order_release); }
 
-  const LoopValues& table_;
+  LoopValues& table_;
   ext::Loop& loop_;
   Tenants& runtime_;
   Slot* slot_ = nullptr;
@@ -100,6 +105,16 @@ bool Tenants::stop(bool /*orderly*/) noexcept {
   bool any = false;
   for (; const ext::Ref<Tenant> tenant = newest(); any = true) tenant->evict();
   return any;
+}
+
+void LoopValues::release() noexcept {
+  if (!handles_.drop()) return;
+  evict_all();
+  drop_user();
+}
+
+void LoopValues::drop_user() noexcept {
+  if (users_.drop()) delete this;
 }
 
 void* LoopValues::add() {

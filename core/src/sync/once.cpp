@@ -13,31 +13,34 @@ void Once::take_turn(ext::FunctionRef<void()> function) {
   end_turn(true);
 }
 
-bool Once::wait_for_turn() {
-  void* caller = ext::Strand::current();
-  if (caller == nullptr) caller = &detail::local;
+bool Once::under_way() noexcept {
+  const detail::Guard guard(lock_);
+  return runner_ != detail::Caller();
+}
 
+bool Once::wait_for_turn() {
+  detail::Caller caller = detail::Caller::current();
   detail::Guard guard(lock_);
   if (done()) return false;
-  if (runner_ == nullptr) {
+  if (runner_ == detail::Caller()) {
     runner_ = caller;
     return true;
   }
   if (runner_ == caller) detail::throw_misuse("the function of a Once called that Once again");
   detail::Place place;
-  place.item = caller;
+  place.item = &caller;
   return waiting_.wait(place, lock_, never, guard) == detail::Outcome::done;
 }
 
 void Once::end_turn(bool succeeded) noexcept {
   detail::Wakeups wakeups;
   const detail::Guard guard(lock_);
-  runner_ = nullptr;
+  runner_ = {};
   if (succeeded) {
     done_.store(true, std::memory_order_release);
     waiting_.claim_all(wakeups, detail::Outcome::closed);
   } else if (detail::Place* next = waiting_.claim_first()) {
-    runner_ = next->item;
+    runner_ = *static_cast<detail::Caller*>(next->item);
     wakeups.add(*next, detail::Outcome::done);
   }
 }

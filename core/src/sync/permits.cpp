@@ -7,23 +7,30 @@
 
 namespace weft {
 
-struct detail::Permits::Request : Place {
-  Grant grant = Grant::hand;
-  const ext::Loop* loop = local.loop;
-};
+detail::Permits::~Permits() {
+  waiting_.abandon(lock_);
+  if (called_ != nullptr) called_->stranded.store(true, std::memory_order_relaxed);
+}
 
-void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, Guard& guard) {
+bool detail::Permits::would_wait(std::ptrdiff_t count) const noexcept {
+  const Guard guard(lock_);
+  return called_here() || !can_take(count);
+}
+
+void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, Caller caller, Guard& guard) {
+  if (caller == taker_ && caller != Caller()) [[unlikely]]
+    throw_misuse("deadlock: the caller already holds the Mutex or SharedMutex that it would wait for");
   Request request;
   request.permits = count;
   request.grant = grant;
+  request.caller = caller;
   if (queue(request, guard) == Outcome::done) return;
+  if (request.stranded.load(std::memory_order_relaxed)) [[unlikely]]
+    throw_abandoned();
 
   Guard again(lock_);
-  calling_ = false;
-  if (available_ >= count) {
-    available_ -= count;
-    return;
-  }
+  called_ = nullptr;
+  if (available_ >= count) return give(count, caller);
   request.overtaken = true;
   request.grant = Grant::hand;
   queue(request, again);
@@ -36,14 +43,14 @@ detail::Outcome detail::Permits::queue(Request& request, Guard& guard) {
 }
 
 void detail::Permits::serve(Wakeups& wakeups) noexcept {
-  while (!calling_) {
+  while (called_ == nullptr) {
     auto* request = static_cast<Request*>(waiting_.claim_first(available_));
     if (request == nullptr) return;
     if (request->grant == Grant::hand) {
-      available_ -= request->permits;
+      give(request->permits, request->caller);
       wakeups.add(*request, Outcome::done);
     } else {
-      calling_ = true;
+      called_ = request;
       called_on_ = request->loop;
       wakeups.add(*request, Outcome::called);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <utility>
 
 #include "support/host.hpp"
 
@@ -35,6 +36,12 @@ class Selection {
     operations_ = {choices.begin(), idle};
     others_ = {idle, choices.end()};
   }
+  Selection(const Selection&) = delete;
+  Selection& operator=(const Selection&) = delete;
+  ~Selection() {
+    if (!kept_) return;
+    for (ChannelCore* channel : channels_) channel->release();
+  }
 
   Choice& run() {
     Choice* fallback = find(Kind::otherwise);
@@ -42,10 +49,14 @@ class Selection {
       if (operations_.empty() && find(Kind::timeout) == nullptr && find(Kind::deadline) == nullptr) {
         throw_misuse("select has no case that could ever be ready");
       }
-      checkpoint();
+      if (checkpoint_due()) [[unlikely]] {
+        list_channels();
+        keep_channels();
+        checkpoint_slow();
+      }
     }
     if (Choice* ready = try_one_by_one()) return *ready;
-    list_channels();
+    if (!kept_) list_channels();
     Wait wait;
     {
       Handover handover;
@@ -54,7 +65,8 @@ class Selection {
         if (attempt(*choice, handover)) return *choice;
       }
       if (fallback != nullptr) return *fallback;
-      join_all(wait);
+      for (Choice* choice : operations_) queue_of(*choice).join(*choice, wait);
+      keep_channels();
     }
     return park(wait);
   }
@@ -63,7 +75,7 @@ class Selection {
   class Locks {
    public:
     explicit Locks(std::span<ChannelCore*> channels) noexcept : channels_(channels) {
-      for (ChannelCore* channel : channels_) channel->lock_.lock(BiasedLock::Outer{});
+      for (ChannelCore* channel : channels_) channel->lock_.lock();
     }
     Locks(const Locks&) = delete;
     Locks& operator=(const Locks&) = delete;
@@ -113,9 +125,9 @@ class Selection {
     channels_ = {channels_.begin(), std::unique(channels_.begin(), channels_.end())};
   }
 
-  /// The references let it leave a channel whose handles have gone while it was parked.
-  void join_all(Wait& wait) noexcept {
-    for (Choice* choice : operations_) queue_of(*choice).join(*choice, wait);
+  /// Before it is suspended, because the handles may go meanwhile.
+  void keep_channels() noexcept {
+    if (std::exchange(kept_, true)) return;
     for (ChannelCore* channel : channels_) channel->retain();
   }
 
@@ -130,7 +142,6 @@ class Selection {
         queue_of(*choice).leave(*choice);
       }
     }
-    for (ChannelCore* channel : channels_) channel->release();
     return served;
   }
 
@@ -153,6 +164,7 @@ class Selection {
   std::span<Choice*> operations_;     ///< The sends and receives.
   std::span<Choice*> others_;         ///< Time limits, `otherwise`, and what is off.
   std::span<ChannelCore*> channels_;  ///< After `list_channels`: each once, in order of address.
+  bool kept_ = false;                 ///< It has a reference to each of `channels_`.
 };
 
 Choice& choose(std::span<Choice*> choices, std::span<ChannelCore*> scratch) {

@@ -8,6 +8,10 @@ namespace weft::detail {
 
 void throw_misuse(const char* text) { throw std::logic_error(text); }
 
+void throw_abandoned() {
+  throw_misuse("a channel or other synchronisation primitive was destroyed during a wait for it");
+}
+
 void WaitQueue::claim_all(Wakeups& wakeups, Outcome outcome) noexcept {
   while (Place* place = claim_first(std::numeric_limits<std::ptrdiff_t>::max())) wakeups.add(*place, outcome);
 }

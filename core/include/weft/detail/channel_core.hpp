@@ -40,7 +40,8 @@ class ChannelCore final : public ext::Counted {
   /// `Type` is the channel's own. Knowing it, these two move an item that only meets the buffer in line.
   template <const ItemType& Type>
   bool send(void* item) {
-    checkpoint();
+    if (checkpoint_due()) [[unlikely]]
+      return after_checkpoint(Side::sender, item);
     Guard guard = enter(Side::sender);
     if (closed_ || !receivers_.empty() || buffer_.size() == capacity_) return send_or_wait(item, guard);
     buffer_.reserve();
@@ -50,7 +51,8 @@ class ChannelCore final : public ext::Counted {
 
   template <const ItemType& Type>
   bool receive(void* room) {
-    checkpoint();
+    if (checkpoint_due()) [[unlikely]]
+      return after_checkpoint(Side::receiver, room);
     Guard guard = enter(Side::receiver);
     if (buffer_.size() == 0 || !senders_.empty()) return receive_or_wait(room, guard);
     buffer_.pop(room, Type);
@@ -111,10 +113,12 @@ class ChannelCore final : public ext::Counted {
     return Guard(lock_, [=, this] { return (buffer_.size() > capacity_ / 2) == (side == Side::receiver); });
   }
 
+  bool after_checkpoint(Side side, void* item);
+
   /// Each unlocks `guard`, unless it throws.
   bool send_or_wait(void* item, Guard& guard);
   bool receive_or_wait(void* room, Guard& guard);
-  bool conclude(Outcome outcome, WaitQueue& queue, void* item, Guard& guard);
+  bool conclude(Outcome outcome, WaitQueue& queue, void* item, Guard& guard, ext::Ref<ChannelCore> keep);
 
   mutable BiasedLock lock_;  ///< Guards all that is not const.
   bool closed_ = false;

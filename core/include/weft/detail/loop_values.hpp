@@ -13,21 +13,24 @@ namespace weft::detail {
 
 /// All of a `LoopLocal` that does not depend on its type: a hash table from loop to value, which is read
 /// without a lock. It only grows, but a slot is used again once its loop has ended.
-class LoopValues : public ext::Counted {
+class LoopValues : public ext::Pooled {
  public:
   class Tenant;
 
-  ~LoopValues() override;
+  LoopValues() = default;
+  LoopValues(const LoopValues&) = delete;
+  LoopValues& operator=(const LoopValues&) = delete;
+  virtual ~LoopValues();
+
+  /// For handles. The last to go has the values destroyed, and waits for that.
+  void retain() noexcept { handles_.add(); }
+  void release() noexcept;
 
   void* get() {
     const ext::Loop* loop = ext::current_loop();
     const Slot* slot = loop != nullptr ? find(loop) : nullptr;
     return slot != nullptr && slot->value != nullptr ? slot->value : add();
   }
-
- protected:
-  /// For the most derived destructor.
-  void evict_all() noexcept;
 
  private:
   struct Slot {
@@ -52,10 +55,17 @@ class LoopValues : public ext::Counted {
     return slot;
   }
 
+  void evict_all() noexcept;
+  void drop_user() noexcept;
+
   void* add();
   Slot& take_slot(const ext::Loop& loop);
 
   static constexpr int bucket_bits = 5;
+
+  ext::RefCount handles_;
+  /// One for all the handles, and one for each value that is being destroyed, which may hold the last handle.
+  ext::RefCount users_;
 
   /// Loaded with acquire, paired with the release in `take_slot`.
   std::array<std::atomic<Slot*>, std::size_t{1} << bucket_bits> buckets_{};
@@ -74,7 +84,6 @@ template <class T, class F>
 class LoopValuesOf final : public LoopValues {
  public:
   explicit LoopValuesOf(F&& factory) : factory_(std::move(factory)) {}
-  ~LoopValuesOf() override { evict_all(); }
 
  private:
   void* make() const override { return new Padded<T>(factory_); }

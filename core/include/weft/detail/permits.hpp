@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 
+#include <weft/detail/caller.hpp>
 #include <weft/detail/wait_queue.hpp>
 
 namespace weft::detail {
@@ -25,18 +27,20 @@ class Permits {
   };
 
   explicit Permits(std::ptrdiff_t count) noexcept : available_(count) {}
-  ~Permits() { waiting_.abandon(lock_); }
+  ~Permits();
 
-  void acquire(std::ptrdiff_t count, Grant grant = Grant::hand) {
-    checkpoint();
+  /// A lock names its `caller`. One that would wait for what it was the last to take, with nothing released
+  /// since, gets `std::logic_error`.
+  void acquire(std::ptrdiff_t count, Grant grant = Grant::hand, Caller caller = {}) {
+    checkpoint_unless([=, this] { return would_wait(count); });
     Guard guard(lock_);
-    if (called_here() || !take(count)) [[unlikely]]
-      wait_for(count, grant, guard);
+    if (called_here() || !take(count, caller)) [[unlikely]]
+      wait_for(count, grant, caller, guard);
   }
 
-  bool try_acquire(std::ptrdiff_t count) noexcept {
+  bool try_acquire(std::ptrdiff_t count, Caller caller = {}) noexcept {
     const Guard guard(lock_);
-    return take(count);
+    return take(count, caller);
   }
 
   /// False, with no effect, unless between `low` and `high` are available beforehand.
@@ -45,7 +49,8 @@ class Permits {
     if (available_ < low || available_ > high) [[unlikely]]
       return false;
     available_ += count;
-    if (!waiting_.empty() && !calling_) [[unlikely]]
+    taker_ = {};
+    if (!waiting_.empty() && called_ == nullptr) [[unlikely]]
       serve_and_unlock(guard);
     return true;
   }
@@ -56,26 +61,46 @@ class Permits {
   }
 
  private:
-  struct Request;
+  struct Request : Place {
+    Grant grant = Grant::hand;
+    Caller caller;
+    const ext::Loop* loop = local.loop;
+    /// The destructor came between the call and the fetch. It publishes nothing.
+    std::atomic<bool> stranded{false};
+  };
 
   /// Tasks of one loop take turns strictly: a switch is cheap, and their order stays predictable.
-  bool called_here() const noexcept { return calling_ && called_on_ != nullptr && called_on_ == local.loop; }
+  bool called_here() const noexcept {
+    return called_ != nullptr && called_on_ != nullptr && called_on_ == local.loop;
+  }
 
-  bool take(std::ptrdiff_t count) noexcept {
-    if (available_ < count || (!waiting_.empty() && !calling_)) return false;
-    available_ -= count;
+  bool can_take(std::ptrdiff_t count) const noexcept {
+    return available_ >= count && (waiting_.empty() || called_ != nullptr);
+  }
+
+  bool take(std::ptrdiff_t count, Caller caller) noexcept {
+    if (!can_take(count)) return false;
+    give(count, caller);
     return true;
   }
 
-  void wait_for(std::ptrdiff_t count, Grant grant, Guard& guard);
+  void give(std::ptrdiff_t count, Caller caller) noexcept {
+    available_ -= count;
+    taker_ = caller;
+  }
+
+  bool would_wait(std::ptrdiff_t count) const noexcept;
+  void wait_for(std::ptrdiff_t count, Grant grant, Caller caller, Guard& guard);
   Outcome queue(Request& request, Guard& guard);
   void serve(Wakeups& wakeups) noexcept;
   void serve_and_unlock(Guard& guard) noexcept;
 
   mutable BiasedLock lock_;  ///< Guards the rest.
-  bool calling_ = false;     ///< A waiter has been called and has yet to run. The others wait for that.
-  const ext::Loop* called_on_ = nullptr;
+  Request* called_ =
+      nullptr;  ///< A waiter that has been called and has yet to run. The others wait for that.
+  const ext::Loop* called_on_ = nullptr;  ///< As in `called_`, but off the stack of another thread.
   std::ptrdiff_t available_;
+  Caller taker_;
   WaitQueue waiting_;
 };
 

@@ -92,6 +92,17 @@ class Wakeups {
 
 /// Throws `std::logic_error`.
 [[noreturn]] void throw_misuse(const char* text);
+[[noreturn]] void throw_abandoned();
+
+/// `checkpoint`, except that a caller for whom `parks()` holds does not yield first. Until it is in the
+/// queue, it would miss a signal, and the primitive would not know of it.
+template <class Parks>
+void checkpoint_unless(Parks parks) {
+  if (!checkpoint_due()) [[likely]]
+    return;
+  const bool only_yields = local.loop != nullptr && (local.strand == nullptr || !local.strand->interrupted());
+  if (!only_yields || !parks()) checkpoint_slow();
+}
 
 /// Callers in order of arrival. All of it is under the primitive's lock, except where noted.
 class WaitQueue {
@@ -134,9 +145,8 @@ class WaitQueue {
       leave(place);
       left(wakeups);
     });
-    if (place.outcome == Outcome::abandoned) [[unlikely]] {
-      throw_misuse("a channel or other synchronisation primitive was destroyed during a wait for it");
-    }
+    if (place.outcome == Outcome::abandoned) [[unlikely]]
+      throw_abandoned();
     return place.outcome;
   }
 

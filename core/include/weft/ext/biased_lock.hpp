@@ -2,9 +2,10 @@
 //
 // Such an instruction is much of the cost of a message, and most mailboxes and channels are used by one loop
 // for long stretches. So a lock that one loop takes many times in a row comes to *favour* it: it bears the
-// loop's tag, and the loop enters by raising a flag of its own and checking the tag, with no fence between.
-// Any other thread takes the spin lock and then *revokes* the tag: it changes it, has the kernel put the
-// missing fence into every running thread (`membarrier`), and waits for the flag to fall.
+// loop's tag, and the loop enters by saying which lock it is inside and then checking the tag, with no fence
+// between. Any other thread takes the spin lock and then *revokes* the tag: it changes it, has the kernel put
+// the missing fence into every running thread (`membarrier`), and waits if the loop is inside that very lock.
+// So a thread waits for nobody but the holder of the lock that it wants, and these locks nest as any others.
 //
 // That takes microseconds, so one revocation ends all of a loop's favours, and the loop accepts no more until
 // it has taken enough locks the plain way to make the cost small beside theirs. Where sharing is the rule,
@@ -13,9 +14,12 @@
 
 #include <atomic>
 #include <cstdint>
-#include <utility>
 
 #include <weft/ext/spin_lock.hpp>
+
+namespace weft::ext {
+class BiasedLock;
+}
 
 namespace weft::detail {
 
@@ -25,8 +29,9 @@ struct Bias {
 
   /// A seat in the high byte, and in the low one an era that is never zero. Changed under the seat's lock.
   std::atomic<std::uint16_t> tag{no_seat};
-  /// How many locks the thread holds by favour. Release, paired with the acquire of a revoker.
-  std::atomic<std::uint32_t> inside{0};
+  /// The one lock that the thread holds by favour, or is trying to. Each store releases the sections before
+  /// it, paired with the acquires in `revoke`.
+  std::atomic<const ext::BiasedLock*> inside{nullptr};
 
   // The thread's own.
   std::uint64_t entries = 0;  ///< By favour, in this era.
@@ -45,17 +50,9 @@ namespace weft::ext {
 /// Four bytes, for sections of a few instructions. Never wait while holding it.
 class BiasedLock {
  public:
-  /// Never by favour: for one who takes a second lock, and must keep no revoker waiting meanwhile.
-  struct Outer {};
-
   void lock() noexcept {
     if (!enter()) [[unlikely]]
       lock_plainly();
-  }
-
-  void lock(Outer /*outer*/) noexcept {
-    plain_.lock();
-    hold_plainly(false);
   }
 
   /// If it is held, a caller for whom `insists()` holds tries again sooner than others would.
@@ -64,11 +61,11 @@ class BiasedLock {
     if (enter()) return;
     if (!plain_.try_lock()) [[unlikely]]
       contend(insists());
-    hold_plainly(true);
+    hold_plainly();
   }
 
   void unlock() noexcept {
-    if (streak_ != favouring) [[unlikely]]
+    if (detail::bias.inside.load(std::memory_order_relaxed) != this) [[unlikely]]
       return plain_.unlock();
     leave();
   }
@@ -76,53 +73,45 @@ class BiasedLock {
   /// Takes the lock only if it favours the caller, which calls nothing. `leave` then ends the section.
   bool try_enter() noexcept { return enter(); }
 
-  static void leave() noexcept {
-    using detail::bias;
-    bias.inside.store(bias.inside.load(std::memory_order_relaxed) - 1, std::memory_order_release);
-  }
+  static void leave() noexcept { detail::bias.inside.store(nullptr, std::memory_order_release); }
 
   /// For a new lock that no other thread can reach yet, and that the calling loop will probably keep.
   void favour_caller() noexcept {
-    if (detail::bias.penance != 0) return;
-    tag_.store(detail::bias.known_tag, std::memory_order_relaxed);
-    streak_ = favouring;
+    if (detail::bias.penance == 0) tag_.store(detail::bias.known_tag, std::memory_order_relaxed);
   }
 
  private:
-  static constexpr std::uint8_t favouring = 0xff;
-
-  /// False if the lock does not favour the caller.
+  /// False if the lock does not favour the caller, or the caller holds another by favour.
   bool enter() noexcept {
     using detail::bias;
 #ifdef __SANITIZE_THREAD__  // It knows nothing of the kernel's fence.
     constexpr auto raising = std::memory_order_seq_cst;
     constexpr auto checking = std::memory_order_seq_cst;
 #else
-    constexpr auto raising = std::memory_order_relaxed;
+    constexpr auto raising = std::memory_order_release;
     constexpr auto checking = std::memory_order_acquire;
 #endif
-    const std::uint32_t depth = bias.inside.load(std::memory_order_relaxed);
-    bias.inside.store(depth + 1, raising);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (bias.inside.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+      return false;
+    bias.inside.store(this, raising);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // Paired with the `membarrier` in `end_era`.
     // Acquire, so that an era that has come round again is not paired with a mark that has been wiped since.
     const std::uint16_t tag = bias.tag.load(checking);
     if (tag == tag_.load(std::memory_order_relaxed)) [[likely]] {
       ++bias.entries;
       return true;
     }
-    bias.inside.store(depth, std::memory_order_release);
+    bias.inside.store(nullptr, std::memory_order_release);
     return false;
   }
 
   void lock_plainly() noexcept;
   void contend(bool insistent) noexcept;
-  void hold_plainly(bool may_favour) noexcept;
+  void hold_plainly() noexcept;
   void change_hands(std::uint16_t found, std::uint16_t own_seat) noexcept;
-  void favour() noexcept;
 
   SpinLock plain_;
-  /// The holder's: how near the last loop is to earning favour, or `favouring`.
-  std::uint8_t streak_ = 0;
+  std::uint8_t streak_ = 0;  ///< How near the last loop is to earning favour. Under `plain_`.
   /// The tag that it favours, or with era zero the seat that came last. Written under `plain_`.
   std::atomic<std::uint16_t> tag_{0};
 };

@@ -13,8 +13,9 @@ namespace weft {
 class CancelScope;
 class Waiter;
 namespace detail {
+class Caller;
 void checkpoint_slow();
-}
+}  // namespace detail
 }  // namespace weft
 
 namespace weft::ext {
@@ -118,6 +119,7 @@ class Strand {
   friend class weft::CancelScope;
   friend class weft::Waiter;
   friend class Coroutine;
+  friend class detail::Caller;
   friend void detail::checkpoint_slow();
 
   /// Derives `cancelled_` and `forbidden_` from the scopes, and interrupts the wait if need be.
@@ -140,6 +142,7 @@ class Strand {
   bool cancelled_ = false;
   bool forbidden_ = false;
   bool unobserved_ = false;
+  std::uint32_t serial_ = 0;  ///< Zero until `Caller` asks.
 };
 
 }  // namespace weft::ext

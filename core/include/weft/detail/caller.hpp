@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include <weft/ext/strand.hpp>
+
+namespace weft::detail {
+
+/// Tells a task, a callback, a handler or a plain thread from all others, so that a primitive can notice one
+/// that is about to wait for itself. An address would not do, because those of stacks and threads come again.
+class Caller {
+ public:
+  /// Nobody.
+  Caller() = default;
+
+  static Caller current() noexcept {
+    const ext::Strand* strand = local.strand;
+    if (strand == nullptr || strand->serial_ == 0) [[unlikely]]
+      return enrol();
+    return {strand->work(), strand->serial_};
+  }
+
+  bool operator==(const Caller&) const = default;
+
+ private:
+  Caller(const ext::Work& work, std::uint32_t serial) noexcept : work_(&work), serial_(serial) {}
+
+  static Caller enrol() noexcept;
+
+  const ext::Work* work_ = nullptr;  ///< One strand may be lent to several.
+  std::uint32_t serial_ = 0;
+};
+
+}  // namespace weft::detail
