@@ -9,8 +9,12 @@ namespace weft::actor_detail {
 
 namespace {
 
+struct Unanswered : ActorStopped {
+  using ActorStopped::ActorStopped;
+};
+
 std::exception_ptr stopped_before_answering(const Cell& actor) {
-  return std::make_exception_ptr(ActorStopped(title(actor) + " stopped before it had answered"));
+  return std::make_exception_ptr(Unanswered(title(actor) + " stopped before it had answered"));
 }
 
 }  // namespace
@@ -61,13 +65,23 @@ bool Ask::answer(std::exception_ptr&& error) noexcept {
   return waiting != nullptr;
 }
 
-void Ask::answer_thrown(Cell& actor) noexcept {
+std::exception_ptr handler_error(Cell& actor) noexcept {
   try {
     throw;
   } catch (const Cancelled&) {
-    answer(stopped_before_answering(actor));
+    return stopped_before_answering(actor);
   } catch (...) {
-    if (!answer(std::current_exception())) report_error(title(actor), std::current_exception());
+    return std::current_exception();
+  }
+}
+
+void Ask::fail(Cell& actor, std::exception_ptr&& error) noexcept {
+  if (answer(std::move(error))) return;
+  try {
+    std::rethrow_exception(error);  // NOLINT(bugprone-use-after-move): an error that nobody takes stays
+  } catch (const Unanswered&) {     // NOLINT(bugprone-empty-catch): no handler threw it
+  } catch (...) {
+    report_error(title(actor), std::current_exception());
   }
 }
 

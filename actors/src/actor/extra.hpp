@@ -52,9 +52,9 @@ struct Ties {
 
 /// What a supervisor wants of its child.
 struct Supervised {
-  /// Tells the supervisor of a failure. False if it has stopped.
+  /// Tells the supervisor of a failure. False, with `error` left in place, if it has stopped.
   bool (*notify)(Cell& supervisor, Cell& child,
-                 const std::exception_ptr& error);  // Constant, as the next two.
+                 std::exception_ptr& error);  // Constant, as the next two.
   ext::Ref<Cell> supervisor;
   std::unique_ptr<Recipe> recipe;
   bool fall = false;                       ///< Destroy the object.

@@ -3,10 +3,10 @@
 // Words. A *cell* is the actor as the runtime sees it, and the *object* is the user's class, which a restart
 // replaces. A *frame* is one run of the cell on some loop's stack: its construction, or one dispatch.
 //
-// One lock. A byte in the cell guards the mailbox and the status. Whoever changes the status to `busy` queues
-// the cell, so it is in one queue or one frame at most, and the lock orders each frame after the last. Nobody
-// holds two cells' locks, except under the deadlock detector's own. No handler, hook or destructor runs
-// under one; a message's move constructor does.
+// One lock. A biased lock in the cell guards the mailbox and the status. Whoever changes the status to `busy`
+// queues the cell, so it is in one queue or one frame at most, and the lock orders each frame after the last.
+// Nobody holds two cells' locks, except under the deadlock detector's own. No handler, hook or destructor
+// runs under one; a message's move constructor does.
 //
 // Batches. A frame takes the whole chain of messages at once, and gives their room back at once: when the
 // batch ends, and before the handler is suspended, so that an actor that waits has always signalled all its

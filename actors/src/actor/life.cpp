@@ -125,8 +125,9 @@ void Frame::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
   if (!supervised.rise) settled.swap(supervised.settled);
   guard.unlock();
 
-  const bool heard = !error || supervised.notify(*supervised.supervisor, cell_, error);
-  if (settled) settled->set_value(!error);
+  const bool failed = static_cast<bool>(error);
+  const bool heard = !failed || supervised.notify(*supervised.supervisor, cell_, error);
+  if (settled) settled->set_value(!failed);
   settled.reset();
 
   guard.relock();

@@ -31,8 +31,11 @@ ext::Ref<Cell> Supervisor::start(const ActorOptions& options, Cell& (*make)(),
                                  std::unique_ptr<actor_detail::Recipe> recipe) const {
   const actor_detail::Recipe& first_life = *recipe;
   auto supervised = std::make_unique<actor_detail::Supervised>();
-  supervised->notify = [](Cell& tree, Cell& child, const std::exception_ptr& error) {
-    return signal<Tree>(tree, Tree::Failed{AnyActor(ext::Ref<Cell>::share(&child)), error});
+  supervised->notify = [](Cell& tree, Cell& child, std::exception_ptr& error) {
+    Tree::Failed failed{AnyActor(ext::Ref<Cell>::share(&child)), std::exchange(error, nullptr)};
+    const bool heard = signal<Tree>(tree, std::move(failed));
+    if (!heard) error = failed.error;  // NOLINT(bugprone-use-after-move): a refused message stays
+    return heard;
   };
   supervised->supervisor = ext::Ref<Cell>::share(&tree_->tree.cell());
   supervised->recipe = std::move(recipe);

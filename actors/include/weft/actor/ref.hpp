@@ -59,12 +59,14 @@ class ActorRef : public AnyActor {
       if (!ask->redirect(cell())) return;
       ask->share();
       actor_detail::AskHold kept(ask.get());
+      std::exception_ptr error;
       try {
         actor_detail::send(cell(), actor_detail::record_ops<A, M, actor_detail::AskHold>, message,
                            std::move(ask));
       } catch (const std::exception&) {
-        kept.release()->answer(std::current_exception());
+        error = std::current_exception();
       }
+      if (error) kept.release()->answer(std::move(error));
     }
   }
 

@@ -59,8 +59,8 @@ class Ask : public Wait, public ext::Pooled {
   /// Publishes the value or `error`, and ends the caller's hold. Only one responder may write a value. False,
   /// with `error` untouched, if the asker has gone or has been answered.
   bool answer(std::exception_ptr&& error = {}) noexcept;
-  /// Answers with the exception that a handler of `actor` has just thrown, or else reports it.
-  void answer_thrown(Cell& actor) noexcept;
+  /// Answers with what `handler_error` gave for `actor`, or else reports it.
+  void fail(Cell& actor, std::exception_ptr&& error) noexcept;
   /// Ends the caller's hold. The last responder to do so unanswered fails the ask.
   void drop() noexcept;
 
@@ -86,6 +86,10 @@ struct AskFor final : Ask {
   using Ask::Ask;
   ext::Slot<T> slot;
 };
+
+/// What the asker gets for the exception in flight. Answer with it after the `catch`, so that two threads
+/// never share it: ThreadSanitizer cannot see its count.
+std::exception_ptr handler_error(Cell& actor) noexcept;
 
 struct LeaveAsk {
   void operator()(Ask* ask) const noexcept { ask->leave(); }

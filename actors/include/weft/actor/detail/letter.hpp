@@ -126,20 +126,23 @@ void call_handler(Cell& cell, M& message, Rider& rider, State&... state) {
     }
   } else if constexpr (Returns<A, M, State...>) {
     auto& ask = static_cast<AskFor<R>&>(*rider.release());
+    std::exception_ptr error;
     try {
       ask.slot.fill([&]() -> R { return actor.handle(state..., std::move(message)); });
     } catch (...) {
-      return ask.answer_thrown(cell);
+      error = handler_error(cell);
     }
-    ask.answer();
+    error ? ask.fail(cell, std::move(error)) : void(ask.answer());
   } else {
     // The record keeps a hold, so that an exception is not outrun by the `Reply` that it unwinds.
     rider->share();
+    std::exception_ptr error;
     try {
       actor.handle(state..., std::move(message), Reply<R>(AskHold(rider.get())));
     } catch (...) {
-      rider.release()->answer_thrown(cell);
+      error = handler_error(cell);
     }
+    if (error) rider.release()->fail(cell, std::move(error));
   }
 }
 

@@ -97,7 +97,8 @@ SendResult try_send(Cell& cell, const RecordOps& ops, M& message) {
 }
 
 template <class A, class M>
-bool signal(Cell& cell, M message) {
+  requires(!std::is_reference_v<M>)
+bool signal(Cell& cell, M&& message) {
   NoRider rider;
   return signal(cell, Draft(record_ops<A, M, NoRider>, message, rider));
 }
