@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <weft/actor/detail/ask.hpp>
+#include <weft/future.hpp>
 
 namespace weft {
 
@@ -41,14 +42,7 @@ class Reply {
   /// Takes a `std::exception_ptr` or the exception itself. False as for `set_value`.
   template <class Error>
   bool set_exception(Error error) {
-    return settle([&]() -> T {
-      if constexpr (std::is_same_v<Error, std::exception_ptr>) {
-        if (!error) throw std::invalid_argument("set_exception was given a null exception_ptr");
-        std::rethrow_exception(error);
-      } else {
-        throw std::move(error);
-      }
-    });
+    return settle([&]() -> T { detail::raise(std::move(error)); });
   }
 
   /// For `forward`.
