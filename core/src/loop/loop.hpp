@@ -133,7 +133,7 @@ class Loop final : public Owner {
   void run_tasks() noexcept;
   inline bool slice_continues() noexcept;
   bool simulated_slice_continues() noexcept;
-  void end_slice(bool spent) noexcept;
+  void end_slice() noexcept;
   void empty_inbox() noexcept;
   void watch() noexcept;
 
@@ -154,6 +154,7 @@ class Loop final : public Owner {
   bool in_microtasks_ = false;
   bool crossed_threads_ = false;
   bool ending_ = false;
+  bool time_next_slice_ = false;
   std::ptrdiff_t owed_to_stealable_ = 0;
   int slice_left_ = 0;
   int simulated_slice_left_ = 0;
@@ -174,7 +175,7 @@ class Loop final : public Owner {
   const std::size_t index_;
   TimePoint spin_until_;
   TimePoint last_theft_;
-  TimePoint slice_spent_at_;
+  TimePoint slice_began_ = never;
   std::vector<std::uint64_t> first_look_;  ///< For each loop.
   detail::Fiber* thread_stack_ = nullptr;
   List<detail::Fiber, detail::Fiber> drivers_;  ///< Running, idle or parked. Owned.

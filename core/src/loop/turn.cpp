@@ -83,6 +83,7 @@ void Loop::begin_slice() noexcept {
   slices_.store(slices_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   local.budget_floor.store(0, std::memory_order_relaxed);
   slice_left_ = slice_budget;
+  slice_began_ = time_next_slice_ ? now() : never;
   if (detail::simulation != nullptr) {
     slice_left_ = 0;
     simulated_slice_left_ = detail::simulation->shorten(slice_budget);
@@ -123,14 +124,15 @@ inline Runnable* Loop::next_task() noexcept {
   return ready_.pop();
 }
 
-void Loop::end_slice(bool spent) noexcept {
-  constexpr std::chrono::nanoseconds cheap_operation(20);
-  bool chatty = false;
-  if (spent && detail::simulation == nullptr) {
-    const TimePoint time = now();
-    chatty = time - std::exchange(slice_spent_at_, time) < slice_budget * cheap_operation;
-  }
+// Only a slice that follows a long or a chatty one is timed, so most turns read no clock.
+void Loop::end_slice() noexcept {
+  constexpr std::chrono::nanoseconds cheap_operation(32);
+  constexpr int few = 64;
+  const int operations = slice_budget - slice_left_;
+  const bool chatty =
+      slice_began_ != never && now() - slice_began_ < std::max(operations, few) * cheap_operation;
   if (chatty != chatty_.load(std::memory_order_relaxed)) chatty_.store(chatty, std::memory_order_relaxed);
+  time_next_slice_ = detail::simulation == nullptr && (chatty || operations >= dispatch_budget / 2);
   next_phase();
 }
 
@@ -138,10 +140,10 @@ void Loop::run_tasks() noexcept {
   while (!ticks_pending_) {
     if (!slice_continues()) [[unlikely]] {
       stealable_.favour_oldest();
-      return end_slice(slice_left_ <= 0);
+      return end_slice();
     }
     Runnable* const work = next_task();
-    if (work == nullptr) return end_slice(false);
+    if (work == nullptr) return end_slice();
     if (work->run != nullptr) {
       work->run(*work);
     } else {

@@ -33,7 +33,7 @@ constexpr std::uint8_t suspect = 0x80;
 
 /// Plain entries that take about as long as a revocation takes from one loop.
 constexpr std::int32_t revocation_cost = 1024;
-constexpr std::int32_t longest_penance = 1 << 22;
+constexpr std::int32_t longest_penance = 32;  ///< In revocations of all loops.
 
 /// Seats outlive their threads, because a lock may bear a tag for ever.
 struct alignas(cache_line) Seat {
@@ -85,7 +85,8 @@ bool revoke(const ext::BiasedLock& lock, std::uint16_t tag) noexcept {
 void do_penance(std::uint16_t tag) noexcept {
   const std::int32_t cost = revocation_cost * seats_taken.load(std::memory_order_relaxed);
   const bool paid = std::exchange(bias.entries, 0) > 4 * static_cast<std::uint64_t>(cost);
-  bias.penance = std::clamp(paid ? bias.last_penance / 4 : bias.last_penance * 2, cost, longest_penance);
+  bias.penance =
+      std::clamp(paid ? bias.last_penance / 4 : bias.last_penance * 2, cost, longest_penance * cost);
   bias.last_penance = bias.penance;
   bias.known_tag = tag;
 }
