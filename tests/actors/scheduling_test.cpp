@@ -81,7 +81,12 @@ TEST(Scheduling, NeitherActorsNorTasksPileUpBehindTheOthersThatMakeThem) {
 /// Checks that each sender's numbers rise.
 struct Ledger {
   std::vector<int> latest = std::vector<int>(64, -1);
+  int count = 0;
+
+  struct Count {};
+  int handle(Count /*count*/) const { return count; }
   int handle(std::pair<int, int> entry) {
+    ++count;
     EXPECT_LT(std::exchange(latest[entry.first], entry.second), entry.second);
     return entry.second;
   }
@@ -116,6 +121,21 @@ TEST(Scheduling, AHotActorAnswersEveryLoopAndKeepsEachSendersOrder) {
   run({.loops = 2}, [] {
     for (const std::size_t capacity : {20, 1024})
       ask_from_everywhere(sanitized ? 100 : 2000, capacity, false);
+  });
+}
+
+TEST(Scheduling, AFloodFromEveryLoopArrivesWholeAndInOrder) {
+  run({.loops = 2}, [] {
+    constexpr int rounds = sanitized ? 500 : 50'000;
+    const auto ledger = spawn_actor<Ledger>();
+    scope([&](Scope& tasks) {
+      for (int sender = 0; sender < 64; ++sender) {
+        tasks.spawn_on(sender % 2, [&, sender] {
+          for (int number = 0; number < rounds; ++number) ledger.send(std::pair(sender, number));
+        });
+      }
+    });
+    EXPECT_EQ(ledger.ask(Ledger::Count{}), 64 * rounds);
   });
 }
 

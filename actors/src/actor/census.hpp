@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include <weft/actor/detail/cell.hpp>
+#include <weft/time.hpp>
 
 #include "actor/convoy.hpp"
 
@@ -16,8 +17,15 @@ struct Shard {
 
   alignas(cache_line) ext::BiasedLock lock;
   ext::List<Cell, Shard> cells;    ///< Under `lock`. The oldest is first.
-  std::size_t parked_senders = 0;  ///< Its loop only, as is the next.
+  std::size_t parked_senders = 0;  ///< Its loop only, as are the rest.
   Convoy convoy;
+
+  /// The last that this loop has booked. See `flood.cpp`.
+  struct Turn {
+    const Cell* actor = nullptr;  ///< Only compared.
+    TimePoint start;
+    TimePoint last_count;  ///< When the collisions were last counted.
+  } turn;
 };
 
 /// That of the calling loop.

@@ -96,6 +96,8 @@ struct Extra : ext::Pooled {
   ext::List<TaskWait, TaskWait> task_waits;
   TaskWait* delegate = nullptr;
 
+  TimePoint turns_end;  ///< Of those that flooding loops have booked.
+
   Timer idle_timer;
   TimePoint idle_at = never;
   bool idle_timer_set = false;

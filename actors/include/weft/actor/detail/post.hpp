@@ -21,6 +21,16 @@ bool signal(Cell& cell, const Draft& draft);
 /// An actor that this loop's askers have had to fight other threads for. Only compared. See `convoy.hpp`.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local const Cell* contested;
 
+/// This thread's sends without the lock's favour, and how many of them found the mailbox locked. At `enough`
+/// of those the sender calls `take_turns`, which may wait. See `flood.cpp`.
+struct Traffic {
+  static constexpr int enough = 8;
+  std::int64_t sends = 0;
+  int collisions = 0;
+};
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local Traffic traffic;
+void take_turns(Cell& cell) noexcept;
+
 /// False, with the message untouched, unless the mailbox is plain and has room.
 template <class M, class Rider>
 bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn turn) {
@@ -28,6 +38,8 @@ bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn 
   if constexpr (Urgent<M>) return false;
   ext::BiasedGuard guard(cell.lock, [&] {
     if constexpr (std::is_same_v<Rider, AskHold>) contested = &cell;
+    if constexpr (std::is_same_v<Rider, NoRider>)
+      traffic.collisions = std::min(traffic.collisions + 1, Traffic::enough);
     return false;
   });
   if (!cell.plain || cell.lane.room <= 0) [[unlikely]]
@@ -76,7 +88,10 @@ template <class M, class Rider>
 [[gnu::noinline]] void send_with_calls(Cell& cell, const RecordOps& ops, M message, Rider rider,
                                        bool checkpoint_due) {
   const ext::Ref<Cell> kept = finish_checkpoint(cell, checkpoint_due);
-  if (!post(cell, ops, message, rider, ext::Turn::next)) send_slow(cell, Draft(ops, message, rider));
+  if (!post(cell, ops, message, rider, ext::Turn::next)) return send_slow(cell, Draft(ops, message, rider));
+  ++traffic.sends;
+  if (traffic.collisions == Traffic::enough) [[unlikely]]
+    take_turns(cell);
 }
 
 template <class M, class Rider = NoRider>
