@@ -18,12 +18,12 @@ template <class Message>
 class Topic {
  public:
   /// False if the actor has subscribed already, or has stopped.
-  bool subscribe(Recipient<Message> actor) const {
+  bool subscribe(const Recipient<Message>& actor) const {
     if (!actor.alive()) return false;
     const std::uintptr_t id = actor.id();
     Snapshot outdated;
     ext::SpinGuard guard(shared_->lock);
-    if (!shared_->members.try_emplace(id, std::move(actor)).second) return false;
+    if (!shared_->members.try_emplace(id, actor).second) return false;
     outdated.swap(shared_->snapshot);
     const bool grown = shared_->members.size() >= 2 * shared_->size_when_pruned + 16;
     guard.unlock();

@@ -77,7 +77,9 @@ struct Letter : Record {
 
   static Letter& of(Record& record) noexcept { return static_cast<Letter&>(record); }
   static void destroy(Record& record) noexcept { of(record).~Letter(); }
-  static void* message(Record& record) noexcept { return std::addressof(of(record).held.get()); }
+  static void* message(Record& record) noexcept {
+    return static_cast<void*>(std::addressof(of(record).held.get()));
+  }
   static std::size_t bytes(const void* message) noexcept {
     return weft::message_bytes(*static_cast<const M*>(message));
   }
@@ -94,7 +96,10 @@ struct Letter : Record {
 struct Draft {
   template <class M, class Rider>
   Draft(const RecordOps& its_ops, M& its_message, Rider& its_rider) noexcept
-      : ops(its_ops), message(std::addressof(its_message)), rider(&its_rider), build(&build_as<M, Rider>) {}
+      : ops(its_ops),
+        message(static_cast<void*>(std::addressof(its_message))),
+        rider(&its_rider),
+        build(&build_as<M, Rider>) {}
 
   template <class M, class Rider>
   static void build_as(const Draft& draft, void* place) {
