@@ -69,6 +69,58 @@ TEST(Deadlock, IsSeenThroughTasksThatTheHandlerJoins) {
   }
 }
 
+TEST(Deadlock, IsSeenThroughATaskThatIsNotTheFirstToWaitOrIsJoinedUnderAShield) {
+  in_order([] {
+    Numbers seen;
+    const auto a = doer({.capacity = 1}, &seen);
+    const auto worker = doer();
+    const Do work = [&] {
+      for (int i = 0; i < 5; ++i) a.send(i);
+      worker.stop();
+    };
+    const auto other = doer();
+    a.ask(Do([&] {
+      all(spawn([&] { other.join(); }), spawn([&] {
+            worker.ask(work);
+            other.stop();
+          }));
+    }));
+    a.ask(5);
+    EXPECT_EQ(seen, up_to(6));
+
+    const auto b = doer();
+    a.send(Do([&] {
+      const auto task = spawn([&] {
+        sleep_for(1s);
+        EXPECT_THROW(b.ask(1), Deadlock);
+      });
+      shield([&] { task.get(); });
+    }));
+    settle();
+    b.ask(Do([&] {
+      a.kill();
+      a.join();
+    }));
+  });
+}
+
+TEST(Deadlock, IsSeenWhenATaskIsJoinedAfterItsAskHasBeenForwarded) {
+  struct Front {
+    ActorRef<Doer> back;
+    void handle(Do work, Reply<> reply) const { back.forward(std::move(work), std::move(reply)); }
+  };
+  for_seeds({.seeds = 10}, [] {
+    const auto a = doer();
+    const auto front = spawn_actor<Front>(doer());
+    const Do ask_and_join_late = [&] {
+      const auto task = spawn([&] { front.ask(Do([&] { a.ask(1); })); });
+      settle();
+      task.get();
+    };
+    EXPECT_THROW(a.ask(ask_and_join_late), Deadlock);
+  });
+}
+
 TEST(Deadlock, IsNoFalseAlarmForATaskThatTheHandlerCanDoWithout) {
   for_seeds({.seeds = 30}, [] {
     const auto a = doer({.capacity = 1});

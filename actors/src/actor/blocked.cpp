@@ -1,5 +1,8 @@
 #include "actor/blocked.hpp"
 
+#include <algorithm>
+#include <chrono>
+
 #include <weft/cancel.hpp>
 
 namespace weft::actor_detail {
@@ -10,7 +13,7 @@ struct TaskWait : ext::Link<TaskWait> {
       : wait(its_wait), target(ext::Ref<Cell>::share(&its_target)) {}
 
   Wait& wait;
-  const ext::Ref<Cell> target;
+  const ext::Ref<Cell> target;  ///< Keeps it alive for searchers.
   const ext::Strand& strand = *ext::Strand::current();
   ext::Work& task = strand.work();
   CancelScope scope;
@@ -18,6 +21,9 @@ struct TaskWait : ext::Link<TaskWait> {
 };
 
 namespace {
+
+constexpr std::chrono::milliseconds soonest_review(10);
+constexpr std::chrono::seconds latest_review(1);
 
 bool joining(const Cell& actor) noexcept { return actor.frame != nullptr && actor.frame->joining; }
 
@@ -29,23 +35,65 @@ bool holds_up(const TaskWait& waiting, const Cell& actor) noexcept {
   return work == &actor;
 }
 
-/// True if the wait now stands for the actor.
-bool nominate(Cell& actor, Extra& extra, TaskWait& waiting) noexcept {
-  if (!joining(actor) || waiting.deadlock || !holds_up(waiting, actor)) return false;
+void dismiss_delegate(Cell& actor, Extra& extra) noexcept {
+  if (std::exchange(extra.delegate, nullptr) != nullptr) retract(actor);
+}
+
+/// Has the wait stand for the actor, and looks for a cycle through it. True if there was one.
+bool appoint(Cell& actor, Extra& extra, TaskWait& waiting) noexcept {
+  dismiss_delegate(actor, extra);
   actor.frame->before_waiting();
   extra.delegate = &waiting;
+  waiting.wait.shielded = waiting.strand.shielded() || actor.frame->joining_shielded;
   publish(actor, waiting.wait);
-  waiting.deadlock = break_cycle(actor, waiting.wait, *waiting.target);
+  // An ask may have been forwarded since it began, so its first target says nothing.
+  bool on_cycle = false;
+  waiting.deadlock = break_cycle(actor, waiting.wait, actor, &on_cycle);
   if (waiting.deadlock) waiting.scope.cancel();
+  return on_cycle;
+}
+
+void plan_review(Cell& actor, Extra& extra, std::chrono::nanoseconds period) noexcept {
+  extra.review.actor = &actor;
+  extra.review.period = period;
+  extra.review.arm(now() + period);
+}
+
+void expect_review(Cell& actor, Extra& extra) noexcept {
+  const bool several = &extra.task_waits.front() != &extra.task_waits.back();
+  if (several && !extra.review.armed()) plan_review(actor, extra, soonest_review);
+}
+
+/// True if the wait now stands for the actor.
+bool nominate(Cell& actor, Extra& extra, TaskWait& waiting) noexcept {
+  if (!joining(actor) || !holds_up(waiting, actor)) return false;
+  appoint(actor, extra, waiting);
+  expect_review(actor, extra);
   return true;
 }
 
 void elect(Cell& actor, Extra& extra) noexcept {
-  if (std::exchange(extra.delegate, nullptr) != nullptr) retract(actor);
-  if (!joining(actor)) return;
-  for (TaskWait& waiting : extra.task_waits) {
-    if (nominate(actor, extra, waiting)) return;
+  dismiss_delegate(actor, extra);
+  if (joining(actor)) {
+    for (TaskWait& waiting : extra.task_waits) {
+      if (nominate(actor, extra, waiting)) return;
+    }
   }
+  extra.review.disarm();
+}
+
+/// Tries each wait in turn, and leaves in office one that is on a cycle.
+void review(ext::Alarm& alarm) noexcept {
+  const auto& self = static_cast<Extra::Review&>(alarm);
+  Cell& actor = *self.actor;
+  Extra& extra = *find_extra(actor);
+  for (TaskWait& waiting : extra.task_waits) {
+    if (&waiting != extra.delegate && holds_up(waiting, actor) && appoint(actor, extra, waiting)) {
+      return plan_review(actor, extra, soonest_review);
+    }
+  }
+  if (&extra.task_waits.front() == &extra.task_waits.back()) return;
+  plan_review(actor, extra, std::min<std::chrono::nanoseconds>(2 * self.period, latest_review));
 }
 
 Extra& extra_for_task(Cell& actor) {
@@ -67,7 +115,11 @@ void wait_as_task(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()
 
   TaskWait& waiting = listed.waiting;
   listed.extra.task_waits.push_back(waiting);
-  if (listed.extra.delegate == nullptr) nominate(actor, listed.extra, waiting);
+  if (listed.extra.delegate == nullptr) {
+    nominate(actor, listed.extra, waiting);
+  } else {
+    expect_review(actor, listed.extra);
+  }
   try {
     if (!waiting.deadlock) return park();
   } catch (const Cancelled&) {
@@ -77,6 +129,8 @@ void wait_as_task(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()
 }
 
 }  // namespace
+
+Extra::Review::Review() noexcept : Alarm(&actor_detail::review) { set_referenced(false); }
 
 void wait_as(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park) {
   wait.shielded = ext::Strand::current()->shielded();
@@ -92,7 +146,10 @@ void wait_as(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()> par
 }
 
 void Cell::joins_changed(const Work& joiner, bool begun) noexcept {
-  if (&joiner == this) frame->joining = begun;
+  if (&joiner == this) {
+    frame->joining = begun;
+    frame->joining_shielded = begun && ext::Strand::current()->shielded();
+  }
   Extra* const more = extra.load(std::memory_order_acquire);
   if (more == nullptr || (more->delegate != nullptr && holds_up(*more->delegate, *this))) return;
   elect(*this, *more);

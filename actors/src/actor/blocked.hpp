@@ -2,7 +2,8 @@
 //
 // That of a handler always does. That of one of the actor's tasks does while the handler is joining the task,
 // directly or through others. The handler needs all such waits to end, so it is enough that one at a time
-// stands for it in the graph: the others get their turn as those before them end.
+// stands for it in the graph: the others get their turn as those before them end. In case the first cannot
+// end without them, a slow timer tries them all.
 #pragma once
 
 #include <exception>

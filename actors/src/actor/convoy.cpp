@@ -19,11 +19,17 @@ bool takes_convoys(const Cell& cell) noexcept {
   return extra == nullptr || (!extra->careful && extra->options.when_full == WhenFull::wait);
 }
 
+Chunk& mark(Chunk& letter, bool posted) noexcept {
+  Record& record = letter.front();
+  (*record.ops->ask(record))->posted.store(posted, std::memory_order_relaxed);
+  return letter;
+}
+
 /// Lets each message in, or has it wait for room with no sender behind it.
 void squeeze_in(Cell& cell, Chain& letters) noexcept {
   Extra& extra = extra_of(cell);
   while (!letters.empty()) {
-    Chunk& letter = letters.pop_front();
+    Chunk& letter = mark(letters.pop_front(), true);
     if (cell.lane.room > 0) {
       admit(cell, extra, letter);
     } else {
@@ -31,6 +37,7 @@ void squeeze_in(Cell& cell, Chain& letters) noexcept {
       sender.letter = &letter;
       extra.senders[0].push_back(sender);
       ++extra.stats.waiting;
+      ++extra.senderless;
     }
   }
 }
@@ -43,7 +50,7 @@ bool Convoy::join(Cell& cell, const Draft& draft) {
     target_ = ext::Ref<Cell>::share(&cell);
   }
   if (!std::exchange(queued_, true)) ext::schedule(*this);
-  letters_.push_back(seal(draft));
+  letters_.push_back(mark(seal(draft), false));
   ++size_;
   return true;
 }
@@ -64,8 +71,7 @@ void Convoy::depart() noexcept {
   const bool fits = cell->plain && cell->lane.room >= size;
   if (!fits || size < least_worthwhile) contested = nullptr;
   if (fits) {
-    letters.prepend(cell->lane.chain);
-    cell->lane.chain.prepend(letters);
+    while (!letters.empty()) cell->lane.chain.push_back(mark(letters.pop_front(), true));
     cell->lane.room -= size;
   } else if (cell->life == Cell::Life::open) {
     squeeze_in(*cell, letters);

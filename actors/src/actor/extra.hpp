@@ -25,6 +25,8 @@ namespace weft::actor_detail {
 struct Sender final : Wait, ext::Link<Sender>, ext::Counted {
   Sender(Cell& its_target, Cell* its_actor) noexcept : Wait(Kind::room, its_target), actor(its_actor) {}
 
+  bool senderless() const noexcept { return waiter == nullptr && actor == nullptr; }
+
   Chunk* letter = nullptr;  ///< Null once it is in.
   Cell* const actor;        ///< The one that the sender belongs to, if any.
   Waiter* waiter = nullptr;
@@ -82,6 +84,7 @@ struct Extra : ext::Pooled {
   Lane urgent;
   std::array<Senders, 2> senders;  ///< For the ordinary lane and the urgent one.
   std::size_t bytes = 0;           ///< If `careful`, as is `stats.queued`.
+  std::size_t senderless = 0;      ///< How many of `senders` are left from convoys.
   Chain stash;
   Chain replay;  ///< Unstashed. Its messages take no room, and count as stashed.
   ext::Ref<Sender> debt;
@@ -92,9 +95,14 @@ struct Extra : ext::Pooled {
   std::unique_ptr<Ties> ties;
   std::unique_ptr<Supervised> supervised;
 
-  // These two belong to the loop of its tasks. See `blocked.hpp`.
+  // These three belong to the loop of its tasks. See `blocked.hpp`.
   ext::List<TaskWait, TaskWait> task_waits;
   TaskWait* delegate = nullptr;
+  struct Review : ext::Alarm {
+    Review() noexcept;
+    Cell* actor = nullptr;
+    std::chrono::nanoseconds period{};
+  } review;
 
   TimePoint turns_end;  ///< Of those that flooding loops have booked.
 

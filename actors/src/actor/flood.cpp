@@ -36,25 +36,21 @@ void book_turn(Cell& cell, Shard::Turn& turn, TimePoint time) {
 
 }  // namespace
 
-void take_turns(Cell& cell) noexcept {
+void take_turns(Cell& cell) {
   if (ext::current_loop() == nullptr) {
     traffic = {};
     return;
   }
-  try {
-    Shard::Turn& turn = local_shard().turn;
-    const TimePoint time = now();
-    if (time >= turn.start) {
-      const bool flood =
-          time - std::exchange(turn.last_count, time) < std::exchange(traffic.sends, 0) * flood_interval;
-      if (flood && time >= turn.start + turn_length) book_turn(cell, turn, time);
-    }
-    // Until the turn comes the count stays up, which brings the loop's other senders here too.
-    traffic.collisions = time >= turn.start ? 0 : Traffic::enough;
-    if (time < turn.start && turn.actor == &cell) sleep_until(turn.start);
-  } catch (
-      ...) {  // NOLINT(bugprone-empty-catch): the message is sent, so a cancellation is for the next wait
+  Shard::Turn& turn = local_shard().turn;
+  const TimePoint time = now();
+  if (time >= turn.start) {
+    const bool flood =
+        time - std::exchange(turn.last_count, time) < std::exchange(traffic.sends, 0) * flood_interval;
+    if (flood && time >= turn.start + turn_length) book_turn(cell, turn, time);
   }
+  // Until the turn comes the count stays up, which brings the loop's other senders here too.
+  traffic.collisions = time >= turn.start ? 0 : Traffic::enough;
+  if (time < turn.start && turn.actor == &cell) sleep_until(turn.start);
 }
 
 }  // namespace weft::actor_detail

@@ -95,6 +95,7 @@ inline void Frame::take(ext::BiasedGuard& guard, Extra* extra) noexcept {
   {
     const ext::BiasedGuard guard(cell_.lock);
     cell_.frame = this;
+    cell_.waiting.store(false, std::memory_order_relaxed);  // A debt may have held it until now.
     strand_ = &strand;
     if (!cell_.plain || find_extra(cell_) != nullptr) return false;
     starting = cell_.start_due;
@@ -161,7 +162,7 @@ void Frame::run() noexcept {
 
 /// Sees to whatever comes before messages.
 Frame::Next Frame::attend(ext::BiasedGuard& guard, Extra* extra) noexcept {
-  cell_.waiting.store(false, std::memory_order_relaxed);  // For a debt, which held it until now.
+  cell_.waiting.store(false, std::memory_order_relaxed);  // As `settle_debt` may have left it.
   if (cell_.life == Life::killed) {
     end(guard, ExitReason::killed);
   } else if (extra != nullptr && (extra->error || (extra->supervised && extra->supervised->fall))) {

@@ -66,6 +66,7 @@ class Frame {
 
   Wait* wait = nullptr;  ///< The actor's edge. Others read it under the cell's lock, if `Cell::waiting`.
   bool joining = false;  ///< The handler waits for tasks to end.
+  bool joining_shielded = false;
   std::int64_t last_birth = 0;  ///< Of an actor spawned since this one last took messages or waited.
 
  private:

@@ -13,6 +13,7 @@ void let_go(Extra& extra, Sender& sender, Senders& done) noexcept {
   sender.to.store(nullptr, std::memory_order_relaxed);
   done.push_back(sender);
   --extra.stats.waiting;
+  if (sender.senderless()) --extra.senderless;
 }
 
 void let_in(Cell& cell, Extra& extra, Sender& sender, Senders& done) noexcept {
@@ -65,7 +66,12 @@ bool overdraw(Cell& cell, Sender& sender, Senders& done) noexcept {
   // A debt was under the ceiling when it was made, and its sender can no longer be told otherwise.
   if (sender.waiter != nullptr && at_ceiling(extra, lane_of(cell, extra, urgent))) return false;
 
-  // The same actor may have left a debt further up the queue.
+  // Further up the queue the same actor may have left an ask that it gave up, or a debt.
+  for (auto next = extra.senders[0].begin(); !urgent && extra.senderless != 0 && &*next != &sender;) {
+    Sender& ahead = *next;
+    ++next;
+    if (ahead.senderless()) let_in(cell, extra, ahead, done);
+  }
   if (const Extra* own = find_extra(*sender.actor); own != nullptr && own->debt) {
     Sender& debt = *own->debt;
     if (&debt != &sender && debt.to.load(std::memory_order_relaxed) == &cell) let_in(cell, extra, debt, done);

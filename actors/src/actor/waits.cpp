@@ -135,11 +135,12 @@ bool remedy(const Cycle& cycle, Wait& searcher, Senders& done) noexcept {
 
 }  // namespace
 
-std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept {
+std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target, bool* on_cycle) noexcept {
   if (!target.waiting.load()) [[likely]]
     return nullptr;
   const Cycle cycle = follow(actor);
   if (cycle.empty() || cycle.front().wait != &wait) return nullptr;
+  if (on_cycle != nullptr) *on_cycle = true;
   Senders done;
   const bool stuck = remedy(cycle, wait, done);
   resume(done);

@@ -30,6 +30,6 @@ inline void retract(Cell& actor) noexcept {
 
 /// If `wait`, for `target`, is the edge of `actor` and lies on a cycle, breaks that with an overdraft if it
 /// can. Otherwise it returns a `Deadlock`, and the caller must end the wait with it.
-std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept;
+std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target, bool* on_cycle = nullptr) noexcept;
 
 }  // namespace weft::actor_detail

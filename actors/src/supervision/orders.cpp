@@ -11,7 +11,7 @@ Future<bool> order(Cell& child, bool rise) {
   Future<bool> done = promise->future();
   ext::BiasedGuard guard(child.lock);
   Supervised* const supervised = find_extra(child)->supervised.get();
-  if (supervised != nullptr && supervised->born && !(rise && !supervised->down && !supervised->fall)) {
+  if (supervised != nullptr && supervised->born && (!rise || supervised->down || supervised->fall)) {
     supervised->rise = rise;
     supervised->fall = supervised->fall || !rise;
     supervised->settled.swap(promise);

@@ -21,7 +21,7 @@ namespace detail {
 
 /// Throws what `set_exception` was given.
 template <class Error>
-[[noreturn]] void raise(Error error) {
+[[noreturn]] void raise(Error& error) {
   if constexpr (std::is_same_v<Error, std::exception_ptr>) {
     if (!error) throw std::invalid_argument("set_exception was given a null exception_ptr");
     std::rethrow_exception(error);
@@ -192,7 +192,7 @@ class Promise {
   /// Takes a `std::exception_ptr` or the exception itself. False as for `set_value`.
   template <class Error>
   bool set_exception(Error error) const {
-    return settle([&]() -> T { detail::raise(std::move(error)); });
+    return settle([&]() -> T { detail::raise(error); });
   }
 
   /// Settles with what `function` returns or throws; `Cancelled` cancels the future. False, without calling

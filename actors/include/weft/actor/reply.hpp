@@ -42,7 +42,7 @@ class Reply {
   /// Takes a `std::exception_ptr` or the exception itself. False as for `set_value`.
   template <class Error>
   bool set_exception(Error error) {
-    return settle([&]() -> T { detail::raise(std::move(error)); });
+    return settle([&]() -> T { detail::raise(error); });
   }
 
   /// For `forward`.

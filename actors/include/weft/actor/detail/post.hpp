@@ -29,7 +29,7 @@ struct Traffic {
   int collisions = 0;
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Traffic traffic;
-void take_turns(Cell& cell) noexcept;
+void take_turns(Cell& cell);
 
 /// False, with the message untouched, unless the mailbox is plain and has room.
 template <class M, class Rider>
@@ -87,11 +87,13 @@ inline ext::Ref<Cell> finish_checkpoint(Cell& cell, bool due) {
 template <class M, class Rider>
 [[gnu::noinline]] void send_with_calls(Cell& cell, const RecordOps& ops, M message, Rider rider,
                                        bool checkpoint_due) {
-  const ext::Ref<Cell> kept = finish_checkpoint(cell, checkpoint_due);
-  if (!post(cell, ops, message, rider, ext::Turn::next)) return send_slow(cell, Draft(ops, message, rider));
+  ext::Ref<Cell> kept = finish_checkpoint(cell, checkpoint_due);
   ++traffic.sends;
-  if (traffic.collisions == Traffic::enough) [[unlikely]]
+  if (traffic.collisions == Traffic::enough) [[unlikely]] {
+    kept = ext::Ref<Cell>::share(&cell);
     take_turns(cell);
+  }
+  if (!post(cell, ops, message, rider, ext::Turn::next)) send_slow(cell, Draft(ops, message, rider));
 }
 
 template <class M, class Rider = NoRider>
