@@ -59,9 +59,12 @@ void plan_review(Cell& actor, Extra& extra, std::chrono::nanoseconds period) noe
   extra.review.arm(now() + period);
 }
 
+bool several_wait(const Extra& extra) noexcept {
+  return &extra.task_waits.front() != &extra.task_waits.back();
+}
+
 void expect_review(Cell& actor, Extra& extra) noexcept {
-  const bool several = &extra.task_waits.front() != &extra.task_waits.back();
-  if (several && !extra.review.armed()) plan_review(actor, extra, soonest_review);
+  if (several_wait(extra) && !extra.review.armed()) plan_review(actor, extra, soonest_review);
 }
 
 /// True if the wait now stands for the actor.
@@ -92,7 +95,7 @@ void review(ext::Alarm& alarm) noexcept {
       return plan_review(actor, extra, soonest_review);
     }
   }
-  if (&extra.task_waits.front() == &extra.task_waits.back()) return;
+  if (!several_wait(extra)) return;
   plan_review(actor, extra, std::min<std::chrono::nanoseconds>(2 * self.period, latest_review));
 }
 

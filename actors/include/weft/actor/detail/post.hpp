@@ -52,7 +52,7 @@ bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn 
 }
 
 /// As `post`, but false unless all is at hand: the lock's favour, memory, and no context to count. With no
-/// call on the way, the compiler saves no registers, and a message costs half as much.
+/// call on the way, the compiler saves no registers.
 template <class M, class Rider>
 [[gnu::always_inline]] inline bool post_at_once(Cell& cell, const RecordOps& ops, M& message, Rider& rider,
                                                 ext::Turn turn) noexcept {
