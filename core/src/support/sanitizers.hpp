@@ -19,3 +19,20 @@
 #else
 #define WEFT_TSAN 0
 #endif
+
+namespace weft::detail {
+
+// For an ordering that the thread sanitizer cannot see: what comes before a release of `name` also comes
+// before what follows an acquire of it.
+inline void sanitizer_release([[maybe_unused]] void* name) noexcept {
+#if WEFT_TSAN
+  __tsan_release(name);
+#endif
+}
+inline void sanitizer_acquire([[maybe_unused]] void* name) noexcept {
+#if WEFT_TSAN
+  __tsan_acquire(name);
+#endif
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,153 @@
+// Loops over data on every core. Each of these is one `offload` job, so it waits, any thread may call it, and
+// calls nest. The function is called from several threads at once, as const and in the caller's context.
+//
+// If it throws, or the caller is cancelled, no more work is begun and the waits and checkpoints of calls
+// under way throw `Cancelled`. Once those have ended, the first exception is thrown.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <iterator>
+#include <optional>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <weft/ext/function_ref.hpp>
+#include <weft/offload.hpp>
+
+namespace weft {
+
+namespace detail {
+
+/// A run of consecutive items, the `index`-th of its loop.
+struct Block {
+  std::size_t index;
+  std::size_t first;
+  std::size_t end;
+};
+
+/// Enough to balance uneven items over many cores, and to notice cancellation between two.
+inline constexpr std::size_t most_blocks = 1024;
+
+/// Cuts `items` into `most_blocks` blocks, or fewer if some would be empty, and runs each.
+void run_blocks(std::size_t items, ext::FunctionRef<void(Block)> body);
+
+template <class Items>
+concept Indexable = std::random_access_iterator<decltype(std::begin(std::declval<Items&>()))>;
+
+template <class Items>
+std::size_t count_of(Items& items) {
+  static_assert(!std::is_same_v<Items, std::vector<bool>>,
+                "weft: the items of a std::vector<bool> share words, so threads may only use it as const");
+  return static_cast<std::size_t>(std::end(items) - std::begin(items));
+}
+
+template <class Items>
+decltype(auto) item_at(Items& items, std::size_t index) {
+  return std::begin(items)[static_cast<std::ptrdiff_t>(index)];
+}
+
+}  // namespace detail
+
+/// Calls `function(i)` for each integer from `first` up to, but without, `end`. Throws `std::out_of_range` if
+/// their common type cannot hold both.
+template <std::integral First, std::integral End, class F>
+void parallel_for(First first, End end, const F& function) {
+  using Int = std::common_type_t<First, End>;
+  if (!std::in_range<Int>(+first) || !std::in_range<Int>(+end)) {
+    throw std::out_of_range("parallel_for was given a negative bound and an unsigned one");
+  }
+  const auto base = static_cast<std::size_t>(first);  // NOLINT(bugprone-signed-char-misuse): it wraps back
+  const std::size_t count = std::cmp_less(+first, +end) ? static_cast<std::size_t>(end) - base : 0;
+  detail::run_blocks(count, [&](detail::Block block) {
+    const auto last = static_cast<Int>(base + block.end);
+    for (auto i = static_cast<Int>(base + block.first); i != last; ++i) function(Int{i});
+  });
+}
+
+/// Calls `function(item)` for each item, which it may change.
+template <detail::Indexable Items, class F>
+void parallel_for(Items&& items, const F& function) {
+  parallel_for(std::size_t{0}, detail::count_of(items),
+               [&](std::size_t i) { function(detail::item_at(items, i)); });
+}
+
+/// What `function(item)` returns for each item, in their order.
+template <detail::Indexable Items, class F>
+auto parallel_map(Items&& items, const F& function) {
+  using T = std::remove_cvref_t<decltype(function(*std::begin(items)))>;
+  const std::size_t count = detail::count_of(items);
+  std::vector<T> results;
+  offload([&] {
+    if constexpr (std::is_trivial_v<T> && !std::is_same_v<T, bool>) {
+      results.resize(count);
+      parallel_for(0, count, [&](std::size_t i) { results[i] = function(detail::item_at(items, i)); });
+    } else {
+      std::vector<std::optional<T>> slots(count);
+      parallel_for(0, count, [&](std::size_t i) { slots[i].emplace(function(detail::item_at(items, i))); });
+      results.reserve(count);
+      for (std::optional<T>& slot : slots) results.push_back(*std::move(slot));
+    }
+  });
+  return results;
+}
+
+/// Combines `initial` and `transform(item)` of each item, as `std::transform_reduce` does. `combine(T, T)`
+/// must be associative, but need not be commutative. The grouping depends only on the number of items, so a
+/// sum of doubles is the same on every run and machine.
+template <detail::Indexable Items, class T, class Combine = std::plus<>, class Transform = std::identity>
+T parallel_reduce(Items&& items, T initial, const Combine& combine = {}, const Transform& transform = {}) {
+  const std::size_t count = detail::count_of(items);
+  const auto value_at = [&](std::size_t i) -> T { return transform(detail::item_at(items, i)); };
+  offload([&] {
+    std::vector<std::optional<T>> parts(std::min(count, detail::most_blocks));
+    detail::run_blocks(count, [&](detail::Block block) {
+      T part = value_at(block.first);
+      for (std::size_t i = block.first + 1; i != block.end; ++i) part = combine(std::move(part), value_at(i));
+      parts[block.index].emplace(std::move(part));
+    });
+    for (std::optional<T>& part : parts) initial = combine(std::move(initial), *std::move(part));
+  });
+  return initial;
+}
+
+namespace detail {
+
+/// Quicksort, with the two sides in parallel. `splits` bounds what bad pivots can cost.
+template <class Iterator, class Less>
+void sort_between(Iterator first, Iterator end, const Less& less, unsigned splits) {
+  constexpr std::ptrdiff_t least_to_split = 4096;
+  constexpr std::ptrdiff_t samples = 31;
+  const auto count = end - first;
+  if (count < least_to_split || splits == 0) return std::sort(first, end, std::cref(less));
+
+  for (std::ptrdiff_t i = 1; i < samples; ++i) std::iter_swap(first + i, first + i * (count / samples));
+  std::sort(first, first + samples, std::cref(less));
+  std::iter_swap(first, first + samples / 2);
+  const Iterator pivot = std::partition(first + 1, end, [&](const auto& x) { return less(x, *first); }) - 1;
+  if (pivot != first) std::iter_swap(first, pivot);
+  // A short left side suggests many items that equal the pivot, and those need no more sorting.
+  const Iterator right =
+      pivot - first > count / 8
+          ? pivot + 1
+          : std::partition(pivot + 1, end, [&](const auto& x) { return !less(*pivot, x); });
+  run_blocks(2, [&](Block side) {
+    sort_between(side.index == 0 ? first : right, side.index == 0 ? pivot : end, less, splits - 1);
+  });
+}
+
+}  // namespace detail
+
+/// Sorts in place. Equal items may change their order. If it is cancelled, all the items are still there.
+template <detail::Indexable Items, class Less = std::less<>>
+void parallel_sort(Items&& items, const Less& less = {}) {
+  const auto splits = static_cast<unsigned>(2 * std::bit_width(detail::count_of(items)));
+  offload([&] { detail::sort_between(std::begin(items), std::end(items), less, splits); });
+}
+
+}  // namespace weft

@@ -1,0 +1,16 @@
+#include "offload/fork_join.hpp"
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+namespace weft::detail {
+
+void fork_join(std::size_t count, ForkedPart part, void* shared) {
+  tbb::this_task_arena::isolate([&] {
+    // A context of its own: were a caller's oneTBB loop cancelled, parts would be skipped in silence.
+    tbb::task_group_context context(tbb::task_group_context::isolated);
+    tbb::parallel_for(std::size_t{0}, count, [&](std::size_t index) { part(shared, index); }, context);
+  });
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,91 @@
+#include <weft/parallel.hpp>
+
+#include <atomic>
+#include <exception>
+#include <stop_token>
+
+#include <weft/cancel.hpp>
+#include <weft/context.hpp>
+#include <weft/waiter.hpp>
+
+#include "offload/fork_join.hpp"
+#include "support/host.hpp"
+#include "support/sanitizers.hpp"
+#include "task/named_work.hpp"
+
+namespace weft::detail {
+namespace {
+
+/// One parallel loop. It lends the calling thread's context and cancellation to each thread that runs a
+/// block.
+class ParallelLoop {
+ public:
+  ParallelLoop(std::size_t items, ext::FunctionRef<void(Block)> body)
+      : items_(items), blocks_(std::min(items, most_blocks)), body_(body) {}
+
+  void run(const std::stop_token& callers_token) {
+    const bool shielded = local.strand != nullptr && local.strand->shielded();
+    const std::stop_callback forward(shielded ? std::stop_token() : callers_token,
+                                     [this] { stop_.request_stop(); });
+    if (local.fiber != nullptr || simulation != nullptr) {
+      for (std::size_t index = 0; index < blocks_; ++index) run_block(index);
+    } else {
+      sanitizer_release(this);
+      fork_join(blocks_, &run_forked, this);
+      sanitizer_acquire(static_cast<char*>(static_cast<void*>(this)) + 1);
+    }
+    try {
+      if (error_) std::rethrow_exception(error_);
+    } catch (const Cancelled&) {
+      checkpoint();  // The caller's own scopes must learn of the cause, or none would absorb it.
+      throw;
+    }
+  }
+
+ private:
+  static void run_forked(void* self, std::size_t index) noexcept {
+    sanitizer_acquire(self);
+    static_cast<ParallelLoop*>(self)->run_block(index);
+    sanitizer_release(static_cast<char*>(self) + 1);  // Another address, so that blocks stay unordered.
+  }
+
+  /// The blocks' sizes differ by one at most.
+  std::size_t start_of(std::size_t index) const noexcept {
+    return index * (items_ / blocks_) + std::min(index, items_ % blocks_);
+  }
+
+  void run_block(std::size_t index) noexcept {
+    if (failed_.load(std::memory_order_relaxed)) return;
+    ext::Strand strand(work_, nullptr);
+    strand.cancel_on(token_);
+    const CancelScope limit(CancelScope::Kind::plain, deadline_);
+    const ContextGuard guard(context_);
+    try {
+      checkpoint();
+      body_({index, start_of(index), start_of(index + 1)});
+    } catch (...) {
+      if (failed_.exchange(true, std::memory_order_relaxed)) return;
+      error_ = std::current_exception();
+      stop_.request_stop();
+    }
+  }
+
+  const std::size_t items_;
+  const std::size_t blocks_;
+  const ext::FunctionRef<void(Block)> body_;
+  const Context context_ = Context::current();
+  const TimePoint deadline_ = local.strand != nullptr ? local.strand->deadline() : never;
+  NamedWork work_{"parallel loop"};
+  std::stop_source stop_;
+  const std::stop_token token_ = stop_.get_token();
+  std::atomic<bool> failed_{false};  ///< Relaxed: it only chooses who writes `error_`.
+  std::exception_ptr error_;         ///< Read after the join.
+};
+
+}  // namespace
+
+void run_blocks(std::size_t items, ext::FunctionRef<void(Block)> body) {
+  offload([&](const std::stop_token& token) { ParallelLoop(items, body).run(token); });
+}
+
+}  // namespace weft::detail
