@@ -36,7 +36,7 @@ struct RuntimeStopped : std::runtime_error {
 using ErrorHandler = void (*)(std::string_view source, const std::exception_ptr& error);
 
 /// Sets the handler for the whole process and returns the previous one. Null restores the default, which
-/// writes one line to stderr. Any thread.
+/// gives it to `log` as an error. Any thread.
 ErrorHandler set_error_handler(ErrorHandler handler) noexcept;
 
 /// Gives `error` to the error handler. Any thread; never waits.

@@ -4,34 +4,23 @@
 
 #include <atomic>
 #include <boost/core/demangle.hpp>
-#include <cstdio>
+
+#include <weft/log.hpp>
 
 namespace weft {
 
 namespace {
 
-/// An exception's text may quote a user, so it must not be able to start a line of its own.
-void write_line(std::string_view source, const std::exception_ptr& error) {
-  std::string line = "weft: ";
-  for (const char c : std::string(source) + ": " + describe(error)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte >= ' ' && byte != 0x7f) {
-      line += c;
-    } else {
-      constexpr std::string_view digits = "0123456789abcdef";
-      line += {'\\', 'x', digits[byte / 16], digits[byte % 16]};
-    }
-  }
-  line += '\n';
-  static_cast<void>(std::fputs(line.c_str(), stderr));
+void log_error(std::string_view source, const std::exception_ptr& error) {
+  log(LogLevel::error, describe(error), {{"source", std::string(source)}});
 }
 
-std::atomic<ErrorHandler> error_handler{&write_line};
+std::atomic<ErrorHandler> error_handler{&log_error};
 
 }  // namespace
 
 ErrorHandler set_error_handler(ErrorHandler handler) noexcept {
-  return error_handler.exchange(handler != nullptr ? handler : &write_line);
+  return error_handler.exchange(handler != nullptr ? handler : &log_error);
 }
 
 void report_error(std::string_view source, const std::exception_ptr& error) noexcept {

@@ -1,0 +1,121 @@
+#include <weft/log.hpp>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+
+#include "log/stderr_writer.hpp"
+
+namespace weft {
+namespace {
+
+bool is_plain(char c) noexcept {
+  const auto byte = static_cast<unsigned char>(c);
+  return byte > ' ' && byte != 0x7f && c != '"' && c != '=' && c != '\\';
+}
+
+void append_quoted(std::string& line, std::string_view text) {
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) {
+    line += text;
+    return;
+  }
+  line += '"';
+  for (const char c : text) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    if (is_plain(c) || c == ' ' || c == '=') {
+      line += c;
+    } else if (c == '"' || c == '\\' || c == '\n') {
+      line += {'\\', c == '\n' ? 'n' : c};
+    } else {
+      line += {'\\', 'u', '0', '0', digits[c / 16], digits[c % 16]};
+    }
+  }
+  line += '"';
+}
+
+void append_field(std::string& line, std::string_view name, std::string_view value) {
+  line += ' ';
+  append_quoted(line, name);
+  line += '=';
+  append_quoted(line, value);
+}
+
+void append_time(std::string& line) {
+  using namespace std::chrono;
+  const auto present = floor<milliseconds>(system_clock::now());
+  const auto midnight = floor<days>(present);
+  const year_month_day date(midnight);
+  const hh_mm_ss time(present - midnight);
+  // The C library's formatting would take a lock that all threads share.
+  const auto put = [&](std::int64_t number, std::size_t width, char after) {
+    line.append(width, '0');
+    for (auto digit = line.rbegin(); number > 0; number /= 10)
+      *digit++ = static_cast<char>('0' + number % 10);
+    line += after;
+  };
+  put(static_cast<int>(date.year()), 4, '-');
+  put(static_cast<unsigned>(date.month()), 2, '-');
+  put(static_cast<unsigned>(date.day()), 2, 'T');
+  put(time.hours().count(), 2, ':');
+  put(time.minutes().count(), 2, ':');
+  put(time.seconds().count(), 2, '.');
+  put(time.subseconds().count(), 3, 'Z');
+}
+
+void log_to_stderr(const LogRecord& record) {
+  if (record.level == LogLevel::debug) return;
+  detail::write_to_stderr(to_logfmt(record), record.level == LogLevel::error);
+}
+
+std::atomic<LogHandler> log_handler{&log_to_stderr};
+
+}  // namespace
+
+std::string_view to_string(LogLevel level) noexcept {
+  constexpr std::array<std::string_view, 4> names{"debug", "info", "warning", "error"};
+  return names[static_cast<std::size_t>(level)];
+}
+
+std::string to_logfmt(const LogRecord& record) {
+  constexpr std::size_t usual_length = 200;
+  std::string line;
+  line.reserve(usual_length);
+  line += "time=";
+  append_time(line);
+  append_field(line, "level", to_string(record.level));
+  append_field(line, "message", record.message);
+  for (const std::span<const LogField> fields : {record.context, record.fields}) {
+    for (const LogField& field : fields) append_field(line, field.name, field.value);
+  }
+  return line;
+}
+
+LogHandler set_log_handler(LogHandler handler) noexcept {
+  return log_handler.exchange(handler != nullptr ? handler : &log_to_stderr);
+}
+
+void log(LogLevel level, std::string_view message, std::span<const LogField> fields) noexcept {
+  LogRecord record{level, message, {}, fields};
+  if (const auto* context = detail::log_fields.get()) record.context = *context;
+  log_handler.load()(record);
+}
+
+namespace detail {
+
+constinit const ContextKey<std::vector<LogField>> log_fields;
+
+std::vector<LogField> log_fields_and(LogField field) {
+  std::vector<LogField> fields;
+  if (const auto* outer = log_fields.get()) {
+    fields.reserve(outer->size() + 1);
+    for (const LogField& kept : *outer) {
+      if (kept.name != field.name) fields.push_back(kept);
+    }
+  }
+  fields.push_back(std::move(field));
+  return fields;
+}
+
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+namespace weft::detail {
+
+/// Queues a line for a thread that writes to stderr, so that a pipe that nobody reads blocks only that
+/// thread. Past 8 MiB lines are dropped, and a later one says how many. The process's exit waits for the
+/// queue while it moves.
+///
+/// An `urgent` line may be the last before a crash, so the caller gives it a moment to be written, unless the
+/// last such moment was in vain and nothing has been written since. Any thread.
+void write_to_stderr(std::string_view line, bool urgent);
+
+}  // namespace weft::detail
