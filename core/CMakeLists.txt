@@ -6,7 +6,8 @@ target_compile_features(weft_core PUBLIC cxx_std_20)
 target_compile_options(weft_core PUBLIC -fstack-clash-protection)
 # Every switch is a call into Boost.Context.
 target_compile_options(weft_core PRIVATE -fno-plt)
-set_source_files_properties(src/offload/fork_join.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+set_source_files_properties(src/offload/fork_join.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(weft_core PUBLIC Threads::Threads PRIVATE Boost::context TBB::tbb TBB::tbbmalloc)
 
 weft_library(testing testing)

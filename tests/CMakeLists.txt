@@ -5,14 +5,16 @@ add_library(weft_test_support STATIC ${sources})
 target_include_directories(weft_test_support PUBLIC .)
 target_link_libraries(weft_test_support PUBLIC weft::testing GTest::gtest GTest::gtest_main)
 weft_set_warnings(weft_test_support)
+weft_precompile(weft_test_support <gtest/gtest.h>)
+# Tests take far longer to optimize than to run.
+target_compile_options(weft_test_support PUBLIC $<$<CONFIG:Release>:-Og>)
 
 # weft_test(NAME [BOTH_POLLERS] [LINK target...]) makes bin/test-NAME from the calling folder's sources.
 function(weft_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg BOTH_POLLERS "" LINK)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   weft_program(test-${name} SOURCES ${sources} LINK weft_test_support ${arg_LINK})
-  # Tests take far longer to optimize than to run.
-  target_compile_options(test-${name} PRIVATE $<$<CONFIG:Release>:-Og>)
+  weft_reuse_precompiled(test-${name} weft_test_support)
   if(arg_BOTH_POLLERS)
     foreach(poller epoll io_uring)
       add_test(NAME ${name}-${poller} COMMAND test-${name} --gtest_brief=1)

@@ -5,6 +5,8 @@ function(weft_set_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
 endfunction()
 
+include(${CMAKE_CURRENT_LIST_DIR}/precompile.cmake)
+
 # Every .cpp under the given folders.
 function(weft_sources result)
   list(TRANSFORM ARGN APPEND /*.cpp)
@@ -30,6 +32,7 @@ function(weft_library name)
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE src)
   weft_set_warnings(weft_${name})
+  weft_precompile(weft_${name})
 endfunction()
 
 # weft_program(NAME SOURCES file... LINK target...) makes bin/NAME in the build tree.
@@ -39,6 +42,7 @@ function(weft_program name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_link_libraries(${name} PRIVATE ${arg_LINK})
   weft_set_warnings(${name})
+  weft_reuse_precompiled(${name} weft_program_headers)
 endfunction()
 
 # Adds each folder below this one that has a CMakeLists.txt.
