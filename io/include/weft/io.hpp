@@ -3,6 +3,7 @@
 
 #include <weft/io/address.hpp>
 #include <weft/io/bytes.hpp>
+#include <weft/io/crypto.hpp>
 #include <weft/io/gzip.hpp>
 #include <weft/io/poller.hpp>
 #include <weft/io/tcp.hpp>

@@ -7,18 +7,9 @@
 #include <string_view>
 
 #include <weft/io/bytes.hpp>
+#include <weft/io/codec_errors.hpp>
 
 namespace weft {
-
-/// The input of a decoder is not what it should be.
-struct CorruptData : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// The output of a decoder would pass its limit.
-struct OutputTooLarge : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 struct GzipOptions {
   /// From 0, which only stores, to 12.

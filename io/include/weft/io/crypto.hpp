@@ -1,0 +1,6 @@
+// Cryptography on OpenSSL, with hex and base64 to write its results down.
+#pragma once
+
+#include <weft/io/digest.hpp>
+#include <weft/io/encoding.hpp>
+#include <weft/io/secret.hpp>

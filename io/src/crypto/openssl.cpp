@@ -1,0 +1,38 @@
+#include "crypto/openssl.hpp"
+
+#include <openssl/core_names.h>
+#include <openssl/err.h>
+
+#include <array>
+#include <stdexcept>
+#include <string>
+
+namespace weft::crypto {
+namespace {
+
+/// In the order of `Hash`.
+constexpr std::array names{"SHA2-224", "SHA2-256", "SHA2-384", "SHA2-512", "SHA2-512/224", "SHA2-512/256"};
+
+}  // namespace
+
+void fail() {
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  throw std::runtime_error(std::string("OpenSSL: ") + (reason != nullptr ? reason : "an operation failed"));
+}
+
+const EVP_MD* algorithm(Hash hash) {
+  static const auto fetched = [] {
+    std::array<const EVP_MD*, names.size()> all{};
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = check(EVP_MD_fetch(nullptr, names[i], nullptr));
+    return all;
+  }();
+  return fetched.at(static_cast<std::size_t>(hash));
+}
+
+OSSL_PARAM digest_parameter(Hash hash) {
+  const char* name = names.at(static_cast<std::size_t>(hash));
+  return OSSL_PARAM_construct_utf8_string(OSSL_ALG_PARAM_DIGEST, const_cast<char*>(name), 0);
+}
+
+}  // namespace weft::crypto

@@ -1,0 +1,47 @@
+// What every use of libcrypto needs.
+#pragma once
+
+#include <openssl/evp.h>
+
+#include <memory>
+#include <string_view>
+
+#include <weft/io/digest.hpp>
+
+namespace weft::crypto {
+
+template <auto Free>
+struct FreeWith {
+  void operator()(auto* object) const noexcept { Free(object); }
+};
+
+template <class T, auto Free>
+using Owned = std::unique_ptr<T, FreeWith<Free>>;
+
+/// Throws `std::runtime_error` with OpenSSL's reason, and leaves the thread's error queue empty.
+[[noreturn]] void fail();
+
+inline void check(int result) {
+  if (result <= 0) fail();
+}
+
+template <class T>
+T* check(T* object) {
+  if (object == nullptr) fail();
+  return object;
+}
+
+inline const unsigned char* raw(std::string_view bytes) noexcept {
+  // To OpenSSL, null often means "as before" and not "empty".
+  return reinterpret_cast<const unsigned char*>(bytes.empty() ? "" : bytes.data());
+}
+
+inline unsigned char* writable(char* bytes) noexcept { return reinterpret_cast<unsigned char*>(bytes); }
+
+/// Looking an algorithm up costs more than a small job does, so each is fetched once and kept.
+const EVP_MD* algorithm(Hash hash);
+
+/// The parameter, for a MAC or a KDF, that chooses `hash`.
+OSSL_PARAM digest_parameter(Hash hash);
+
+}  // namespace weft::crypto

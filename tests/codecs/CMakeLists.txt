@@ -1,0 +1,3 @@
+# zlib is the independent reference for what libdeflate writes.
+find_package(ZLIB REQUIRED)
+weft_test(codecs LINK weft::io ZLIB::ZLIB)
