@@ -1,0 +1,1 @@
+weft_test(system BOTH_POLLERS LINK weft::io)
