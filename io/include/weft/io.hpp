@@ -6,4 +6,6 @@
 #include <weft/io/crypto.hpp>
 #include <weft/io/gzip.hpp>
 #include <weft/io/poller.hpp>
+#include <weft/io/signals.hpp>
 #include <weft/io/tcp.hpp>
+#include <weft/io/wait_fd.hpp>
