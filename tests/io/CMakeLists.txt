@@ -1,1 +1,2 @@
 weft_test(io BOTH_POLLERS LINK weft::io)
+target_include_directories(test-io PRIVATE ${PROJECT_SOURCE_DIR}/io/src)

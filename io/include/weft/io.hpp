@@ -2,9 +2,11 @@
 #pragma once
 
 #include <weft/io/address.hpp>
+#include <weft/io/byte_stream.hpp>
 #include <weft/io/bytes.hpp>
 #include <weft/io/crypto.hpp>
 #include <weft/io/gzip.hpp>
+#include <weft/io/lines.hpp>
 #include <weft/io/poller.hpp>
 #include <weft/io/signals.hpp>
 #include <weft/io/tcp.hpp>

@@ -28,7 +28,7 @@ class Acceptor final : public Resident, Descriptor {
  private:
   Acceptor(Fd fd, const Address& address) : Descriptor(std::move(fd)), address_(address) {}
 
-  Descriptor& descriptor() noexcept override { return *this; }
+  Descriptor* descriptor() noexcept override { return this; }
   void on_ready(Operation /*readiness*/) noexcept override { wake_all(callers_); }
   void on_dropped() noexcept override;
   void on_closed() noexcept override;

@@ -11,7 +11,8 @@
 
 namespace weft::io {
 
-Resident::Resident() : gate_(Gate::of(ext::require_loop("opening a socket"))), origin_(ext::current_loop()) {}
+Resident::Resident()
+    : gate_(Gate::of(ext::require_loop("opening a socket or a stream"))), origin_(ext::current_loop()) {}
 
 Resident::~Resident() { closed_.set_value(); }
 
@@ -39,9 +40,12 @@ void Resident::call(ext::FunctionRef<void()> operation) {
 void Resident::call_here(ext::FunctionRef<void()> operation) {
   // Another task may drop the handle while this one waits.
   const auto self = ext::Ref<Resident>::share(this);
-  if (!descriptor().attached()) [[unlikely]] {
-    descriptor().attach();
-    retain();
+  if (!called_) [[unlikely]] {
+    if (Descriptor* polled = descriptor()) {
+      polled->attach();
+      retain();
+    }
+    called_ = true;
   }
   operation();
 }
@@ -81,8 +85,9 @@ void Resident::visit(void (*action)(Resident&) noexcept) {
 }
 
 void Resident::drop() noexcept {
+  if (!handles_.drop()) return;
   visit([](Resident& self) noexcept {
-    if (self.descriptor().attached()) self.on_dropped();
+    if (self.called_) self.on_dropped();
   });
   release();
 }
@@ -121,7 +126,7 @@ void Resident::wake_all(Sleepers& sleepers) noexcept {
 }
 
 void Resident::close_and_join() {
-  descriptor().close();
+  descriptor()->close();
   shield([&] { closed().wait(); });
 }
 

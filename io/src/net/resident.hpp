@@ -8,6 +8,7 @@
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/ref.hpp>
+#include <weft/ext/slot.hpp>
 #include <weft/future.hpp>
 #include <weft/waiter.hpp>
 
@@ -18,8 +19,8 @@ namespace weft::io {
 class Gate;
 
 /// What a `Handle` points to. It lives on one loop, its home, and brings calls from other threads there, so
-/// that a subclass is written for one thread. The handle has one reference, and the reactor another while it
-/// is attached.
+/// that a subclass is written for one thread. The handles share one reference, and the reactor has another
+/// while the descriptor is attached.
 class Resident : public ext::Counted {
  public:
   /// Runs `operation` at home and waits for it. It is cancelled with the caller. Any thread.
@@ -28,7 +29,9 @@ class Resident : public ext::Counted {
   /// Any thread; none of these waits.
   void set_referenced(bool referenced);
   Future<> closed() const { return closed_.future(); }
-  /// Gives up the handle's reference.
+  /// For a holder of a handle that makes another.
+  void add_handle() noexcept { handles_.add(); }
+  /// Gives up a handle.
   void drop() noexcept;
 
  protected:
@@ -43,9 +46,10 @@ class Resident : public ext::Counted {
 
   // The rest is for the home loop.
 
-  virtual Descriptor& descriptor() noexcept = 0;
+  /// What the first call attaches to the home loop, or null if there is nothing to poll.
+  virtual Descriptor* descriptor() noexcept = 0;
 
-  /// The handle has gone. The descriptor is attached, and must be closed sooner or later.
+  /// The last handle has gone, after at least one call. The descriptor must be closed sooner or later.
   virtual void on_dropped() noexcept = 0;
 
   /// Waits for the next `wake_all`, and keeps the runtime alive meanwhile unless the handle says otherwise.
@@ -57,6 +61,9 @@ class Resident : public ext::Counted {
 
   /// For `on_closed`. It may destroy this object.
   void finish() noexcept;
+
+  /// In place of `finish`, for one with no descriptor. Its destructor does the same.
+  void announce_closed() noexcept { closed_.set_value(); }
 
  private:
   /// The home, which is chosen now if there is none.
@@ -75,9 +82,19 @@ class Resident : public ext::Counted {
   std::atomic<ext::Loop*> home_{nullptr};
   std::atomic<bool> referenced_{true};
   const Promise<> closed_;
+  ext::RefCount handles_;
 
   std::size_t sleepers_ = 0;      ///< Home only.
   bool holds_reference_ = false;  ///< Home only.
+  bool called_ = false;           ///< Home only.
 };
+
+/// Calls a member function of `resident` at its home, and returns the result.
+template <class Target, class Base, class Result, class... Parameters, class... Args>
+Result at_home(Target& resident, Result (Base::*operation)(Parameters...), Args&&... args) {
+  ext::Slot<Result> result;
+  resident.call([&] { result.fill([&] { return (resident.*operation)(std::forward<Args>(args)...); }); });
+  return result.take();
+}
 
 }  // namespace weft::io

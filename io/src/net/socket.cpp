@@ -1,6 +1,8 @@
 #include "net/socket.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <chrono>
@@ -9,8 +11,22 @@
 
 namespace weft::io {
 
+Socket* Socket::adopt(Fd fd, std::string name) {
+  struct stat status{};
+  checked(fstat(fd.get(), &status), "fstat");
+  const bool write_only = (checked(fcntl(fd.get(), F_GETFL), "fcntl") & O_ACCMODE) == O_WRONLY;
+  auto* socket =
+      new Socket(std::move(fd), std::move(name), S_ISSOCK(status.st_mode) ? Medium::socket : Medium::pipe);
+  if (write_only) socket->end_input(EBADF);  // A poll for input would never end.
+  return socket;
+}
+
+std::string Socket::name() const {
+  return std::holds_alternative<Address>(peer_) ? address().text() : std::get<std::string>(peer_);
+}
+
 std::system_error Socket::failure(int error, const char* operation) const {
-  return os_error(error, std::string(operation) + ' ' + peer_.text());
+  return os_error(error, std::string(operation) + ' ' + name());
 }
 
 void Socket::check_open(const char* operation) const {
@@ -26,41 +42,52 @@ void Socket::check_output() {
 
 void Socket::connect() {
   // Asking again says how the first attempt is doing.
-  while (::connect(fd(), peer_.native(), peer_.native_size()) < 0) {
+  while (::connect(fd(), address().native(), address().native_size()) < 0) {
     if (errno != EINPROGRESS && errno != EALREADY) throw failure(errno, "connect to");
     await(Operation::writable);
     sleep(writers_);
   }
 }
 
-Bytes Socket::read(std::size_t least, std::size_t most) {
+bool Socket::fill(std::size_t count) {
   for (;;) {
     check_open("read from");
-    if (input().size() >= least || input_ended()) break;
-    receive_up_to(std::max(least, high_water));
+    if (input().size() >= count) return true;
+    if (input_ended()) break;
+    receive_up_to(std::max(count, high_water));
     sleep(readers_);
   }
-  if (input().size() < least && input_error() != 0) throw failure(input_error(), "read from");
-  Bytes taken = input().take_large(std::min(most, input().size()));
-  receive_up_to(high_water);
-  wake_all(readers_);  // One of them may need a higher limit.
-  return taken;
+  if (input_error() != 0) throw failure(input_error(), "read from");
+  return false;
 }
 
-void Socket::write(std::string_view data) {
+void Socket::on_taken() noexcept {
+  receive_up_to(high_water);
+  wake_all(readers_);  // One of them may need a higher limit.
+}
+
+void Socket::await_room() {
   for (;;) {
     check_open("write to");
     check_output();
     if (shut_down_) throw failure(EPIPE, "write to");
-    if (output().size() < high_water) break;
+    if (output().size() < high_water) return;
     sleep(writers_);
   }
-  if (data.size() > high_water) {
-    write_borrowed(data);
-  } else {
-    output().copy(data);
-    send_output();
-  }
+}
+
+void Socket::write(std::string_view data) {
+  await_room();
+  if (data.size() > high_water) return write_borrowed(data);
+  output().copy(data);
+  send_output();
+}
+
+void Socket::write_shared(const Bytes& data) {
+  if (data.size() > high_water) return write(data);
+  await_room();
+  output().share(data);
+  send_output();
 }
 
 void Socket::write_borrowed(std::string_view data) {
@@ -85,6 +112,7 @@ void Socket::flush() {
 }
 
 void Socket::shutdown() {
+  if (is_pipe()) return close();
   flush();
   check_open("shut down the connection to");
   if (!std::exchange(shut_down_, true) && ::shutdown(fd(), SHUT_WR) < 0) {

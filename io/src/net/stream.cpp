@@ -23,15 +23,14 @@ void Stream::on_received(std::string_view data) noexcept {
     }
     input_.append(data);
   } catch (const std::bad_alloc&) {
-    input_ended_ = true;
-    input_error_ = ENOMEM;
+    end_input(ENOMEM);
   }
   receive_up_to(input_limit_);
   on_input();
 }
 
 void Stream::on_receive_end(int error) noexcept {
-  if (!std::exchange(input_ended_, true)) input_error_ = error;
+  end_input(error);
   on_input();
 }
 

@@ -12,14 +12,14 @@
 
 namespace weft::io {
 
-/// A stream socket as two queues of bytes, with no stack of its own. Sockets in blocking style and protocols'
-/// state machines are both built on it. `Descriptor`'s rules apply.
+/// A stream socket or a pipe as two queues of bytes, with no stack of its own. Sockets in blocking style and
+/// protocols' state machines are both built on it. `Descriptor`'s rules apply.
 class Stream : public Descriptor {
  protected:
   /// How much either queue holds before its producer is stopped.
   static constexpr std::size_t high_water = std::size_t{64} * 1024;
 
-  explicit Stream(Fd fd) noexcept : Descriptor(std::move(fd)) {}
+  explicit Stream(Fd fd, Medium medium = Medium::socket) noexcept : Descriptor(std::move(fd), medium) {}
   ~Stream() = default;
 
   Buffer& input() noexcept { return input_; }
@@ -33,6 +33,11 @@ class Stream : public Descriptor {
   int input_error() const noexcept {
     // The kernel reports a reset once, to whichever direction asks first.
     return input_ended_ && output_error_ == ECONNRESET ? ECONNRESET : input_error_;
+  }
+
+  /// Ends the input, unless it has ended.
+  void end_input(int error) noexcept {
+    if (!std::exchange(input_ended_, true)) input_error_ = error;
   }
 
   /// More has arrived, or the input has ended.

@@ -2,9 +2,28 @@
 
 #include <sys/socket.h>
 
+#include <csignal>
+
 #include "poll/reactor.hpp"
 
 namespace weft::io {
+namespace {
+
+/// Pipes have no `MSG_NOSIGNAL`, so the signal is blocked for the call and taken back if it is raised.
+ssize_t write_without_signal(int fd, std::span<iovec> pieces) noexcept {
+  sigset_t broken_pipe;
+  sigset_t before;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  const ssize_t written = writev(fd, pieces.data(), static_cast<int>(pieces.size()));
+  const ssize_t result = written < 0 ? -errno : written;
+  if (const timespec no_wait{}; result == -EPIPE) sigtimedwait(&broken_pipe, nullptr, &no_wait);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return result;
+}
+
+}  // namespace
 
 void Descriptor::attach() {
   Reactor& reactor = Reactor::current();
@@ -34,9 +53,17 @@ void Descriptor::request_flush() noexcept {
   if (!closing_) reactor_->request_flush(*this);
 }
 
-void Descriptor::send(std::span<iovec> pieces) noexcept { reactor_->send(*this, pieces); }
+void Descriptor::send(std::span<iovec> pieces) noexcept {
+  pipe_ ? on_sent(send_now(pieces)) : reactor_->send(*this, pieces);
+}
+
+ssize_t Descriptor::receive_now(std::span<char> room) noexcept {
+  const ssize_t size = pipe_ ? read(fd(), room.data(), room.size()) : recv(fd(), room.data(), room.size(), 0);
+  return size < 0 ? -errno : size;
+}
 
 ssize_t Descriptor::send_now(std::span<iovec> pieces) noexcept {
+  if (pipe_) return write_without_signal(fd(), pieces);
   msghdr message{};
   message.msg_iov = pieces.data();
   message.msg_iovlen = pieces.size();

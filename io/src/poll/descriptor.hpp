@@ -36,6 +36,9 @@ class Operations {
   std::uint8_t bits_ = 0;
 };
 
+/// A terminal counts as a pipe: either is read and written, where a socket receives and sends.
+enum class Medium : std::uint8_t { socket, pipe };
+
 // The tags of the reactor's lists.
 struct Open;
 struct Unflushed;
@@ -58,8 +61,11 @@ class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public e
   void close() noexcept;
 
  protected:
-  explicit Descriptor(Fd fd) noexcept : fd_(std::move(fd)) {}
+  explicit Descriptor(Fd fd, Medium medium = Medium::socket) noexcept
+      : fd_(std::move(fd)), exceptional_(medium == Medium::pipe), pipe_(medium == Medium::pipe) {}
   ~Descriptor() = default;
+
+  bool is_pipe() const noexcept { return pipe_; }
 
   /// Asks for one `on_ready`, which may be spurious. Call it when a system call has just said that it would
   /// block.
@@ -100,6 +106,9 @@ class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public e
     return *this;
   }
 
+  /// Receives at once, and returns a count or a negative `errno`.
+  ssize_t receive_now(std::span<char> room) noexcept;
+
   void deliver_readiness(Operation readiness) noexcept {
     if (wanted_.remove(readiness)) on_ready(readiness);
   }
@@ -112,9 +121,10 @@ class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public e
   Fd fd_;
   bool closing_ = false;
   Operations wanted_;
-  Operations in_kernel_;          ///< io_uring: the requests whose last completion is still to come.
-  bool has_input_ : 1 = false;    ///< epoll: a receive might not block.
-  bool exceptional_ : 1 = false;  ///< A short receive no longer proves that nothing is left.
+  Operations in_kernel_;        ///< io_uring: the requests whose last completion is still to come.
+  bool has_input_ : 1 = false;  ///< epoll: a receive might not block.
+  bool exceptional_ : 1;        ///< A short receive no longer proves that nothing is left.
+  bool pipe_ : 1;
 };
 
 }  // namespace weft::io

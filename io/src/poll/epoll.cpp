@@ -11,8 +11,7 @@ namespace weft::io {
 
 class Epoll final : public Reactor {
  public:
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays use no memory until the kernel fills
-  // them
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the kernel fills the array
   Epoll() : epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
     watch(bell(), EPOLLIN, nullptr);
     watch(timer(), EPOLLIN, this);
@@ -77,21 +76,20 @@ class Epoll final : public Reactor {
   }
 
   void receive(Descriptor& descriptor) noexcept {
-    const ssize_t size = recv(descriptor.fd(), input_.data(), input_.size(), 0);
+    const ssize_t size = descriptor.receive_now(input_);
     if (size > 0) {
       descriptor.has_input_ = descriptor.exceptional_ || static_cast<std::size_t>(size) == input_.size();
       if (descriptor.has_input_) revisit(descriptor);
       descriptor.on_received({input_.data(), static_cast<std::size_t>(size)});
-    } else if (size < 0 && errno == EAGAIN) {
+    } else if (size == -EAGAIN) {
       descriptor.has_input_ = false;
     } else {
-      descriptor.deliver_end(size == 0 ? 0 : errno);
+      descriptor.deliver_end(static_cast<int>(-size));
     }
   }
 
   const Fd epoll_;
   std::array<epoll_event, 256> events_;
-  std::array<char, std::size_t{64} * 1024> input_;
 };
 
 std::unique_ptr<Reactor> make_epoll() { return std::make_unique<Epoll>(); }

@@ -35,6 +35,7 @@ void Reactor::Chore::request(ext::Queue queue) noexcept {
   if (!std::exchange(queued, true)) ext::schedule(*this, queue);
 }
 
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): see `input_`
 Reactor::Reactor()
     : bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
       timer_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd_create")) {}

@@ -10,6 +10,7 @@
 // copy, but then a few slow consumers could hold all of it and stop every socket of the loop.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <span>
 
@@ -65,6 +66,9 @@ class Reactor : public ext::Poller {
   /// Puts a descriptor among those that the next poll must look at, whatever the kernel reports.
   void revisit(Descriptor& descriptor) noexcept;
   ext::List<Descriptor, Unfinished> unfinished_;
+
+  /// For receiving at once. It is left uninitialized, and so takes no memory until it is used.
+  std::array<char, std::size_t{64} * 1024> input_;
 
  private:
   /// Work that is queued once, however often it is asked for.

@@ -68,6 +68,8 @@ class Uring final : public Reactor {
   // that came behind the data. A poll watches for that, and from then on each receive is a request of its
   // own.
   void prepare_receive(io_uring_sqe* request, Descriptor& descriptor) noexcept {
+    // Kernels differ in whether a read of a non-blocking pipe waits, so that is a poll and a plain call.
+    if (descriptor.pipe_) return io_uring_prep_poll_add(request, descriptor.fd(), POLLIN);
     io_uring_prep_recv(request, descriptor.fd(), nullptr, 0, 0);
     request->flags |= IOSQE_BUFFER_SELECT;
     request->buf_group = Ring::buffer_group;
@@ -144,12 +146,22 @@ class Uring final : public Reactor {
     const bool was_closing = descriptor.closing();
     if (is_last(completion)) descriptor.in_kernel_.remove(operation);
     switch (operation) {
-      case Operation::receive: received(descriptor, completion); break;
+      case Operation::receive:
+        descriptor.pipe_ ? read_pipe(descriptor) : received(descriptor, completion);
+        break;
       case Operation::send: descriptor.on_sent(completion.result); break;
       case Operation::hangup: hung_up(descriptor); break;
       default: descriptor.deliver_readiness(operation);
     }
     if (was_closing && descriptor.in_kernel_.empty()) release(descriptor);
+  }
+
+  void read_pipe(Descriptor& descriptor) noexcept {
+    if (!descriptor.wanted_.has(Operation::receive)) return;
+    const ssize_t size = descriptor.receive_now(input_);
+    if (size <= 0 && size != -EAGAIN) return descriptor.deliver_end(static_cast<int>(-size));
+    if (size > 0) descriptor.on_received({input_.data(), static_cast<std::size_t>(size)});
+    if (descriptor.wanted_.has(Operation::receive)) start(descriptor, Operation::receive);
   }
 
   void received(Descriptor& descriptor, const Ring::Completion& completion) noexcept {

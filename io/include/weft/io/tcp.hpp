@@ -2,14 +2,12 @@
 // that names the operation and the address.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include <weft/io/address.hpp>
-#include <weft/io/bytes.hpp>
+#include <weft/io/byte_stream.hpp>
 #include <weft/io/handle.hpp>
 
 namespace weft::io {
@@ -19,47 +17,14 @@ class Socket;
 
 namespace weft::tcp {
 
-/// A connection. Dropping it sends what has been written and then closes it, in the background; if that
-/// fails, or makes no progress for 30 s, the error goes to the error handler.
-class Stream : public io::Handle {
+/// A connection.
+class Stream : public ByteStream {
  public:
   Stream() = default;
   explicit Stream(io::Socket* socket) noexcept;
 
-  /// Waits for some bytes and returns all that have arrived, or none at the end of the stream. If it is
-  /// cancelled, it has taken nothing.
-  Bytes read() const;
-
-  /// The same, into `buffer`, which must not be empty. Returns how many bytes it took.
-  std::size_t read(std::span<char> buffer) const;
-
-  /// Waits for `count` bytes. Returns fewer only if the stream ends first. If it is cancelled, what has
-  /// arrived is kept for the next read.
-  Bytes read_exactly(std::size_t count) const;
-
-  /// Queues `data` to leave at the end of the loop's turn, never interleaved with another write. It waits
-  /// while 64 KiB are queued; if it is cancelled there, it has written nothing. More than 64 KiB are not
-  /// copied, so the call also waits until they are sent; if it is cancelled there, the connection is reset.
-  ///
-  /// A failure to send is thrown by the next `write`, `flush`, `shutdown` or `close`.
-  void write(std::string_view data) const;
-
-  /// Waits until the kernel has all that was written. Cancelling it changes nothing.
-  void flush() const;
-
-  /// Flushes, and then tells the peer that no more will come. Reading goes on. If it is cancelled, the stream
-  /// is open.
-  void shutdown() const;
-
-  /// Flushes and closes, and throws if any of what was written could not be sent. Other calls that are
-  /// waiting throw. If it is cancelled, the stream is open. A second call does nothing.
-  void close() const;
-
   /// Never waits.
   Address peer() const;
-
- private:
-  io::Socket& socket() const;
 };
 
 /// A listening socket.
