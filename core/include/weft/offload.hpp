@@ -13,23 +13,26 @@ namespace detail {
 
 enum class PoolKind : std::uint8_t { cpu, blocking };
 
-void run_job(PoolKind pool, ext::FunctionRef<void(const std::stop_token&)> job);
+void run_job(PoolKind pool, ext::FunctionRef<void()> job);
+
+/// Gives `body` a token that is stopped if the running job is, and that it may keep.
+void with_stop_token(ext::FunctionRef<void(const std::stop_token&)> body);
 
 template <class F>
 decltype(auto) run_on_pool(PoolKind pool, F& function) {
-  constexpr bool wants_token = std::is_invocable_v<F&, std::stop_token>;
-  const auto call = [&]([[maybe_unused]] const std::stop_token& token) -> decltype(auto) {
-    if constexpr (wants_token) {
-      return function(token);
-    } else {
-      return function();
-    }
-  };
-  ext::Slot<decltype(call({}))> result;
-  run_job(pool, [&](const std::stop_token& token) {
-    result.fill([&]() -> decltype(auto) { return call(token); });
-  });
-  return result.take();
+  if constexpr (std::is_invocable_v<F&, std::stop_token>) {
+    ext::Slot<std::invoke_result_t<F&, const std::stop_token&>> result;
+    run_job(pool, [&] {
+      with_stop_token([&](const std::stop_token& token) {
+        result.fill([&]() -> decltype(auto) { return function(token); });
+      });
+    });
+    return result.take();
+  } else {
+    ext::Slot<std::invoke_result_t<F&>> result;
+    run_job(pool, [&] { result.fill(function); });
+    return result.take();
+  }
 }
 
 }  // namespace detail

@@ -7,6 +7,7 @@
 #include <weft/ext/loop.hpp>
 #include <weft/ext/poller.hpp>
 
+#include "support/forecast.hpp"
 #include "support/host.hpp"
 
 namespace weft::detail {
@@ -21,6 +22,7 @@ class alignas(cache_line) Inbox {
  public:
   /// Any thread. Release, paired with the acquire in `take`; acquire, paired with `try_sleep`.
   void post(ext::Runnable& work) noexcept {
+    forecast_.note(&work);
     ext::Runnable* top = top_.load(std::memory_order_relaxed);
     do {
       work.next = top == mark() ? nullptr : top;
@@ -47,7 +49,9 @@ class alignas(cache_line) Inbox {
   /// All that has been posted, oldest first.
   ext::Runnable* take() noexcept {
     ext::Runnable* oldest = nullptr;
-    for (ext::Runnable* work = top_.exchange(nullptr, std::memory_order_acquire); work != nullptr;) {
+    ext::Runnable* work = top_.exchange(nullptr, std::memory_order_acquire);
+    forecast_.fetch();
+    while (work != nullptr) {
       oldest = std::exchange(work, std::exchange(work->next, oldest));
     }
     return oldest;
@@ -86,6 +90,7 @@ class alignas(cache_line) Inbox {
   std::atomic<ext::Poller*> sleeps_in_{nullptr};
   std::atomic<std::uint32_t> rings_{0};
   std::uint32_t rings_owed_ = 0;
+  Forecast forecast_;
 };
 
 }  // namespace weft::detail

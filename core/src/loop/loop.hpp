@@ -132,6 +132,7 @@ class Loop final : public Owner {
   Runnable* next_task() noexcept;
   void run_tasks() noexcept;
   inline bool slice_continues() noexcept;
+  inline bool inbox_calls() const noexcept;
   bool simulated_slice_continues() noexcept;
   void end_slice() noexcept;
   void empty_inbox() noexcept;
@@ -155,6 +156,7 @@ class Loop final : public Owner {
   bool crossed_threads_ = false;
   bool ending_ = false;
   bool time_next_slice_ = false;
+  std::uint8_t dispatches_ = 0;
   std::ptrdiff_t owed_to_stealable_ = 0;
   int slice_left_ = 0;
   int simulated_slice_left_ = 0;

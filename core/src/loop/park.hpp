@@ -15,6 +15,13 @@ inline bool Loop::slice_continues() noexcept {
   return detail::simulation != nullptr && simulated_slice_continues();
 }
 
+// Each look takes the inbox's cache line from a thread that is posting. What is posted goes to the back of
+// the ready queue, so while that is long, looking only now and then at most doubles its wait.
+inline bool Loop::inbox_calls() const noexcept {
+  constexpr std::size_t stride = 32;
+  return (ready_.size() < stride || dispatches_ % stride == 0) && !inbox_.empty();
+}
+
 [[gnu::always_inline]] inline void Loop::park() noexcept {
   detail::Fiber& self = *detail::local.fiber;
   Strand* const strand = detail::local.strand;
@@ -26,7 +33,8 @@ inline bool Loop::slice_continues() noexcept {
   const Runnable* const first = ready_.front();
   detail::Fiber* next = nullptr;
   if (first != nullptr && first->run == nullptr && phase_ == Phase::tasks && !ticks_pending_ &&
-      inbox_.empty() && stealable_.empty() && slice_continues()) {
+      !inbox_calls() && stealable_.empty() && slice_continues()) {
+    ++dispatches_;
     next = static_cast<detail::Fiber*>(ready_.pop());
   } else {
     next = std::exchange(idle_, static_cast<detail::Fiber*>(idle_->next));

@@ -116,8 +116,9 @@ inline bool Loop::stealable_turn() noexcept {
 }
 
 inline Runnable* Loop::next_task() noexcept {
-  if (!inbox_.empty()) [[unlikely]]
+  if (inbox_calls()) [[unlikely]]
     empty_inbox();
+  ++dispatches_;
   if (ready_.empty() || (!stealable_.empty() && stealable_turn())) {
     if (Runnable* work = stealable_.pop()) return work;
   }

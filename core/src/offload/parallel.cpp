@@ -2,13 +2,13 @@
 
 #include <atomic>
 #include <exception>
-#include <stop_token>
 
 #include <weft/cancel.hpp>
 #include <weft/context.hpp>
 #include <weft/waiter.hpp>
 
 #include "offload/fork_join.hpp"
+#include "offload/inner_stop.hpp"
 #include "support/host.hpp"
 #include "support/sanitizers.hpp"
 #include "task/named_work.hpp"
@@ -23,10 +23,7 @@ class ParallelLoop {
   ParallelLoop(std::size_t items, ext::FunctionRef<void(Block)> body)
       : items_(items), blocks_(std::min(items, most_blocks)), body_(body) {}
 
-  void run(const std::stop_token& callers_token) {
-    const bool shielded = local.strand != nullptr && local.strand->shielded();
-    const std::stop_callback forward(shielded ? std::stop_token() : callers_token,
-                                     [this] { stop_.request_stop(); });
+  void run() {
     if (local.fiber != nullptr || simulation != nullptr) {
       for (std::size_t index = 0; index < blocks_; ++index) run_block(index);
     } else {
@@ -57,7 +54,7 @@ class ParallelLoop {
   void run_block(std::size_t index) noexcept {
     if (failed_.load(std::memory_order_relaxed)) return;
     ext::Strand strand(work_, nullptr);
-    strand.cancel_on(token_);
+    strand.cancel_on(stop_.token());
     const CancelScope limit(CancelScope::Kind::plain, deadline_);
     const ContextGuard guard(context_);
     try {
@@ -66,7 +63,7 @@ class ParallelLoop {
     } catch (...) {
       if (failed_.exchange(true, std::memory_order_relaxed)) return;
       error_ = std::current_exception();
-      stop_.request_stop();
+      stop_.request();
     }
   }
 
@@ -76,8 +73,7 @@ class ParallelLoop {
   const Context context_ = Context::current();
   const TimePoint deadline_ = local.strand != nullptr ? local.strand->deadline() : never;
   NamedWork work_{"parallel loop"};
-  std::stop_source stop_;
-  const std::stop_token token_ = stop_.get_token();
+  InnerStop stop_;
   std::atomic<bool> failed_{false};  ///< Relaxed: it only chooses who writes `error_`.
   std::exception_ptr error_;         ///< Read after the join.
 };
@@ -85,7 +81,7 @@ class ParallelLoop {
 }  // namespace
 
 void run_blocks(std::size_t items, ext::FunctionRef<void(Block)> body) {
-  offload([&](const std::stop_token& token) { ParallelLoop(items, body).run(token); });
+  offload([&] { ParallelLoop(items, body).run(); });
 }
 
 }  // namespace weft::detail

@@ -11,6 +11,7 @@
 #include <weft/waiter.hpp>
 
 #include "loop/loop.hpp"
+#include "offload/inner_stop.hpp"
 
 namespace weft::detail {
 
@@ -24,31 +25,35 @@ constexpr auto tiny_job = 1us;
 constexpr auto standby = 250us;
 }  // namespace
 
-struct WorkerPool::Job : ext::Link<> {
-  explicit Job(ext::FunctionRef<void(const std::stop_token&)> its_function) : function(its_function) {
-    ext::add_reference();
-  }
+/// A thread of the pool. One stop source serves its jobs until one is cancelled, so a job allocates nothing.
+struct WorkerPool::Worker {
+  const Job* job = nullptr;  ///< The last that it took. Under `lock_`, as is `stop`.
+  std::stop_source stop;     ///< Whoever cancels the job takes it away.
+  std::stop_token token = stop.get_token();
+};
+
+/// It crosses between two cores twice, so it is kept to two cache lines.
+struct alignas(cache_line) WorkerPool::Job : Waiter, ext::Link<> {
+  explicit Job(ext::FunctionRef<void()> its_function) : function(its_function) { ext::add_reference(); }
   ~Job() { ext::drop_reference(); }
 
   void execute(ext::Work& work) noexcept {
     ext::Strand strand(work, nullptr);
-    strand.cancel_on(token);
+    strand.cancel_on(worker->token);
     local.context = context;
     try {
-      function(token);
+      function();
     } catch (...) {
       error = std::current_exception();
     }
     local.context = nullptr;
   }
 
-  ext::FunctionRef<void(const std::stop_token&)> function;
-  ContextNode* context = local.context;  ///< Borrowed from the caller, who waits.
-  std::stop_source stop;
-  std::stop_token token = stop.get_token();
-  std::exception_ptr error;
-  Waiter caller;
   Job* older = nullptr;  ///< In `incoming_`.
+  ext::FunctionRef<void()> function;
+  ContextNode* context = local.context;  ///< Borrowed from the caller, who waits.
+  Worker* worker = nullptr;              ///< Set under `lock_`, as it leaves the queue.
+  std::exception_ptr error;
 };
 
 struct WorkerPool::Sleeper : ext::Link<> {
@@ -64,6 +69,8 @@ struct WorkerPool::Arena : tbb::task_arena {
   }
 };
 
+void with_stop_token(ext::FunctionRef<void(const std::stop_token&)> body) { body(InnerStop().token()); }
+
 WorkerPool::WorkerPool(PoolKind kind, std::size_t size, bool may_spin)
     : kind_(kind), size_(size), may_spin_(may_spin) {}
 
@@ -77,36 +84,40 @@ void WorkerPool::close() noexcept {
   threads_.clear();
 }
 
-void WorkerPool::run(ext::FunctionRef<void(const std::stop_token&)> function) {
+void WorkerPool::run(ext::FunctionRef<void()> function) {
   // It parks anyway, and a yield for the budget's sake would let later callers overtake it.
   if (local.strand != nullptr && local.strand->interrupted()) checkpoint();
   Job job(function);
   submit(job);
   if (may_spin_) local.loop->expect_answer();
-  job.caller.park([&] {
-    if (withdraw(job)) return true;
-    if (this_task::cancelled()) job.stop.request_stop();
-    return false;
-  });
+  job.park([&] { return withdraw(job, this_task::cancelled()); });
   if (job.error) std::rethrow_exception(job.error);
 }
 
 void WorkerPool::submit(Job& job) noexcept {
+  forecast_.note(&job);
   job.older = incoming_.load(std::memory_order_relaxed);
   while (!incoming_.compare_exchange_weak(job.older, &job)) {
   }
   if (call_wanted_.load()) call_thread();
 }
 
-bool WorkerPool::withdraw(Job& job) noexcept {
-  const ext::SpinGuard guard(lock_);
+bool WorkerPool::withdraw(Job& job, bool or_stop) noexcept {
+  ext::SpinGuard guard(lock_);
   collect();
-  return job.unlink();
+  if (job.unlink()) return true;
+  if (or_stop && job.worker != nullptr && job.worker->job == &job) {
+    std::stop_source stop = std::move(job.worker->stop);
+    guard.unlock();
+    stop.request_stop();
+  }
+  return false;
 }
 
 void WorkerPool::collect() noexcept {
   if (incoming_.load() == nullptr) return;
   Job* job = incoming_.exchange(nullptr);
+  forecast_.fetch();
   streaming_ = job->older != nullptr;
   ext::List<Job> batch;
   for (; job != nullptr; job = job->older) batch.push_front(*job);
@@ -142,7 +153,7 @@ void WorkerPool::call_thread() noexcept {
     collect();
     while (Job* job = started_ == 0 ? jobs_.pop_front() : nullptr) {
       job->error = std::current_exception();
-      job->caller.wake();
+      job->wake();
     }
     // A thread may have gone to sleep in the trust that this one would come.
     const bool has_sleeper = asleep_ != 0;
@@ -166,11 +177,12 @@ void WorkerPool::add_thread() {
 
 void WorkerPool::work() noexcept {
   answer_call();
-  while (Job* job = next_job()) {
+  Worker worker;
+  while (Job* job = next_job(worker)) {
     if (simulation != nullptr) simulation->interleave();
     job->execute(work_);
     if (simulation != nullptr) simulation->interleave();
-    job->caller.wake();
+    job->wake();
   }
 }
 
@@ -190,7 +202,7 @@ void WorkerPool::answer_call() noexcept {
 }
 
 /// Null when the pool closes.
-WorkerPool::Job* WorkerPool::next_job() noexcept {
+WorkerPool::Job* WorkerPool::next_job(Worker& worker) noexcept {
   for (bool may_spin = may_spin_, spun = false;;) {
     ext::SpinGuard guard(lock_);
     if (std::exchange(spun, false)) {
@@ -200,6 +212,9 @@ WorkerPool::Job* WorkerPool::next_job() noexcept {
     if (jobs_.empty()) collect();
     if (Job* job = jobs_.pop_front()) {
       ++taken_;
+      if (!worker.stop.stop_possible()) worker = {};
+      worker.job = job;
+      job->worker = &worker;
       const bool call = can_call() && (!jobs_.empty() || incoming_.load() != nullptr);
       guard.unlock();
       if (call) call_thread();

@@ -13,6 +13,7 @@
 #include <weft/ext/spin_lock.hpp>
 #include <weft/offload.hpp>
 
+#include "support/forecast.hpp"
 #include "support/host.hpp"
 #include "task/named_work.hpp"
 
@@ -36,22 +37,23 @@ class WorkerPool {
   void close() noexcept;
 
   /// Waits. Loops only.
-  void run(ext::FunctionRef<void(const std::stop_token&)> function);
+  void run(ext::FunctionRef<void()> function);
 
   /// Whether the caller is one of its jobs.
   bool runs_caller() const noexcept { return local.strand != nullptr && &local.strand->work() == &work_; }
 
  private:
   struct Job;
+  struct Worker;
   struct Sleeper;
   struct Arena;
 
   void submit(Job& job) noexcept;
-  bool withdraw(Job& job) noexcept;
+  bool withdraw(Job& job, bool or_stop) noexcept;
   void call_thread() noexcept;
   void add_thread();
   void work() noexcept;
-  Job* next_job() noexcept;
+  Job* next_job(Worker& worker) noexcept;
   void answer_call() noexcept;
   void spin(bool lazily) noexcept;
 
@@ -69,6 +71,7 @@ class WorkerPool {
   /// are sequentially consistent, so one of them sees the other.
   alignas(cache_line) std::atomic<Job*> incoming_{nullptr};  ///< A stack. Emptied under `lock_`.
   std::atomic<bool> call_wanted_{true};                      ///< Written under `lock_`.
+  Forecast forecast_;
 
   alignas(cache_line) ext::SpinLock lock_;
   ext::List<Job> jobs_;  ///< Older than those in `incoming_`. Under `lock_`, as are the rest of this group.

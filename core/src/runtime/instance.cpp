@@ -110,11 +110,10 @@ void run(const Options& options, ext::FunctionRef<void()> main) {
   std::make_unique<Instance>(options)->run(main);
 }
 
-void run_job(PoolKind pool, ext::FunctionRef<void(const std::stop_token&)> job) {
+void run_job(PoolKind pool, ext::FunctionRef<void()> job) {
   if (local.loop != nullptr) return Instance::of(*local.loop).pool(pool).run(job);
   checkpoint();
-  const std::stop_token* const outer = local.strand != nullptr ? local.strand->stop_token() : nullptr;
-  job(outer != nullptr ? *outer : std::stop_token());
+  job();
 }
 
 }  // namespace detail
