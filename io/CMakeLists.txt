@@ -2,8 +2,8 @@ include(cmake/dependencies.cmake)
 
 weft_library(io src/bytes src/poll src/net src/tls src/system src/crypto src/deflate src/json src/regex)
 target_link_libraries(weft_io
-  PUBLIC weft::actors
-  PRIVATE PkgConfig::liburing OpenSSL::SSL PkgConfig::libdeflate ZLIB::ZLIB simdjson::simdjson Boost::json PkgConfig::re2)
+  PUBLIC weft::actors Boost::headers
+  PRIVATE PkgConfig::liburing OpenSSL::SSL PkgConfig::libdeflate ZLIB::ZLIB simdjson::simdjson PkgConfig::re2)
 
 weft_library(http src/http)
 target_link_libraries(weft_http

@@ -1,0 +1,218 @@
+// From a tape to a program's types. Nothing tracks the path: a `Mismatch` names its node, and the rest is
+// worked out from that.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <weft/ext/function_ref.hpp>
+#include <weft/io/json/describe.hpp>
+#include <weft/io/json/detail/tape.hpp>
+#include <weft/io/json/value.hpp>
+
+namespace weft::json::detail {
+
+using Reading = ext::FunctionRef<void(Node)>;
+
+/// Both call `reading` with the value, here or on the pool, and turn its mismatch into an `Error`.
+void read_text(std::string_view text, Reading reading);
+void read_value(const Value& value, Reading reading);
+
+[[noreturn]] void refuse(Node node, std::string_view reason);
+[[noreturn]] void refuse_kind(Node node, std::string_view expected);
+[[noreturn]] void refuse_name(Node node, std::span<const std::string_view> names);
+[[noreturn]] void refuse_length(Node array, std::size_t expected);
+[[noreturn]] void refuse_missing(Node object, std::string_view key);
+
+/// The bits of an integer within the bounds, however it is spelled.
+std::uint64_t read_integer(Node node, std::int64_t least, std::uint64_t most);
+double read_real(Node node, double most);
+
+/// These outlive the reading.
+Value keep(Node node);
+Object keep_members(Node node);
+
+inline std::string_view read_string(Node node) {
+  if (node.tag() != Tag::string) refuse_kind(node, "a string");
+  return node.text();
+}
+
+inline Node first_item(Node node) {
+  if (node.tag() != Tag::array) refuse_kind(node, "an array");
+  return node.inner();
+}
+
+inline Node first_key(Node node) {
+  if (node.tag() != Tag::object) refuse_kind(node, "an object");
+  return node.inner();
+}
+
+template <class T>
+void read(Node node, T& into, const ParseOptions& options);
+
+template <class T>
+void read_struct(Node node, T& into, const ParseOptions& options) {
+  constexpr auto& keys = Fields<T>::keys;
+  std::array<bool, keys.size()> seen{};
+  Node key = first_key(node);
+  const auto take = [&](auto index, auto& member) {
+    constexpr std::string_view name = Fields<T>::keys[index];
+    if (key.text() != name) return false;
+    if (std::exchange(seen[index], true)) refuse(key.inner(), "the field stands twice");
+    const Node value = key.inner();
+    read(value, member, options);
+    key = value.next();
+    return true;
+  };
+  // Keys mostly come in the order of the fields, so each round takes all that do.
+  while (key.tag() == Tag::string) {
+    const Node before = key;
+    Fields<T>::any(into,
+                   [&](auto index, auto& member) { return take(index, member) && key.tag() != Tag::string; });
+    if (key.word != before.word) continue;
+    if (!options.allow_unknown) refuse(key.inner(), "there is no such field");
+    key = key.inner().next();
+  }
+  if (options.allow_missing) return;
+  Fields<T>::any(into, [&]<class Member>(auto index, Member& /*member*/) {
+    if (!Optional<Member> && !SmartPointer<Member> && !seen[index])
+      refuse_missing(node, Fields<T>::keys[index]);
+    return false;
+  });
+}
+
+template <class Key>
+Key read_key(Node node, const ParseOptions& options) {
+  Key key{};
+  if constexpr (Integer<Key>) {
+    const std::string_view text = node.text();
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), key);
+    if (error != std::errc() || end != text.data() + text.size()) {
+      refuse(node, "expected a key that is an integer within its type's range");
+    }
+  } else {
+    read(node, key, options);
+  }
+  return key;
+}
+
+template <class T>
+void read_map(Node node, T& into, const ParseOptions& options) {
+  into.clear();
+  if constexpr (requires { into.reserve(0); }) {
+    if (node.tag() == Tag::object) into.reserve(node.count());
+  }
+  for (Node key = first_key(node); !key.is_end(); key = key.inner().next()) {
+    const auto [place, fresh] = into.try_emplace(read_key<typename T::key_type>(key, options));
+    if (!fresh) place->second = typename T::mapped_type();
+    read(key.inner(), place->second, options);
+  }
+}
+
+template <class T>
+void read_sequence(Node node, T& into, const ParseOptions& options) {
+  using Item = typename T::value_type;
+  Node item = first_item(node);
+  into.clear();
+  if constexpr (requires { into.reserve(0); }) {
+    // A long array of zeros must not claim the memory of as many large structs.
+    constexpr std::size_t bytes_per_word = 64;
+    if (node.count() * sizeof(Item) <= node.span() * bytes_per_word) into.reserve(node.count());
+  }
+  for (; !item.is_end(); item = item.next()) {
+    if constexpr (requires {
+                    { into.emplace_back() } -> std::same_as<Item&>;
+                  }) {
+      read(item, into.emplace_back(), options);
+    } else {
+      Item value{};
+      read(item, value, options);
+      into.insert(into.end(), std::move(value));
+    }
+  }
+}
+
+template <class T>
+void read_fixed(Node node, T& into, const ParseOptions& options) {
+  Node item = first_item(node);
+  const auto take = [&](auto& part) { read(std::exchange(item, item.next()), part, options); };
+  if constexpr (Range<T>) {
+    if (node.count() != std::size(into)) refuse_length(node, std::size(into));
+    for (auto& part : into) take(part);
+  } else {
+    if (node.count() != std::tuple_size_v<T>) refuse_length(node, std::tuple_size_v<T>);
+    [&]<std::size_t... index>(std::index_sequence<index...>) {
+      (take(get<index>(into)), ...);
+    }(std::make_index_sequence<std::tuple_size_v<T>>());
+  }
+}
+
+template <class Result, class Form>
+std::remove_cvref_t<Form> form_of(Result (*from)(Form));
+
+template <class T>
+void read(Node node, T& into, const ParseOptions& options) {
+  if constexpr (Converted<T>) {
+    decltype(form_of(&Convert<T>::from)) form{};
+    read(node, form, options);
+    try {
+      into = Convert<T>::from(std::move(form));
+    } catch (const std::invalid_argument& error) {
+      refuse(node, error.what());
+    }
+  } else if constexpr (std::same_as<T, bool>) {
+    if (node.tag() != Tag::yes && node.tag() != Tag::no) refuse_kind(node, "true or false");
+    into = node.tag() == Tag::yes;
+  } else if constexpr (Integer<T>) {
+    using Limits = std::numeric_limits<T>;
+    const bool plain = node.tag() == Tag::int64 && std::in_range<T>(static_cast<std::int64_t>(node.bits()));
+    into = static_cast<T>(plain ? node.bits() : read_integer(node, Limits::min(), Limits::max()));
+  } else if constexpr (std::same_as<T, double> || std::same_as<T, float>) {
+    const bool plain = std::same_as<T, double> && node.tag() == Tag::real;
+    // The largest float's shortest spelling is a little above it.
+    constexpr double most = std::same_as<T, float> ? 3.4028235e38 : std::numeric_limits<double>::max();
+    into = static_cast<T>(plain ? std::bit_cast<double>(node.bits()) : read_real(node, most));
+  } else if constexpr (NamedEnum<T>) {
+    const std::optional<T> found = enumerator<T>(read_string(node));
+    if (!found) refuse_name(node, Enumerators<T>::names);
+    into = *found;
+  } else if constexpr (std::same_as<T, std::string> || std::same_as<T, Bytes>) {
+    into = T(read_string(node));
+  } else if constexpr (std::same_as<T, Value>) {
+    into = keep(node);
+  } else if constexpr (std::same_as<T, Object>) {
+    into = keep_members(node);
+  } else if constexpr (Struct<T>) {
+    read_struct(node, into, options);
+  } else if constexpr (Optional<T>) {
+    if (node.tag() == Tag::null) return into.reset();
+    read(node, into.emplace(), options);
+  } else if constexpr (SmartPointer<T>) {
+    if (node.tag() == Tag::null) return into.reset();
+    auto* target = new std::remove_const_t<typename T::element_type>();
+    into.reset(target);
+    read(node, *target, options);
+  } else if constexpr (Map<T>) {
+    read_map(node, into, options);
+  } else if constexpr (Tuple<T> || std::is_array_v<T>) {
+    read_fixed(node, into, options);
+  } else if constexpr (Range<T> && requires { into.clear(); }) {
+    read_sequence(node, into, options);
+  } else {
+    static_assert(sizeof(T) == 0,
+                  "weft: JSON cannot be read into this type. It must own its data; a struct needs "
+                  "BOOST_DESCRIBE_STRUCT, an enum BOOST_DESCRIBE_ENUM, and any other type a json::Convert");
+  }
+}
+
+}  // namespace weft::json::detail

@@ -1,0 +1,136 @@
+#include "json/document.hpp"
+
+#include <mutex>
+#include <new>
+#include <unordered_map>
+#include <vector>
+
+#include <weft/ext/pool.hpp>
+
+namespace weft::json::detail {
+namespace {
+
+/// Up to here, walking a container is as fast as asking its index.
+constexpr std::size_t longest_walk = 32;
+
+/// The pool keeps what it is given.
+constexpr std::size_t largest_pooled = std::size_t{64} * 1024;
+
+}  // namespace
+
+/// A tape can only be walked, which would make a loop over positions or keys quadratic.
+struct StoredTape::Indexes {
+  /// Guards both. Nothing waits while it is held.
+  std::mutex lock;
+  std::unordered_map<const void*, std::vector<const std::uint64_t*>> arrays;
+  std::unordered_map<const void*, std::unordered_map<std::string_view, const std::uint64_t*>> objects;
+};
+
+ext::Ref<StoredTape> StoredTape::make(std::size_t word_count, std::size_t string_bytes) {
+  const std::size_t size = sizeof(StoredTape) + word_count * sizeof(std::uint64_t) + string_bytes;
+  auto* tape = new (size <= largest_pooled ? ext::allocate(size) : ::operator new(size)) StoredTape(size);
+  tape->words = reinterpret_cast<const std::uint64_t*>(tape + 1);
+  tape->strings = reinterpret_cast<const char*>(tape->words + word_count);
+  return ext::Ref<StoredTape>::adopt(tape);
+}
+
+ext::Ref<StoredTape> StoredTape::adopt(std::unique_ptr<std::uint64_t[]> its_words,
+                                       std::unique_ptr<std::uint8_t[]> its_strings) {
+  ext::Ref<StoredTape> tape = make(0, 0);
+  tape->words = its_words.get();
+  tape->strings = reinterpret_cast<const char*>(its_strings.get());
+  tape->adopted_words_ = std::move(its_words);
+  tape->adopted_strings_ = std::move(its_strings);
+  return tape;
+}
+
+StoredTape::~StoredTape() { delete indexes_.load(); }
+
+void StoredTape::destroy(Storage& storage) noexcept {
+  auto* tape = static_cast<StoredTape*>(&storage);
+  const std::size_t size = tape->size_;
+  tape->~StoredTape();
+  size <= largest_pooled ? ext::deallocate(tape, size) : ::operator delete(tape);
+}
+
+StoredTape::Indexes& StoredTape::indexes() {
+  Indexes* present = indexes_.load();
+  if (present != nullptr) return *present;
+  auto fresh = std::make_unique<Indexes>();
+  return indexes_.compare_exchange_strong(present, fresh.get()) ? *fresh.release() : *present;
+}
+
+std::optional<Node> StoredTape::item(Node array, std::size_t position) {
+  Node each = array.inner();
+  if (position <= longest_walk) {
+    for (; position > 0 && !each.is_end(); --position) each = each.next();
+    return each.is_end() ? std::nullopt : std::optional(each);
+  }
+  Indexes& all = indexes();
+  const std::lock_guard hold(all.lock);
+  auto& index = all.arrays[array.word];
+  if (index.empty()) {
+    index.reserve(size_of(array));
+    for (; !each.is_end(); each = each.next()) index.push_back(each.word);
+  }
+  return position < index.size() ? std::optional(Node{this, index[position]}) : std::nullopt;
+}
+
+std::optional<Node> StoredTape::member(Node object, std::string_view key) {
+  if (object.count() <= longest_walk) {
+    std::optional<Node> last;
+    for (Node each = object.inner(); !each.is_end(); each = each.inner().next()) {
+      if (each.text() == key) last = each.inner();
+    }
+    return last;
+  }
+  Indexes& all = indexes();
+  const std::lock_guard hold(all.lock);
+  auto& index = all.objects[object.word];
+  if (index.empty()) {
+    std::remove_reference_t<decltype(index)> whole(object.count());
+    for (Node each = object.inner(); !each.is_end(); each = each.inner().next()) {
+      whole[each.text()] = each.inner().word;
+    }
+    index = std::move(whole);
+  }
+  const auto found = index.find(key);
+  return found != index.end() ? std::optional(Node{this, found->second}) : std::nullopt;
+}
+
+Node Access::node(const Value& value) noexcept {
+  if (value.storage_ && value.index_ < mark<Object>) {
+    const auto* tape = static_cast<const StoredTape*>(value.storage_.get());
+    return {tape, tape->words + value.index_};
+  }
+  static constexpr std::array<std::uint64_t, 2> null{0, word_of(Tag::null)};
+  static constexpr std::array<std::uint64_t, 3> array{0, word_of(Tag::array) | 3, word_of(Tag::array_end)};
+  static constexpr std::array<std::uint64_t, 3> object{0, word_of(Tag::object) | 3, word_of(Tag::object_end)};
+  static constexpr std::array<Tape, 3> tapes{{{null.data()}, {array.data()}, {object.data()}}};
+  const Tape& tape = tapes[!value.storage_ ? 0 : value.index_ == mark<Array> ? 1 : 2];
+  return {&tape, tape.words + 1};
+}
+
+std::size_t size_of(Node container) noexcept {
+  if (container.count() < Node::most_counted) return container.count();
+  std::size_t nodes = 0;
+  for (Node each = container.inner(); !each.is_end(); each = each.next()) ++nodes;
+  return container.tag() == Tag::object ? nodes / 2 : nodes;
+}
+
+Value keep(Node node) {
+  if (node.tag() == Tag::null) return {};
+  StoredTape& tape = source_of(node).stored();
+  tape.retain();
+  return Access::make(ext::Ref<weft::detail::Storage>::adopt(&tape), node.word - node.tape->words);
+}
+
+Object keep_members(Node node) {
+  std::vector<Object::Member> members;
+  Node key = first_key(node);
+  members.reserve(node.count());
+  for (; !key.is_end(); key = key.inner().next()) members.emplace_back(key.text(), keep(key.inner()));
+  return Object(std::move(members));
+}
+
+}  // namespace weft::json::detail

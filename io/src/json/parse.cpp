@@ -1,0 +1,136 @@
+#include <simdjson.h>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <new>
+
+#include <weft/io/json.hpp>
+#include <weft/offload.hpp>
+
+#include "bytes/work.hpp"
+#include "json/document.hpp"
+#include "json/mismatch.hpp"
+#include "json/syntax.hpp"
+
+namespace weft::json::detail {
+namespace {
+
+/// This much takes from 30 to 200 microseconds. Below it, two trips between threads would show in the total.
+constexpr std::size_t parse_in_place = std::size_t{64} * 1024;
+
+/// A thread keeps its parser for texts up to this size. A larger text has one of its own.
+constexpr std::size_t largest_kept = std::size_t{1024} * 1024;
+
+/// A text that nests deeper is read on the pool, whose threads have large stacks.
+constexpr std::size_t shallow = 32;
+
+/// simdjson, with the buffers that it needs.
+class Parser final : public Source {
+ public:
+  Parser(std::size_t capacity, std::size_t depth)
+      : capacity_(std::max(capacity, simdjson::dom::MINIMAL_DOCUMENT_CAPACITY)),
+        padded_(std::make_unique_for_overwrite<char[]>(capacity_ + simdjson::SIMDJSON_PADDING)) {
+    if (parser_.allocate(capacity_, depth + 1) != simdjson::SUCCESS ||
+        parser_.doc.allocate(capacity_) != simdjson::SUCCESS) {
+      throw std::bad_alloc();
+    }
+    words = parser_.doc.tape.get();
+    strings = reinterpret_cast<const char*>(parser_.doc.string_buf.get());
+    deep = depth > shallow;
+  }
+
+  std::size_t capacity() const noexcept { return capacity_; }
+
+  simdjson::error_code parse(std::string_view text) noexcept {
+    std::fill_n(std::copy(text.begin(), text.end(), padded_.get()), simdjson::SIMDJSON_PADDING, ' ');
+    return parser_.parse(padded_.get(), text.size(), false).error();
+  }
+
+  /// `text` is what the program gave.
+  void read(std::string_view text, Reading reading) {
+    try {
+      reading({this, words + 1});
+    } catch (const Mismatch& mismatch) {
+      throw error_at_token(text, mismatch.tokens_before(), mismatch.reason, mismatch.path());
+    }
+    stored_ = {};
+  }
+
+  StoredTape& stored() override {
+    if (!stored_) {
+      stored_ = capacity_ > largest_kept
+                    ? StoredTape::adopt(std::move(parser_.doc.tape), std::move(parser_.doc.string_buf))
+                    : copy();
+      stored_->deep = deep;
+    }
+    return *stored_;
+  }
+
+ private:
+  ext::Ref<StoredTape> copy() const {
+    const std::uint64_t* end = Node{this, words + 1}.next().word;
+    const std::size_t string_bytes = strings_before(end);
+    ext::Ref<StoredTape> tape = StoredTape::make(end - words, string_bytes + string_padding);
+    std::copy(words, end, const_cast<std::uint64_t*>(tape->words));
+    std::fill_n(std::copy_n(strings, string_bytes, const_cast<char*>(tape->strings)), string_padding, '\0');
+    return tape;
+  }
+
+  /// Where the last string ends. A number's bits may look like any word, but only they follow an odd run of
+  /// words that look like a number's tag.
+  std::size_t strings_before(const std::uint64_t* end) const noexcept {
+    const auto is_number_tag = [&](const std::uint64_t* at) {
+      return Node{this, at}.is_number() && *at << 8 == 0;
+    };
+    for (Node node{this, end - 1}; node.word > words; --node.word) {
+      if (node.tag() != Tag::string) continue;
+      const std::uint64_t* run = node.word;
+      while (is_number_tag(run - 1)) --run;
+      if ((node.word - run) % 2 == 0) return node.text().end() - strings;
+    }
+    return 0;
+  }
+
+  std::size_t capacity_;
+  std::unique_ptr<char[]> padded_;
+  simdjson::dom::parser parser_;
+  ext::Ref<StoredTape> stored_;
+};
+
+/// For a text that was refused: it has an error, nests deeply, or has an integer of more than 64 bits.
+void read_unusual(std::string_view text, Reading reading) {
+  const std::string respelled = check_syntax(text);
+  offload([&] {
+    Parser parser(respelled.size(), max_depth);
+    if (const simdjson::error_code error = parser.parse(respelled))
+      throw Error(simdjson::error_message(error));
+    parser.read(text, reading);
+  });
+}
+
+void read_here(std::string_view text, Reading reading) {
+  // It is taken out while in use, since a program's `Convert` may parse or wait.
+  thread_local std::unique_ptr<Parser> kept;
+  const bool keeps = text.size() <= largest_kept;
+  std::unique_ptr<Parser> parser = keeps ? std::move(kept) : nullptr;
+  if (!parser || parser->capacity() < text.size()) {
+    parser = std::make_unique<Parser>(keeps ? std::bit_ceil(text.size()) : text.size(), shallow);
+  }
+  const bool parsed = parser->parse(text) == simdjson::SUCCESS;
+  if (parsed) parser->read(text, reading);
+  if (keeps) kept = std::move(parser);
+  parser.reset();
+  if (!parsed) read_unusual(text, reading);
+}
+
+}  // namespace
+
+void read_text(std::string_view text, Reading reading) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  if (text.size() > simdjson::SIMDJSON_MAXSIZE_BYTES) throw Error("the text is longer than 4 GiB");
+  io::compute(text.size() <= parse_in_place, [&] { read_here(text, reading); });
+}
+
+}  // namespace weft::json::detail

@@ -1,0 +1,301 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include <weft/io/json.hpp>
+#include <weft/offload.hpp>
+#include <weft/waiter.hpp>
+
+#include "bytes/buffer.hpp"
+#include "json/document.hpp"
+#include "json/syntax.hpp"
+
+namespace weft::json::detail {
+namespace {
+
+/// This much takes from 30 to 200 microseconds. Below it, two trips between threads would show in the total.
+constexpr std::size_t write_in_place = std::size_t{64} * 1024;
+constexpr std::size_t never_due = SIZE_MAX;
+
+/// The compiler makes vector instructions of these on any machine.
+using Block = signed char __attribute__((vector_size(string_padding)));
+
+Block load(const char* text) {
+  Block block;
+  std::memcpy(&block, text, sizeof block);
+  return block;
+}
+
+/// How many bytes at the start of `block` go into a string as they are.
+template <bool known_utf8>
+std::size_t plain_bytes(Block block) {
+  static_assert(std::endian::native == std::endian::little);
+  const Block odd = known_utf8 ? block >> 5 == 0 : block < ' ';
+  const auto [low, high] =
+      std::bit_cast<std::array<std::uint64_t, 2>>(odd | (block == '"') | (block == '\\'));
+  return (low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(high)) / 8;
+}
+
+/// Up to 16 bytes, with zeros after them, and without touching what follows.
+Block load_short(const char* text, std::size_t size) {
+  const auto part = [&]<class T>(T word, std::size_t offset) -> std::uint64_t {
+    std::memcpy(&word, text + offset, sizeof word);
+    return word;
+  };
+  std::array<std::uint64_t, 2> words{};
+  if (size > 8) {
+    words = {part(std::uint64_t{}, 0), part(std::uint64_t{}, size - 8) >> (16 - size) * 8};
+  } else if (size >= 4) {
+    words[0] = part(std::uint32_t{}, 0) | part(std::uint32_t{}, size - 4) << (size - 4) * 8;
+  } else {
+    for (std::size_t i = 0; i < size; ++i) words[0] |= part(std::uint8_t{}, i) << i * 8;
+  }
+  return std::bit_cast<Block>(words);
+}
+
+/// Writes the first character of `text`, which is not plain, in at most 6 bytes. Returns its length.
+std::size_t put_special(std::string_view text, char*& out) {
+  const auto put = [&](std::string_view part) {
+    for (const char c : part) *out++ = c;
+  };
+  const auto byte = static_cast<unsigned char>(text[0]);
+  switch (byte) {
+    case '"': put("\\\""); break;
+    case '\\': put("\\\\"); break;
+    case '\n': put("\\n"); break;
+    case '\r': put("\\r"); break;
+    case '\t': put("\\t"); break;
+    case '\b': put("\\b"); break;
+    case '\f': put("\\f"); break;
+    default:
+      if (byte < ' ') {
+        put(byte < 16 ? "\\u000" : "\\u001");
+        *out++ = "0123456789abcdef"[byte & 15];
+      } else if (const std::size_t length = character_length(text)) {
+        put(text.substr(0, length));
+        return length;
+      } else {
+        put("\xEF\xBF\xBD");
+      }
+  }
+  return 1;
+}
+
+/// Lays out compact JSON.
+Bytes indented(std::string_view text, unsigned indent) {
+  std::string out;
+  std::size_t depth = 0;
+  const auto new_line = [&] { out.append(1, '\n').append(depth * indent, ' '); };
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') {
+      const std::size_t start = at++;
+      for (; text[at] != '"'; ++at) at += text[at] == '\\';
+      out += text.substr(start, at - start);
+    } else if (c == ']' || c == '}') {
+      --depth;
+      if (text[at - 1] != '[' && text[at - 1] != '{') new_line();
+    }
+    out += c;
+    if (c == ':') out += ' ';
+    if (c == '[' || c == '{') ++depth;
+    if ((c == ',' || c == '[' || c == '{') && text[at + 1] != ']' && text[at + 1] != '}') new_line();
+  }
+  return Bytes(std::move(out));
+}
+
+}  // namespace
+
+/// Most texts fit on the stack, and are then copied to a block of their own size.
+struct Writer::Output {
+  std::array<char, 1024> first;
+  io::Buffer rest;
+};
+
+/// The parts of `Writer` that know about tapes.
+struct TapeWriter {
+  /// A parsed string is UTF-8, and has padding after it.
+  template <bool parsed>
+  static void string(Writer& out, std::string_view text) {
+    constexpr std::size_t slack = sizeof(Block) + 8;
+    char* at = out.room(text.size() + slack);
+    *at++ = '"';
+    while (!text.empty()) {
+      const Block block =
+          parsed || text.size() >= sizeof(Block) ? load(text.data()) : load_short(text.data(), text.size());
+      std::memcpy(at, &block, sizeof block);
+      const std::size_t plain = plain_bytes<parsed>(block);
+      if (plain >= text.size()) {
+        at += text.size();
+        break;
+      }
+      if (plain == sizeof block) {
+        at += sizeof block;
+        text.remove_prefix(sizeof block);
+        continue;
+      }
+      out.at_ = at + plain;
+      text.remove_prefix(plain);
+      do {
+        text.remove_prefix(put_special(text, out.at_));
+        at = out.room(text.size() + slack);
+      } while (!parsed && !text.empty() && static_cast<signed char>(text[0]) < 0);
+    }
+    *at++ = '"';
+    *at++ = ',';
+    out.at_ = at;
+  }
+
+  /// Where a walk over a tape stands. It needs no recursion.
+  struct Walk {
+    Node node;
+    const std::uint64_t* end;
+    bool key_next = false;
+    /// For each level, whether it is an object.
+    std::array<bool, max_depth + 1> keyed;
+    std::size_t depth = 0;
+  };
+
+  static void walk(Writer& out, Walk& state) {
+    bool key_next = state.key_next;
+    for (Node node = state.node; node.word != state.end; ++node.word) {
+      const Tag tag = node.tag();
+      if (out.due() || (tag == Tag::string && node.text().size() > out.due_at_)) [[unlikely]] {
+        state.node = node;
+        state.key_next = key_next;
+        return out.on_pool([&] { walk(out, state); });
+      }
+      if (tag == Tag::string) {
+        string<true>(out, node.text());
+        if (std::exchange(key_next, false)) {
+          out.end_key();
+          continue;
+        }
+      } else if (node.is_container()) {
+        out.open(static_cast<char>(tag));
+        state.keyed[++state.depth] = tag == Tag::object;
+      } else if (node.is_end()) {
+        out.close(static_cast<char>(tag));
+        --state.depth;
+      } else {
+        atom(out, node);
+        node.word += node.is_number();
+      }
+      key_next = state.keyed[state.depth];
+    }
+  }
+
+  static void atom(Writer& out, Node node) {
+    switch (node.tag()) {
+      case Tag::int64: return out.integer(static_cast<std::int64_t>(node.bits()));
+      case Tag::uint64: return out.integer(node.bits());
+      case Tag::real: return out.real(std::bit_cast<double>(node.bits()));
+      case Tag::yes: return out.raw("true,");
+      case Tag::no: return out.raw("false,");
+      default: return out.raw("null,");
+    }
+  }
+
+  static void container(Writer& out, Node node) {
+    Walk state;
+    state.node = node;
+    state.end = node.next().word;
+    state.keyed[0] = false;
+    walk(out, state);
+  }
+};
+
+Writer::Writer(Output& output) noexcept
+    : output_(output),
+      start_(output.first.data()),
+      at_(start_),
+      end_(start_ + output.first.size()),
+      due_at_(write_in_place) {}
+
+Bytes Writer::run(Body body, const WriteOptions& options, bool as_line) {
+  checkpoint();
+  Output output;
+  Writer out(output);
+  body(out);
+  as_line ? void(out.at_[-1] = '\n') : void(--out.at_);
+  const std::string_view text(out.start_, out.size());
+  if (options.indent > 0) {
+    const auto lay_out = [&] { return indented(text, options.indent); };
+    return text.size() > output.first.size() * 4 ? offload(lay_out) : lay_out();
+  }
+  if (out.start_ == output.first.data()) return Bytes(text);
+  output.rest.commit(text.size() - output.rest.size());
+  return output.rest.take(text.size());
+}
+
+void Writer::on_pool(ext::FunctionRef<void()> rest) {
+  // After a deep part, the levels above hand over their rest too, or each of many such parts would make a
+  // trip.
+  const bool was_deep = due_at_ == 0;
+  due_at_ = never_due;
+  offload(rest);
+  due_at_ = was_deep ? 0 : size() + write_in_place;
+}
+
+void Writer::grow(std::size_t count) {
+  io::Buffer& buffer = output_.rest;
+  const std::size_t used = size();
+  if (start_ == output_.first.data()) {
+    buffer.reserve(4 * output_.first.size() + count);
+    buffer.append({start_, used});
+  } else {
+    buffer.commit(used - buffer.size());
+    // Copying what a job has written is itself too much for a loop.
+    const auto move = [&] { buffer.reserve(count); };
+    used > 16 * write_in_place ? offload(move) : move();
+  }
+  at_ = buffer.end();
+  start_ = at_ - used;
+  end_ = at_ + buffer.room();
+}
+
+void Writer::descend() {
+  if (depth_ > max_depth) refuse("the nesting is deeper than " + std::to_string(max_depth));
+  if (due_at_ != never_due) due_at_ = 0;
+}
+
+template <class T>
+void Writer::floating(T number) {
+  if (!std::isfinite(number)) refuse(std::isnan(number) ? "JSON has no NaN" : "JSON has no infinity");
+  char* start = room(longest_number);
+  at_ = std::to_chars(start, start + longest_number, number).ptr;
+  // Read as an integer, it would lose the sign of zero, or overflow.
+  if (number == std::trunc(number) && std::find(start, at_, 'e') == at_) at_ = std::copy_n(".0", 2, at_);
+  *at_++ = ',';
+}
+
+void Writer::real(double number) { floating(number); }
+void Writer::real(float number) { floating(number); }
+
+void Writer::string(std::string_view text) {
+  if (text.size() > write_in_place && due_at_ != never_due) return on_pool([&] { string(text); });
+  TapeWriter::string<false>(*this, text);
+}
+
+void Writer::value(const Value& value) {
+  if (const auto* array = Access::built<Array>(value)) return put(*this, array->content);
+  if (const auto* object = Access::built<Object>(value)) return put(*this, object->content);
+  const Node node = Access::node(value);
+  if (node.is_container()) return TapeWriter::container(*this, node);
+  node.tag() == Tag::string ? string(node.text()) : TapeWriter::atom(*this, node);
+}
+
+void Writer::refuse(std::string_view reason) {
+  // The text so far breaks off at the value, so its syntax error has the path.
+  std::string path;
+  try {
+    offload([&] { check_syntax({start_, size()}); });
+  } catch (const Error& error) {
+    path = error.path();
+  }
+  throw WriteError(Error(std::string(reason), path).what());
+}
+
+}  // namespace weft::json::detail

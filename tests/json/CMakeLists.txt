@@ -1,0 +1,1 @@
+weft_test(json LINK weft::io)
