@@ -1,6 +1,8 @@
 // The HTTP server, and all of <weft/io.hpp>. Link `weft::http`.
 #pragma once
 
+#include <weft/flow.hpp>
+#include <weft/http/events.hpp>
 #include <weft/http/request.hpp>
 #include <weft/http/response.hpp>
 #include <weft/http/router.hpp>

@@ -44,6 +44,9 @@ class Resident : public ext::Counted {
   Resident();
   ~Resident() override;
 
+  /// For a constructor: the home is the calling loop, and not the first caller's.
+  void stay_here() noexcept { home_.store(origin_); }
+
   // The rest is for the home loop.
 
   /// What the first call attaches to the home loop, or null if there is nothing to poll.

@@ -1,17 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include <weft/http/body.hpp>
 #include <weft/http/headers.hpp>
 #include <weft/io/address.hpp>
 #include <weft/io/bytes.hpp>
 
 namespace weft::http {
 
-/// A request that has arrived in full. Its views last as long as it does, and a copy shares its memory, so it
-/// can go into a message. Any thread; nothing here waits.
+enum class Version : std::uint8_t { http10, http11, http2 };
+
+/// A request that has arrived: in full, unless its route streams the body. Its views last as long as it does,
+/// and a copy shares its memory, so it can go into a message. Any thread; nothing here waits.
 class Request {
  public:
   std::string_view method() const noexcept { return method_; }
@@ -35,8 +39,21 @@ class Request {
   std::optional<std::string_view> header(std::string_view name) const noexcept { return headers_.find(name); }
   Headers headers() const noexcept { return headers_; }
 
-  /// The whole body, without chunk framing.
-  Bytes body() const noexcept { return body_; }
+  /// The whole body, without chunk framing. Throws `std::logic_error` if the route has `stream_body`.
+  Bytes body() const {
+    if (streams_body_) refuse_whole_body();
+    return body_;
+  }
+
+  /// The body, in pieces. If the route has `stream_body`, it can be run once, from any thread, until the
+  /// request ends, and the client sends only as fast as it is read. It then fails with an `Error` if the body
+  /// is malformed, cut short or stalled.
+  BodyFlow body_stream() const;
+
+  Version version() const noexcept { return version_; }
+
+  /// Whether it came over TLS.
+  bool is_secure() const noexcept { return is_secure_; }
 
   const Address& peer() const noexcept { return peer_; }
 
@@ -46,6 +63,7 @@ class Request {
   Bytes head_;          ///< What the views point into.
   Bytes decoded_path_;  ///< Empty unless the path has an escape.
   Bytes body_;
+  ext::Ref<ext::Counted> inflow_;  ///< The body, if it is still arriving.
   std::string_view method_;
   std::string_view target_;
   std::string_view path_;
@@ -53,6 +71,12 @@ class Request {
   std::string_view host_;
   Headers headers_;
   Address peer_;
+  Version version_ = Version::http11;
+  bool is_secure_ = false;
+  bool streams_body_ = false;
+
+ private:
+  [[noreturn]] static void refuse_whole_body();
 };
 
 }  // namespace weft::http

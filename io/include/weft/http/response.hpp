@@ -1,11 +1,14 @@
 #pragma once
 
+#include <concepts>
+#include <cstdint>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include <weft/http/body.hpp>
 #include <weft/http/headers.hpp>
 #include <weft/io/bytes.hpp>
 
@@ -23,7 +26,18 @@ class Response {
   Response(const std::string& text) : Response(std::string_view(text)) {}
 
   /// 200, as `application/octet-stream`. The bytes are shared, not copied.
-  Response(Bytes bytes) noexcept : body_(std::move(bytes)), implied_type_("application/octet-stream") {}
+  Response(Bytes bytes) noexcept : body_(std::move(bytes)), implied_type_(bytes_type) {}
+
+  /// 200, streamed from a flow of `Bytes` or of text, as `set_stream` describes.
+  template <std::convertible_to<std::string_view> T, class Body>
+  Response(const Flow<T, Body>& pieces, std::optional<std::uint64_t> length = std::nullopt)
+      : implied_type_(std::same_as<T, Bytes> ? bytes_type : text_type) {
+    if constexpr (std::same_as<T, Bytes>) {
+      set_stream(pieces, length);
+    } else {
+      set_stream(pieces.map([](const T& text) { return Bytes(std::string_view(text)); }), length);
+    }
+  }
   // NOLINTEND(google-explicit-constructor)
 
   /// With no body. Throws `std::invalid_argument` unless `status` is from 200 to 599.
@@ -35,7 +49,25 @@ class Response {
   int status() const noexcept { return status_; }
   void set_status(int status);
 
+  /// Empty if the response is streamed.
   const Bytes& body() const noexcept { return body_; }
+
+  /// In place of any body or stream. The headers and the implied type stay.
+  void set_body(Bytes body) noexcept;
+
+  bool is_streamed() const noexcept { return is_streamed_ && sequel_; }
+
+  /// The body as a flow, whether or not it is streamed.
+  BodyFlow stream() const;
+
+  /// As `set_body`. The server runs the flow after the handler, as part of the request, in the context in
+  /// which the response first became streamed. It runs only as fast as the client reads, is cancelled if the
+  /// client leaves, and is not run for HEAD. A failure before its first byte is answered as the handler's
+  /// would be. After that, and if it does not add up to `length`, the response is broken off.
+  void set_stream(const BodyFlow& pieces, std::optional<std::uint64_t> length = std::nullopt);
+
+  /// The size of the body, unless it is streamed and none was given.
+  std::optional<std::uint64_t> length() const noexcept;
 
   /// The `Content-Type` that goes with the kind of body. Empty once that header has been given.
   std::string_view implied_type() const noexcept { return implied_type_; }
@@ -59,13 +91,22 @@ class Response {
     return std::move(set_header(name, value));
   }
 
+  /// Removes all headers of that name.
+  void remove_header(std::string_view name);
+
  private:
+  friend struct Streamed;
+  friend class Upgrade;
+
   static constexpr std::string_view text_type = "text/plain; charset=utf-8";
+  static constexpr std::string_view bytes_type = "application/octet-stream";
 
   Bytes body_;
   std::string_view implied_type_;
   std::string headers_;
+  ext::Ref<ext::Counted> sequel_;  ///< A `Streamed`, an `Upgrade` or nothing.
   int status_ = 200;
+  bool is_streamed_ = false;
 };
 
 /// Thrown by a handler, it becomes a response with this status and text, and is not logged.

@@ -15,6 +15,9 @@ namespace weft::http {
 struct RouteOptions {
   /// Cancels the handler when the client closes the connection, or only its sending half.
   bool cancel_on_disconnect = false;
+  /// Calls the handler as soon as the head has arrived. It reads the body, which has no limit, from
+  /// `Request::body_stream`.
+  bool stream_body = false;
 };
 
 /// A function that answers requests. It takes a `Request&`, and returns text, `Bytes`, a `Response`, or
@@ -40,8 +43,9 @@ class Handler {
       function(request);
       return Response(204);
     } else {
-      static_assert(std::is_convertible_v<Result, Response>,
-                    "a handler returns text, weft::Bytes, a weft::http::Response or nothing");
+      static_assert(
+          std::is_convertible_v<Result, Response>,
+          "a handler returns text, weft::Bytes, a flow of either, a weft::http::Response or nothing");
       return function(request);
     }
   }

@@ -7,7 +7,7 @@
 
 #include <weft/errors.hpp>
 
-#include "http/server/call.hpp"
+#include "http/h1/exchange.hpp"
 
 namespace weft::http::h1 {
 namespace {
@@ -18,18 +18,22 @@ constexpr int requests_in_turn = 64;
 /// How long a client that is still sending may take to notice the last response.
 constexpr std::chrono::seconds linger_time(5);
 
+/// How long a flow may be silent after its client has closed the sending half.
+constexpr std::chrono::seconds silence_time(1);
+
 }  // namespace
 
 Connection::Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept
-    : Stream(std::move(fd)),
+    : Wire(shard, std::move(fd), peer),
       Runnable([](Runnable& self) noexcept { static_cast<Connection&>(self).work(); }),
-      Alarm([](Alarm& self) noexcept { static_cast<Connection&>(self).check_time(); }),
-      shard_(shard),
-      peer_(peer) {
+      Alarm([](Alarm& self) noexcept { static_cast<Connection&>(self).check_time(); }) {
   set_referenced(false);
 }
 
-Connection::~Connection() { shard_.remove(*this); }
+Connection::~Connection() {
+  protocol_.reset();
+  shard().remove(*this);
+}
 
 void Connection::open(Shard& shard, io::Fd fd, const Address& peer) {
   std::unique_ptr<Connection> unattached(new Connection(shard, std::move(fd), peer));
@@ -53,11 +57,13 @@ void Connection::work() noexcept {
       if (served == requests_in_turn || !ext::spend_budget()) return ext::schedule(*this, ext::Queue::io);
     }
   } catch (...) {
-    report_error("http connection from " + peer_.text(), std::current_exception());
+    report_error("http connection from " + peer().text(), std::current_exception());
     close();
   }
   working_ = false;
-  if (released_) {
+  if (phase_ == Phase::leaving) [[unlikely]] {
+    start_protocol();
+  } else if (released_) {
     delete this;
   } else {
     rest();
@@ -68,7 +74,7 @@ void Connection::work() noexcept {
 void Connection::rest() noexcept {
   if (closing()) return;
   if (aborted_ || input_error() != 0) return close();
-  if (phase_ == Phase::serving && is_between_requests() && (input_ended() || shard_.draining())) {
+  if (phase_ == Phase::serving && is_between_requests() && (input_ended() || shard().draining())) {
     phase_ = Phase::finishing;
     client_done_ = output().empty();
   }
@@ -89,19 +95,21 @@ void Connection::finish() noexcept {
   receive_up_to(high_water);
   if (!output().empty()) return await_client(Awaited::nothing);
   if (client_done_ || input_ended()) return close();
-  if (std::exchange(phase_, Phase::lingering) != Phase::lingering) ::shutdown(fd(), SHUT_WR);
+  if (std::exchange(phase_, Phase::lingering) != Phase::lingering) end_output();
   await_client(Awaited::end);
 }
 
 void Connection::await_client(Awaited awaited) noexcept {
-  // Only a body gets more time by making progress.
-  if (std::exchange(awaited_, awaited) == awaited && awaited != Awaited::body) return;
+  // Only a body, in either direction, gets more time by making progress.
+  const bool is_body = awaited == Awaited::body || awaited == Awaited::flow;
+  if (std::exchange(awaited_, awaited) == awaited && !is_body) return;
   switch (awaited) {
     case Awaited::nothing: return;
     case Awaited::request: deadline_ = options().idle_timeout.from_now(); break;
     case Awaited::head: deadline_ = options().header_timeout.from_now(); break;
     case Awaited::body: deadline_ = options().stall_timeout.from_now(); break;
     case Awaited::end: deadline_ = now() + linger_time; break;
+    case Awaited::flow: deadline_ = now() + silence_time; break;
   }
   if (!armed() || deadline_ < deadline()) arm(deadline_);
 }
@@ -109,20 +117,50 @@ void Connection::await_client(Awaited awaited) noexcept {
 void Connection::check_time() noexcept {
   if (awaited_ == Awaited::nothing || closing()) return;
   if (now() < deadline_) return arm(deadline_);
+  if (awaited_ == Awaited::flow) {
+    if (exchange_ == nullptr) return;
+    if (exchange_->call().is_streaming() && output().empty()) return exchange_->call().client_lost();
+    return await_client(Awaited::flow);
+  }
   // If the loop was held up, what the client sent in time may be unread, so `work` decides after a poll.
   expired_ = true;
   wake();
 }
 
+/// Closes so that the client cannot take what it has got for the whole.
+void Connection::reset() noexcept {
+  if (closing()) return;
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  setsockopt(fd(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+  close();
+}
+
+void Connection::hand_over(std::unique_ptr<Protocol> protocol) noexcept {
+  protocol_ = std::move(protocol);
+  phase_ = Phase::leaving;
+  awaited_ = Awaited::nothing;
+  disarm();
+}
+
+void Connection::start_protocol() noexcept {
+  phase_ = Phase::left;
+  protocol_->start();
+  if (shard().draining()) protocol_->drain();
+  if (aborted_) protocol_->abort();
+  if (released_) protocol_->on_closed();
+}
+
 void Connection::on_input() noexcept {
-  if (call_ != nullptr && input_ended()) call_->client_left();
+  if (phase_ == Phase::left) return protocol_->on_input();
+  if (exchange_ != nullptr) return exchange_->notice();
   if (awaited_ == Awaited::body) expired_ = false;
   wake();
 }
 
 void Connection::on_output() noexcept {
+  if (phase_ == Phase::left) return protocol_->on_output();
+  if (exchange_ != nullptr) exchange_->notice();
   if (output_error() != 0) {
-    if (call_ != nullptr) call_->client_left();
     close();
   } else if (!input().empty()) {
     wake();
@@ -132,6 +170,7 @@ void Connection::on_output() noexcept {
 }
 
 void Connection::on_closed() noexcept {
+  if (phase_ == Phase::left) return protocol_->on_closed();
   if (working_) {
     released_ = true;
   } else {
@@ -139,11 +178,15 @@ void Connection::on_closed() noexcept {
   }
 }
 
-void Connection::drain() noexcept { wake(); }
+void Connection::drain() noexcept {
+  if (phase_ == Phase::left) return protocol_->drain();
+  exchange_ != nullptr ? exchange_->notice() : wake();
+}
 
 void Connection::abort() noexcept {
+  if (phase_ == Phase::left) return protocol_->abort();
   aborted_ = true;
-  call_ != nullptr ? call_->cancel() : close();
+  exchange_ != nullptr ? exchange_->call().cancel() : close();
 }
 
 }  // namespace weft::http::h1

@@ -15,17 +15,12 @@
 #include <weft/ext/pool.hpp>
 
 #include "http/h1/parser.hpp"
-#include "http/server/shard.hpp"
-#include "net/stream.hpp"
-
-namespace weft::http {
-class Call;
-}
+#include "http/server/protocol.hpp"
 
 namespace weft::http::h1 {
 
 /// It owns itself. Only its loop may touch it.
-class Connection final : public ext::Pooled, io::Stream, Shard::Member, ext::Runnable, ext::Alarm {
+class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable, ext::Alarm {
  public:
   /// Starts one on the calling loop, which is the shard's. Throws `std::system_error`.
   static void open(Shard& shard, io::Fd fd, const Address& peer);
@@ -33,26 +28,30 @@ class Connection final : public ext::Pooled, io::Stream, Shard::Member, ext::Run
   ~Connection();
 
  private:
+  class Exchange;
   struct Upload;
 
   enum class Phase : std::uint8_t {
     serving,
+    leaving,    ///< Another protocol starts when `work` ends.
+    left,       ///< It has, and gets every event.
     finishing,  ///< The last response is being sent.
     lingering,  ///< It has been. Closing on unread input would reset the connection, and could destroy it.
   };
 
-  /// What the client has a limited time to send.
-  enum class Awaited : std::uint8_t { nothing, request, head, body, end };
+  /// What has a limited time to come: from the client, or from the flow of one that may have gone.
+  enum class Awaited : std::uint8_t { nothing, request, head, body, end, flow };
 
   Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept;
 
-  const ServerOptions& options() const noexcept { return shard_.site().options; }
+  const ServerOptions& options() const noexcept { return shard().site().options; }
 
-  // exchange.cpp: from bytes to requests, and from responses to bytes.
+  // intake.cpp: from bytes to requests, and from responses to bytes.
   bool serve_one();
   bool begin_request(Message& request);
   bool continue_upload();
   void answer(Message& request, const Endpoint& endpoint, Ticket ticket);
+  void invite_body(Message& request);
   void respond(Message& request, const Response& response);
   std::size_t input_needed() const noexcept;
 
@@ -63,6 +62,9 @@ class Connection final : public ext::Pooled, io::Stream, Shard::Member, ext::Run
   void finish() noexcept;
   void await_client(Awaited awaited) noexcept;
   void check_time() noexcept;
+  void reset() noexcept;
+  void hand_over(std::unique_ptr<Protocol> protocol) noexcept;
+  void start_protocol() noexcept;
   bool is_between_requests() noexcept { return !upload_ && input().empty(); }
 
   void on_input() noexcept override;
@@ -71,14 +73,14 @@ class Connection final : public ext::Pooled, io::Stream, Shard::Member, ext::Run
   Delay stall_limit() const noexcept override { return options().stall_timeout; }
   void drain() noexcept override;
   void abort() noexcept override;
+  void dispose() noexcept override { delete this; }
 
-  Shard& shard_;
   HeadReader head_reader_;
   std::unique_ptr<Upload> upload_;  ///< The request whose body is arriving.
-  Call* call_ = nullptr;            ///< The handler that is running.
+  Exchange* exchange_ = nullptr;    ///< The one whose handler is running.
+  std::unique_ptr<Protocol> protocol_;
   /// The alarm is moved only if this comes closer, so a busy connection leaves it alone.
   TimePoint deadline_ = never;
-  const Address peer_;
   Phase phase_ = Phase::serving;
   Awaited awaited_ = Awaited::nothing;
   bool working_ : 1 = false;      ///< Queued, or inside `work`.

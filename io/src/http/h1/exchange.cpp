@@ -1,108 +1,98 @@
-// How a connection turns bytes into requests, and responses into bytes.
-#include <algorithm>
+#include "http/h1/exchange.hpp"
 
-#include "http/h1/connection.hpp"
-#include "http/h1/writer.hpp"
-#include "http/server/call.hpp"
+#include <algorithm>
 
 namespace weft::http::h1 {
 
-Connection::Upload::Upload(Message&& its_request, const Endpoint& its_endpoint, Site& site)
-    : request(std::move(its_request)), endpoint(its_endpoint), ticket(site) {
-  if (request.chunked) {
-    chunks = std::make_unique<ChunkReader>(site.options.max_body_size, site.options.max_header_size);
+void Connection::Exchange::notice() noexcept {
+  if (connection_.input_error() != 0 || connection_.output_error() != 0 || connection_.closing()) {
+    call_.client_lost();
+  } else if (connection_.input_ended()) {
+    call_.client_left();
+    watch_flow();
   }
+  if (connection_.shard().draining()) call_.drain();
+  if (has_room()) call_.resume();
+  if (inflow_ && (!connection_.input().empty() || connection_.input_ended())) inflow_->notify();
 }
 
-/// False if it must wait for the client.
-bool Connection::serve_one() {
-  const bool expired = expired_;
-  expired_ = false;
-  if (expired && phase_ == Phase::lingering) close();
-  if (closing() || aborted_ || phase_ != Phase::serving || input_error() != 0) return false;
-  if (output().size() >= high_water) return false;
-  Message request(peer_);
-  try {
-    if (upload_ ? continue_upload() : begin_request(request)) return true;
-    if (is_between_requests()) {
-      if (expired) close();
-    } else if (input_ended()) {
-      throw Error(400, "the request is cut short");
-    } else if (expired && awaited_ != Awaited::request) {
-      throw Error(408, upload_ ? "the body has stalled" : "the headers took too long");
-    }
-  } catch (const Error& error) {
-    // Where the next request begins is unknown, so this one is the last.
-    Message& refused = upload_ ? upload_->request : request;
-    refused.keep_alive = false;
-    respond(refused, error.response());
-    client_done_ = false;
-    upload_.reset();
-  }
-  return false;
+/// A client that has closed its sending half may still be reading, or may have gone. Only a write tells, so a
+/// flow that gives nothing to write is ended.
+void Connection::Exchange::watch_flow() noexcept {
+  connection_.await_client(connection_.output().empty() ? Awaited::flow : Awaited::nothing);
 }
 
-bool Connection::begin_request(Message& request) {
-  if (!head_reader_.read(input(), options().max_header_size, request)) return false;
-  awaited_ = Awaited::nothing;
-  if (request.length > options().max_body_size) throw_body_too_large(options().max_body_size);
-  Site& site = shard_.site();
-  const Endpoint& endpoint = site.is_full() ? site.routes.overloaded() : site.routes.find(request);
-  if (!request.chunked && request.length <= input().size()) [[likely]] {
-    if (request.length > 0) request.set_body(input().take_large(request.length));
-    answer(request, endpoint, {});
-  } else if (endpoint.refuses && (request.expects_continue || &endpoint == &site.routes.overloaded())) {
-    request.keep_alive = false;
-    answer(request, endpoint, {});
-    client_done_ = false;
+void Connection::Exchange::send_whole(const Response& response) {
+  const bool body_left = in_body_ && !skip_body();
+  if (body_left) request_.keep_alive = false;
+  connection_.respond(request_, response);
+  if (body_left) connection_.client_done_ = false;
+}
+
+void Connection::Exchange::send_head(const Response& response) {
+  // Until it is told to go on, the client might never send what the flow may be about to read.
+  if (in_body_) connection_.invite_body(request_);
+  framing_ = framing_of(request_, response);
+  connection_.respond(request_, response);
+}
+
+void Connection::Exchange::send_piece(const Bytes& piece) {
+  if (connection_.closing()) return call_.client_lost();
+  framing_ == Framing::chunks ? write_chunk(connection_.output(), piece) : connection_.output().share(piece);
+  connection_.send_output();
+}
+
+void Connection::Exchange::send_end(bool complete) {
+  if (!complete || (in_body_ && !skip_body())) {
+    connection_.phase_ = Phase::finishing;
+    connection_.client_done_ = false;
+  }
+  if (complete && framing_ == Framing::chunks) send_piece({});
+  if (!complete && framing_ == Framing::close) connection_.reset();
+}
+
+void Connection::Exchange::stream_body() {
+  const ServerOptions& options = connection_.options();
+  if (request_.chunked)
+    chunks_ = std::make_unique<ChunkReader>(ChunkReader::unlimited, options.max_header_size);
+  in_body_ = true;
+  inflow_ = Inflow::open(*this, options.stall_timeout);
+  request_.set_inflow(*inflow_);
+}
+
+std::optional<Bytes> Connection::Exchange::take() {
+  if (!in_body_) return std::nullopt;
+  connection_.invite_body(request_);
+  Bytes piece = take_arrived();
+  if (!piece.empty()) return piece;
+  if (!in_body_) return std::nullopt;
+  if (connection_.input_ended() || connection_.closing()) throw Error(400, "the request is cut short");
+  return piece;
+}
+
+Bytes Connection::Exchange::take_arrived() {
+  io::Buffer& input = connection_.input();
+  Bytes piece;
+  if (chunks_) {
+    in_body_ = !chunks_->read(input);
+    piece = chunks_->take_body();
   } else {
-    if (request.expects_continue && input().empty()) {
-      output().copy("HTTP/1.1 100 Continue\r\n\r\n");
-      send_output();
-    }
-    // With room for the start of the next request, which would otherwise make the whole body move.
-    if (!request.chunked)
-      input().reserve(request.length - input().size() + std::min(request.length, high_water));
-    upload_ = std::make_unique<Upload>(std::move(request), endpoint, site);
+    piece = input.take(std::min<std::uint64_t>(request_.length, input.size()));
+    request_.length -= piece.size();
+    in_body_ = request_.length > 0;
   }
-  return true;
+  connection_.receive_up_to(connection_.input_needed());
+  return piece;
 }
 
-bool Connection::continue_upload() {
-  Message& request = upload_->request;
-  if (request.chunked ? !upload_->chunks->read(input()) : input().size() < request.length) return false;
-  request.set_body(request.chunked ? upload_->chunks->take_body() : input().take_large(request.length));
-  awaited_ = Awaited::nothing;
-  const std::unique_ptr<Upload> upload = std::move(upload_);
-  answer(request, upload->endpoint, std::move(upload->ticket));
-  return true;
-}
-
-void Connection::answer(Message& request, const Endpoint& endpoint, Ticket ticket) {
-  // While the handler waits, the client's leaving must be seen, and little else be taken.
-  receive_up_to(high_water);
-  const Response response = [&] {
-    Call call(shard_.site(), endpoint, std::move(ticket));
-    if (input_ended()) call.client_left();
-    call_ = &call;
-    Response result = call.run(request);
-    call_ = nullptr;
-    return result;
-  }();
-  respond(request, response);
-}
-
-void Connection::respond(Message& request, const Response& response) {
-  client_done_ = !request.keep_alive;
-  if (shard_.draining() || request.mixes_line_ends) request.keep_alive = false;
-  if (output().empty() && !input().empty()) output().reserve(io::Outbox::usual_block);  // More will follow.
-  if (!write_response(output(), request, response)) phase_ = Phase::finishing;
-  send_output();
-}
-
-std::size_t Connection::input_needed() const noexcept {
-  const std::size_t head = std::max(options().max_header_size, options().max_header_size + 1);
-  return std::max({high_water, head, upload_ ? upload_->request.length : 0});
+/// Drops what the handler has left of the body. False unless all of it had arrived.
+bool Connection::Exchange::skip_body() noexcept {
+  try {
+    take_arrived();
+  } catch (const std::exception&) {
+    return false;
+  }
+  return !in_body_;
 }
 
 }  // namespace weft::http::h1

@@ -66,7 +66,7 @@ class HeadParser final : public QuietParser {
     constexpr std::size_t after_target = std::string_view(" HTTP/1.1\r\n").size();
     message_.set_headers(Headers({target_.end() + after_target, text_.begin() + size - 2}));
     if (hosts_ > 1) throw Error(400, "there is more than one Host");
-    if (hosts_ == 0 && !message_.is_http10) throw Error(400, "Host is missing");
+    if (hosts_ == 0 && !message_.is_http10()) throw Error(400, "Host is missing");
     message_.set_target(target_, host_);
     if (codings_ > 0) check_coding();
     message_.chunked = chunked();
@@ -78,7 +78,7 @@ class HeadParser final : public QuietParser {
  private:
   void on_request_impl(beast::verb /*verb*/, Text method, Text target, int version, Code& /*code*/) override {
     message_.set_method(method);
-    message_.is_http10 = version == 10;
+    message_.set_version(version == 10 ? Version::http10 : Version::http11);
     target_ = target;
   }
 
@@ -90,7 +90,7 @@ class HeadParser final : public QuietParser {
     } else if (field == beast::field::transfer_encoding) {
       ++codings_;
       coding_ = value;
-    } else if (field == beast::field::expect && !message_.is_http10) {
+    } else if (field == beast::field::expect && !message_.is_http10()) {
       if (!equal_ignoring_case(value, "100-continue")) throw Error(417, "only 100-continue can be expected");
       message_.expects_continue = true;
     }
@@ -104,7 +104,7 @@ class HeadParser final : public QuietParser {
 
   /// A proxy in front may frame a doubtful request in another way, so none is accepted.
   void check_coding() const {
-    if (message_.is_http10) throw Error(400, "HTTP/1.0 has no Transfer-Encoding");
+    if (message_.is_http10()) throw Error(400, "HTTP/1.0 has no Transfer-Encoding");
     if (!chunked()) throw Error(400, "Transfer-Encoding does not end with chunked");
     if (codings_ > 1 || !equal_ignoring_case(coding_, "chunked")) {
       throw Error(501, "chunked is the only transfer coding that this server knows");
@@ -206,7 +206,7 @@ class ChunkReader::Parser final : public QuietParser {
         check_unfinished(input.view());
         return false;
       }
-      const std::size_t before = body.size();
+      const std::size_t before = size_;
       Code code;
       const std::size_t used = feed(input.view(), code);
       if (code == beast::error::need_more) {
@@ -214,7 +214,7 @@ class ChunkReader::Parser final : public QuietParser {
         return false;
       }
       if (code) throw Error(400, code.message());
-      const std::size_t framing = used - (body.size() - before);
+      const std::size_t framing = used - (size_ - before);
       check_framing(framing);
       framing_ += framing;
       input.consume(used);
@@ -228,7 +228,7 @@ class ChunkReader::Parser final : public QuietParser {
   /// Chunks of one byte need five of framing each. Much more than that would evade the body's limit.
   void check_framing(std::size_t more) const {
     constexpr std::size_t for_each_byte = 8;
-    if (more > framing_limit_ || (framing_ + more) / for_each_byte > framing_limit_ + body.size()) {
+    if (more > framing_limit_ || (framing_ + more) / for_each_byte > framing_limit_ + size_) {
       throw Error(431, "the chunk extensions or trailers are" + longer_than(framing_limit_));
     }
   }
@@ -241,17 +241,19 @@ class ChunkReader::Parser final : public QuietParser {
 
   void on_chunk_header_impl(std::uint64_t size, Text extensions, Code& /*code*/) override {
     if (!is_field_value(extensions)) throw Error(400, "bad chunk extension");
-    if (size > body_limit_ - body.size()) throw_body_too_large(body_limit_);
+    if (size > body_limit_ - size_) throw_body_too_large(body_limit_);
   }
 
   std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text data, Code& /*code*/) override {
     body.append(data);
+    size_ += data.size();
     return data.size();
   }
 
   const std::size_t body_limit_;
   const std::size_t framing_limit_;
   std::size_t framing_ = 0;
+  std::size_t size_ = 0;  ///< Of the body so far, taken or not.
 };
 
 ChunkReader::ChunkReader(std::size_t body_limit, std::size_t framing_limit)
@@ -259,7 +261,13 @@ ChunkReader::ChunkReader(std::size_t body_limit, std::size_t framing_limit)
 
 ChunkReader::~ChunkReader() = default;
 
-bool ChunkReader::read(io::Buffer& input) { return parser_->read(input); }
+bool ChunkReader::read(io::Buffer& input) {
+  // Beast cannot go on after a failure.
+  if (std::exchange(failed_, true)) throw Error(400, "the chunked body is malformed");
+  const bool complete = parser_->read(input);
+  failed_ = false;
+  return complete;
+}
 
 Bytes ChunkReader::take_body() { return parser_->body.take(parser_->body.size()); }
 

@@ -16,11 +16,12 @@ namespace weft::http::h1 {
 struct Message : Incoming {
   using Incoming::Incoming;
 
+  bool is_http10() const noexcept { return version() == Version::http10; }
+
   std::uint64_t length = 0;  ///< Of the body, unless it is chunked.
   bool chunked = false;
   bool expects_continue = false;
   bool keep_alive = false;
-  bool is_http10 = false;
   bool mixes_line_ends = false;  ///< Where the next request begins is in doubt.
 };
 
@@ -40,17 +41,21 @@ class HeadReader {
 /// Reads one chunked body. Extensions and trailers are checked and dropped.
 class ChunkReader {
  public:
+  static constexpr std::size_t unlimited = SIZE_MAX;
+
   ChunkReader(std::size_t body_limit, std::size_t framing_limit);
   ~ChunkReader();
 
   /// Takes what it can from `input`, and returns whether the body is complete. Throws `Error`.
   bool read(io::Buffer& input);
 
+  /// What has been read since the last call.
   Bytes take_body();
 
  private:
   class Parser;
   const std::unique_ptr<Parser> parser_;
+  bool failed_ = false;
 };
 
 [[noreturn]] void throw_body_too_large(std::size_t limit);

@@ -1,31 +1,12 @@
 #include "http/h1/writer.hpp"
 
-#include <array>
 #include <charconv>
-#include <cstdio>
 #include <cstring>
-#include <ctime>
+
+#include "http/message/status.hpp"
 
 namespace weft::http::h1 {
 namespace {
-
-/// The header for the present second, with its line break. `strftime` would follow the locale.
-std::string_view date_line() noexcept {
-  constexpr std::size_t size = std::string_view("Date: Sun, 06 Nov 1994 08:49:37 GMT\r\n").size();
-  thread_local struct {
-    std::time_t second = 0;
-    std::array<char, 96> text{};
-  } cache;
-  if (const std::time_t second = std::time(nullptr); std::exchange(cache.second, second) != second) {
-    std::tm parts{};
-    gmtime_r(&second, &parts);
-    std::snprintf(cache.text.data(), cache.text.size(), "Date: %.3s, %02d %.3s %04d %02d:%02d:%02d GMT\r\n",
-                  &"SunMonTueWedThuFriSat"[3 * parts.tm_wday], parts.tm_mday,
-                  &"JanFebMarAprMayJunJulAugSepOctNovDec"[3 * parts.tm_mon], 1900 + parts.tm_year,
-                  parts.tm_hour, parts.tm_min, parts.tm_sec);
-  }
-  return {cache.text.data(), size};
-}
 
 /// Writes into room that has been reserved.
 struct Cursor {
@@ -47,13 +28,17 @@ constexpr std::size_t own_size = 256;
 
 }  // namespace
 
+Framing framing_of(const Message& request, const Response& response) noexcept {
+  if (!response.is_streamed() || response.length() || !has_body(response.status())) return Framing::length;
+  return request.is_http10() ? Framing::close : Framing::chunks;
+}
+
 bool write_response(io::Outbox& output, const Message& request, const Response& response) {
   const int status = response.status();
   const std::string_view headers = response.headers().text();
+  const Framing framing = framing_of(request, response);
   const bool says_close = !headers.empty() && response.header("Connection");
-  const bool keep_alive = request.keep_alive && !says_close;
-  const bool has_length = status != 204 && status != 304;
-  const bool has_body = has_length && status != 205;
+  const bool keep_alive = request.keep_alive && !says_close && framing != Framing::close;
 
   // A short body goes into the same piece as its head.
   const std::size_t body_room =
@@ -65,17 +50,40 @@ bool write_response(io::Outbox& output, const Message& request, const Response& 
   } else {
     out << "HTTP/1.1 " << static_cast<std::size_t>(status) << " " << reason_phrase(status) << "\r\n";
   }
-  if (headers.empty() || !response.header("Date")) out << date_line();
-  if (has_body && !response.implied_type().empty())
+  if (headers.empty() || !response.header("Date")) {
+    out << "Date: " << std::string_view(current_date().data(), date_size) << "\r\n";
+  }
+  if (has_body(status) && !response.implied_type().empty())
     out << "Content-Type: " << response.implied_type() << "\r\n";
-  if (has_length) out << "Content-Length: " << (has_body ? response.body().size() : 0) << "\r\n";
-  if (!keep_alive && !says_close) out << "Connection: close\r\n";
-  if (keep_alive && request.is_http10) out << "Connection: keep-alive\r\n";
+  if (framing == Framing::chunks) {
+    out << "Transfer-Encoding: chunked\r\n";
+  } else if (framing == Framing::length && has_length(status)) {
+    const std::size_t length =
+        response.is_streamed() ? response.length().value_or(0) : response.body().size();
+    out << "Content-Length: " << (has_body(status) ? length : 0) << "\r\n";
+  }
+  if (status == 101) [[unlikely]] {
+    out << "Connection: Upgrade\r\n";
+  } else if (!keep_alive) {
+    if (!says_close) out << "Connection: close\r\n";
+  } else if (request.is_http10()) {
+    out << "Connection: keep-alive\r\n";
+  }
   if (!headers.empty()) out << headers;
   out << "\r\n";
   output.commit(out.next - start);
-  if (has_body && request.method() != "HEAD") output.share(response.body());
+  if (has_body(status) && request.method() != "HEAD") output.share(response.body());
   return keep_alive;
+}
+
+void write_chunk(io::Outbox& output, const Bytes& piece) {
+  constexpr std::size_t digits = 16;
+  char* const start = output.reserve(digits + 2);
+  Cursor out{std::to_chars(start, start + digits, piece.size(), 16).ptr};
+  out << "\r\n";
+  output.commit(out.next - start);
+  output.share(piece);
+  output.copy("\r\n");
 }
 
 }  // namespace weft::http::h1

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include <weft/http/response.hpp>
 
 #include "bytes/outbox.hpp"
@@ -7,7 +9,16 @@
 
 namespace weft::http::h1 {
 
-/// Writes the answer to `request`. Returns whether the connection stays open, which both of them must want.
+/// How the client finds the end of a body.
+enum class Framing : std::uint8_t { length, chunks, close };
+
+Framing framing_of(const Message& request, const Response& response) noexcept;
+
+/// Writes the answer to `request`, without its body if that is streamed. Returns whether the connection stays
+/// open, which both of them must want.
 bool write_response(io::Outbox& output, const Message& request, const Response& response);
+
+/// An empty one is the last.
+void write_chunk(io::Outbox& output, const Bytes& piece);
 
 }  // namespace weft::http::h1

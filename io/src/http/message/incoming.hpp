@@ -16,6 +16,13 @@ class Incoming : public Request {
   void set_headers(Headers headers) noexcept { headers_ = headers; }
   void set_body(Bytes body) noexcept { body_ = std::move(body); }
 
+  void set_inflow(ext::Counted& inflow) noexcept { inflow_ = ext::Ref<ext::Counted>::share(&inflow); }
+  void set_version(Version version) noexcept { version_ = version; }
+  void set_secure(bool secure) noexcept { is_secure_ = secure; }
+
+  /// `body` throws from now on, even if all of the body has arrived, so that it does not depend on timing.
+  void require_streaming() noexcept { streams_body_ = true; }
+
   /// After `set_method`. An absolute target overrides `host`. Throws `Error`.
   void set_target(std::string_view target, std::string_view host);
 

@@ -29,6 +29,14 @@ void append(std::string& lines, Header header) {
   lines.append(header.name).append(": ").append(header.value).append("\r\n");
 }
 
+std::string lines_without(Headers headers, std::string_view name) {
+  std::string lines;
+  for (const Header other : headers) {
+    if (!equal_ignoring_case(other.name, name)) append(lines, other);
+  }
+  return lines;
+}
+
 }  // namespace
 
 void Response::set_status(int status) { status_ = checked_status(status, 200); }
@@ -49,13 +57,20 @@ Response& Response::add_header(std::string_view name, std::string_view value) & 
 Response& Response::set_header(std::string_view name, std::string_view value) & {
   if (!header(name)) return add_header(name, value);
   check_header(name, value);
-  std::string lines;
-  for (const Header other : headers()) {
-    if (!equal_ignoring_case(other.name, name)) append(lines, other);
-  }
+  std::string lines = lines_without(headers(), name);
   append(lines, {name, value});
   headers_ = std::move(lines);
   return *this;
+}
+
+void Response::remove_header(std::string_view name) {
+  if (equal_ignoring_case(name, "Content-Type")) implied_type_ = {};
+  if (header(name)) headers_ = lines_without(headers(), name);
+}
+
+void Response::set_body(Bytes body) noexcept {
+  body_ = std::move(body);
+  if (std::exchange(is_streamed_, false)) sequel_ = {};
 }
 
 Error::Error(int status, const std::string& text)

@@ -4,16 +4,26 @@
 
 namespace weft::http {
 
-Response Call::run(Request& request) noexcept {
+void Call::run(Request& request, Responder& responder) {
   const ContextGuard guard(site_.context);
   Response response = call_handler(request);
+  if (response.is_streamed()) [[unlikely]]
+    return stream(std::move(response), request, responder);
   close();
-  return response;
+  responder.send_whole(response);
 }
 
 Response Call::call_handler(Request& request) {
   try {
     return endpoint_.route.handler(request);
+  } catch (...) {
+    return respond_to(std::current_exception(), request);
+  }
+}
+
+Response Call::respond_to(const std::exception_ptr& failure, Request& /*request*/) {
+  try {
+    std::rethrow_exception(failure);
   } catch (const Error& error) {
     return error.response();
   } catch (const Cancelled&) {

@@ -1,41 +1,85 @@
 #pragma once
 
+#include <exception>
+
 #include <weft/ext/owner.hpp>
 #include <weft/ext/strand.hpp>
 
+#include "http/server/responder.hpp"
 #include "http/server/site.hpp"
+
+namespace weft {
+class Waiter;
+}
 
 namespace weft::http {
 
-/// One run of a handler, whatever the protocol. It owns the tasks and callbacks that the handler starts, and
-/// lives on its stack. Only its loop may touch it.
+/// One run of a handler and of the flow that it returns, whatever the protocol. It owns the tasks and
+/// callbacks that they start, and lives on their stack. Only its loop may touch it.
 class Call final : public ext::Owner {
  public:
   Call(Site& site, const Endpoint& endpoint, Ticket ticket) noexcept
       : site_(site), endpoint_(endpoint), ticket_(std::move(ticket)) {}
 
-  /// Waits for the handler, and ends what it has started. An exception becomes a response.
-  Response run(Request& request) noexcept;
+  /// Waits for the handler and its flow, and ends what they have started. Their exceptions become responses,
+  /// so it throws only what `responder` does.
+  void run(Request& request, Responder& responder);
+
+  // What the protocol tells it, before or during `run`. None of these waits.
 
   void cancel() noexcept { strand_.cancel(); }
 
+  /// The client will send no more, and may have gone. It ends an event stream, and cancels a route that asks
+  /// for that.
   void client_left() noexcept {
+    drain();
     if (endpoint_.route.options.cancel_on_disconnect) cancel();
   }
+
+  /// Nothing can reach the client any more. As `client_left`, and it ends every flow.
+  void client_lost() noexcept {
+    client_left();
+    lost_ = true;
+    if (running_ != Running::handler) cancel();
+  }
+
+  /// The server is shutting down. It ends an event stream, which would otherwise outlast any grace.
+  void drain() noexcept {
+    draining_ = true;
+    if (running_ == Running::events) cancel();
+  }
+
+  /// The responder may have room again.
+  void resume() noexcept;
+
+  /// Whether the handler has returned, and its flow is running.
+  bool is_streaming() const noexcept { return running_ != Running::handler; }
 
   /// Whether the running code is a handler of this site's, or belongs to one.
   static bool is_inside(const Site* site) noexcept;
 
  private:
+  class Outflow;
+  enum class Running : std::uint8_t { handler, flow, events };
+
   ext::Label label() const noexcept override { return {"request", endpoint_.name}; }
   void suspending() noexcept override;
 
   Response call_handler(Request& request);
+  Response respond_to(const std::exception_ptr& failure, Request& request);
+
+  // outflow.cpp
+  void stream(Response response, Request& request, Responder& responder);
+  void report_late(const std::exception_ptr& failure) const noexcept;
 
   Site& site_;
   const Endpoint& endpoint_;
   Ticket ticket_;
   ext::Strand strand_{*this, this};
+  Waiter* blocked_ = nullptr;  ///< The flow, while it waits for room.
+  Running running_ = Running::handler;
+  bool draining_ = false;
+  bool lost_ = false;
 };
 
 }  // namespace weft::http

@@ -1,0 +1,115 @@
+// How a connection turns bytes into requests, and responses into bytes.
+#include <algorithm>
+
+#include "http/h1/exchange.hpp"
+
+namespace weft::http::h1 {
+
+Connection::Upload::Upload(Message&& its_request, const Endpoint& its_endpoint, Site& site)
+    : request(std::move(its_request)), endpoint(its_endpoint), ticket(site) {
+  if (request.chunked) {
+    chunks = std::make_unique<ChunkReader>(site.options.max_body_size, site.options.max_header_size);
+  }
+}
+
+/// False if it must wait for the client.
+bool Connection::serve_one() {
+  const bool expired = expired_;
+  expired_ = false;
+  if (expired && phase_ == Phase::lingering) close();
+  if (closing() || aborted_ || phase_ != Phase::serving || input_error() != 0) return false;
+  if (output().size() >= high_water) return false;
+  Message request(peer());
+  try {
+    if (upload_ ? continue_upload() : begin_request(request)) return true;
+    if (is_between_requests()) {
+      if (expired) close();
+    } else if (input_ended()) {
+      throw Error(400, "the request is cut short");
+    } else if (expired && awaited_ != Awaited::request) {
+      throw Error(408, upload_ ? "the body has stalled" : "the headers took too long");
+    }
+  } catch (const Error& error) {
+    // Where the next request begins is unknown, so this one is the last.
+    Message& refused = upload_ ? upload_->request : request;
+    refused.keep_alive = false;
+    respond(refused, error.response());
+    client_done_ = false;
+    upload_.reset();
+  }
+  return false;
+}
+
+bool Connection::begin_request(Message& request) {
+  if (!head_reader_.read(input(), options().max_header_size, request)) return false;
+  awaited_ = Awaited::nothing;
+  Site& site = shard().site();
+  const Endpoint& endpoint = site.is_full() ? site.routes.overloaded() : site.routes.find(request);
+  const bool streams = endpoint.route.options.stream_body;
+  if (streams) {
+    request.require_streaming();
+  } else if (request.length > options().max_body_size) {
+    throw_body_too_large(options().max_body_size);
+  }
+  if (!request.chunked && request.length <= input().size()) [[likely]] {
+    if (request.length > 0) request.set_body(input().take_large(request.length));
+    answer(request, endpoint, {});
+  } else if (endpoint.refuses && (request.expects_continue || &endpoint == &site.routes.overloaded())) {
+    request.keep_alive = false;
+    answer(request, endpoint, {});
+    client_done_ = false;
+  } else if (streams) {
+    Exchange exchange(*this, request, endpoint, {});
+    exchange.stream_body();
+    receive_up_to(input_needed());
+    exchange.run();
+  } else {
+    invite_body(request);
+    // With room for the start of the next request, which would otherwise make the whole body move.
+    if (!request.chunked)
+      input().reserve(request.length - input().size() + std::min(request.length, high_water));
+    upload_ = std::make_unique<Upload>(std::move(request), endpoint, site);
+  }
+  return true;
+}
+
+bool Connection::continue_upload() {
+  Message& request = upload_->request;
+  if (request.chunked ? !upload_->chunks->read(input()) : input().size() < request.length) return false;
+  request.set_body(request.chunked ? upload_->chunks->take_body() : input().take_large(request.length));
+  awaited_ = Awaited::nothing;
+  const std::unique_ptr<Upload> upload = std::move(upload_);
+  answer(request, upload->endpoint, std::move(upload->ticket));
+  return true;
+}
+
+void Connection::answer(Message& request, const Endpoint& endpoint, Ticket ticket) {
+  // While the handler waits, the client's leaving must be seen, and little else be taken.
+  receive_up_to(high_water);
+  Exchange(*this, request, endpoint, std::move(ticket)).run();
+}
+
+void Connection::invite_body(Message& request) {
+  if (!std::exchange(request.expects_continue, false) || !input().empty()) return;
+  output().copy("HTTP/1.1 100 Continue\r\n\r\n");
+  send_output();
+}
+
+void Connection::respond(Message& request, const Response& response) {
+  client_done_ = !request.keep_alive;
+  if (shard().draining() || request.mixes_line_ends) request.keep_alive = false;
+  if (output().empty() && !input().empty()) output().reserve(io::Outbox::usual_block);  // More will follow.
+  if (!write_response(output(), request, response)) phase_ = Phase::finishing;
+  send_output();
+  if (response.status() == 101) [[unlikely]] {
+    phase_ = Phase::finishing;
+    if (Upgrade* upgrade = Upgrade::of(response)) hand_over(upgrade->take_over(*this, request));
+  }
+}
+
+std::size_t Connection::input_needed() const noexcept {
+  const std::size_t head = std::max(options().max_header_size, options().max_header_size + 1);
+  return std::max({high_water, head, upload_ ? upload_->request.length : 0});
+}
+
+}  // namespace weft::http::h1

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <weft/context.hpp>
+#include <weft/flow/flow.hpp>
+#include <weft/http/response.hpp>
+#include <weft/time.hpp>
+
+namespace weft::http {
+
+/// A streamed body.
+struct Streamed {
+  /// Null unless the response has one.
+  static const Streamed* of(const Response& response) noexcept;
+  static void attach(Response& response, Streamed streamed);
+
+  Flow<Bytes> flow;
+  std::optional<std::uint64_t> length;
+  Context context;
+  std::optional<Delay> keep_alive;  ///< Only an event stream has it.
+};
+
+}  // namespace weft::http
