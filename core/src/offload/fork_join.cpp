@@ -9,7 +9,8 @@ void fork_join(std::size_t count, ForkedPart part, void* shared) {
   tbb::this_task_arena::isolate([&] {
     // A context of its own: were a caller's oneTBB loop cancelled, parts would be skipped in silence.
     tbb::task_group_context context(tbb::task_group_context::isolated);
-    tbb::parallel_for(std::size_t{0}, count, [&](std::size_t index) { part(shared, index); }, context);
+    using Run = tbb::blocked_range<std::size_t>;
+    tbb::parallel_for(Run(0, count), [&](const Run& run) { part(shared, run.begin(), run.end()); }, context);
   });
 }
 

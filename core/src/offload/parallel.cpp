@@ -21,11 +21,14 @@ namespace {
 class ParallelLoop {
  public:
   ParallelLoop(std::size_t items, ext::FunctionRef<void(Block)> body)
-      : items_(items), blocks_(std::min(items, most_blocks)), body_(body) {}
+      : blocks_(std::min(items, most_blocks)),
+        shortest_(items / blocks_),
+        longer_ones_(items % blocks_),
+        body_(body) {}
 
   void run() {
     if (local.fiber != nullptr || simulation != nullptr) {
-      for (std::size_t index = 0; index < blocks_; ++index) run_block(index);
+      run_part(0, blocks_);
     } else {
       sanitizer_release(this);
       fork_join(blocks_, &run_forked, this);
@@ -40,26 +43,28 @@ class ParallelLoop {
   }
 
  private:
-  static void run_forked(void* self, std::size_t index) noexcept {
+  static void run_forked(void* self, std::size_t first, std::size_t end) noexcept {
     sanitizer_acquire(self);
-    static_cast<ParallelLoop*>(self)->run_block(index);
-    sanitizer_release(static_cast<char*>(self) + 1);  // Another address, so that blocks stay unordered.
+    static_cast<ParallelLoop*>(self)->run_part(first, end);
+    sanitizer_release(static_cast<char*>(self) + 1);  // Another address, so that parts stay unordered.
   }
 
   /// The blocks' sizes differ by one at most.
   std::size_t start_of(std::size_t index) const noexcept {
-    return index * (items_ / blocks_) + std::min(index, items_ % blocks_);
+    return index * shortest_ + std::min(index, longer_ones_);
   }
 
-  void run_block(std::size_t index) noexcept {
+  void run_part(std::size_t first, std::size_t end) noexcept {
     if (failed_.load(std::memory_order_relaxed)) return;
     ext::Strand strand(work_, nullptr);
     strand.cancel_on(stop_.token());
     const CancelScope limit(CancelScope::Kind::plain, deadline_);
     const ContextGuard guard(context_);
     try {
-      checkpoint();
-      body_({index, start_of(index), start_of(index + 1)});
+      for (std::size_t index = first; index != end; ++index) {
+        checkpoint();
+        body_({index, start_of(index), start_of(index + 1)});
+      }
     } catch (...) {
       if (failed_.exchange(true, std::memory_order_relaxed)) return;
       error_ = std::current_exception();
@@ -67,8 +72,9 @@ class ParallelLoop {
     }
   }
 
-  const std::size_t items_;
   const std::size_t blocks_;
+  const std::size_t shortest_;
+  const std::size_t longer_ones_;
   const ext::FunctionRef<void(Block)> body_;
   const Context context_ = Context::current();
   const TimePoint deadline_ = local.strand != nullptr ? local.strand->deadline() : never;
@@ -81,6 +87,7 @@ class ParallelLoop {
 }  // namespace
 
 void run_blocks(std::size_t items, ext::FunctionRef<void(Block)> body) {
+  if (items == 0) return checkpoint();
   offload([&] { ParallelLoop(items, body).run(); });
 }
 
