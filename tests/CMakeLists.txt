@@ -1,6 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 
 weft_sources(sources support)
+list(FILTER sources EXCLUDE REGEX /certificates[.]cpp$)
 add_library(weft_test_support STATIC ${sources})
 target_include_directories(weft_test_support PUBLIC .)
 target_link_libraries(weft_test_support PUBLIC weft::testing GTest::gtest GTest::gtest_main)
@@ -8,6 +9,12 @@ weft_set_warnings(weft_test_support)
 weft_precompile(weft_test_support <gtest/gtest.h>)
 # Tests take far longer to optimize than to run.
 target_compile_options(weft_test_support PUBLIC $<$<CONFIG:Release>:-Og>)
+
+find_package(OpenSSL 3 REQUIRED)
+add_library(weft_test_certificates STATIC support/certificates.cpp)
+target_include_directories(weft_test_certificates PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/io/src)
+target_link_libraries(weft_test_certificates PUBLIC weft::io PRIVATE OpenSSL::Crypto)
+weft_set_warnings(weft_test_certificates)
 
 # weft_test(NAME [BOTH_POLLERS] [LINK target...]) makes bin/test-NAME from the calling folder's sources.
 function(weft_test name)

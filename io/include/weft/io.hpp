@@ -11,4 +11,5 @@
 #include <weft/io/poller.hpp>
 #include <weft/io/signals.hpp>
 #include <weft/io/tcp.hpp>
+#include <weft/io/tls.hpp>
 #include <weft/io/wait_fd.hpp>

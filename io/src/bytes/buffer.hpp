@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <string_view>
@@ -36,6 +37,13 @@ class Buffer {
   /// Makes room for `count` bytes, if need be by copying the contents to a new block.
   void reserve(std::size_t count) {
     if (count > room_) grow(count);
+  }
+
+  /// As `reserve`, for a piece that has been received. A long burst comes in pieces, and room for many saves
+  /// moving the first ones again and again.
+  void expect(std::size_t count) {
+    constexpr std::size_t burst = std::size_t{64} * 1024;
+    if (count > room_) grow(count < burst / 4 ? count : std::max({count, burst, 3 * size()}));
   }
 
   void commit(std::size_t count) noexcept {
@@ -76,6 +84,11 @@ class Buffer {
 
   /// Removes everything, and copies it if it would keep much more memory alive than it needs.
   Bytes take_compact();
+
+  void swap(Buffer& other) noexcept {
+    std::swap(held_, other.held_);
+    std::swap(room_, other.room_);
+  }
 
   void clear() noexcept { take(size()); }
 

@@ -42,6 +42,8 @@ class Conduit : public Resident {
   /// Some of `unread` has been taken.
   virtual void on_taken() noexcept {}
 
+  bool has_taken() const noexcept { return taken_ > 0; }
+
  private:
   /// How many bytes there are up to and with `delimiter`, or up to the end of the stream. It stops early once
   /// `too_long` holds for what it has seen.

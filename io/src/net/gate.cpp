@@ -1,6 +1,8 @@
 #include "net/gate.hpp"
 
+#include <weft/cancel.hpp>
 #include <weft/ext/service.hpp>
+#include <weft/task.hpp>
 
 namespace weft::io {
 namespace {
@@ -29,6 +31,29 @@ bool Gate::pass(ext::Loop& loop, ext::Runnable& work) {
   }
   ext::post(loop, work);
   return true;
+}
+
+bool Gate::call(ext::Loop& loop, ext::FunctionRef<void()> operation) {
+  Task<> task;
+  const auto start = [&] { task = spawn_on(ext::index_of(loop), [&] { operation(); }); };
+  if (inside()) {
+    start();
+  } else {
+    const Promise<> started;
+    if (!post(loop, [&] { started.settle(start); })) throw RuntimeStopped();
+    shield([&] { started.future().get(); });
+  }
+  try {
+    task.wait();
+  } catch (const Cancelled&) {
+    task.cancel();
+  }
+  return shield([&] {
+    task.wait();
+    if (task.state() == FutureState::cancelled) return false;
+    task.take();
+    return true;
+  });
 }
 
 bool Gate::shut() noexcept {

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include <weft/ext/function_ref.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/pool.hpp>
 
@@ -51,6 +52,10 @@ class Gate {
     delete parcel;
     return false;
   }
+
+  /// Runs `operation` in a task on `loop`, which is cancelled with the caller, and waits for it. False if it
+  /// was cancelled, by the caller or with all of the runtime's tasks. Throws `RuntimeStopped`.
+  bool call(ext::Loop& loop, ext::FunctionRef<void()> operation);
 
   /// False if it was shut already.
   bool shut() noexcept;

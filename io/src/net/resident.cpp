@@ -4,8 +4,6 @@
 
 #include <weft/cancel.hpp>
 #include <weft/io/handle.hpp>
-#include <weft/runtime.hpp>
-#include <weft/task.hpp>
 
 #include "net/gate.hpp"
 
@@ -52,26 +50,7 @@ void Resident::call_here(ext::FunctionRef<void()> operation) {
 
 bool Resident::call_there(ext::Loop& home, ext::FunctionRef<void()> operation) {
   const auto self = ext::Ref<Resident>::share(this);
-  Task<> task;
-  const auto start = [&] { task = spawn_on(ext::index_of(home), [&] { call_here(operation); }); };
-  if (gate_->inside()) {
-    start();
-  } else {
-    const Promise<> started;
-    if (!gate_->post(home, [&] { started.settle(start); })) throw RuntimeStopped();
-    shield([&] { started.future().get(); });
-  }
-  try {
-    task.wait();
-  } catch (const Cancelled&) {
-    task.cancel();
-  }
-  return shield([&] {
-    task.wait();
-    if (task.state() == FutureState::cancelled) return false;
-    task.take();
-    return true;
-  });
+  return gate_->call(home, [&] { call_here(operation); });
 }
 
 void Resident::visit(void (*action)(Resident&) noexcept) {

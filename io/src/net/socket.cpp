@@ -9,6 +9,8 @@
 
 #include <weft/errors.hpp>
 
+#include "tls/session.hpp"
+
 namespace weft::io {
 
 Socket* Socket::adopt(Fd fd, std::string name) {
@@ -25,25 +27,32 @@ std::string Socket::name() const {
   return std::holds_alternative<Address>(peer_) ? address().text() : std::get<std::string>(peer_);
 }
 
-std::system_error Socket::failure(int error, const char* operation) const {
-  return os_error(error, std::string(operation) + ' ' + name());
+void Socket::fail(int error, const char* operation) const {
+  raise(error, std::string(operation) + ' ' + name());
+}
+
+void Socket::raise(int error, const std::string& operation) const {
+  if (error == EPROTO && secure() && tls_session()->state() == TlsSession::State::failed) {
+    throw tls_session()->failure(operation);
+  }
+  throw os_error(error, operation);
 }
 
 void Socket::check_open(const char* operation) const {
-  if (broken_) throw failure(ECONNABORTED, "a cancelled write has broken the connection to");
-  if (closing()) throw failure(EBADF, operation);
+  if (broken_) fail(ECONNABORTED, "a cancelled write has broken the connection to");
+  if (closing()) fail(EBADF, operation);
 }
 
 void Socket::check_output() {
   if (output_error() == 0) return;
   output_error_thrown_ = true;
-  throw failure(output_error(), "write to");
+  fail(output_error(), "write to");
 }
 
 void Socket::connect() {
   // Asking again says how the first attempt is doing.
   while (::connect(fd(), address().native(), address().native_size()) < 0) {
-    if (errno != EINPROGRESS && errno != EALREADY) throw failure(errno, "connect to");
+    if (errno != EINPROGRESS && errno != EALREADY) fail(errno, "connect to");
     await(Operation::writable);
     sleep(writers_);
   }
@@ -57,7 +66,7 @@ bool Socket::fill(std::size_t count) {
     receive_up_to(std::max(count, high_water));
     sleep(readers_);
   }
-  if (input_error() != 0) throw failure(input_error(), "read from");
+  if (input_error() != 0) fail(input_error(), "read from");
   return false;
 }
 
@@ -70,7 +79,7 @@ void Socket::await_room() {
   for (;;) {
     check_open("write to");
     check_output();
-    if (shut_down_) throw failure(EPIPE, "write to");
+    if (shut_down_) fail(EPIPE, "write to");
     if (output().size() < high_water) return;
     sleep(writers_);
   }
@@ -115,13 +124,25 @@ void Socket::shutdown() {
   if (is_pipe()) return close();
   flush();
   check_open("shut down the connection to");
-  if (!std::exchange(shut_down_, true) && ::shutdown(fd(), SHUT_WR) < 0) {
-    throw failure(errno, "shut down the connection to");
-  }
+  if (std::exchange(shut_down_, true)) return;
+  if (const int error = end_output(); error != 0) fail(error, "shut down the connection to");
+}
+
+bool Socket::wind_down() noexcept {
+  if (!output().empty()) return false;
+  if (!secured_ || closing()) return true;
+  if (!std::exchange(shut_down_, true)) end_output();
+  return !sending() && !lingers();
+}
+
+void Socket::look_again(Alarm& self) noexcept {
+  auto& socket = static_cast<Socket&>(self);
+  --socket.lingers_left_;
+  socket.on_output();
 }
 
 void Socket::close() {
-  while (!output().empty()) sleep(writers_);
+  while (!wind_down()) sleep(writers_);
   const bool first = !std::exchange(close_called_, true);
   close_and_join();
   if (first) check_output();
@@ -132,14 +153,19 @@ void Socket::on_ready(Operation readiness) noexcept {
   wake_all(writers_);
 }
 
+void Socket::on_input() noexcept {
+  wake_all(readers_);
+  if (armed()) on_output();
+}
+
 void Socket::on_output() noexcept {
   wake_all(writers_);
-  if (dropped_ && output().empty()) Stream::close();
+  if (dropped_ && wind_down()) Stream::close();
 }
 
 void Socket::on_dropped() noexcept {
   dropped_ = true;
-  output().empty() ? Stream::close() : stall_limit_changed();
+  wind_down() ? Stream::close() : stall_limit_changed();
 }
 
 Delay Socket::stall_limit() const noexcept {
@@ -147,11 +173,16 @@ Delay Socket::stall_limit() const noexcept {
 }
 
 void Socket::on_closed() noexcept {
+  disarm();
   input().clear();
   wake_all(readers_);
   wake_all(writers_);
   if (output_error() != 0 && !output_error_thrown_ && !close_called_) {
-    report_error("socket", std::make_exception_ptr(failure(output_error(), "write to")));
+    try {
+      check_output();
+    } catch (const std::exception&) {
+      report_error("socket", std::current_exception());
+    }
   }
   finish();
 }

@@ -2,40 +2,65 @@
 
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <new>
 
 #include <weft/ext/loop.hpp>
+
+#include "tls/layer.hpp"
 
 namespace weft::io {
 
 void Stream::receive_up_to(std::size_t limit) noexcept {
   input_limit_ = limit;
-  set_receiving(!input_ended_ && input_.size() < limit);
+  update_receiving();
+}
+
+void Stream::update_receiving() noexcept {
+  const bool shaking_hands = tls_ && tls_->state() == TlsSession::State::handshaking;
+  set_receiving(!input_ended_ && (shaking_hands ? tls_->wants_input() : input_.size() < input_limit_));
 }
 
 void Stream::on_received(std::string_view data) noexcept {
   if (input_ended_) return;
+  const std::size_t before = input_.size();
   try {
-    // A long burst comes in pieces. Room for many saves moving the first ones again and again.
-    if (data.size() > input_.room() && data.size() >= high_water / 4) {
-      input_.reserve(std::max({data.size(), high_water, 3 * input_.size()}));
+    if (tls_) {
+      tls_->receive(data);
+    } else {
+      input_.expect(data.size());
+      input_.append(data);
     }
-    input_.append(data);
   } catch (const std::bad_alloc&) {
     end_input(ENOMEM);
   }
-  receive_up_to(input_limit_);
-  on_input();
+  update_receiving();
+  if (input_.size() > before || input_ended_) on_input();
 }
 
 void Stream::on_receive_end(int error) noexcept {
-  end_input(error);
-  on_input();
+  tls_ ? tls_->receive_end(error) : end_input(error);
+  if (input_ended_) on_input();
+}
+
+bool Stream::has_unsent() noexcept { return tls_ ? tls_->has_unsent() : !output_.empty(); }
+
+int Stream::prepare(Pieces& pieces, std::span<iovec>& front) noexcept {
+  const int error = tls_ ? tls_->prepare() : 0;
+  front = (tls_ ? tls_->records() : output_).front(pieces);
+  return error;
+}
+
+void Stream::consume_sent(std::size_t count) noexcept { tls_ ? tls_->sent(count) : output_.consume(count); }
+
+int Stream::end_output() noexcept {
+  if (!tls_) return shutdown(fd(), SHUT_WR) < 0 ? errno : 0;
+  tls_->end_output();
+  send_output();
+  return 0;
 }
 
 void Stream::send_output() noexcept {
-  if (sending_ != Sending::idle || output_.empty()) return;
+  if (sending_ != Sending::idle || !has_unsent()) return;
   if (output_error_ != 0 || closing()) {
     output_.clear();
     return;
@@ -53,7 +78,9 @@ void Stream::queue_send() noexcept {
 void Stream::on_flush() noexcept {
   sending_ = Sending::submitted;
   Pieces pieces;
-  send(output_.front(pieces));
+  std::span<iovec> front;
+  const int error = prepare(pieces, front);
+  error != 0 ? on_sent(-error) : send(front);
 }
 
 void Stream::on_sent(ssize_t result) noexcept {
@@ -67,8 +94,8 @@ void Stream::on_sent(ssize_t result) noexcept {
     stop_sending(result == -EAGAIN ? ETIMEDOUT : static_cast<int>(-result));
   } else {
     vain_retries_ = 0;
-    output_.consume(result);
-    output_.empty() ? stop_sending(0) : queue_send();
+    consume_sent(result);
+    has_unsent() ? queue_send() : stop_sending(0);
   }
   on_output();
 }
@@ -79,8 +106,10 @@ void Stream::on_ready(Operation /*readiness*/) noexcept {
 
 void Stream::stop_sending(int error) noexcept {
   retry_.disarm();
+  if (tls_ && error != 0) tls_->send_failed(error);
+  // If only TLS's own messages are lost, that is no failure until there is more to send.
+  output_error_ = output_.empty() ? 0 : error;
   output_.clear();
-  output_error_ = error;
   sending_ = Sending::idle;
   ext::drop_reference();
 }
@@ -101,10 +130,18 @@ void Stream::stall_limit_changed() noexcept {
 }
 
 void Stream::on_release() noexcept {
-  if (sending_ != Sending::idle) {
+  if (tls_) {
+    tls_->unlink();
+    tls_->end_output();
+  }
+  if (output_error_ == 0 && (sending() || tls_)) {
     Pieces pieces;
-    if (const ssize_t sent = send_now(output_.front(pieces)); sent > 0) output_.consume(sent);
-    stop_sending(output_.empty() ? 0 : ECONNABORTED);
+    std::span<iovec> front;
+    if (has_unsent() && prepare(pieces, front) == 0) {
+      if (const ssize_t sent = send_now(front); sent > 0) consume_sent(sent);
+    }
+    if (!output_.empty()) output_error_ = ECONNABORTED;
+    if (sending()) stop_sending(output_error_);
   }
   if (output_error_ != 0) {
     // A reset, so that the peer cannot take a part for the whole.

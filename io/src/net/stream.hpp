@@ -2,6 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
 
 #include <weft/ext/alarm.hpp>
 #include <weft/time.hpp>
@@ -10,7 +13,15 @@
 #include "bytes/outbox.hpp"
 #include "poll/descriptor.hpp"
 
+namespace weft::tls {
+class Credentials;
+class Trust;
+}  // namespace weft::tls
+
 namespace weft::io {
+
+class TlsLayer;
+class TlsSession;
 
 /// A stream socket or a pipe as two queues of bytes, with no stack of its own. Sockets in blocking style and
 /// protocols' state machines are both built on it. `Descriptor`'s rules apply.
@@ -50,6 +61,12 @@ class Stream : public Descriptor {
   /// Sends the output from the end of this turn on, and keeps the runtime alive until it is gone.
   void send_output() noexcept;
 
+  /// Whether anything is on its way to the kernel. Under TLS that may be more than the output.
+  bool sending() const noexcept { return sending_ != Sending::idle; }
+
+  /// Tells the peer that no more will come. The output must be empty. Returns an `errno`, or zero.
+  int end_output() noexcept;
+
   /// The `errno` that has stopped the output, or zero.
   int output_error() const noexcept { return output_error_; }
 
@@ -60,9 +77,36 @@ class Stream : public Descriptor {
   virtual Delay stall_limit() const noexcept = 0;
   void stall_limit_changed() noexcept;
 
+  /// From now on the two queues hold plaintext, and output waits for the handshake. The stream must be
+  /// attached, and not be sending. `protocols` are for ALPN, best first. Whatever fails in TLS, be it the
+  /// handshake or an end without `close_notify`, ends the input with `EPROTO`. The handshake has no time
+  /// limit of its own. Closing sends `close_notify` if all of the output has left.
+  void accept_tls(const tls::Credentials& credentials, std::span<const std::string_view> protocols);
+  /// It waits if the system's roots have yet to be loaded.
+  void connect_tls(const tls::Trust& trust, std::string_view host,
+                   std::span<const std::string_view> protocols);
+
+  /// The handshake is done. If plaintext has come with it, that is in the input, and `on_input` follows.
+  virtual void on_secured() noexcept {}
+
+  /// Whether TLS has been started.
+  bool secure() const noexcept { return tls_ != nullptr; }
+  bool handshaking() const noexcept;
+  /// What ALPN and SNI have settled, or nothing.
+  std::string_view tls_protocol() const noexcept;
+  std::string_view tls_server_name() const noexcept;
+  /// For the rest, and the cause of a failure. Null without TLS.
+  const TlsSession* tls_session() const noexcept;
+
   void on_ready(Operation readiness) noexcept override;
 
  private:
+  friend class TlsLayer;
+
+  struct DeleteLayer {
+    void operator()(TlsLayer* layer) const noexcept;
+  };
+
   enum class Sending : std::uint8_t { idle, queued, submitted, blocked };
 
   /// The kernel reports room only when there is much of it, so a slow peer is told from a dead one by trying
@@ -79,12 +123,18 @@ class Stream : public Descriptor {
   void on_sent(ssize_t result) noexcept final;
   void on_release() noexcept final;
 
+  void update_receiving() noexcept;
+  bool has_unsent() noexcept;
+  /// What the socket is to be given next: the output, or the records made of it. Returns an `errno`, or zero.
+  int prepare(Pieces& pieces, std::span<iovec>& front) noexcept;
+  void consume_sent(std::size_t count) noexcept;
   void queue_send() noexcept;
   void stop_sending(int error) noexcept;
 
   Buffer input_;
   std::size_t input_limit_ = 0;
   Outbox output_;
+  std::unique_ptr<TlsLayer, DeleteLayer> tls_;
   Retry retry_{*this};
   int input_error_ = 0;
   int output_error_ = 0;

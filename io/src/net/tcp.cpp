@@ -7,7 +7,7 @@ namespace weft::tcp {
 
 Stream::Stream(io::Socket* socket) noexcept : ByteStream(socket) {}
 
-Address Stream::peer() const { return static_cast<io::Socket&>(conduit()).address(); }
+Address Stream::peer() const { return io::Socket::of(*this).address(); }
 
 Listener::Listener(io::Acceptor* acceptor) noexcept : Handle(acceptor) {}
 

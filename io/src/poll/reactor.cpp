@@ -82,6 +82,23 @@ void Reactor::flush() noexcept {
   while (Descriptor* descriptor = due.pop_front()) descriptor->on_flush();
 }
 
+void Errand::request() noexcept { Reactor::current().request(*this); }
+
+void Reactor::request(Errand& errand) noexcept {
+  if (!errand.linked()) errands_.push_back(errand);
+  run_errands_.request(ext::Queue::immediate);
+}
+
+void Reactor::run_errands() noexcept {
+  constexpr std::chrono::microseconds share_of_turn(500);
+  const auto end = std::chrono::steady_clock::now() + share_of_turn;
+  while (Errand* errand = errands_.pop_front()) {
+    errand->run();
+    if (std::chrono::steady_clock::now() >= end) break;
+  }
+  if (!errands_.empty()) run_errands_.request(ext::Queue::immediate);
+}
+
 void Reactor::close(Descriptor& descriptor) noexcept {
   descriptor.link<Open>().unlink();
   descriptor.link<Unflushed>().unlink();

@@ -20,6 +20,7 @@
 #include <weft/runtime.hpp>
 
 #include "poll/descriptor.hpp"
+#include "poll/errand.hpp"
 
 namespace weft::io {
 
@@ -37,6 +38,7 @@ class Reactor : public ext::Poller {
   void attach(Descriptor& descriptor);
   void close(Descriptor& descriptor) noexcept;
   void request_flush(Descriptor& descriptor) noexcept;
+  void request(Errand& errand) noexcept;
 
   virtual void start(Descriptor& descriptor, Operation operation) noexcept = 0;
   virtual void stop_receiving(Descriptor& descriptor) noexcept = 0;
@@ -83,6 +85,7 @@ class Reactor : public ext::Poller {
 
   void set_timer(TimePoint deadline) noexcept;
   void flush() noexcept;
+  void run_errands() noexcept;
   void announce_closed() noexcept;
 
   const Fd bell_;
@@ -93,6 +96,8 @@ class Reactor : public ext::Poller {
   std::size_t closing_ = 0;  ///< How many are in neither list.
   ext::List<Descriptor, Unflushed> unflushed_;
   Chore flush_{*this, &Reactor::flush};
+  ext::List<Errand, Errand> errands_;
+  Chore run_errands_{*this, &Reactor::run_errands};
   Chore announce_{*this, &Reactor::announce_closed};
 };
 

@@ -25,6 +25,9 @@ class Stream : public ByteStream {
 
   /// Never waits.
   Address peer() const;
+
+ private:
+  friend class io::Socket;
 };
 
 /// A listening socket.
