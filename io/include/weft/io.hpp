@@ -6,6 +6,7 @@
 #include <weft/io/bytes.hpp>
 #include <weft/io/crypto.hpp>
 #include <weft/io/gzip.hpp>
+#include <weft/io/gzip_flow.hpp>
 #include <weft/io/json.hpp>
 #include <weft/io/lines.hpp>
 #include <weft/io/poller.hpp>

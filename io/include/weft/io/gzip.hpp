@@ -1,15 +1,22 @@
-// Both functions run a small input in place and `offload` a large one, so both count as waits and are
-// cancelled as `offload` is. Any thread.
+// Compression of whole buffers. These run a small input in place and `offload` a large one, so they count as
+// waits and are cancelled as `offload` is. Any thread.
 #pragma once
 
 #include <cstddef>
-#include <stdexcept>
+#include <cstdint>
 #include <string_view>
 
 #include <weft/io/bytes.hpp>
 #include <weft/io/codec_errors.hpp>
 
 namespace weft {
+
+/// What stands around the deflate data.
+enum class Compression : std::uint8_t {
+  gzip,  ///< RFC 1952
+  zlib,  ///< RFC 1950, which HTTP calls "deflate"
+  raw,   ///< RFC 1951 alone, with no checksum
+};
 
 struct GzipOptions {
   /// From 0, which only stores, to 12.
@@ -20,11 +27,20 @@ struct GunzipOptions {
   std::size_t max_size = std::size_t{256} << 20;
 };
 
-/// Compresses `data` into one gzip member. Throws `std::invalid_argument` for a level that does not exist.
-Bytes gzip(std::string_view data, const GzipOptions& options = {});
+/// Compresses `data` into one stream or gzip member. A large input is cut into pieces, which use every core
+/// and between which cancellation is noticed. Throws `std::invalid_argument` for a level that does not exist.
+Bytes compress(Compression format, std::string_view data, const GzipOptions& options = {});
 
-/// Decompresses all the members of `data`. Throws `CorruptData` or `OutputTooLarge`, and never returns a
-/// part.
-Bytes gunzip(std::string_view data, const GunzipOptions& options = {});
+/// Decompresses all of `data`, which for gzip may be many members. Throws `TruncatedData`, `CorruptData` or
+/// `OutputTooLarge`, and never returns a part.
+Bytes decompress(Compression format, std::string_view data, const GunzipOptions& options = {});
+
+inline Bytes gzip(std::string_view data, const GzipOptions& options = {}) {
+  return compress(Compression::gzip, data, options);
+}
+
+inline Bytes gunzip(std::string_view data, const GunzipOptions& options = {}) {
+  return decompress(Compression::gzip, data, options);
+}
 
 }  // namespace weft
