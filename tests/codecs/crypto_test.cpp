@@ -2,6 +2,7 @@
 #include <set>
 
 #include <weft/io/crypto.hpp>
+#include <weft/parallel.hpp>
 
 #include "codecs/codecs.hpp"
 
@@ -118,6 +119,179 @@ TEST(RandomBytes, FillAllThatIsAskedFor) {
   std::set<std::string> blocks{std::string(16, '\0')};
   for (std::size_t at = 0; at < bytes.size(); at += 64 * kib)
     EXPECT_TRUE(blocks.insert(bytes.substr(at, 16)).second);
+}
+
+TEST(Pbkdf2, MatchesRfc7914) {
+  EXPECT_EQ(to_hex(pbkdf2(Secret("passwd"), "salt", {.iterations = 1, .size = 64}).reveal()),
+            "55ac046e56e3089fec1691c22544b605f94185216dde0465e68b9d57c20dacbc"
+            "49ca9cccf179b645991664b39d77ef317c71b845b1e30bd509112041d3a19783");
+  EXPECT_EQ(to_hex(run([] { return pbkdf2(Secret("Password"), "NaCl", {.iterations = 80'000}); }).reveal()),
+            "4ddcd8f60b98be21830cee5ef22701f9641a4418d04c0414aeff08876b34ab56");
+  EXPECT_THROW(pbkdf2(Secret(""), "", {.iterations = 0}), std::invalid_argument);
+  EXPECT_THROW(pbkdf2(Secret(""), "", {.size = 0}), std::invalid_argument);
+}
+
+TEST(Scrypt, MatchesRfc7914) {
+  EXPECT_EQ(to_hex(scrypt(Secret(""), {}, {.cost = 16, .block_size = 1}).reveal()),
+            "77d6576238657b203b19ca42c18a0497f16b4844e3074ae8dfdffa3fede21442");
+  EXPECT_EQ(to_hex(scrypt(Secret("password"), "NaCl", {.cost = 1024, .parallelism = 16}).reveal()),
+            "fdbabe1c9d3472007856e7190d01e9fe7c6ad7cbc8237830e77376634b373162");
+}
+
+TEST(Scrypt, NamesACostThatItRefuses) {
+  const auto refusal = [](const ScryptOptions& options) {
+    return thrown_by([&] { scrypt(Secret("x"), "salt", options); });
+  };
+  EXPECT_TRUE(contains(refusal({.cost = 1000}), "power of two"));
+  EXPECT_TRUE(contains(refusal({.block_size = 0}), "at least 1"));
+  EXPECT_TRUE(contains(refusal({.cost = 65536, .block_size = 1}), "below"));
+  EXPECT_TRUE(contains(refusal({.cost = 1 << 30}), "max_memory"));
+  EXPECT_TRUE(contains(refusal({.cost = 16, .max_memory = 19 * kib - 1}), "max_memory"));
+  EXPECT_EQ(refusal({.cost = 16, .max_memory = 19 * kib}), "nothing thrown");
+}
+
+TEST(Password, IsStoredWithItsSaltAndCosts) {
+  const Secret password("correct horse");
+  const std::string stored = hash_password(password, {.cost = 64});
+  EXPECT_TRUE(stored.starts_with("$scrypt$ln=6,r=8,p=1$")) << stored;
+  EXPECT_NE(stored, hash_password(password, {.cost = 64}));
+  EXPECT_TRUE(verify_password(password, stored));
+  EXPECT_TRUE(verify_password(password, stored + "\r\n"));
+  EXPECT_FALSE(verify_password(Secret("correct horsf"), stored));
+  const std::string without_hash = stored.substr(0, stored.rfind('$') + 1);
+  for (const std::string& wrong : {std::string(), without_hash, without_hash + "AAAA", stored + "$",
+                                   "$scrypt$ln=64" + stored.substr(12)}) {
+    EXPECT_THROW(static_cast<void>(verify_password(password, wrong)), CorruptData) << wrong;
+  }
+}
+
+TEST(Aead, MatchesTheGcmSpecification) {
+  const std::string key = from_hex("feffe9928665731c6d6a8f9467308308");
+  const Nonce nonce(from_hex("cafebabefacedbaddecaf888"));
+  const std::string associated = from_hex("feedfacedeadbeeffeedfacedeadbeefabaddad2");
+  const std::string message = from_hex(
+      "d9313225f88406e5a55909c5aff5269a86a7a9531534f7da2e4c303d8a318a72"
+      "1c3c0c95956809532fcf0e2449a6b525b16aedf5aa0de657ba637b39");
+  const auto seal = [&](Cipher cipher, std::size_t key_size) {
+    const Aead aead(cipher, Secret((key + key).substr(0, key_size)));
+    const Bytes sealed = aead.seal_with_nonce(nonce, message, {.associated = associated});
+    EXPECT_EQ(aead.open_with_nonce(nonce, sealed, {.associated = associated}).view(), message);
+    return to_hex(sealed);
+  };
+  EXPECT_TRUE(seal(Cipher::aes_128_gcm, 16).ends_with("5bc94fbc3221a5db94fae95ae7121a47"));
+  EXPECT_TRUE(seal(Cipher::aes_192_gcm, 24).ends_with("2519498e80f1478f37ba55bd6d27618c"));
+  EXPECT_EQ(seal(Cipher::aes_256_gcm, 32),
+            "522dc1f099567d07f47f37a32a84427d643a8cdcbfe5c0c97598a2bd2555d1aa8cb08e48590dbb"
+            "3da7b08b1056828838c5f61e6393ba7a0abcc9f66276fc6ece0f4e1768cddf8853bb2d551b");
+}
+
+TEST(Aead, MatchesRfc8439) {
+  const Aead aead(Cipher::chacha20_poly1305,
+                  Secret(from_hex("808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9f")));
+  const std::string sealed =
+      to_hex(aead.seal_with_nonce(Nonce(from_hex("070000004041424344454647")),
+                                  "Ladies and Gentlemen of the class of '99: If I could offer you only one "
+                                  "tip for the future, sunscreen would be it.",
+                                  {.associated = from_hex("50515253c0c1c2c3c4c5c6c7")}));
+  EXPECT_TRUE(sealed.starts_with("d31a8d34648e60db7b86afbc53ef7ec2") &&
+              sealed.ends_with("1ae10b594f09e26a7e902ecbd0600691"))
+      << sealed;
+}
+
+TEST(Aead, OpensOnlyWhatWasSealed) {
+  run([] {
+    for (const Cipher cipher : {Cipher::aes_256_gcm, Cipher::chacha20_poly1305}) {
+      const Aead aead(cipher, Secret::random());
+      for (const std::size_t size : {0UL, 1UL, 2 * mib + 5})
+        EXPECT_TRUE(aead.open(aead.seal(noise(size))) == noise(size));
+      const std::string sealed(aead.seal("text"));
+      EXPECT_NE(aead.seal("text").view(), sealed);
+      EXPECT_THROW(aead.open(sealed, {.associated = "other"}), CorruptData);
+      EXPECT_THROW(Aead(cipher, Secret::random()).open(sealed), CorruptData);
+      for (std::size_t i = 0; i < sealed.size(); ++i) {
+        std::string changed = sealed;
+        changed[i] ^= 1;
+        EXPECT_THROW(aead.open(changed), CorruptData) << i;
+        EXPECT_THROW(aead.open(sealed.substr(0, i)), CorruptData) << i;
+      }
+    }
+  });
+}
+
+TEST(Crypto, NamesAKeyOrANonceOfTheWrongSize) {
+  EXPECT_EQ(thrown_by([] { Aead(Cipher::aes_128_gcm, Secret::random()); }),
+            "a key for AES-128-GCM must have 16 bytes, not 32");
+  EXPECT_EQ(thrown_by([] { Nonce{"short"}; }), "a nonce must have 12 bytes, not 5");
+  EXPECT_THROW(SigningKey(Secret::random(64)), std::invalid_argument);
+  EXPECT_THROW(VerifyingKey(""), std::invalid_argument);
+}
+
+TEST(Ed25519, MatchesRfc8032) {
+  const SigningKey key(Secret(from_hex("4ccd089b28ff96da9db6c346ec114e0f5b8a319f35aba624da8cf6ed4fb8a6fb")));
+  const VerifyingKey checker = key.verifying_key();
+  EXPECT_EQ(to_hex(checker.bytes()), "3d4017c3e843895a92b70aa74d1b7ebc9c982ccf2ec4968cc0cd55f12af4660c");
+  const std::string signature = key.sign("\x72");
+  EXPECT_EQ(to_hex(signature),
+            "92a009a9f0d4cab8720e820b5f642540a2b27b5416503f8fb3762223ebdb69da"
+            "085ac1e43e15996e458f3613d0f11d8c387b2eaeb4302aeeb00d291612bb0c00");
+  EXPECT_TRUE(checker.verify("\x72", signature));
+  EXPECT_FALSE(checker.verify("\x73", signature));
+  for (const std::string& wrong : {std::string(), signature.substr(1), signature + "x", noise(64)})
+    EXPECT_FALSE(checker.verify("\x72", wrong));
+}
+
+TEST(Ed25519, ReadsPemAsPeopleSaveIt) {
+  const auto pem = [](const std::string& label, const std::string& body) {
+    return "\xef\xbb\xbf-----BEGIN " + label + "-----\r\n" + body + "\r\n-----END " + label + "-----";
+  };
+  // The key of RFC 8032's first test.
+  const std::string secret =
+      pem("PRIVATE KEY", "MC4CAQAwBQYDK2VwBCIEIJ1hsZ3v/VpguoRK9JLsLMREScVpezJpGXA7rAMcrn9g");
+  const std::string known = pem("PUBLIC KEY", "MCowBQYDK2VwAyEA11qYAYKxCrfVS/7TyWQHOg7hcvPapiMlrwIaaPcHURo=");
+  const std::string signature = SigningKey::from_pem(secret).sign({});
+  EXPECT_TRUE(to_hex(signature).starts_with("e5564300c360ac729086e2cc806e828a"));
+  EXPECT_TRUE(VerifyingKey::from_pem(known).verify({}, signature));
+
+  EXPECT_EQ(thrown_by([&] { SigningKey::from_pem(known); }),
+            "the text holds no whole PEM block of a private key");
+  EXPECT_THROW(VerifyingKey::from_pem({}), CorruptData);
+  const std::string other = pem("PUBLIC KEY", "MCowBQYDK2VuAyEAvjASHNXlFpVJTsENH8V1TPbpIWVogRdhLLyHBhzSvg0=");
+  EXPECT_EQ(thrown_by([&] { VerifyingKey::from_pem(other); }),
+            "the key in the PEM text is X25519, not Ed25519");
+  const std::string locked = pem("ENCRYPTED PRIVATE KEY",
+                                 "MFgwHAYKKoZIhvcNAQwBAzAOBAi7zKd1bEBfEQICCAAEOM0YrJs5oTPRhM59tQr7\n"
+                                 "NUEuoXMkI5Ex2EDADakHADhh/nch1FfoTBvS82PBDlxRoF/25BS/E5g7");
+  EXPECT_EQ(thrown_by([&] { SigningKey::from_pem(locked); }), "the key in the PEM text is encrypted");
+}
+
+TEST(Crypto, KeysServeManyThreadsAtOnce) {
+  const Secret secret = Secret::random();
+  const SigningKey key(secret);
+  const VerifyingKey checker = key.verifying_key();
+  const Aead aead(Cipher::aes_256_gcm, secret);
+  const Digest mac = hmac(Hash::sha256, secret, "text");
+  run([&] {
+    parallel_for(0, 100, [&](int) {
+      EXPECT_TRUE(checker.verify("text", key.sign("text")));
+      EXPECT_EQ(hmac(Hash::sha256, secret, aead.open(aead.seal("text"))), mac);
+    });
+  });
+}
+
+TEST(Crypto, RunsSmallInputsInPlaceAndOffloadsLargeOnes) {
+  in_order([] {
+    const Secret key = Secret::random();
+    for (const std::size_t size : {kib, mib}) {
+      const std::string data(size, 'a');
+      EXPECT_EQ(lets_others_run([&] { sha256(data); }), size == mib);
+      EXPECT_EQ(lets_others_run([&] { hmac(Hash::sha256, key, data); }), size == mib);
+      EXPECT_EQ(lets_others_run([&] { Aead(Cipher::aes_256_gcm, key).seal(data); }), size == mib);
+      EXPECT_EQ(lets_others_run([&] { SigningKey(key).sign(data); }), size == mib);
+      EXPECT_EQ(lets_others_run([&] { to_base64(data); }), size == mib);
+      EXPECT_EQ(lets_others_run([&] { random_bytes(size); }), size == mib);
+    }
+    EXPECT_TRUE(lets_others_run([&] { pbkdf2(key, "salt", {.iterations = 1000}); }));
+  });
 }
 
 }  // namespace

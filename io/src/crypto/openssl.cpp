@@ -21,6 +21,12 @@ void fail() {
   throw std::runtime_error(std::string("OpenSSL: ") + (reason != nullptr ? reason : "an operation failed"));
 }
 
+void require_size(std::string_view bytes, std::size_t size, std::string_view what) {
+  if (bytes.size() == size) return;
+  throw std::invalid_argument(std::string(what) + " must have " + std::to_string(size) + " bytes, not " +
+                              std::to_string(bytes.size()));
+}
+
 const EVP_MD* algorithm(Hash hash) {
   static const auto fetched = [] {
     std::array<const EVP_MD*, names.size()> all{};

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string_view>
 
+#include <weft/ext/function_ref.hpp>
 #include <weft/io/digest.hpp>
 
 namespace weft::crypto {
@@ -37,6 +38,12 @@ inline const unsigned char* raw(std::string_view bytes) noexcept {
 }
 
 inline unsigned char* writable(char* bytes) noexcept { return reinterpret_cast<unsigned char*>(bytes); }
+
+/// Throws `std::invalid_argument`, naming `what`, unless it has `size` bytes.
+void require_size(std::string_view bytes, std::size_t size, std::string_view what);
+
+/// The secret that `fill` writes. No other copy of it is left in memory.
+Secret make_secret(std::size_t size, ext::FunctionRef<void(unsigned char*)> fill);
 
 /// Looking an algorithm up costs more than a small job does, so each is fetched once and kept.
 const EVP_MD* algorithm(Hash hash);

@@ -11,13 +11,16 @@ namespace {
 
 constexpr std::size_t random_in_place = std::size_t{32} * 1024;
 
-void wipe(std::string& bytes) noexcept { OPENSSL_cleanse(bytes.data(), bytes.size()); }
-
 struct Wiped {
   explicit Wiped(std::string_view text) : bytes(text) {}
-  ~Wiped() { wipe(bytes); }
+  explicit Wiped(std::size_t size) : bytes(size, '\0') {}
+  ~Wiped() { OPENSSL_cleanse(bytes.data(), bytes.size()); }
   std::string bytes;
 };
+
+void fill_random(unsigned char* bytes, std::size_t size) {
+  crypto::check(RAND_bytes_ex(nullptr, bytes, size, 0));
+}
 
 }  // namespace
 
@@ -25,8 +28,7 @@ std::string random_bytes(std::size_t count) {
   const auto make = [count] {
     std::string bytes(count, '\0');
     io::in_pieces(bytes, [](std::string_view piece) {
-      crypto::check(
-          RAND_bytes_ex(nullptr, crypto::writable(const_cast<char*>(piece.data())), piece.size(), 0));
+      fill_random(crypto::writable(const_cast<char*>(piece.data())), piece.size());
     });
     return bytes;
   };
@@ -43,10 +45,13 @@ Secret::Secret(std::string_view bytes) {
 }
 
 Secret Secret::random(std::size_t size) {
-  std::string bytes = random_bytes(size);
-  const Secret secret(bytes);
-  wipe(bytes);
-  return secret;
+  return crypto::make_secret(size, [size](unsigned char* bytes) { fill_random(bytes, size); });
+}
+
+Secret crypto::make_secret(std::size_t size, ext::FunctionRef<void(unsigned char*)> fill) {
+  Wiped draft(size);
+  fill(writable(draft.bytes.data()));
+  return Secret(draft.bytes);
 }
 
 }  // namespace weft
