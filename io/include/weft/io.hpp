@@ -8,8 +8,10 @@
 #include <weft/io/gzip.hpp>
 #include <weft/io/gzip_flow.hpp>
 #include <weft/io/json.hpp>
+#include <weft/io/json_lines.hpp>
 #include <weft/io/lines.hpp>
 #include <weft/io/poller.hpp>
+#include <weft/io/regex.hpp>
 #include <weft/io/signals.hpp>
 #include <weft/io/tcp.hpp>
 #include <weft/io/tls.hpp>

@@ -1,0 +1,50 @@
+// JSON Lines: one value on each line. Putting a flow together never waits; each item counts as `json::parse`
+// or `json::write` does. Any thread.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include <weft/flow/flow.hpp>
+#include <weft/io/json.hpp>
+#include <weft/io/lines.hpp>
+
+namespace weft::json {
+
+struct LinesOptions {
+  /// How each line is read into a struct.
+  ParseOptions fields = {};  // NOLINT(readability-redundant-member-init): it may be left out
+
+  std::size_t max_line = std::size_t{16} << 20;
+};
+
+/// The value on each line of `chunks`, however those are cut. Blank lines are skipped. A run fails at the
+/// first bad line, with an `Error` or a `TooLong` that gives its number.
+template <class T = Value>
+Flow<T> parse_lines(const Flow<Bytes>& chunks, const LinesOptions& options = {}) {
+  return flow::detail::erased<T>(
+      [lines = split_lines(chunks, options.max_line), fields = options.fields](flow::detail::Sink<T> sink) {
+        std::size_t number = 0;
+        const auto parse_line = [&](std::string_view line) {
+          try {
+            return parse<T>(line, fields);
+          } catch (const Error& error) {
+            throw Error(error.reason(), error.path(), number, error.column());
+          }
+        };
+        return lines.run([&](const Bytes& line) {
+          ++number;
+          return line.view().find_first_not_of(" \t\r") == std::string_view::npos || sink(parse_line(line));
+        });
+      });
+}
+
+/// One chunk for each item, which ends with a line feed.
+template <class T, class Body>
+Flow<Bytes> write_lines(const Flow<T, Body>& items) {
+  return items.map([](const T& item) {
+    return detail::Writer::run([&](detail::Writer& out) { detail::put(out, item); }, {}, true);
+  });
+}
+
+}  // namespace weft::json
