@@ -1,0 +1,1 @@
+weft_program(bench-json SOURCES json.cpp LINK weft::io)
