@@ -5,14 +5,17 @@
 #include <weft/io/byte_stream.hpp>
 #include <weft/io/bytes.hpp>
 #include <weft/io/crypto.hpp>
+#include <weft/io/fs.hpp>
 #include <weft/io/gzip.hpp>
 #include <weft/io/gzip_flow.hpp>
 #include <weft/io/json.hpp>
 #include <weft/io/json_lines.hpp>
 #include <weft/io/lines.hpp>
 #include <weft/io/poller.hpp>
+#include <weft/io/process.hpp>
 #include <weft/io/regex.hpp>
 #include <weft/io/signals.hpp>
+#include <weft/io/stdio.hpp>
 #include <weft/io/tcp.hpp>
 #include <weft/io/tls.hpp>
 #include <weft/io/wait_fd.hpp>

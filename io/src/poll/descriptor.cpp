@@ -7,9 +7,8 @@
 #include "poll/reactor.hpp"
 
 namespace weft::io {
-namespace {
 
-/// Pipes have no `MSG_NOSIGNAL`, so the signal is blocked for the call and taken back if it is raised.
+// Pipes have no `MSG_NOSIGNAL`, so the signal is blocked for the call and taken back if it is raised.
 ssize_t write_without_signal(int fd, std::span<iovec> pieces) noexcept {
   sigset_t broken_pipe;
   sigset_t before;
@@ -22,8 +21,6 @@ ssize_t write_without_signal(int fd, std::span<iovec> pieces) noexcept {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return result;
 }
-
-}  // namespace
 
 void Descriptor::attach() {
   Reactor& reactor = Reactor::current();

@@ -39,6 +39,9 @@ class Operations {
 /// A terminal counts as a pipe: either is read and written, where a socket receives and sends.
 enum class Medium : std::uint8_t { socket, pipe };
 
+/// `writev` with no `SIGPIPE`. Returns a count or a negative `errno`. Any thread.
+ssize_t write_without_signal(int fd, std::span<iovec> pieces) noexcept;
+
 // The tags of the reactor's lists.
 struct Open;
 struct Unflushed;

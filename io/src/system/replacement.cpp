@@ -1,0 +1,137 @@
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <stdexcept>
+
+#include <weft/cancel.hpp>
+#include <weft/io/fs.hpp>
+#include <weft/offload.hpp>
+#include <weft/waiter.hpp>
+
+#include "bytes/buffer.hpp"
+#include "system/lookup.hpp"
+#include "system/open_file.hpp"
+
+namespace weft::fs {
+
+/// The temporary file. Only `write` and the destructor may be called on a loop; the rest blocks.
+class Replacement::Draft {
+ public:
+  Draft(Path path, bool sync) : path_(std::move(path)), sync_(sync), place_(lookup_.final_place()) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  ~Draft() {
+    if (temporary_.empty()) return;
+    const auto discard = [this] {
+      unlinkat(directory(), temporary_.c_str(), 0);
+      file_.reset();
+    };
+    try {
+      shield([&] { blocking(discard); });
+    } catch (const std::exception&) {
+      discard();  // This code may not wait, or there is no thread to be had.
+    }
+  }
+
+  void create(std::optional<unsigned> permissions) {
+    struct stat old{};
+    const bool exists = fstatat(directory(), place_.name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!exists && errno != ENOENT) lookup_.fail(errno);
+    if (exists && !S_ISREG(old.st_mode)) {
+      throw io::os_error(S_ISDIR(old.st_mode) ? EISDIR : EINVAL,
+                         "replace " + path_.text() + ", which is no regular file");
+    }
+    std::uint64_t random = 0;
+    lookup_.checked(getentropy(&random, sizeof random));
+    std::string name = ".weft-" + std::to_string(random) + ".tmp";
+    // Nobody may open it who could not open the file that it will be.
+    const unsigned at_first = exists || permissions ? 0600 : 0666;
+    io::Fd fd(lookup_.checked(
+        openat(directory(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, at_first)));
+    temporary_ = std::move(name);
+    permissions_ = permissions;
+    if (exists) {
+      const bool owned_alike = fchown(fd.get(), old.st_uid, old.st_gid) == 0;
+      const bool grouped_alike = owned_alike || fchown(fd.get(), -1, old.st_gid) == 0;
+      const unsigned dropped = (owned_alike ? 0 : S_ISUID) | (grouped_alike ? 0 : S_ISGID);
+      permissions_ = permissions.value_or(old.st_mode & 07777 & ~dropped);
+    }
+    file_.emplace(std::move(fd), path_.text(), Status{.kind = Kind::file}, io::OpenFile::Way::pool);
+  }
+
+  void write(std::string_view data) {
+    constexpr std::size_t batch = std::size_t{256} * 1024;
+    if (queued_.size() + data.size() <= batch) return queued_.append(data);
+    blocking([&] {
+      file_->write(queued_.take(queued_.size()));
+      file_->write(data);
+    });
+  }
+
+  void commit() {
+    file_->write(queued_.view());
+    // Last, because a write clears the set-user-ID bit.
+    if (permissions_) lookup_.checked(fchmod(file_->fd(), *permissions_));
+    file_->close(sync_);
+    checkpoint();
+    lookup_.checked(renameat(directory(), temporary_.c_str(), directory(), place_.name.c_str()));
+    temporary_.clear();
+    if (!sync_) return;
+    // A directory that may not be read cannot be synced, and some file systems sync none.
+    const io::Fd readable(openat(directory(), ".", O_DIRECTORY | O_CLOEXEC));
+    if ((!readable || fsync(readable.get()) != 0) && errno != EACCES && errno != EINVAL) lookup_.fail(errno);
+  }
+
+ private:
+  int directory() const noexcept { return place_.directory.get(); }
+
+  const Path path_;
+  const Lookup lookup_{path_, "replace"};
+  const bool sync_;
+  const Lookup::Place place_;
+  std::string temporary_;  ///< Its name, while it exists.
+  std::optional<unsigned> permissions_;
+  std::optional<io::OpenFile> file_;
+  io::Buffer queued_;
+};
+
+Replacement::Replacement(const Path& path, const ReplaceOptions& options) {
+  blocking([&] {
+    draft_ = std::make_unique<Draft>(path, options.sync);
+    draft_->create(options.permissions);
+  });
+}
+
+Replacement::Replacement(Replacement&&) noexcept = default;
+Replacement& Replacement::operator=(Replacement&&) noexcept = default;
+Replacement::~Replacement() = default;
+
+std::unique_ptr<Replacement::Draft> Replacement::take_draft() {
+  if (!draft_) throw std::logic_error("the Replacement has failed, has been committed or is in use");
+  return std::move(draft_);
+}
+
+void Replacement::write(std::string_view data) {
+  std::unique_ptr<Draft> draft = take_draft();
+  checkpoint();
+  draft->write(data);
+  draft_ = std::move(draft);
+}
+
+void Replacement::commit() {
+  const std::unique_ptr<Draft> draft = take_draft();
+  blocking([&] { draft->commit(); });
+}
+
+void replace(const Path& path, std::string_view data, const ReplaceOptions& options) {
+  blocking([&] {
+    Replacement replacement(path, options);
+    replacement.write(data);
+    replacement.commit();
+  });
+}
+
+}  // namespace weft::fs
