@@ -244,6 +244,17 @@ TEST(Replace, LeavesTheOldFileAndNoOtherWhenItFailsOrIsCancelled) {
   });
 }
 
+TEST(Replace, IfExclusiveYieldsToWhoeverCameFirst) {
+  const Scratch dir;
+  fs::Replacement late(dir / "f", {.exclusive = true});
+  fs::replace(dir / "f", "first", {.exclusive = true});
+  const std::string taken = "replace " + dir / "f" + ": File exists";
+  EXPECT_EQ(thrown_by([&] { late.commit(); }), taken);
+  EXPECT_EQ(thrown_by([&] { fs::Replacement(dir / "f", {.exclusive = true}).write(""); }), taken);
+  EXPECT_EQ(fs::read(dir / "f"), "first");
+  EXPECT_EQ(dir.names(), "f ");
+}
+
 TEST(Files, ASmallWriteThatRacesCancellationHappensOrDoesNot) {
   const Scratch dir;
   run([&] {

@@ -153,13 +153,17 @@ TEST(Process, HasItsGraceAndTakesItsGroupWithIt) {
       const Process child(
           sh(script),
           {.directory = dir.path(), .output = Redirect::pipe(), .own_group = true, .grace = grace});
-      return std::string(*child.output().read_line());
+      std::string line(*child.output().read_line());
+      if (!script.ends_with("wait")) child.wait();
+      return line;
     };
     start_and_drop("trap ': > tidied; exit' TERM; sleep 600 & echo; wait", 10min);
     EXPECT_EQ(dir.names(), "tidied ");
-    const std::string grandchild = start_and_drop("trap '' TERM; sleep 600 & echo $!; wait", 5ms);
-    // It has no program left once it has died, whether or not anyone reaps it.
-    while (fs::exists("/proc/" + grandchild + "/exe")) sleep_for(1ms);
+    for (const char* script : {"trap '' TERM; sleep 600 & echo $!; wait", "sleep 600 & echo $!"}) {
+      const std::string grandchild = start_and_drop(script, 5ms);
+      // It has no program left once it has died, whether or not anyone reaps it.
+      while (fs::exists("/proc/" + grandchild + "/exe")) sleep_for(1ms);
+    }
   });
   EXPECT_TRUE(childless());
 }

@@ -19,7 +19,10 @@ namespace weft::fs {
 /// The temporary file. Only `write` and the destructor may be called on a loop; the rest blocks.
 class Replacement::Draft {
  public:
-  Draft(Path path, bool sync) : path_(std::move(path)), sync_(sync), place_(lookup_.final_place()) {}
+  Draft(Path path, const ReplaceOptions& options)
+      : path_(std::move(path)),
+        options_(options),
+        place_(options.exclusive ? lookup_.place() : lookup_.final_place()) {}
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
@@ -36,10 +39,11 @@ class Replacement::Draft {
     }
   }
 
-  void create(std::optional<unsigned> permissions) {
+  void create() {
     struct stat old{};
     const bool exists = fstatat(directory(), place_.name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0;
     if (!exists && errno != ENOENT) lookup_.fail(errno);
+    if (exists && options_.exclusive) lookup_.fail(EEXIST);
     if (exists && !S_ISREG(old.st_mode)) {
       throw io::os_error(S_ISDIR(old.st_mode) ? EISDIR : EINVAL,
                          "replace " + path_.text() + ", which is no regular file");
@@ -48,16 +52,15 @@ class Replacement::Draft {
     lookup_.checked(getentropy(&random, sizeof random));
     std::string name = ".weft-" + std::to_string(random) + ".tmp";
     // Nobody may open it who could not open the file that it will be.
-    const unsigned at_first = exists || permissions ? 0600 : 0666;
+    const unsigned at_first = exists || options_.permissions ? 0600 : 0666;
     io::Fd fd(lookup_.checked(
         openat(directory(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, at_first)));
     temporary_ = std::move(name);
-    permissions_ = permissions;
     if (exists) {
       const bool owned_alike = fchown(fd.get(), old.st_uid, old.st_gid) == 0;
       const bool grouped_alike = owned_alike || fchown(fd.get(), -1, old.st_gid) == 0;
       const unsigned dropped = (owned_alike ? 0 : S_ISUID) | (grouped_alike ? 0 : S_ISGID);
-      permissions_ = permissions.value_or(old.st_mode & 07777 & ~dropped);
+      options_.permissions = options_.permissions.value_or(old.st_mode & 07777 & ~dropped);
     }
     file_.emplace(std::move(fd), path_.text(), Status{.kind = Kind::file}, io::OpenFile::Way::pool);
   }
@@ -74,12 +77,12 @@ class Replacement::Draft {
   void commit() {
     file_->write(queued_.view());
     // Last, because a write clears the set-user-ID bit.
-    if (permissions_) lookup_.checked(fchmod(file_->fd(), *permissions_));
-    file_->close(sync_);
+    if (options_.permissions) lookup_.checked(fchmod(file_->fd(), *options_.permissions));
+    file_->close(options_.sync);
     checkpoint();
-    lookup_.checked(renameat(directory(), temporary_.c_str(), directory(), place_.name.c_str()));
+    put_in_place();
     temporary_.clear();
-    if (!sync_) return;
+    if (!options_.sync) return;
     // A directory that may not be read cannot be synced, and some file systems sync none.
     const io::Fd readable(openat(directory(), ".", O_DIRECTORY | O_CLOEXEC));
     if ((!readable || fsync(readable.get()) != 0) && errno != EACCES && errno != EINVAL) lookup_.fail(errno);
@@ -88,20 +91,29 @@ class Replacement::Draft {
  private:
   int directory() const noexcept { return place_.directory.get(); }
 
+  void put_in_place() const {
+    const char* from = temporary_.c_str();
+    const char* to = place_.name.c_str();
+    if (renameat2(directory(), from, directory(), to, options_.exclusive ? RENAME_NOREPLACE : 0) == 0) return;
+    if (errno != EINVAL || !options_.exclusive) lookup_.fail(errno);
+    // NFS has no such rename.
+    lookup_.checked(linkat(directory(), from, directory(), to, 0));
+    unlinkat(directory(), from, 0);
+  }
+
   const Path path_;
   const Lookup lookup_{path_, "replace"};
-  const bool sync_;
+  ReplaceOptions options_;
   const Lookup::Place place_;
   std::string temporary_;  ///< Its name, while it exists.
-  std::optional<unsigned> permissions_;
   std::optional<io::OpenFile> file_;
   io::Buffer queued_;
 };
 
 Replacement::Replacement(const Path& path, const ReplaceOptions& options) {
   blocking([&] {
-    draft_ = std::make_unique<Draft>(path, options.sync);
-    draft_->create(options.permissions);
+    draft_ = std::make_unique<Draft>(path, options);
+    draft_->create();
   });
 }
 

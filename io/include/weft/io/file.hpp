@@ -69,6 +69,8 @@ class File {
 struct ReplaceOptions {
   /// If none are given, those of the old file are kept, and a new one gets 0666 less the umask.
   std::optional<unsigned> permissions{};
+  /// Fail with `std::errc::file_exists` if the name is taken, at the start or at the commit.
+  bool exclusive = false;
   /// Without it the step is still atomic to other programs, but a power cut may lose the contents.
   bool sync = true;
 };
