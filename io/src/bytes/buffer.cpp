@@ -6,6 +6,8 @@
 
 #include <weft/ext/pool.hpp>
 
+#include "bytes/large_blocks.hpp"
+
 namespace weft::io {
 namespace {
 
@@ -15,7 +17,9 @@ class Block : public detail::Storage {
   static Block* make(std::size_t capacity) {
     if (capacity > std::numeric_limits<std::size_t>::max() / 2) throw std::bad_alloc();
     const std::size_t size = (sizeof(Block) + capacity + granule - 1) / granule * granule;
-    return new (size <= largest_pooled ? ext::allocate(size) : ::operator new(size)) Block(size);
+    if (size <= largest_pooled) return new (ext::allocate(size)) Block(size);
+    const std::span<char> memory = LargeBlocks::allocate(size);
+    return new (memory.data()) Block(memory.size());
   }
 
   char* bytes() noexcept { return reinterpret_cast<char*>(this + 1); }
@@ -31,7 +35,8 @@ class Block : public detail::Storage {
 
   static void destroy(Storage& storage) noexcept {
     auto* block = static_cast<Block*>(&storage);
-    block->size_ <= largest_pooled ? ext::deallocate(block, block->size_) : ::operator delete(block);
+    if (block->size_ <= largest_pooled) return ext::deallocate(block, block->size_);
+    LargeBlocks::deallocate({reinterpret_cast<char*>(block), block->size_});
   }
 
   std::size_t size_;

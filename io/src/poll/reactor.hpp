@@ -19,6 +19,7 @@
 #include <weft/ext/poller.hpp>
 #include <weft/runtime.hpp>
 
+#include "bytes/large_blocks.hpp"
 #include "poll/descriptor.hpp"
 #include "poll/errand.hpp"
 
@@ -88,6 +89,7 @@ class Reactor : public ext::Poller {
   void run_errands() noexcept;
   void announce_closed() noexcept;
 
+  LargeBlocks large_blocks_;
   const Fd bell_;
   const Fd timer_;
   TimePoint timer_deadline_ = never;

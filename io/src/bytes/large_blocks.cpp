@@ -1,0 +1,58 @@
+#include "bytes/large_blocks.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <new>
+
+namespace weft::io {
+namespace {
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::size_t most_bytes = 0;  // It has to see every block freed.
+#else
+constexpr std::size_t most_bytes = std::size_t{12} << 20;
+#endif
+
+constinit thread_local LargeBlocks* own = nullptr;
+
+}  // namespace
+
+LargeBlocks::LargeBlocks() noexcept
+    : Alarm([](Alarm& self) noexcept { static_cast<LargeBlocks&>(self).free_all(); }) {
+  set_referenced(false);
+  own = this;
+}
+
+LargeBlocks::~LargeBlocks() {
+  own = nullptr;
+  free_all();
+}
+
+std::span<char> LargeBlocks::allocate(std::size_t size) {
+  for (std::size_t i = own != nullptr ? own->count_ : 0; i-- > 0;) {
+    const std::size_t spare = own->spares_[i].size();
+    if (spare >= size && spare - size <= size / 4) return own->take(i);
+  }
+  return {static_cast<char*>(::operator new(size)), size};
+}
+
+void LargeBlocks::deallocate(std::span<char> block) noexcept {
+  if (own == nullptr || block.size() > most_bytes) return ::operator delete(block.data());
+  while (own->count_ == own->spares_.size() || own->bytes_ + block.size() > most_bytes) own->free_oldest();
+  own->spares_[own->count_++] = block;
+  own->bytes_ += block.size();
+  if (!own->armed()) own->arm(now() + std::chrono::seconds(1));
+}
+
+std::span<char> LargeBlocks::take(std::size_t index) noexcept {
+  const std::span<char> block = spares_[index];
+  std::shift_left(spares_.begin() + index, spares_.begin() + count_--, 1);
+  bytes_ -= block.size();
+  return block;
+}
+
+void LargeBlocks::free_all() noexcept {
+  while (count_ > 0) free_oldest();
+}
+
+}  // namespace weft::io

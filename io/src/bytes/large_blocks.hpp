@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include <weft/ext/alarm.hpp>
+
+namespace weft::io {
+
+/// Large blocks that a loop has freed within the last second, for its next ones. `malloc` hands such memory
+/// back to the kernel at once, and the page faults then cost more than receiving and sending the bytes. Only
+/// the loop that made it may touch it.
+class LargeBlocks : ext::Alarm {
+ public:
+  LargeBlocks() noexcept;
+  ~LargeBlocks();
+
+  /// At least `size` bytes. Any thread, with or without an object of this class.
+  static std::span<char> allocate(std::size_t size);
+  static void deallocate(std::span<char> block) noexcept;
+
+ private:
+  std::span<char> take(std::size_t index) noexcept;
+  void free_oldest() noexcept { ::operator delete(take(0).data()); }
+  void free_all() noexcept;
+
+  std::array<std::span<char>, 32> spares_;  ///< The newest last.
+  std::size_t count_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace weft::io
