@@ -21,21 +21,52 @@ bool Client::read_more() {
   return !more.empty();
 }
 
+/// Fewer if the connection ends.
+std::string Client::take(std::size_t count) {
+  while (input_.size() < count && read_more()) {
+  }
+  std::string taken = input_.substr(0, count);
+  input_.erase(0, count);
+  return taken;
+}
+
 Reply Client::receive(bool has_body) {
+  if (has_body) {
+    Reply reply = receive_any();
+    EXPECT_TRUE(reply.complete) << reply.head;
+    return reply;
+  }
   std::size_t end = 0;
   while ((end = input_.find("\r\n\r\n")) == std::string::npos) {
     if (!read_more()) return {.head = input_, .body = ""};
   }
-  Reply reply{.status = std::stoi(input_.substr(9, 3)), .head = input_.substr(0, end), .body = ""};
-  EXPECT_TRUE(reply.head.starts_with("HTTP/1.1 ")) << reply.head;
-  end += 4;
-  const std::size_t length = has_body ? std::stoul('0' + reply.header("Content-Length")) : 0;
-  while (input_.size() < end + length && read_more()) {
+  const std::string head = take(end + 4).substr(0, end);
+  EXPECT_TRUE(head.starts_with("HTTP/1.1 ")) << head;
+  return {.status = std::stoi(head.substr(9, 3)), .head = head, .body = ""};
+}
+
+Reply Client::receive_any() {
+  Reply reply = receive(false);
+  if (reply.header("Transfer-Encoding") == "chunked") {
+    std::optional<std::string> chunk;
+    while ((chunk = receive_chunk()) && !chunk->empty()) reply.body += *chunk;
+    reply.complete = chunk.has_value();
+  } else {
+    const std::size_t length = std::stoul('0' + reply.header("Content-Length"));
+    reply.body = take(length);
+    reply.complete = reply.body.size() == length;
   }
-  reply.body = input_.substr(end, length);
-  EXPECT_EQ(reply.body.size(), length);
-  input_ = input_.substr(end + reply.body.size());
   return reply;
+}
+
+std::optional<std::string> Client::receive_chunk() {
+  std::size_t end = 0;
+  while ((end = input_.find("\r\n")) == std::string::npos) {
+    if (!read_more()) return std::nullopt;
+  }
+  std::string chunk = take(std::stoul(take(end + 2), nullptr, 16));
+  if (take(2) != "\r\n") return std::nullopt;
+  return chunk;
 }
 
 bool Client::is_closed() { return input_.empty() && !read_more(); }
@@ -45,6 +76,12 @@ void pass_turn() {
   const Future<> passed = turn.future();
   set_immediate([turn = std::move(turn)] { turn.set_value(); });
   passed.get();
+}
+
+void send_split(Client& client, std::string_view text, std::size_t at) {
+  client.send(text.substr(0, at));
+  pass_turn();
+  client.send(text.substr(at));
 }
 
 std::string request(std::string_view line, std::string_view headers, std::string_view body) {
@@ -57,6 +94,12 @@ http::Router usual_routes() {
   http::Router routes;
   routes.get("/hello", [](http::Request&) { return "hello"; });
   routes.any("/echo", [](http::Request& r) { return r.body(); });
+  const auto collect = [](http::Request& r) {
+    std::string all;
+    r.body_stream().for_each([&](const Bytes& piece) { all += piece; });
+    return all;
+  };
+  routes.post("/collect", collect, {.stream_body = true});
   routes.get("/target", [](http::Request& r) {
     return std::string(r.host()) + '|' + std::string(r.path()) + '|' + r.query("q").value_or("none");
   });

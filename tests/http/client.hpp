@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,7 @@ struct Reply {
   int status = 0;    ///< Zero if the connection ended instead.
   std::string head;  ///< Without the last line break.
   std::string body;
+  bool complete = true;  ///< False if the connection ended inside a body with a length or with chunks.
 
   /// Empty if there is none.
   std::string header(const std::string& name) const;
@@ -30,6 +32,13 @@ class Client {
   /// Pass false for the answer to a HEAD.
   Reply receive(bool has_body = true);
 
+  /// The next chunk of a body whose head has been received: empty for the last, and nothing if the connection
+  /// ends instead.
+  std::optional<std::string> receive_chunk();
+
+  /// As `receive`, for a body that may be broken off.
+  Reply receive_any();
+
   Reply ask(std::string_view request) { return send(request).receive(); }
 
   /// Waits for the server to send or close. True if it closed cleanly, with nothing more to read.
@@ -39,6 +48,7 @@ class Client {
 
  private:
   bool read_more();
+  std::string take(std::size_t count);
 
   std::string input_;
 };
@@ -46,10 +56,14 @@ class Client {
 /// Waits until the loop has finished its turn, and so goes on to poll.
 void pass_turn();
 
+/// Sends `text` so that the server, which shares the loop, reads it in two parts.
+void send_split(Client& client, std::string_view text, std::size_t at);
+
 /// `line` is "GET /path", and `headers` are whole lines.
 std::string request(std::string_view line, std::string_view headers = "", std::string_view body = "");
 
-/// GET /hello, any method on /echo, and GET /target, which answers with the parts of its target.
+/// GET /hello, any method on /echo, POST /collect, which echoes a body that it has read as a stream, and GET
+/// /target, which answers with the parts of its target.
 http::Router usual_routes();
 
 /// Runs `body` beside a server, on one loop.

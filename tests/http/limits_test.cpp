@@ -216,22 +216,47 @@ TEST(Memory, AnIdleConnectionTakesAtMost512Bytes) {
   });
 }
 
+/// While it lives, the process can open at most `count` more.
+class SpareDescriptors {
+ public:
+  explicit SpareDescriptors(rlim_t count) {
+    const int lowest_free = dup(0);
+    close(lowest_free);
+    getrlimit(RLIMIT_NOFILE, &usual_);
+    const rlimit lowered{.rlim_cur = lowest_free + count, .rlim_max = usual_.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &lowered);
+  }
+  SpareDescriptors(const SpareDescriptors&) = delete;
+  SpareDescriptors& operator=(const SpareDescriptors&) = delete;
+  ~SpareDescriptors() { setrlimit(RLIMIT_NOFILE, &usual_); }
+
+ private:
+  rlimit usual_{};
+};
+
+TEST(Descriptors, ALoopThatCannotMakeItsPollerLosesNoConnection) {
+  if (sanitized) GTEST_SKIP() << "UBSan needs descriptors of its own";
+  const Reports reports;
+  on_loops(2, [] {
+    const Server server = http::listen({}, usual_routes());
+    Client first(server);
+    EXPECT_EQ(first.ask(request("GET /hello")).status, 200);
+    const SpareDescriptors shortage(2);
+    EXPECT_EQ(Client(server).ask(request("GET /hello")).status, 200);
+  });
+}
+
 TEST(Descriptors, AServerThatRunsOutReportsItAndRecovers) {
   if (sanitized) GTEST_SKIP() << "UBSan needs descriptors of its own";
   const Reports reports;
   with_server([&](const Server& server) {
     Client first(server);
     EXPECT_EQ(first.ask(request("GET /hello")).status, 200);
-    const int lowest_free = dup(0);
-    close(lowest_free);
-    rlimit usual{};
-    getrlimit(RLIMIT_NOFILE, &usual);
-    const rlimit one_more{.rlim_cur = static_cast<rlim_t>(lowest_free) + 1, .rlim_max = usual.rlim_max};
-    setrlimit(RLIMIT_NOFILE, &one_more);
+    std::optional<SpareDescriptors> shortage(1);
     Client second(server);
     sleep_for(50ms);
     EXPECT_EQ(first.ask(request("GET /hello")).status, 200);
-    setrlimit(RLIMIT_NOFILE, &usual);
+    shortage.reset();
     EXPECT_EQ(second.ask(request("GET /hello")).status, 200);
     ASSERT_EQ(reports.lines().size(), 1);
     EXPECT_TRUE(contains(reports.lines()[0], "Too many open files"));

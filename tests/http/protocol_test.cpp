@@ -13,6 +13,7 @@ using http::Server;
 using namespace std::string_literals;
 
 const std::string chunked = request("POST /echo", "Transfer-Encoding: chunked\r\n");
+const std::string streamed = request("POST /collect", "Transfer-Encoding: chunked\r\n");
 
 struct Case {
   std::string request;
@@ -42,6 +43,10 @@ const std::vector<Case> good = {
     {request("GET http://other:81/target?q"), 200, "other:81|/target|"},
     {"GET /target HTTP/1.1\r\nHost: [::1]:80\r\n\r\n", 200, "[::1]:80|/target|none"},
     {request("GET /target?q=100%+%zz%2"), 200, "test|/target|100% %zz%2"},
+    {request("POST /collect"), 200, ""},
+    {request("POST /collect", "", "a\r\n\r\nb"), 200, "a\r\n\r\nb"},
+    {streamed + "0\r\n\r\n", 200, ""},
+    {streamed + "3\r\nabc\r\n00A;x=\"y\"\r\n0123456789\r\n0\r\nTrailer: t\r\n\r\n", 200, "abc0123456789"},
     {request("OPTIONS *"), 204},
     {request("POST /nowhere", "", "unread"), 404},
     {request("GET /hello/"), 404},
@@ -103,16 +108,13 @@ const std::vector<Case> bad = {
     {chunked + "1\r\nabc\r\n0\r\n\r\n", 400},
     {chunked + "1;a\nb\r\na\r\n0\r\n\r\n", 400},
     {chunked + "fffffffffffffffff\r\n", 400},
+    {streamed + "x\r\n", 400},
+    {streamed + "1\na\n0\n\n", 400},
+    {streamed + "1\r\nabc\r\n0\r\n\r\n", 400},
+    {streamed + "1\r\na\r\n0\r\nbad trailer\r\n\r\n", 400},
     {chunked + "1000001\r\n", 413},
     {chunked + "0\r\nbad trailer\r\n\r\n", 400},
 };
-
-/// Sends `text` so that the server, which shares the loop, reads it in two parts.
-void send_split(Client& client, std::string_view text, std::size_t at) {
-  client.send(text.substr(0, at));
-  pass_turn();
-  client.send(text.substr(at));
-}
 
 void expect_reply(Client& client, const Case& expected, std::size_t split) {
   const Reply reply = client.receive();

@@ -18,9 +18,6 @@ constexpr int requests_in_turn = 64;
 /// How long a client that is still sending may take to notice the last response.
 constexpr std::chrono::seconds linger_time(5);
 
-/// How long a flow may be silent after its client has closed the sending half.
-constexpr std::chrono::seconds silence_time(1);
-
 }  // namespace
 
 Connection::Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept
@@ -100,16 +97,14 @@ void Connection::finish() noexcept {
 }
 
 void Connection::await_client(Awaited awaited) noexcept {
-  // Only a body, in either direction, gets more time by making progress.
-  const bool is_body = awaited == Awaited::body || awaited == Awaited::flow;
-  if (std::exchange(awaited_, awaited) == awaited && !is_body) return;
+  // Only a body gets more time by making progress.
+  if (std::exchange(awaited_, awaited) == awaited && awaited != Awaited::body) return;
   switch (awaited) {
     case Awaited::nothing: return;
     case Awaited::request: deadline_ = options().idle_timeout.from_now(); break;
     case Awaited::head: deadline_ = options().header_timeout.from_now(); break;
     case Awaited::body: deadline_ = options().stall_timeout.from_now(); break;
     case Awaited::end: deadline_ = now() + linger_time; break;
-    case Awaited::flow: deadline_ = now() + silence_time; break;
   }
   if (!armed() || deadline_ < deadline()) arm(deadline_);
 }
@@ -117,11 +112,6 @@ void Connection::await_client(Awaited awaited) noexcept {
 void Connection::check_time() noexcept {
   if (awaited_ == Awaited::nothing || closing()) return;
   if (now() < deadline_) return arm(deadline_);
-  if (awaited_ == Awaited::flow) {
-    if (exchange_ == nullptr) return;
-    if (exchange_->call().is_streaming() && output().empty()) return exchange_->call().client_lost();
-    return await_client(Awaited::flow);
-  }
   // If the loop was held up, what the client sent in time may be unread, so `work` decides after a poll.
   expired_ = true;
   wake();

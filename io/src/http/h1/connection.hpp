@@ -39,8 +39,8 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
     lingering,  ///< It has been. Closing on unread input would reset the connection, and could destroy it.
   };
 
-  /// What has a limited time to come: from the client, or from the flow of one that may have gone.
-  enum class Awaited : std::uint8_t { nothing, request, head, body, end, flow };
+  /// What the client has a limited time to send.
+  enum class Awaited : std::uint8_t { nothing, request, head, body, end };
 
   Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept;
 

@@ -9,17 +9,10 @@ void Connection::Exchange::notice() noexcept {
     call_.client_lost();
   } else if (connection_.input_ended()) {
     call_.client_left();
-    watch_flow();
   }
   if (connection_.shard().draining()) call_.drain();
   if (has_room()) call_.resume();
   if (inflow_ && (!connection_.input().empty() || connection_.input_ended())) inflow_->notify();
-}
-
-/// A client that has closed its sending half may still be reading, or may have gone. Only a write tells, so a
-/// flow that gives nothing to write is ended.
-void Connection::Exchange::watch_flow() noexcept {
-  connection_.await_client(connection_.output().empty() ? Awaited::flow : Awaited::nothing);
 }
 
 void Connection::Exchange::send_whole(const Response& response) {

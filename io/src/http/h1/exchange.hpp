@@ -53,7 +53,6 @@ class Connection::Exchange final : Responder, Inflow::Source {
   std::optional<Bytes> take() override;
   Bytes take_arrived();
   bool skip_body() noexcept;
-  void watch_flow() noexcept;
 
   Connection& connection_;
   Message& request_;

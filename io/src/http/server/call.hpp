@@ -8,10 +8,6 @@
 #include "http/server/responder.hpp"
 #include "http/server/site.hpp"
 
-namespace weft {
-class Waiter;
-}
-
 namespace weft::http {
 
 /// One run of a handler and of the flow that it returns, whatever the protocol. It owns the tasks and
@@ -29,38 +25,23 @@ class Call final : public ext::Owner {
 
   void cancel() noexcept { strand_.cancel(); }
 
-  /// The client will send no more, and may have gone. It ends an event stream, and cancels a route that asks
-  /// for that.
-  void client_left() noexcept {
-    drain();
-    if (endpoint_.route.options.cancel_on_disconnect) cancel();
-  }
+  /// The client will send no more, and may have gone. It cancels a route that asks for that.
+  void client_left() noexcept;
 
-  /// Nothing can reach the client any more. As `client_left`, and it ends every flow.
-  void client_lost() noexcept {
-    client_left();
-    lost_ = true;
-    if (running_ != Running::handler) cancel();
-  }
+  /// Nothing can reach the client any more. As `client_left`, and it ends the flow.
+  void client_lost() noexcept;
 
   /// The server is shutting down. It ends an event stream, which would otherwise outlast any grace.
-  void drain() noexcept {
-    draining_ = true;
-    if (running_ == Running::events) cancel();
-  }
+  void drain() noexcept;
 
   /// The responder may have room again.
   void resume() noexcept;
-
-  /// Whether the handler has returned, and its flow is running.
-  bool is_streaming() const noexcept { return running_ != Running::handler; }
 
   /// Whether the running code is a handler of this site's, or belongs to one.
   static bool is_inside(const Site* site) noexcept;
 
  private:
   class Outflow;
-  enum class Running : std::uint8_t { handler, flow, events };
 
   ext::Label label() const noexcept override { return {"request", endpoint_.name}; }
   void suspending() noexcept override;
@@ -70,15 +51,14 @@ class Call final : public ext::Owner {
 
   // outflow.cpp
   void stream(Response response, Request& request, Responder& responder);
-  void report_late(const std::exception_ptr& failure) const noexcept;
 
   Site& site_;
   const Endpoint& endpoint_;
   Ticket ticket_;
   ext::Strand strand_{*this, this};
-  Waiter* blocked_ = nullptr;  ///< The flow, while it waits for room.
-  Running running_ = Running::handler;
+  Outflow* outflow_ = nullptr;  ///< While the flow runs.
   bool draining_ = false;
+  bool left_ = false;
   bool lost_ = false;
 };
 

@@ -1,8 +1,13 @@
 // How a call runs a streamed response.
+//
+// A client that has closed its sending half may still be reading, or may have gone, and only writing to it
+// tells. So an event stream sends it comments, and any other flow is ended once it gives nothing to write.
+#include <chrono>
 #include <stdexcept>
 #include <string>
 
-#include <weft/timer.hpp>
+#include <weft/errors.hpp>
+#include <weft/ext/alarm.hpp>
 #include <weft/waiter.hpp>
 
 #include "http/message/status.hpp"
@@ -10,48 +15,73 @@
 #include "http/server/call.hpp"
 
 namespace weft::http {
+namespace {
+
+constexpr std::chrono::milliseconds first_probe(10);
+constexpr std::chrono::seconds longest_silence(1);
+
+void report_unless_clients(const std::string& source, const std::exception_ptr& failure) noexcept {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): as from a handler, it is not logged
+  } catch (...) {
+    report_error(source, failure);
+  }
+}
+
+}  // namespace
 
 /// One run of a response's flow. The head waits for the first piece, so that a flow which fails at once can
 /// still be answered with an error.
-class Call::Outflow {
+class Call::Outflow : ext::Alarm {
  public:
   Outflow(Call& call, const Response& response, Responder& responder) noexcept
-      : call_(call), response_(response), streamed_(*Streamed::of(response)), responder_(responder) {}
+      : Alarm([](Alarm& self) noexcept { static_cast<Outflow&>(self).check_silence(); }),
+        call_(call),
+        response_(response),
+        streamed_(*Streamed::of(response)),
+        responder_(responder),
+        // A comment would corrupt a body that a filter has encoded or measured.
+        takes_comments_(is_events() && !streamed_.length && !response.header("Content-Encoding")) {
+    set_referenced(false);
+    call.outflow_ = this;
+  }
   Outflow(const Outflow&) = delete;
   Outflow& operator=(const Outflow&) = delete;
-  ~Outflow() { heartbeat_.cancel(); }
+  ~Outflow() { call_.outflow_ = nullptr; }
 
   /// Throws the flow's failure.
   void run() {
-    call_.running_ = streamed_.keep_alive ? Running::events : Running::flow;
-    if (call_.lost_ || (streamed_.keep_alive && call_.draining_)) call_.cancel();
-    if (streamed_.keep_alive) begin_events();
+    if (is_events()) begin();
+    if (takes_comments_) watch(streamed_.keep_alive->length());
+    if (call_.left_) client_left();
+    if (call_.lost_ || (is_events() && call_.draining_)) call_.cancel();
     const ContextGuard guard(streamed_.context);
     streamed_.flow.for_each([this](const Bytes& piece) { write(piece); });
     if (streamed_.length && size_ < *streamed_.length) throw wrong_length("shorter");
-    send(last_);
+    if (!last_.empty()) send(last_);
     begin();
   }
 
   bool begun() const noexcept { return begun_; }
+  bool is_events() const noexcept { return streamed_.keep_alive.has_value(); }
+
+  void client_left() noexcept { takes_comments_ ? watch(first_probe) : watch(longest_silence); }
+
+  void resume() noexcept {
+    if (blocked_ == nullptr) return;
+    silent_ = false;
+    std::exchange(blocked_, nullptr)->wake();
+  }
 
  private:
   void begin() {
     if (!std::exchange(begun_, true)) responder_.send_head(response_);
   }
 
-  void begin_events() {
-    begin();
-    // A comment would corrupt a body that a filter has encoded or measured.
-    if (streamed_.length || response_.header("Content-Encoding")) return;
-    heartbeat_ = set_interval(*streamed_.keep_alive, [this] {
-      if (std::exchange(size_, 0) == 0 && responder_.has_room()) send(Bytes(":\n\n"));
-    });
-    heartbeat_.unref();
-  }
-
   void write(const Bytes& piece) {
     if (piece.empty()) return;
+    silent_ = false;
     size_ += piece.size();
     if (streamed_.length && size_ >= *streamed_.length) {
       if (size_ > *streamed_.length) throw wrong_length("longer");
@@ -62,15 +92,32 @@ class Call::Outflow {
     checkpoint();
     while (!responder_.has_room()) {
       Waiter waiter;
-      call_.blocked_ = &waiter;
-      waiter.park([this] { return std::exchange(call_.blocked_, nullptr) != nullptr; });
+      blocked_ = &waiter;
+      waiter.park([this] { return std::exchange(blocked_, nullptr) != nullptr; });
     }
   }
 
   void send(const Bytes& piece) {
-    if (piece.empty()) return;
     begin();
     responder_.send_piece(piece);
+  }
+
+  void watch(std::chrono::nanoseconds period) noexcept {
+    silent_ = true;
+    period_ = period;
+    arm(Delay(period).from_now());
+  }
+
+  void check_silence() noexcept {
+    const bool silent = silent_ && blocked_ == nullptr;
+    if (!takes_comments_) return silent ? call_.client_lost() : watch(period_);
+    try {
+      if (silent && responder_.has_room()) send(Bytes(":\n\n"));
+    } catch (const std::bad_alloc&) {
+      return call_.client_lost();
+    }
+    const std::chrono::nanoseconds usual = streamed_.keep_alive->length();
+    watch(period_ < usual / 2 ? 2 * period_ : usual);
   }
 
   std::length_error wrong_length(const std::string& how) const {
@@ -82,51 +129,59 @@ class Call::Outflow {
   const Response& response_;
   const Streamed& streamed_;
   Responder& responder_;
-  std::uint64_t size_ = 0;  ///< What the flow has given: in all, or since the last heartbeat.
-  Bytes last_;              ///< It would make the body look complete, so it waits for the flow's end.
-  Timer heartbeat_;
+  const bool takes_comments_;
   bool begun_ = false;
+  bool silent_ = false;  ///< The flow has done nothing since `watch`.
+  std::chrono::nanoseconds period_{};
+  std::uint64_t size_ = 0;
+  Bytes last_;                 ///< It would make the body look complete, so it waits for the flow's end.
+  Waiter* blocked_ = nullptr;  ///< The flow, while it waits for room.
 };
 
 void Call::stream(Response response, Request& request, Responder& responder) {
   std::exception_ptr failure;
   bool begun = false;
-  bool cancelled = false;
   if (has_body(response.status()) && request.method() != "HEAD") {
     Outflow outflow(*this, response, responder);
     try {
       outflow.run();
     } catch (const Cancelled&) {
-      cancelled = true;
-      failure = std::current_exception();
+      // The client of an event stream reconnects after its end, which is all that a shutdown asks of it.
+      if (!(outflow.is_events() && draining_)) failure = std::current_exception();
     } catch (...) {
       failure = std::current_exception();
+      if (outflow.begun()) report_unless_clients(label().text(), failure);
     }
     begun = outflow.begun();
   }
-  if (!begun) {
-    if (failure) response = respond_to(failure, request);
+  if (failure && !begun) {
+    response = respond_to(failure, request);
     // An error's own flow could fail in turn, without end.
-    if (failure && response.is_streamed()) response.set_body({});
-    close();
-    return responder.send_whole(response);
+    if (response.is_streamed()) response.set_body({});
   }
-  if (failure && !cancelled) report_late(failure);
   close();
-  responder.send_end(!failure || (cancelled && running_ == Running::events && draining_ && !lost_));
+  begun ? responder.send_end(!failure) : responder.send_whole(response);
 }
 
-void Call::report_late(const std::exception_ptr& failure) const noexcept {
-  try {
-    std::rethrow_exception(failure);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is the client's fault, and never logged
-  } catch (...) {
-    report_error(label().text(), failure);
-  }
+void Call::client_left() noexcept {
+  if (std::exchange(left_, true)) return;
+  if (endpoint_.route.options.cancel_on_disconnect) cancel();
+  if (outflow_ != nullptr) outflow_->client_left();
+}
+
+void Call::client_lost() noexcept {
+  client_left();
+  lost_ = true;
+  if (outflow_ != nullptr) cancel();
+}
+
+void Call::drain() noexcept {
+  draining_ = true;
+  if (outflow_ != nullptr && outflow_->is_events()) cancel();
 }
 
 void Call::resume() noexcept {
-  if (blocked_ != nullptr) std::exchange(blocked_, nullptr)->wake();
+  if (outflow_ != nullptr) outflow_->resume();
 }
 
 }  // namespace weft::http

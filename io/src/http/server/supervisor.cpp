@@ -7,7 +7,7 @@
 #include <weft/task.hpp>
 
 #include "http/server/call.hpp"
-#include "net/acceptor.hpp"
+#include "poll/reactor.hpp"
 
 namespace weft::http {
 
@@ -60,12 +60,7 @@ void Supervisor::accept_all() {
   TimePoint quiet_until;
   for (std::size_t next = 0;;) {
     try {
-      acceptor_->call([&] {
-        io::post(ext::loop_at(next),
-                 [self = shared_from_this(), next, client = acceptor_->accept()]() mutable {
-                   self->shards_[next].adopt(std::move(client.fd), client.peer);
-                 });
-      });
+      acceptor_->call([&] { deal(next, acceptor_->accept()); });
       next = (next + 1) % shards_.size();
       continue;
     } catch (const std::exception&) {
@@ -77,6 +72,18 @@ void Supervisor::accept_all() {
     }
     sleep_for(pause);
   }
+}
+
+void Supervisor::deal(std::size_t index, io::Acceptor::Accepted client) {
+  io::post(ext::loop_at(index), [self = shared_from_this(), index, client = std::move(client)]() mutable {
+    try {
+      io::Reactor::current();
+    } catch (const std::system_error&) {
+      // A loop's first connection needs descriptors for a poller. The listener's loop has one already.
+      return self->deal(ext::index_of(self->home_), std::move(client));
+    }
+    self->shards_[index].adopt(std::move(client.fd), client.peer);
+  });
 }
 
 void Supervisor::shut_down(Delay grace) {

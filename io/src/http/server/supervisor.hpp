@@ -10,6 +10,7 @@
 #include <weft/io/tcp.hpp>
 
 #include "http/server/shard.hpp"
+#include "net/acceptor.hpp"
 #include "net/gate.hpp"
 
 namespace weft::http {
@@ -33,6 +34,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor>, ext::Alarm {
  private:
   void run(Site& site);
   void accept_all();
+  void deal(std::size_t index, io::Acceptor::Accepted client);
 
   io::Acceptor* const acceptor_;
   const tcp::Listener listener_;  ///< Owns the acceptor.
