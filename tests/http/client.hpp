@@ -26,6 +26,8 @@ class Client {
  public:
   explicit Client(const http::Server& server) : stream(tcp::connect(server.address())) {}
 
+  explicit Client(tcp::Stream connected) : stream(std::move(connected)) {}
+
   /// Waits until the kernel has the bytes.
   Client& send(std::string_view bytes);
 

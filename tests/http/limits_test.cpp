@@ -219,11 +219,13 @@ TEST(Memory, AnIdleConnectionTakesAtMost512Bytes) {
 /// While it lives, the process can open at most `count` more.
 class SpareDescriptors {
  public:
-  explicit SpareDescriptors(rlim_t count) {
-    const int lowest_free = dup(0);
-    close(lowest_free);
+  explicit SpareDescriptors(std::size_t count) {
+    std::vector<int> lowest_free;
+    while (lowest_free.size() < count) lowest_free.push_back(dup(0));
+    for (const int fd : lowest_free) close(fd);
     getrlimit(RLIMIT_NOFILE, &usual_);
-    const rlimit lowered{.rlim_cur = lowest_free + count, .rlim_max = usual_.rlim_max};
+    const rlimit lowered{.rlim_cur = static_cast<rlim_t>(lowest_free.back()) + 1,
+                         .rlim_max = usual_.rlim_max};
     setrlimit(RLIMIT_NOFILE, &lowered);
   }
   SpareDescriptors(const SpareDescriptors&) = delete;

@@ -132,7 +132,7 @@ void Stream::stall_limit_changed() noexcept {
 void Stream::on_release() noexcept {
   if (tls_) {
     tls_->unlink();
-    tls_->end_output();
+    if (!resets_) tls_->end_output();
   }
   if (output_error_ == 0 && (sending() || tls_)) {
     Pieces pieces;
@@ -143,7 +143,7 @@ void Stream::on_release() noexcept {
     if (!output_.empty()) output_error_ = ECONNABORTED;
     if (sending()) stop_sending(output_error_);
   }
-  if (output_error_ != 0) {
+  if (output_error_ != 0 || resets_) {
     // A reset, so that the peer cannot take a part for the whole.
     const linger reset{.l_onoff = 1, .l_linger = 0};
     setsockopt(fd(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);

@@ -67,6 +67,13 @@ class Stream : public Descriptor {
   /// Tells the peer that no more will come. The output must be empty. Returns an `errno`, or zero.
   int end_output() noexcept;
 
+  /// Closes with a reset, and without `close_notify`, so that the peer cannot take what it has got for the
+  /// whole.
+  void reset() noexcept {
+    resets_ = true;
+    close();
+  }
+
   /// The `errno` that has stopped the output, or zero.
   int output_error() const noexcept { return output_error_; }
 
@@ -141,6 +148,7 @@ class Stream : public Descriptor {
   Sending sending_ = Sending::idle;
   std::uint8_t vain_retries_ = 0;
   bool input_ended_ = false;
+  bool resets_ = false;
 };
 
 }  // namespace weft::io

@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include <weft/http/router.hpp>
 #include <weft/io/address.hpp>
+#include <weft/io/credentials.hpp>
 #include <weft/time.hpp>
 
 namespace weft::http {
@@ -20,15 +22,18 @@ struct ServerOptions {
   std::uint16_t port = 0;
   /// How many connections the kernel holds until they are accepted.
   int backlog = 4096;
+  /// With these the server speaks only TLS. Keep a copy to `reload` them.
+  std::optional<tls::Credentials> tls{};
 
   /// The request line and the headers together. Past it: 414 or 431.
   std::size_t max_header_size = std::size_t{16} * 1024;
-  /// Past it: 413.
+  /// Past it: 413, unless the route streams the body.
   std::size_t max_body_size = std::size_t{16} << 20;
-  /// Requests whose body is arriving or whose handler is waiting. Past it: 503.
+  /// Requests whose body is arriving or whose handler or flow is waiting. Past it: 503.
   std::size_t max_requests_in_flight = 10'000;
 
-  /// From a request's first byte, or from the accept for a connection's first request, to its last header.
+  /// From a request's first byte, or from the accept for a connection's first request, to its last header. A
+  /// TLS handshake counts towards it.
   Delay header_timeout = std::chrono::seconds(10);
   /// How long a client may send none of its body, or take none of a response.
   Delay stall_timeout = std::chrono::seconds(30);
@@ -58,8 +63,9 @@ class [[nodiscard]] Server {
   Address address() const;
   std::uint16_t port() const { return address().port(); }
 
-  /// Stops accepting and closes idle connections. Requests that have begun get `grace` to finish, and are
-  /// then cancelled. A later call can shorten the grace. Never waits, so a handler may call it.
+  /// Stops accepting and closes idle connections and event streams. Requests that have begun get `grace` to
+  /// finish, and are then cancelled. A later call can shorten the grace. Never waits, so a handler may call
+  /// it.
   void shutdown(Delay grace) const;
 
   /// Waits until the server has shut down: its port is free and its handlers have ended. Cancelling the

@@ -1,8 +1,6 @@
 // A connection's events, time limits and end.
 #include "http/h1/connection.hpp"
 
-#include <sys/socket.h>
-
 #include <chrono>
 
 #include <weft/errors.hpp>
@@ -25,6 +23,7 @@ Connection::Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept
       Runnable([](Runnable& self) noexcept { static_cast<Connection&>(self).work(); }),
       Alarm([](Alarm& self) noexcept { static_cast<Connection&>(self).check_time(); }) {
   set_referenced(false);
+  awaits_tls_ = options().tls.has_value();
 }
 
 Connection::~Connection() {
@@ -115,14 +114,6 @@ void Connection::check_time() noexcept {
   // If the loop was held up, what the client sent in time may be unread, so `work` decides after a poll.
   expired_ = true;
   wake();
-}
-
-/// Closes so that the client cannot take what it has got for the whole.
-void Connection::reset() noexcept {
-  if (closing()) return;
-  const linger at_once{.l_onoff = 1, .l_linger = 0};
-  setsockopt(fd(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
-  close();
 }
 
 void Connection::hand_over(std::unique_ptr<Protocol> protocol) noexcept {

@@ -48,6 +48,7 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
 
   // intake.cpp: from bytes to requests, and from responses to bytes.
   bool serve_one();
+  void begin_tls();
   bool begin_request(Message& request);
   bool continue_upload();
   void answer(Message& request, const Endpoint& endpoint, Ticket ticket);
@@ -62,7 +63,6 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   void finish() noexcept;
   void await_client(Awaited awaited) noexcept;
   void check_time() noexcept;
-  void reset() noexcept;
   void hand_over(std::unique_ptr<Protocol> protocol) noexcept;
   void start_protocol() noexcept;
   bool is_between_requests() noexcept { return !upload_ && input().empty(); }
@@ -87,6 +87,7 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   bool released_ : 1 = false;     ///< `on_closed` came while it was working.
   bool aborted_ : 1 = false;      ///< It closes as soon as the handler returns.
   bool expired_ : 1 = false;      ///< The deadline has passed.
+  bool awaits_tls_ : 1 = false;   ///< It begins with the client's first byte.
   bool client_done_ : 1 = false;  ///< The client has said that it will send no more.
 };
 

@@ -1,5 +1,6 @@
 // How a connection turns bytes into requests, and responses into bytes.
 #include <algorithm>
+#include <array>
 
 #include "http/h1/exchange.hpp"
 
@@ -21,6 +22,8 @@ bool Connection::serve_one() {
   if (output().size() >= high_water) return false;
   Message request(peer());
   try {
+    if (awaits_tls_ && !input().empty()) [[unlikely]]
+      begin_tls();
     if (upload_ ? continue_upload() : begin_request(request)) return true;
     if (is_between_requests()) {
       if (expired) close();
@@ -40,9 +43,21 @@ bool Connection::serve_one() {
   return false;
 }
 
+void Connection::begin_tls() {
+  static constexpr auto protocols = std::to_array<std::string_view>({"http/1.1", "http/1.0"});
+  constexpr char handshake_record = 22;
+  awaits_tls_ = false;
+  const std::optional<tls::Credentials>& credentials = options().tls;
+  if (!credentials || !input().view().starts_with(handshake_record)) {
+    throw Error(400, "this port speaks TLS: use https");
+  }
+  accept_tls(*credentials, protocols);
+}
+
 bool Connection::begin_request(Message& request) {
   if (!head_reader_.read(input(), options().max_header_size, request)) return false;
   awaited_ = Awaited::nothing;
+  request.set_secure(secure());
   Site& site = shard().site();
   const Endpoint& endpoint = site.is_full() ? site.routes.overloaded() : site.routes.find(request);
   const bool streams = endpoint.route.options.stream_body;

@@ -69,6 +69,7 @@ bool write_response(io::Outbox& output, const Message& request, const Response& 
   } else if (request.is_http10()) {
     out << "Connection: keep-alive\r\n";
   }
+  if (status == 426 && response.header("Upgrade")) out << "Connection: Upgrade\r\n";
   if (!headers.empty()) out << headers;
   out << "\r\n";
   output.commit(out.next - start);

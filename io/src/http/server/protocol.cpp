@@ -1,10 +1,6 @@
 #include "http/server/protocol.hpp"
 
-#include <sys/socket.h>
-
 namespace weft::http {
-
-void Wire::end_output() noexcept { ::shutdown(fd(), SHUT_WR); }
 
 Response Upgrade::response(std::string_view name, const ext::Ref<Upgrade>& upgrade) {
   Response response;

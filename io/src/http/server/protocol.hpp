@@ -25,15 +25,15 @@ class Wire : public io::Stream {
   using Stream::input_error;
   using Stream::receive_up_to;
 
+  using Stream::end_output;
   using Stream::output;
   using Stream::output_error;
   using Stream::send_output;
 
+  using Stream::secure;
+
   Shard& shard() const noexcept { return shard_; }
   const Address& peer() const noexcept { return peer_; }
-
-  /// Closes the sending half. The output must be empty.
-  void end_output() noexcept;
 
   /// Destroys the connection and its protocol. The protocol calls it once, in `on_closed` or at any time
   /// after. A server that shuts down waits for that.
