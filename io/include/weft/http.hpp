@@ -3,8 +3,10 @@
 
 #include <weft/flow.hpp>
 #include <weft/http/events.hpp>
+#include <weft/http/filters.hpp>
 #include <weft/http/request.hpp>
 #include <weft/http/response.hpp>
 #include <weft/http/router.hpp>
 #include <weft/http/server.hpp>
+#include <weft/http/test_client.hpp>
 #include <weft/io.hpp>

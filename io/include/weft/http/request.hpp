@@ -6,16 +6,20 @@
 #include <string_view>
 
 #include <weft/http/body.hpp>
+#include <weft/http/form.hpp>
 #include <weft/http/headers.hpp>
 #include <weft/io/address.hpp>
 #include <weft/io/bytes.hpp>
+#include <weft/io/json.hpp>
 
 namespace weft::http {
 
 enum class Version : std::uint8_t { http10, http11, http2 };
 
 /// A request that has arrived: in full, unless its route streams the body. Its views last as long as it does,
-/// and a copy shares its memory, so it can go into a message. Any thread; nothing here waits.
+/// and a copy shares its memory, so it can go into a message. Any thread; only `form` and `json` wait.
+///
+/// Whatever takes a type throws `Error` for bad input, with 400 and the name of the field.
 class Request {
  public:
   std::string_view method() const noexcept { return method_; }
@@ -26,11 +30,61 @@ class Request {
   /// Decoded, and without the query: "/a b".
   std::string_view path() const noexcept { return path_; }
 
+  /// `path`, with a null character for each "/" that was written as an escape, and so separates nothing.
+  std::string_view segmented_path() const noexcept {
+    return decoded_path_.size() > path_.size() ? decoded_path_.view().substr(path_.size()) : path_;
+  }
+
+  /// The path of the route that it has matched, such as "/users/{id}". Empty if there is none.
+  std::string_view route() const noexcept { return route_.text; }
+
+  /// The decoded part of the path that stands for "{name}" or "{*name}". It may hold "/" and "..". Throws
+  /// `std::logic_error` if the route has no such parameter.
+  std::string_view param(std::string_view name) const;
+
+  template <class T>
+  T param(std::string_view name) const {
+    return detail::convert<T>({detail::PathFields::its_noun, name, param(name)});
+  }
+
+  /// A described struct, whose members are all parameters of the route.
+  template <class Struct>
+  Struct params() const {
+    return detail::get_struct<Struct>(detail::PathFields(*this), {});
+  }
+
   /// What follows the "?", as the client wrote it.
   std::string_view query_string() const noexcept { return query_; }
 
   /// The decoded value of the first query parameter with this name.
   std::optional<std::string> query(std::string_view name) const;
+
+  /// The same as a `T`: a string, `Bytes`, a number, a bool, a described enum or a type with a
+  /// `json::Convert`. It is required, unless `T` is a bool, an optional, or a vector, which takes all of that
+  /// name. An empty value counts as none, except for text.
+  template <class T>
+  T query(std::string_view name) const {
+    return detail::get_field<T>(detail::QueryFields(query_), name);
+  }
+
+  /// The same, with a value for when there is none.
+  template <class T>
+  T query(std::string_view name, T fallback) const {
+    detail::read_field(detail::QueryFields(query_), name, fallback);
+    return fallback;
+  }
+  std::string query(std::string_view name, const char* fallback) const {
+    return query(name, std::string(fallback));
+  }
+
+  /// A described struct, with each member read in that way.
+  template <class Struct>
+  Struct query(const FieldOptions& options = {}) const {
+    return detail::get_struct<Struct>(detail::QueryFields(query_), options);
+  }
+
+  /// The decoded value of the first cookie with this name.
+  std::optional<std::string> cookie(std::string_view name) const;
 
   /// The host, and the port if there is one, that the client asked for.
   std::string_view host() const noexcept { return host_; }
@@ -43,6 +97,17 @@ class Request {
   Bytes body() const {
     if (streams_body_) refuse_whole_body();
     return body_;
+  }
+
+  /// Parses a urlencoded or multipart body; another type gets 415. A large one goes through `offload`.
+  Form form(const FormOptions& options = {}) const;
+
+  /// `json::parse` for the body, whose type must be JSON, or it gets 415.
+  template <class T = weft::json::Value>
+  T json(const weft::json::ParseOptions& options = {}) const {
+    T value{};
+    read_json([&](std::string_view text) { value = weft::json::parse<T>(text, options); });
+    return value;
   }
 
   /// The body, in pieces. If the route has `stream_body`, it can be run once, from any thread, until the
@@ -60,8 +125,22 @@ class Request {
  protected:
   explicit Request(const Address& peer) noexcept : peer_(peer) {}
 
+  /// The server's text, on loan, so that loops share no count. A copy may outlive the server, and so has its
+  /// own.
+  struct RouteName {
+    RouteName() = default;
+    RouteName(const RouteName& other) : text(other.text.view()) {}
+    RouteName& operator=(const RouteName& other) {
+      text = Bytes(other.text.view());
+      return *this;
+    }
+
+    Bytes text;
+  };
+
   Bytes head_;          ///< What the views point into.
-  Bytes decoded_path_;  ///< Empty unless the path has an escape.
+  Bytes decoded_path_;  ///< Empty unless the path has an escape. The segmented path follows, if it differs.
+  RouteName route_;
   Bytes body_;
   ext::Ref<ext::Counted> inflow_;  ///< The body, if it is still arriving.
   std::string_view method_;
@@ -77,6 +156,7 @@ class Request {
 
  private:
   [[noreturn]] static void refuse_whole_body();
+  void read_json(ext::FunctionRef<void(std::string_view)> parse) const;
 };
 
 }  // namespace weft::http

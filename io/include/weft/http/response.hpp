@@ -9,13 +9,15 @@
 #include <utility>
 
 #include <weft/http/body.hpp>
+#include <weft/http/cookie.hpp>
 #include <weft/http/headers.hpp>
 #include <weft/io/bytes.hpp>
+#include <weft/io/json.hpp>
 
 namespace weft::http {
 
 /// What a handler answers. The server adds `Date`, `Content-Length` and `Connection`, and leaves out the body
-/// where HTTP has none. One thread at a time; nothing here waits.
+/// where HTTP has none. One thread at a time; only writing JSON waits.
 class Response {
  public:
   // NOLINTBEGIN(google-explicit-constructor): a handler returns its body as it is
@@ -38,7 +40,15 @@ class Response {
       set_stream(pieces.map([](const T& text) { return Bytes(std::string_view(text)); }), length);
     }
   }
+
+  /// 200, as `application/json`. It waits as `json::write` does.
+  template <weft::json::Document T>
+  Response(const T& value) : body_(weft::json::write(value)), implied_type_("application/json") {}
   // NOLINTEND(google-explicit-constructor)
+
+  /// Sends the client to `location`, which is escaped where a URL needs it. After a 303 it uses GET; after a
+  /// 307 or 308, the same method. Throws `std::invalid_argument` unless `status` is one of these, 301 or 302.
+  static Response redirect(std::string_view location, int status = 303);
 
   /// With no body. Throws `std::invalid_argument` unless `status` is from 200 to 599.
   explicit Response(int status = 200) { set_status(status); }
@@ -89,6 +99,22 @@ class Response {
   Response& set_header(std::string_view name, std::string_view value) &;
   Response&& set_header(std::string_view name, std::string_view value) && {
     return std::move(set_header(name, value));
+  }
+
+  /// The value may hold any bytes: it is escaped, and `Request::cookie` undoes that. Throws
+  /// `std::invalid_argument` for a cookie that browsers would drop.
+  Response& set_cookie(std::string_view name, std::string_view value, const CookieOptions& options = {}) &;
+  Response&& set_cookie(std::string_view name, std::string_view value, const CookieOptions& options = {}) && {
+    return std::move(set_cookie(name, value, options));
+  }
+
+  /// Tells the browser to forget the cookie that was set with this path and domain.
+  Response& clear_cookie(std::string_view name, CookieOptions options = {}) & {
+    options.max_age = std::chrono::seconds(0);
+    return set_cookie(name, "", options);
+  }
+  Response&& clear_cookie(std::string_view name, const CookieOptions& options = {}) && {
+    return std::move(clear_cookie(name, options));
   }
 
   /// Removes all headers of that name.

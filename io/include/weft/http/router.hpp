@@ -1,14 +1,13 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-#include <weft/http/request.hpp>
-#include <weft/http/response.hpp>
+#include <weft/ext/function_ref.hpp>
+#include <weft/http/handler.hpp>
 
 namespace weft::http {
 
@@ -20,54 +19,26 @@ struct RouteOptions {
   bool stream_body = false;
 };
 
-/// A function that answers requests. It takes a `Request&`, and returns text, `Bytes`, a `Response`, or
-/// nothing for a 204. It runs on all loops at once, so it is called as const. It may wait.
-class Handler {
- public:
-  template <class F>
-    requires(!std::is_same_v<F, Handler>)
-  Handler(F function)  // NOLINT(google-explicit-constructor)
-      : function_(std::make_shared<F>(std::move(function))), call_(&call<F>) {}
-
-  Response operator()(Request& request) const { return call_(function_.get(), request); }
-
- private:
-  template <class F>
-  static Response call(const void* erased, Request& request) {
-    static_assert(std::is_invocable_v<const F&, Request&>,
-                  "a handler takes a weft::http::Request& and is called as const, on all loops at once: "
-                  "keep what changes in an actor or a LoopLocal");
-    using Result = std::invoke_result_t<const F&, Request&>;
-    const F& function = *static_cast<const F*>(erased);
-    if constexpr (std::is_void_v<Result>) {
-      function(request);
-      return Response(204);
-    } else {
-      static_assert(
-          std::is_convertible_v<Result, Response>,
-          "a handler returns text, weft::Bytes, a flow of either, a weft::http::Response or nothing");
-      return function(request);
-    }
-  }
-
-  std::shared_ptr<const void> function_;
-  Response (*call_)(const void*, Request&);
-};
-
 struct Route {
   std::string method;  ///< Empty for any.
   std::string path;
   Handler handler;
   RouteOptions options{};
+  std::vector<Filter> filters{};               ///< Of the groups that it came from, outermost first.
+  std::vector<detail::ErrorMapper> mappers{};  ///< The same, innermost first.
 };
 
-/// Which handler answers which request. A path matches if it equals `Request::path`. A GET route answers HEAD
-/// too. An unknown path gets 404, and a known one with another method 405. One thread at a time; nothing here
-/// waits.
+class StaticFiles;
+
+/// Which handler answers which request. In a path, a segment "{name}" matches any that is not empty, and a
+/// last
+/// "{*name}" all the rest. Of the routes that have the method, the one that is more literal further left
+/// wins. A GET route answers HEAD too. An unknown path gets 404, and a known one with another method 405. One
+/// thread at a time; nothing here waits.
 class Router {
  public:
-  /// Throws `std::invalid_argument` if `method` is no token, if `path` does not begin with "/", or if the
-  /// pair has a route already.
+  /// Throws `std::invalid_argument` if `method` is no token, if `path` is malformed, or if a route with this
+  /// method matches the same paths.
   Router& route(std::string_view method, std::string_view path, Handler handler, RouteOptions options = {});
 
   /// For the methods that have no route of their own on `path`.
@@ -89,12 +60,46 @@ class Router {
     return route("DELETE", path, std::move(handler), options);
   }
 
+  /// Serves `files` under `prefix`.
+  Router& files(std::string_view prefix, const StaticFiles& files);
+
+  /// Puts `filter` before all of this router's routes, earlier and later, and after its earlier filters.
+  /// Those of the server's own router also get the requests that have no route.
+  Router& use(Filter filter);
+
+  /// Answers an exception of type `E` from this router's handlers and filters with `mapper(const E&,
+  /// Request&)`. The first mapper that fits wins, and what it throws goes on to those after it. An exception
+  /// that none takes is reported, and offered again as an `Error` with 500. The server's own router offers
+  /// its 404 and 405 too.
+  template <class E, class F>
+  Router& on_error(F mapper) {
+    static_assert(std::is_invocable_v<const F&, const E&, Request&>,
+                  "a mapper takes the exception and a weft::http::Request&, and is called as const");
+    mappers_.emplace_back(std::type_identity<E>(), std::move(mapper));
+    return *this;
+  }
+
+  /// Adds the routes of `group` as it is now, under `prefix` and behind its filters. Its "/" becomes the
+  /// prefix itself. The prefix may be empty, and may have parameters. Throws as `route` does.
+  Router& mount(std::string_view prefix, const Router& group);
+
+  /// `mount` for the router that `fill` sets up.
+  Router& group(std::string_view prefix, ext::FunctionRef<void(Router&)> fill);
+
   const std::vector<Route>& routes() const noexcept { return routes_; }
 
  private:
+  friend class RouteTable;
+
   Router& add(Route route);
 
+  /// `route` with this router's filters and mappers around its own.
+  Route enclose(Route route) const;
+
   std::vector<Route> routes_;
+  std::vector<std::string> shapes_;  ///< For each route, its method and the shape of its path.
+  std::vector<Filter> filters_;
+  std::vector<detail::ErrorMapper> mappers_;
 };
 
 }  // namespace weft::http

@@ -4,6 +4,8 @@
 
 #include <weft/http/request.hpp>
 
+#include "bytes/buffer.hpp"
+
 namespace weft::http {
 
 /// A request as a protocol fills it in. The views that it is given point into the bytes of `keep_head`.
@@ -26,14 +28,12 @@ class Incoming : public Request {
   /// After `set_method`. An absolute target overrides `host`. Throws `Error`.
   void set_target(std::string_view target, std::string_view host);
 
-  /// Whether a "/" in the path was written as an escape, and so separates nothing.
-  bool has_escaped_slash() const noexcept { return has_escaped_slash_; }
+  /// `pattern` must outlive the request, though not its copies.
+  void set_route(std::string_view pattern) noexcept { route_.text = io::Buffer::borrow(pattern); }
 
  private:
   std::string_view strip_origin(std::string_view target);
   void decode_path();
-
-  bool has_escaped_slash_ = false;
 };
 
 }  // namespace weft::http

@@ -1,29 +1,9 @@
-#include <algorithm>
-
 #include <weft/http/response.hpp>
 
+#include "http/message/field_value.hpp"
 #include "http/message/incoming.hpp"
-#include "http/message/syntax.hpp"
 
 namespace weft::http {
-namespace {
-
-/// Removes and returns what comes before the first `separator`, which goes too.
-std::string_view cut(std::string_view& text, char separator) noexcept {
-  const std::string_view front = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(front.size() + 1, text.size()));
-  return front;
-}
-
-}  // namespace
-
-std::optional<std::string> Request::query(std::string_view name) const {
-  for (std::string_view rest = query_; !rest.empty();) {
-    std::string_view parameter = cut(rest, '&');
-    if (percent_decode(cut(parameter, '='), ' ') == name) return percent_decode(parameter, ' ');
-  }
-  return std::nullopt;
-}
 
 void Incoming::set_target(std::string_view target, std::string_view host) {
   target_ = target;
@@ -51,14 +31,19 @@ std::string_view Incoming::strip_origin(std::string_view target) {
 }
 
 void Incoming::decode_path() {
-  for (std::size_t at = 0; (at = path_.find('%', at)) != std::string_view::npos; ++at) {
+  std::string decoded = percent_decode(path_, '+');
+  const std::size_t size = decoded.size();
+  std::size_t escapes = 0;
+  for (std::size_t at = 0; (at = path_.find('%', at)) != std::string_view::npos; ++at, ++escapes) {
     const std::optional<char> byte = escaped_byte(path_.substr(at));
     if (!byte) throw Error(400, "a % in the path is not followed by two hex digits");
     if (byte == '\0') throw Error(400, "the path has a null character");
-    if (byte == '/') has_escaped_slash_ = true;
+    if (byte != '/') continue;
+    if (decoded.size() == size) decoded += decoded;
+    decoded[size + at - 2 * escapes] = '\0';
   }
-  decoded_path_ = Bytes(percent_decode(path_, '+'));
-  path_ = decoded_path_;
+  decoded_path_ = Bytes(std::move(decoded));
+  path_ = decoded_path_.view().substr(0, size);
 }
 
 }  // namespace weft::http

@@ -1,6 +1,6 @@
 #include <weft/http/response.hpp>
 
-#include "http/message/syntax.hpp"
+#include "http/message/field_value.hpp"
 
 namespace weft::http {
 namespace {
@@ -38,6 +38,14 @@ std::string lines_without(Headers headers, std::string_view name) {
 }
 
 }  // namespace
+
+Response Response::redirect(std::string_view location, int status) {
+  if (status < 301 || status > 308 || (status > 303 && status < 307)) {
+    throw std::invalid_argument("status " + std::to_string(status) + " is no redirect");
+  }
+  static constexpr Alphabet in_url("-._~:/?#[]@!$&'()*+,;=%");
+  return Response(status).add_header("Location", percent_encode(location, in_url));
+}
 
 void Response::set_status(int status) { status_ = checked_status(status, 200); }
 

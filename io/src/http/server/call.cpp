@@ -1,37 +1,18 @@
 #include "http/server/call.hpp"
 
-#include <weft/errors.hpp>
-
 namespace weft::http {
 
 void Call::run(Request& request, Responder& responder) {
   const ContextGuard guard(site_.context);
-  Response response = call_handler(request);
+  Response response = endpoint_.answer(request);
   if (response.is_streamed()) [[unlikely]]
     return stream(std::move(response), request, responder);
   close();
   responder.send_whole(response);
 }
 
-Response Call::call_handler(Request& request) {
-  try {
-    return endpoint_.route.handler(request);
-  } catch (...) {
-    return respond_to(std::current_exception(), request);
-  }
-}
-
-Response Call::respond_to(const std::exception_ptr& failure, Request& /*request*/) {
-  try {
-    std::rethrow_exception(failure);
-  } catch (const Error& error) {
-    return error.response();
-  } catch (const Cancelled&) {
-    return {503, "the request was cancelled\n"};
-  } catch (...) {
-    report_error(label().text(), std::current_exception());
-    return {500, "Internal Server Error\n"};
-  }
+Response Call::respond_to(const std::exception_ptr& failure, Request& request) {
+  return endpoint_.answer(failure, request);
 }
 
 void Call::suspending() noexcept {

@@ -46,7 +46,6 @@ class Call final : public ext::Owner {
   ext::Label label() const noexcept override { return {"request", endpoint_.name}; }
   void suspending() noexcept override;
 
-  Response call_handler(Request& request);
   Response respond_to(const std::exception_ptr& failure, Request& request);
 
   // outflow.cpp

@@ -7,7 +7,7 @@
 #include <weft/context.hpp>
 #include <weft/http/server.hpp>
 
-#include "http/server/route_table.hpp"
+#include "http/routing/route_table.hpp"
 
 namespace weft::http {
 

@@ -1,0 +1,67 @@
+// Filters for `Router::use`. Making one never waits.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weft/http/handler.hpp>
+#include <weft/time.hpp>
+
+namespace weft::http {
+
+struct RequestIdOptions {
+  std::string header = "X-Request-Id";
+  /// Keeps an id that comes in the header, if it has up to 128 letters, digits and "-_.:=+/". Turn it on
+  /// behind a proxy that sets it.
+  bool trust_client = false;
+};
+
+/// Gives each request an id: in the response's header, as the field `request_id` of its log lines, and from
+/// `current_request_id`. Ids are unique, but no secrets.
+Filter request_id(RequestIdOptions options = {});
+
+/// Empty outside the context of `request_id`. It lasts as `ContextKey::get` does. Any thread; never waits.
+std::string_view current_request_id() noexcept;
+
+/// Logs "request" at level `info` when the response is ready, with `method`, `path`, `status`, `bytes`
+/// (unless they are streamed), `duration_us` and `peer`. The query may hold secrets, and is left out.
+Filter access_log();
+
+/// Cancels what follows it after `limit`, and answers 503. A streamed body is sent later, and has no limit.
+Filter deadline(Delay limit);
+
+struct CompressionOptions {
+  /// From 1, the fastest, to 9.
+  int level = 6;
+  /// Smaller bodies are left alone.
+  std::size_t min_size = 1024;
+};
+
+/// Compresses text, JSON, XML, scripts and the like with gzip, for clients that accept it. It leaves alone
+/// ranges, event streams, what is encoded already, and `Cache-Control: no-transform`. A stream's pieces are
+/// not held back.
+Filter compression(CompressionOptions options = {});
+
+struct CorsOptions {
+  /// Such as "https://example.com", or "*" for all.
+  std::vector<std::string> origins;
+  std::vector<std::string> methods{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"};
+  /// What a script may send, or "*" for all.
+  std::vector<std::string> headers{"Authorization", "Content-Type"};
+  /// What a script may read.
+  std::vector<std::string> exposed_headers{};
+  /// Whether it may send cookies.
+  bool credentials = false;
+  /// How long a browser may remember a preflight.
+  std::chrono::seconds max_age{600};
+};
+
+/// Lets pages of other origins read responses, and answers their preflights, with 403 if it refuses. Put it
+/// before a filter that asks for credentials. Throws `std::invalid_argument` for an origin that no browser
+/// would send, and for "*" with `credentials`.
+Filter cors(CorsOptions options);
+
+}  // namespace weft::http

@@ -1,0 +1,96 @@
+// The filters that follow a request from its start to its end: its id, its log line and its deadline.
+#include <array>
+#include <random>
+
+#include <weft/cancel.hpp>
+#include <weft/http/filters.hpp>
+#include <weft/log.hpp>
+
+#include "http/message/syntax.hpp"
+
+namespace weft::http {
+namespace {
+
+constexpr std::string_view id_field = "request_id";
+
+/// 90 random bits: at 15 characters, a string holds them without allocating.
+std::string new_id() {
+  thread_local std::mt19937_64 random = [] {
+    std::random_device device;
+    std::seed_seq seed{device(), device(), device(), device()};
+    return std::mt19937_64(seed);
+  }();
+  constexpr std::string_view digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_.";
+  std::array<char, 15> id{};
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < id.size(); ++i, bits /= digits.size()) {
+    if (i % 10 == 0) bits = random();
+    id[i] = digits[bits % digits.size()];
+  }
+  return {id.data(), id.size()};
+}
+
+bool is_id(std::string_view text) noexcept {
+  static constexpr Alphabet alphabet("-_.:=+/");
+  return !text.empty() && text.size() <= 128 && alphabet.spells(text);
+}
+
+void log_request(const Request& request, TimePoint start, int status, std::optional<std::size_t> bytes) {
+  const auto duration = std::chrono::duration_cast<std::chrono::microseconds>(now() - start);
+  const std::array<LogField, 6> fields{{{"method", std::string(request.method())},
+                                        {"path", std::string(request.path())},
+                                        {"status", std::to_string(status)},
+                                        {"duration_us", std::to_string(duration.count())},
+                                        {"peer", request.peer().text()},
+                                        {"bytes", std::to_string(bytes.value_or(0))}}};
+  log(LogLevel::info, "request", std::span(fields).first(fields.size() - (bytes ? 0 : 1)));
+}
+
+}  // namespace
+
+Filter request_id(RequestIdOptions options) {
+  Response().add_header(options.header, "");  // A bad name throws now, and not for each request.
+  return [options = std::move(options)](Request& request, Next next) {
+    const std::string_view given = options.trust_client ? request.header(options.header).value_or("") : "";
+    const std::string id = is_id(given) ? std::string(given) : new_id();
+    Response response = with_log_field(std::string(id_field), id, next);
+    response.set_header(options.header, id);
+    return response;
+  };
+}
+
+std::string_view current_request_id() noexcept {
+  if (const auto* fields = weft::detail::log_fields.get()) {
+    for (const LogField& field : *fields) {
+      if (field.name == id_field) return field.value;
+    }
+  }
+  return {};
+}
+
+Filter access_log() {
+  return [](Request& request, Next next) {
+    const TimePoint start = now();
+    try {
+      Response response = next();
+      log_request(request, start, response.status(),
+                  response.is_streamed() ? std::nullopt : std::optional(response.body().size()));
+      return response;
+    } catch (const Cancelled&) {
+      log_request(request, start, 503, std::nullopt);
+      throw;
+    }
+  };
+}
+
+Filter deadline(Delay limit) {
+  return [limit](Request& /*request*/, Next next) {
+    try {
+      return with_timeout(limit, next);
+    } catch (const TimedOut&) {
+      throw Error(503, "the request took too long");
+    }
+  };
+}
+
+}  // namespace weft::http

@@ -1,0 +1,79 @@
+#include "http/routing/route_table.hpp"
+
+#include <algorithm>
+
+namespace weft::http {
+namespace {
+
+Response no_content(Request& /*request*/) { return Response(204); }
+
+Response overload(Request& /*request*/) {
+  return Response(503, "too many requests are in flight\n").add_header("Retry-After", "1");
+}
+
+}  // namespace
+
+RouteTable::RouteTable(const Router& router)
+    : unmatched_(refusal(router.enclose({"", "", &no_content}))),
+      whole_server_(router.enclose({"OPTIONS", "*", &no_content})),
+      overloaded_({"", "", &overload}, true) {
+  for (const Route& own : router.routes()) {
+    const Route route = router.enclose(own);
+    paths_.insert(route.path, entries_.emplace_back(Endpoint(route), refusal(route)));
+  }
+}
+
+const Endpoint& RouteTable::find(Incoming& request) const noexcept {
+  if (request.path() == "*") [[unlikely]]
+    return whole_server_;
+  const Entry* entry = match(request.segmented_path(), request.method());
+  if (entry == nullptr) return find_refusal(request);
+  request.set_route(entry->endpoint.route.path);
+  return entry->endpoint;
+}
+
+const RouteTable::Entry* RouteTable::match(std::string_view path, std::string_view method) const noexcept {
+  return paths_.search(path, [method](const std::vector<const Entry*>& entries) {
+    const Entry* next_best = nullptr;
+    for (const Entry* entry : entries) {
+      const std::string_view its = entry->endpoint.route.method;
+      if (its == method) return entry;
+      if (its.empty() ? next_best == nullptr : its == "GET" && method == "HEAD") next_best = entry;
+    }
+    return next_best;
+  });
+}
+
+const Endpoint& RouteTable::find_refusal(const Incoming& request) const noexcept {
+  if (request.method() != "OPTIONS") return unmatched_;
+  const std::optional<std::string_view> method = request.header("Access-Control-Request-Method");
+  const Entry* entry = method ? match(request.segmented_path(), *method) : nullptr;
+  return entry != nullptr ? entry->preflight : unmatched_;
+}
+
+std::string RouteTable::allowed_methods(const Request& request) const {
+  std::vector<std::string_view> methods;
+  const auto has = [&](std::string_view method) { return std::ranges::count(methods, method) > 0; };
+  paths_.search(request.segmented_path(), [&](const std::vector<const Entry*>& entries) -> const Entry* {
+    for (const Entry* entry : entries) {
+      if (!has(entry->endpoint.route.method)) methods.emplace_back(entry->endpoint.route.method);
+    }
+    return nullptr;
+  });
+  if (has("GET") && !has("HEAD")) methods.emplace_back("HEAD");
+  std::string list;
+  for (const std::string_view method : methods) list.append(list.empty() ? "" : ", ").append(method);
+  return list;
+}
+
+Endpoint RouteTable::refusal(Route route) const {
+  route.options = {};
+  route.handler = [this](Request& request) {
+    const std::string allowed = allowed_methods(request);
+    if (allowed.empty()) return unmatched_.refuse(404, "Not Found", request);
+    return unmatched_.refuse(405, "Method Not Allowed", request).set_header("Allow", allowed);
+  };
+  return Endpoint(std::move(route), true);
+}
+
+}  // namespace weft::http

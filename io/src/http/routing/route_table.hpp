@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <string_view>
+
+#include <weft/http/router.hpp>
+
+#include "http/message/incoming.hpp"
+#include "http/routing/endpoint.hpp"
+#include "http/routing/path_tree.hpp"
+
+namespace weft::http {
+
+/// A router's routes, arranged for look-up. It is immutable, so all loops share it.
+class RouteTable {
+ public:
+  explicit RouteTable(const Router& router);
+  RouteTable(const RouteTable&) = delete;
+  RouteTable& operator=(const RouteTable&) = delete;
+
+  /// Also tells the request which route it has matched.
+  const Endpoint& find(Incoming& request) const noexcept;
+
+  /// It has no filters, which might wait.
+  const Endpoint& overloaded() const noexcept { return overloaded_; }
+
+ private:
+  struct Entry {
+    Endpoint endpoint;
+    /// Refuses OPTIONS from behind the same filters, so that a group's CORS filter gets its preflights.
+    Endpoint preflight;
+  };
+
+  const Entry* match(std::string_view path, std::string_view method) const noexcept;
+  const Endpoint& find_refusal(const Incoming& request) const noexcept;
+  std::string allowed_methods(const Request& request) const;
+
+  /// An endpoint like `route` that answers 404, or 405 if other methods have the path.
+  Endpoint refusal(Route route) const;
+
+  std::deque<Entry> entries_;
+  PathTree<Entry> paths_;
+  Endpoint unmatched_;
+  Endpoint whole_server_;  ///< OPTIONS *
+  Endpoint overloaded_;
+};
+
+}  // namespace weft::http

@@ -1,0 +1,1 @@
+weft_test(web LINK weft::http)
