@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <fstream>
-#include <map>
-#include <sstream>
 
+#include <map>
+
+#include <weft/io/fs.hpp>
 #include <weft/io/json.hpp>
 #include <weft/io/regex.hpp>
 #include <weft/runtime.hpp>
@@ -93,6 +93,5 @@ int main(int argc, char** argv) {
     return 2;
   }
   if (argc > 3) only = argv[3];
-  const std::string text = (std::ostringstream() << std::ifstream(argv[2]).rdbuf()).str();
-  weft::run([&] { shapes.at(argv[1])(text); });
+  weft::run([&] { shapes.at(argv[1])(weft::fs::read(argv[2])); });
 }

@@ -187,6 +187,9 @@ TEST(JsonValue, OnlyLargeWorkLeavesTheLoop) {
   EXPECT_FALSE(leaves_loop([] { json::write(json::parse("[1,2]").as<std::vector<int>>()); }));
   EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(json::parse(text).size(), many.size()); }));
   EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(parsed.as<std::vector<std::string>>() == many); }));
+  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(parsed.items().size(), many.size()); }));
+  EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(parsed[100] == "some text"); }));
+  EXPECT_FALSE(leaves_loop([&] { EXPECT_TRUE(parsed[19'999] == "some text"); }));
   EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(json::write(many) == text); }));
   EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(json::write(parsed) == text); }));
   EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(json::write(long_string).size(), 200'002U); }));

@@ -20,10 +20,24 @@ constexpr std::size_t largest_pooled = std::size_t{64} * 1024;
 
 /// A tape can only be walked, which would make a loop over positions or keys quadratic.
 struct StoredTape::Indexes {
-  /// Guards both. Nothing waits while it is held.
+  template <class Index>
+  using ByContainer = std::unordered_map<const void*, const Index>;
+
+  /// Several callers may make the same index at once. The first to finish has its own kept.
+  template <class Index, class F>
+  const Index& find_or_make(ByContainer<Index>& known, Node container, const F& make) {
+    std::unique_lock hold(lock);
+    if (const auto found = known.find(container.word); found != known.end()) return found->second;
+    hold.unlock();
+    Index fresh = over_entries(container.count(), make);
+    hold.lock();
+    return known.try_emplace(container.word, std::move(fresh)).first->second;
+  }
+
+  /// Guards both maps, but not the indexes in them, which neither change nor move.
   std::mutex lock;
-  std::unordered_map<const void*, std::vector<const std::uint64_t*>> arrays;
-  std::unordered_map<const void*, std::unordered_map<std::string_view, const std::uint64_t*>> objects;
+  ByContainer<std::vector<const std::uint64_t*>> arrays;
+  ByContainer<std::unordered_map<std::string_view, const std::uint64_t*>> objects;
 };
 
 ext::Ref<StoredTape> StoredTape::make(std::size_t word_count, std::size_t string_bytes) {
@@ -67,12 +81,12 @@ std::optional<Node> StoredTape::item(Node array, std::size_t position) {
     return each.is_end() ? std::nullopt : std::optional(each);
   }
   Indexes& all = indexes();
-  const std::lock_guard hold(all.lock);
-  auto& index = all.arrays[array.word];
-  if (index.empty()) {
-    index.reserve(size_of(array));
-    for (; !each.is_end(); each = each.next()) index.push_back(each.word);
-  }
+  const auto& index = all.find_or_make(all.arrays, array, [&] {
+    std::vector<const std::uint64_t*> items;
+    items.reserve(array.count());
+    for (; !each.is_end(); each = each.next()) items.push_back(each.word);
+    return items;
+  });
   return position < index.size() ? std::optional(Node{this, index[position]}) : std::nullopt;
 }
 
@@ -85,15 +99,13 @@ std::optional<Node> StoredTape::member(Node object, std::string_view key) {
     return last;
   }
   Indexes& all = indexes();
-  const std::lock_guard hold(all.lock);
-  auto& index = all.objects[object.word];
-  if (index.empty()) {
-    std::remove_reference_t<decltype(index)> whole(object.count());
+  const auto& index = all.find_or_make(all.objects, object, [&] {
+    std::unordered_map<std::string_view, const std::uint64_t*> whole(object.count());
     for (Node each = object.inner(); !each.is_end(); each = each.inner().next()) {
       whole[each.text()] = each.inner().word;
     }
-    index = std::move(whole);
-  }
+    return whole;
+  });
   const auto found = index.find(key);
   return found != index.end() ? std::optional(Node{this, found->second}) : std::nullopt;
 }
@@ -111,10 +123,12 @@ Node Access::node(const Value& value) noexcept {
   return {&tape, tape.words + 1};
 }
 
-std::size_t size_of(Node container) noexcept {
+std::size_t size_of(Node container) {
   if (container.count() < Node::most_counted) return container.count();
   std::size_t nodes = 0;
-  for (Node each = container.inner(); !each.is_end(); each = each.next()) ++nodes;
+  offload([&] {
+    for (Node each = container.inner(); !each.is_end(); each = each.next()) ++nodes;
+  });
   return container.tag() == Tag::object ? nodes / 2 : nodes;
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include <weft/io/json.hpp>
+#include <weft/offload.hpp>
 
 namespace weft::json::detail {
 
@@ -92,7 +93,14 @@ struct Access {
 
 inline Source& source_of(Node node) noexcept { return static_cast<Source&>(const_cast<Tape&>(*node.tape)); }
 
+/// Runs `work`, which visits each of so many entries, on the pool if they are many. Otherwise it is no wait.
+template <class F>
+auto over_entries(std::size_t count, const F& work) {
+  constexpr std::size_t most_in_place = 4096;
+  return count > most_in_place ? offload(work) : work();
+}
+
 /// The number of a container's items or members.
-std::size_t size_of(Node container) noexcept;
+std::size_t size_of(Node container);
 
 }  // namespace weft::json::detail

@@ -8,6 +8,7 @@
 #include <weft/io/json.hpp>
 #include <weft/offload.hpp>
 
+#include "bytes/output.hpp"
 #include "bytes/work.hpp"
 #include "json/document.hpp"
 #include "json/mismatch.hpp"
@@ -16,7 +17,7 @@
 namespace weft::json::detail {
 namespace {
 
-/// This much takes from 30 to 200 microseconds. Below it, two trips between threads would show in the total.
+/// This much takes from 10 to 150 microseconds. Below it, two trips between threads would show in the total.
 constexpr std::size_t parse_in_place = std::size_t{64} * 1024;
 
 /// A thread keeps its parser for texts up to this size. A larger text has one of its own.
@@ -38,6 +39,11 @@ class Parser final : public Source {
     words = parser_.doc.tape.get();
     strings = reinterpret_cast<const char*>(parser_.doc.string_buf.get());
     deep = depth > shallow;
+    if (capacity_ < 4 * largest_kept) return;
+    prepare_to_fill(padded_.get(), capacity_);
+    prepare_to_fill(parser_.implementation->structural_indexes.get(), capacity_ * sizeof(std::uint32_t));
+    prepare_to_fill(parser_.doc.tape.get(), capacity_ * sizeof(std::uint64_t));
+    prepare_to_fill(parser_.doc.string_buf.get(), capacity_);
   }
 
   std::size_t capacity() const noexcept { return capacity_; }
@@ -125,6 +131,10 @@ void read_here(std::string_view text, Reading reading) {
 }
 
 }  // namespace
+
+void prepare_to_fill(void* start, std::size_t bytes) noexcept {
+  io::prefer_huge_pages(static_cast<char*>(start), bytes);
+}
 
 void read_text(std::string_view text, Reading reading) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";

@@ -51,6 +51,9 @@ Value build(T content) {
   return Access::make(ext::Ref<weft::detail::Storage>::adopt(built), Access::mark<T>);
 }
 
+/// About the number of values in it, if it was parsed. One that the program built counts as small.
+std::size_t extent(const Value& value) { return Access::node(value).span(); }
+
 /// Holds every double and every 64-bit integer exactly.
 long double exact(Node number) {
   if (number.tag() == Tag::real) return std::bit_cast<double>(number.bits());
@@ -153,26 +156,34 @@ std::optional<Value> Value::find(std::string_view key) const {
 }
 
 Array Value::items() const {
-  if (const auto* array = Access::built<Array>(*this)) return array->content;
-  Array all;
-  reporting([&] { read(Access::node(*this), all, {}); });
-  return all;
+  reporting([&] { first_item(Access::node(*this)); });
+  return detail::over_entries(size(), [&] {
+    if (const auto* array = Access::built<Array>(*this)) return array->content;
+    Array all;
+    read(Access::node(*this), all, {});
+    return all;
+  });
 }
 
 Object Value::members() const {
-  if (const auto* object = Access::built<Object>(*this)) return object->content;
-  return reporting([&] { return keep_members(Access::node(*this)); });
+  reporting([&] { first_key(Access::node(*this)); });
+  return detail::over_entries(size(), [&] {
+    const auto* object = Access::built<Object>(*this);
+    return object != nullptr ? object->content : keep_members(Access::node(*this));
+  });
 }
 
 bool Value::operator==(const Value& other) const {
-  std::vector<std::pair<Value, Value>> pending;
-  if (!alike(*this, other, pending)) return false;
-  while (!pending.empty()) {
-    const auto [a, b] = std::move(pending.back());
-    pending.pop_back();
-    if (!alike(a, b, pending)) return false;
-  }
-  return true;
+  return detail::over_entries(extent(*this) + extent(other), [&] {
+    std::vector<std::pair<Value, Value>> pending;
+    if (!alike(*this, other, pending)) return false;
+    while (!pending.empty()) {
+      const auto [a, b] = std::move(pending.back());
+      pending.pop_back();
+      if (!alike(a, b, pending)) return false;
+    }
+    return true;
+  });
 }
 
 Value& Object::operator[](std::string_view key) {

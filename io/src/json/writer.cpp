@@ -8,15 +8,17 @@
 #include <weft/offload.hpp>
 #include <weft/waiter.hpp>
 
-#include "bytes/buffer.hpp"
+#include "bytes/output.hpp"
+#include "bytes/work.hpp"
 #include "json/document.hpp"
 #include "json/syntax.hpp"
 
 namespace weft::json::detail {
 namespace {
 
-/// This much takes from 30 to 200 microseconds. Below it, two trips between threads would show in the total.
+/// This much takes from 10 to 200 microseconds. Below it, two trips between threads would show in the total.
 constexpr std::size_t write_in_place = std::size_t{64} * 1024;
+constexpr std::size_t indent_in_place = std::size_t{8} * 1024;
 constexpr std::size_t never_due = SIZE_MAX;
 
 /// The compiler makes vector instructions of these on any machine.
@@ -198,7 +200,8 @@ struct TapeWriter {
     }
   }
 
-  static void container(Writer& out, Node node) {
+  /// Its frame is large, so it stays out of the functions that recurse.
+  [[gnu::noinline]] static void container(Writer& out, Node node) {
     Walk state;
     state.node = node;
     state.end = node.next().word;
@@ -222,12 +225,12 @@ Bytes Writer::run(Body body, const WriteOptions& options, bool as_line) {
   as_line ? void(out.at_[-1] = '\n') : void(--out.at_);
   const std::string_view text(out.start_, out.size());
   if (options.indent > 0) {
-    const auto lay_out = [&] { return indented(text, options.indent); };
-    return text.size() > output.first.size() * 4 ? offload(lay_out) : lay_out();
+    return io::compute(text.size() <= indent_in_place, [&] { return indented(text, options.indent); });
   }
   if (out.start_ == output.first.data()) return Bytes(text);
-  output.rest.commit(text.size() - output.rest.size());
-  return output.rest.take(text.size());
+  output.rest.commit(text.size());
+  // The pages that a large text has not reached cost nothing.
+  return text.size() <= write_in_place ? output.rest.take_compact() : output.rest.take(text.size());
 }
 
 void Writer::on_pool(ext::FunctionRef<void()> rest) {
@@ -240,20 +243,17 @@ void Writer::on_pool(ext::FunctionRef<void()> rest) {
 }
 
 void Writer::grow(std::size_t count) {
-  io::Buffer& buffer = output_.rest;
-  const std::size_t used = size();
-  if (start_ == output_.first.data()) {
-    buffer.reserve(4 * output_.first.size() + count);
-    buffer.append({start_, used});
-  } else {
-    buffer.commit(used - buffer.size());
-    // Copying what a job has written is itself too much for a loop.
-    const auto move = [&] { buffer.reserve(count); };
-    used > 16 * write_in_place ? offload(move) : move();
-  }
-  at_ = buffer.end();
-  start_ = at_ - used;
-  end_ = at_ + buffer.room();
+  const std::string_view text(start_, size());
+  const std::size_t capacity = std::max(4 * text.size(), text.size() + count + output_.first.size());
+  const auto move = [&] {
+    const Bytes old = output_.rest.take(output_.rest.size());
+    io::reserve_output(output_.rest, capacity);
+    start_ = output_.rest.end();
+    end_ = start_ + output_.rest.room();
+    at_ = std::ranges::copy(text, start_).out;
+  };
+  // Copying what a job has written is itself too much for a loop.
+  text.size() > 16 * write_in_place ? offload(move) : move();
 }
 
 void Writer::descend() {

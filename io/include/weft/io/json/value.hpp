@@ -37,8 +37,11 @@ struct ParseOptions {
 };
 
 /// Any JSON value. It is immutable, and copies and parts share the memory of the whole, so they are cheap to
-/// put into a message. To edit one, change its `members()` or `items()`. Any threads may use it at once. Only
-/// `as` waits. Asking for what it does not hold throws `Error`.
+/// put into a message. To edit one, change its `members()` or `items()`. Any threads may use it at once.
+/// Asking for what it does not hold throws `Error`.
+///
+/// Going through thousands of entries, to index, list or compare them, is offloaded: it waits, and is
+/// cancelled as `offload` is. Otherwise only `as` waits.
 class Value {
  public:
   Value() = default;

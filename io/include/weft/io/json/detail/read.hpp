@@ -38,6 +38,9 @@ void read_value(const Value& value, Reading reading);
 std::uint64_t read_integer(Node node, std::int64_t least, std::uint64_t most);
 double read_real(Node node, double most);
 
+/// Asks for huge pages, if the memory is large.
+void prepare_to_fill(void* start, std::size_t bytes) noexcept;
+
 /// These outlive the reading.
 Value keep(Node node);
 Object keep_members(Node node);
@@ -128,6 +131,9 @@ void read_sequence(Node node, T& into, const ParseOptions& options) {
     // A long array of zeros must not claim the memory of as many large structs.
     constexpr std::size_t bytes_per_word = 64;
     if (node.count() * sizeof(Item) <= node.span() * bytes_per_word) into.reserve(node.count());
+    if constexpr (requires { into.data(); }) {
+      if (into.capacity() > 1024) prepare_to_fill(into.data(), into.capacity() * sizeof(Item));
+    }
   }
   for (; !item.is_end(); item = item.next()) {
     if constexpr (requires {
@@ -186,7 +192,10 @@ void read(Node node, T& into, const ParseOptions& options) {
     const std::optional<T> found = enumerator<T>(read_string(node));
     if (!found) refuse_name(node, Enumerators<T>::names);
     into = *found;
-  } else if constexpr (std::same_as<T, std::string> || std::same_as<T, Bytes>) {
+  } else if constexpr (std::same_as<T, std::string>) {
+    into.clear();
+    into.append(read_string(node));
+  } else if constexpr (std::same_as<T, Bytes>) {
     into = T(read_string(node));
   } else if constexpr (std::same_as<T, Value>) {
     into = keep(node);
