@@ -1,2 +1,1 @@
-find_package(ZLIB REQUIRED)
-weft_program(bench-io SOURCES codecs.cpp tcp.cpp LINK weft::io ZLIB::ZLIB benchmark::benchmark)
+weft_program(bench-io SOURCES tcp.cpp LINK weft::io benchmark::benchmark)

@@ -1,0 +1,1 @@
+weft_program(bench-codecs SOURCES codecs.cpp LINK weft::io)

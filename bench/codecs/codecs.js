@@ -1,0 +1,67 @@
+// The twin of codecs.cpp. It uses Node's synchronous calls where there are any, which are its fastest.
+'use strict';
+const crypto = require('node:crypto');
+const fs = require('node:fs');
+const zlib = require('node:zlib');
+const { Readable } = require('node:stream');
+
+const key = crypto.createSecretKey(crypto.randomBytes(32));
+const signer = crypto.generateKeyPairSync('ed25519').privateKey;
+
+function* chunks(data, size) {
+  for (let at = 0; at < data.length; at += size) yield data.subarray(at, at + size);
+}
+
+function total(transform, data, size = 65536) {
+  return new Promise((resolve, reject) => {
+    let sum = 0;
+    transform.on('data', (chunk) => (sum += chunk.length)).on('end', () => resolve(sum)).on('error', reject);
+    Readable.from(chunks(data, size)).pipe(transform);
+  });
+}
+
+const seal = (name) => (data) => {
+  const nonce = crypto.randomBytes(12);
+  const cipher = crypto.createCipheriv(name, key, nonce, { authTagLength: 16 });
+  return nonce.length + cipher.update(data).length + cipher.final().length + cipher.getAuthTag().length;
+};
+
+const operations = {
+  gzip: (data) => zlib.gzipSync(data).length,
+  gunzip: (data) => zlib.gunzipSync(data).length,
+  'gzip-flow': (data) => total(zlib.createGzip(), data),
+  'gzip-events': (data) => total(zlib.createGzip({ flush: zlib.constants.Z_SYNC_FLUSH }), data, 100),
+  'gunzip-flow': (data) => total(zlib.createGunzip(), data),
+  sha256: (data) => crypto.hash('sha256', data, 'buffer').length,
+  sha512: (data) => crypto.hash('sha512', data, 'buffer').length,
+  hmac: (data) => crypto.createHmac('sha256', key).update(data).digest().length,
+  'aes-256-gcm': seal('aes-256-gcm'),
+  'chacha20-poly1305': seal('chacha20-poly1305'),
+  ed25519: (data) => crypto.sign(null, data, signer).length,
+  base64: (data) => data.toString('base64').length,
+};
+
+async function measure(operation, data) {
+  const since = (start) => (performance.now() - start) / 1000;
+  let best = Infinity;
+  let size = 0;
+  let calls = 1;
+  for (const first = performance.now(); since(first) < 0.06; ) {
+    const start = performance.now();
+    for (let i = 0; i < calls; ++i) {
+      size = operation(data);
+      if (size instanceof Promise) size = await size;
+    }
+    const seconds = since(start);
+    best = Math.min(best, seconds / calls);
+    if (seconds < 0.005) calls *= 2;
+  }
+  console.log(best, size);
+}
+
+(async () => {
+  for (const job of process.argv.slice(2)) {
+    const colon = job.indexOf(':');
+    await measure(operations[job.slice(0, colon)], fs.readFileSync(job.slice(colon + 1)));
+  }
+})();
