@@ -20,7 +20,9 @@ using weft::Bytes;
 using Operation = std::function<std::size_t(const Bytes&)>;
 
 weft::Flow<Bytes> chunks(const Bytes& data, std::size_t size = 65536) {
-  return weft::flow::range(0, (data.size() + size - 1) / size).map([=](std::size_t i) { return data.slice(i * size, size); });
+  return weft::flow::range(0, (data.size() + size - 1) / size).map([=](std::size_t i) {
+    return data.slice(i * size, size);
+  });
 }
 
 std::size_t total(const weft::Flow<Bytes>& flow) {
@@ -35,8 +37,10 @@ std::map<std::string, Operation> operations() {
   return {
       {"gzip", [](const Bytes& data) { return weft::gzip(data).size(); }},
       {"gunzip", [](const Bytes& data) { return weft::gunzip(data).size(); }},
+      {"gunzip-async", [](const Bytes& data) { return weft::gunzip(data).size(); }},
       {"gzip-flow", [](const Bytes& data) { return total(weft::flow::gzip(chunks(data))); }},
-      {"gzip-events", [](const Bytes& data) { return total(weft::flow::gzip(chunks(data, 100), {.flush = true})); }},
+      {"gzip-events",
+       [](const Bytes& data) { return total(weft::flow::gzip(chunks(data, 100), {.flush = true})); }},
       {"gunzip-flow", [](const Bytes& data) { return total(weft::flow::gunzip(chunks(data))); }},
       {"sha256", [](const Bytes& data) { return weft::sha256(data).size(); }},
       {"sha512", [](const Bytes& data) { return weft::sha512(data).size(); }},
@@ -48,14 +52,17 @@ std::map<std::string, Operation> operations() {
   };
 }
 
-/// The best of the rounds that fit into 60 ms. Each has twice the calls of the last, until one takes 5 ms.
+/// The best of the rounds that fit into 40 ms, or of three if they fit into 600 ms. Each has twice the calls
+/// of the last, until one takes 5 ms.
 void measure(const Operation& operation, const Bytes& data) {
   using Clock = std::chrono::steady_clock;
-  const auto since = [](Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); };
+  const auto since = [](Clock::time_point start) {
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  };
   double best = 1e9;
   std::size_t size = 0;
-  int calls = 1;
-  for (const auto first = Clock::now(); since(first) < 0.06;) {
+  const auto first = Clock::now();
+  for (int round = 0, calls = 1; since(first) < (round < 3 ? 0.6 : 0.04); ++round) {
     const auto start = Clock::now();
     for (int i = 0; i < calls; ++i) size = operation(data);
     const double seconds = since(start);

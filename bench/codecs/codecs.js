@@ -1,10 +1,13 @@
-// The twin of codecs.cpp. It uses Node's synchronous calls where there are any, which are its fastest.
+// The twin of codecs.cpp. It uses Node's synchronous calls, which are its fastest but block its loop.
+// gunzip-async is the call that, like weft's, does not.
 'use strict';
 const crypto = require('node:crypto');
 const fs = require('node:fs');
 const zlib = require('node:zlib');
 const { Readable } = require('node:stream');
+const { promisify } = require('node:util');
 
+const gunzip = promisify(zlib.gunzip);
 const key = crypto.createSecretKey(crypto.randomBytes(32));
 const signer = crypto.generateKeyPairSync('ed25519').privateKey;
 
@@ -29,6 +32,7 @@ const seal = (name) => (data) => {
 const operations = {
   gzip: (data) => zlib.gzipSync(data).length,
   gunzip: (data) => zlib.gunzipSync(data).length,
+  'gunzip-async': async (data) => (await gunzip(data)).length,
   'gzip-flow': (data) => total(zlib.createGzip(), data),
   'gzip-events': (data) => total(zlib.createGzip({ flush: zlib.constants.Z_SYNC_FLUSH }), data, 100),
   'gunzip-flow': (data) => total(zlib.createGunzip(), data),
@@ -45,8 +49,8 @@ async function measure(operation, data) {
   const since = (start) => (performance.now() - start) / 1000;
   let best = Infinity;
   let size = 0;
-  let calls = 1;
-  for (const first = performance.now(); since(first) < 0.06; ) {
+  const first = performance.now();
+  for (let round = 0, calls = 1; since(first) < (round < 3 ? 0.6 : 0.04); ++round) {
     const start = performance.now();
     for (let i = 0; i < calls; ++i) {
       size = operation(data);

@@ -20,7 +20,7 @@ CIPHERS = ["sha256", "sha512", "hmac", "aes-256-gcm", "chacha20-poly1305", "ed25
 # An operation, the kinds of data and the sizes.
 GROUPS = {
     "gzip": [("gzip", KINDS, WHOLE)],
-    "gunzip": [("gunzip", KINDS, WHOLE)],
+    "gunzip": [("gunzip", KINDS, WHOLE), ("gunzip-async", ["text", "json"], WHOLE)],
     "flows": [
         ("gzip-flow", ["text", "json"], ["10 kB", "10 MB"]),
         ("gunzip-flow", ["text", "json"], ["10 kB", "10 MB"]),

@@ -86,7 +86,7 @@ std::string joined(const Flow<Bytes>& chunks) {
 
 TEST(Compress, AgreesWithZlibAtEverySizeAndLevel) {
   run([] {
-    for (const std::size_t size : {0UL, 1UL, 100UL, 4 * kib, 4 * kib + 1, 64 * kib + 1, 300 * kib}) {
+    for (const std::size_t size : {0UL, 1UL, 100UL, 16 * kib, 16 * kib + 1, 128 * kib + 1, 300 * kib}) {
       for (const std::string& text : {noise(size), std::string(size, 'a')}) {
         for (const Compression format : formats) {
           for (const int level : {0, 1, 6, 10}) {
@@ -151,7 +151,7 @@ TEST(Gzip, ThrowsWhenTheCallerIsCancelled) {
 
 TEST(Gzip, ABurstOfJobsTakesNoBuffersUntilEachRuns) {
   const std::size_t jobs = sanitized ? 100 : 30'000;
-  const std::string text(8 * kib, 'a');
+  const std::string text(17 * kib, 'a');
   run({.loops = 1}, [&] {
     const std::size_t before = resident_bytes();
     std::size_t peak = 0;

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "bytes/buffer.hpp"
 
@@ -23,6 +24,14 @@ inline void reserve_output(Buffer& output, std::size_t size) {
   if (size <= output.room()) return;
   output.reserve(size);
   prefer_huge_pages(output.end(), output.room());
+}
+
+inline std::string output_string(std::size_t size) {
+  std::string text;
+  text.reserve(size);
+  prefer_huge_pages(text.data(), size);
+  text.resize(size);
+  return text;
 }
 
 }  // namespace weft::io

@@ -1,5 +1,5 @@
-// Where a codec's work runs. A trip to the pool and back costs tens of microseconds once a thread has to be
-// woken, so each codec runs in place what takes about that long.
+// Where a codec's work runs. A trip to the pool and back costs about 25 µs once a thread has to be
+// woken, so each codec runs in place what takes up to a few times as long.
 #pragma once
 
 #include <cstddef>

@@ -12,7 +12,7 @@ namespace weft {
 namespace crypto {
 namespace {
 
-constexpr std::size_t ciphered_in_place = std::size_t{128} * 1024;
+constexpr std::size_t ciphered_in_place = std::size_t{256} * 1024;
 
 /// In the order of `Cipher`.
 constexpr std::array names{"AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "ChaCha20-Poly1305"};
@@ -70,8 +70,8 @@ struct Pass {
 
   Context transform(bool encrypt, io::Buffer& output) const {
     Context context(check(EVP_CIPHER_CTX_new()));
-    check(EVP_CipherInit_ex2(context.get(), cipher_algorithm(cipher), raw(key.reveal()), raw(nonce.view()), encrypt,
-                             nullptr));
+    check(EVP_CipherInit_ex2(context.get(), cipher_algorithm(cipher), raw(key.reveal()), raw(nonce.view()),
+                             encrypt, nullptr));
     const auto update = [&](unsigned char* to, std::string_view piece) {
       int size = 0;
       if (!piece.empty())

@@ -22,7 +22,7 @@ class HashState {
 
 namespace {
 
-constexpr std::size_t hashed_in_place = std::size_t{64} * 1024;
+constexpr std::size_t hashed_in_place = std::size_t{128} * 1024;
 
 class PlainState final : public HashState {
  public:

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t key_size = 32;
 constexpr std::size_t signature_size = 64;
-constexpr std::size_t signed_in_place = std::size_t{16} * 1024;
+constexpr std::size_t signed_in_place = std::size_t{32} * 1024;
 
 using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
 using Context = Owned<EVP_MD_CTX, EVP_MD_CTX_free>;

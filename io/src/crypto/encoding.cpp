@@ -1,20 +1,24 @@
 #include <array>
 #include <cstdint>
+#include <cstring>
 
 #include <weft/io/encoding.hpp>
 #include <weft/offload.hpp>
 
+#include "bytes/output.hpp"
+
 namespace weft {
 namespace {
 
-constexpr std::size_t coded_in_place = std::size_t{32} * 1024;
+constexpr std::size_t coded_in_place = std::size_t{128} * 1024;
 
 /// An encoding in which `Digits` digits stand for one byte fewer: hex has two, base64 four.
 template <std::size_t Digits>
 class Radix {
  public:
   /// Decoding takes the `other` digits too.
-  constexpr Radix(std::string_view digits, std::string_view other) : digits_(digits) {
+  constexpr Radix(std::string_view digits, std::string_view other) {
+    for (std::size_t i = 0; i < pairs_.size(); ++i) pairs_[i] = {digits[i >> bits], digits[i & mask]};
     values_.fill(no_digit);
     for (std::size_t i = 0; i < digits.size(); ++i) {
       values_[byte(digits[i])] = values_[byte(other[i])] = static_cast<std::uint8_t>(i);
@@ -22,15 +26,16 @@ class Radix {
   }
 
   std::string encode(std::string_view data, bool padded) const {
-    std::string text((data.size() + bytes - 1) / bytes * Digits, '\0');
+    std::string text = io::output_string((data.size() + bytes - 1) / bytes * Digits);
     char* out = text.data();
-    const char* const digits = digits_.data();
     const auto put = [&](const char* in) {
       std::uint32_t group = 0;
 #pragma GCC unroll 4
       for (std::size_t i = 0; i < bytes; ++i) group = group << 8 | byte(in[i]);
 #pragma GCC unroll 4
-      for (std::size_t i = 1; i <= Digits; ++i) *out++ = digits[group >> (Digits - i) * bits & mask];
+      for (std::size_t i = 2; i <= Digits; i += 2, out += 2) {
+        std::memcpy(out, &pairs_[(group >> (Digits - i) * bits) % pairs_.size()], 2);
+      }
     };
     for (; data.size() >= bytes; data.remove_prefix(bytes)) put(data.data());
     if (!data.empty()) {
@@ -44,7 +49,7 @@ class Radix {
   }
 
   std::string decode(std::string_view text, const char* name) const {
-    std::string data((text.size() / Digits + 1) * bytes, '\0');
+    std::string data = io::output_string((text.size() / Digits + 1) * bytes);
     char* out = data.data();
     const auto put = [&](std::uint32_t whole) {
 #pragma GCC unroll 4
@@ -104,7 +109,7 @@ class Radix {
     return all <= mask;
   }
 
-  std::string_view digits_;
+  std::array<std::array<char, 2>, std::size_t{1} << 2 * bits> pairs_{};
   std::array<std::uint8_t, 256> values_{};
 };
 

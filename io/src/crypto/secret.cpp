@@ -9,7 +9,7 @@
 namespace weft {
 namespace {
 
-constexpr std::size_t random_in_place = std::size_t{32} * 1024;
+constexpr std::size_t random_in_place = std::size_t{128} * 1024;
 
 struct Wiped {
   explicit Wiped(std::string_view text) : bytes(text) {}

@@ -15,8 +15,8 @@
 namespace weft {
 namespace {
 
-constexpr std::size_t input_in_place = std::size_t{16} * 1024;
-constexpr std::size_t output_in_place = std::size_t{64} * 1024;
+constexpr std::size_t input_in_place = std::size_t{64} * 1024;
+constexpr std::size_t output_in_place = std::size_t{128} * 1024;
 constexpr std::size_t best_ratio = 1032;
 constexpr std::size_t good_ratio = 8;
 

@@ -23,15 +23,18 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::size_t compressed_in_place = std::size_t{4} * 1024;
-constexpr int highest_level_in_place = 9;
 constexpr int highest_level = 12;
 
 /// A piece cannot refer to the one before it, which at this size costs about 1% of the output.
-constexpr std::size_t largest_piece = std::size_t{512} * 1024;
-constexpr std::size_t most_held = 2 * largest_piece;
-constexpr std::size_t most_for_zlib = largest_piece / 4;
+constexpr std::size_t piece_size = std::size_t{512} * 1024;
+constexpr std::size_t most_held = 2 * piece_size;
+constexpr std::size_t most_for_zlib = piece_size / 4;
 constexpr std::size_t framing_room = 10 + 8;
+
+/// The higher levels can take far longer on repetitive data.
+bool runs_in_place(std::size_t size, int level) noexcept {
+  return level <= 9 && size <= std::size_t{level <= 6 ? 16U : 4U} * 1024;
+}
 
 /// Making one costs more than a small job does. Nothing waits while it uses one.
 libdeflate_compressor* compressor(int level) {
@@ -90,7 +93,7 @@ Bytes Deflater::write(std::string_view data, Flush flush) {
     held_.append(data);
     return {};
   }
-  return compute(size <= compressed_in_place && level_ <= highest_level_in_place, [&] {
+  return compute(runs_in_place(size, level_), [&] {
     if (held_.empty()) return encode(data, flush);
     held_.append(data);
     return encode(held_.take(size), flush);
@@ -100,7 +103,7 @@ Bytes Deflater::write(std::string_view data, Flush flush) {
 Bytes Deflater::encode(std::string_view data, Flush flush) {
   const bool last = flush == Flush::finish;
   Buffer output;
-  if (data.size() > largest_piece) {
+  if (data.size() > piece_size) {
     add_in_pieces(data, last, output);
   } else {
     output.reserve(room_for(data, level_) + framing_room);
@@ -141,7 +144,7 @@ void Deflater::add_in_pieces(std::string_view data, bool last, Buffer& output) {
     std::uint32_t checksum = 0;
     std::size_t offset = 0;
   };
-  std::vector<Piece> pieces((data.size() + largest_piece - 1) / largest_piece);
+  std::vector<Piece> pieces(std::max<std::size_t>(2, (data.size() + piece_size / 2) / piece_size));
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     pieces[i].data = data.substr(0, data.size() / (pieces.size() - i));
     data.remove_prefix(pieces[i].data.size());

@@ -9,8 +9,8 @@
 namespace weft::io {
 namespace {
 
-constexpr std::size_t input_in_place = std::size_t{8} * 1024;
-constexpr std::size_t output_in_place = std::size_t{32} * 1024;
+constexpr std::size_t input_in_place = std::size_t{16} * 1024;
+constexpr std::size_t output_in_place = std::size_t{64} * 1024;
 constexpr std::size_t largest_step = std::size_t{512} * 1024;
 
 int window_bits(Compression format) noexcept {

@@ -79,14 +79,16 @@ class Code {
 
 class BlockSkipper {
  public:
+  explicit BlockSkipper(std::size_t stream_size) noexcept : stream_bits_(8 * stream_size) {}
+
   /// From just after the bit that says whether the block is the last.
-  void skip(Bits& bits) noexcept {
+  void skip(Bits& bits, bool last) noexcept {
     switch (bits.take(2)) {
       case 0: return skip_stored(bits);
       case 1: use_fixed_codes(); break;
       default: read_codes(bits);
     }
-    skip_symbols(bits);
+    if (!last || !jump_to_end(bits)) skip_symbols(bits);
   }
 
  private:
@@ -102,6 +104,7 @@ class BlockSkipper {
   }
 
   void use_codes(std::span<const std::uint8_t> lengths, std::size_t literals) noexcept {
+    end_length_ = lengths[end_of_block];
     literals_.build(lengths.first(literals), [](unsigned symbol, unsigned length) {
       if (symbol <= end_of_block) return symbol == end_of_block ? is_end | length : length;
       return is_match | (length + (symbol < 265 || symbol == 285 ? 0 : (symbol - 261) / 4));
@@ -148,6 +151,20 @@ class BlockSkipper {
     use_codes({lengths.data(), total}, literals);
   }
 
+  /// The last block ends within the last byte. Mostly its closing symbol fits there in only one place.
+  bool jump_to_end(Bits& bits) const noexcept {
+    unsigned places = 0;
+    std::size_t found = 0;
+    for (std::size_t end = std::max(stream_bits_ - 7, bits.position + end_length_); end <= stream_bits_;
+         ++end) {
+      if ((literals_[Bits{bits.stream, end - end_length_}.peek()] & is_end) == 0) continue;
+      ++places;
+      found = end;
+    }
+    if (places == 1) bits.position = found;
+    return places == 1;
+  }
+
   /// No branch could predict whether a distance follows, so one is always looked up.
   void skip_symbols(Bits& outer) const noexcept {
     Bits bits = outer;
@@ -160,6 +177,8 @@ class BlockSkipper {
     outer = bits;
   }
 
+  const std::size_t stream_bits_;
+  unsigned end_length_ = 0;
   Code literals_;
   Code distances_;
 };
@@ -168,13 +187,13 @@ class BlockSkipper {
 
 std::size_t leave_open(char* stream, std::size_t size) {
   std::memset(stream + size, 0, leave_open_room);
-  const auto skipper = std::make_unique_for_overwrite<BlockSkipper>();
+  const auto skipper = std::make_unique<BlockSkipper>(size);
   Bits bits{stream};
   for (bool last = false; !last;) {
     const std::size_t start = bits.position;
     last = bits.take(1) != 0;
     stream[start / 8] = static_cast<char>(stream[start / 8] & ~(1 << start % 8));
-    skipper->skip(bits);
+    skipper->skip(bits, last);
   }
   if (bits.position % 8 == 0) return size;
 

@@ -1,4 +1,4 @@
-// Bytes as text (RFC 4648). Any thread. Up to 32 KiB of input these never wait; more goes through `offload`,
+// Bytes as text (RFC 4648). Any thread. Up to 128 KiB of input these never wait; more goes through `offload`,
 // and is cancelled as that is.
 //
 // The decoders skip white space and a leading byte order mark. Anything else that does not belong throws

@@ -1,4 +1,4 @@
-// Any thread. Nothing here waits, but for more than 32 KiB of random bytes, which go through `offload`.
+// Any thread. Nothing here waits, but for more than 128 KiB of random bytes, which go through `offload`.
 #pragma once
 
 #include <cstddef>
