@@ -8,5 +8,6 @@
 #include <weft/http/response.hpp>
 #include <weft/http/router.hpp>
 #include <weft/http/server.hpp>
+#include <weft/http/static_files.hpp>
 #include <weft/http/test_client.hpp>
 #include <weft/io.hpp>
