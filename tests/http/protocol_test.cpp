@@ -71,7 +71,7 @@ const std::vector<Case> bad = {
     {"GET /hello HTTP/1.1\r\n\r\n", 400},
     {"GET /hello HTTP/1.1\r\nHost: a b\r\n\r\n", 400},
     {"GET /hello HTTP/2.0\r\nHost: test\r\n\r\n", 505},
-    {"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 505},
+    {"PRI * HTTP/2.0\r\n\r\nXX\r\n\r\n", 505},
     {request("GET hello"), 400},
     {request("GET /a%0"), 400},
     {request("GET /a%00"), 400},

@@ -63,6 +63,9 @@ class Buffer {
     if (empty()) clear();
   }
 
+  /// The first `count` bytes, shared.
+  Bytes peek(std::size_t count) const { return held_.slice(0, count); }
+
   /// Removes the first `count` bytes and returns them, without a copy.
   Bytes take(std::size_t count) noexcept {
     if (count == size()) {

@@ -39,6 +39,15 @@ void Outbox::consume(std::size_t count) noexcept {
   if (first_ != nullptr) first_->buffer.consume(count);
 }
 
+void Outbox::pass_front(Outbox& other, std::size_t count) {
+  while (count > 0) {
+    const std::string_view text = first_->buffer.view().substr(0, count);
+    text.size() <= usual_block ? other.copy(text) : other.share(first_->buffer.peek(text.size()));
+    consume(text.size());
+    count -= text.size();
+  }
+}
+
 void Outbox::clear() noexcept {
   while (first_ != nullptr) pop();
   size_ = 0;

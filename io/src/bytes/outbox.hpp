@@ -61,6 +61,9 @@ class Outbox {
 
   void consume(std::size_t count) noexcept;
 
+  /// Consumes `count` bytes by adding them to `other`.
+  void pass_front(Outbox& other, std::size_t count);
+
   /// Discards everything, which does not count as consumed.
   void clear() noexcept;
 

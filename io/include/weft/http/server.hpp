@@ -32,6 +32,11 @@ struct ServerOptions {
   /// Requests whose body is arriving or whose handler or flow is waiting. Past it: 503.
   std::size_t max_requests_in_flight = 10'000;
 
+  /// Whether a client may speak HTTP/2: by ALPN, or in clear text if it begins with it.
+  bool http2 = true;
+  /// How many requests one HTTP/2 connection may have open.
+  std::size_t max_streams = 128;
+
   /// From a request's first byte, or from the accept for a connection's first request, to its last header. A
   /// TLS handshake counts towards it.
   Delay header_timeout = std::chrono::seconds(10);

@@ -13,9 +13,6 @@ namespace {
 /// How many pipelined requests are served before other connections and timers have their turn.
 constexpr int requests_in_turn = 64;
 
-/// How long a client that is still sending may take to notice the last response.
-constexpr std::chrono::seconds linger_time(5);
-
 }  // namespace
 
 Connection::Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept

@@ -49,6 +49,7 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   // intake.cpp: from bytes to requests, and from responses to bytes.
   bool serve_one();
   void begin_tls();
+  bool sees_preface();
   bool begin_request(Message& request);
   bool continue_upload();
   void answer(Message& request, const Endpoint& endpoint, Ticket ticket);
@@ -83,6 +84,7 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   TimePoint deadline_ = never;
   Phase phase_ = Phase::serving;
   Awaited awaited_ = Awaited::nothing;
+  bool may_be_http2_ : 1 = true;
   bool working_ : 1 = false;      ///< Queued, or inside `work`.
   bool released_ : 1 = false;     ///< `on_closed` came while it was working.
   bool aborted_ : 1 = false;      ///< It closes as soon as the handler returns.

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "http/h1/exchange.hpp"
+#include "http/h2/session.hpp"
 
 namespace weft::http::h1 {
 
@@ -25,6 +26,7 @@ bool Connection::serve_one() {
     if (awaits_tls_ && !input().empty()) [[unlikely]]
       begin_tls();
     if (upload_ ? continue_upload() : begin_request(request)) return true;
+    if (phase_ == Phase::leaving) return false;
     if (is_between_requests()) {
       if (expired) close();
     } else if (input_ended()) {
@@ -44,36 +46,42 @@ bool Connection::serve_one() {
 }
 
 void Connection::begin_tls() {
-  static constexpr auto protocols = std::to_array<std::string_view>({"http/1.1", "http/1.0"});
+  static constexpr auto protocols = std::to_array<std::string_view>({"h2", "http/1.1", "http/1.0"});
   constexpr char handshake_record = 22;
   awaits_tls_ = false;
   const std::optional<tls::Credentials>& credentials = options().tls;
   if (!credentials || !input().view().starts_with(handshake_record)) {
     throw Error(400, "this port speaks TLS: use https");
   }
-  accept_tls(*credentials, protocols);
+  accept_tls(*credentials, std::span(protocols).subspan(options().http2 ? 0 : 1));
+}
+
+/// True if the input is, or may become, the preface of HTTP/2.
+bool Connection::sees_preface() {
+  constexpr std::string_view preface = NGHTTP2_CLIENT_MAGIC;
+  const std::string_view start = input().view().substr(0, preface.size());
+  if (start.empty()) return true;
+  may_be_http2_ = preface.starts_with(start) && (secure() ? tls_protocol() == "h2" : options().http2);
+  if (may_be_http2_ && start == preface) hand_over(std::make_unique<h2::Session>(static_cast<Wire&>(*this)));
+  return may_be_http2_;
 }
 
 bool Connection::begin_request(Message& request) {
+  if (may_be_http2_ && sees_preface()) [[unlikely]]
+    return false;
   if (!head_reader_.read(input(), options().max_header_size, request)) return false;
   awaited_ = Awaited::nothing;
   request.set_secure(secure());
   Site& site = shard().site();
-  const Endpoint& endpoint = site.is_full() ? site.routes.overloaded() : site.routes.find(request);
-  const bool streams = endpoint.route.options.stream_body;
-  if (streams) {
-    request.require_streaming();
-  } else if (request.length > options().max_body_size) {
-    throw_body_too_large(options().max_body_size);
-  }
+  const Endpoint& endpoint = site.admit(request, request.length);
   if (!request.chunked && request.length <= input().size()) [[likely]] {
     if (request.length > 0) request.set_body(input().take_large(request.length));
     answer(request, endpoint, {});
-  } else if (endpoint.refuses && (request.expects_continue || &endpoint == &site.routes.overloaded())) {
+  } else if (site.refuses_unread(endpoint, request.expects_continue)) {
     request.keep_alive = false;
     answer(request, endpoint, {});
     client_done_ = false;
-  } else if (streams) {
+  } else if (endpoint.route.options.stream_body) {
     Exchange exchange(*this, request, endpoint, {});
     exchange.stream_body();
     receive_up_to(input_needed());

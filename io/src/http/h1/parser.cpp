@@ -8,6 +8,7 @@
 
 #include <weft/http/response.hpp>
 
+#include "http/message/limits.hpp"
 #include "http/message/syntax.hpp"
 
 namespace weft::http::h1 {
@@ -91,7 +92,7 @@ class HeadParser final : public QuietParser {
       ++codings_;
       coding_ = value;
     } else if (field == beast::field::expect && !message_.is_http10()) {
-      if (!equal_ignoring_case(value, "100-continue")) throw Error(417, "only 100-continue can be expected");
+      if (!equal_ignoring_case(value, "100-continue")) throw unknown_expectation();
       message_.expects_continue = true;
     }
   }
@@ -149,8 +150,6 @@ bool parse_with_line_feeds(std::string_view head, Message& message) {
   return true;
 }
 
-std::string longer_than(std::size_t limit) { return " longer than " + std::to_string(limit) + " bytes"; }
-
 }  // namespace
 
 bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
@@ -178,7 +177,7 @@ bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
   }
   if (text.size() < limit) return false;
   if (text.find('\n') == std::string_view::npos) throw Error(414, "the request line is" + longer_than(limit));
-  throw Error(431, "the headers are" + longer_than(limit));
+  throw head_too_large(limit);
 }
 
 /// Whether there is an empty line. The search stops at its line feed, or else at the end of `text`.
@@ -241,7 +240,7 @@ class ChunkReader::Parser final : public QuietParser {
 
   void on_chunk_header_impl(std::uint64_t size, Text extensions, Code& /*code*/) override {
     if (!is_field_value(extensions)) throw Error(400, "bad chunk extension");
-    if (size > body_limit_ - size_) throw_body_too_large(body_limit_);
+    if (size > body_limit_ - size_) throw body_too_large(body_limit_);
   }
 
   std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text data, Code& /*code*/) override {
@@ -270,8 +269,6 @@ bool ChunkReader::read(io::Buffer& input) {
 }
 
 Bytes ChunkReader::take_body() { return parser_->body.take(parser_->body.size()); }
-
-void throw_body_too_large(std::size_t limit) { throw Error(413, "the body is" + longer_than(limit)); }
 
 std::string_view reason_phrase(int status) {
   const beast::status known = beast::int_to_status(static_cast<unsigned>(status));

@@ -58,8 +58,6 @@ class ChunkReader {
   bool failed_ = false;
 };
 
-[[noreturn]] void throw_body_too_large(std::size_t limit);
-
 /// "Not Found", or nothing for a status that has no name.
 std::string_view reason_phrase(int status);
 

@@ -57,10 +57,8 @@ bool write_response(io::Outbox& output, const Message& request, const Response& 
     out << "Content-Type: " << response.implied_type() << "\r\n";
   if (framing == Framing::chunks) {
     out << "Transfer-Encoding: chunked\r\n";
-  } else if (framing == Framing::length && has_length(status)) {
-    const std::size_t length =
-        response.is_streamed() ? response.length().value_or(0) : response.body().size();
-    out << "Content-Length: " << (has_body(status) ? length : 0) << "\r\n";
+  } else if (const auto length = stated_length(response)) {
+    out << "Content-Length: " << *length << "\r\n";
   }
   if (status == 101) [[unlikely]] {
     out << "Connection: Upgrade\r\n";

@@ -1,7 +1,11 @@
 // What a response's head says in every version of HTTP.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string_view>
+
+#include <weft/http/response.hpp>
 
 namespace weft::http {
 
@@ -10,6 +14,12 @@ constexpr bool has_length(int status) noexcept { return status >= 200 && status 
 
 /// Whether it may have a body. If it has a length but no body, the length is zero.
 constexpr bool has_body(int status) noexcept { return has_length(status) && status != 205; }
+
+/// The value of `Content-Length`, if there is to be one.
+inline std::optional<std::uint64_t> stated_length(const Response& response) noexcept {
+  if (!has_body(response.status())) return has_length(response.status()) ? std::optional(0) : std::nullopt;
+  return response.is_streamed() ? response.length() : response.body().size();
+}
 
 inline constexpr std::size_t date_size = std::string_view("Sun, 06 Nov 1994 08:49:37 GMT").size();
 

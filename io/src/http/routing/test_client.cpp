@@ -93,12 +93,7 @@ Response TestClient::send(const TestRequest& request) const {
   Recorder recorder(request);
   try {
     h1::HeadReader().read(input, site_->options.max_header_size, message);
-    const Endpoint& endpoint = site_->routes.find(message);
-    if (endpoint.route.options.stream_body) {
-      message.require_streaming();
-    } else if (request.body.size() > site_->options.max_body_size) {
-      h1::throw_body_too_large(site_->options.max_body_size);
-    }
+    const Endpoint& endpoint = site_->admit(message, request.body.size());
     message.set_body(Bytes(request.body));
     recorder.run(*site_, endpoint, message);
   } catch (const Error& error) {

@@ -7,6 +7,7 @@
 #include <weft/context.hpp>
 #include <weft/http/server.hpp>
 
+#include "http/message/limits.hpp"
 #include "http/routing/route_table.hpp"
 
 namespace weft::http {
@@ -18,6 +19,23 @@ struct Site {
   /// Each loop may admit one request between another's check and its count.
   bool is_full() const noexcept {
     return in_flight.load(std::memory_order_relaxed) >= options.max_requests_in_flight;
+  }
+
+  /// Where a request goes once its head has arrived. `length` is what it has promised of a body. Throws
+  /// `Error`.
+  const Endpoint& admit(Incoming& request, std::uint64_t length) const {
+    const Endpoint& endpoint = is_full() ? routes.overloaded() : routes.find(request);
+    if (endpoint.route.options.stream_body) {
+      request.require_streaming();
+    } else if (length > options.max_body_size) {
+      throw body_too_large(options.max_body_size);
+    }
+    return endpoint;
+  }
+
+  /// Whether to answer without waiting for the body.
+  bool refuses_unread(const Endpoint& endpoint, bool expects_continue) const noexcept {
+    return endpoint.refuses && (expects_continue || &endpoint == &routes.overloaded());
   }
 
   const ServerOptions options;

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <weft/ext/list.hpp>
+#include <weft/ext/loop.hpp>
+#include <weft/ext/pool.hpp>
+
+#include "bytes/outbox.hpp"
+#include "http/h2/head.hpp"
+#include "http/h2/session.hpp"
+#include "http/message/inflow.hpp"
+#include "http/server/call.hpp"
+
+namespace weft::http::h2 {
+
+/// One request and its response. Its session forgets it when both the stream and the handler have ended. Only
+/// its loop may touch it.
+class Exchange final : public ext::Pooled,
+                       public ext::Link<Exchange>,
+                       ext::Runnable,
+                       Responder,
+                       Inflow::Source {
+ public:
+  Exchange(Session& session, std::int32_t stream) noexcept;
+
+  std::int32_t stream() const noexcept { return stream_; }
+
+  // The request, as its frames arrive.
+  void on_field(Header field) { head_.add(field); }
+  void on_head(bool is_last);
+  void on_data(std::string_view data);
+  void on_body_end();
+
+  /// Moves the next `size` bytes of the response's body to `output`.
+  void pass_data(io::Outbox& output, std::size_t size);
+
+  /// Nothing more can be sent or received. It may destroy this object.
+  void on_stream_closed() noexcept;
+
+  /// Tells the handler what has happened to the stream and the server.
+  void notice() noexcept;
+
+  /// Cancels the handler, or keeps it from starting.
+  void abort() noexcept;
+
+  /// When the client will have kept it waiting for too long.
+  TimePoint deadline() const noexcept;
+  void time_out();
+
+ private:
+  enum class Phase : std::uint8_t { head, body, queued, running, done };
+  enum class Outcome : std::uint8_t { unknown, complete, failed };
+
+  // exchange.cpp: from the request to the handler.
+  void route(bool is_last);
+  void refuse(const Error& error);
+  void invite_body();
+  void start() noexcept;
+  void work() noexcept;
+  std::optional<Bytes> take() override;
+
+  // response.cpp: from the handler to the frames.
+  void send_whole(const Response& response) override;
+  void send_head(const Response& response) override;
+  void send_piece(const Bytes& piece) override;
+  void send_end(bool complete) override;
+  bool has_room() noexcept override { return unsent_.size() < Wire::high_water; }
+
+  void submit(const Response& response, bool with_body);
+  void offer_data();
+  ssize_t measure_data(std::size_t most, std::uint32_t& flags) noexcept;
+  void reset(nghttp2_error_code reason);
+
+  Session& session_;
+  const std::int32_t stream_;
+  Phase phase_ = Phase::head;
+  Outcome outcome_ = Outcome::unknown;
+  bool request_ended_ = false;
+  bool owes_invitation_ = false;
+  bool starved_ = true;  ///< nghttp2 asks for none of the body until it is told that there is more.
+  bool closed_ = false;
+  HeadBuilder head_;
+  Incoming request_;
+  const Endpoint* endpoint_ = nullptr;
+  Ticket ticket_;
+  Call* call_ = nullptr;
+  ext::Ref<Inflow> inflow_;
+  io::Buffer received_;  ///< All of the request's body, or what its flow has not taken.
+  io::Outbox unsent_;
+  TimePoint last_moved_;
+};
+
+}  // namespace weft::http::h2
