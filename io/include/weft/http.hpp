@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/flow.hpp>
+#include <weft/http/client.hpp>
 #include <weft/http/events.hpp>
 #include <weft/http/filters.hpp>
 #include <weft/http/request.hpp>

@@ -1,0 +1,132 @@
+// libcurl parses the URL, so that it and the checks of origins can never disagree on the host.
+#include <weft/http/url.hpp>
+
+#include <curl/curl.h>
+
+#include <memory>
+#include <stdexcept>
+
+#include "http/message/syntax.hpp"
+
+namespace weft::http {
+namespace {
+
+void append_escaped(std::string& text, char c, const Alphabet& kept) {
+  constexpr std::string_view digits = "0123456789ABCDEF";
+  const auto byte = static_cast<unsigned char>(c);
+  if (kept.spells({&c, 1})) {
+    text += c;
+  } else {
+    text.append({'%', digits[byte / 16], digits[byte % 16]});
+  }
+}
+
+/// What a browser does to a link before it looks at the parts.
+std::string tidy(std::string_view link) {
+  static constexpr Alphabet kept("!$%&'()*+,-./:;=?@[\\]^_`{|}~");
+  const auto blank = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
+  while (!link.empty() && blank(link.front())) link.remove_prefix(1);
+  while (!link.empty() && blank(link.back())) link.remove_suffix(1);
+  link = link.substr(0, link.find('#'));
+  if (kept.spells(link) && link.find('\\') == std::string_view::npos) return std::string(link);
+  std::string text;
+  bool in_query = false;
+  for (const char c : link) {
+    in_query = in_query || c == '?';
+    if (c != '\t' && c != '\n' && c != '\r') append_escaped(text, c == '\\' && !in_query ? '/' : c, kept);
+  }
+  return text;
+}
+
+/// Empty if the link has none.
+std::string_view scheme_of(std::string_view link) {
+  static constexpr Alphabet letters("+-.");
+  const std::string_view scheme = link.substr(0, link.find(':'));
+  const bool is_one = scheme.size() < link.size() && letters.spells(scheme) && link[0] >= 'A';
+  return is_one ? scheme : "";
+}
+
+[[noreturn]] void refuse(std::string text, std::string_view why) {
+  // Where the parts of a bad URL lie is a guess, so all that could be a password is left out.
+  if (const std::size_t at = text.rfind('@'); at != std::string::npos) {
+    const std::size_t after_scheme = scheme_of(text).size();
+    const std::size_t first = text.compare(after_scheme, 3, "://") == 0 ? after_scheme + 3 : 0;
+    text.replace(first, at - first, "...");
+  }
+  throw std::invalid_argument("bad URL \"" + text.substr(0, 200) + "\": " + std::string(why));
+}
+
+std::string part(CURLU* url, CURLUPart which, unsigned flags = 0) {
+  char* text = nullptr;
+  curl_url_get(url, which, &text, flags);
+  const std::unique_ptr<char, decltype(&curl_free)> owner(text, &curl_free);
+  return text != nullptr ? text : "";
+}
+
+}  // namespace
+
+Url::Url(std::string_view text) {
+  const std::string link = tidy(text);
+  // A password with a "#" in it has lost its "@" by now.
+  const auto shown = [&] {
+    return link + (text.find('@', text.find('#')) != std::string_view::npos ? "@" : "");
+  };
+  const bool https = equal_ignoring_case(scheme_of(link), "https");
+  if (!https && !equal_ignoring_case(scheme_of(link), "http"))
+    refuse(shown(), "it must start with http:// or https://");
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl_url(), &curl_url_cleanup);
+  if (const CURLUcode code = curl_url_set(url.get(), CURLUPART_URL, link.c_str(), 0); code != CURLUE_OK)
+    refuse(shown(), curl_url_strerror(code));
+
+  text_.reserve(link.size() + 1);
+  text_ = https ? "https://" : "http://";
+  for (const char c : part(url.get(), CURLUPART_HOST))
+    text_ += c >= 'A' && c <= 'Z' ? char(c + 'a' - 'A') : c;
+  if (const std::string port = part(url.get(), CURLUPART_PORT, CURLU_NO_DEFAULT_PORT); !port.empty())
+    text_.append(":").append(port);
+  path_at_ = text_.size();
+  text_ += part(url.get(), CURLUPART_PATH);
+  if (const std::string query = part(url.get(), CURLUPART_QUERY); !query.empty())
+    text_.append("?").append(query);
+  if (link.find('@') != std::string::npos) {
+    credentials_ = part(url.get(), CURLUPART_USER) + ':' + part(url.get(), CURLUPART_PASSWORD);
+    if (credentials_ == ":") credentials_.clear();
+  }
+}
+
+// libcurl 7.88 can join URLs too, but takes "" and "#part" for the folder of the page.
+Url Url::resolve(std::string_view link) const {
+  const std::string rest = tidy(link);
+  if (rest.empty()) return *this;
+  if (!scheme_of(rest).empty()) return rest;
+  if (rest.starts_with("//")) return (secure() ? "https:" : "http:") + rest;
+  std::string_view kept = path();
+  if (rest[0] != '?') kept = kept.substr(0, rest[0] == '/' ? 0 : kept.rfind('/') + 1);
+  Url url = std::string(origin()).append(kept).append(rest);
+  url.credentials_ = credentials_;
+  return url;
+}
+
+std::string escape(std::string_view text) {
+  static constexpr Alphabet unreserved("-._~");
+  std::string escaped;
+  for (const char c : text) append_escaped(escaped, c, unreserved);
+  return escaped;
+}
+
+Url Url::with_query(std::string_view name, std::string_view value) const {
+  Url url = *this;
+  url.text_ += (query().empty() ? '?' : '&') + escape(name) + '=' + escape(value);
+  return url;
+}
+
+std::string_view Url::path() const noexcept {
+  const std::string_view target = std::string_view(text_).substr(path_at_);
+  return target.substr(0, target.find('?'));
+}
+
+std::string_view Url::query() const noexcept {
+  return std::string_view(text_).substr(std::min(path_at_ + path().size() + 1, text_.size()));
+}
+
+}  // namespace weft::http

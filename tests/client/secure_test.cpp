@@ -1,0 +1,101 @@
+// TLS against weft's own server side, and HTTP/2 against Node's.
+#include <weft/flow/sources.hpp>
+#include <weft/io/process.hpp>
+#include <weft/io/tls.hpp>
+#include <weft/map_concurrent.hpp>
+
+#include "peer.hpp"
+#include "support/certificates.hpp"
+
+namespace weft::test {
+namespace {
+
+using http::Client;
+
+/// Serves one connection over TLS, and returns the subject of the client's certificate as the client got it.
+std::string fetch(const Client& client, const tls::Credentials& credentials) {
+  const tcp::Listener listener = tcp::listen();
+  const Task<> server = spawn([&] {
+    try {
+      const tls::Stream stream = tls::accept(listener.accept(), credentials);
+      stream.read_until("\r\n\r\n");
+      stream.write(reply("I see " + stream.agreement().peer_subject));
+      stream.close();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the client says what went wrong
+    }
+  });
+  return std::string(client.get("https://" + listener.address().text()).body());
+}
+
+TEST(Tls, TheCertificateAndItsNameAreVerified) {
+  on_loop([] {
+    const Authority authority;
+    const Client client({.trust = authority.trust()});
+    const tls::Credentials good = authority.intermediate().issue().credentials();
+    const tls::Credentials misnamed = authority.issue({"other.invalid"}).credentials();
+    const tls::Credentials expired = authority.issue({"127.0.0.1"}, {.valid_days = -1}).credentials();
+    EXPECT_EQ(fetch(client, good), "I see ");
+    EXPECT_TRUE(fails(Cause::tls, "name", [&] { fetch(client, misnamed); }));
+    EXPECT_TRUE(fails(Cause::tls, "expired", [&] { fetch(client, expired); }));
+    EXPECT_TRUE(fails(Cause::tls, "issuer", [&] { fetch(Client(), good); }));
+    EXPECT_TRUE(fails(Cause::tls, "issuer", [&] { fetch(Client({.trust = Authority().trust()}), good); }));
+    EXPECT_EQ(fetch(Client({.trust = tls::Trust({.verify = false})}), misnamed), "I see ");
+  });
+}
+
+TEST(Tls, TheClientCanProveWhoItIs) {
+  on_loop([] {
+    const Authority authority;
+    const tls::Pem roots = tls::Pem::text(authority.pem());
+    const tls::Credentials server({.certificates = {authority.issue().identity()}, .client_roots = roots});
+    const tls::Trust alice(
+        {.roots = roots, .identity = authority.intermediate().issue({"alice"}).identity()});
+    EXPECT_EQ(fetch(Client({.trust = alice}), server), "I see CN=alice");
+    EXPECT_THROW(fetch(Client({.trust = authority.trust()}), server), http::ClientError);
+  });
+}
+
+void check_http2(const Client& client, const std::string& site) {
+  const auto number = [&](const char* path) {
+    return std::stoul(std::string(client.get(site + path).body()));
+  };
+  map_concurrent(std::vector<int>(20), 20, [&](int) {
+    const auto response = client.get(site + "/together");
+    EXPECT_EQ(response.version(), 2);
+    EXPECT_EQ(response.body().view(), "together");
+  });
+  EXPECT_EQ(number("/sessions"), 1);
+
+  const std::string text(1'000'000, 'x');
+  map_concurrent(std::vector<int>(4), 4, [&](int) {
+    EXPECT_TRUE(client.post(site + "/echo", text).body() == text);
+    EXPECT_TRUE(client.post(site + "/echo", flow::of(text, text)).body() == text + text);
+  });
+  EXPECT_TRUE(fails(Cause::closed, "/cut", [&] { client.get(site + "/cut"); }));
+  EXPECT_THROW(with_timeout(10ms, [&] { client.get(site + "/never"); }), TimedOut);
+
+  // A stream that nobody reads is held back, and holds up no other.
+  const auto large = client.open({.url = site + "/large"});
+  std::size_t written = 0;
+  while (std::exchange(written, number("/written")) != written) sleep_for(30ms);
+  EXPECT_LT(written, 40 << 20);
+  EXPECT_EQ(
+      large.body().reduce(std::size_t{0}, [](auto sum, const Bytes& piece) { return sum + piece.size(); }),
+      100 << 20);
+}
+
+TEST(Http2, CarriesManyRequestsOnOneConnection) {
+  on_loop([] {
+    const Authority authority;
+    const Issued issued = authority.issue();
+    const Process node({"node", HTTP2_SERVER, issued.key, issued.chain},
+                       {.input = Redirect::pipe(), .output = Redirect::pipe()});
+    const std::string secure = "https://127.0.0.1:" + std::string(node.output().read_line().value());
+    check_http2(Client({.trust = authority.trust()}), secure);
+    const Client old({.http2 = false, .trust = authority.trust()});
+    EXPECT_EQ(old.get(secure + "/sessions").version(), 1);
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
