@@ -13,6 +13,11 @@ struct Pair {
   tcp::Stream far;
 };
 
+/// A container may have no IPv6.
+inline bool has_loopback(const char* host) {
+  return thrown_by([&] { udp::bind({.host = host}); }) == "nothing thrown";
+}
+
 inline bool finishes_in(Delay limit, ext::FunctionRef<void()> work) {
   try {
     with_timeout(limit, work);

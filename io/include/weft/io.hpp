@@ -14,8 +14,11 @@
 #include <weft/io/poller.hpp>
 #include <weft/io/process.hpp>
 #include <weft/io/regex.hpp>
+#include <weft/io/resolve.hpp>
 #include <weft/io/signals.hpp>
 #include <weft/io/stdio.hpp>
 #include <weft/io/tcp.hpp>
 #include <weft/io/tls.hpp>
+#include <weft/io/udp.hpp>
+#include <weft/io/uds.hpp>
 #include <weft/io/wait_fd.hpp>

@@ -1,17 +1,39 @@
 #pragma once
 
+#include <string>
+
 #include <weft/io/address.hpp>
 #include <weft/io/tcp.hpp>
 
 #include "net/resident.hpp"
+#include "net/sockets.hpp"
 
 namespace weft::io {
 
-/// A non-blocking TCP socket for the family of `address`, with Nagle's delay turned off.
-Fd open_tcp(const Address& address);
+/// A listening socket of any family, at home.
+class Listening : public Resident, Descriptor {
+ public:
+  void close();
 
-/// A listening socket: what `tcp::Listener` does, at home.
-class Acceptor final : public Resident, Descriptor {
+ protected:
+  explicit Listening(Fd fd) : Descriptor(std::move(fd)) {}
+
+  Fd accept_from(ReturnedAddress& peer);
+  void on_dropped() noexcept override;
+
+ private:
+  /// The address or the path, for errors.
+  virtual std::string name() const = 0;
+
+  Descriptor* descriptor() noexcept override { return this; }
+  void on_ready(Operation /*readiness*/) noexcept override { wake_all(callers_); }
+  void on_closed() noexcept override;
+
+  Sleepers callers_;
+};
+
+/// What `tcp::Listener` does.
+class Acceptor final : public Listening {
  public:
   struct Accepted {
     Fd fd;
@@ -23,18 +45,13 @@ class Acceptor final : public Resident, Descriptor {
   const Address& address() const noexcept { return address_; }
 
   Accepted accept();
-  void close();
 
  private:
-  Acceptor(Fd fd, const Address& address) : Descriptor(std::move(fd)), address_(address) {}
+  Acceptor(Fd fd, const Address& address) : Listening(std::move(fd)), address_(address) {}
 
-  Descriptor* descriptor() noexcept override { return this; }
-  void on_ready(Operation /*readiness*/) noexcept override { wake_all(callers_); }
-  void on_dropped() noexcept override;
-  void on_closed() noexcept override;
+  std::string name() const override { return address_.text(); }
 
   const Address address_;
-  Sleepers callers_;
 };
 
 }  // namespace weft::io

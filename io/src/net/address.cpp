@@ -10,6 +10,8 @@
 
 #include <weft/io/address.hpp>
 
+#include "net/host.hpp"
+
 namespace weft {
 namespace {
 
@@ -19,13 +21,6 @@ unsigned size_of(sa_family_t family) noexcept {
   return family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
 }
 
-std::string numeric_form(std::string_view host) {
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
-  if (std::ranges::equal(host, std::string_view("localhost"), {}, lower)) return "127.0.0.1";
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  return std::string(bracketed ? host.substr(1, host.size() - 2) : host);
-}
-
 /// Rules out the old forms of IPv4 that `getaddrinfo` takes, in which "0" is every address and "010" is 8.
 bool has_usual_form(const std::string& host) noexcept {
   in_addr unused{};
@@ -33,21 +28,35 @@ bool has_usual_form(const std::string& host) noexcept {
   return host.find(':') != std::string::npos || inet_pton(AF_INET, host.c_str(), &unused) == 1;
 }
 
-Address parse(const std::string& host, std::uint16_t port) {
-  addrinfo hints{};
-  hints.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV;
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  if (!has_usual_form(host) || getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
-    throw std::invalid_argument('"' + host + "\" is not a numeric IPv4 or IPv6 address");
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, &freeaddrinfo);
-  return Address(*found->ai_addr);
+Address parse(std::string_view host, std::uint16_t port) {
+  if (const std::optional<Address> address =
+          io::parse_numeric(io::is_localhost(host) ? "127.0.0.1" : host, port))
+    return *address;
+  throw std::invalid_argument('"' + std::string(host) + "\" is not a numeric IPv4 or IPv6 address");
 }
 
 }  // namespace
 
-Address::Address(std::string_view host, std::uint16_t port) : Address(parse(numeric_form(host), port)) {}
+std::optional<Address> io::parse_numeric(std::string_view host, std::uint16_t port) {
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  const std::string text(bracketed ? host.substr(1, host.size() - 2) : host);
+  addrinfo hints{};
+  hints.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV;
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (!has_usual_form(text) || getaddrinfo(text.c_str(), std::to_string(port).c_str(), &hints, &found) != 0)
+    return std::nullopt;
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, &freeaddrinfo);
+  return Address(*found->ai_addr);
+}
+
+bool io::is_localhost(std::string_view host) noexcept {
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  if (host.ends_with('.')) host.remove_suffix(1);
+  return std::ranges::equal(host.substr(host.rfind('.') + 1), std::string_view("localhost"), {}, lower);
+}
+
+Address::Address(std::string_view host, std::uint16_t port) : Address(parse(host, port)) {}
 
 Address::Address(const sockaddr& native) {
   static_assert(sizeof native_ == sizeof(sockaddr_in6));

@@ -58,6 +58,11 @@ void Socket::connect() {
   }
 }
 
+void Socket::get_option(int level, int option, void* value, unsigned size) {
+  check_open("ask about");
+  if (getsockopt(fd(), level, option, value, &size) < 0) fail(errno, "ask about");
+}
+
 bool Socket::fill(std::size_t count) {
   for (;;) {
     check_open("read from");

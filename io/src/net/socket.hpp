@@ -32,6 +32,7 @@ class Socket final : public Conduit, Stream, ext::Alarm {
   /// For one that was made with an address.
   const Address& address() const { return std::get<Address>(peer_); }
   void connect();
+  void get_option(int level, int option, void* value, unsigned size);
 
   /// Each flushes, and waits for a TLS handshake.
   void secure_as_server(const tls::Credentials& credentials, std::span<const std::string_view> protocols);

@@ -37,6 +37,11 @@ void Stream::on_received(std::string_view data) noexcept {
   if (input_.size() > before || input_ended_) on_input();
 }
 
+void Stream::on_appended() noexcept {
+  update_receiving();
+  on_input();
+}
+
 void Stream::on_receive_end(int error) noexcept {
   tls_ ? tls_->receive_end(error) : end_input(error);
   if (input_ended_) on_input();

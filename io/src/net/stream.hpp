@@ -125,6 +125,8 @@ class Stream : public Descriptor {
   static constexpr int retries_in_limit = 4;
 
   void on_received(std::string_view data) noexcept final;
+  Buffer* receiving_buffer() noexcept final { return tls_ || input_ended_ ? nullptr : &input_; }
+  void on_appended() noexcept final;
   void on_receive_end(int error) noexcept final;
   void on_flush() noexcept final;
   void on_sent(ssize_t result) noexcept final;

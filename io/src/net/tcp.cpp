@@ -28,12 +28,4 @@ Address Listener::address() const { return acceptor().address(); }
 
 Listener listen(const ListenOptions& options) { return Listener(io::Acceptor::listen(options)); }
 
-Stream connect(const Address& address) {
-  ext::require_loop("connect");
-  auto* socket = new io::Socket(io::open_tcp(address), address);
-  Stream stream(socket);
-  at_home(*socket, &io::Socket::connect);
-  return stream;
-}
-
 }  // namespace weft::tcp

@@ -13,6 +13,7 @@
 
 namespace weft::io {
 
+class Buffer;
 class Reactor;
 
 /// What a descriptor can ask of its reactor. `hangup` is the reactor's own.
@@ -81,6 +82,11 @@ class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public e
   virtual void on_received(std::string_view /*data*/) noexcept {}
   virtual void on_receive_end(int /*error*/) noexcept {}
 
+  /// A buffer that the reactor may add to by itself, with no copy. It then calls `on_appended` in place of
+  /// `on_received`.
+  virtual Buffer* receiving_buffer() noexcept { return nullptr; }
+  virtual void on_appended() noexcept {}
+
   /// Asks for one `on_flush` at the end of the turn.
   void request_flush() noexcept;
   virtual void on_flush() noexcept {}
@@ -109,6 +115,9 @@ class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public e
     return *this;
   }
 
+  bool is_bulk() const noexcept { return bulk_ > 0 || pipe_; }
+  void note_bulk() noexcept { bulk_ = 7; }
+
   /// Receives at once, and returns a count or a negative `errno`.
   ssize_t receive_now(std::span<char> room) noexcept;
 
@@ -125,9 +134,12 @@ class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public e
   bool closing_ = false;
   Operations wanted_;
   Operations in_kernel_;        ///< io_uring: the requests whose last completion is still to come.
-  bool has_input_ : 1 = false;  ///< epoll: a receive might not block.
+  bool has_input_ : 1 = false;  ///< A plain receive might not block.
   bool exceptional_ : 1;        ///< A short receive no longer proves that nothing is left.
   bool pipe_ : 1;
+  bool polling_ : 1 = false;  ///< io_uring: the receive in the kernel is only a poll.
+  /// How many more small receives it takes before the socket no longer counts as one that receives in bulk.
+  std::uint8_t bulk_ : 3 = 0;
 };
 
 }  // namespace weft::io

@@ -47,7 +47,7 @@ class Epoll final : public Reactor {
   }
 
   void collect(bool block) noexcept override {
-    const int timeout = block && unfinished_.empty() ? -1 : 0;
+    const int timeout = block && !has_revisits() ? -1 : 0;
     const int count = epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), timeout);
     for (int i = 0; i < count; ++i) {
       void* tag = events_[i].data.ptr;
@@ -57,10 +57,7 @@ class Epoll final : public Reactor {
         note(*static_cast<Descriptor*>(tag), events_[i].events);
       }
     }
-    // One receive for each socket in a turn, so that one that is always ready starves nothing.
-    ext::List<Descriptor, Unfinished> due;
-    due.append(unfinished_);
-    while (Descriptor* descriptor = due.pop_front()) receive(*descriptor);
+    receive_due();
   }
 
   void note(Descriptor& descriptor, std::uint32_t events) noexcept {
@@ -73,19 +70,6 @@ class Epoll final : public Reactor {
       descriptor.deliver_readiness(Operation::readable);
     }
     if ((events & (EPOLLOUT | broken)) != 0) descriptor.deliver_readiness(Operation::writable);
-  }
-
-  void receive(Descriptor& descriptor) noexcept {
-    const ssize_t size = descriptor.receive_now(input_);
-    if (size > 0) {
-      descriptor.has_input_ = descriptor.exceptional_ || static_cast<std::size_t>(size) == input_.size();
-      if (descriptor.has_input_) revisit(descriptor);
-      descriptor.on_received({input_.data(), static_cast<std::size_t>(size)});
-    } else if (size == -EAGAIN) {
-      descriptor.has_input_ = false;
-    } else {
-      descriptor.deliver_end(static_cast<int>(-size));
-    }
   }
 
   const Fd epoll_;

@@ -35,7 +35,6 @@ void Reactor::Chore::request(ext::Queue queue) noexcept {
   if (!std::exchange(queued, true)) ext::schedule(*this, queue);
 }
 
-// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): see `input_`
 Reactor::Reactor()
     : bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
       timer_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd_create")) {}
@@ -64,10 +63,6 @@ void Reactor::wake() noexcept { eventfd_write(bell(), 1); }
 void Reactor::attach(Descriptor& descriptor) {
   add(descriptor);
   open_.push_back(descriptor);
-}
-
-void Reactor::revisit(Descriptor& descriptor) noexcept {
-  if (!descriptor.link<Unfinished>().linked()) unfinished_.push_back(descriptor);
 }
 
 void Reactor::request_flush(Descriptor& descriptor) noexcept {

@@ -6,11 +6,13 @@
 // path, and are done by the reactor, so that io_uring needs one system call a turn however many sockets are
 // busy.
 //
-// Bytes are received into memory of the reactor's and copied out at once. Lending that memory would save a
-// copy, but then a few slow consumers could hold all of it and stop every socket of the loop.
+// Small messages are received into memory of the reactor's and copied out at once. Lending that memory would
+// save a copy, but then a few slow consumers could hold all of it and stop every socket of the loop. A socket
+// that receives in bulk is read by plain calls on both pollers, into large blocks that are handed on whole.
+// Only a few of those are filled in a turn, so that they are still in the cache when they are used, and so
+// that small messages never wait for long.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <span>
 
@@ -19,6 +21,7 @@
 #include <weft/ext/poller.hpp>
 #include <weft/runtime.hpp>
 
+#include "bytes/buffer.hpp"
 #include "bytes/large_blocks.hpp"
 #include "poll/descriptor.hpp"
 #include "poll/errand.hpp"
@@ -40,6 +43,9 @@ class Reactor : public ext::Poller {
   void close(Descriptor& descriptor) noexcept;
   void request_flush(Descriptor& descriptor) noexcept;
   void request(Errand& errand) noexcept;
+
+  /// Room for the largest datagram, until the caller waits.
+  std::span<char> scratch();
 
   virtual void start(Descriptor& descriptor, Operation operation) noexcept = 0;
   virtual void stop_receiving(Descriptor& descriptor) noexcept = 0;
@@ -66,12 +72,14 @@ class Reactor : public ext::Poller {
   int timer() const noexcept { return timer_.get(); }
   void timer_fired() noexcept { timer_deadline_ = never; }
 
-  /// Puts a descriptor among those that the next poll must look at, whatever the kernel reports.
-  void revisit(Descriptor& descriptor) noexcept;
-  ext::List<Descriptor, Unfinished> unfinished_;
+  /// The most that a receive takes without counting as bulk.
+  static constexpr std::size_t small_receive = std::size_t{16} * 1024;
 
-  /// For receiving at once. It is left uninitialized, and so takes no memory until it is used.
-  std::array<char, std::size_t{64} * 1024> input_;
+  /// Queues a plain receive for the next poll, whatever the kernel reports, unless one is queued.
+  void revisit(Descriptor& descriptor) noexcept;
+  bool has_revisits() const noexcept { return !small_due_.empty() || !bulk_due_.empty(); }
+  /// Makes one receive at most for each, so that a socket that is always ready starves nothing.
+  void receive_due() noexcept;
 
  private:
   /// Work that is queued once, however often it is asked for.
@@ -84,6 +92,7 @@ class Reactor : public ext::Poller {
     bool queued = false;
   };
 
+  std::size_t receive(Descriptor& descriptor) noexcept;
   void set_timer(TimePoint deadline) noexcept;
   void flush() noexcept;
   void run_errands() noexcept;
@@ -97,6 +106,9 @@ class Reactor : public ext::Poller {
   ext::List<Descriptor, Open> released_;
   std::size_t closing_ = 0;  ///< How many are in neither list.
   ext::List<Descriptor, Unflushed> unflushed_;
+  ext::List<Descriptor, Unfinished> small_due_;
+  ext::List<Descriptor, Unfinished> bulk_due_;
+  Buffer scratch_;  ///< Empty, with a large block as its room.
   Chore flush_{*this, &Reactor::flush};
   ext::List<Errand, Errand> errands_;
   Chore run_errands_{*this, &Reactor::run_errands};

@@ -21,6 +21,7 @@ class Uring final : public Reactor {
   PollerKind kind() const noexcept override { return PollerKind::io_uring; }
 
   void start(Descriptor& descriptor, Operation operation) noexcept override {
+    if (operation == Operation::receive && descriptor.has_input_) return revisit(descriptor);
     if (!descriptor.in_kernel_.add(operation)) return;
     io_uring_sqe* request = ring_.request();
     request->user_data = tag_of(descriptor, operation);
@@ -35,7 +36,8 @@ class Uring final : public Reactor {
   /// The receive is cancelled by the next poll, unless the consumer has caught up by then.
   void stop_receiving(Descriptor& descriptor) noexcept override {
     descriptor.link<Unfinished>().unlink();
-    revisit(descriptor);
+    if (descriptor.in_kernel_.has(Operation::receive) && !descriptor.polling_)
+      stopping_.push_back(descriptor);
   }
 
   void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept override {
@@ -68,8 +70,8 @@ class Uring final : public Reactor {
   // that came behind the data. A poll watches for that, and from then on each receive is a request of its
   // own.
   void prepare_receive(io_uring_sqe* request, Descriptor& descriptor) noexcept {
-    // Kernels differ in whether a read of a non-blocking pipe waits, so that is a poll and a plain call.
-    if (descriptor.pipe_) return io_uring_prep_poll_add(request, descriptor.fd(), POLLIN);
+    descriptor.polling_ = descriptor.is_bulk();
+    if (descriptor.polling_) return io_uring_prep_poll_add(request, descriptor.fd(), POLLIN);
     io_uring_prep_recv(request, descriptor.fd(), nullptr, 0, 0);
     request->flags |= IOSQE_BUFFER_SELECT;
     request->buf_group = Ring::buffer_group;
@@ -105,14 +107,14 @@ class Uring final : public Reactor {
   }
 
   void collect(bool block) noexcept override {
-    while (Descriptor* descriptor = unfinished_.pop_front()) {
+    while (Descriptor* descriptor = stopping_.pop_front()) {
       if (!descriptor->wanted_.has(Operation::receive)) cancel(*descriptor, Operation::receive);
     }
     // Starting all of them would only starve most of them again.
     for (unsigned fed = 0; fed < Ring::buffer_count / 2 && !starved_.empty(); ++fed) {
       start(*starved_.pop_front(), Operation::receive);
     }
-    for (unsigned count = ring_.enter(block && starved_.empty()); count > 0; --count) {
+    for (unsigned count = ring_.enter(block && starved_.empty() && !has_revisits()); count > 0; --count) {
       if (count > look_ahead) prefetch(ring_.peek(look_ahead));
       const Ring::Completion completion = ring_.take();
       if (completion.tag > operation_bits) {
@@ -122,6 +124,7 @@ class Uring final : public Reactor {
         if (is_last(completion)) watch(completion.tag);
       }
     }
+    receive_due();
   }
 
   // The kernel's work on a turn's packets has pushed the connections out of the cache.
@@ -147,7 +150,7 @@ class Uring final : public Reactor {
     if (is_last(completion)) descriptor.in_kernel_.remove(operation);
     switch (operation) {
       case Operation::receive:
-        descriptor.pipe_ ? read_pipe(descriptor) : received(descriptor, completion);
+        descriptor.polling_ ? polled(descriptor) : received(descriptor, completion);
         break;
       case Operation::send: descriptor.on_sent(completion.result); break;
       case Operation::hangup: hung_up(descriptor); break;
@@ -156,11 +159,8 @@ class Uring final : public Reactor {
     if (was_closing && descriptor.in_kernel_.empty()) release(descriptor);
   }
 
-  void read_pipe(Descriptor& descriptor) noexcept {
-    if (!descriptor.wanted_.has(Operation::receive)) return;
-    const ssize_t size = descriptor.receive_now(input_);
-    if (size <= 0 && size != -EAGAIN) return descriptor.deliver_end(static_cast<int>(-size));
-    if (size > 0) descriptor.on_received({input_.data(), static_cast<std::size_t>(size)});
+  void polled(Descriptor& descriptor) noexcept {
+    descriptor.has_input_ = true;
     if (descriptor.wanted_.has(Operation::receive)) start(descriptor, Operation::receive);
   }
 
@@ -169,21 +169,26 @@ class Uring final : public Reactor {
     if ((completion.flags & IORING_CQE_F_BUFFER) != 0) {
       const unsigned id = completion.flags >> IORING_CQE_BUFFER_SHIFT;
       if (result > 0 && !descriptor.closing()) {
+        if (static_cast<std::size_t>(result) > small_receive && !descriptor.is_bulk()) {
+          descriptor.note_bulk();
+          cancel(descriptor, Operation::receive);
+        }
         descriptor.on_received({ring_.buffer(id), static_cast<std::size_t>(result)});
       }
       ring_.provide(id);
     }
     if (!is_last(completion) || descriptor.closing()) return;
+    descriptor.link<Unfinished>().unlink();
     if (result <= 0 && result != -ENOBUFS && result != -ECANCELED) {
       descriptor.deliver_end(-result);
     } else if (descriptor.wanted_.has(Operation::receive)) {
-      descriptor.link<Unfinished>().unlink();
       result == -ENOBUFS ? starved_.push_back(descriptor) : start(descriptor, Operation::receive);
     }
   }
 
   Ring ring_;
-  ext::List<Descriptor, Unfinished> starved_;  ///< Those whose receive has ended for want of a buffer.
+  ext::List<Descriptor, Unfinished> stopping_;  ///< Those whose receive may have to be cancelled.
+  ext::List<Descriptor, Unfinished> starved_;   ///< Those whose receive has ended for want of a buffer.
 };
 
 std::unique_ptr<Reactor> make_uring() { return std::make_unique<Uring>(); }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -66,6 +67,11 @@ Listener listen(const ListenOptions& options = {});
 /// Waits until the connection is made. If it is cancelled, the attempt is dropped. Loops only.
 Stream connect(const Address& address);
 
-inline Stream connect(std::string_view host, std::uint16_t port) { return connect(Address(host, port)); }
+/// The same, to the first of `addresses` that answers. The next is tried as soon as one fails, or beside it
+/// after 250 ms, and the two families take turns.
+Stream connect(std::span<const Address> addresses);
+
+/// The same, to the addresses that `resolve` gives.
+Stream connect(std::string_view host, std::uint16_t port);
 
 }  // namespace weft::tcp

@@ -1,0 +1,38 @@
+#include "net/sockets.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+namespace weft::io {
+
+Fd open_socket(const Address& address, int type) {
+  Fd fd(socket(address.native()->sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (const int error = errno; !fd) throw os_error(error, "open a socket for " + address.text());
+  return fd;
+}
+
+Fd open_tcp(const Address& address) {
+  Fd fd = open_socket(address, SOCK_STREAM);
+  // A turn's writes already leave together. Accepted sockets inherit the option.
+  set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  return fd;
+}
+
+void set_option(const Fd& fd, int level, int name, int value) {
+  checked(setsockopt(fd.get(), level, name, &value, sizeof value), "setsockopt");
+}
+
+void bind_to(const Fd& fd, const Address& address, const char* operation) {
+  if (address.is_v6()) set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (bind(fd.get(), address.native(), address.native_size()) == 0) return;
+  const int error = errno;
+  throw os_error(error, std::string(operation) + ' ' + address.text());
+}
+
+Address local_address(const Fd& fd) {
+  ReturnedAddress bound;
+  checked(getsockname(fd.get(), bound.get(), &bound.size), "getsockname");
+  return Address(*bound.get());
+}
+
+}  // namespace weft::io
