@@ -76,6 +76,7 @@ const file = path.join(folder, 'input');
 console.log('weft in MB/s, and how many times as fast as Node it is');
 for (const shape of wanted.split(',')) {
   for (const bytes of sizes.split(',').map(Number)) {
+    if (shape === 'indented' && bytes > 1e7) continue;  // it keeps the whole run under a minute
     fs.writeFileSync(file, make(shape, bytes));
     const {size} = fs.statSync(file);
     const lines = execFileSync(program, [shape, file], {encoding: 'utf8'}).trim().split('\n');
