@@ -43,7 +43,7 @@ struct StoredTape::Indexes {
 ext::Ref<StoredTape> StoredTape::make(std::size_t word_count, std::size_t string_bytes) {
   const std::size_t size = sizeof(StoredTape) + word_count * sizeof(std::uint64_t) + string_bytes;
   auto* tape = new (size <= largest_pooled ? ext::allocate(size) : ::operator new(size)) StoredTape(size);
-  tape->words = reinterpret_cast<const std::uint64_t*>(tape + 1);
+  tape->words = reinterpret_cast<const std::uint64_t*>(reinterpret_cast<char*>(tape) + sizeof(StoredTape));
   tape->strings = reinterpret_cast<const char*>(tape->words + word_count);
   return ext::Ref<StoredTape>::adopt(tape);
 }
