@@ -28,7 +28,7 @@ inline bool finishes_in(Delay limit, ext::FunctionRef<void()> work) {
 }
 
 /// Writes until the peer, which is not reading, holds the writer back. Returns how much that took.
-inline std::size_t fill(const tcp::Stream& stream, const std::string& block = std::string(32 * kib, 'x')) {
+inline std::size_t fill(const ByteStream& stream, const std::string& block = std::string(32 * kib, 'x')) {
   std::size_t written = 0;
   // One timeout could be a pause of the whole process.
   for (int timeouts = 0; timeouts < 4 && written < 256 * mib;) {

@@ -11,4 +11,5 @@
 #include <weft/http/server.hpp>
 #include <weft/http/static_files.hpp>
 #include <weft/http/test_client.hpp>
+#include <weft/http/websocket.hpp>
 #include <weft/io.hpp>

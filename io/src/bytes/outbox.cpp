@@ -20,6 +20,19 @@ void Outbox::share(const Bytes& bytes) {
   }
 }
 
+void Outbox::splice(Outbox& other) noexcept {
+  if (other.first_ == nullptr) return;
+  (last_ != nullptr ? last_->next : first_) = std::exchange(other.first_, nullptr);
+  last_ = std::exchange(other.last_, nullptr);
+  size_ += std::exchange(other.size_, 0);
+}
+
+void Outbox::append(Outbox& other) {
+  if (first_ == nullptr || other.size() > usual_block) return splice(other);
+  for (const Piece* piece = other.first_; piece != nullptr; piece = piece->next) copy(piece->buffer.view());
+  other.clear();
+}
+
 std::span<iovec> Outbox::front(Pieces& pieces) const noexcept {
   std::size_t used = 0;
   for (const Piece* piece = first_; piece != nullptr && used < pieces.size(); piece = piece->next) {

@@ -56,6 +56,12 @@ class Outbox {
   /// Keeps `bytes` alive until they are consumed, or copies them if that is cheaper.
   void share(const Bytes& bytes);
 
+  /// Moves all of `other` to the back, piece by piece as it is.
+  void splice(Outbox& other) noexcept;
+
+  /// As `splice`, but a little is copied, so that a long queue is not made of blocks that are nearly empty.
+  void append(Outbox& other);
+
   /// Describes the front in `pieces`, and returns the part of them that it used.
   std::span<iovec> front(Pieces& pieces) const noexcept;
 
