@@ -154,7 +154,7 @@ TEST(JsonStruct, WhatJsonCannotExpressIsRefusedWithItsPath) {
 TEST(JsonStruct, TheDeepestNestingNeedsLittleOfAFibersStack) {
   run({.loops = 1, .stack_size = std::size_t{sanitized ? 128 : 32} * 1024}, [] {
     std::string text = "null";
-    for (std::size_t i = 0; i < json::max_depth; ++i) text = "{\"next\":" + text + "}";
+    for (std::size_t i = 0; i < json::max_depth; ++i) text.insert(0, "{\"next\":") += '}';
     auto chain = json::parse<Chain>(text);
     EXPECT_EQ(json::write(chain).view(), text);
     auto again = json::parse(text).as<Chain>();

@@ -166,8 +166,8 @@ TEST(JsonValue, AnEditLeavesTheOriginalAlone) {
 TEST(JsonValue, ThreadsLookIntoLargeContainersAtOnce) {
   constexpr int count = 20'000;
   std::map<std::string, int> by_key;
-  std::vector<int> by_position;
-  for (int i = 0; i < count; ++i) by_position.push_back(by_key[std::to_string(i)] = i);
+  std::vector<int> by_position(count);
+  for (int i = 0; i < count; ++i) by_position[i] = by_key[std::to_string(i)] = i;
   const Value both = json::to_value(std::tie(by_key, by_position));
   const auto look = [&] {
     for (int i = 0; i < count; ++i) ASSERT_TRUE(both[0][std::to_string(i)] == i && both[1][i] == i);

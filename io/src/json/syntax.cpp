@@ -153,7 +153,7 @@ class Checker {
       return;
     }
     const unsigned half = code_unit() & 0xFC00;
-    if (half == 0xDC00 || (half == 0xD800 && !(take("\\u") && (code_unit() & 0xFC00) == 0xDC00))) {
+    if (half == 0xDC00 || (half == 0xD800 && (!take("\\u") || (code_unit() & 0xFC00) != 0xDC00))) {
       at_ = start;
       fail("the escape is half of a surrogate pair");
     }

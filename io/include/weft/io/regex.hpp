@@ -22,8 +22,8 @@ class Pattern;
 /// Text that a result points into, so it must not be a temporary that owns its bytes.
 struct LastingText : std::string_view {
   template <std::convertible_to<std::string_view> T>
-  LastingText(T&& text)
-      : std::string_view(text) {  // NOLINT(google-explicit-constructor, bugprone-forwarding-*)
+  // NOLINTNEXTLINE(google-explicit-constructor, bugprone-forwarding-reference-overload)
+  LastingText(T&& text) : std::string_view(text) {
     static_assert(std::is_lvalue_reference_v<T> || std::is_trivially_destructible_v<T>,
                   "weft: the result would point into a temporary; keep the text in a variable");
   }
