@@ -27,7 +27,7 @@ auto reporting(F function) {
   }
 }
 
-Value scalar(ext::Ref<StoredTape> tape, std::initializer_list<std::uint64_t> words) {
+Value scalar(const ext::Ref<StoredTape>& tape, std::initializer_list<std::uint64_t> words) {
   std::ranges::copy(words, const_cast<std::uint64_t*>(tape->words) + 1);
   tape->retain();
   return Access::make(ext::Ref<weft::detail::Storage>::adopt(tape.get()), 1);
@@ -101,7 +101,7 @@ Value::Value(std::string_view text) {
   char* strings = const_cast<char*>(tape->strings);
   std::memcpy(strings, &size, sizeof size);
   std::ranges::copy(text, strings + sizeof size);
-  *this = scalar(std::move(tape), {word_of(Tag::string)});
+  *this = scalar(tape, {word_of(Tag::string)});
 }
 
 Kind Value::kind() const noexcept {

@@ -126,7 +126,7 @@ struct TapeWriter {
     *at++ = '"';
     while (!text.empty()) {
       const Block block =
-          parsed || text.size() >= sizeof(Block) ? load(text.data()) : load_short(text.data(), text.size());
+          parsed || text.size() >= sizeof(Block) ? load(text.begin()) : load_short(text.data(), text.size());
       std::memcpy(at, &block, sizeof block);
       const std::size_t plain = plain_bytes<parsed>(block);
       if (plain >= text.size()) {
