@@ -5,7 +5,7 @@
 #include <weft/io/fs.hpp>
 #include <weft/io/lines.hpp>
 
-#include "bytes/buffer.hpp"
+#include "system/gather.hpp"
 #include "system/open_file.hpp"
 
 namespace weft::fs {
@@ -39,27 +39,17 @@ bool pass_chunks(OpenFile& file, const ChunkOptions& options, bool fresh, Sink<B
 }  // namespace
 
 Bytes read(const Path& path, std::size_t limit) {
+  // What /sys calls a size is that of a page, and no page is larger than this.
+  constexpr std::size_t small = std::size_t{64} * 1024;
   OpenFile file = OpenFile::to_read(path);
-  const auto admit = [&](std::uint64_t size) {
-    if (size <= limit) return;
-    throw TooLong("read " + file.name() + ": the file is longer than " + std::to_string(limit) + " bytes");
-  };
-  if (file.has_extent()) {
-    // What /sys calls a size is only the size of a page.
-    if (constexpr std::size_t largest_page = std::size_t{64} * 1024; file.status().size > largest_page)
-      admit(file.status().size);
-    Bytes all = file.read_at(0, std::max(limit, limit + 1));
-    admit(all.size());
-    return all;
+  std::optional<Bytes> all;
+  if (!file.has_extent()) {
+    all = io::gather([&] { return file.read_some(small); }, limit);
+  } else if (file.status().size <= std::max(limit, small)) {
+    all = file.read_at(0, std::max(limit, limit + 1));
   }
-  io::Buffer all;
-  const auto add = [&](const Bytes& chunk) {
-    admit(all.size() + chunk.size());
-    all.append(chunk);
-    return true;
-  };
-  pass_chunks(file, {}, true, add);
-  return all.take(all.size());
+  if (all && all->size() <= limit) return std::move(*all);
+  throw TooLong("read " + file.name() + ": the file is longer than " + std::to_string(limit) + " bytes");
 }
 
 Flow<Bytes> chunks(const Path& path, const ChunkOptions& options) {

@@ -4,6 +4,8 @@
 #include <weft/io/process.hpp>
 #include <weft/scope.hpp>
 
+#include "system/gather.hpp"
+
 namespace weft {
 namespace {
 
@@ -40,11 +42,17 @@ ProcessResult run_process(const std::vector<std::string>& arguments, const RunOp
                                   .error = Redirect::pipe(),
                                   .own_group = options.own_group,
                                   .grace = options.grace});
+  const auto capture = [&](const ByteStream& stream, const char* name) {
+    if (std::optional<Bytes> all = io::gather([&] { return stream.read(); }, options.limit))
+      return std::move(*all);
+    throw TooLong(arguments.front() + " wrote more than " + std::to_string(options.limit) + " bytes to its " +
+                  name);
+  };
   ProcessResult result;
   scope([&](Scope& tasks) {
     if (!options.input.empty()) tasks.spawn([&] { feed(child.input(), options.input); });
-    tasks.spawn([&] { result.error = child.error().read_all(options.limit); });
-    result.output = child.output().read_all(options.limit);
+    tasks.spawn([&] { result.error = capture(child.error(), "error output"); });
+    result.output = capture(child.output(), "output");
   });
   result.status = child.wait();
   if (options.check && !result.status.ok()) throw ProcessFailed(arguments.front(), std::move(result));

@@ -1,6 +1,5 @@
 // Reading and writing an `OpenFile`.
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -12,7 +11,7 @@
 #include <weft/offload.hpp>
 #include <weft/waiter.hpp>
 
-#include "bytes/buffer.hpp"
+#include "bytes/output.hpp"
 #include "poll/descriptor.hpp"
 #include "system/open_file.hpp"
 
@@ -37,15 +36,6 @@ ssize_t read_with(int flags, int fd, iovec room, off_t offset) noexcept {
   return result_of([&] { return preadv2(fd, &room, 1, offset, flags); });
 }
 
-/// Faulting in small pages takes longer than filling them.
-void prefer_huge_pages(Buffer& buffer) noexcept {
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
-  void* start = buffer.end();
-  std::size_t size = buffer.room();
-  if (std::align(huge_page, huge_page, start, size) != nullptr)
-    madvise(start, size - size % huge_page, MADV_HUGEPAGE);
-}
-
 }  // namespace
 
 Bytes OpenFile::read_at(std::uint64_t offset, std::size_t count) {
@@ -60,7 +50,7 @@ Bytes OpenFile::read_at(std::uint64_t offset, std::size_t count) {
   buffer.reserve(expected);
   if (!try_here || !read_into(buffer, offset, count, RWF_NOWAIT)) {
     blocking([&] {
-      prefer_huge_pages(buffer);
+      prefer_huge_pages(buffer.end(), buffer.room());
       read_into(buffer, offset, count, 0);
     });
   }
