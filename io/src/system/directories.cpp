@@ -72,7 +72,7 @@ void make_missing(const Path& path, unsigned permissions) {
     make_missing(parent, permissions | S_IWUSR | S_IXUSR);
     error = try_make(lookup, permissions);
   }
-  if (error != 0 && !(error == EEXIST && lookup.try_open(O_PATH | O_DIRECTORY))) lookup.fail(error);
+  if (error != 0 && (error != EEXIST || !lookup.try_open(O_PATH | O_DIRECTORY))) lookup.fail(error);
 }
 
 /// `path` is only for errors: each step is taken from a descriptor, so a link that appears is not followed.

@@ -156,6 +156,9 @@ class Setup {
     Fd parents(ends[0]);
     give(number, Fd(ends[1]));
     checked(fcntl(parents.get(), F_SETFL, O_NONBLOCK), "fcntl");
+    // With room for only one read, the two processes take turns in place of running side by side. A user who
+    // has too many pipes is refused, and loses only that.
+    if (number == STDOUT_FILENO) fcntl(parents.get(), F_SETPIPE_SZ, 256 * 1024);
     return parents;
   }
 
