@@ -1,0 +1,1 @@
+weft_program(bench-system SOURCES system.cpp LINK weft::io)
