@@ -1,18 +1,16 @@
 // TCP over loopback with both ends on one loop. The floor makes the same sends and receives on one thread, in
 // an order that never has to poll or wait.
 #include <benchmark/benchmark.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <string>
 #include <vector>
 
-#include <weft/io.hpp>
+#include <weft/io/tcp.hpp>
 #include <weft/runtime.hpp>
 #include <weft/scope.hpp>
+
+#include "plain_pair.hpp"
 
 namespace {
 
@@ -25,31 +23,6 @@ struct Pair {
 
   tcp::Stream near;
   tcp::Stream far;
-};
-
-struct PlainPair {
-  PlainPair() {
-    const weft::Address any("127.0.0.1", 0);
-    const int listener = socket(AF_INET, SOCK_STREAM, 0);
-    const int on = 1;
-    for (const int fd : {listener, near}) setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    sockaddr address{};
-    socklen_t size = sizeof address;
-    if (bind(listener, any.native(), any.native_size()) == 0 && listen(listener, 1) == 0 &&
-        getsockname(listener, &address, &size) == 0 && connect(near, &address, size) == 0) {
-      far = accept(listener, nullptr, nullptr);
-    }
-    close(listener);
-  }
-  PlainPair(const PlainPair&) = delete;
-  PlainPair& operator=(const PlainPair&) = delete;
-  ~PlainPair() {
-    close(near);
-    close(far);
-  }
-
-  int near = socket(AF_INET, SOCK_STREAM, 0);
-  int far = -1;
 };
 
 /// An iteration is 64 bytes there and back, on one of `range(0)` connections.

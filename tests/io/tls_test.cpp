@@ -1,10 +1,14 @@
+#include <openssl/ssl.h>
+
 #include <fstream>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include <weft/scope.hpp>
 
+#include "crypto/openssl.hpp"
 #include "io/pair.hpp"
 #include "support/certificates.hpp"
 
@@ -282,6 +286,68 @@ TEST(Tls, AReaderThatStopsHoldsBackTheWriterAndACancelledWriteIsNoCleanEnd) {
     const std::string large(32 * mib, 'x');
     EXPECT_FALSE(finishes_in(20ms, [&] { pair.near.write(large); }));
     EXPECT_THROW(pair.far.read_all(), std::system_error);
+  });
+}
+
+/// OpenSSL as its manual uses it, with calls that block.
+struct PlainClient {
+  PlainClient(std::uint16_t port, int version, SSL_SESSION* earlier = nullptr) {
+    SSL_set_security_level(ssl.get(), 0);
+    SSL_set_min_proto_version(ssl.get(), version);
+    SSL_set_max_proto_version(ssl.get(), version);
+    SSL_set_session(ssl.get(), earlier);
+    BIO* socket = BIO_new_connect(("127.0.0.1:" + std::to_string(port)).c_str());
+    SSL_set_bio(ssl.get(), socket, socket);
+    connected = SSL_connect(ssl.get()) == 1;
+  }
+
+  /// What each record holds, up to a clean end.
+  std::vector<std::string> read_records() const {
+    std::vector<std::string> records;
+    std::string room(64 * kib, '\0');
+    for (std::size_t size = 0; SSL_read_ex(ssl.get(), room.data(), room.size(), &size) == 1;)
+      records.push_back(room.substr(0, size));
+    EXPECT_EQ(SSL_get_error(ssl.get(), 0), SSL_ERROR_ZERO_RETURN);
+    return records;
+  }
+
+  crypto::Owned<SSL_CTX, SSL_CTX_free> context{SSL_CTX_new(TLS_client_method())};
+  crypto::Owned<SSL, SSL_free> ssl{SSL_new(context.get())};
+  bool connected = false;
+};
+
+TEST(Tls, SpeaksVersions12And13OnlyAndResumesAndFillsItsRecords) {
+  on_loops(1, [] {
+    const tls::Credentials credentials = Authority().issue().credentials();
+    const tcp::Listener listener = tcp::listen();
+    const Task<> server = spawn([&] {
+      expect_failure(Cause::protocol, "unsupported protocol",
+                     [&] { tls::accept(listener.accept(), credentials); });
+      for (int i = 0; i < 4; ++i) {
+        const tls::Stream stream = tls::accept(listener.accept(), credentials);
+        EXPECT_EQ(stream.read_all(), "");
+        for (int part = 0; part < 20; ++part) stream.write(std::string(kib, 'x'));
+        stream.close();
+      }
+    });
+    blocking([&] {
+      EXPECT_FALSE(PlainClient(listener.port(), TLS1_1_VERSION).connected);
+      for (const int version : {TLS1_2_VERSION, TLS1_3_VERSION}) {
+        crypto::Owned<SSL_SESSION, SSL_SESSION_free> session;
+        for (const int resumed : {0, 1}) {
+          const PlainClient client(listener.port(), version, session.get());
+          EXPECT_EQ(SSL_session_reused(client.ssl.get()), resumed);
+          SSL_shutdown(client.ssl.get());
+          // The writer may have had to yield once.
+          const std::vector<std::string> records = client.read_records();
+          EXPECT_LE(records.size(), 3);
+          EXPECT_EQ(std::accumulate(records.begin(), records.end(), std::string()),
+                    std::string(20 * kib, 'x'));
+          session.reset(SSL_get1_session(client.ssl.get()));
+        }
+      }
+    });
+    server.get();
   });
 }
 
