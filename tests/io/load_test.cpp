@@ -52,7 +52,9 @@ TEST(Load, AnIdleTlsConnectionHoldsNoBuffers) {
     const std::size_t before = heap_in_use();
     for (tls::Stream& server : servers) connect(server);
     // Either of OpenSSL's two buffers would add 16 KiB.
-    await([&] { return heap_in_use() < before + servers.size() * 20 * kib; });
+    finishes_in(3s, [&] { await([&] { return heap_in_use() < before + servers.size() * 20 * kib; }); });
+    EXPECT_LT(heap_in_use(), before + servers.size() * 20 * kib)
+        << (heap_in_use() - before) / servers.size() << " each";
   });
 }
 

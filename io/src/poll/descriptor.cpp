@@ -50,9 +50,7 @@ void Descriptor::request_flush() noexcept {
   if (!closing_) reactor_->request_flush(*this);
 }
 
-void Descriptor::send(std::span<iovec> pieces) noexcept {
-  pipe_ ? on_sent(send_now(pieces)) : reactor_->send(*this, pieces);
-}
+void Descriptor::send(std::span<iovec> pieces) noexcept { reactor_->send(*this, pieces); }
 
 ssize_t Descriptor::receive_now(std::span<char> room) noexcept {
   const ssize_t size = pipe_ ? read(fd(), room.data(), room.size()) : recv(fd(), room.data(), room.size(), 0);

@@ -140,6 +140,7 @@ class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public e
   bool polling_ : 1 = false;  ///< io_uring: the receive in the kernel is only a poll.
   /// How many more small receives it takes before the socket no longer counts as one that receives in bulk.
   std::uint8_t bulk_ : 3 = 0;
+  std::uint8_t expected_ = 16;  ///< The next bulk receive is given 2 to this power of bytes.
 };
 
 }  // namespace weft::io

@@ -12,7 +12,7 @@ namespace weft::io {
 class Epoll final : public Reactor {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the kernel fills the array
-  Epoll() : epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
+  Epoll() : Reactor(std::size_t{8} * 1024), epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
     watch(bell(), EPOLLIN, nullptr);
     watch(timer(), EPOLLIN, this);
   }
@@ -25,10 +25,6 @@ class Epoll final : public Reactor {
   }
 
   void stop_receiving(Descriptor& descriptor) noexcept override { descriptor.link<Unfinished>().unlink(); }
-
-  void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept override {
-    descriptor.on_sent(descriptor.send_now(pieces));
-  }
 
  private:
   void watch(int fd, std::uint32_t events, void* tag) {

@@ -35,8 +35,9 @@ void Reactor::Chore::request(ext::Queue queue) noexcept {
   if (!std::exchange(queued, true)) ext::schedule(*this, queue);
 }
 
-Reactor::Reactor()
-    : bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
+Reactor::Reactor(std::size_t small_receive)
+    : small_receive_(small_receive),
+      bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
       timer_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd_create")) {}
 
 Reactor& Reactor::current() { return static_cast<Reactor&>(ext::use_poller(&make_reactor)); }
@@ -74,7 +75,17 @@ void Reactor::request_flush(Descriptor& descriptor) noexcept {
 void Reactor::flush() noexcept {
   ext::List<Descriptor, Unflushed> due;
   due.append(unflushed_);
-  while (Descriptor* descriptor = due.pop_front()) descriptor->on_flush();
+  flushing_several_ = false;
+  while (Descriptor* descriptor = due.pop_front()) {
+    flushing_several_ = flushing_several_ || !due.empty();
+    descriptor->on_flush();
+  }
+}
+
+void Reactor::send(Descriptor& descriptor, std::span<iovec> pieces) noexcept {
+  // A batch of one would save no system call, and its completion would cost the loop a turn.
+  if (flushing_several_ && !descriptor.pipe_ && send_in_batch(descriptor, pieces)) return;
+  descriptor.on_sent(descriptor.send_now(pieces));
 }
 
 void Errand::request() noexcept { Reactor::current().request(*this); }

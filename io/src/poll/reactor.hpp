@@ -49,14 +49,20 @@ class Reactor : public ext::Poller {
 
   virtual void start(Descriptor& descriptor, Operation operation) noexcept = 0;
   virtual void stop_receiving(Descriptor& descriptor) noexcept = 0;
-  virtual void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept = 0;
+  void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept;
 
  protected:
-  Reactor();
+  /// A receive of more than `small_receive` bytes counts as bulk.
+  explicit Reactor(std::size_t small_receive);
 
   /// Handles the kernel's events. If `block` is true it first waits for one, which may come from `bell` or
   /// `timer`.
   virtual void collect(bool block) noexcept = 0;
+
+  /// Sends together with the others of its turn. False if the poller gains nothing by that.
+  virtual bool send_in_batch(Descriptor& /*descriptor*/, std::span<iovec> /*pieces*/) noexcept {
+    return false;
+  }
 
   virtual void add(Descriptor& /*descriptor*/) {}
 
@@ -71,9 +77,6 @@ class Reactor : public ext::Poller {
   int bell() const noexcept { return bell_.get(); }
   int timer() const noexcept { return timer_.get(); }
   void timer_fired() noexcept { timer_deadline_ = never; }
-
-  /// The most that a receive takes without counting as bulk.
-  static constexpr std::size_t small_receive = std::size_t{16} * 1024;
 
   /// Queues a plain receive for the next poll, whatever the kernel reports, unless one is queued.
   void revisit(Descriptor& descriptor) noexcept;
@@ -92,6 +95,7 @@ class Reactor : public ext::Poller {
     bool queued = false;
   };
 
+  void note_size(Descriptor& descriptor, std::size_t size, std::size_t room) const noexcept;
   std::size_t receive(Descriptor& descriptor) noexcept;
   void set_timer(TimePoint deadline) noexcept;
   void flush() noexcept;
@@ -99,6 +103,7 @@ class Reactor : public ext::Poller {
   void announce_closed() noexcept;
 
   LargeBlocks large_blocks_;
+  const std::size_t small_receive_;
   const Fd bell_;
   const Fd timer_;
   TimePoint timer_deadline_ = never;
@@ -108,7 +113,8 @@ class Reactor : public ext::Poller {
   ext::List<Descriptor, Unflushed> unflushed_;
   ext::List<Descriptor, Unfinished> small_due_;
   ext::List<Descriptor, Unfinished> bulk_due_;
-  Buffer scratch_;  ///< Empty, with a large block as its room.
+  Buffer scratch_;  ///< Empty. Only its room is used.
+  bool flushing_several_ = false;
   Chore flush_{*this, &Reactor::flush};
   ext::List<Errand, Errand> errands_;
   Chore run_errands_{*this, &Reactor::run_errands};

@@ -1,5 +1,6 @@
 // Receiving by plain system calls: all of it on epoll, and pipes and bulk on io_uring.
 #include <algorithm>
+#include <bit>
 #include <new>
 
 #include "poll/reactor.hpp"
@@ -7,17 +8,15 @@
 namespace weft::io {
 namespace {
 
-constexpr std::size_t block_size = std::size_t{256} * 1024;
-constexpr std::size_t bulk_in_turn = 2 * block_size;
-
-/// Less than this is copied out of a block, of which it would waste too much.
-constexpr std::size_t worth_a_block = block_size / 4;
+constexpr unsigned largest_power = 18;
+constexpr std::size_t largest_receive = std::size_t{1} << largest_power;
+constexpr std::size_t bulk_in_turn = largest_receive;
 
 }  // namespace
 
 std::span<char> Reactor::scratch() {
-  scratch_.reserve(block_size);
-  return {scratch_.end(), block_size};
+  scratch_.reserve(largest_receive);
+  return {scratch_.end(), largest_receive};
 }
 
 void Reactor::revisit(Descriptor& descriptor) noexcept {
@@ -38,41 +37,52 @@ void Reactor::receive_due() noexcept {
   bulk_due_.append(bulk);
 }
 
+void Reactor::note_size(Descriptor& descriptor, std::size_t size, std::size_t room) const noexcept {
+  descriptor.has_input_ = size > 0 && (descriptor.exceptional_ || size == room);
+  if (size > small_receive_) {
+    descriptor.note_bulk();
+    const auto power = static_cast<unsigned>(std::bit_width(size));
+    descriptor.expected_ =
+        static_cast<std::uint8_t>(size == room ? largest_power : std::min(power, largest_power));
+  } else if (descriptor.bulk_ > 0) {
+    --descriptor.bulk_;
+  }
+}
+
 std::size_t Reactor::receive(Descriptor& descriptor) noexcept {
-  Buffer* const own = descriptor.receiving_buffer();
-  const bool in_place = own != nullptr && own->room() >= worth_a_block;
+  Buffer* const own = descriptor.bulk_ > 0 ? descriptor.receiving_buffer() : nullptr;
   std::span<char> room;
   ssize_t result = 0;
   try {
-    room = in_place ? std::span(own->end(), std::min(own->room(), block_size)) : scratch();
+    if (own != nullptr && own->room() <= small_receive_) {
+      const std::size_t expected = std::size_t{1} << descriptor.expected_;
+      own->empty() ? own->reserve(expected) : own->expect(expected);
+    }
+    room = own != nullptr ? std::span(own->end(), std::min(own->room(), largest_receive)) : scratch();
     result = descriptor.receive_now(room);
   } catch (const std::bad_alloc&) {
     result = -ENOMEM;
   }
-  if (result <= 0 && result != -EAGAIN) {
-    descriptor.deliver_end(static_cast<int>(-result));
-    return 0;
-  }
-
   const std::size_t size = std::max<ssize_t>(result, 0);
-  descriptor.has_input_ = size > 0 && (descriptor.exceptional_ || size == room.size());
-  if (size > small_receive) {
-    descriptor.note_bulk();
-  } else if (descriptor.bulk_ > 0) {
-    --descriptor.bulk_;
-  }
+  if (result > 0 || result == -EAGAIN) note_size(descriptor, size, room.size());
 
-  if (size > 0 && own != nullptr && (in_place || (own->empty() && size >= worth_a_block))) {
-    if (!in_place) {
-      own->swap(scratch_);
-      scratch_.clear();
-    }
+  if (own != nullptr && own->empty() && size < own->room() / 4) {
+    // It would keep far more memory alive than it needs, so it is copied.
+    Buffer spacious;
+    spacious.swap(*own);
+    if (size > 0) descriptor.on_received({room.data(), size});
+  } else if (own != nullptr && size > 0) {
     own->commit(size);
     descriptor.on_appended();
   } else if (size > 0) {
     descriptor.on_received({room.data(), size});
   }
-  if (descriptor.wanted_.has(Operation::receive)) start(descriptor, Operation::receive);
+
+  if (result <= 0 && result != -EAGAIN) {
+    descriptor.deliver_end(static_cast<int>(-result));
+  } else if (descriptor.wanted_.has(Operation::receive)) {
+    start(descriptor, Operation::receive);
+  }
   return size;
 }
 

@@ -12,7 +12,7 @@ namespace weft::io {
 
 class Uring final : public Reactor {
  public:
-  Uring() {
+  Uring() : Reactor(small_receive) {
     watch(bell_tag);
     watch(timer_tag);
   }
@@ -40,7 +40,7 @@ class Uring final : public Reactor {
       stopping_.push_back(descriptor);
   }
 
-  void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept override {
+  bool send_in_batch(Descriptor& descriptor, std::span<iovec> pieces) noexcept override {
     constexpr int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
     constexpr std::size_t longest = std::size_t{1} << 30;  // A request's length has 32 bits.
     descriptor.in_kernel_.add(Operation::send);
@@ -52,9 +52,13 @@ class Uring final : public Reactor {
       io_uring_prep_sendmsg(request, descriptor.fd(), ring_.message_for(request, pieces), flags);
     }
     request->user_data = tag_of(descriptor, Operation::send);
+    return true;
   }
 
  private:
+  /// What a buffer of the ring holds with room to spare.
+  static constexpr std::size_t small_receive = std::size_t{16} * 1024;
+
   // The tags with no descriptor.
   static constexpr std::uint64_t cancel_tag = 0;
   static constexpr std::uint64_t bell_tag = 1;

@@ -162,12 +162,19 @@ void TlsSession::note_failure() noexcept {
   }
 }
 
+// `SSL_MODE_RELEASE_BUFFERS` does this after data, but not after TLS's own messages. Before 3.0.14, OpenSSL
+// would also free the buffer under half of a record.
+void TlsSession::release_buffers() noexcept {
+  if (std::string_view(SSL_rstate_string(ssl_.get())) == "RH" && SSL_in_init(ssl_.get()) == 0)
+    SSL_free_buffers(ssl_.get());
+}
+
 std::string_view TlsSession::shake_hands(std::string_view received) noexcept {
   forget_errors();
   received_ = received;
   if (const int result = SSL_do_handshake(ssl_.get()); result == 1) {
     state_ = State::open;
-    SSL_free_buffers(ssl_.get());
+    release_buffers();
   } else if (SSL_get_error(ssl_.get(), result) != SSL_ERROR_WANT_READ) {
     note_failure();
   }
@@ -187,8 +194,11 @@ bool TlsSession::decrypt(std::string_view received, Buffer& plain) {
     }
     if (plain.empty()) plain.clear();
     const int error = SSL_get_error(ssl, 0);
-    if (error == SSL_ERROR_WANT_READ) break;
-    if (error != SSL_ERROR_ZERO_RETURN) note_failure();
+    if (error == SSL_ERROR_WANT_READ) {
+      release_buffers();
+      break;
+    }
+    error == SSL_ERROR_ZERO_RETURN ? release_buffers() : note_failure();
     return false;
   }
   // Each attempt to renegotiate is answered, and the answers pile up if the peer does not read.

@@ -69,6 +69,7 @@ class TlsSession : public ext::Pooled {
   static int read_received(bio_st* bio, char* room, std::size_t size, std::size_t* count) noexcept;
   static int write_records(bio_st* bio, const char* data, std::size_t size, std::size_t* count) noexcept;
   void write(std::string_view text) noexcept;
+  void release_buffers() noexcept;
   void note_failure() noexcept;
 
   const std::shared_ptr<const TlsContext> context_;
