@@ -151,6 +151,21 @@ TEST(StaticFiles, AnswerConditions) {
   });
 }
 
+TEST(StaticFiles, ShowEveryChangeAtOnce) {
+  with_site({}, [](const TestClient& client, const std::string& root) {
+    const auto twice = [&] {
+      return shown(client.get("/s/digits.txt")) + shown(client.get("/s/digits.txt"));
+    };
+    EXPECT_EQ(twice(), "200 0123456789200 0123456789");
+    for (const std::string text : {"aaaaaaaaaa", "bbbbbbbbbb"}) {
+      fs::write(root + "digits.txt", text);
+      EXPECT_EQ(twice(), "200 " + text + "200 " + text);
+    }
+    fs::remove(root + "digits.txt");
+    EXPECT_EQ(twice(), "404 Not Found404 Not Found");
+  });
+}
+
 TEST(StaticFiles, LargeOnesStreamAndCompress) {
   with_site({}, [](const TestClient& client, const std::string& root) {
     std::string text;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -19,7 +20,7 @@ struct StaticOptions {
 };
 
 /// The regular files beneath a directory, with their types, ETags, conditional requests and ranges. It is a
-/// handler for a route that ends in a wildcard. Any threads may use it at once.
+/// handler for a route that ends in a wildcard. Any loops may use it at once.
 class StaticFiles {
  public:
   /// Opens the directory as `fs::Root` does, and so waits. Throws `std::system_error`.
@@ -33,10 +34,14 @@ class StaticFiles {
   Response serve(const Request& request, std::string_view name) const;
 
  private:
+  struct Cache;
+
   bool is_public(std::string_view name) const noexcept;
+  Response serve_file(const Request& request, const std::string& name) const;
 
   fs::Root root_;
   StaticOptions options_;
+  std::shared_ptr<const Cache> cache_;
 };
 
 }  // namespace weft::http

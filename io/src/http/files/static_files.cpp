@@ -5,9 +5,11 @@
 #include <weft/flow.hpp>
 #include <weft/http/router.hpp>
 #include <weft/io/fs.hpp>
+#include <weft/loop_local.hpp>
 
 #include "http/files/media_type.hpp"
 #include "http/files/ranges.hpp"
+#include "http/files/recent_files.hpp"
 #include "http/message/field_value.hpp"
 #include "http/routing/pattern.hpp"
 
@@ -16,8 +18,8 @@ namespace {
 
 using std::errc;
 
-/// Up to this size a file is read at once, and leaves in one write with its head.
-constexpr std::size_t small_file = std::size_t{64} * 1024;
+/// Up to this size a file is read at once, and leaves in one write with its head. Others go in such pieces.
+constexpr std::size_t small_file = std::size_t{128} * 1024;
 
 [[noreturn]] void not_found() { throw Error(404, "Not Found"); }
 
@@ -41,13 +43,18 @@ std::string etag_of(const fs::Status& status) {
   return {text.data(), end};
 }
 
+/// A date in the future is never sent.
+std::time_t date_of(const fs::Status& status) noexcept {
+  return std::min(std::chrono::system_clock::to_time_t(status.modified), std::time(nullptr));
+}
+
 Response contents(const Request& request, const fs::File& file, const Selection& part) {
   if (part.length <= small_file && request.method() != "HEAD") {
     Bytes bytes = file.read_at(part.offset, part.length);
     if (bytes.size() < part.length) throw Error(503, "the file is being changed");
     return {part.status, std::move(bytes)};
   }
-  return {part.status, Response(file.chunks({.offset = part.offset, .length = part.length}), part.length)};
+  return {part.status, Response(file.chunks({part.offset, part.length, small_file}), part.length)};
 }
 
 Response send(const Request& request, const fs::File& file, std::string_view name,
@@ -55,8 +62,7 @@ Response send(const Request& request, const fs::File& file, std::string_view nam
   const fs::Status& status = file.status();
   if (status.kind != fs::Kind::file) not_found();
   const std::string etag = etag_of(status);
-  const std::time_t modified =
-      std::min(std::chrono::system_clock::to_time_t(status.modified), std::time(nullptr));
+  const std::time_t modified = date_of(status);
   const Selection part = select_part(request, {etag, modified, status.size});
   if (part.status == 412) throw Error(412, "Precondition Failed");
   if (part.status == 416) {
@@ -90,8 +96,10 @@ Response add_slash(const Request& request) {
 
 }  // namespace
 
+struct StaticFiles::Cache : LoopLocal<RecentFiles> {};
+
 StaticFiles::StaticFiles(const fs::Path& directory, StaticOptions options)
-    : root_(directory), options_(std::move(options)) {
+    : root_(directory), options_(std::move(options)), cache_(std::make_shared<Cache>()) {
   Response().add_header("Cache-Control", options_.cache_control);  // A bad value throws now.
 }
 
@@ -121,13 +129,26 @@ Response StaticFiles::serve(const Request& request, std::string_view name) const
   if (!is_public(name) || (is_directory && options_.index.empty())) not_found();
   const std::string file = std::string(name) + (is_directory ? options_.index : "");
   try {
-    return send(request, fs::File(root_ / file), file, options_);
+    return serve_file(request, file);
   } catch (const std::system_error& error) {
     if (!is_absence(error.code())) throw;
     if (error.code() != errc::is_a_directory) not_found();
   }
   if (is_directory || options_.index.empty() || !request.path().ends_with(name)) not_found();
   return add_slash(request);
+}
+
+Response StaticFiles::serve_file(const Request& request, const std::string& name) const {
+  const fs::Path path = root_ / name;
+  if (std::optional<RecentFiles::Entry> recent = cache_->get().find(name, path)) {
+    const Representation whole{*recent->response.header("ETag"), date_of(recent->status),
+                               recent->status.size};
+    if (select_part(request, whole).status == 200) return std::move(recent->response);
+  }
+  const fs::File file(path);
+  Response response = send(request, file, name, options_);
+  if (response.status() == 200 && !response.is_streamed()) cache_->get().offer(name, file.status(), response);
+  return response;
 }
 
 Router& Router::files(std::string_view prefix, const StaticFiles& files) {

@@ -12,7 +12,9 @@ bool is_token(std::string_view text) noexcept {
 }
 
 bool is_field_value(std::string_view text) noexcept {
-  return std::ranges::all_of(text, [](unsigned char c) { return (c >= ' ' && c != 0x7f) || c == '\t'; });
+  unsigned char control = 0;  // With no early exit, the compiler checks many bytes at a time.
+  for (const unsigned char c : text) control |= ((c < ' ') & (c != '\t')) | (c == 0x7f);
+  return control == 0;
 }
 
 bool is_authority(std::string_view text) noexcept {
@@ -25,9 +27,9 @@ bool is_authority(std::string_view text) noexcept {
   return bracketed ? literal.spells(text.substr(1, text.size() - 2)) : name.spells(text);
 }
 
-bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept {
+bool same_letters(const char* a, const char* b, std::size_t size) noexcept {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; };
-  return std::ranges::equal(a, b, {}, lower, lower);
+  return std::equal(a, a + size, b, [&](char x, char y) { return x == y || lower(x) == lower(y); });
 }
 
 std::optional<char> escaped_byte(std::string_view text) noexcept {

@@ -33,7 +33,11 @@ bool is_field_value(std::string_view text) noexcept;
 /// Whether `text` is a host with an optional port, or empty.
 bool is_authority(std::string_view text) noexcept;
 
-bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept;
+bool same_letters(const char* a, const char* b, std::size_t size) noexcept;
+
+inline bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept {
+  return a.size() == b.size() && same_letters(a.data(), b.data(), a.size());
+}
 
 /// What the %XX at the start of `text` stands for, if there is one.
 std::optional<char> escaped_byte(std::string_view text) noexcept;

@@ -38,15 +38,13 @@ std::string shape_of(std::string_view pattern) {
 
 std::optional<std::string_view> find_parameter(std::string_view pattern, std::string_view path,
                                                std::string_view name) noexcept {
-  while (!pattern.empty() && !path.empty()) {
+  // The literals between two parameters are as long in the path as in the pattern.
+  for (std::size_t brace = 0; (brace = pattern.find('{')) != std::string_view::npos;) {
+    path.remove_prefix(brace - 1);
+    pattern.remove_prefix(brace - 1);
     const std::string_view segment = take_segment(pattern);
-    if (!is_parameter(segment)) {
-      path.remove_prefix(segment.size() + 1);
-    } else if (parameter_name(segment) == name) {
-      return is_wildcard(segment) ? path.substr(1) : take_segment(path);
-    } else {
-      take_segment(path);
-    }
+    const std::string_view value = is_wildcard(segment) ? path.substr(1) : take_segment(path);
+    if (parameter_name(segment) == name) return value;
   }
   return std::nullopt;
 }
