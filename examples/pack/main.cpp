@@ -175,7 +175,7 @@ class Packer {
 
   const Settings& settings_;
   const std::size_t cores_ = weft::this_loop::count();
-  const std::size_t chunk_size_ = std::clamp<std::size_t>(2 * cores_, 4, 64) * mib;
+  const std::size_t chunk_size_ = std::clamp<std::size_t>(4 * cores_, 8, 64) * mib;
   weft::Mutex large_file_;
   std::size_t finished_ = 0;
   std::uint64_t read_ = 0;

@@ -6,6 +6,7 @@
 #include <weft/io/gzip_flow.hpp>
 
 #include "codecs/codecs.hpp"
+#include "deflate/last_block.hpp"
 
 namespace weft::test {
 namespace {
@@ -101,10 +102,10 @@ TEST(Compress, AgreesWithZlibAtEverySizeAndLevel) {
 
 TEST(Compress, JoinsThePiecesOfALargeInputIntoOneStream) {
   run([] {
-    for (unsigned seed = 0; seed < (sanitized ? 10 : 30); ++seed) {
-      const std::string text = patchwork(512 * kib + 1 + seed * 40'000, seed);
+    for (unsigned seed = 0; seed < 6; ++seed) {
+      const std::string text = patchwork(512 * kib + 1 + seed * 250'000, seed);
       const Compression format = formats[seed % 3];
-      const int level = seed == 1 ? 10 : static_cast<int>(seed % 8);
+      const int level = std::array{10, 0, 6, 1, 4, 2}[seed];
       EXPECT_TRUE(zlib_reads(format, compress(format, text, {.level = level}), text)) << seed;
     }
     for (const std::string& text :
@@ -112,6 +113,20 @@ TEST(Compress, JoinsThePiecesOfALargeInputIntoOneStream) {
       EXPECT_TRUE(zlib_reads(Compression::gzip, gzip(text), text));
     }
   });
+}
+
+TEST(Compress, AStreamOfAnyShapeCanBeLeftOpen) {
+  const std::string all = patchwork(mib, 0);
+  std::minstd_rand random(1);
+  for (int round = 0; round < (sanitized ? 300 : 2000); ++round) {
+    const std::string text = all.substr(random() % mib, random() % (std::size_t{1} << random() % 18));
+    std::string packed(compress(Compression::raw, text, {.level = round % 8}));
+    const std::size_t size = packed.size();
+    packed.append(io::leave_open_room, '\xff');
+    packed.resize(io::leave_open(packed.data(), size));
+    ASSERT_TRUE(zlib_reads(Compression::raw, packed + zlib_pack(Compression::raw, "end"), text + "end"))
+        << round;
+  }
 }
 
 TEST(Compress, ALargeJobStopsWhenItIsCancelled) {

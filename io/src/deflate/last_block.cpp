@@ -21,10 +21,12 @@ constexpr unsigned most_literals_and_lengths = 288;
 constexpr unsigned most_distances = 32;
 
 struct Bits {
+  static constexpr unsigned at_hand = 57;
+
   const char* stream;
   std::size_t position = 0;
 
-  /// At least the next 57.
+  /// At least the next `at_hand`.
   std::uint64_t peek() const noexcept {
     std::uint64_t word = 0;
     std::memcpy(&word, stream + position / 8, sizeof word);
@@ -168,12 +170,20 @@ class BlockSkipper {
   /// No branch could predict whether a distance follows, so one is always looked up.
   void skip_symbols(Bits& outer) const noexcept {
     Bits bits = outer;
-    for (unsigned entry = 0; (entry & is_end) == 0;) {
-      const std::uint64_t next = bits.peek();
-      entry = literals_[next];
-      bits.position +=
-          (entry & bit_count) + (distances_[next >> (entry & bit_count)] & (0U - entry / is_match));
+    unsigned entry = literals_[bits.peek()];
+    while ((entry & is_end) == 0) {
+      const std::uint64_t next = bits.peek() >> (entry & bit_count);
+      const unsigned distance = distances_[next] & (0U - entry / is_match);
+      const unsigned used = (entry & bit_count) + distance;
+      bits.position += used;
+      // The next symbol is nearly always within the bits at hand, and then need not wait for a load.
+      if (used + longest_code <= Bits::at_hand) [[likely]] {
+        entry = literals_[next >> distance];
+      } else {
+        entry = literals_[bits.peek()];
+      }
     }
+    bits.position += entry & bit_count;
     outer = bits;
   }
 
