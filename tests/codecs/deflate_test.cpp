@@ -251,9 +251,10 @@ TEST(Decompress, AFlowEndsAsTheWholeBufferDoesHoweverItIsCut) {
   for (const Compression format : formats) {
     const std::string one = zlib_pack(format, "some text");
     const std::string zeros(3, '\0');
+    const std::string padded = one + zeros;
     for (const std::string& input :
-         {std::string(), zeros, one, one + one, one + zeros, one + zeros + one, one + "\x1f", one + "\x1f!",
-          one + "j", "\x78\xbb" + one, zlib_pack(format, std::string(mib, 'a'))}) {
+         {std::string(), zeros, one, one + one, padded, padded + one, one + "\x1f", one + "\x1f!", one + "j",
+          "\x78\xbb" + one, zlib_pack(format, std::string(mib, 'a'))}) {
       const std::string whole =
           outcome([&] { return std::string(decompress(format, input, {.max_size = 99})); });
       for (const std::size_t size : {1, 2, 1000}) {

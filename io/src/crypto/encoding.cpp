@@ -37,7 +37,7 @@ class Radix {
         std::memcpy(out, &pairs_[(group >> (Digits - i) * bits) % pairs_.size()], 2);
       }
     };
-    for (; data.size() >= bytes; data.remove_prefix(bytes)) put(data.data());
+    for (; data.size() >= bytes; data.remove_prefix(bytes)) put(&data.front());
     if (!data.empty()) {
       std::array<char, bytes> last{};
       data.copy(last.data(), bytes);
