@@ -85,10 +85,14 @@ def against_node(group: str, programs: Path, folder: Path) -> None:
 
 def against_pigz(programs: Path, folder: Path) -> None:
     def run(command: list[str], path: Path) -> list[float]:
-        with tempfile.TemporaryFile(dir=folder) as output:
-            start = time.perf_counter()
-            subprocess.run([*command, "--stdout", path], stdout=output, stderr=subprocess.DEVNULL, check=True)
-            return [time.perf_counter() - start, output.seek(0, 2)]
+        """The best of the runs that start within 600 ms."""
+        runs: list[list[float]] = []
+        while sum(seconds for seconds, _ in runs) < 0.6:
+            with tempfile.TemporaryFile(dir=folder) as output:
+                start = time.perf_counter()
+                subprocess.run([*command, "--stdout", path], stdout=output, stderr=subprocess.DEVNULL, check=True)
+                runs.append([time.perf_counter() - start, output.seek(0, 2)])
+        return min(runs)
 
     row = table("pigz")
     for kind in KINDS:
