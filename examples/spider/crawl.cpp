@@ -42,7 +42,8 @@ class Crawler {
       : settings_(settings),
         tally_(tally),
         client_({.headers = {{"User-Agent", "weft-spider"}},
-                 .stall_timeout = std::chrono::duration<double>(settings.timeout),
+                 .stall_timeout = std::chrono::hours::max(),  // Each page has one limit for all.
+                 .timeout = std::chrono::hours::max(),
                  .max_redirects = 0,  // Each step is checked as a link is.
                  .trust =
                      settings.ca_file.empty() ? tls::Trust() : tls::Trust(tls::Pem::file(settings.ca_file))}),

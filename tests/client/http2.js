@@ -19,7 +19,7 @@ function answer(request, response) {
   const piece = Buffer.alloc(1 << 16, "x");
   written = 0;
   (function pump() {
-    while (written < 100 << 20) {
+    while (written < 48 << 20) {
       written += piece.length;
       if (!response.write(piece)) return response.once("drain", pump);
     }

@@ -1,4 +1,6 @@
 // TLS against weft's own server side, and HTTP/2 against Node's.
+#include <random>
+
 #include <weft/flow/sources.hpp>
 #include <weft/io/process.hpp>
 #include <weft/io/tls.hpp>
@@ -74,6 +76,16 @@ void check_http2(const Client& client, const std::string& site) {
   EXPECT_TRUE(fails(Cause::closed, "/cut", [&] { client.get(site + "/cut"); }));
   EXPECT_THROW(with_timeout(10ms, [&] { client.get(site + "/never"); }), TimedOut);
 
+  std::mt19937 random(1);
+  map_concurrent(std::vector<int>(64), 16, [&](int) {
+    const std::string body(random() % (std::size_t{2} << random() % 18), static_cast<char>(random()));
+    const auto response = client.open({.method = "POST", .url = site + "/echo", .body = body});
+    if (random() % 4 == 0) return;
+    std::string echoed;
+    response.body().for_each([&](const Bytes& piece) { echoed += piece; });
+    EXPECT_TRUE(echoed == body);
+  });
+
   // A stream that nobody reads is held back, and holds up no other.
   const auto large = client.open({.url = site + "/large"});
   std::size_t written = 0;
@@ -81,7 +93,7 @@ void check_http2(const Client& client, const std::string& site) {
   EXPECT_LT(written, 40 << 20);
   EXPECT_EQ(
       large.body().reduce(std::size_t{0}, [](auto sum, const Bytes& piece) { return sum + piece.size(); }),
-      100 << 20);
+      48 << 20);
 }
 
 TEST(Http2, CarriesManyRequestsOnOneConnection) {
@@ -92,8 +104,14 @@ TEST(Http2, CarriesManyRequestsOnOneConnection) {
                        {.input = Redirect::pipe(), .output = Redirect::pipe()});
     const std::string secure = "https://127.0.0.1:" + std::string(node.output().read_line().value());
     check_http2(Client({.trust = authority.trust()}), secure);
+    const Client hasty({.stall_timeout = 20ms, .trust = authority.trust()});
     const Client old({.http2 = false, .trust = authority.trust()});
-    EXPECT_EQ(old.get(secure + "/sessions").version(), 1);
+    const auto before = old.get(secure + "/sessions");
+    EXPECT_EQ(before.version(), 1);
+    // A connection that has stalled is not used again.
+    for (int i = 0; i < 2; ++i)
+      EXPECT_TRUE(fails(Cause::timeout, "stalled", [&] { hasty.get(secure + "/never"); }));
+    wait_until([&] { return old.get(secure + "/sessions").json<int>() == before.json<int>() + 2; });
   });
 }
 

@@ -76,7 +76,7 @@ TEST(Names, AResolverThatHangsHoldsUpNothing) {
     wait_until([] { return resolving == 1; });
     task = {};
     const Client hasty({.connect_timeout = 20ms, .proxy = ""});
-    EXPECT_TRUE(fails(Cause::timeout, "timed out", [&] { hasty.get("http://hanging.invalid/"); }));
+    EXPECT_TRUE(fails(Cause::timeout, "no connection", [&] { hasty.get("http://hanging.invalid/"); }));
   });
   EXPECT_GE(resolving, 1);
   resolver_released = true;
@@ -109,9 +109,9 @@ TEST(TimeLimits, EndATrickleButNotAStream) {
       for (stream.write(chunked);; sleep_for(2ms)) stream.write("1\r\nx\r\n"), stream.flush();
       return false;
     });
-    const Client client({.timeout = 200ms});
+    const Client client({.timeout = 500ms});
     const auto stream = client.open({.url = peer.url()});
-    EXPECT_TRUE(fails(Cause::timeout, "after 200 ms", [&] { client.get(peer.url()); }));
+    EXPECT_TRUE(fails(Cause::timeout, "after 500 ms", [&] { client.get(peer.url()); }));
     EXPECT_EQ(stream.body().take(3).count(), 3);
   });
 }

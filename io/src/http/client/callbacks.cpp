@@ -99,6 +99,7 @@ void Transfer::describe(const Attempt& attempt) {
     set(easy, CURLOPT_SSL_VERIFYPEER, long{session_.verifies()});
     set(easy, CURLOPT_SSL_VERIFYHOST, session_.verifies() ? 2L : 0L);
   }
+  set(easy, CURLOPT_FORBID_REUSE, 0L);
   set(easy, CURLOPT_ERRORBUFFER, error_text_.data());
   set(easy, CURLOPT_HTTPHEADER, request_headers_.get());
   set(easy, CURLOPT_PROXY, options_.proxy ? options_.proxy->c_str() : on_loopback(url_) ? "" : nullptr);
@@ -216,12 +217,12 @@ void Transfer::finish(CURLcode code) noexcept {
     refuse(Cause::closed, not_repeated);
   } else if (cause == Cause::timeout) {
     refuse(cause, no_connection());
-  } else if (long number = 0; cause == Cause::connect &&
-                              curl_easy_getinfo(easy(), CURLINFO_OS_ERRNO, &number) == CURLE_OK &&
-                              number != 0) {
-    refuse(cause, "cannot connect: " + std::generic_category().message(static_cast<int>(number)));
   } else {
-    refuse(cause, error_text_[0] != '\0' ? error_text_.data() : curl_easy_strerror(code));
+    std::string why = error_text_[0] != '\0' ? error_text_.data() : curl_easy_strerror(code);
+    long number = 0;
+    if (cause == Cause::connect) curl_easy_getinfo(easy(), CURLINFO_OS_ERRNO, &number);
+    if (number != 0) why += " (" + std::generic_category().message(static_cast<int>(number)) + ')';
+    refuse(cause, std::move(why));
   }
   end();
 }

@@ -5,6 +5,7 @@
 
 #include <weft/offload.hpp>
 
+#include "bytes/output.hpp"
 #include "http/client/session.hpp"
 
 namespace weft::http::client {
@@ -19,7 +20,7 @@ std::string spell(Delay delay) {
 Bytes join(const std::vector<Bytes>& pieces, std::size_t size) {
   const auto copy = [&] {
     io::Buffer all;
-    all.reserve(size);
+    io::reserve_output(all, size);
     for (const Bytes& piece : pieces) all.append(piece);
     return all.take(size);
   };
@@ -127,7 +128,7 @@ Bytes Transfer::read_all(std::size_t limit) {
   if (announced >= 0 && method_ != "HEAD" && head_.status() != 304) {
     check_size(announced);
     window_ = announced + 1;
-    received_.reserve(window_ - std::min(window_, received_.size()));
+    io::reserve_output(received_, window_ - std::min(window_, received_.size()));
     resume(CURLPAUSE_RECV);
     await([this] { return received_.size() >= window_; });
   }
@@ -194,6 +195,8 @@ void Transfer::time_out(TimePoint at) noexcept {
   if (at == deadline_) {
     fail(Cause::timeout, "timed out after " + spell(options_.timeout));
   } else if (connected_) {
+    // HTTP/2 would go on using a connection that may be dead.
+    curl_easy_setopt(easy(), CURLOPT_FORBID_REUSE, 1L);
     fail(Cause::timeout, "timed out: the server has stalled for " + spell(options_.stall_timeout));
   } else {
     fail(Cause::timeout, no_connection());

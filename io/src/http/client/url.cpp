@@ -6,20 +6,11 @@
 #include <memory>
 #include <stdexcept>
 
+#include "http/message/field_value.hpp"
 #include "http/message/syntax.hpp"
 
 namespace weft::http {
 namespace {
-
-void append_escaped(std::string& text, char c, const Alphabet& kept) {
-  constexpr std::string_view digits = "0123456789ABCDEF";
-  const auto byte = static_cast<unsigned char>(c);
-  if (kept.spells({&c, 1})) {
-    text += c;
-  } else {
-    text.append({'%', digits[byte / 16], digits[byte % 16]});
-  }
-}
 
 /// What a browser does to a link before it looks at the parts.
 std::string tidy(std::string_view link) {
@@ -33,9 +24,9 @@ std::string tidy(std::string_view link) {
   bool in_query = false;
   for (const char c : link) {
     in_query = in_query || c == '?';
-    if (c != '\t' && c != '\n' && c != '\r') append_escaped(text, c == '\\' && !in_query ? '/' : c, kept);
+    if (c != '\t' && c != '\n' && c != '\r') text += c == '\\' && !in_query ? '/' : c;
   }
-  return text;
+  return percent_encode(text, kept);
 }
 
 /// Empty if the link has none.
@@ -109,9 +100,7 @@ Url Url::resolve(std::string_view link) const {
 
 std::string escape(std::string_view text) {
   static constexpr Alphabet unreserved("-._~");
-  std::string escaped;
-  for (const char c : text) append_escaped(escaped, c, unreserved);
-  return escaped;
+  return percent_encode(text, unreserved);
 }
 
 Url Url::with_query(std::string_view name, std::string_view value) const {
