@@ -15,7 +15,7 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 void serve() {
-  const weft::Bytes large(std::string(std::size_t{50} << 20, 'x'));
+  weft::Bytes large(std::string(std::size_t{50} << 20, 'x'));
   weft::http::Router routes;
   routes.get("/small", [](weft::http::Request&) { return "Hello, World!"; });
   routes.get("/large", [large](weft::http::Request&) { return large; });
