@@ -86,9 +86,12 @@ func main() {
 	http.HandleFunc("POST /echo", func(w http.ResponseWriter, r *http.Request) { send(w, binary, read(r)) })
 	http.HandleFunc("POST /json", rewrite)
 	http.HandleFunc("GET /users/{user}/posts/{post}", uncached(authorized(withAccount(post))))
-	address := "127.0.0.1:" + os.Args[1]
+	server := http.Server{Addr: "127.0.0.1:" + os.Args[1], Protocols: new(http.Protocols)}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(os.Getenv("HTTP2") != "")
 	if len(os.Args) == 4 {
-		panic(http.ListenAndServeTLS(address, os.Args[2], os.Args[3], nil))
+		panic(server.ListenAndServeTLS(os.Args[2], os.Args[3]))
 	}
-	panic(http.ListenAndServe(address, nil))
+	panic(server.ListenAndServe())
 }

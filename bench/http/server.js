@@ -36,6 +36,7 @@ function route(request, response) {
   return request.params ? post(request, response) : response.writeHead(404).end();
 }
 
-const server = cert ? require('node:https').createServer({cert: readFileSync(cert), key: readFileSync(key)}, route)
-                    : require('node:http').createServer(route);
+const identity = cert && {cert: readFileSync(cert), key: readFileSync(key)};
+const http = require(process.env.HTTP2 ? 'node:http2' : cert ? 'node:https' : 'node:http');
+const server = (cert && http.createSecureServer || http.createServer)(identity ?? {}, route);
 server.listen(Number(port), '127.0.0.1');

@@ -3,7 +3,7 @@
 use hyper::body::{to_bytes, Bytes};
 use hyper::header::{HeaderValue, AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
 use hyper::{server::conn::Http, service::service_fn, Body, Request, Response};
-use openssl::ssl::{Ssl, SslAcceptor, SslFiletype, SslMethod};
+use openssl::ssl::{select_next_proto, AlpnError, Ssl, SslAcceptor, SslFiletype, SslMethod};
 use serde::{Deserialize, Serialize};
 use std::pin::Pin;
 
@@ -64,6 +64,7 @@ fn acceptor(cert: &str, key: &str) -> Outcome<SslAcceptor> {
     builder.set_certificate_chain_file(cert)?;
     builder.set_private_key_file(key, SslFiletype::PEM)?;
     builder.set_read_ahead(true);
+    builder.set_alpn_select_callback(|_, offered| select_next_proto(b"\x02h2", offered).ok_or(AlpnError::NOACK));
     Ok(builder.build())
 }
 
@@ -75,7 +76,10 @@ async fn main() -> Outcome<()> {
     let large: &'static [u8] = vec![b'x'; 1 << 20].leak();
     let service = service_fn(move |request| route(request, large));
     let mut http = Http::new();
-    http.http1_only(true).pipeline_flush(std::env::var_os("PIPELINED").is_some());
+    match std::env::var_os("HTTP2") {
+        Some(_) => http.http2_only(true),
+        None => http.http1_only(true).pipeline_flush(std::env::var_os("PIPELINED").is_some()),
+    };
     loop {
         let (socket, _) = listener.accept().await?;
         socket.set_nodelay(true)?;
