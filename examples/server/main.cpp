@@ -1,9 +1,9 @@
-// A server on every core, with an actor, a handler that waits and one that offloads.
+// A server on every core: an actor, handlers that wait and offload, streams in both directions, and TLS.
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <chrono>
 #include <cstdint>
 #include <iostream>
+#include <optional>
 #include <string>
 
 #include <weft/http.hpp>
@@ -11,8 +11,11 @@
 
 namespace {
 
-using weft::http::Request;
-using weft::http::Response;
+using namespace std::chrono_literals;
+namespace http = weft::http;
+namespace tls = weft::tls;
+using http::Request;
+using http::Response;
 
 struct Hit {};
 struct Counter {
@@ -21,11 +24,7 @@ struct Counter {
 };
 
 std::string nap(Request& request) {
-  const std::string text = request.query("ms").value_or("");
-  std::uint32_t ms = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), ms);
-  if (error != std::errc() || end != text.data() + text.size())
-    throw weft::http::Error(400, "ms must be a number of milliseconds");
+  const auto ms = request.query<std::uint32_t>("ms");
   weft::sleep_for(std::chrono::milliseconds(ms));
   return "slept " + std::to_string(ms) + " ms";
 }
@@ -40,19 +39,72 @@ Response compress(Request& request) {
   return Response(weft::gzip(request.body())).set_header("Content-Type", "application/gzip");
 }
 
-void serve(std::uint16_t port) {
+std::string hash(Request& request) {
+  weft::Hasher hasher(weft::Hash::sha256);
+  request.body_stream().for_each([&](const weft::Bytes& piece) { hasher.update(piece); });
+  return hasher.digest().hex();
+}
+
+Response rewrite_json(Request& request) {
+  try {
+    return weft::json::parse(request.body());
+  } catch (const weft::json::Error& error) {
+    throw http::Error(400, error.what());
+  }
+}
+
+Response count(Request& request) {
+  const auto numbers = weft::flow::range(0U, request.query<std::uint64_t>("count"));
+  return http::events(numbers.map([](std::uint64_t number) { return std::to_string(number); }));
+}
+
+http::Router make_routes() {
   const auto counter = weft::spawn_actor<Counter>();
-  weft::http::Router routes;
+  http::Router routes;
   routes.get("/plaintext", [](Request&) { return "Hello, World!"; });
+  routes.get("/json", [](Request&) { return weft::json::Object{{"message", "Hello, World!"}}; });
+  routes.post("/json", rewrite_json);
   routes.get("/hits", [counter](Request&) { return std::to_string(counter.ask(Hit{})); });
   routes.get("/sleep", nap);
   routes.any("/echo", echo);
   routes.post("/gzip", compress);
+  routes.post("/sha256", hash, {.stream_body = true});
+  routes.get("/events", count);
+  routes.get("/ws", [](Request& request) {
+    return weft::ws::upgrade(request, [](const weft::ws::Socket& socket, const weft::ws::Message& message) {
+      socket.send(message);
+    });
+  });
+  return routes;
+}
 
-  const weft::http::Server server = weft::http::listen({.port = port}, routes);
-  std::cout << "listening on http://" << server.address().text() << " (loops: " << weft::this_loop::count()
+/// SIGHUP reloads the certificate. The others drain the server, and a second of them stops it at once.
+void obey(const weft::Signals& signals, const http::Server& server,
+          const std::optional<tls::Credentials>& credentials) {
+  for (std::chrono::seconds grace = 10s;;) {
+    if (signals.wait() != SIGHUP) {
+      server.shutdown(std::exchange(grace, 0s));
+    } else if (credentials) {
+      try {
+        credentials->reload();
+        weft::log(weft::LogLevel::info, "certificate reloaded");
+      } catch (const std::system_error& error) {
+        weft::log(weft::LogLevel::error, "certificate not reloaded", {{"error", error.what()}});
+      }
+    }
+  }
+}
+
+void serve(std::uint16_t port, const std::optional<tls::Identity>& identity) {
+  const weft::Signals signals{SIGTERM, SIGINT, SIGHUP};
+  std::optional<tls::Credentials> credentials;
+  if (identity) credentials = tls::Credentials({.certificates = {*identity}});
+  const http::Server server = http::listen({.port = port, .tls = credentials}, make_routes());
+  std::cout << "listening on " << (credentials ? "https://" : "http://") << server.address().text()
+            << " (loops: " << weft::this_loop::count()
             << ", poller: " << weft::to_string(weft::this_loop::poller()) << ")\n"
             << std::flush;
+  const weft::Task<> obeying = weft::spawn([&] { obey(signals, server, credentials); });
   server.join();
 }
 
@@ -60,16 +112,26 @@ void serve(std::uint16_t port) {
 
 int main(int argc, char** argv) {
   std::uint16_t port = 8080;
+  std::string cert;
+  std::string key;
   weft::Options options;
-  CLI::App app("Serves GET /plaintext, GET /hits, GET /sleep?ms=N, any method on /echo, and POST /gzip.");
+  CLI::App app(
+      "Serves GET /plaintext, /json, /hits, /sleep?ms=N, /events?count=N and /ws, POST /json, /gzip and "
+      "/sha256,\n"
+      "and any method on /echo. SIGTERM and SIGINT drain it for up to 10 s. SIGHUP reloads the certificate.");
   app.add_option("--port", port, "The port on 127.0.0.1, or 0 for any that is free")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
   app.add_option("--loops", options.loops, "How many event loops to run; one for each core by default")
       ->check(CLI::Range(1, 1024));
+  CLI::Option* has_cert = app.add_option("--cert", cert, "A PEM file with the certificate chain, for TLS");
+  app.add_option("--key", key, "A PEM file with its private key")->needs(has_cert);
+  has_cert->needs("--key");
   CLI11_PARSE(app, argc, argv);
   try {
-    weft::run(options, [&] { serve(port); });
+    std::optional<tls::Identity> identity;
+    if (*has_cert) identity = {.chain = tls::Pem::file(cert), .key = tls::Pem::file(key)};
+    weft::run(options, [&] { serve(port, identity); });
   } catch (const std::exception& error) {
     std::cerr << "weft-server: " << error.what() << '\n';
     return 1;
