@@ -42,7 +42,10 @@ TEST(Signals, AreKeptBetweenWaitsAndAcrossCancellation) {
     yield();
     for (const int number : {SIGUSR1, SIGUSR1, SIGUSR1, SIGUSR2}) raise(number);
     cancelled.cancel();
-    for (const int number : {SIGUSR1, SIGUSR2, SIGUSR1, SIGUSR1}) EXPECT_EQ(signals.wait(), number);
+    cancelled.wait();
+    // If it had not parked yet, the signal that was ready has won.
+    EXPECT_EQ(cancelled.state() == FutureState::cancelled ? signals.wait() : cancelled.get(), SIGUSR1);
+    for (const int number : {SIGUSR2, SIGUSR1, SIGUSR1}) EXPECT_EQ(signals.wait(), number);
     EXPECT_EQ(signals.try_wait(), std::nullopt);
   });
 }
