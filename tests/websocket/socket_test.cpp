@@ -142,8 +142,11 @@ TEST(Handlers, PingsAreAnsweredWhileOneWaits) {
     Peer peer(server);
     EXPECT_EQ(peer.send(Frame{text, "x"}.masked() + Frame{ping, "1"}.masked()).receive(), (Frame{pong, "1"}));
     EXPECT_EQ(peer.ask({ping, "2"}), (Frame{pong, "2"}));
+    peer.send(Frame{ping - last});
+    let_server_read();
     go.set();
     EXPECT_EQ(peer.receive().payload, "x");
+    EXPECT_EQ(peer.receive(), close_frame(1002, "a control frame is fragmented"));
   });
 }
 
@@ -254,6 +257,27 @@ TEST(Sending, AClientThatNeverReadsIsDroppedByEitherLimit) {
         },
         {.stall_timeout = overflows ? 1h : 20ms});
   }
+}
+
+struct Numbers {
+  void on_open(const ws::Socket& socket) const {
+    weft::spawn([socket] {
+      for (long i = 0; socket.wait_for_room(); ++i) socket.send(std::to_string(i));
+    }).detach();
+  }
+  void on_message(const ws::Socket&, const ws::Message&) const {}
+};
+
+TEST(Sending, AnEndlessProducerLeavesRoomForTheClientsClose) {
+  http::Router routes;
+  routes.get("/ws", [](http::Request& request) { return ws::upgrade(request, Numbers{}); });
+  on_loops(1, [&] {
+    const Server server = http::listen({}, routes);
+    Peer peer(server);
+    for (int i = 0; i < 1000; ++i) ASSERT_EQ(peer.receive().payload, std::to_string(i));
+    const std::string goodbye = "\x88\x02\x03\xe8";
+    EXPECT_TRUE(peer.send(close_frame(1000)).stream.read_all().view().ends_with(goodbye));
+  });
 }
 
 TEST(Sending, WaitingForRoomCanBeCancelled) {
@@ -375,6 +399,14 @@ TEST(Shutdown, TheEndOfTheGraceCancelsHandlersAndStillSays1001) {
     server.join();
     EXPECT_EQ(stage.closes, std::vector<std::string>{"1001 the server is shutting down (unclean)"});
     EXPECT_EQ(peer.receive(), close_frame(1001, "the server is shutting down"));
+  });
+}
+
+TEST(Shutdown, AHandlerCannotWaitForItsOwnServer) {
+  Stage stage;
+  stage.run([&](const Server& server) {
+    stage.on_open = [&](const Socket& socket) { socket.send(thrown_by([&] { server.join(); })); };
+    EXPECT_PRED2(contains, Peer(server).receive().payload, "handler");
   });
 }
 

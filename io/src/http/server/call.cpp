@@ -21,8 +21,8 @@ void Call::suspending() noexcept {
 
 bool Call::is_inside(const Site* site) noexcept {
   const ext::Strand* strand = ext::Strand::current();
-  const auto* call = strand != nullptr ? dynamic_cast<const Call*>(strand->owner()) : nullptr;
-  return call != nullptr && &call->site_ == site;
+  const auto* owner = strand != nullptr ? dynamic_cast<const HandlerOwner*>(strand->owner()) : nullptr;
+  return owner != nullptr && &owner->site() == site;
 }
 
 }  // namespace weft::http

@@ -10,9 +10,19 @@
 
 namespace weft::http {
 
+/// What runs a server's handlers, so that the server cannot end before it has.
+class HandlerOwner : public ext::Owner {
+ public:
+  virtual const Site& site() const noexcept = 0;
+
+ protected:
+  HandlerOwner() = default;
+  ~HandlerOwner() = default;
+};
+
 /// One run of a handler and of the flow that it returns, whatever the protocol. It owns the tasks and
 /// callbacks that they start, and lives on their stack. Only its loop may touch it.
-class Call final : public ext::Owner {
+class Call final : public HandlerOwner {
  public:
   Call(Site& site, const Endpoint& endpoint, Ticket ticket) noexcept
       : site_(site), endpoint_(endpoint), ticket_(std::move(ticket)) {}
@@ -43,6 +53,7 @@ class Call final : public ext::Owner {
  private:
   class Outflow;
 
+  const Site& site() const noexcept override { return site_; }
   ext::Label label() const noexcept override { return {"request", endpoint_.name}; }
   void suspending() noexcept override;
 

@@ -38,7 +38,8 @@ class FrameReader {
  public:
   explicit FrameReader(std::size_t max_message_size) noexcept : max_message_size_(max_message_size) {}
 
-  /// Consumes input until something is complete or more is needed. Throws `Violation`, and is then useless.
+  /// Consumes input until something is complete or more is needed. Throws `Violation`, before it has consumed
+  /// the faulty head.
   std::optional<Frame> read(io::Buffer& input);
 
   /// Does a part of the work of the next `read`: gathers a message, up to its end or a control frame.

@@ -125,6 +125,7 @@ void Session::answer_pings() noexcept {
       if (!frame) break;
       handle(std::move(*frame));
     }
+  } catch (const Violation&) {  // NOLINT(bugprone-empty-catch): it comes again in its turn
   } catch (...) {
     fail();
   }

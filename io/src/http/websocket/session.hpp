@@ -13,8 +13,8 @@
 
 #include <weft/context.hpp>
 #include <weft/ext/alarm.hpp>
-#include <weft/ext/owner.hpp>
 
+#include "http/server/call.hpp"
 #include "http/server/protocol.hpp"
 #include "http/websocket/channel.hpp"
 
@@ -32,7 +32,7 @@ struct Terms {
 };
 
 /// Only its loop may touch it.
-class Session final : public http::Protocol, ext::Owner, ext::Runnable, ext::Alarm {
+class Session final : public http::Protocol, public http::HandlerOwner, ext::Runnable, ext::Alarm {
  public:
   Session(http::Wire& wire, Terms&& terms);
 
@@ -71,6 +71,7 @@ class Session final : public http::Protocol, ext::Owner, ext::Runnable, ext::Ala
 
   void start() noexcept override;
   void on_input() noexcept override;
+  const http::Site& site() const noexcept override { return wire_.shard().site(); }
   ext::Label label() const noexcept override { return {"websocket"}; }
   void suspending() noexcept override;
 
