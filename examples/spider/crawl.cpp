@@ -128,8 +128,7 @@ class Crawler {
     std::size_t size = 0;
     response.body().for_each([&](const weft::Bytes& piece) {
       size += piece.size();
-      if (size > settings_.max_size)
-        throw std::runtime_error("it is larger than --max-size");
+      if (size > settings_.max_size) throw std::runtime_error("it is larger than --max-size");
       if (searched && text.size() < most_searched) text += piece;
       file.write(piece);
     });
