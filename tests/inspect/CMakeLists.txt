@@ -1,0 +1,1 @@
+weft_test(inspect LINK weft::actors)
