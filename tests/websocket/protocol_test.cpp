@@ -200,6 +200,14 @@ TEST(Frames, AClientThatIsStillSendingLearnsWhyItIsRefused) {
   });
 }
 
+TEST(Frames, WithNoLimitAMessageThatCannotFitIsStillTooBig) {
+  if (sanitized) GTEST_SKIP() << "sanitizers end the process when an allocation fails";
+  Stage{.options = {.max_message_size = SIZE_MAX}}.run([](const Server& server) {
+    EXPECT_EQ(Peer(server).send("\x82\xff\x40\0\0\0\0\0\0\0mask"s).receive(),
+              close_frame(1009, "a message is too large for the server's memory"));
+  });
+}
+
 TEST(Closing, TheClientsCodeIsEchoed) {
   Stage stage;
   stage.run([&](const Server& server) {

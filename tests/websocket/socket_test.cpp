@@ -68,6 +68,27 @@ TEST(Handlers, SeeWhatFiltersPutIntoTheContext) {
   EXPECT_EQ(seen, "adaadaada");
 }
 
+TEST(Handlers, OutliveTheRequestBehindTheShippedFilters) {
+  http::Router routes;
+  routes.use(http::request_id());
+  routes.use(http::cors({.origins = {"http://test"}}));
+  routes.use(http::compression({.min_size = 0}));
+  routes.use(http::deadline(1h));
+  routes.get("/ws", [](http::Request& request) {
+    return ws::upgrade(request, [](const Socket& socket, const Message&) {
+      EXPECT_EQ(this_task::deadline(), never);
+      socket.send(http::current_request_id());
+    });
+  });
+  on_loops(1, [&] {
+    const Server server = http::listen({}, routes);
+    Peer peer(server, handshake("Origin: http://test\r\nAccept-Encoding: gzip\r\n"));
+    ASSERT_EQ(peer.status(), 101);
+    EXPECT_FALSE(contains(peer.head, "Content-Encoding"));
+    EXPECT_PRED2(contains, peer.head, "X-Request-Id: " + peer.ask({text}).payload + "\r\n");
+  });
+}
+
 TEST(Handlers, AreDestroyedAtTheEndEvenIfTheyHoldTheirSocket) {
   const auto token = std::make_shared<int>();
   http::Router routes;
@@ -147,6 +168,18 @@ TEST(Handlers, PingsAreAnsweredWhileOneWaits) {
     go.set();
     EXPECT_EQ(peer.receive().payload, "x");
     EXPECT_EQ(peer.receive(), close_frame(1002, "a control frame is fragmented"));
+  });
+}
+
+TEST(Handlers, APingThatMetAFullQueueIsAnsweredWhileOneWaits) {
+  Stage stage{.on_open = [](const Socket& socket) {
+    socket.send(Bytes(noise(mib)));
+    sleep_for(1h);
+  }};
+  stage.run([&](const Server& server) {
+    Peer peer(server, handshake() + Frame{ping, "1"}.masked());
+    EXPECT_EQ(peer.receive().payload.size(), mib);
+    EXPECT_EQ(peer.receive(), (Frame{pong, "1"}));
   });
 }
 
@@ -280,6 +313,37 @@ TEST(Sending, AnEndlessProducerLeavesRoomForTheClientsClose) {
   });
 }
 
+TEST(Sending, AClientThatReadsIsHeardThoughItsQueueIsKeptFull) {
+  const Message block = Message::binary(Bytes(noise(100 * kib)));
+  bool heard = false;
+  Stage stage{.options = {.max_send_queue = 64 * mib}};
+  stage.on_message = [&](const Socket&, const Message&) { heard = true; };
+  stage.run([&](const Server& server) {
+    Peer peer(server);
+    const Socket socket = stage.sockets.at(0);
+    for (int i = 0; i < 1000 && !heard; ++i) {
+      while (socket.queued() < 24 * mib) ASSERT_TRUE(socket.send(block));
+      if (i == 0) peer.send(Frame{text, "less, please"});
+      ASSERT_EQ(peer.receive().payload.size(), block.bytes().size());
+    }
+    EXPECT_TRUE(heard);
+  });
+}
+
+TEST(Sending, AnswersToPipelinedRequestsDoNotPileUp) {
+  constexpr int count = 100;
+  const Message answer = Message::binary(Bytes(noise(300 * kib)));
+  Stage stage{.on_message = [&](const Socket& socket, const Message&) {
+    EXPECT_LE(socket.queued(), 64 * kib);
+    socket.send(answer);
+  }};
+  stage.run([&](const Server& server) {
+    Peer peer(server);
+    for (int i = 0; i < count; ++i) peer.send(Frame{text});
+    for (int i = 0; i < count; ++i) ASSERT_EQ(peer.receive().kind, binary);
+  });
+}
+
 TEST(Sending, WaitingForRoomCanBeCancelled) {
   Stage stage;
   stage.run([&](const Server& server) {
@@ -360,6 +424,63 @@ TEST(Tls, AViolationAndAShutdownBothEndWithACloseFrame) {
         EXPECT_EQ(idle.receive(), Frame());
       },
       {.tls = authority.issue().credentials()});
+}
+
+TEST(Tls, APageThatCameInTheClearIsAnotherOrigin) {
+  const Authority authority;
+  Stage().run(
+      [&](const Server& server) {
+        const auto status = [&](const std::string& origin) {
+          return Peer(tls::connect("127.0.0.1", server.port(), {.trust = authority.trust()}),
+                      handshake("Origin: " + origin + "\r\n"))
+              .status();
+        };
+        EXPECT_EQ(status("https://test"), 101);
+        EXPECT_EQ(status("http://test"), 403);
+      },
+      {.tls = authority.issue().credentials()});
+}
+
+TEST(Shutdown, ABusyClientIsToldAtOnceAndLosesNoMessage) {
+  constexpr int count = 40;
+  Event first;
+  Event rest;
+  int handled = 0;
+  Stage stage{.options = {.answer_timeout = 1ms}};
+  stage.on_message = [&](const Socket&, const Message&) { (handled++ == 0 ? first : rest).wait(); };
+  stage.run([&](const Server& server) {
+    const Frame goodbye = close_frame(1001, "the server is shutting down");
+    Peer idle(server);
+    Peer peer(server);
+    std::string frames;
+    for (int i = 0; i < count; ++i) frames += Frame{text}.masked();
+    // Its close frame crosses the server's, so no pause of this process can make it late.
+    peer.send(frames + close_frame(1000).masked());
+    await([&] { return handled == 1; });
+    server.shutdown(1h);
+    EXPECT_EQ(idle.receive(), goodbye);
+    stage.await_close();
+    first.set();
+    EXPECT_EQ(peer.receive(), goodbye);
+    sleep_for(10ms);
+    rest.set();
+    server.join();
+    EXPECT_EQ(stage.closes.at(1), "1001 the server is shutting down");
+    EXPECT_EQ(handled, count);
+  });
+}
+
+TEST(Shutdown, WhatACancelledHandlerThrowsIsReported) {
+  const Reports reports;
+  Stage{.on_open = [](const Socket&) {
+    try {
+      sleep_for(1h);
+    } catch (const Cancelled&) {
+      throw std::runtime_error("the rollback has failed");
+    }
+  }}.run([](const Server& server) { EXPECT_EQ(Peer(server).status(), 101); });
+  ASSERT_EQ(reports.lines().size(), 1);
+  EXPECT_PRED2(contains, reports.lines()[0], "the rollback has failed");
 }
 
 TEST(Shutdown, DrainingSays1001AfterTheRunningHandler) {

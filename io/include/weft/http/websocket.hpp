@@ -159,9 +159,8 @@ class HandlersOf final : public Handlers {
     } else {
       static_assert(
           requires { handler_.on_message(socket, std::move(message)); },
-          "a WebSocket's handler is a function of (const weft::ws::Socket&, const weft::ws::Message&), or "
-          "has "
-          "such a member named on_message");
+          "a WebSocket's handler is a function of (const weft::ws::Socket&, const weft::ws::Message&), "
+          "or has such a member named on_message");
       handler_.on_message(socket, std::move(message));
     }
   }

@@ -15,7 +15,7 @@ Channel::Channel(ext::Runnable& courier, Close& outcome, std::size_t limit, Byte
 bool Channel::send(Opcode opcode, const Bytes& payload) {
   ext::SpinGuard guard(lock_);
   if (!is_open()) return false;
-  // The library's own frames need no limit: nothing is read, and so answered, while the channel is congested.
+  // The library's own frames need no limit: no ping is read, and so answered, while the queue is over it.
   if (queued() > limit_ && opcode < Opcode::close) [[unlikely]] {
     guard.unlock();
     close({.code = Close::policy_violation,

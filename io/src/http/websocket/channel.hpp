@@ -50,7 +50,10 @@ class Channel final : public ext::Counted {
   State state() const noexcept { return state_.load(std::memory_order_relaxed); }
   bool is_open() const noexcept { return state() == State::open; }
   std::size_t queued() const noexcept { return queued_.load(std::memory_order_relaxed); }
-  bool is_congested() const noexcept { return queued() > std::min(limit_, high_water) && is_open(); }
+  /// Whether a producer should wait, if `excused` bytes of the queue are not held against it.
+  bool is_congested(std::size_t excused = 0) const noexcept {
+    return queued() > std::min(limit_, excused + high_water) && is_open();
+  }
   std::string_view subprotocol() const noexcept { return subprotocol_; }
 
   // Home only.

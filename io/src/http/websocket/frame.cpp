@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 #include "json/utf8.hpp"
 
@@ -138,7 +139,11 @@ void FrameReader::begin_fragment(const Head& head) {
     throw Violation(Close::too_big,
                     "a message is larger than " + std::to_string(max_message_size_) + " bytes");
   }
-  message_.reserve(head.length);
+  try {
+    message_.reserve(head.length);
+  } catch (const std::bad_alloc&) {
+    throw Violation(Close::too_big, "a message is too large for the server's memory");
+  }
   missing_ = head.length;
   mask_ = head.mask;
   is_last_ = head.is_last;

@@ -51,14 +51,16 @@ bool is_same_origin(std::string_view a, std::string_view b) noexcept {
 }
 
 bool is_allowed(std::string_view origin, const Request& request, const Options& options) {
-  // Either scheme, because a proxy in front may be the one that speaks TLS.
   const auto is_own = [&](const char* scheme) {
     return is_same_origin(origin, scheme + std::string(request.host()));
   };
   const auto is_listed = [&](const std::string& other) {
     return other == "*" || is_same_origin(origin, other);
   };
-  return is_own("http://") || is_own("https://") || std::ranges::any_of(options.origins, is_listed);
+  // A proxy in front may be the one that speaks TLS. But a page that came in the clear may have been forged
+  // on its way, and must not use the cookies that TLS protects.
+  return is_own("https://") || (!request.is_secure() && is_own("http://")) ||
+         std::ranges::any_of(options.origins, is_listed);
 }
 
 std::string_view choose_subprotocol(const Request& request, const Options& options) {

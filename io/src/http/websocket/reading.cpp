@@ -1,4 +1,6 @@
 // How a session turns bytes into calls of its handlers.
+#include <algorithm>
+
 #include <weft/cancel.hpp>
 #include <weft/errors.hpp>
 
@@ -40,7 +42,7 @@ void Session::on_input() noexcept {
 /// One poll may bring a megabyte in pieces. Each is unmasked while it is in the cache, and the input stays
 /// small.
 void Session::read_ahead() noexcept {
-  if (reading_ != Reading::frames || channel().is_congested()) return;
+  if (reading_ != Reading::frames) return;
   try {
     reader_.read_ahead(wire_.input());
   } catch (...) {
@@ -84,7 +86,9 @@ bool Session::handle_next() {
     handlers_->on_open(socket_);
     return true;
   }
-  if (reading_ != Reading::frames || channel().is_congested()) return false;
+  if (wire_.shard().draining() && channel().is_open()) [[unlikely]]
+    say_goodbye();
+  if (reading_ != Reading::frames || !admit_frame()) return false;
   if (std::optional<Frame> frame = reader_.read(wire_.input())) {
     handle(std::move(*frame));
     return true;
@@ -93,6 +97,18 @@ bool Session::handle_next() {
     reading_ = Reading::ended;
     begin_closing(Close::lost, "the connection has ended");
   }
+  return false;
+}
+
+/// Whether the client may be given another answer. It begins and ends pauses.
+bool Session::admit_frame() noexcept {
+  if (is_paused()) return false;
+  const std::size_t queued = channel().queued();
+  const bool was_paused = std::exchange(pause_end_, 0) != 0;
+  excused_ = was_paused && channel().is_congested() ? queued : std::min(excused_, queued);
+  if (!channel().is_congested(excused_)) [[likely]]
+    return true;
+  pause_end_ = wire_.output().consumed() + queued;
   return false;
 }
 
@@ -119,8 +135,7 @@ void Session::suspending() noexcept {
 /// While a handler waits, those that no message is ahead of.
 void Session::answer_pings() noexcept {
   try {
-    while (reading_ == Reading::frames && reader_.is_at_ping_or_pong(wire_.input()) &&
-           !channel().is_congested()) {
+    while (reading_ == Reading::frames && reader_.is_at_ping_or_pong(wire_.input()) && admit_frame()) {
       std::optional<Frame> frame = reader_.read(wire_.input());
       if (!frame) break;
       handle(std::move(*frame));
@@ -139,19 +154,23 @@ void Session::fail() noexcept {
   } catch (const Violation& violation) {
     reading_ = Reading::failed;
     begin_closing(violation.code, violation.what());
+  } catch (const Cancelled&) {
+    if (!aborted_) report_failure();
   } catch (...) {
-    if (strand_ != nullptr && strand_->cancelled()) return;
-    report_error("websocket from " + wire_.peer().text(), std::current_exception());
-    channel().dismiss();
-    begin_closing(Close::internal_error, "");
+    report_failure();
   }
+}
+
+void Session::report_failure() noexcept {
+  report_error("websocket from " + wire_.peer().text(), std::current_exception());
+  channel().dismiss();
+  begin_closing(Close::internal_error, "");
 }
 
 /// Nothing can be handled now.
 void Session::rest() noexcept {
   if (reading_ != Reading::frames) wire_.input().clear();
   wire_.receive_up_to(http::Wire::high_water);
-  if (wire_.shard().draining()) say_goodbye();
   if (!channel().is_open()) settle();
 }
 

@@ -25,8 +25,9 @@ void Session::deliver() noexcept {
 
 void Session::on_output() noexcept {
   settle();
+  if (strand_ != nullptr) answer_pings();
   const bool may_read = has_input() || wire_.input_ended();
-  if ((may_read && !channel().is_congested()) || released_) wake();
+  if ((may_read && !is_paused()) || released_) wake();
 }
 
 /// Draws the consequences of what the wire has done. A handler may be waiting meanwhile.
@@ -82,7 +83,10 @@ void Session::heard() noexcept {
 }
 
 void Session::check_time() noexcept {
-  if (awaited_ == Awaited::close) return wire_.close();
+  if (awaited_ == Awaited::close) {
+    // A shutdown handles the messages that are ahead of the client's close frame, and its grace is the limit.
+    return working_ && wire_.shard().draining() ? await(Awaited::close) : wire_.close();
+  }
   if (!channel().is_open()) return;
   // The ping may be stuck behind our output, or the answer behind input that a handler has yet to take.
   if (channel().is_congested()) return await(Awaited::ping_time);

@@ -2,7 +2,11 @@
 //
 // Input queues the session on its loop, where it takes frames one at a time and calls the handlers as plain
 // functions. A handler that waits keeps the stack that it is on. The input then fills up, and the client's
-// window closes. So it does while the channel is congested: a client that does not read stops itself.
+// window closes.
+//
+// So it does when the channel is congested: a client that does not read stops itself. That pause lasts until
+// the client has taken what was queued when it began, and no longer, or a producer that keeps the queue
+// filled would keep the client from ever being heard.
 //
 // However it ends, the order is the same: the channel leaves `open`, the wire closes, the messages that had
 // arrived are handled, the handlers' tasks are cancelled, and the close handler runs.
@@ -57,15 +61,21 @@ class Session final : public http::Protocol, public http::HandlerOwner, ext::Run
 
   bool has_input() const noexcept { return !wire_.input().empty() || reader_.has_message(); }
 
+  bool is_paused() const noexcept {
+    return wire_.output().consumed() < pause_end_ && channel().is_congested();
+  }
+
   // reading.cpp: from bytes to handlers.
   void read_ahead() noexcept;
   void wake() noexcept;
   void work() noexcept;
   bool handle_frames() noexcept;
   bool handle_next();
+  bool admit_frame() noexcept;
   void handle(Frame frame);
   void answer_pings() noexcept;
   void fail() noexcept;
+  void report_failure() noexcept;
   void rest() noexcept;
   void end() noexcept;
 
@@ -105,6 +115,8 @@ class Session final : public http::Protocol, public http::HandlerOwner, ext::Run
   const Delay ping_interval_;
   const Delay answer_timeout_;
   ext::Strand* strand_ = nullptr;  ///< While handlers run.
+  std::uint64_t pause_end_ = 0;    ///< A position in the output, or zero.
+  std::size_t excused_ = 0;        ///< What was queued when the last pause ended, or less if that has shrunk.
 };
 
 }  // namespace weft::ws
