@@ -1,39 +1,11 @@
-// The actor workloads. Each value is one message, and a mailbox holds one unless it says otherwise.
+// The basic actor workloads. Each value is one message.
 #include <vector>
 
-#include <weft/weft.hpp>
-
-#include "workloads.hpp"
+#include "parts.hpp"
 
 namespace {
 
-using weft::ActorOptions;
-using weft::ActorRef;
-using weft::spawn_actor;
-
-const ActorOptions holds_one{.capacity = 1};
 const ActorOptions holds_ten{.capacity = 10};
-
-/// Adds up `left` values, and settles a promise with their sum.
-struct Sum {
-  Value left;
-  weft::Promise<Value> done;
-  Value sum = 0;
-
-  void handle(Value value) {
-    sum += value;
-    if (--left == 0) done.set_value(sum);
-  }
-};
-
-/// Calls `start` with a `Sum` of `count` values, and waits for it.
-template <class F>
-Value sum_of(Value count, F start) {
-  weft::Promise<Value> done;
-  const auto sum = done.future();
-  start(spawn_actor<Sum>(count, std::move(done)));
-  return sum.get();
-}
 
 struct Ping;
 
@@ -73,9 +45,10 @@ struct RingNode {
   void handle(Value token) const { token > 0 ? next.send(token - 1) : result.send(index); }
 };
 
+template <std::size_t Size>
 Value ring(Value n) {
   return sum_of(1, [n](const ActorRef<Sum>& result) {
-    std::vector<ActorRef<RingNode>> nodes(503);
+    std::vector<ActorRef<RingNode>> nodes(Size);
     for (std::size_t i = 0; i < nodes.size(); ++i)
       nodes[i] = spawn_actor<RingNode>(holds_one, Value(i), result);
     for (std::size_t i = 0; i < nodes.size(); ++i) nodes[i].send(nodes[(i + 1) % nodes.size()]);
@@ -93,8 +66,9 @@ struct Source {
   }
 };
 
+template <std::size_t Capacity>
 Value fanin(Value n) {
-  return sum_of(100 * n, [n](const ActorRef<Sum>& sum) {
+  return sum_of(100 * n, {.capacity = Capacity}, [n](const ActorRef<Sum>& sum) {
     for (int i = 0; i < 100; ++i) spawn_actor<Source<ActorRef<Sum>>>(holds_one, sum, n);
   });
 }
@@ -104,9 +78,11 @@ struct Stage {
   void handle(Value value) const { next.send(value + 1); }
 };
 
+template <std::size_t Capacity>
 Value pipeline(Value n) {
-  return sum_of(n, [n](weft::Recipient<Value> next) {
-    for (int i = 0; i < 4; ++i) next = spawn_actor<Stage>(next);
+  const ActorOptions options{.capacity = Capacity};
+  return sum_of(n, options, [&](weft::Recipient<Value> next) {
+    for (int i = 0; i < 4; ++i) next = spawn_actor<Stage>(options, next);
     spawn_actor<Source<weft::Recipient<Value>>>(holds_one, next, n);
   });
 }
@@ -134,10 +110,6 @@ Value skynet(Value n) {
   return sum_of(1,
                 [n](const ActorRef<Sum>& result) { spawn_actor<SkyNode>(holds_ten, result, Value{0}, n); });
 }
-
-struct Successor {
-  static Value handle(Value value) { return value + 1; }
-};
 
 Value ask(Value n) {
   const auto actor = spawn_actor<Successor>(holds_one);
@@ -214,9 +186,12 @@ Value idle(Value n) {
 Workloads actor_workloads() {
   return {{"pingpong", {[](Value n) { return play(1, n); }}},
           {"pairs", {[](Value n) { return play(1000, n); }}},
-          {"ring", {ring}},
-          {"fanin", {fanin}},
-          {"pipeline", {pipeline}},
+          {"ring", {ring<503>}},
+          {"million", {ring<1'000'000>}},
+          {"fanin", {fanin<1024>}},
+          {"fanin1", {fanin<1>}},
+          {"pipeline", {pipeline<1024>}},
+          {"pipeline1", {pipeline<1>}},
           {"skynet", {skynet}},
           {"ask", {ask}},
           {"askers", {askers}},

@@ -23,7 +23,7 @@ void note_memory() {
 
 int main(int argc, char** argv) {
   Workloads workloads = actor_workloads();
-  workloads.merge(task_workloads());
+  for (const auto more : {savina_workloads, strain_workloads, task_workloads}) workloads.merge(more());
   if (argc != 4 || !workloads.contains(argv[1])) {
     std::cerr << "usage: bench-workloads WORKLOAD THREADS N\nworkloads:";
     for (const auto& [name, workload] : workloads) std::cerr << ' ' << name;

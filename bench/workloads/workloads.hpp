@@ -1,3 +1,4 @@
+// The workloads are defined in README.md.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +17,8 @@ struct Workload {
 using Workloads = std::map<std::string, Workload>;
 
 Workloads actor_workloads();
+Workloads savina_workloads();
+Workloads strain_workloads();
 Workloads task_workloads();
 
 /// Reads the peak of resident memory now, in place of at the end.
