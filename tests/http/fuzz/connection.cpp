@@ -3,32 +3,18 @@
 // An input is what a client sends, after one byte that says how to cut it. It is sent once whole and once in
 // pieces. Beside the sanitizers' findings, these are faults: a hang, a report, a response that Beast's parser
 // refuses, and answers that depend on the cuts.
-#include <sys/socket.h>
-
-#include <array>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <cstdlib>
-#include <iostream>
 #include <string>
 
-#include <weft/http.hpp>
-#include <weft/weft.hpp>
-
-#include "http/server/shard.hpp"
+#include "rig.hpp"
 
 namespace {
 
-using namespace std::chrono_literals;
 using namespace weft;
+using namespace weft::fuzz;
 namespace beast = boost::beast::http;
 using http::Request;
-
-void require(bool holds, std::string_view fault, std::string_view evidence) {
-  if (holds) return;
-  std::cerr << fault << ":\n" << evidence << '\n';
-  std::abort();
-}
 
 http::Router make_routes() {
   const auto collect = [](Request& r) {
@@ -54,37 +40,6 @@ http::Router make_routes() {
   return routes;
 }
 
-void pass_turn() {
-  const Promise<> turn;
-  set_immediate([&] { turn.set_value(); });
-  turn.future().get();
-}
-
-/// All that the server answers to `text`, which is sent in pieces of `step` bytes.
-std::string converse(http::Shard& shard, std::string_view text, std::size_t step) {
-  std::array<int, 2> ends{};
-  require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0, "no socket", "");
-  const io::Fd client(ends[0]);
-  shard.adopt(io::Fd(ends[1]), Address("127.0.0.1", 1));
-  std::string answers;
-  const auto receive = [&] {
-    pass_turn();
-    std::array<char, 4096> room{};
-    ssize_t count = 0;
-    while ((count = recv(client.get(), room.data(), room.size(), 0)) > 0) answers.append(room.data(), count);
-    return count < 0 && errno == EAGAIN;
-  };
-  for (std::size_t at = 0; at < text.size(); at += step) {
-    const std::string_view piece = text.substr(at, step);
-    send(client.get(), piece.data(), piece.size(), MSG_NOSIGNAL);
-    if (!receive()) return answers;
-  }
-  shutdown(client.get(), SHUT_WR);
-  while (receive()) {
-  }
-  return answers;
-}
-
 /// The statuses, and the bodies of successes. The reason for a refusal, and so its status, may depend on
 /// which fault arrived first.
 std::string summary(const std::string& answers) {
@@ -108,31 +63,21 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   if (size < 2) return -1;
   const std::string_view text(data + 1, size - 1);
   const std::size_t step = 1 + static_cast<unsigned char>(data[0]) % 64;
-  set_error_handler([](std::string_view source, const std::exception_ptr& error) {
-    require(false, source, describe(error));
-  });
   static const http::Router routes = make_routes();
-  static Runtime runtime({.loops = 1, .poller = PollerKind::epoll});
-  runtime.block_on([&] {
-    http::Site site({.max_header_size = 256, .max_body_size = 128}, routes);
-    http::Shard shard;
-    const Task<> serving = spawn([&] { shard.run(site); });
-    yield();
-    with_timeout(5s, [&] {
-      const std::string whole = converse(shard, text, text.size());
-      const std::string cut = converse(shard, text, step);
-      // Responses to HEAD and in HTTP/2 are not for this parser, and an escape can spell "racy".
-      for (const char* word : {"HEAD", "PRI", "racy", "%"}) {
-        if (text.find(word) != std::string_view::npos) return;
-      }
-      const std::string first = summary(whole);
-      const std::string second = summary(cut);
-      // A refusal ends the connection if the client is waiting to be asked for the body.
-      const bool ends_early =
-          second.ends_with("refused") && first.starts_with(second) &&
-          (cut.find(" 404 ") != std::string::npos || cut.find(" 405 ") != std::string::npos);
-      require(first == second || ends_early, "the answers depend on the cuts", whole + "\n-- and --\n" + cut);
-    });
+  with_shard({.max_header_size = 256, .max_body_size = 128}, routes, [&](http::Shard& shard) {
+    const std::string whole = converse(shard, text, text.size());
+    const std::string cut = converse(shard, text, step);
+    // Responses to HEAD and in HTTP/2 are not for this parser, and an escape can spell "racy".
+    for (const char* word : {"HEAD", "PRI", "racy", "%"}) {
+      if (text.find(word) != std::string_view::npos) return;
+    }
+    const std::string first = summary(whole);
+    const std::string second = summary(cut);
+    // A refusal ends the connection if the client is waiting to be asked for the body.
+    const bool ends_early =
+        second.ends_with("refused") && first.starts_with(second) &&
+        (cut.find(" 404 ") != std::string::npos || cut.find(" 405 ") != std::string::npos);
+    require(first == second || ends_early, "the answers depend on the cuts", whole + "\n-- and --\n" + cut);
   });
   return 0;
 }
