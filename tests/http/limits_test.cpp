@@ -92,6 +92,8 @@ TEST(Limits, RequestsPastTheLimitInFlightGet503) {
     const Reply refusal = late.ask(request("GET /hello"));
     EXPECT_EQ(refusal.status, 503);
     EXPECT_EQ(refusal.header("Retry-After"), "1");
+    // A 413 would tell the client of a route that streams never to try again.
+    EXPECT_EQ(Client(server).ask(request("POST /collect", "Content-Length: 99999999\r\n")).status, 503);
     EXPECT_EQ(uploading.ask("x").status, 200);
     EXPECT_EQ(late.ask(request("GET /hello")).status, 200);
     release.set();
@@ -170,6 +172,15 @@ TEST(Memory, AClientThatDoesNotReadStopsItself) {
     EXPECT_LT(served, 64);
     server.shutdown(0s);
     EXPECT_THROW(client.stream.close(), std::system_error);
+  });
+}
+
+TEST(Memory, AnAnnouncedLengthTakesNone) {
+  with_server({.max_body_size = SIZE_MAX}, usual_routes(), [](const Server& server) {
+    Client client(server);
+    client.send(request("POST /echo", "Content-Length: " + std::to_string(1ULL << 60) + "\r\n") + "little");
+    client.stream.shutdown();
+    EXPECT_EQ(client.receive().body, "the request is cut short\n");
   });
 }
 

@@ -215,6 +215,21 @@ TEST(ResponseStream, RunsInsideItsRequestAndInTheContextWhereItWasMade) {
   with_handler(handler, [](Client& client) { EXPECT_EQ(client.ask(get).body, "ada and a task!"); });
 }
 
+TEST(ResponseStream, WhatItsDestructorsStartEndsWithTheRequest) {
+  Event ended;
+  const auto release = [&](void* /*nothing*/) {
+    spawn([note = std::shared_ptr<void>(nullptr, [&](void*) { ended.set(); })] { wait_for_ever(); }).detach();
+  };
+  const auto handler = [&](Request&) {
+    return letters().map([lease = std::shared_ptr<void>(nullptr, release)](Bytes piece) { return piece; });
+  };
+  with_handler(handler, [&](Client& client) {
+    EXPECT_EQ(client.ask(get).body, "abcd");
+    expect_open(client);
+    EXPECT_TRUE(ended.is_set());
+  });
+}
+
 TEST(ResponseStream, GetsTheGraceOfAShutdownAndIsThenBrokenOff) {
   const Channel<Bytes> pieces(1);
   with_handler([&](Request&) { return flow::from(pieces); },
@@ -375,6 +390,22 @@ TEST(Events, SendTheirHeadAtOnceAndKeepAlive) {
                  while ((chunk = client.receive_chunk()) == ":\n\n") {
                  }
                  EXPECT_EQ(chunk, "data: late\n\n");
+               });
+}
+
+TEST(Events, AreNeverQuietForLongerThanTheirKeepAlive) {
+  const Channel<std::string> news(1);
+  with_handler([&](Request&) { return http::events(flow::from(news), {.keep_alive = 100ms}); },
+               [&](Client& client) {
+                 news.send("first");
+                 client.send(get).receive(false);
+                 EXPECT_EQ(client.receive_chunk(), "data: first\n\n");
+                 // The server shares this loop, so its timer comes first however late both are.
+                 sleep_for(110ms);
+                 pass_turn();
+                 pass_turn();
+                 news.send("second");
+                 EXPECT_EQ(client.receive_chunk(), ":\n\n");
                });
 }
 

@@ -125,6 +125,50 @@ TEST_F(Http2, ABadRequestEndsOnlyItsOwnStream) {
   });
 }
 
+TEST_F(Http2, AHeadThatExpandsFarPastItsLimitIsNotReadToItsEnd) {
+  talk({}, [](Peer& peer) {
+    const Fields repeated(200, {"x", std::string(2 * kib, 'x')});
+    EXPECT_EQ(peer.finish(peer.get("/hello", repeated)).reset, NGHTTP2_ENHANCE_YOUR_CALM);
+    EXPECT_EQ(peer.finish(peer.get("/hello")).body, "hello");
+  });
+}
+
+TEST_F(Http2, AnAnnouncedLengthTakesNoMemory) {
+  talk({.max_body_size = SIZE_MAX}, [](Peer& peer) {
+    const int id = peer.begin_post("/echo", {{"content-length", std::to_string(1ULL << 60)}});
+    peer.data(id, "little", false);
+    EXPECT_EQ(peer.finish(peer.get("/hello")).body, "hello");
+  });
+}
+
+TEST_F(Http2, LongResponsesHoldUpNoLaterOne) {
+  const Bytes large(std::string(8 * mib, 'x'));
+  routes.get("/whole", [&](Request&) { return large; });
+  routes.get("/pieces", [&](Request&) { return flow::of(large); });
+  for (const char* path : {"/whole", "/pieces"}) {
+    talk({}, [&](Peer& peer) {
+      const std::string first = peer.head("GET", path);
+      peer.send(first + peer.head("GET", "/hello"));
+      EXPECT_EQ(peer.finish(3).body, "hello");
+      EXPECT_LT(peer.heard[1].body.size(), mib) << path;
+      EXPECT_EQ(peer.finish(1).body.size(), large.size());
+    });
+  }
+}
+
+TEST_F(Http2, ALargeResponseIsInFlightUntilItHasBeenSent) {
+  routes.get("/large", [](Request&) { return std::string(mib, 'x'); });
+  serve({.max_requests_in_flight = 1}, [](const http::Server& server) {
+    Peer peer(server, greeting(100));
+    const int id = peer.get("/large");
+    peer.sync();
+    EXPECT_EQ(peer.finish(peer.get("/large")).status(), 503);
+    peer.send(frame(NGHTTP2_WINDOW_UPDATE, 0, id, big_endian(mib)));
+    EXPECT_EQ(peer.finish(id).body.size(), mib);
+    EXPECT_EQ(peer.finish(peer.get("/hello")).status(), 200);
+  });
+}
+
 TEST_F(Http2, ABodyThatContradictsItsLengthNeverReachesTheHandler) {
   routes.post("/never", [](Request&) { ADD_FAILURE(); });
   talk({}, [](Peer& peer) {

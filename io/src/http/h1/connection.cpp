@@ -137,10 +137,10 @@ void Connection::on_input() noexcept {
 
 void Connection::on_output() noexcept {
   if (phase_ == Phase::left) return protocol_->on_output();
-  if (exchange_ != nullptr) exchange_->notice();
-  if (output_error() != 0) {
-    close();
-  } else if (!input().empty()) {
+  if (output_error() != 0) close();
+  if (exchange_ != nullptr) return exchange_->notice();
+  if (closing()) return;
+  if (!input().empty() || input_ended()) {
     wake();
   } else if (!working_) {
     rest();

@@ -5,14 +5,14 @@
 namespace weft::http::h1 {
 
 void Connection::Exchange::notice() noexcept {
-  if (connection_.input_error() != 0 || connection_.output_error() != 0 || connection_.closing()) {
+  if (connection_.input_error() != 0 || connection_.closing()) {
     call_.client_lost();
   } else if (connection_.input_ended()) {
     call_.client_left();
   }
   if (connection_.shard().draining()) call_.drain();
   if (has_room()) call_.resume();
-  if (inflow_ && (!connection_.input().empty() || connection_.input_ended())) inflow_->notify();
+  if (inflow_ && (!connection_.input().empty() || is_cut_off())) inflow_->notify();
 }
 
 void Connection::Exchange::send_whole(const Response& response) {
@@ -59,7 +59,7 @@ std::optional<Bytes> Connection::Exchange::take() {
   Bytes piece = take_arrived();
   if (!piece.empty()) return piece;
   if (!in_body_) return std::nullopt;
-  if (connection_.input_ended() || connection_.closing()) throw Error(400, "the request is cut short");
+  if (is_cut_off()) throw Error(400, "the request is cut short");
   return piece;
 }
 

@@ -53,6 +53,7 @@ class Connection::Exchange final : Responder, Inflow::Source {
   std::optional<Bytes> take() override;
   Bytes take_arrived();
   bool skip_body() noexcept;
+  bool is_cut_off() const noexcept { return connection_.input_ended() || connection_.closing(); }
 
   Connection& connection_;
   Message& request_;

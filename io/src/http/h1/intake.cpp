@@ -88,9 +88,6 @@ bool Connection::begin_request(Message& request) {
     exchange.run();
   } else {
     invite_body(request);
-    // With room for the start of the next request, which would otherwise make the whole body move.
-    if (!request.chunked)
-      input().reserve(request.length - input().size() + std::min(request.length, high_water));
     upload_ = std::make_unique<Upload>(std::move(request), endpoint, site);
   }
   return true;
@@ -98,6 +95,8 @@ bool Connection::begin_request(Message& request) {
 
 bool Connection::continue_upload() {
   Message& request = upload_->request;
+  // With room for the start of the next request, which would otherwise make the whole body move.
+  expect_rest(input(), request.length, std::min(request.length, high_water));
   if (request.chunked ? !upload_->chunks->read(input()) : input().size() < request.length) return false;
   request.set_body(request.chunked ? upload_->chunks->take_body() : input().take_large(request.length));
   awaited_ = Awaited::nothing;

@@ -39,7 +39,6 @@ void Exchange::route(bool is_last) {
   }
   phase_ = Phase::body;
   ticket_ = Ticket(site);
-  received_.reserve(head_.length().value_or(0));
   invite_body();
 }
 
@@ -58,7 +57,9 @@ void Exchange::on_data(std::string_view data) {
   if (phase_ != Phase::body) return;
   last_moved_ = session_.present();
   const std::size_t limit = session_.site().options.max_body_size;
-  data.size() <= limit - received_.size() ? received_.append(data) : refuse(body_too_large(limit));
+  if (data.size() > limit - received_.size()) return refuse(body_too_large(limit));
+  received_.append(data);
+  expect_rest(received_, head_.length().value_or(0));
 }
 
 void Exchange::on_body_end() {
@@ -113,6 +114,8 @@ void Exchange::work() noexcept {
   if (inflow_) std::exchange(inflow_, {})->detach();
   session_.wake();
   if (closed_) return session_.forget(*this);
+  // The connection goes on taking requests, so nothing else would bound what a client leaves unread.
+  if (!has_room()) ticket_ = Ticket(session_.site());
   // A client may not look at the response until it has sent what nobody will read.
   if (!request_ended_) nghttp2_session_consume_stream(session_.library(), stream_, received_.size());
   received_.clear();

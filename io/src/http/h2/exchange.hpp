@@ -69,6 +69,7 @@ class Exchange final : public ext::Pooled,
   bool has_room() noexcept override { return unsent_.size() < Wire::high_water; }
 
   void submit(const Response& response, bool with_body);
+  void take_turns();
   void offer_data();
   ssize_t measure_data(std::size_t most, std::uint32_t& flags) noexcept;
   void reset(nghttp2_error_code reason);
@@ -84,7 +85,7 @@ class Exchange final : public ext::Pooled,
   HeadBuilder head_;
   Incoming request_;
   const Endpoint* endpoint_ = nullptr;
-  Ticket ticket_;
+  Ticket ticket_;  ///< While a body arrives whole, and while a large one leaves.
   Call* call_ = nullptr;
   ext::Ref<Inflow> inflow_;
   io::Buffer received_;  ///< All of the request's body, or what its flow has not taken.

@@ -18,6 +18,10 @@ constexpr std::int32_t connection_window = 16 << 20;
 /// While this many frames wait to be sent, the client is not reading, and is not read.
 constexpr std::size_t backlog_limit = 512;
 
+/// How far past its limit a head is read, so that it can be answered. Each byte on the wire can stand for a
+/// field of 4 KiB, and nghttp2 would check them all.
+constexpr std::size_t head_excess = std::size_t{256} * 1024;
+
 std::string_view text_of(const std::uint8_t* data, std::size_t size) noexcept {
   return {reinterpret_cast<const char*>(data), size};
 }
@@ -56,6 +60,7 @@ struct Session::Callbacks {
   }
 
   static int begin_head(nghttp2_session* library, const nghttp2_frame* frame, void* user) noexcept {
+    static_cast<Session*>(user)->head_size_ = 0;
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;  // Trailers are dropped.
     return guarded(user, [&](Session& session) {
       const std::int32_t stream = frame->hd.stream_id;
@@ -70,11 +75,18 @@ struct Session::Callbacks {
     });
   }
 
-  static int field(nghttp2_session* /*library*/, const nghttp2_frame* frame, const std::uint8_t* name,
+  static int field(nghttp2_session* library, const nghttp2_frame* frame, const std::uint8_t* name,
                    std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
                    std::uint8_t /*flags*/, void* user) noexcept {
+    Session& self = *static_cast<Session*>(user);
+    self.head_size_ += name_size + value_size;
+    if (self.head_size_ > head_excess &&
+        self.head_size_ - head_excess > self.site().options.max_header_size) {
+      nghttp2_submit_rst_stream(library, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_ENHANCE_YOUR_CALM);
+      return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // It skips the other fields.
+    }
+    if (self.opening_ == nullptr || self.opening_->stream() != frame->hd.stream_id) return 0;
     return guarded(user, [&](Session& session) {
-      if (session.opening_ == nullptr || session.opening_->stream() != frame->hd.stream_id) return;
       session.opening_->on_field({text_of(name, name_size), text_of(value, value_size)});
     });
   }

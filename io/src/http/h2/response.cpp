@@ -11,13 +11,24 @@ void Exchange::send_whole(const Response& response) {
   if (response.status() == 101) return reset(NGHTTP2_HTTP_1_1_REQUIRED);
   if (has_body(response.status()) && request_.method() != "HEAD") unsent_.share(response.body());
   outcome_ = Outcome::complete;
+  if (!has_room()) take_turns();
   submit(response, !unsent_.empty());
 }
 
 void Exchange::send_head(const Response& response) {
   // Until it is told to go on, the client might never send what the flow may be about to read.
   invite_body();
-  if (!closed_) submit(response, true);
+  if (closed_) return;
+  take_turns();
+  submit(response, true);
+}
+
+/// nghttp2 would send a long body to its end, if it has one, before any of a later response. Only a client
+/// that states its priorities has asked for that.
+void Exchange::take_turns() {
+  if (request_.header("priority")) return;
+  const nghttp2_extpri incremental{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
+  check(nghttp2_session_change_extpri_stream_priority(session_.library(), stream_, &incremental, 0));
 }
 
 void Exchange::submit(const Response& response, bool with_body) {

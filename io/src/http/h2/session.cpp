@@ -63,6 +63,7 @@ void Session::work() noexcept {
   present_ = now();
   try {
     receive();
+    if (wire_.closing()) return;  // After a fatal error, nghttp2 may only be deleted.
     if (std::exchange(expired_, false)) check_time();
     send();
   } catch (...) {

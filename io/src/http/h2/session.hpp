@@ -90,6 +90,7 @@ class Session final : public Protocol, ext::Runnable, ext::Alarm {
   ext::List<Exchange, Exchange> exchanges_;  ///< Owned. One outlasts its stream if its handler does.
   std::size_t count_ = 0;                    ///< Of `exchanges_`.
   Exchange* opening_ = nullptr;              ///< The one whose head is arriving.
+  std::size_t head_size_ = 0;                ///< Of the latest head or trailers so far, uncompressed.
   TimePoint present_ = now();
   TimePoint last_sent_;
   TimePoint idle_since_ = present_;

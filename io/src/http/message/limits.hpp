@@ -1,10 +1,12 @@
-// The refusals that every version of HTTP words alike.
+// How every version of HTTP treats a request's size, and words its refusals.
 #pragma once
 
 #include <cstddef>
 #include <string>
 
 #include <weft/http/response.hpp>
+
+#include "bytes/buffer.hpp"
 
 namespace weft::http {
 
@@ -15,5 +17,14 @@ inline std::string longer_than(std::size_t limit) {
 inline Error head_too_large(std::size_t limit) { return {431, "the headers are" + longer_than(limit)}; }
 inline Error body_too_large(std::size_t limit) { return {413, "the body is" + longer_than(limit)}; }
 inline Error unknown_expectation() { return {417, "only 100-continue can be expected"}; }
+
+/// Makes room for the rest of a body and `spare` bytes, so that it does not move again. Announcing a length
+/// costs a client nothing, so that waits until a fair share has arrived.
+inline void expect_rest(io::Buffer& arrived, std::size_t length, std::size_t spare = 0) {
+  constexpr std::size_t most_for_each_byte = 64;
+  if (arrived.size() < length && arrived.size() > length / most_for_each_byte) {
+    arrived.reserve(length - arrived.size() + spare);
+  }
+}
 
 }  // namespace weft::http

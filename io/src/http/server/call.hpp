@@ -27,6 +27,9 @@ class Call final : public HandlerOwner {
   Call(Site& site, const Endpoint& endpoint, Ticket ticket) noexcept
       : site_(site), endpoint_(endpoint), ticket_(std::move(ticket)) {}
 
+  /// Waits for what was started by the destructors of the response and of all that its flow held.
+  ~Call() { close(); }
+
   /// Waits for the handler and its flow, and ends what they have started. Their exceptions become responses,
   /// so it throws only what `responder` does.
   void run(Request& request, Responder& responder);

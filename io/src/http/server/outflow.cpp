@@ -82,6 +82,7 @@ class Call::Outflow : ext::Alarm {
   void write(const Bytes& piece) {
     if (piece.empty()) return;
     silent_ = false;
+    if (takes_comments_) comment_due_ = streamed_.keep_alive->from_now();
     size_ += piece.size();
     if (streamed_.length && size_ >= *streamed_.length) {
       if (size_ > *streamed_.length) throw wrong_length("longer");
@@ -118,6 +119,7 @@ class Call::Outflow : ext::Alarm {
     }
     const std::chrono::nanoseconds usual = streamed_.keep_alive->length();
     watch(period_ < usual / 2 ? 2 * period_ : usual);
+    if (!silent && comment_due_ < deadline()) arm(std::exchange(comment_due_, never));
   }
 
   std::length_error wrong_length(const std::string& how) const {
@@ -133,6 +135,7 @@ class Call::Outflow : ext::Alarm {
   bool begun_ = false;
   bool silent_ = false;  ///< The flow has done nothing since `watch`.
   std::chrono::nanoseconds period_{};
+  TimePoint comment_due_ = never;  ///< If nothing follows the latest piece.
   std::uint64_t size_ = 0;
   Bytes last_;                 ///< It would make the body look complete, so it waits for the flow's end.
   Waiter* blocked_ = nullptr;  ///< The flow, while it waits for room.

@@ -24,7 +24,9 @@ struct Site {
   /// Where a request goes once its head has arrived. `length` is what it has promised of a body. Throws
   /// `Error`.
   const Endpoint& admit(Incoming& request, std::uint64_t length) const {
-    const Endpoint& endpoint = is_full() ? routes.overloaded() : routes.find(request);
+    if (is_full()) [[unlikely]]
+      return routes.overloaded();  // Whatever the length, which the route may well allow.
+    const Endpoint& endpoint = routes.find(request);
     if (endpoint.route.options.stream_body) {
       request.require_streaming();
     } else if (length > options.max_body_size) {
