@@ -2,7 +2,11 @@
 
 #include <sys/socket.h>
 
+#include <chrono>
 #include <string>
+
+#include <weft/errors.hpp>
+#include <weft/ext/alarm.hpp>
 
 #include "poll/reactor.hpp"
 
@@ -13,6 +17,10 @@ namespace {
 bool is_clients_error(int error) noexcept {
   return error == ECONNABORTED || error == EPROTO || error == ENETDOWN || error == ENETUNREACH ||
          error == EHOSTDOWN || error == EHOSTUNREACH;
+}
+
+bool is_shortage(int error) noexcept {
+  return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
 }
 
 }  // namespace
@@ -45,11 +53,31 @@ Fd Listening::accept_from(ReturnedAddress& peer) {
     if (const int error = errno; error == EAGAIN) {
       await(Operation::readable);
       sleep(callers_);
+    } else if (is_shortage(error)) {
+      sit_out(error);
     } else if (!is_clients_error(error)) {
       throw os_error(error, "accept on " + name());
     }
   }
   throw os_error(EBADF, "accept on " + name());
+}
+
+// No event says that a descriptor has become free. Clients wait in the kernel's queue meanwhile.
+void Listening::sit_out(int shortage) {
+  using namespace std::chrono_literals;
+  if (now() >= quiet_until_) {
+    quiet_until_ = now() + 10s;
+    report_error("listener", std::make_exception_ptr(os_error(shortage, "accept on " + name())));
+  }
+  struct Pause : ext::Alarm {
+    explicit Pause(Sleepers& its_callers) noexcept
+        : Alarm([](Alarm& self) noexcept { wake_all(static_cast<Pause&>(self).callers); }),
+          callers(its_callers) {}
+    Sleepers& callers;
+  } pause(callers_);
+  pause.set_referenced(false);  // The handle decides that.
+  pause.arm(now() + 20ms);
+  sleep(callers_);
 }
 
 void Listening::close() {

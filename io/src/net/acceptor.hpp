@@ -4,6 +4,7 @@
 
 #include <weft/io/address.hpp>
 #include <weft/io/tcp.hpp>
+#include <weft/time.hpp>
 
 #include "net/resident.hpp"
 #include "net/sockets.hpp"
@@ -18,6 +19,7 @@ class Listening : public Resident, Descriptor {
  protected:
   explicit Listening(Fd fd) : Descriptor(std::move(fd)) {}
 
+  /// While descriptors or memory are short, it tells the error handler and keeps trying.
   Fd accept_from(ReturnedAddress& peer);
   void on_dropped() noexcept override;
 
@@ -29,7 +31,10 @@ class Listening : public Resident, Descriptor {
   void on_ready(Operation /*readiness*/) noexcept override { wake_all(callers_); }
   void on_closed() noexcept override;
 
+  void sit_out(int shortage);
+
   Sleepers callers_;
+  TimePoint quiet_until_;  ///< No shortage is reported before this.
 };
 
 /// What `tcp::Listener` does.

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include <weft/io/byte_stream.hpp>
+#include <weft/offload.hpp>
 
 #include "bytes/lines.hpp"
 
@@ -20,13 +21,41 @@ void Conduit::refuse(const char* what, std::size_t limit) const {
   throw TooLong("read from " + name() + ": " + what + " is longer than " + std::to_string(limit) + " bytes");
 }
 
+bool Conduit::collect(std::size_t count) {
+  constexpr std::size_t large = std::size_t{2} << 20;
+  // `fill` brings less than this beyond what it is asked for, so the buffer need not grow by itself.
+  constexpr std::size_t margin = std::size_t{1} << 20;
+  while (count > large) {
+    const std::size_t reach = std::max(unread().size() + unread().room(), large + margin) - margin;
+    if (count <= reach) break;
+    if (!fill(reach)) return false;
+    // Room that is never filled takes no memory, so it grows in long steps.
+    if (unread().size() < count) enlarge(std::min(count, 8 * unread().size()) + margin);
+    if (unread().size() >= count) break;
+  }
+  return fill(count);
+}
+
+void Conduit::enlarge(std::size_t capacity) {
+  const std::uint64_t start = taken_;
+  const Bytes held = unread().peek(unread().size());
+  Buffer larger;
+  blocking([&] {
+    larger.reserve(capacity);
+    larger.append(held);
+  });
+  if (taken_ != start || unread().size() < held.size()) return;  // Another task has read, or closed.
+  larger.append(unread().view().substr(held.size()));
+  unread().swap(larger);
+}
+
 Bytes Conduit::read(std::size_t least, std::size_t most) {
-  fill(least);
+  collect(least);
   return take(std::min(most, unread().size()));
 }
 
 Bytes Conduit::read_all(std::size_t limit) {
-  if (fill(std::min(limit, std::numeric_limits<std::size_t>::max() - 1) + 1)) refuse("the stream", limit);
+  if (collect(std::min(limit, std::numeric_limits<std::size_t>::max() - 1) + 1)) refuse("the stream", limit);
   return take(unread().size());
 }
 

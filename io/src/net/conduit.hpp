@@ -42,9 +42,11 @@ class Conduit : public Resident {
   /// Some of `unread` has been taken.
   virtual void on_taken() noexcept {}
 
-  bool has_taken() const noexcept { return taken_ > 0; }
-
  private:
+  /// As `fill`, but a large buffer that has to grow is moved on the pool.
+  bool collect(std::size_t count);
+  void enlarge(std::size_t capacity);
+
   /// How many bytes there are up to and with `delimiter`, or up to the end of the stream. It stops early once
   /// `too_long` holds for what it has seen.
   template <class TooLong>

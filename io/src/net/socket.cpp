@@ -1,6 +1,8 @@
 #include "net/socket.hpp"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -9,9 +11,22 @@
 
 #include <weft/errors.hpp>
 
+#include "net/sockets.hpp"
 #include "tls/session.hpp"
 
 namespace weft::io {
+namespace {
+
+constexpr std::chrono::milliseconds between_looks(10);
+constexpr int most_vain_looks = std::chrono::seconds(2) / between_looks;
+
+/// How many bytes are in one of the kernel's two queues.
+int queued(int fd, unsigned long queue) noexcept {
+  int size = 0;
+  return ioctl(fd, queue, &size) < 0 ? 0 : size;
+}
+
+}  // namespace
 
 Socket* Socket::adopt(Fd fd, std::string name) {
   struct stat status{};
@@ -40,7 +55,7 @@ void Socket::raise(int error, const std::string& operation) const {
 
 void Socket::check_open(const char* operation) const {
   if (broken_) fail(ECONNABORTED, "a cancelled write has broken the connection to");
-  if (closing()) fail(EBADF, operation);
+  if (closing() || leaving_) fail(EBADF, operation);
 }
 
 void Socket::check_output() {
@@ -56,6 +71,10 @@ void Socket::connect() {
     await(Operation::writable);
     sleep(writers_);
   }
+  // If nobody listens on a port of this machine, the kernel may pick that very port to connect from.
+  ReturnedAddress own;
+  if (getsockname(fd(), own.get(), &own.size) == 0 && Address(*own.get()) == address())
+    fail(ECONNREFUSED, "connect to");
 }
 
 void Socket::get_option(int level, int option, void* value, unsigned size) {
@@ -69,13 +88,23 @@ bool Socket::fill(std::size_t count) {
     if (input().size() >= count) return true;
     if (input_ended()) break;
     receive_up_to(std::max(count, high_water));
-    sleep(readers_);
+    try {
+      sleep(readers_);
+    } catch (...) {
+      lower_limit();
+      throw;
+    }
   }
   if (input_error() != 0) fail(input_error(), "read from");
   return false;
 }
 
 void Socket::on_taken() noexcept {
+  expects_input_ = false;
+  lower_limit();
+}
+
+void Socket::lower_limit() noexcept {
   receive_up_to(high_water);
   wake_all(readers_);  // One of them may need a higher limit.
 }
@@ -135,21 +164,46 @@ void Socket::shutdown() {
 
 bool Socket::wind_down() noexcept {
   if (!output().empty()) return false;
-  if (!secured_ || closing()) return true;
+  leaving_ = true;
+  if (closing() || (secure() && !secured_)) return true;
+  if (secured_) end_output_once();
+  return !lingers() && !sending();
+}
+
+void Socket::end_output_once() noexcept {
   if (!std::exchange(shut_down_, true)) end_output();
-  return !sending() && !lingers();
+}
+
+// TCP resets a closed socket that has or gets input, and discards what it has not yet delivered. So while the
+// peer is sending, the socket stays, and drops that input, until the peer has acknowledged all of the output.
+bool Socket::lingers() noexcept {
+  if (!std::holds_alternative<Address>(peer_) || input_ended() || output_error() != 0) return false;
+  expects_input_ = expects_input_ || !input().empty() || queued(fd(), SIOCINQ) > 0;
+  if (!expects_input_) return false;
+  const int left = queued(fd(), SIOCOUTQ) - (shut_down_ ? 1 : 0);  // The FIN counts as one.
+  if (left < std::exchange(unacknowledged_, left)) vain_looks_ = 0;
+  if (left <= 0 || vain_looks_ >= most_vain_looks) return false;
+  end_output_once();
+  input().clear();
+  lower_limit();
+  if (!armed()) arm(now() + between_looks);
+  return true;
 }
 
 void Socket::look_again(Alarm& self) noexcept {
   auto& socket = static_cast<Socket&>(self);
-  --socket.lingers_left_;
+  ++socket.vain_looks_;
   socket.on_output();
 }
 
 void Socket::close() {
-  while (!wind_down()) sleep(writers_);
+  while (!output().empty()) sleep(writers_);
   const bool first = !std::exchange(close_called_, true);
-  close_and_join();
+  on_dropped();
+  try {
+    closing() ? close_and_join() : closed().wait();
+  } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): it is closed, and the rest needs no caller
+  }
   if (first) check_output();
 }
 

@@ -61,6 +61,8 @@ class Socket final : public Conduit, Stream, ext::Alarm {
   void on_closed() noexcept override;
   Delay stall_limit() const noexcept override;
 
+  /// No reader needs more than the usual amount any more, unless it says so again.
+  void lower_limit() noexcept;
   void await_room();
   void write_borrowed(std::string_view data);
   void check_open(const char* operation) const;
@@ -71,6 +73,7 @@ class Socket final : public Conduit, Stream, ext::Alarm {
   /// Takes the next step towards the end, and says whether closing now would lose nothing.
   bool wind_down() noexcept;
   bool lingers() noexcept;
+  void end_output_once() noexcept;
   static void look_again(Alarm& self) noexcept;
   void prepare_handshake();
   void await_handshake(const std::string& peer);
@@ -78,12 +81,15 @@ class Socket final : public Conduit, Stream, ext::Alarm {
   const std::variant<Address, std::string> peer_;
   Sleepers readers_;
   Sleepers writers_;
-  std::uint8_t lingers_left_ = 0;
+  int unacknowledged_ = 0;       ///< How many bytes were, when it last lingered.
+  std::uint8_t vain_looks_ = 0;  ///< How often it has looked since that number fell.
+  bool expects_input_ = false;   ///< The peer is likely to send what nobody will read.
+  bool leaving_ = false;         ///< It is closed to its users, and only the descriptor is left.
   bool secured_ = false;
   bool shut_down_ = false;
   bool broken_ = false;  ///< By a cancelled write.
   bool close_called_ = false;
-  bool dropped_ = false;
+  bool dropped_ = false;  ///< Or closed: it ends by itself from here on.
   bool output_error_thrown_ = false;
 };
 

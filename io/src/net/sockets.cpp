@@ -13,8 +13,16 @@ Fd open_socket(const Address& address, int type) {
 
 Fd open_tcp(const Address& address) {
   Fd fd = open_socket(address, SOCK_STREAM);
-  // A turn's writes already leave together. Accepted sockets inherit the option.
+  // Accepted sockets inherit these options. A turn's writes already leave together.
   set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  // Without probes, a read from a machine that has lost its power or its route would never end.
+  constexpr int idle_seconds = 60;
+  constexpr int seconds_between_probes = 10;
+  constexpr int probes = 6;
+  set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle_seconds);
+  set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, seconds_between_probes);
+  set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, probes);
+  set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
   return fd;
 }
 

@@ -9,6 +9,15 @@
 #include "tls/layer.hpp"
 
 namespace weft::io {
+namespace {
+
+/// Whether the kernel has given the connection up. It says so once, and a receive then finds a clean end.
+bool is_lost_peer(int error) noexcept {
+  return error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH || error == EHOSTDOWN ||
+         error == ECONNABORTED;
+}
+
+}  // namespace
 
 void Stream::receive_up_to(std::size_t limit) noexcept {
   input_limit_ = limit;
@@ -43,6 +52,7 @@ void Stream::on_appended() noexcept {
 }
 
 void Stream::on_receive_end(int error) noexcept {
+  if (error == 0) error = input_error_;
   tls_ ? tls_->receive_end(error) : end_input(error);
   if (input_ended_) on_input();
 }
@@ -96,6 +106,7 @@ void Stream::on_sent(ssize_t result) noexcept {
     return;
   }
   if (result < 0) {
+    if (!input_ended_ && is_lost_peer(static_cast<int>(-result))) input_error_ = static_cast<int>(-result);
     stop_sending(result == -EAGAIN ? ETIMEDOUT : static_cast<int>(-result));
   } else {
     vain_retries_ = 0;

@@ -77,7 +77,11 @@ void FileStream::drain() {
 void FileStream::write_borrowed(std::string_view data) {
   const std::size_t whole = data.size();
   try {
-    while (!data.empty()) data.remove_prefix(file_.write_some(data));
+    while (!data.empty()) {
+      const std::size_t size = file_.write_some(data);
+      data.remove_prefix(size);
+      if (!data.empty()) charge_for_call(size);
+    }
   } catch (const std::system_error&) {
     failure_ = std::current_exception();
   } catch (...) {

@@ -1,8 +1,4 @@
 // The part of `Socket` that only TLS needs.
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
-
-#include <chrono>
 #include <stdexcept>
 
 #include "net/socket.hpp"
@@ -22,8 +18,7 @@ void Socket::secure_as_client(const tls::Trust& trust, std::string_view host,
   prepare_handshake();
   connect_tls(trust, host, protocols);
   await_handshake(std::string(host) + " at " + name());
-  constexpr std::uint8_t two_seconds = 200;
-  lingers_left_ = two_seconds;
+  expects_input_ = true;  // A server sends session tickets after the handshake, unasked.
 }
 
 void Socket::prepare_handshake() {
@@ -46,17 +41,6 @@ void Socket::on_secured() noexcept {
 tls::Agreement Socket::agreement() {
   if (!secure()) throw std::logic_error("the connection to " + name() + " does not speak TLS");
   return tls_session()->agreement();
-}
-
-// A server sends session tickets after the handshake, unasked. If they reach a client that has only written
-// and closed, its kernel resets the connection and discards what it has not yet delivered. So such a client
-// stays until the server has acknowledged everything.
-bool Socket::lingers() noexcept {
-  if (lingers_left_ == 0 || input_ended() || has_taken()) return false;
-  if (int queued = 0; ioctl(fd(), SIOCOUTQ, &queued) < 0 || queued <= 1)
-    return false;  // The FIN counts as one.
-  if (!armed()) arm(now() + std::chrono::milliseconds(10));
-  return true;
 }
 
 }  // namespace weft::io
