@@ -1,6 +1,8 @@
-// Tries weft-server's streams with Node's fetch. Usage: node fetch.mjs ORIGIN
+// Tries weft-server's streams with Node's fetch and the ws package. Usage: node fetch.mjs ORIGIN
 import assert from 'node:assert/strict';
 import {createHash, randomBytes} from 'node:crypto';
+import {once} from 'node:events';
+import {createRequire} from 'node:module';
 
 const origin = process.argv[2];
 
@@ -25,3 +27,11 @@ for await (const piece of endless.body.pipeThrough(new TextDecoderStream())) {
   if ((text += piece).length > 100) break;
 }
 assert(text.startsWith('data: 0\n\ndata: 1\n\n'));
+
+const WebSocket = createRequire(import.meta.url)('ws');
+const socket = new WebSocket(`${origin.replace('http', 'ws')}/ws`);
+await once(socket, 'open');
+socket.send(block);
+assert(block.equals((await once(socket, 'message'))[0]));
+socket.close(1000);
+assert.equal((await once(socket, 'close'))[0], 1000);

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include <weft/http.hpp>
 #include <weft/weft.hpp>
@@ -95,11 +96,11 @@ void obey(const weft::Signals& signals, const http::Server& server,
   }
 }
 
-void serve(std::uint16_t port, const std::optional<tls::Identity>& identity) {
+void serve(const std::string& host, std::uint16_t port, const std::optional<tls::Identity>& identity) {
   const weft::Signals signals{SIGTERM, SIGINT, SIGHUP};
   std::optional<tls::Credentials> credentials;
   if (identity) credentials = tls::Credentials({.certificates = {*identity}});
-  const http::Server server = http::listen({.port = port, .tls = credentials}, make_routes());
+  const http::Server server = http::listen({.host = host, .port = port, .tls = credentials}, make_routes());
   std::cout << "listening on " << (credentials ? "https://" : "http://") << server.address().text()
             << " (loops: " << weft::this_loop::count()
             << ", poller: " << weft::to_string(weft::this_loop::poller()) << ")\n"
@@ -111,15 +112,17 @@ void serve(std::uint16_t port, const std::optional<tls::Identity>& identity) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  std::string host = "127.0.0.1";
   std::uint16_t port = 8080;
   std::string cert;
   std::string key;
   weft::Options options;
   CLI::App app(
-      "Serves GET /plaintext, /json, /hits, /sleep?ms=N, /events?count=N and /ws, POST /json, /gzip and "
-      "/sha256,\n"
-      "and any method on /echo. SIGTERM and SIGINT drain it for up to 10 s. SIGHUP reloads the certificate.");
-  app.add_option("--port", port, "The port on 127.0.0.1, or 0 for any that is free")
+      "Serves GET /plaintext, /json, /hits, /sleep?ms=N, /events?count=N and /ws,\n"
+      "POST /json, /gzip and /sha256, and any method on /echo.\n"
+      "SIGTERM and SIGINT drain it for up to 10 s. SIGHUP reloads the certificate.");
+  app.add_option("--host", host, "The address to listen on, or :: for all")->capture_default_str();
+  app.add_option("--port", port, "The port, or 0 for any that is free")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
   app.add_option("--loops", options.loops, "How many event loops to run; one for each core by default")
@@ -131,7 +134,7 @@ int main(int argc, char** argv) {
   try {
     std::optional<tls::Identity> identity;
     if (*has_cert) identity = {.chain = tls::Pem::file(cert), .key = tls::Pem::file(key)};
-    weft::run(options, [&] { serve(port, identity); });
+    weft::run(options, [&] { serve(host, port, identity); });
   } catch (const std::exception& error) {
     std::cerr << "weft-server: " << error.what() << '\n';
     return 1;
