@@ -166,6 +166,36 @@ TEST(StaticFiles, ShowEveryChangeAtOnce) {
   });
 }
 
+TEST(StaticFiles, FollowADeployment) {
+  with_site({}, [](const TestClient& client, const std::string& root) {
+    EXPECT_EQ(shown(client.get("/s/")), "200 index.html");
+    const std::string name = root.substr(0, root.size() - 1);
+    fs::make_directory(name + "-2");
+    fs::write(name + "-2/index.html", "second");
+    fs::rename(name, name + "-1");
+    ASSERT_EQ(symlink("public-2", name.c_str()), 0);
+    sleep_for(1s);
+    EXPECT_EQ(shown(client.get("/s/")), "200 second");
+    EXPECT_EQ(client.get("/s/digits.txt").status(), 404);
+  });
+}
+
+TEST(StaticFiles, DoNotFollowTheWorkingDirectory) {
+  run({.loops = 1}, [] {
+    const Scratch top;
+    fs::make_directory(top / "public");
+    fs::write(top / "public/a", "public");
+    fs::write(top / "a", "secret");
+    const int before = open(".", O_PATH | O_CLOEXEC);
+    ASSERT_EQ(chdir((top / "public").c_str()), 0);
+    const TestClient client(Router().files("/", http::StaticFiles(".")));
+    EXPECT_EQ(chdir(".."), 0);
+    EXPECT_EQ(shown(client.get("/a")), "200 public");
+    EXPECT_EQ(fchdir(before), 0);
+    close(before);
+  });
+}
+
 TEST(StaticFiles, LargeOnesStreamAndCompress) {
   with_site({}, [](const TestClient& client, const std::string& root) {
     std::string text;

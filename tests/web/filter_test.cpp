@@ -172,6 +172,30 @@ TEST(Cors, AnswersPreflightsOnARouterOrAGroup) {
   }
 }
 
+TEST(Cors, APreflightHasTheParametersOfItsRoute) {
+  Router routes;
+  routes.group("/{org}", [](Router& org) {
+    org.use([](Request& r, Next next) { return next().add_header("Org", r.param("org")); });
+    org.use(http::cors({.origins = {"*"}})).put("/", says(""));
+  });
+  with_client(routes, [](const TestClient& client) {
+    const Response response = preflight(client, "https://app.example", "PUT");
+    EXPECT_EQ(shown(response) + header(response, "Org"), "204api");
+  });
+}
+
+TEST(Cors, ACatchAllTakesOnlyThePreflightsThatNoGroupCouldAnswer) {
+  Router routes;
+  routes.any("/{*rest}", says("any")).del("/api", says(""));
+  routes.mount("", Router().use(http::cors({.origins = {"*"}})).put("/api", says("")));
+  with_client(routes, [](const TestClient& client) {
+    EXPECT_EQ(shown(preflight(client, "https://app.example", "PUT")), "204");
+    for (const char* method : {"DELETE", "POST"})
+      EXPECT_EQ(shown(preflight(client, "https://app.example", method)), "200 any");
+    EXPECT_EQ(shown(client.send({"OPTIONS", "/api"})), "200 any");
+  });
+}
+
 TEST(Cors, IsOpenOnlyWithoutCredentials) {
   with_client(Router().use(http::cors({.origins = {"*"}})), [](const TestClient& client) {
     EXPECT_EQ(header(client.get("/"), "Access-Control-Allow-Origin") + header(client.get("/"), "Vary"), "*");
@@ -215,6 +239,19 @@ TEST(Compression, LeavesAloneWhatItMust) {
                   EXPECT_EQ(client.get("/", accepts).body(), response.body()) << response.headers().text();
                 });
   }
+}
+
+TEST(Compression, NeverMakesAStreamOfTheWrongLengthLookWhole) {
+  const Reports reports;
+  Router routes;
+  routes.use(http::compression()).get("/{length}", [](Request& r) {
+    return Response(flow::of(page), r.param<std::uint64_t>("length"));
+  });
+  with_client(routes, [](const TestClient& client) {
+    EXPECT_EQ(gunzip(client.get("/5000", accepts).body()), page);
+    for (const char* path : {"/4999", "/5001"}) EXPECT_EQ(client.get(path, accepts).status(), 500) << path;
+  });
+  EXPECT_EQ(reports.lines().size(), 2U);
 }
 
 TEST(Compression, HoldsNoPieceOfAStreamBack) {

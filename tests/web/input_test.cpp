@@ -171,6 +171,9 @@ TEST(Multipart, ReadsNamesAsClientsWriteThem) {
              {R"(filename="say \"hi\".txt"; NAME=a)", "a(say \"hi\".txt)"},
              {R"(name="a\"; filename="C:\new\x.txt")", "a\\(x.txt)"},
              {R"(name="a"; filename="../../x")", "a(x)"},
+             {R"(name=a; filename="=?utf-8?B?w6kr?="; filename*=utf-8''%C3%A9+)", "a(é+)"},
+             {R"(name=a; filename*=UTF-8'en'..%2Fx)", "a(x)"},
+             {R"(name=a; filename*=koi8-r''%C1; filename=x)", "a(x)"},
              {R"(name="a"; filename="..")", "a()"}}) {
       EXPECT_EQ(shown(post(client, multipart, part(parameters, "v") + "--b--")), "200 " + expected + "=v;");
     }
@@ -191,6 +194,15 @@ TEST(Multipart, FindsOnlyWholeDelimiters) {
                          "400 the multipart form has no valid boundary"));
     EXPECT_EQ(shown(post(client, "application/x-www-form-urlencoded", "a&b&c&d&e")),
               "413 the form has more than 4 fields");
+  });
+}
+
+TEST(Multipart, ReadsABodyFromAnEditor) {
+  with_client(listing_routes(), [](const TestClient& client) {
+    std::string body = part("name=a", "one\ntwo") + part("name=e", "") + "--b--\r\n";
+    std::erase(body, '\r');
+    for (const char* start : {"", "\n", "\xEF\xBB\xBF"})
+      EXPECT_EQ(shown(post(client, multipart, start + body)), "200 a(-)=one\ntwo;e(-)=;");
   });
 }
 

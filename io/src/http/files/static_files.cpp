@@ -8,6 +8,7 @@
 #include <weft/loop_local.hpp>
 
 #include "http/files/media_type.hpp"
+#include "http/files/named_root.hpp"
 #include "http/files/ranges.hpp"
 #include "http/files/recent_files.hpp"
 #include "http/message/field_value.hpp"
@@ -96,10 +97,15 @@ Response add_slash(const Request& request) {
 
 }  // namespace
 
-struct StaticFiles::Cache : LoopLocal<RecentFiles> {};
+struct StaticFiles::Cache {
+  explicit Cache(const fs::Path& directory) : root(directory) {}
+
+  NamedRoot root;
+  LoopLocal<RecentFiles> files;
+};
 
 StaticFiles::StaticFiles(const fs::Path& directory, StaticOptions options)
-    : root_(directory), options_(std::move(options)), cache_(std::make_shared<Cache>()) {
+    : root_(directory), options_(std::move(options)), cache_(std::make_shared<Cache>(directory)) {
   Response().add_header("Cache-Control", options_.cache_control);  // A bad value throws now.
 }
 
@@ -139,15 +145,16 @@ Response StaticFiles::serve(const Request& request, std::string_view name) const
 }
 
 Response StaticFiles::serve_file(const Request& request, const std::string& name) const {
-  const fs::Path path = root_ / name;
-  if (std::optional<RecentFiles::Entry> recent = cache_->get().find(name, path)) {
+  const fs::Path path = cache_->root.current(root_) / name;
+  if (std::optional<RecentFiles::Entry> recent = cache_->files->find(name, path)) {
     const Representation whole{*recent->response.header("ETag"), date_of(recent->status),
                                recent->status.size};
     if (select_part(request, whole).status == 200) return std::move(recent->response);
   }
   const fs::File file(path);
   Response response = send(request, file, name, options_);
-  if (response.status() == 200 && !response.is_streamed()) cache_->get().offer(name, file.status(), response);
+  if (response.status() == 200 && !response.is_streamed())
+    cache_->files->offer(name, file.status(), response);
   return response;
 }
 

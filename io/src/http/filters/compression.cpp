@@ -68,6 +68,28 @@ void confirm(const Request& request, Response& response) {
   }
 }
 
+/// The server sees only the compressed bytes, so it cannot tell that a stream has missed its length, as that
+/// of a file does which shrinks while it is sent.
+Flow<Bytes> measured(const Response& response) {
+  const std::optional<std::uint64_t> length = response.length();
+  if (!length) return response.stream();
+  return flow::detail::erased<Bytes>(
+      [pieces = response.stream(), length = *length](flow::detail::Sink<Bytes> sink) {
+        const auto wrong_length = [&] {
+          return std::length_error("the response's flow does not have its length of " +
+                                   std::to_string(length) + " bytes");
+        };
+        std::uint64_t size = 0;
+        const bool ended = pieces.run([&](Bytes&& piece) {
+          size += piece.size();
+          if (size > length) throw wrong_length();
+          return sink(std::move(piece));
+        });
+        if (ended && size < length) throw wrong_length();
+        return ended;
+      });
+}
+
 void compress(const Request& request, Response& response, const CompressionOptions& options) {
   if (response.status() == 304) return confirm(request, response);
   const bool is_part = response.status() == 206;
@@ -78,7 +100,8 @@ void compress(const Request& request, Response& response, const CompressionOptio
   add_vary(response, "Accept-Encoding");
   if (is_part || !prefers_gzip(request)) return;
   if (response.is_streamed()) {
-    response.set_stream(flow::gzip(response.stream(), {.level = options.level, .flush = !response.length()}));
+    response.set_stream(
+        flow::gzip(measured(response), {.level = options.level, .flush = !response.length()}));
   } else {
     Bytes packed = gzip(response.body(), {.level = options.level});
     if (packed.size() >= response.body().size()) return;

@@ -38,6 +38,18 @@ std::string base_name(std::string path) {
   return path == "." || path == ".." ? "" : path;
 }
 
+/// .NET and some others write a name that is not ASCII as in RFC 8187, with or without a plain one beside it.
+std::optional<std::string> filename_in(std::string_view disposition) {
+  if (const std::optional<std::string> extended = find_value_parameter(disposition, "filename*")) {
+    std::string_view text = *extended;
+    const std::string_view charset = cut(text, '\'');
+    cut(text, '\'');  // The language.
+    if (equal_ignoring_case(charset, "UTF-8")) return base_name(percent_decode(text, '+'));
+  }
+  const std::optional<std::string> plain = find_value_parameter(disposition, "filename");
+  return plain ? std::optional(base_name(unescape_name(*plain))) : std::nullopt;
+}
+
 FormField parse_part(const Bytes& part) {
   constexpr std::size_t max_head_size = std::size_t{16} * 1024;
   const std::string_view start = part.view().substr(0, max_head_size);
@@ -56,9 +68,7 @@ FormField parse_part(const Bytes& part) {
   const std::optional<std::string> name = find_value_parameter(disposition, "name");
   if (!name) refuse("has a part with no name");
   field.name = unescape_name(*name);
-  if (const auto filename = find_value_parameter(disposition, "filename")) {
-    field.filename = base_name(unescape_name(*filename));
-  }
+  field.filename = filename_in(disposition);
   field.value = part.slice(start.size() - rest.size());
   return field;
 }
@@ -67,9 +77,15 @@ FormField parse_part(const Bytes& part) {
 class Delimiters {
  public:
   Delimiters(std::string_view text, std::string_view boundary)
-      : text_(text), delimiter_("\r\n--" + std::string(boundary)) {
+      : text_(text), delimiter_("--" + std::string(boundary)) {
+    // A body that was written in an editor may have bare line feeds. Its first delimiter tells.
+    const std::size_t size = delimiter_.size();
+    const std::size_t first = search(text, delimiter_, 0);
+    if (first != npos && text.substr(first + size).starts_with('\n')) line_break_ = "\n";
+    delimiter_.insert(0, line_break_);
     // The first needs no line break before it.
-    if (!text.starts_with(delimiter_.substr(2)) || !ends_line(delimiter_.size() - 2)) next();
+    const bool leads = first == 0 || (first == 3 && text.starts_with("\xEF\xBB\xBF"));
+    if (!leads || !ends_line(first + size)) next();
   }
 
   bool is_last() const noexcept { return is_last_; }
@@ -89,12 +105,13 @@ class Delimiters {
     is_last_ = text_.substr(at).starts_with("--");
     at = std::min(text_.find_first_not_of(" \t", is_last_ ? at + 2 : at), text_.size());
     if (is_last_) return at == text_.size() || text_[at] == '\r' || text_[at] == '\n';
-    if (!text_.substr(at).starts_with("\r\n")) return false;
-    end_ = at + 2;
+    if (!text_.substr(at).starts_with(line_break_)) return false;
+    end_ = at + line_break_.size();
     return true;
   }
 
   std::string_view text_;
+  std::string_view line_break_ = "\r\n";
   std::string delimiter_;
   std::size_t end_ = 0;
   bool is_last_ = false;

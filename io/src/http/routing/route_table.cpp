@@ -27,7 +27,13 @@ const Endpoint& RouteTable::find(Incoming& request) const noexcept {
   if (request.path() == "*") [[unlikely]]
     return whole_server_;
   const Entry* entry = match(request.segmented_path(), request.method());
-  if (entry == nullptr) return find_refusal(request);
+  if (entry == nullptr || entry->endpoint.route.method.empty()) [[unlikely]] {
+    if (const Entry* asked = match_preflight(request, entry)) {
+      request.set_route(asked->preflight.route.path);
+      return asked->preflight;
+    }
+    if (entry == nullptr) return unmatched_;
+  }
   request.set_route(entry->endpoint.route.path);
   return entry->endpoint;
 }
@@ -44,11 +50,15 @@ const RouteTable::Entry* RouteTable::match(std::string_view path, std::string_vi
   });
 }
 
-const Endpoint& RouteTable::find_refusal(const Incoming& request) const noexcept {
-  if (request.method() != "OPTIONS") return unmatched_;
+const RouteTable::Entry* RouteTable::match_preflight(const Request& request,
+                                                     const Entry* any) const noexcept {
+  if (request.method() != "OPTIONS") return nullptr;
   const std::optional<std::string_view> method = request.header("Access-Control-Request-Method");
-  const Entry* entry = method ? match(request.segmented_path(), *method) : nullptr;
-  return entry != nullptr ? entry->preflight : unmatched_;
+  const Entry* asked = method ? match(request.segmented_path(), *method) : nullptr;
+  if (asked == nullptr || any == nullptr) return asked;
+  const Route& route = asked->endpoint.route;
+  const bool has_own_filters = route.filters.size() > unmatched_.route.filters.size();
+  return has_own_filters && route.path != any->endpoint.route.path ? asked : nullptr;
 }
 
 std::string RouteTable::allowed_methods(const Request& request) const {
@@ -56,7 +66,8 @@ std::string RouteTable::allowed_methods(const Request& request) const {
   const auto has = [&](std::string_view method) { return std::ranges::count(methods, method) > 0; };
   paths_.search(request.segmented_path(), [&](const std::vector<const Entry*>& entries) -> const Entry* {
     for (const Entry* entry : entries) {
-      if (!has(entry->endpoint.route.method)) methods.emplace_back(entry->endpoint.route.method);
+      const std::string_view method = entry->endpoint.route.method;
+      if (!method.empty() && !has(method)) methods.push_back(method);
     }
     return nullptr;
   });

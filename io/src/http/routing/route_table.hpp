@@ -32,7 +32,10 @@ class RouteTable {
   };
 
   const Entry* match(std::string_view path, std::string_view method) const noexcept;
-  const Endpoint& find_refusal(const Incoming& request) const noexcept;
+
+  /// The route that a CORS preflight asks about. If `any` would take the preflight, that is only one with
+  /// another path and with a group's filters: a catch-all must not hide those.
+  const Entry* match_preflight(const Request& request, const Entry* any) const noexcept;
   std::string allowed_methods(const Request& request) const;
 
   /// An endpoint like `route` that answers 404, or 405 if other methods have the path.
