@@ -1,4 +1,6 @@
 // URLs, what is sent, what is understood, redirects and retries.
+#include <cstdlib>
+
 #include <weft/io/gzip.hpp>
 #include <weft/map_concurrent.hpp>
 
@@ -24,6 +26,17 @@ TEST(Url, HasOneSpelling) {
   EXPECT_EQ(Url("http://a\\@b/").origin(), "http://a");
   EXPECT_EQ(Url("http://a/").with_query("q", "x&y=+é").with_query("n", "").text(),
             "http://a/?q=x%26y%3D%2B%C3%A9&n=");
+}
+
+TEST(Url, SpellsAHostInAscii) {
+  EXPECT_EQ(Url("http://Bücher.example:81/").text(), "http://xn--bcher-kva.example:81/");
+  for (const char* text : {"http://b\xFF.example/", "http://a\uFF0F.example/", "http://a\uFF20b.example/"})
+    EXPECT_THROW(Url{text}, std::invalid_argument) << text;
+}
+
+TEST(Url, EscapedTextIsNoDotSegment) {
+  EXPECT_EQ(http::escape(".") + ' ' + http::escape("..") + ' ' + http::escape("../a.b"),
+            "%2E %2E%2E ..%2Fa.b");
 }
 
 TEST(Url, ResolvesTheExamplesOfRfc3986) {
@@ -323,10 +336,12 @@ TEST(Pool, KeepsConnectionsBetweenBurstsUpToItsLimits) {
     EXPECT_LE(kept.accepted, 20);
     EXPECT_EQ(kept.ended, 0);
 
-    const Peer few(fine);
-    const Client small({.max_idle_connections = 2});
-    burst(small, few);
-    wait_until([&] { return few.accepted - few.ended <= 3; });
+    for (const unsigned most : {0, 1, 2}) {
+      const Peer few(fine);
+      const Client small({.idle_timeout = 24h, .max_idle_connections = most});
+      burst(small, few);
+      wait_until([&] { return few.accepted - few.ended == static_cast<int>(most); });
+    }
 
     const Peer brief(fine);
     const Client hasty({.idle_timeout = 5ms});
@@ -363,8 +378,37 @@ TEST(Client, GoesThroughAProxy) {
     Client({.proxy = proxy.url()}).get(origin.url("/a"));
     EXPECT_EQ(proxy.asked.at(0).line, "GET " + origin.url("/a"));
     EXPECT_EQ(origin.accepted, 0);
+
+    const Peer refusing(reply("", "", 407));
+    EXPECT_TRUE(
+        fails(Cause::connect, "407", [&] { Client({.proxy = refusing.url()}).get("https://a.invalid"); }));
+    const auto misspelt = [&] {
+      Client({.proxy = "htp://me:secret@" + proxy.url().substr(7)}).get(origin.url());
+    };
+    EXPECT_TRUE(fails(Cause::connect, "proxy", misspelt));
+    EXPECT_FALSE(contains(thrown_by(misspelt), "secret"));
   });
 }
+
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment meanwhile
+TEST(Client, TheEnvironmentNamesAProxyButOverrulesNone) {
+  on_loop([] {
+    const Peer proxy(fine);
+    const Peer origin(fine);
+    setenv("http_proxy", proxy.url().c_str(), 1);
+    setenv("no_proxy", "direct.invalid", 1);
+    Client().get("http://far.invalid/");
+    Client().get(origin.url());
+    EXPECT_TRUE(fails(Cause::resolve, "direct.invalid", [] { Client().get("http://direct.invalid/"); }));
+    Client({.proxy = proxy.url()}).get("http://direct.invalid/");
+    ASSERT_EQ(proxy.asked.size(), 2);
+    EXPECT_EQ(proxy.asked[0].line + ' ' + proxy.asked[1].line,
+              "GET http://far.invalid/ GET http://direct.invalid/");
+  });
+  unsetenv("http_proxy");
+  unsetenv("no_proxy");
+}
+// NOLINTEND(concurrency-mt-unsafe)
 
 }  // namespace
 }  // namespace weft::test

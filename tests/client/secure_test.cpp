@@ -15,7 +15,7 @@ namespace {
 using http::Client;
 
 /// Serves one connection over TLS, and returns the subject of the client's certificate as the client got it.
-std::string fetch(const Client& client, const tls::Credentials& credentials) {
+std::string serve(const tls::Credentials& credentials, ext::FunctionRef<Bytes(const std::string& url)> ask) {
   const tcp::Listener listener = tcp::listen();
   const Task<> server = spawn([&] {
     try {
@@ -26,7 +26,24 @@ std::string fetch(const Client& client, const tls::Credentials& credentials) {
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the client says what went wrong
     }
   });
-  return std::string(client.get("https://" + listener.address().text()).body());
+  return std::string(ask("https://" + listener.address().text()));
+}
+
+std::string fetch(const Client& client, const tls::Credentials& credentials) {
+  return serve(credentials, [&](const std::string& url) { return client.get(url).body(); });
+}
+
+TEST(Tls, AProxyIsVerifiedAsAServerIs) {
+  on_loop([] {
+    const Authority authority;
+    const auto through = [&](const tls::Trust& trust) {
+      return serve(authority.issue().credentials(), [&](const std::string& url) {
+        return Client({.trust = trust, .proxy = url}).get("http://far.invalid/").body();
+      });
+    };
+    EXPECT_EQ(through(authority.trust()), "I see ");
+    EXPECT_TRUE(fails(Cause::tls, "issuer", [&] { through(Authority().trust()); }));
+  });
 }
 
 TEST(Tls, TheCertificateAndItsNameAreVerified) {

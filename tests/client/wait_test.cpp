@@ -306,6 +306,7 @@ TEST(Upload, AServerMayAnswerWhileItReads) {
       stream.write(chunked);
       for (std::size_t size = 1; size > 0;) {
         const Bytes line = stream.read_until("\n");
+        if (line.empty()) return false;
         size = std::stoul(std::string(line), nullptr, 16);
         stream.write(line);
         stream.write(stream.read_exactly(size + 2));
@@ -314,6 +315,8 @@ TEST(Upload, AServerMayAnswerWhileItReads) {
     });
     const auto pieces = flow::range(0, 400).map([](int) { return std::string(piece_size, 'x'); });
     EXPECT_EQ(Client().post(echo.url(), pieces).body().size(), 400 * piece_size);
+    EXPECT_TRUE(fails(Cause::too_large, "300000 bytes",
+                      [&] { Client({.max_body_size = 300'000}).post(echo.url(), pieces); }));
   });
 }
 

@@ -25,13 +25,6 @@ long count(Delay delay) {
   return std::clamp<long>(std::chrono::duration_cast<Unit>(delay.length()).count(), 1, INT_MAX);
 }
 
-bool on_loopback(const Url& url) {
-  const std::string_view authority = url.authority();
-  const std::string_view host = authority.substr(0, authority.find(':'));
-  return host == "localhost" || authority.starts_with("[::1]") ||
-         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string_view::npos);
-}
-
 Cause cause_of(CURLcode code) noexcept {
   switch (code) {
     case CURLE_COULDNT_RESOLVE_HOST:
@@ -71,10 +64,13 @@ Easy Transfer::make_easy(const ClientOptions& options) {
   set(easy, CURLOPT_USERAGENT, "weft");
   set(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   // libcurl would read the authorities on the loop, for each connection. The session has them instead.
-  set(easy, CURLOPT_CAINFO, nullptr);
-  set(easy, CURLOPT_CAPATH, nullptr);
+  for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH})
+    set(easy, option, nullptr);
   set(easy, CURLOPT_SSL_CTX_FUNCTION, &Session::on_tls_context);
   set(easy, CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
+  set(easy, CURLOPT_PROXY_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
+  // The environment makes no exceptions from a proxy that the program has chosen.
+  if (options.proxy) set(easy, CURLOPT_NOPROXY, "");
   set(
       easy, CURLOPT_OPENSOCKETFUNCTION, +[](void*, curlsocktype, curl_sockaddr* address) {
         return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
@@ -95,14 +91,16 @@ void Transfer::describe(const Attempt& attempt) {
     set(easy, option, this);
   }
   set(easy, CURLOPT_SSL_CTX_DATA, &session_);
-  if (url_.secure()) {
-    set(easy, CURLOPT_SSL_VERIFYPEER, long{session_.verifies()});
-    set(easy, CURLOPT_SSL_VERIFYHOST, session_.verifies() ? 2L : 0L);
+  if (session_.proxies().needs_tls(url_)) {
+    for (const CURLoption option : {CURLOPT_SSL_VERIFYPEER, CURLOPT_PROXY_SSL_VERIFYPEER})
+      set(easy, option, long{session_.verifies()});
+    for (const CURLoption option : {CURLOPT_SSL_VERIFYHOST, CURLOPT_PROXY_SSL_VERIFYHOST})
+      set(easy, option, session_.verifies() ? 2L : 0L);
   }
-  set(easy, CURLOPT_FORBID_REUSE, 0L);
+  set(easy, CURLOPT_FORBID_REUSE, long{options_.max_idle_connections == 0});
   set(easy, CURLOPT_ERRORBUFFER, error_text_.data());
   set(easy, CURLOPT_HTTPHEADER, request_headers_.get());
-  set(easy, CURLOPT_PROXY, options_.proxy ? options_.proxy->c_str() : on_loopback(url_) ? "" : nullptr);
+  set(easy, CURLOPT_PROXY, session_.proxies().of(url_).c_str());
 
   if (const std::string_view credentials = attempt.credentials(); credentials.empty()) {
     set(easy, CURLOPT_URL, url_.text().c_str());
@@ -183,6 +181,12 @@ std::size_t Transfer::on_body(char* data, std::size_t, std::size_t size, void* s
   auto& transfer = *static_cast<Transfer*>(self);
   io::Buffer& received = transfer.received_;
   if (received.size() >= transfer.window_) {
+    // Nobody reads before the request has been sent, and a server that is held back would not take the rest.
+    if (transfer.producer_ != nullptr && transfer.wants_upload()) {
+      transfer.refuse(Cause::too_large, "more than " + std::to_string(transfer.window_) +
+                                            " bytes of the response came before the request had been sent");
+      return CURL_WRITEFUNC_ERROR;
+    }
     transfer.paused_ |= CURLPAUSE_RECV;
     return CURL_WRITEFUNC_PAUSE;
   }
@@ -208,7 +212,9 @@ std::size_t Transfer::on_room(char* data, std::size_t, std::size_t room, void* s
 }
 
 void Transfer::finish(CURLcode code) noexcept {
-  const Cause cause = cause_of(code);
+  Cause cause = cause_of(code);
+  // Nothing has been sent, as when a proxy refuses.
+  if (!connected_ && (cause == Cause::closed || cause == Cause::protocol)) cause = Cause::connect;
   if (code == CURLE_OK) {
     // libcurl takes the end of the connection for the end of the head.
     if (!head_.complete()) refuse(Cause::closed, "the connection was closed within the response's head");
@@ -219,6 +225,11 @@ void Transfer::finish(CURLcode code) noexcept {
     refuse(cause, no_connection());
   } else {
     std::string why = error_text_[0] != '\0' ? error_text_.data() : curl_easy_strerror(code);
+    // libcurl quotes a proxy's URL that it cannot use, with the password.
+    if (const std::string& proxy = session_.proxies().of(url_); proxy.find('@') != std::string::npos) {
+      if (const std::size_t at = why.find(proxy.substr(0, proxy.rfind('@'))); at != std::string::npos)
+        why.replace(at, proxy.rfind('@'), "...");
+    }
     long number = 0;
     if (cause == Cause::connect) curl_easy_getinfo(easy(), CURLINFO_OS_ERRNO, &number);
     if (number != 0) why += " (" + std::generic_category().message(static_cast<int>(number)) + ')';

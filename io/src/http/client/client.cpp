@@ -37,7 +37,7 @@ Answer ask(Session& session, const ClientRequest& request) {
   Attempt attempt(session.options(), request);
   TimePoint deadline = session.options().timeout.from_now();
   for (;;) {
-    if (attempt.url().secure()) session.load_trust();
+    if (session.proxies().needs_tls(attempt.url())) session.load_trust();
     auto transfer = std::make_unique<Transfer>(session, attempt, deadline);
     Head& head = transfer->exchange(attempt);
     if (attempt.follow(head.status(), head.headers())) {

@@ -1,5 +1,6 @@
 #include "http/client/engine.hpp"
 
+#include <algorithm>
 #include <new>
 
 #include "http/client/transfer.hpp"
@@ -86,10 +87,12 @@ void Engine::remove(Transfer& transfer, Easy easy) noexcept {
   if (due_now_) due_.arm(TimePoint());
 }
 
-/// libcurl's limit counts the connections in use too.
+/// libcurl's limit counts the connections in use too. It is checked as one transfer ends, and zero means
+/// none.
 void Engine::limit_connections() noexcept {
   const std::size_t idle = std::min<std::size_t>(options_.max_idle_connections, 1 << 20);
-  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(idle + active_));
+  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS,
+                    static_cast<long>(std::max<std::size_t>(idle + active_, 2) - 1));
 }
 
 void Engine::act(curl_socket_t fd, int events) noexcept {

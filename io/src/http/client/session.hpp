@@ -9,6 +9,7 @@
 #include <weft/once.hpp>
 
 #include "http/client/engine.hpp"
+#include "http/client/proxies.hpp"
 #include "net/gate.hpp"
 
 namespace weft::http::client {
@@ -19,6 +20,7 @@ class Session {
   explicit Session(ClientOptions options);
 
   const ClientOptions& options() const noexcept { return options_; }
+  const Proxies& proxies() const noexcept { return proxies_; }
 
   /// The calling loop's.
   Engine& engine() const { return *engines_; }
@@ -34,6 +36,7 @@ class Session {
 
  private:
   const ClientOptions options_;
+  const Proxies proxies_{options_.proxy};
   ext::Loop* const origin_ = ext::current_loop();  ///< Null if no loop made the session.
   const std::shared_ptr<io::Gate> gate_ = origin_ != nullptr ? io::Gate::of(*origin_) : nullptr;
   Once trust_loaded_;

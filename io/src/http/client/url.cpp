@@ -3,6 +3,8 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
+#include <clocale>
 #include <memory>
 #include <stdexcept>
 
@@ -47,11 +49,34 @@ std::string_view scheme_of(std::string_view link) {
   throw std::invalid_argument("bad URL \"" + text.substr(0, 200) + "\": " + std::string(why));
 }
 
+std::string take_text(char* text) {
+  const std::unique_ptr<char, decltype(&curl_free)> owner(text, &curl_free);
+  return text != nullptr ? text : "";
+}
+
 std::string part(CURLU* url, CURLUPart which, unsigned flags = 0) {
   char* text = nullptr;
   curl_url_get(url, which, &text, flags);
-  const std::unique_ptr<char, decltype(&curl_free)> owner(text, &curl_free);
-  return text != nullptr ? text : "";
+  return take_text(text);
+}
+
+/// In lower case, and in punycode if it is not ASCII. Empty if it has no such form.
+std::string host_of(CURLU* url) {
+  std::string host = part(url, CURLUPART_HOST);
+  if (std::ranges::any_of(host, [](unsigned char c) { return c >= 0x80; })) {
+    // libcurl takes the name to be in the encoding of the locale, which is ASCII in most programs.
+    static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    const locale_t before = uselocale(utf8);
+    char* ascii = nullptr;
+    curl_url_get(url, CURLUPART_HOST, &ascii, CURLU_PUNYCODE);
+    uselocale(before);
+    host = take_text(ascii);
+    // A failure leaves the name as it was, and a full-width "/" or "@" would make it another host's.
+    static constexpr Alphabet in_name("-._");
+    if (!in_name.spells(host)) return "";
+  }
+  for (char& c : host) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c + 'a' - 'A') : c;
+  return host;
 }
 
 }  // namespace
@@ -69,10 +94,12 @@ Url::Url(std::string_view text) {
   if (const CURLUcode code = curl_url_set(url.get(), CURLUPART_URL, link.c_str(), 0); code != CURLUE_OK)
     refuse(shown(), curl_url_strerror(code));
 
+  const std::string host = host_of(url.get());
+  if (host.empty()) refuse(shown(), "the host is not a valid name");
+
   text_.reserve(link.size() + 1);
   text_ = https ? "https://" : "http://";
-  for (const char c : part(url.get(), CURLUPART_HOST))
-    text_ += c >= 'A' && c <= 'Z' ? char(c + 'a' - 'A') : c;
+  text_ += host;
   if (const std::string port = part(url.get(), CURLUPART_PORT, CURLU_NO_DEFAULT_PORT); !port.empty())
     text_.append(":").append(port);
   path_at_ = text_.size();
@@ -100,7 +127,9 @@ Url Url::resolve(std::string_view link) const {
 
 std::string escape(std::string_view text) {
   static constexpr Alphabet unreserved("-._~");
-  return percent_encode(text, unreserved);
+  static constexpr Alphabet none("");
+  // As a part of a path, these two would lead elsewhere.
+  return percent_encode(text, text == "." || text == ".." ? none : unreserved);
 }
 
 Url Url::with_query(std::string_view name, std::string_view value) const {
