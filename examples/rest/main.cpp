@@ -1,6 +1,8 @@
 // A JSON service for notes. A filter finds out who is asking, and the context tells the actor that keeps
 // them.
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cctype>
 #include <chrono>
 #include <cstdint>
 #include <iostream>
@@ -95,11 +97,20 @@ Response problem(int status, const std::string& text) {
   return {status, weft::json::Object{{"error", text}}};
 }
 
+/// Empty if there is none. The scheme may come in any case.
+std::string_view bearer_token(const Request& request) {
+  constexpr std::string_view scheme = "bearer ";
+  const std::string_view value = request.header("Authorization").value_or("");
+  const auto lower = [](unsigned char c) { return std::tolower(c); };
+  if (!std::ranges::equal(value.substr(0, scheme.size()), scheme, {}, lower)) return {};
+  return value.substr(std::min(value.find_first_not_of(' ', scheme.size()), value.size()));
+}
+
 http::Filter authenticate(const Tokens& tokens) {
   return [tokens](Request& request, http::Next next) {
-    const std::string_view given = request.header("Authorization").value_or("");
+    const std::string_view given = bearer_token(request);
     for (const auto& [user, token] : tokens) {
-      if (weft::constant_time_equal(given, "Bearer " + token)) return current_user.with(user, next);
+      if (!given.empty() && weft::constant_time_equal(given, token)) return current_user.with(user, next);
     }
     return problem(401, "a valid token is needed").set_header("WWW-Authenticate", "Bearer");
   };

@@ -1,4 +1,5 @@
 // Just enough of HTML's tokenizer to find links where a browser finds them, in one pass.
+#include <bit>
 #include <cctype>
 #include <charconv>
 #include <map>
@@ -85,9 +86,26 @@ std::string_view refresh_target(std::string_view content) {
   return content;
 }
 
+bool looks_like_utf8(std::string_view text) {
+  int owed = 0;
+  for (const unsigned char byte : text) {
+    const int ones = std::countl_one(byte);
+    if ((ones == 1) != (owed > 0) || ones > 4) return false;
+    owed = ones > 1 ? ones - 1 : owed - ones;
+  }
+  return owed == 0;
+}
+
+/// Older pages are in Latin-1. Browsers ask for a path in UTF-8 all the same, and leave the query as it is.
+std::string from_latin1(std::string_view link) {
+  std::string text;
+  for (const unsigned char byte : take(link, link.find('?'))) append_utf8(text, byte);
+  return text.append(link);
+}
+
 std::optional<Url> resolve(const Url& base, std::string_view link) {
   try {
-    return base.resolve(unescape(link));
+    return base.resolve(looks_like_utf8(link) ? unescape(link) : unescape(from_latin1(link)));
   } catch (const std::invalid_argument&) {
     return std::nullopt;  // "mailto:", "javascript:" and what no browser could follow
   }
