@@ -1,4 +1,6 @@
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <atomic>
 #include <latch>
@@ -137,6 +139,64 @@ TEST(Offload, AJobMayUseParallelAlgorithms) {
   std::atomic<long> sum = 0;
   run([&] { offload([&] { tbb::parallel_for(0, 10'000, [&](int i) { sum += i; }); }); });
   EXPECT_EQ(sum, 49'995'000);
+}
+
+TEST(Offload, AJobThatWaitsInOneTbbLendsItsContextToNoOtherJob) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "the sanitizer cannot see how oneTBB's workers synchronize";
+#endif
+  if (tbb::info::default_concurrency() < 2) GTEST_SKIP() << "oneTBB has no worker";
+  const ContextKey<int> user;
+  const Promise<> waiting;
+  std::latch taken(1);
+  std::latch finished(1);
+  const auto wait_for_worker = [&] {
+    tbb::task_group group;
+    group.run([&] {
+      taken.count_down();
+      finished.wait();
+    });
+    taken.wait();
+    waiting.set_value();
+    group.wait();
+  };
+  std::atomic<int> strangers = 0;
+  const auto look = [&](int) {
+    if (user.get() != nullptr) ++strangers;
+    std::this_thread::sleep_for(100us);
+  };
+  run({.loops = 1, .offload_threads = 2}, [&] {
+    const Task first = spawn([&] { user.with(1, [&] { offload(wait_for_worker); }); });
+    waiting.future().get();
+    offload([&] { tbb::parallel_for(0, 50, look); });
+    finished.count_down();
+    first.get();
+  });
+  EXPECT_EQ(strangers, 0);
+}
+
+TEST(Offload, CancellingAJobNeverStopsTheNextOnItsThread) {
+  run({.loops = 1, .offload_threads = 1}, [] {
+    for (int round = 0; round < 300; ++round) {
+      const Task doomed = spawn([&] { offload([&] { round % 2 == 0 ? wait_for_ever() : void(); }); });
+      const Task next = spawn([] { return offload(this_task::cancelled); });
+      for (int turn = 0; turn <= round % 7; ++turn) yield();
+      doomed.cancel();
+      ASSERT_FALSE(next.get());
+    }
+  });
+}
+
+TEST(Offload, AnAnswerReachesALoopThatIsNeverShortOfTasks) {
+  run({.loops = 1}, [] {
+    std::vector<Task<>> busy(100);
+    for (Task<>& task : busy) {
+      task = spawn([] {
+        for (;;) yield();
+      });
+    }
+    for (int i = 0; i < 20; ++i) EXPECT_EQ(offload([i] { return i; }), i);
+  });
 }
 
 }  // namespace

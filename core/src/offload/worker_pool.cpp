@@ -171,7 +171,8 @@ void WorkerPool::add_thread() {
   }
   threads_.emplace_back("weft-offload", [this] {
     std::call_once(arena_made_, [this] { arena_ = std::make_unique<Arena>(size_); });
-    arena_->execute([this] { work(); });
+    // Or a job that waits in a oneTBB algorithm would run parts of other jobs, in its own context.
+    arena_->execute([this] { tbb::this_task_arena::isolate([this] { work(); }); });
   });
 }
 
