@@ -97,6 +97,20 @@ TEST(Regex, OnlyALargeTextLeavesTheLoop) {
   EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(explosive.replace(large, "x").ends_with("a x")); }));
 }
 
+TEST(Regex, LongAndShortSearchesRunAtOnceAndAgree) {
+  const Regex tag("^(?P<name>é).(b)$", {.ignore_case = true, .multiline = true, .dot_all = true});
+  const std::string large = std::string(50'000, 'x') + "\nÉ\nB\n";
+  const auto look = [&](std::string_view text) {
+    for (int i = 0; i < 10; ++i) EXPECT_EQ(tag.find_all(text).at(0)["name"], "É");
+  };
+  run({.loops = 1, .offload_threads = 2}, [&] {
+    scope([&](Scope& tasks) {
+      for (const std::size_t start : {0, 0, 49'990})
+        tasks.spawn([&, start] { look(std::string_view(large).substr(start)); });
+    });
+  });
+}
+
 TEST(Regex, ATimeoutEndsAQuadraticScan) {
   run({.loops = 1}, [] {
     const std::string text(1'000'000, 'a');

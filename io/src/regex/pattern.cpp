@@ -70,15 +70,22 @@ std::size_t Pattern::number_of(std::string_view name) const {
   return found != numbers.end() ? found->second : groups();
 }
 
+const RE2& Pattern::engine_for(std::size_t bytes) const {
+  if (is_quick(bytes)) return re_;
+  std::call_once(copied_, [this] { copy_.emplace(re_.pattern(), re_.options()); });
+  return *copy_;  // NOLINT(bugprone-unchecked-optional-access)
+}
+
 bool Pattern::test(std::string_view text) const {
-  return re_.Match(piece_of(text), 0, text.size(), RE2::UNANCHORED, nullptr, 0);
+  return engine_for(text.size()).Match(piece_of(text), 0, text.size(), RE2::UNANCHORED, nullptr, 0);
 }
 
 std::optional<Match> Pattern::find(std::string_view text, std::size_t from, RE2::Anchor anchor) const {
   const re2::StringPiece subject = piece_of(text);
   Slots slots(groups());
   const std::span found = slots.all();
-  if (!re_.Match(subject, from, text.size(), anchor, found.data(), static_cast<int>(found.size()))) return {};
+  const RE2& re = engine_for(text.size() - from);
+  if (!re.Match(subject, from, text.size(), anchor, found.data(), static_cast<int>(found.size()))) return {};
   return to_match(view_of(subject), found);
 }
 
@@ -86,8 +93,9 @@ void Pattern::each(std::string_view text, std::size_t wanted, ext::FunctionRef<b
   const re2::StringPiece subject = piece_of(text);
   Slots slots(wanted);
   const std::span found = slots.all();
+  const RE2& re = engine_for(text.size());
   for (std::size_t from = 0; from <= text.size();) {
-    if (!re_.Match(subject, from, text.size(), RE2::UNANCHORED, found.data(), static_cast<int>(wanted)))
+    if (!re.Match(subject, from, text.size(), RE2::UNANCHORED, found.data(), static_cast<int>(wanted)))
       return;
     const std::size_t start = found[0].data() - subject.data();
     from = start + std::max<std::size_t>(found[0].size(), 1);

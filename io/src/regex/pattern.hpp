@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -11,7 +13,7 @@
 
 namespace weft::detail {
 
-/// RE2, in the terms of `Regex`. It is immutable.
+/// RE2, in the terms of `Regex`. Any threads may use it at once.
 class Pattern : public std::enable_shared_from_this<Pattern> {
  public:
   /// The match and as many of its groups as are wanted. The fewer, the faster.
@@ -37,7 +39,13 @@ class Pattern : public std::enable_shared_from_this<Pattern> {
   Match to_match(std::string_view text, Groups found) const;
 
  private:
+  /// A search that fills RE2's cache of states locks it until that search ends. So long searches have a copy
+  /// of their own, and no loop waits for one of them.
+  const RE2& engine_for(std::size_t bytes) const;
+
   RE2 re_;
+  mutable std::once_flag copied_;
+  mutable std::optional<RE2> copy_;  ///< Written under `copied_`.
   std::size_t quick_bytes_;
   bool has_names_;
 };
