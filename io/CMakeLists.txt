@@ -8,4 +8,4 @@ target_link_libraries(weft_io
 weft_library(http src/http)
 target_link_libraries(weft_http
   PUBLIC weft::io
-  PRIVATE OpenSSL::SSL Boost::url PkgConfig::libcurl PkgConfig::libnghttp2)
+  PRIVATE OpenSSL::SSL PkgConfig::libcurl PkgConfig::libnghttp2)
