@@ -1,5 +1,10 @@
 #include "offload/fork_join.hpp"
 
+// This is the one function of oneTBB's headers that is not inlined here. Under its own name, the linker would
+// take the instrumented copy of a program that uses oneTBB too, and the thread sanitizer would see false
+// races.
+#define fold_tree weft_fold_tree
+
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 

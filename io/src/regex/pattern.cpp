@@ -73,7 +73,7 @@ std::size_t Pattern::number_of(std::string_view name) const {
 const RE2& Pattern::engine_for(std::size_t bytes) const {
   if (is_quick(bytes)) return re_;
   std::call_once(copied_, [this] { copy_.emplace(re_.pattern(), re_.options()); });
-  return *copy_;  // NOLINT(bugprone-unchecked-optional-access)
+  return *copy_;
 }
 
 bool Pattern::test(std::string_view text) const {
