@@ -1,29 +1,17 @@
-// Usage: bench-client whole|stream URL CONCURRENCY SECONDS, or bench-client serve.
-// A client warms up for half of SECONDS, then prints its requests, their bytes, and wall and CPU seconds.
+// Usage: bench-client whole|stream URL CONCURRENCY SECONDS
+// It warms up for half of SECONDS, then prints its requests, their bytes, and wall and CPU seconds.
 #include <cstdio>
 #include <ctime>
 #include <string>
 
 #include <weft/flow/flow.hpp>
 #include <weft/http/client.hpp>
-#include <weft/http/server.hpp>
 #include <weft/runtime.hpp>
 #include <weft/scope.hpp>
 
 namespace {
 
 using Seconds = std::chrono::duration<double>;
-
-void serve() {
-  weft::Bytes large(std::string(std::size_t{50} << 20, 'x'));
-  weft::http::Router routes;
-  routes.get("/small", [](weft::http::Request&) { return "Hello, World!"; });
-  routes.get("/large", [large](weft::http::Request&) { return large; });
-  const weft::http::Server server = weft::http::listen({}, routes);
-  std::printf("%d\n", server.port());
-  std::fflush(stdout);
-  server.join();
-}
 
 void measure(bool streamed, const std::string& url, int concurrency, Seconds length) {
   const weft::http::Client client;
@@ -59,14 +47,8 @@ void measure(bool streamed, const std::string& url, int concurrency, Seconds len
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc == 2 && std::string(argv[1]) == "serve") {
-    weft::run(serve);
-  } else if (argc == 5) {
-    weft::run([&] {
-      measure(std::string(argv[1]) == "stream", argv[2], std::stoi(argv[3]), Seconds(std::stod(argv[4])));
-    });
-  } else {
-    std::fputs("usage: bench-client whole|stream URL CONCURRENCY SECONDS, or bench-client serve\n", stderr);
-    return 2;
-  }
+  if (argc != 5) return std::fputs("usage: bench-client whole|stream URL CONCURRENCY SECONDS\n", stderr), 2;
+  weft::run([&] {
+    measure(std::string(argv[1]) == "stream", argv[2], std::stoi(argv[3]), Seconds(std::stod(argv[4])));
+  });
 }

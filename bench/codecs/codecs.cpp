@@ -1,18 +1,16 @@
-// bench-codecs OPERATION:FILE...: for each, the seconds that one call takes on a loop, and its result's size.
-// codecs.js does the same with Node's APIs, and compare.py runs both.
-#include <algorithm>
-#include <chrono>
+// bench-codecs OPERATION FILE SECONDS times one call on a loop. Its result is the size of the output.
 #include <cstdio>
 #include <functional>
 #include <map>
 #include <string>
-#include <vector>
 
 #include <weft/flow/sources.hpp>
 #include <weft/io/crypto.hpp>
 #include <weft/io/fs.hpp>
 #include <weft/io/gzip_flow.hpp>
 #include <weft/runtime.hpp>
+
+#include "../timing.hpp"
 
 namespace {
 
@@ -37,7 +35,6 @@ std::map<std::string, Operation> operations() {
   return {
       {"gzip", [](const Bytes& data) { return weft::gzip(data).size(); }},
       {"gunzip", [](const Bytes& data) { return weft::gunzip(data).size(); }},
-      {"gunzip-async", [](const Bytes& data) { return weft::gunzip(data).size(); }},
       {"gzip-flow", [](const Bytes& data) { return total(weft::flow::gzip(chunks(data))); }},
       {"gzip-events",
        [](const Bytes& data) { return total(weft::flow::gzip(chunks(data, 100), {.flush = true})); }},
@@ -52,34 +49,13 @@ std::map<std::string, Operation> operations() {
   };
 }
 
-/// The best of the rounds that fit into 40 ms, or of three if they fit into 600 ms. Each has twice the calls
-/// of the last, until one takes 5 ms.
-void measure(const Operation& operation, const Bytes& data) {
-  using Clock = std::chrono::steady_clock;
-  const auto since = [](Clock::time_point start) {
-    return std::chrono::duration<double>(Clock::now() - start).count();
-  };
-  double best = 1e9;
-  std::size_t size = 0;
-  const auto first = Clock::now();
-  for (int round = 0, calls = 1; since(first) < (round < 3 ? 0.6 : 0.04); ++round) {
-    const auto start = Clock::now();
-    for (int i = 0; i < calls; ++i) size = operation(data);
-    const double seconds = since(start);
-    best = std::min(best, seconds / calls);
-    if (seconds < 0.005) calls *= 2;
-  }
-  std::printf("%g %zu\n", best, size);
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc != 4) return std::fputs("usage: bench-codecs OPERATION FILE SECONDS\n", stderr), 2;
   weft::run([&] {
-    const auto all = operations();
-    for (const std::string& job : std::vector<std::string>(argv + 1, argv + argc)) {
-      const std::size_t colon = job.find(':');
-      measure(all.at(job.substr(0, colon)), weft::fs::read(job.substr(colon + 1)));
-    }
+    const Operation operation = operations().at(argv[1]);
+    const Bytes data = weft::fs::read(argv[2]);
+    report(std::stod(argv[3]), [&] { return operation(data); });
   });
 }

@@ -1,5 +1,6 @@
-// A TCP echo server on one loop. It prints its port.
-#include <cstdio>
+// A TCP echo server on one loop. Usage: bench-echo PORT
+#include <cstdint>
+#include <string>
 #include <system_error>
 
 #include <weft/io/tcp.hpp>
@@ -17,11 +18,11 @@ void echo(const weft::tcp::Stream& stream) try {
 
 }  // namespace
 
-int main() {
-  weft::run({.loops = 1}, [] {
-    const weft::tcp::Listener listener = weft::tcp::listen();
-    std::printf("%d\n", listener.port());
-    std::fflush(stdout);
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
+  weft::run({.loops = 1}, [&] {
+    const weft::tcp::Listener listener =
+        weft::tcp::listen({.port = static_cast<std::uint16_t>(std::stoi(argv[1]))});
     for (;;) weft::spawn([stream = listener.accept()] { echo(stream); }).detach();
   });
 }

@@ -1,15 +1,21 @@
-// The routes that `compare` loads, as each peer has them. Usage: bench-http-server PORT [CERT KEY]
+// The routes that bench/run loads, as each peer has them. It serves the folder in FILES, if that is set.
+// Usage: bench-http-server PORT [CERT KEY]
 #include <cstdint>
+#include <cstdlib>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
+#include <weft/actor.hpp>
 #include <weft/http.hpp>
+#include <weft/io/gzip.hpp>
 #include <weft/runtime.hpp>
 
 namespace {
 
 namespace http = weft::http;
 namespace tls = weft::tls;
+namespace ws = weft::ws;
 using http::Next;
 using http::Request;
 using http::Response;
@@ -41,13 +47,55 @@ void add_users(http::Router& users) {
   });
 }
 
+struct Join {
+  ws::Socket socket;
+};
+struct Leave {
+  ws::Socket socket;
+};
+
+struct Room {
+  std::unordered_set<ws::Socket> members;
+
+  void handle(const Join& join) { members.insert(join.socket); }
+  void handle(const Leave& leave) { members.erase(leave.socket); }
+  void handle(const ws::Message& message) const {
+    for (const ws::Socket& member : members) member.send(message);
+  }
+};
+
+struct Member {
+  weft::ActorRef<Room> room;
+
+  void on_open(const ws::Socket& socket) const { room.send(Join{socket}); }
+  void on_message(const ws::Socket&, const ws::Message& message) const { room.send(message); }
+  void on_close(const ws::Socket& socket, const ws::Close&) const { room.send(Leave{socket}); }
+};
+
+void add_sockets(http::Router& sockets) {
+  sockets.get("/echo", [](Request& request) {
+    return ws::upgrade(request,
+                       [](const ws::Socket& socket, const ws::Message& message) { socket.send(message); });
+  });
+  sockets.get("/broadcast", [room = weft::spawn_actor<Room>()](Request& request) {
+    return ws::upgrade(request, Member{room});
+  });
+}
+
 http::Router make_routes() {
   http::Router routes;
   routes.get("/plaintext", [](Request&) { return "Hello, World!"; });
   routes.post("/json", [](Request& request) { return request.json<Order>(); });
   routes.post("/echo", [](Request& request) { return request.body(); });
   routes.get("/large", [large = weft::Bytes(std::string(1 << 20, 'x'))](Request&) { return large; });
+  routes.get("/huge", [](Request&) {
+    static const weft::Bytes huge(std::string(std::size_t{50} << 20, 'x'));
+    return huge;
+  });
+  routes.post("/gzip", [](Request& request) { return weft::gzip(request.body()); });
   routes.group("/users", add_users);
+  routes.group("/ws", add_sockets);
+  if (const char* folder = secure_getenv("FILES")) routes.files("/files", http::StaticFiles(folder));
   return routes;
 }
 

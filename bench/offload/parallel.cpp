@@ -54,10 +54,10 @@ void measure(benchmark::State& state, void (*algorithm)(Items&), bool on_loop) {
 }
 
 void add(const std::string& name, void (*algorithm)(Items&)) {
-  for (const int size : {1000, 100'000, 10'000'000}) {
+  for (const int size : {1000, 100'000, 1'000'000}) {
     benchmark::RegisterBenchmark(name.c_str(), measure, algorithm, name.ends_with("weft"))
         ->Arg(size)
-        ->Iterations(std::max(2, 4'000'000 / size))
+        ->Iterations(std::max(2, 1'000'000 / size))
         ->UseManualTime()
         ->Unit(benchmark::kMicrosecond);
   }

@@ -1,5 +1,5 @@
-// The cost of flows. Each iteration is one item of the source. Streams.java and streams.js have the same
-// cases.
+// The cost of flows. Each iteration is one item of the source. Streams.java and streams.js, among the
+// peers, have the same cases.
 #include <benchmark/benchmark.h>
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// The cases that weft and Boost.Fiber share. tokio/main.rs has the same ones under the same names.
+// The cases that weft and Boost.Fiber share. sync.rs, among the peers, has the same ones.
 //
 // A `Kit` has a `Channel<T>`, a `Mutex`, `yield()`, and `together(threads, count, work)`, which calls
 // `work(0)` to `work(count - 1)` as tasks that are dealt out over the threads.

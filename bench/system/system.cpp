@@ -1,12 +1,9 @@
-// bench-system CASE PATH SECONDS repeats one operation, and prints to standard error the microseconds that
-// the median one took and its result. compare.js runs it beside Node.
-#include <algorithm>
-#include <chrono>
+// bench-system CASE PATH SECONDS times one operation. It reports to standard error, since one of them writes
+// to standard output.
 #include <cstdio>
 #include <functional>
 #include <map>
 #include <string>
-#include <vector>
 
 #include <weft/flow/flow.hpp>
 #include <weft/io/fs.hpp>
@@ -15,11 +12,12 @@
 #include <weft/runtime.hpp>
 #include <weft/scope.hpp>
 
+#include "../timing.hpp"
+
 namespace {
 
 namespace fs = weft::fs;
 using Operation = std::function<std::size_t()>;
-using Clock = std::chrono::steady_clock;
 
 std::size_t size_of(const weft::Flow<weft::Bytes>& chunks) {
   return chunks.reduce(std::size_t{0},
@@ -40,19 +38,6 @@ std::size_t spawn_many() {
       tasks.spawn([&] { size += weft::run_process({"echo", "hello"}).output.size(); });
   });
   return size;
-}
-
-void measure(const Operation& operation, std::chrono::duration<double> span) {
-  std::vector<Clock::duration> times;
-  std::size_t result = operation();
-  for (const auto first = Clock::now(); times.size() < 3 || Clock::now() - first < span;) {
-    const auto start = Clock::now();
-    result = operation();
-    times.push_back(Clock::now() - start);
-  }
-  std::ranges::sort(times);
-  std::fprintf(stderr, "%f %zu\n", std::chrono::duration<double, std::micro>(times[times.size() / 2]).count(),
-               result);
 }
 
 }  // namespace
@@ -78,6 +63,6 @@ int main(int argc, char** argv) {
         {"spawn16", spawn_many},
         {"capture", [&] { return weft::run_process({"cat", path}).output.size(); }},
     };
-    measure(operations.at(name), std::chrono::duration<double>(std::stod(argv[3])));
+    report(std::stod(argv[3]), operations.at(name), stderr);
   });
 }

@@ -1,5 +1,5 @@
 // The cost of routing, input and filters, with a pipelining client on the server's loop. Each iteration is
-// one request. `bench-web --files FOLDER PORT` serves a folder instead, for the script `compare`.
+// one request.
 #include <benchmark/benchmark.h>
 
 #include <chrono>
@@ -106,10 +106,6 @@ BENCHMARK(not_found);
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   weft::run({.loops = 1}, [&] {
-    if (argc == 4 && std::string_view(argv[1]) == "--files") {
-      const auto port = static_cast<std::uint16_t>(std::stoi(argv[3]));
-      return http::serve({.port = port}, Router().files("/", http::StaticFiles(argv[2])));
-    }
     // Lines are formatted, and go nowhere.
     weft::set_log_handler([](const weft::LogRecord& record) { benchmark::DoNotOptimize(to_logfmt(record)); });
     benchmark::RunSpecifiedBenchmarks();

@@ -108,23 +108,21 @@ static u64 skynet(u64 first, u64 size) {
 static u64 ask(u64 n) {
   struct request {
     u64 value;
-    bf::promise<u64>* reply;
+    channel* reply;
   };
   bf::buffered_channel<request> box(2);
+  channel reply(2);  // Cheaper than a promise for each question.
   group all;
   all.add([&] {
     for (u64 i = 0; i < n; ++i) {
       request r = box.value_pop();
-      auto reply = std::move(*r.reply);
-      reply.set_value(r.value + 1);
+      r.reply->push(r.value + 1);
     }
   });
   u64 sum = 0;
   for (u64 i = 0; i < n; ++i) {
-    bf::promise<u64> reply;
-    auto answer = reply.get_future();
     box.push({i, &reply});
-    sum += answer.get();
+    sum += reply.value_pop();
   }
   return sum;
 }

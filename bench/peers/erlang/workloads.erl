@@ -1,8 +1,9 @@
-%% The workloads of bench/workloads/README.md in Erlang. Usage: erl +S THREADS -run workloads main WORKLOAD N
+%% The workloads of bench/workloads/README.md in Erlang.
+%% Usage: erl +S THREADS -run workloads main WORKLOAD THREADS N
 -module(workloads).
 -export([main/1, peak_kb/0]).
 
-main([Workload, Size]) ->
+main([Workload, _Threads, Size]) ->
     {Name, N} = {list_to_atom(Workload), list_to_integer(Size)},
     ok = code:ensure_modules_loaded([actors, savina, strain, atomics, binary, queue]),
     process_flag(message_queue_data, off_heap),

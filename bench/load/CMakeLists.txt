@@ -1,0 +1,3 @@
+weft_program(bench-load-echo SOURCES echo.cpp)
+weft_program(bench-load-rate SOURCES rate.cpp)
+weft_program(bench-load-websocket SOURCES websocket.cpp)

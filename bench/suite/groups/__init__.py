@@ -1,0 +1,25 @@
+"""The groups of the suite, in the order of the report."""
+
+from . import data, http, primitives, sockets, system, workloads
+
+GROUPS = [
+    workloads.actors,
+    workloads.savina,
+    workloads.strain,
+    workloads.tasks,
+    primitives.core,
+    primitives.sync,
+    primitives.streams,
+    primitives.parallel,
+    http.costs,
+    http.latency,
+    sockets.websocket,
+    sockets.echo,
+    primitives.sockets,
+    system.client,
+    system.system,
+    data.compression,
+    data.crypto,
+    data.json,
+    data.regex,
+]

@@ -1,0 +1,107 @@
+"""Figures in words, and results as Markdown."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from textwrap import fill
+
+from . import stats
+from .errors import Failure
+from .results import METRICS, Entry, Result, Row
+
+UNITS = {"ns": ("ns", "µs", "ms", "s"), "B": ("B", "kB", "MB", "GB"), "/s": ("/s", "k/s", "M/s", "G/s")}
+
+
+def quantity(value: float, unit: str) -> str:
+    """Three significant digits."""
+    value = float(f"{value:.3g}")
+    power = min(3, max(0, int(math.log10(value) // 3))) if value else 0
+    return f"{value / 1000**power:g} {UNITS[unit][power]}"
+
+
+def figure(entry: Entry, metric: str) -> str:
+    if metric not in entry.samples:
+        return "failed" if entry.error else ""
+    return quantity(entry.median(metric), METRICS[metric][1])
+
+
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 2 else 2}f}x"
+
+
+def spread(entry: Entry, metric: str) -> str:
+    samples = entry.samples.get(metric, [])
+    return f"±{stats.spread(samples):.0%}" if len(samples) > 1 else ""
+
+
+def over_floor(row: Row) -> str:
+    lead = row.lead("floor")
+    return times(1 / lead) if lead else ""
+
+
+def summary(row: Row) -> str:
+    """One line, and one more for each error."""
+    parts = [f"{each.name} {figure(each, row.metric)} {spread(each, row.metric)}".strip() for each in row.entries]
+    verdict = f"  => {times(row.lead())}" if row.lead() else ""
+    verdict += f"  ({over_floor(row)} the floor)" if over_floor(row) else ""
+    errors = "".join(f"\n  {entry.name}: {entry.error}" for entry in row.entries if entry.error)
+    return f"{row.name}: {' | '.join(parts)}{verdict}{errors}"
+
+
+def names_in(rows: Iterable[Row]) -> list[str]:
+    entries = sorted((entry for row in rows for entry in row.entries), key=lambda entry: entry.role != "subject")
+    return list(dict.fromkeys(entry.name for entry in entries))
+
+
+def notes_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(note for row in rows for note in row.notes))
+
+
+def table(head: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
+    """Leaves out the columns that are empty."""
+    used = [column for column in range(len(head)) if any(line[column] for line in lines)]
+
+    def written(cells: Sequence[str]) -> str:
+        plain = (re.sub(r"([|<\\\[*`])", r"\\\1", " ".join(cells[column].split())) for column in used)
+        return f"| {' | '.join(plain)} |\n"
+
+    return written(head) + "|---" * len(used) + "|\n" + "".join(map(written, lines))
+
+
+def group_table(rows: Sequence[Row]) -> str:
+    names = names_in(rows)
+    mixed = len({row.metric for row in rows}) > 1
+    lines = []
+    for row in rows:
+        cells = {entry.name: figure(entry, row.metric) for entry in row.entries}
+        figures = [cells.get(name, "") for name in names]
+        lines.append([row.title, METRICS[row.metric][0] * mixed, *figures, times(row.lead()), over_floor(row)])
+    return table(["case", "of", *names, f"best peer / {names[0]}", f"{names[0]} / floor"], lines)
+
+
+def sections(result: Result) -> dict[str, str]:
+    """The conditions of the run, then each group."""
+    machine = "; ".join(f"{key}: {value}" for key, value in result.machine.items())
+    versions = [[name, version] for name, version in result.versions.items()]
+    found = {"machine": f"Measured on {result.date}; {machine}.\n\n" + table(["program", "version"], versions)}
+    for group, rows in result.groups().items():
+        notes = "".join(fill(f"- {note}", 120, subsequent_indent="  ") + "\n" for note in notes_of(rows))
+        parts = [fill(result.methods.get(group, ""), 120) + "\n", group_table(rows), notes]
+        found[group] = "\n".join(part for part in parts if part.strip())
+    return found
+
+
+def markdown(result: Result) -> str:
+    return "\n".join(f"### {name}\n\n{section}" for name, section in sections(result).items())
+
+
+def updated(page: str, result: Result) -> str:
+    """Replaces what stands between `<!-- figures: GROUP -->` and `<!-- end -->`, for the groups of the result."""
+    for name, section in sections(result).items():
+        opening = f"<!-- figures: {name} -->\n"
+        before, found, rest = page.partition(opening)
+        _, closing, after = rest.partition("<!-- end -->")
+        if not found or not closing:
+            raise Failure(f"the page has no place for {name}: add {opening.strip()} and <!-- end -->")
+        page = f"{before}{opening}{section}\n{closing}{after}"
+    return page
