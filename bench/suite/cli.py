@@ -123,8 +123,8 @@ def suite(arguments: Sequence[str], scratch: Path) -> int:
     add("filters", nargs="*", metavar="FILTER", help=FILTERS)
     add("--quick", action="store_true", help="only the main cases, in about two minutes")
     add("--list", action="store_true", help="name the cases, and run nothing")
-    add("--only", action="append", default=[], metavar="PROGRAM", help="run only this program; may be repeated")
-    add("--threads", action="append", type=positive(int), help="for actors and tasks (default: 1 and 2); may be repeated")
+    add("--only", action="append", default=[], metavar="PROGRAM", help="run only this program; repeatable")
+    add("--threads", action="append", type=positive(int), help="of the workloads (default: 1 and 2); repeatable")
     add_run_options(parser, rounds=3)
     options = parser.parse_intermixed_args(arguments)
 
@@ -145,7 +145,7 @@ def servers(arguments: Sequence[str], scratch: Path) -> int:
     add = parser.add_argument
     add("commands", nargs="+", metavar="COMMAND", help="starts a server on 127.0.0.1, at {port} or at $PORT")
     add("--path", default="/", help="what to ask for (default: /)")
-    add("--header", action="append", default=[], help="'Name: value'; may be repeated")
+    add("--header", action="append", default=[], help="'Name: value'; repeatable")
     add("--body", type=Path, help="a file to POST")
     add("--connections", type=positive(int), default=64, help="(default: %(default)s)")
     add("--rate", type=positive(int), default=1000, help="requests a second, for latency (default: %(default)s)")
@@ -182,8 +182,8 @@ def report(arguments: Sequence[str], _: Path) -> int:
     parser = argparse.ArgumentParser("bench/run report", description=description)
     add = parser.add_argument
     add("results", nargs="+", type=Path, metavar="RESULT")
-    add("--filter", action="append", default=[], help=f"{FILTERS}; may be repeated")
-    add("--out", action="append", default=[], type=Path, help=f"a file that ends in {' '.join(writers)}; may be repeated")
+    add("--filter", action="append", default=[], help=f"{FILTERS}; repeatable")
+    add("--out", action="append", default=[], type=Path, help=f"a file that ends in {' '.join(writers)}; repeatable")
     add("--update", type=Path, metavar="PAGE", help="rewrite the marked tables of a page such as docs/performance.md")
     options = parser.parse_intermixed_args(arguments)
 

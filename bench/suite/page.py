@@ -13,7 +13,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; background: #fff; m
   padding: 0 1em }
 h2 { margin-top: 2em; border-bottom: 1px solid #d8dce3 }
 svg { max-width: 100%; height: auto; vertical-align: top }
-table { display: block; overflow-x: auto; border-collapse: collapse; margin: .8em 0; font-variant-numeric: tabular-nums }
+table { display: block; overflow-x: auto; border-collapse: collapse; margin: .8em 0;
+  font-variant-numeric: tabular-nums }
 th, td { padding: .2em .8em; text-align: right; border-bottom: 1px solid #e8ebf0 }
 th:first-child, td:first-child, .facts td { text-align: left }
 details { border-bottom: 1px solid #e8ebf0; padding: .3em 0 }
@@ -68,7 +69,7 @@ def overview(groups: Mapping[str, Sequence[Row]]) -> str:
     lines = []
     for number, (group, rows) in enumerate(groups.items()):
         leads = [lead for row in rows if (lead := row.lead())]
-        ratios = [times(each(leads)) if leads else "" for each in (min, statistics.geometric_mean, max)]
+        ratios = map(times, (min(leads), statistics.geometric_mean(leads), max(leads)) if leads else [None] * 3)
         failed = sum(any(entry.error for entry in row.entries) for row in rows)
         cells = [str(len(rows)), *ratios, str(sum(lead < 1 for lead in leads)), str(failed)]
         lines.append(f'<tr><td><a href="#group{number}">{escape(group)}</a>{tags("td", cells)}')

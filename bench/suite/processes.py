@@ -72,8 +72,10 @@ def started(command: Command, keep_output: bool = True) -> Iterator[Process]:
     words = [str(word) for word in command]
     with tempfile.TemporaryFile() as log:
         try:
-            output = subprocess.PIPE if keep_output else log
-            popen = subprocess.Popen(words, 0, None, subprocess.DEVNULL, output, log, process_group=0)
+            output = subprocess.PIPE if keep_output else log.fileno()
+            popen = subprocess.Popen(
+                words, bufsize=0, stdin=subprocess.DEVNULL, stdout=output, stderr=log, process_group=0
+            )
         except OSError as error:
             raise Failure(f"cannot run {words[0]}: {error.strerror}") from None
         with popen:

@@ -63,8 +63,8 @@ class Row:
         return [entry for entry in self.entries if self.metric in entry.samples]
 
     def best(self, role: str) -> Entry | None:
-        entries = (entry for entry in self.measured() if entry.role == role)
-        return min(entries, key=lambda entry: entry.median(self.metric), default=None)
+        entries = [entry for entry in self.measured() if entry.role == role]
+        return min(entries, key=lambda entry: entry.median(self.metric)) if entries else None
 
     def lead(self, role: str = "peer") -> float | None:
         """The cost of the best in that role over the subject's."""
@@ -112,7 +112,8 @@ def parse_entry(fields: dict[str, Any], judged_by: str) -> Entry:
 
 
 def parse_row(fields: dict[str, Any]) -> Row:
-    row = Row(**fields | {"entries": [parse_entry(entry, fields["metric"]) for entry in fields["entries"]]})
+    fields["entries"] = [parse_entry(entry, fields["metric"]) for entry in fields["entries"]]
+    row = Row(**fields)
     require_texts([row.name, row.about, *row.notes])
     if row.metric not in METRICS:
         raise ValueError(f"{row.metric!r} is not a metric")
@@ -129,7 +130,8 @@ def load(path: Path) -> Result:
     if not isinstance(fields, dict) or fields.pop("format", None) != FORMAT:
         raise Failure(f'{path} is not a result of bench/run: its "format" is not "{FORMAT}"')
     try:
-        result = Result(**fields | {"rows": [parse_row(row) for row in fields["rows"]]})
+        fields["rows"] = [parse_row(row) for row in fields["rows"]]
+        result = Result(**fields)
         require_texts([result.date])
         for table in (result.machine, result.versions, result.skipped, result.methods):
             require_texts(table.values())

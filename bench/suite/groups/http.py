@@ -42,7 +42,7 @@ FLOORS = ("weft, epoll", "floor", "floor, epoll")
 FLOOR = "The floor parses nothing, and sends a fixed reply for each empty line."
 IN_LINE = "hyper has no router and no filters, so their work is written in line."
 HANDSHAKES = "With TLS, a turn includes the handshake of each connection."
-TURNS = "h2o, Go and Node answer pipelined requests with a write each. hyper is told to expect them."
+TURNS = "h2o, Go and Node do not gather their responses to pipelined requests. hyper is told to."
 FILE_SERVERS = "Node's file server is a minimal one, with no ranges or validators."
 
 
@@ -80,8 +80,8 @@ class Load:
     seconds: float = 0.3
 
     def pipelined(self, servers: Sequence[str]) -> "Load":
-        about = f"{self.about}, 16 in each write"
-        return Load(f"{self.name}-16", about, replace(self.request, depth=16), self.answer, servers, [*self.notes, TURNS])
+        about, request = f"{self.about}, 16 in each write", replace(self.request, depth=16)
+        return Load(f"{self.name}-16", about, request, self.answer, servers, [*self.notes, TURNS])
 
     def turn(self, setup: Setup, program: Program) -> Reading:
         request = self.request

@@ -12,7 +12,7 @@ from ..processes import ON_SERVER_CORE, serving
 from ..programs import Program
 from .serving import ONE_CORE, Request, answer, at_rate, flat_out, rate_tool
 
-METHOD = f"{ONE_CORE} CPU time and memory include a server's child processes. Latency is timed from when a request was due."
+METHOD = f"{ONE_CORE} CPU time and memory include child processes. Latency is timed from when a request was due."
 HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[^\r\n\0]*", re.ASCII)
 
 
@@ -54,7 +54,8 @@ def cases(setup: Setup, commands: Sequence[str], request: Request, rate: int) ->
 
     programs = programs_of(commands)
     about = f"A request for {request.path}, on {request.connections} connections"
+    tools = [rate_tool(setup)]
     return [
         Case("servers/flat-out", f"{about}, as fast as they are answered.", programs, throughput, "cpu"),
-        Case("servers/latency", f"{about}, {rate:,} times a second.", programs, latency, "p99", tools=[rate_tool(setup)]),
+        Case("servers/latency", f"{about}, {rate:,} times a second.", programs, latency, "p99", tools=tools),
     ]

@@ -82,8 +82,9 @@ def sync_cases(setup: Setup) -> Iterator[Case]:
         programs = [weft, *[tokio, weft.called("Boost.Fiber", "peer")][:peers]]
         programs += [tokio.called("Tokio, stealing")] if peers and threads == 2 else []
         notes = [STEALING] * (threads == 2)
-        yield Case(f"{name}/{threads}", f"{about}.", programs, partial(turn, name, threads), "time", notes, name == "stream")
-    for name, about in (("two_atomics/1", "Two atomic exchanges"), ("round_trip/2", "A cache line's trip between cores")):
+        quick = name == "stream"
+        yield Case(f"{name}/{threads}", f"{about}.", programs, partial(turn, name, threads), "time", notes, quick)
+    for name, about in (("two_atomics/1", "Two atomic exchanges"), ("round_trip/2", "A cache line's round trip")):
         floor = partial(by_name, setup, {"floor": f"floor/{name}"})
         yield Case(name, f"{about}, for scale.", [weft.called("floor", "floor")], floor)
 

@@ -78,4 +78,4 @@ def client_cases(setup: Setup) -> Iterator[Case]:
 
 
 system = Group("system", "The mean time of an operation, after warming up, in the temporary folder.", system_cases)
-client = Group("client", "The client's CPU time for a request. It has one core, and a weft server another.", client_cases)
+client = Group("client", "CPU time for a request. The client has one core, and a weft server another.", client_cases)
