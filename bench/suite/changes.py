@@ -44,6 +44,8 @@ def compare(old: Result, new: Result) -> tuple[str, int]:
         earlier = before.get(row.name)
         if not earlier or earlier.metric != row.metric:
             continue
+        if earlier.scale != row.scale:
+            raise Failure(f"{row.name} was run at different scales: {earlier.scale:g} and {row.scale:g}")
         both = pairs(earlier, row)
         others = [change(pair, row.metric).value for pair in both if pair[1].role in ("peer", "floor")]
         drift = statistics.median(others) if others else 1

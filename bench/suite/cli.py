@@ -101,7 +101,7 @@ def execute(cases: Sequence[Case], setup: Setup, options: argparse.Namespace, re
     try:
         for place, row in runner.measure_all(cases, options.rounds):
             say(f"{place} {text.summary(row)}")
-            result.rows.append(row)
+            result.rows.append(replace(row, scale=setup.scale))
             write(Path(f"{name}.json"), result.to_json())
     finally:
         if result.rows:

@@ -6,7 +6,7 @@ from html import escape
 
 from . import charts
 from .results import METRICS, Result, Row
-from .text import figure, notes_of, over_floor, quantity, spread, times
+from .text import figure, method_of, notes_of, over_floor, quantity, spread, times
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; background: #fff; max-width: 980px; margin: 2em auto;
@@ -93,7 +93,7 @@ def html(result: Result) -> str:
         tags("p", (f"{name} was skipped: {reason}" for name, reason in result.skipped.items()), "error"),
     ]
     for number, (group, rows) in enumerate(groups.items()):
-        parts += [f'<h2 id="group{number}">{escape(group)}</h2>', tag("p", result.methods.get(group, ""))]
+        parts += [f'<h2 id="group{number}">{escape(group)}</h2>', tag("p", method_of(result, group))]
         parts += [charts.leads(rows) if subject == "weft" else ""]
         if notes := notes_of(rows):
             parts += [f"<h3>Where it is not like for like</h3><ul class=aside>{tags('li', notes)}</ul>"]

@@ -50,6 +50,7 @@ class Row:
     metric: str
     entries: list[Entry]
     notes: list[str] = field(default_factory=list)
+    scale: float = 1
 
     @property
     def group(self) -> str:
@@ -117,6 +118,7 @@ def parse_row(fields: dict[str, Any]) -> Row:
     require_texts([row.name, row.about, *row.notes])
     if row.metric not in METRICS:
         raise ValueError(f"{row.metric!r} is not a metric")
+    row.scale = float(row.scale)
     return row
 
 

@@ -57,6 +57,11 @@ def notes_of(rows: Iterable[Row]) -> list[str]:
     return list(dict.fromkeys(note for row in rows for note in row.notes))
 
 
+def method_of(result: Result, group: str) -> str:
+    scales = sorted({row.scale for row in result.rows if row.group == group} - {1})
+    return result.methods.get(group, "") + "".join(f" Cases were run with --scale {scale:g}." for scale in scales)
+
+
 def table(head: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
     """Leaves out the columns that are empty."""
     used = [column for column in range(len(head)) if any(line[column] for line in lines)]
@@ -79,14 +84,18 @@ def group_table(rows: Sequence[Row]) -> str:
     return table(["case", "of", *names, f"best peer / {names[0]}", f"{names[0]} / floor"], lines)
 
 
+def wrapped(text: str, indent: str = "") -> str:
+    return fill(text, 120, subsequent_indent=indent, break_on_hyphens=False) + "\n"
+
+
 def sections(result: Result) -> dict[str, str]:
     """The conditions of the run, then each group."""
     machine = "; ".join(f"{key}: {value}" for key, value in result.machine.items())
     versions = [[name, version] for name, version in result.versions.items()]
     found = {"machine": f"Measured on {result.date}; {machine}.\n\n" + table(["program", "version"], versions)}
     for group, rows in result.groups().items():
-        notes = "".join(fill(f"- {note}", 120, subsequent_indent="  ") + "\n" for note in notes_of(rows))
-        parts = [fill(result.methods.get(group, ""), 120) + "\n", group_table(rows), notes]
+        notes = "".join(wrapped(f"- {note}", indent="  ") for note in notes_of(rows))
+        parts = [wrapped(method_of(result, group)), group_table(rows), notes]
         found[group] = "\n".join(part for part in parts if part.strip())
     return found
 

@@ -18,7 +18,7 @@ ALL = (*WITH_FIBERS, "CAF")
 BOUNDED = ("Tokio", "Go", "Boost.Fiber")
 
 UNBOUNDED = "Erlang and CAF have no backpressure, so their mailboxes grow without limit: compare memory too."
-JOINS = "In skynet and fib, Tokio returns results through join handles and has no mailboxes, as Boost.Fiber in skynet."
+JOINS = "In skynet and fib, Tokio and Boost.Fiber return results by joining, and have no mailboxes."
 BARE_ASK = (
     "The peers' asks notice no deadlock. Go and Boost.Fiber reuse one reply channel, and Erlang uses a bare "
     "reference with no monitor, so these three would hang if the other actor died."

@@ -74,4 +74,6 @@ class SavedResults(Test):
         for name, verdict in (("worse", "worse"), ("drift", "drift"), ("noise", "noise"), ("failed", "worse")):
             self.assertRegex(outcome.output, rf"\| a/{name} .*\| {verdict} \|\n")
         self.assertEqual(run("diff", self.folder / "old.json", self.folder / "old.json").status, 0)
+        new.rows[0].scale = 4
+        self.assert_refused("different scales: 1 and 4", "diff", self.folder / "old.json", self.saved("new.json", new))
         self.assert_refused("no case in common", "diff", self.folder / "old.json", self.saved("other.json", USUAL))
