@@ -1,2 +1,3 @@
 weft_library(actors src)
 target_link_libraries(weft_actors PUBLIC weft::core)
+weft_describe_to_debugger(src/actor/survey.cpp)

@@ -11,5 +11,19 @@ set_source_files_properties(src/offload/fork_join.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-O2" SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(weft_core PUBLIC Threads::Threads PRIVATE Boost::context TBB::tbb TBB::tbbmalloc)
 
+weft_describe_to_debugger(src/inspect/inspector.cpp)
+# GCC has it among its own files, where Clang finds the library and not the header.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libbacktrace.a
+  OUTPUT_VARIABLE backtrace_library OUTPUT_STRIP_TRAILING_WHITESPACE)
+cmake_path(GET backtrace_library PARENT_PATH compiler_files)
+find_file(WEFT_BACKTRACE_HEADER backtrace.h HINTS ${compiler_files}/include NO_DEFAULT_PATH)
+if(WEFT_BACKTRACE_HEADER)
+  set_source_files_properties(src/inspect/symbols.cpp
+    PROPERTIES COMPILE_DEFINITIONS WEFT_LIBBACKTRACE="${WEFT_BACKTRACE_HEADER}")
+  target_link_libraries(weft_core PRIVATE backtrace)
+else()
+  message(STATUS "The compiler has no libbacktrace, so backtraces will be offsets for addr2line")
+endif()
+
 weft_library(testing testing)
 target_link_libraries(weft_testing PUBLIC weft::core PRIVATE Boost::context)

@@ -22,6 +22,8 @@ foreach(folder IN LISTS layers)
   endif()
 endforeach()
 
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/../gdb/weft.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft/gdb)
+
 configure_file(${CMAKE_CURRENT_LIST_DIR}/weft-config.cmake.in weft-config.cmake @ONLY)
 write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weft-config.cmake ${PROJECT_BINARY_DIR}/weft-config-version.cmake

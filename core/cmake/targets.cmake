@@ -35,6 +35,12 @@ function(weft_library name)
   weft_precompile(weft_${name})
 endfunction()
 
+# Gives a source the full types that the gdb script reads, whatever the build.
+function(weft_describe_to_debugger source)
+  set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_OPTIONS "-g2;$<IF:$<CXX_COMPILER_ID:GNU>,-femit-class-debug-always,-fstandalone-debug>")
+endfunction()
+
 # weft_program(NAME SOURCES file... LINK target...) makes bin/NAME in the build tree.
 function(weft_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")

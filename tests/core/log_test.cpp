@@ -43,6 +43,9 @@ TEST(Log, TextCannotStartALineOrPassForAField) {
   const LogField field{"a b", "x=\\"};
   EXPECT_EQ(without_time({LogLevel::error, "é\" admin=1\r\n\x1b[2J", {}, {&field, 1}}),
             R"(level=error message="é\" admin=1\u000d\n\u001b[2J" "a b"="x=\\")");
+  const LogField namesake{"level", "\xff\u0085\u2028"};
+  EXPECT_EQ(without_time({LogLevel::info, "m", {}, {&namesake, 1}}),
+            "level=info message=m level_=\"\ufffd\\u0085\\u2028\"");
 }
 
 // NOLINTBEGIN(concurrency-mt-unsafe): each of these is a process of its own, which tests its exit
@@ -62,6 +65,14 @@ TEST_F(LogDeathTest, TheDefaultHandlerLosesNothingAtExit) {
   EXPECT_EXIT(program(), ::testing::ExitedWithCode(0),
               "time=20[0-9]{2}-[01][0-9]-[0-3][0-9]T[0-9:]{8}\\.[0-9]{3}Z level=info message=first\n"
               "time=[^ ]+ level=error message=\"no good\" source=job\n");
+}
+
+TEST_F(LogDeathTest, TheDefaultHandlerLosesNothingAtAQuickExit) {
+  const auto program = [] {
+    log(LogLevel::info, "last");
+    std::quick_exit(0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "message=last\n");
 }
 
 TEST_F(LogDeathTest, ABlockedStderrBlocksNobodyAndEachLineIsWrittenOrCounted) {

@@ -9,6 +9,7 @@
 #include "actor/blocked.hpp"
 #include "actor/frame.hpp"
 #include "actor/mailbox.hpp"
+#include "actor/survey.hpp"
 
 namespace weft {
 
@@ -26,7 +27,8 @@ void close(Cell& cell, Cell::Life life) noexcept {
   resume(done);
 }
 
-/// Under the lock.
+}  // namespace
+
 ActorStats stats_of(const Cell& cell) noexcept {
   const auto queued = [](const Lane& lane) { return static_cast<std::size_t>(lane.capacity - lane.room); };
   const Extra* const extra = find_extra(cell);
@@ -35,8 +37,6 @@ ActorStats stats_of(const Cell& cell) noexcept {
   if (extra != nullptr) stats.queued += queued(extra->urgent);
   return stats;
 }
-
-}  // namespace
 
 void throw_empty_actor() {
   throw std::logic_error("the actor reference is empty: default-constructed or moved from");
@@ -94,13 +94,14 @@ void AnyActor::kill() const { actor_detail::close(cell(), Cell::Life::killed); }
 
 Exit AnyActor::join() const {
   struct Joiner final : actor_detail::Observer {
+    explicit Joiner(const Cell& target) noexcept : waiter({"an actor to end", &target}) {}
     void ended(const AnyActor& /*actor*/, const Exit& its_exit) noexcept override {
       exit = its_exit;
       waiter.wake();
     }
     Waiter waiter;
     Exit exit;
-  } joiner;
+  } joiner(cell());
 
   const AnyActor kept = *this;
   Cell& target = cell();

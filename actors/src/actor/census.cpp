@@ -9,6 +9,7 @@
 #include <weft/ext/service.hpp>
 
 #include "actor/frame.hpp"
+#include "actor/survey.hpp"
 
 namespace weft::actor_detail {
 
@@ -21,6 +22,9 @@ class Census final : public ext::Service {
       shards[index].loop = &ext::loop_at(index);
       shards[index].alone = shards.size() == 1;
     }
+    // So that they are reported from zero, and never made under a mailbox's lock.
+    overdrafts();
+    dead_letters();
   }
 
   // The list keeps each actor alive until its turn, whatever those before it let go of.
@@ -44,6 +48,10 @@ class Census final : public ext::Service {
       for (const AnyActor& actor : actors) actor.join();
     });
     return found;
+  }
+
+  void each_actor(ext::FunctionRef<void(ActorInfo&)> visit) override {
+    for (Shard& shard : shards) survey(shard, visit);
   }
 
   std::vector<Shard> shards;
@@ -86,6 +94,8 @@ void enrol(Shard& shard, Cell& cell) noexcept {
 
 void strike_off(Cell& cell) noexcept {
   const ext::BiasedGuard guard(cell.shard->lock);
+  if (cell.shard->unsurveyed == &cell) [[unlikely]]
+    pass_over(*cell.shard);
   cell.Link<Shard>::unlink();
 }
 

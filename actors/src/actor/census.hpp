@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <mutex>
 
 #include <weft/actor/detail/cell.hpp>
 #include <weft/time.hpp>
@@ -17,6 +18,7 @@ struct Shard {
 
   alignas(cache_line) ext::BiasedLock lock;
   ext::List<Cell, Shard> cells;    ///< Under `lock`. The oldest is first.
+  Cell* unsurveyed = nullptr;      ///< Under `lock`. The next that `survey` will look at.
   std::size_t parked_senders = 0;  ///< Its loop only, as are the rest.
   Convoy convoy;
 
@@ -26,6 +28,8 @@ struct Shard {
     TimePoint start;
     TimePoint last_count;  ///< When the collisions were last counted.
   } turn;
+
+  std::mutex surveyors_turn;
 };
 
 /// That of the calling loop.

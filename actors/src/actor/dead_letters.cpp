@@ -1,17 +1,15 @@
 #include <weft/actor/dead_letters.hpp>
 
-#include <atomic>
 #include <memory>
 
 #include <weft/errors.hpp>
 
 #include "actor/mailbox.hpp"
+#include "actor/survey.hpp"
 
 namespace weft {
 
 namespace {
-
-constinit std::atomic<std::uint64_t> count{0};  // It publishes nothing, so it is relaxed.
 
 /// It is shared, so that a call under way outlives a change of handler.
 struct Hook {
@@ -32,7 +30,7 @@ std::shared_ptr<const DeadLetterHandler> current_handler() {
 
 void bury_one(actor_detail::Cell& cell, actor_detail::Record& record, DeadLetter::Reason reason) noexcept {
   const actor_detail::RecordOps& ops = *record.ops;
-  count.fetch_add(1, std::memory_order_relaxed);
+  actor_detail::dead_letters().add();
   if (const auto handler = current_handler()) {
     const ContextGuard context(record.context);
     try {
@@ -69,6 +67,6 @@ DeadLetterHandler set_dead_letter_handler(DeadLetterHandler handler) {
   return other ? *other : nullptr;
 }
 
-std::uint64_t dead_letter_count() noexcept { return count.load(std::memory_order_relaxed); }
+std::uint64_t dead_letter_count() noexcept { return actor_detail::dead_letters().value(); }
 
 }  // namespace weft

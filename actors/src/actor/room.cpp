@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actor/frame.hpp"
+#include "actor/survey.hpp"
 
 namespace weft::actor_detail {
 
@@ -78,6 +79,7 @@ bool overdraw(Cell& cell, Sender& sender, Senders& done) noexcept {
   }
   let_in(cell, extra, sender, done);
   ++extra.stats.overdrafts;
+  overdrafts().add();
   return true;
 }
 

@@ -6,6 +6,7 @@
 #include "actor/census.hpp"
 #include "actor/frame.hpp"
 #include "actor/room.hpp"
+#include "actor/survey.hpp"
 
 namespace weft::actor_detail {
 
@@ -168,6 +169,7 @@ void send_to_self(Cell& cell, const Draft& draft) {
       throw Deadlock("deadlock: " + title(cell) + " sends to itself, and has reached its max_overdraft");
     }
     ++attempt.extra().stats.overdrafts;
+    overdrafts().add();
     return attempt.force(false);
   }
   // An actor that keeps itself going with messages must be able to stop without failing.
@@ -194,7 +196,7 @@ void send_slow(Cell& cell, const Draft& draft, bool asking) {
   }
   if (actor != nullptr && may_leave_debt(*actor, *shard) && leave_debt(*actor, cell, draft)) return;
 
-  Waiter waiter;
+  Waiter waiter({awaited_room, &cell});
   // An ask is an edge of the wait graph already.
   Sender sender(cell, asking ? nullptr : owning_actor());
   sender.waiter = &waiter;

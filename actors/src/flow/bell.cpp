@@ -6,7 +6,7 @@ bool Bell::wait(ext::FunctionRef<bool()> condition, TimePoint deadline) {
   checkpoint();
   const auto withdraw = [this] { return waiter_.exchange(nullptr) != nullptr; };
   while (!condition()) {
-    Waiter waiter;
+    Waiter waiter({"another stage of a stream"});
     waiter_.store(&waiter);
     if (condition()) {
       if (!withdraw()) waiter.park_shielded();

@@ -5,9 +5,9 @@ namespace weft::flow::detail {
 /// Stands for a task while it serves.
 class Crew::Member final : public ext::Work {
  public:
-  Member(Crew& its_crew, ext::Work& task) noexcept : crew(its_crew), task_(task) {}
+  Member(Crew& its_crew, ext::Work& task) noexcept : crew(its_crew), task_(task), label_(task.label()) {}
 
-  ext::Label label() const noexcept override { return task_.label(); }
+  ext::Label label() const noexcept override { return label_; }
   void suspending() noexcept override { task_.suspending(); }
   ext::Work* joiner() noexcept override {
     return crew.waiting_.empty() ? task_.joiner() : crew.waiting_.front().join_.work;
@@ -17,6 +17,7 @@ class Crew::Member final : public ext::Work {
 
  private:
   ext::Work& task_;
+  const ext::Label label_;
 };
 
 Crew::Awaited::Awaited(Crew* crew) noexcept {

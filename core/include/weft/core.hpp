@@ -7,7 +7,9 @@
 #include <weft/control.hpp>
 #include <weft/errors.hpp>
 #include <weft/future.hpp>
+#include <weft/inspect.hpp>
 #include <weft/log.hpp>
+#include <weft/metrics.hpp>
 #include <weft/offload.hpp>
 #include <weft/parallel.hpp>
 #include <weft/runtime.hpp>

@@ -30,6 +30,8 @@ struct Options {
   std::size_t offload_threads = 0;
   /// How many `blocking` jobs run at once.
   std::size_t blocking_threads = 64;
+  /// A loop that is held for longer is reported, with a backtrace. From 4 ms; `hours::max()` means never.
+  Delay stall_limit = std::chrono::milliseconds(100);
 };
 
 namespace detail {

@@ -26,6 +26,12 @@ inline void checkpoint() {
     detail::checkpoint_slow();
 }
 
+/// What `dump` says that a parked caller waits for.
+struct Awaited {
+  const char* what = "a wake-up";  ///< It must outlive the wait.
+  const void* object = nullptr;    ///< Only shown. That of a task or an actor is shown with its name.
+};
+
 /// The one way to wait. Make a waiter on the stack, publish it where the other side will find it, and park:
 ///
 ///     checkpoint();
@@ -41,7 +47,8 @@ inline void checkpoint() {
 /// A waiter is for one wait. On a thread that is no loop, parking blocks the thread.
 class Waiter : ext::Runnable {
  public:
-  Waiter() noexcept : Runnable(nullptr), loop_(ext::current_loop()) {}
+  Waiter() noexcept : Waiter(Awaited{}) {}
+  explicit Waiter(Awaited awaited) noexcept : Runnable(nullptr), loop_(ext::current_loop()), awaited_(awaited) {}
 
   /// Ends the wait, even one that has not begun. Once, from any thread; never waits. The waiter, and whatever
   /// its owner destroys on waking, may be gone as soon as this is called.
@@ -66,6 +73,7 @@ class Waiter : ext::Runnable {
  private:
   friend class ext::Loop;
   friend class ext::Strand;
+  friend class detail::Survey;
 
   enum class Reason : std::uint8_t { cancelled, expired, forbidden, no_stack };
 
@@ -84,6 +92,7 @@ class Waiter : ext::Runnable {
   /// On a loop, only that loop touches this: other threads go through its inbox. Off a loop it is a futex.
   std::atomic<std::uint32_t> signal_{0};
   Reason reason_ = Reason::cancelled;
+  const Awaited awaited_;
 };
 
 }  // namespace weft

@@ -68,7 +68,7 @@ struct Gathering::Race {
   std::atomic<bool> closed{false};
   const Entry* winner = nullptr;
   Join join;
-  Waiter waiter;
+  Waiter waiter{Awaited{"one of several futures"}};
 };
 
 Gathering::Entry::Entry(FutureCore& its_future, std::size_t its_index, bool is_owned) noexcept

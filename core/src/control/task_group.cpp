@@ -36,7 +36,7 @@ struct TaskGroup::Member final : Listener, ext::Runnable, ext::Link<>, ext::Pool
 struct TaskGroup::Joiner : ext::Link<> {
   explicit Joiner(std::size_t its_limit) noexcept : limit(its_limit) {}
   const std::size_t limit;
-  Waiter waiter;
+  Waiter waiter{Awaited{"the tasks of a scope or queue"}};
 };
 
 TaskGroup::~TaskGroup() {

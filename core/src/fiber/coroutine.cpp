@@ -37,6 +37,9 @@ Coroutine::~Coroutine() {
   std::unique_ptr<Fiber> fiber(fiber_);
   if (local.loop != nullptr && fiber->size == local.loop->stacks().stack_size()) {
     local.loop->stacks().give(std::move(fiber));
+  } else if (local.loop != nullptr) {
+    const std::lock_guard gate(local.loop->pulse().gate());
+    fiber.reset();
   }
 }
 

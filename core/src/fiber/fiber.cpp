@@ -80,7 +80,7 @@ void Fiber::prepare(Entry function, void* its_argument) noexcept {
   // Tops at equal offsets would all compete for the same cache sets.
   constexpr std::size_t staggers = 24;
   const std::size_t stagger = reinterpret_cast<std::uintptr_t>(mapping_) / guard_size % staggers * cache_line;
-  std::byte* const top = mapping_ + guard_size + (size - stagger) / cache_line * cache_line;
+  top = mapping_ + guard_size + (size - stagger) / cache_line * cache_line;
   registers_ = boost::context::detail::make_fcontext(top, size - stagger, &begin);
 #if WEFT_ASAN
   asan_bottom_ = mapping_ + guard_size;

@@ -9,8 +9,13 @@
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/pool.hpp>
+#include <weft/time.hpp>
 
 #include "support/sanitizers.hpp"
+
+namespace weft {
+class Waiter;
+}
 
 namespace weft::detail {
 
@@ -52,6 +57,7 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   }
 
   ext::Strand* parked = nullptr;  ///< The strand that is waiting on this stack.
+  TimePoint parked_since;         ///< Of its last wait, roughly.
   Fiber* inner = nullptr;         ///< The coroutine that this stack's code is inside.
   std::size_t size = 0;
 
@@ -77,6 +83,11 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
 #if WEFT_TSAN
   void* tsan_fiber_ = nullptr;
 #endif
+
+ public:
+  // After those that each switch uses.
+  const Waiter* shielded = nullptr;  ///< The wait of `parked`, if nothing can interrupt it.
+  std::byte* top = nullptr;          ///< Where its first frame begins.
 };
 
 [[gnu::always_inline]] inline void Fiber::announce_switch([[maybe_unused]] Fiber& from) noexcept {

@@ -4,9 +4,11 @@
 
 #include <array>
 #include <charconv>
+#include <csetjmp>
 #include <csignal>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 #include <string_view>
 
 #include <weft/ext/strand.hpp>
@@ -18,6 +20,11 @@ namespace weft::detail {
 namespace {
 
 struct sigaction previous_action;
+
+/// Where the thread goes on after a fault, inside `survive_faults`.
+[[gnu::tls_model("initial-exec")]] constinit thread_local sigjmp_buf* way_out = nullptr;
+constinit std::mutex displacing;
+struct sigaction displaced_action;  ///< One that the program installed later. Written under `displacing`.
 
 void print(std::string_view text) noexcept {
   [[maybe_unused]] const auto written = write(STDERR_FILENO, text.data(), text.size());
@@ -44,25 +51,47 @@ void print(std::size_t number) noexcept {
   std::abort();
 }
 
+template <const struct sigaction& Next>
 void on_fault(int signal, siginfo_t* info, void* registers) {
   const bool from_kernel = info->si_code > 0;
+  if (from_kernel && way_out != nullptr) siglongjmp(*way_out, 1);
   if (from_kernel && local.fiber != nullptr && local.fiber->guards(info->si_addr)) report_overflow();
-  if (previous_action.sa_handler == SIG_DFL || previous_action.sa_handler == SIG_IGN) {
+  if (Next.sa_handler == SIG_DFL || Next.sa_handler == SIG_IGN) {
     // The instruction faults again, now with the default effect.
-    sigaction(signal, &previous_action, nullptr);
+    sigaction(signal, &Next, nullptr);
     if (!from_kernel) static_cast<void>(raise(signal));
-  } else if ((previous_action.sa_flags & SA_SIGINFO) != 0) {
-    previous_action.sa_sigaction(signal, info, registers);
+  } else if ((Next.sa_flags & SA_SIGINFO) != 0) {
+    Next.sa_sigaction(signal, info, registers);
   } else {
-    previous_action.sa_handler(signal);
+    Next.sa_handler(signal);
   }
 }
 
+template <struct sigaction& Next>
 void install_handler() noexcept {
   struct sigaction action{};
-  action.sa_sigaction = &on_fault;
+  action.sa_sigaction = &on_fault<Next>;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  sigaction(SIGSEGV, &action, &previous_action);
+  sigaction(SIGSEGV, &action, &Next);
+}
+
+template <struct sigaction& Next>
+bool is_installed() noexcept {
+  struct sigaction action{};
+  sigaction(SIGSEGV, nullptr, &action);
+  return action.sa_sigaction == &on_fault<Next>;
+}
+
+bool call_with_way_out(ext::FunctionRef<void()> read) noexcept {
+  sigjmp_buf here;
+  if (sigsetjmp(here, 1) != 0) {
+    way_out = nullptr;
+    return false;
+  }
+  way_out = &here;
+  read();
+  way_out = nullptr;
+  return true;
 }
 
 /// Where the handler runs, unless the thread has such a stack already.
@@ -91,8 +120,18 @@ class SignalStack {
 }  // namespace
 
 void report_overflows() {
-  [[maybe_unused]] static const bool installed = (install_handler(), true);
+  [[maybe_unused]] static const bool installed = (install_handler<previous_action>(), true);
   thread_local const SignalStack stack;
+}
+
+bool survive_faults(ext::FunctionRef<void()> read) noexcept {
+  if (is_installed<previous_action>()) return call_with_way_out(read);
+  // A crash reporter would take the fault for the program's. It still gets those of other threads.
+  const std::lock_guard lock(displacing);
+  if (!is_installed<displaced_action>()) install_handler<displaced_action>();
+  const bool survived = call_with_way_out(read);
+  if (is_installed<displaced_action>()) sigaction(SIGSEGV, &displaced_action, nullptr);
+  return survived;
 }
 
 }  // namespace weft::detail

@@ -1,44 +1,28 @@
 #include <weft/log.hpp>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
 
 #include "log/stderr_writer.hpp"
+#include "support/text.hpp"
 
 namespace weft {
 namespace {
 
-bool is_plain(char c) noexcept {
-  const auto byte = static_cast<unsigned char>(c);
-  return byte > ' ' && byte != 0x7f && c != '"' && c != '=' && c != '\\';
-}
-
-void append_quoted(std::string& line, std::string_view text) {
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) {
+void append_word(std::string& line, std::string_view text) {
+  if (!text.empty() && text.find_first_of(" =") == std::string_view::npos && detail::needs_no_escape(text)) {
     line += text;
-    return;
+  } else {
+    detail::append_quoted(line, text);
   }
-  line += '"';
-  for (const char c : text) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    if (is_plain(c) || c == ' ' || c == '=') {
-      line += c;
-    } else if (c == '"' || c == '\\' || c == '\n') {
-      line += {'\\', c == '\n' ? 'n' : c};
-    } else {
-      line += {'\\', 'u', '0', '0', digits[c / 16], digits[c % 16]};
-    }
-  }
-  line += '"';
 }
 
 void append_field(std::string& line, std::string_view name, std::string_view value) {
   line += ' ';
-  append_quoted(line, name);
+  append_word(line, name);
   line += '=';
-  append_quoted(line, value);
+  append_word(line, value);
 }
 
 void append_time(std::string& line) {
@@ -65,7 +49,11 @@ void append_time(std::string& line) {
 
 void log_to_stderr(const LogRecord& record) {
   if (record.level == LogLevel::debug) return;
-  detail::write_to_stderr(to_logfmt(record), record.level == LogLevel::error);
+  try {
+    detail::write_to_stderr(to_logfmt(record), record.level == LogLevel::error);
+  } catch (const std::bad_alloc&) {
+    detail::count_dropped_line();
+  }
 }
 
 std::atomic<LogHandler> log_handler{&log_to_stderr};
@@ -86,7 +74,13 @@ std::string to_logfmt(const LogRecord& record) {
   append_field(line, "level", to_string(record.level));
   append_field(line, "message", record.message);
   for (const std::span<const LogField> fields : {record.context, record.fields}) {
-    for (const LogField& field : fields) append_field(line, field.name, field.value);
+    for (const auto& [name, value] : fields) {
+      if (name == "time" || name == "level" || name == "message") {
+        append_field(line, name + '_', value);
+      } else {
+        append_field(line, name, value);
+      }
+    }
   }
   return line;
 }

@@ -4,10 +4,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <climits>
 #include <condition_variable>
-#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
@@ -18,20 +18,29 @@
 
 #include <weft/log.hpp>
 
+#include "support/signals.hpp"
+
 namespace weft::detail {
 namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t queue_limit = std::size_t{8} << 20;
 constexpr auto urgent_patience = 2ms;
+/// Urgent callers may wait for one part of the time in this many, and may save up for a few waits.
+constexpr int patience_ration = 100;
+constexpr auto saved_patience = 4 * urgent_patience;
 constexpr auto exit_patience = 1s;
 /// After a write, lines are left to gather, so that a stream of them wakes the thread rarely.
 constexpr auto gathering_time = 2ms;
 
-/// Whole lines, as many as a pipe keeps apart from the output of other processes.
+/// Whole lines, as many as a pipe keeps apart from the output of other processes. A very long one goes in
+/// parts, so that the exit sees it move.
 std::string_view first_piece(std::string_view lines) noexcept {
+  constexpr std::size_t longest = std::size_t{64} << 10;
+  lines = lines.substr(0, longest);
   const std::size_t last = lines.rfind('\n', PIPE_BUF - 1);
-  return lines.substr(0, (last != std::string_view::npos ? last : lines.find('\n')) + 1);
+  const std::size_t end = last != std::string_view::npos ? last : lines.find('\n');
+  return end != std::string_view::npos ? lines.substr(0, end + 1) : lines;
 }
 
 /// There is nowhere to report a failure.
@@ -61,13 +70,17 @@ class Writer {
     if (urgent || exiting_) hurry_ = true;
     if (hurry_ || std::exchange(asleep_, false)) work_.notify_one();
     if (exiting_) return flush(lock);
-    if (urgent && !stuck_) {
-      stuck_ = !progress_.wait_for(lock, urgent_patience, [&, end = queued_] { return written_ >= end; });
-    }
+    if (urgent && !stuck_) linger(lock);
+  }
+
+  void count_dropped() noexcept {
+    const std::lock_guard lock(mutex_);
+    ++dropped_;
   }
 
   void at_exit() {
     std::unique_lock lock(mutex_);
+    if (dropped_ != 0) admit_losses();
     exiting_ = hurry_ = true;
     stuck_ = false;
     work_.notify_one();
@@ -76,7 +89,18 @@ class Writer {
   }
 
  private:
+  /// Without the ration, a stream of errors would hold a loop to the pace of a slow reader.
+  void linger(std::unique_lock<std::mutex>& lock) {
+    const auto start = std::chrono::steady_clock::now();
+    if (start < patient_from_) return;
+    stuck_ = !progress_.wait_for(lock, urgent_patience, [&, end = queued_] { return written_ >= end; });
+    const auto waited = std::min<std::chrono::nanoseconds>(std::chrono::steady_clock::now() - start, urgent_patience);
+    patient_from_ = std::max(patient_from_, start - saved_patience * patience_ration) + waited * patience_ration;
+  }
+
+  /// If it throws, it has added nothing.
   void enqueue(std::string_view line) {
+    queue_.reserve(queue_.size() + line.size() + 1);
     (queue_ += line) += '\n';
     queued_ += line.size() + 1;
   }
@@ -84,6 +108,7 @@ class Writer {
   /// If there is no thread to be had, the next line tries again.
   bool start() {
     try {
+      const SignalsBlocked blocked;
       std::thread([this] { work(); }).detach();
       started_ = true;
     } catch (const std::system_error&) {
@@ -100,9 +125,6 @@ class Writer {
 
   void work() {
     pthread_setname_np(pthread_self(), "weft-log");
-    sigset_t signals;  // SIGPIPE among them.
-    sigfillset(&signals);
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
     for (std::unique_lock lock(mutex_);;) {
       asleep_ = queue_.empty();
       work_.wait(lock, [this] { return !queue_.empty(); });
@@ -112,11 +134,15 @@ class Writer {
     }
   }
 
+  void admit_losses() noexcept try {
+    const LogField count{"lines", std::to_string(dropped_)};
+    enqueue(to_logfmt({LogLevel::warning, "stderr is too slow, so lines were dropped", {}, {&count, 1}}));
+    dropped_ = 0;
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next write tries again
+  }
+
   void write_queue(std::unique_lock<std::mutex>& lock) {
-    if (dropped_ != 0) {
-      const LogField count{"lines", std::to_string(std::exchange(dropped_, 0))};
-      enqueue(to_logfmt({LogLevel::warning, "stderr is too slow, so lines were dropped", {}, {&count, 1}}));
-    }
+    if (dropped_ != 0) admit_losses();
     const std::string lines = std::exchange(queue_, {});
     for (std::string_view rest = lines; !rest.empty();) {
       const std::string_view piece = first_piece(rest);
@@ -137,6 +163,7 @@ class Writer {
   std::uint64_t queued_ = 0;  ///< Bytes since the start, as is `written_`.
   std::uint64_t written_ = 0;
   std::uint64_t dropped_ = 0;
+  std::chrono::steady_clock::time_point patient_from_ = std::chrono::steady_clock::time_point::min();
   bool started_ = false;
   bool asleep_ = false;
   bool hurry_ = false;
@@ -147,6 +174,7 @@ class Writer {
 Writer& writer() {
   static Writer* instance = [] {
     static_cast<void>(std::atexit([] { writer().at_exit(); }));
+    static_cast<void>(std::at_quick_exit([] { writer().at_exit(); }));
     // A forked child has the parent's lines and locks, but not its thread.
     pthread_atfork(nullptr, nullptr, [] { new (&writer()) Writer; });
     return new Writer;
@@ -157,5 +185,6 @@ Writer& writer() {
 }  // namespace
 
 void write_to_stderr(std::string_view line, bool urgent) { writer().add(line, urgent); }
+void count_dropped_line() noexcept { writer().count_dropped(); }
 
 }  // namespace weft::detail

@@ -9,7 +9,11 @@ namespace weft::detail {
 /// queue while it moves.
 ///
 /// An `urgent` line may be the last before a crash, so the caller gives it a moment to be written, unless the
-/// last such moment was in vain and nothing has been written since. Any thread.
+/// last such moment was in vain and nothing has been written since. Such moments take a hundredth of the time
+/// at most. Any thread.
 void write_to_stderr(std::string_view line, bool urgent);
+
+/// For a line that there was no memory for.
+void count_dropped_line() noexcept;
 
 }  // namespace weft::detail

@@ -39,6 +39,7 @@ void Loop::run() noexcept {
   thread_stack_ = local.fiber = outer_fiber != nullptr ? outer_fiber : &own_stack;
   local.loop = this;
   budget_floor_ = &local.budget_floor;
+  pulse_.begin();
 
   add_driver(true);
   idle_count_ = 0;
@@ -51,6 +52,7 @@ void Loop::run() noexcept {
   local.fiber = outer_fiber;
   local.strand = outer_strand;
   local.budget = 0;
+  local.watched.store(false, std::memory_order_relaxed);
   local.budget_floor.store(0, std::memory_order_relaxed);
   detail::flush_spare_context();
   thread_stack_ = nullptr;
@@ -71,6 +73,8 @@ bool Loop::add_driver(bool urgent) noexcept {
   driver->prepare(&drive, this);
   driver->next = std::exchange(idle_, driver.get());
   ++idle_count_;
+  const std::lock_guard gate(pulse_.gate());
+  pulse_.count_stacks(1);
   drivers_.push_back(*driver.release());
   return true;
 }
@@ -87,17 +91,21 @@ void Loop::trim(Alarm& alarm) noexcept {
     if (i == stacks_per_turn) return alarm.arm(now());
     std::unique_ptr<Fiber> driver(std::exchange(loop.idle_, static_cast<Fiber*>(loop.idle_->next)));
     --loop.idle_count_;
+    const std::lock_guard gate(loop.pulse_.gate());
+    loop.pulse_.count_stacks(-1);
     driver->unlink();
     loop.stacks_.give(std::move(driver));
   }
   if (detail::simulation == nullptr && detail::release_region()) alarm.arm(now());
 }
 
-void Loop::each_parked(FunctionRef<void(const Strand&)> visit) {
+// The visitor of a stuck loop calls it while those fields change, so each is read once.
+void Loop::each_parked(FunctionRef<void(const Fiber&, const Strand&)> visit) {
+  const auto once = [](const auto& field) { return __atomic_load_n(&field, __ATOMIC_RELAXED); };
   for (const Fiber& driver : drivers_) {
     const Fiber* innermost = &driver;
-    while (innermost->inner != nullptr) innermost = innermost->inner;
-    if (innermost->parked != nullptr) visit(*innermost->parked);
+    while (const Fiber* const inner = once(innermost->inner)) innermost = inner;
+    if (const Strand* const strand = once(innermost->parked)) visit(*innermost, *strand);
   }
 }
 

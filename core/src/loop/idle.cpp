@@ -20,6 +20,7 @@ constexpr auto chatty_respite = 2ms;
 }  // namespace
 
 void Loop::poll() noexcept {
+  pulse_.between_turns();
   if (has_work() || scheduler_.has_injected() || search()) {
     poller_->poll(Poller::at_once);
   } else {
@@ -68,6 +69,7 @@ bool Loop::search() noexcept {
     if (worth_robbing(victim) && stealable_.steal_from(victim.stealable_, first_look_[victim.index_])) {
       crossed_threads_ = true;
       last_theft_ = now();
+      pulse_.count_steal();
       scheduler_.allow_call_for_help();
       // One piece goes the usual way, which tells the monitor, and calls the next thief if there is more.
       if (Runnable* work = stealable_.pop())
@@ -86,11 +88,13 @@ void Loop::sleep() noexcept {
     watched_.store(false, std::memory_order_relaxed);
   }
   if (!inbox_.try_sleep(*poller_)) return poller_->poll(Poller::at_once);
+  pulse_.fall_asleep();
   {
     const detail::Scheduler::Sleeper sleeper(scheduler_, references_ != 0);
     poller_->poll(scheduler_.has_injected() ? Poller::at_once : wheel_.next_deadline());
   }
   inbox_.wake_up();
+  pulse_.wake_up();
   cpu_.store(detail::current_cpu(), std::memory_order_relaxed);
 }
 

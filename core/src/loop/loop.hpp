@@ -50,6 +50,7 @@
 #include <weft/ext/service.hpp>
 
 #include "fiber/stack_pool.hpp"
+#include "inspect/pulse.hpp"
 #include "loop/fifo.hpp"
 #include "loop/futex_poller.hpp"
 #include "loop/inbox.hpp"
@@ -78,6 +79,7 @@ class Loop final : public Owner {
   detail::Scheduler& scheduler() const noexcept { return scheduler_; }
   std::size_t index() const noexcept { return index_; }
   detail::Inbox& inbox() noexcept { return inbox_; }
+  detail::Pulse& pulse() noexcept { return pulse_; }
   Label label() const noexcept override { return {"loop"}; }
 
   void schedule(Runnable& work, Queue queue) noexcept;
@@ -94,8 +96,8 @@ class Loop final : public Owner {
   /// Suspends the calling fiber until it has been made ready. In park.hpp.
   inline void park() noexcept;
 
-  /// Calls `visit` with each strand that is parked here.
-  void each_parked(FunctionRef<void(const Strand&)> visit);
+  /// Calls `visit` with each strand that is parked here, and its stack.
+  void each_parked(FunctionRef<void(const detail::Fiber&, const Strand&)> visit);
 
   void arm(Alarm& alarm) noexcept { wheel_.insert(alarm); }
   void add_references(std::ptrdiff_t change) noexcept { references_ += change; }
@@ -115,6 +117,8 @@ class Loop final : public Owner {
   void end_slice_if_long() noexcept;
 
  private:
+  friend class detail::Pulse;
+
   enum class Phase : std::uint8_t { timers, flush, io, tasks, immediates, close };
 
   static constexpr int dispatch_budget = 2048;
@@ -198,6 +202,7 @@ class Loop final : public Owner {
   detail::Inbox inbox_;
   detail::TimerWheel wheel_;
   Alarm trim_alarm_{&trim};
+  detail::Pulse pulse_{*this};
 };
 
 }  // namespace weft::ext

@@ -42,6 +42,9 @@ inline bool Loop::inbox_calls() const noexcept {
   }
   if (next != &self) next->enter();
   self.parked = nullptr;
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // See `inspect/pulse.hpp`.
+  if (detail::local.watched.load(std::memory_order_relaxed)) [[unlikely]]
+    detail::work_begins(strand != nullptr ? &strand->work() : nullptr);
   detail::local.strand = strand;
 }
 

@@ -4,6 +4,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <utility>
 
@@ -23,6 +24,12 @@ constexpr auto tiny_job = 1us;
 
 /// The longest that a job waits for a spare thread when a stream of tiny ones turns slow.
 constexpr auto standby = 250us;
+
+/// The clock would be a third of a tiny job's cost, so only some are timed.
+constexpr unsigned timed_one_in = 17;
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::array<unsigned, 2> untimed_left{};
+
+const char* name_of(PoolKind kind) noexcept { return kind == PoolKind::cpu ? "offload" : "blocking"; }
 }  // namespace
 
 /// A thread of the pool. One stop source serves its jobs until one is cancelled, so a job allocates nothing.
@@ -34,7 +41,14 @@ struct WorkerPool::Worker {
 
 /// It crosses between two cores twice, so it is kept to two cache lines.
 struct alignas(cache_line) WorkerPool::Job : Waiter, ext::Link<> {
-  explicit Job(ext::FunctionRef<void()> its_function) : function(its_function) { ext::add_reference(); }
+  Job(PoolKind kind, ext::FunctionRef<void()> its_function)
+      : Waiter({kind == PoolKind::cpu ? "an offloaded job" : "a blocking job"}), function(its_function) {
+    ext::add_reference();
+    if (unsigned& left = untimed_left[kind == PoolKind::cpu ? 0 : 1]; left-- == 0) {
+      left = timed_one_in - 1;
+      submitted = now();
+    }
+  }
   ~Job() { ext::drop_reference(); }
 
   void execute(ext::Work& work) noexcept {
@@ -54,6 +68,7 @@ struct alignas(cache_line) WorkerPool::Job : Waiter, ext::Link<> {
   ContextNode* context = local.context;  ///< Borrowed from the caller, who waits.
   Worker* worker = nullptr;              ///< Set under `lock_`, as it leaves the queue.
   std::exception_ptr error;
+  TimePoint submitted = never;  ///< If it is timed.
 };
 
 struct WorkerPool::Sleeper : ext::Link<> {
@@ -72,7 +87,8 @@ struct WorkerPool::Arena : tbb::task_arena {
 void with_stop_token(ext::FunctionRef<void(const std::stop_token&)> body) { body(InnerStop().token()); }
 
 WorkerPool::WorkerPool(PoolKind kind, std::size_t size, bool may_spin)
-    : kind_(kind), size_(size), may_spin_(may_spin) {}
+    : kind_(kind), size_(size), may_spin_(may_spin),
+      waits_("weft_pool_wait_seconds", "How long a job waited for a thread, sampled.", metrics::latency_bounds(), {{"pool", name_of(kind)}}) {}
 
 WorkerPool::~WorkerPool() = default;
 
@@ -87,11 +103,17 @@ void WorkerPool::close() noexcept {
 void WorkerPool::run(ext::FunctionRef<void()> function) {
   // It parks anyway, and a yield for the budget's sake would let later callers overtake it.
   if (local.strand != nullptr && local.strand->interrupted()) checkpoint();
-  Job job(function);
+  Job job(kind_, function);
   submit(job);
   if (may_spin_) local.loop->expect_answer();
   job.park([&] { return withdraw(job, this_task::cancelled()); });
   if (job.error) std::rethrow_exception(job.error);
+}
+
+PoolStats WorkerPool::stats() noexcept {
+  const ext::SpinGuard guard(lock_);
+  collect();
+  return {.threads = started_, .awake = started_ - asleep_, .queued = queued_, .jobs = taken_};
 }
 
 void WorkerPool::submit(Job& job) noexcept {
@@ -105,7 +127,10 @@ void WorkerPool::submit(Job& job) noexcept {
 bool WorkerPool::withdraw(Job& job, bool or_stop) noexcept {
   ext::SpinGuard guard(lock_);
   collect();
-  if (job.unlink()) return true;
+  if (job.unlink()) {
+    --queued_;
+    return true;
+  }
   if (or_stop && job.worker != nullptr && job.worker->job == &job) {
     std::stop_source stop = std::move(job.worker->stop);
     guard.unlock();
@@ -120,7 +145,7 @@ void WorkerPool::collect() noexcept {
   forecast_.fetch();
   streaming_ = job->older != nullptr;
   ext::List<Job> batch;
-  for (; job != nullptr; job = job->older) batch.push_front(*job);
+  for (; job != nullptr; job = job->older, ++queued_) batch.push_front(*job);
   jobs_.append(batch);
 }
 
@@ -152,6 +177,7 @@ void WorkerPool::call_thread() noexcept {
     publish();
     collect();
     while (Job* job = started_ == 0 ? jobs_.pop_front() : nullptr) {
+      --queued_;
       job->error = std::current_exception();
       job->wake();
     }
@@ -181,6 +207,7 @@ void WorkerPool::work() noexcept {
   Worker worker;
   while (Job* job = next_job(worker)) {
     if (simulation != nullptr) simulation->interleave();
+    if (job->submitted != never) waits_.observe(now() - job->submitted);
     job->execute(work_);
     if (simulation != nullptr) simulation->interleave();
     job->wake();
@@ -212,6 +239,7 @@ WorkerPool::Job* WorkerPool::next_job(Worker& worker) noexcept {
     }
     if (jobs_.empty()) collect();
     if (Job* job = jobs_.pop_front()) {
+      --queued_;
       ++taken_;
       if (!worker.stop.stop_possible()) worker = {};
       worker.job = job;

@@ -11,6 +11,7 @@
 #include <weft/detail/local.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/spin_lock.hpp>
+#include <weft/inspect.hpp>
 #include <weft/offload.hpp>
 
 #include "support/forecast.hpp"
@@ -39,6 +40,9 @@ class WorkerPool {
   /// Waits. Loops only.
   void run(ext::FunctionRef<void()> function);
 
+  /// Any thread.
+  PoolStats stats() noexcept;
+
   /// Whether the caller is one of its jobs.
   bool runs_caller() const noexcept { return local.strand != nullptr && &local.strand->work() == &work_; }
 
@@ -65,6 +69,7 @@ class WorkerPool {
   const PoolKind kind_;
   const std::size_t size_;
   const bool may_spin_;
+  const metrics::Histogram waits_;
   NamedWork work_{"job"};
 
   /// A loop pushes and then reads `call_wanted_`; a thread sets that and then reads the stack. All four
@@ -78,6 +83,7 @@ class WorkerPool {
   ext::List<Sleeper> sleepers_;
   std::size_t started_ = 0;
   std::size_t asleep_ = 0;
+  std::size_t queued_ = 0;  ///< In `jobs_`.
   std::uint64_t taken_ = 0;
   std::uint64_t taken_at_last_call_ = 0;
   TimePoint last_call_;

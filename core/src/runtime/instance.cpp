@@ -70,6 +70,7 @@ void Instance::run(ext::FunctionRef<void()> main) {
 void Instance::live(ext::FunctionRef<void()> main) noexcept {
   // As much as the thread's own stack would have given it.
   constexpr std::size_t main_stack_size = std::size_t{8} << 20;
+  inspector_.open();
   try {
     static constinit NamedWork work("the main task");
     const ext::Strand strand(work, nullptr);
@@ -91,6 +92,7 @@ void Instance::live(ext::FunctionRef<void()> main) noexcept {
 }
 
 void Instance::end_loops() noexcept {
+  inspector_.close();
   monitor().stop();
   auto signal = end_signals_.begin();
   for (const auto& loop : loops()) loop->inbox().post(*signal++);
@@ -102,6 +104,17 @@ ext::Service& Instance::service(const std::type_info& type, std::unique_ptr<ext:
   if (found != services_.end()) return *found->service;
   Entry made{&type, make()};
   return *services_.emplace_back(std::move(made)).service;
+}
+
+std::vector<ext::Service*> Instance::newest_services() {
+  std::vector<ext::Service*> newest_first;
+  const std::lock_guard lock(services_mutex_);
+  for (const Entry& entry : services_) newest_first.insert(newest_first.begin(), entry.service.get());
+  return newest_first;
+}
+
+void Instance::each_actor(ext::FunctionRef<void(ActorInfo&)> visit) {
+  for (ext::Service* service : newest_services()) service->each_actor(visit);
 }
 
 void run(const Options& options, ext::FunctionRef<void()> main) {

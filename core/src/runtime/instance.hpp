@@ -11,6 +11,7 @@
 #include <weft/cancel.hpp>
 #include <weft/ext/service.hpp>
 
+#include "inspect/inspector.hpp"
 #include "loop/scheduler.hpp"
 #include "offload/worker_pool.hpp"
 
@@ -39,6 +40,9 @@ class Instance : public Scheduler {
   /// Whether the caller is on one of the loops or in one of the jobs.
   bool runs_caller() const noexcept;
   ext::Service& service(const std::type_info& type, std::unique_ptr<ext::Service> (*make)());
+  Inspector& inspector() noexcept { return inspector_; }
+  /// For one who has a hold on the inspector. It may block.
+  void each_actor(ext::FunctionRef<void(ActorInfo&)> visit);
 
   /// Calls `wait`, and cancels it when the runtime is quiet, or at `deadline`. True if it was quiet. The
   /// first loop only.
@@ -56,6 +60,7 @@ class Instance : public Scheduler {
   void take_deadline() noexcept;
   void shut_down() noexcept;
   bool sweep_loops() noexcept;
+  std::vector<ext::Service*> newest_services();
   bool stop_services() noexcept;
   void end_loops() noexcept;
 
@@ -77,6 +82,8 @@ class Instance : public Scheduler {
   bool orderly_ = true;
   CancelScope* abortable_ = nullptr;  ///< Around `main`, or a wait that only an orderly end makes.
   ext::Alarm abort_alarm_;
+
+  Inspector inspector_{*this};
 };
 
 }  // namespace weft::detail

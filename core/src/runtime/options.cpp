@@ -76,6 +76,8 @@ Options resolve(Options options) {
   checked_count("Options::offload_threads", options.offload_threads);
   checked_count("Options::blocking_threads", options.blocking_threads);
   checked_stack_size(options.stack_size);
+  if (options.stall_limit.length() < std::chrono::milliseconds(4))
+    throw std::invalid_argument("Options::stall_limit must be at least 4 ms; hours::max() reports no stalls");
   return options;
 }
 

@@ -74,13 +74,8 @@ bool Instance::sweep_loops() noexcept {
 }
 
 bool Instance::stop_services() noexcept {
-  std::vector<ext::Service*> newest_first;
-  {
-    const std::lock_guard lock(services_mutex_);
-    for (const Entry& entry : services_) newest_first.insert(newest_first.begin(), entry.service.get());
-  }
   bool found = false;
-  for (ext::Service* service : newest_first) found = service->stop(orderly_) || found;
+  for (ext::Service* service : newest_services()) found = service->stop(orderly_) || found;
   return found;
 }
 

@@ -2,6 +2,11 @@
 
 namespace weft::detail {
 
+namespace {
+constexpr const char* awaited_room = "room in a channel";
+constexpr const char* awaited_item = "an item from a channel";
+}  // namespace
+
 ChannelCore::~ChannelCore() {
   senders_.abandon(lock_);
   receivers_.abandon(lock_);
@@ -10,7 +15,7 @@ ChannelCore::~ChannelCore() {
 
 bool ChannelCore::send_or_wait(void* item, Guard& guard) {
   Handover handover;
-  return conclude(put(item, handover), senders_, item, guard, {});
+  return conclude(put(item, handover), senders_, awaited_room, item, guard, {});
 }
 
 bool ChannelCore::try_send(void* item) {
@@ -21,7 +26,7 @@ bool ChannelCore::try_send(void* item) {
 
 bool ChannelCore::receive_or_wait(void* room, Guard& guard) {
   Handover handover;
-  return conclude(take(room, handover), receivers_, room, guard, {});
+  return conclude(take(room, handover), receivers_, awaited_item, room, guard, {});
 }
 
 bool ChannelCore::try_receive(void* room) {
@@ -39,10 +44,10 @@ bool ChannelCore::after_checkpoint(Side side, void* item) {
   const bool sends = side == Side::sender;
   const Outcome outcome = sends ? put(item, handover) : take(item, handover);
   if (outcome != Outcome::none) return outcome == Outcome::done;
-  return conclude(outcome, sends ? senders_ : receivers_, item, guard, std::move(keep));
+  return conclude(outcome, sends ? senders_ : receivers_, sends ? awaited_room : awaited_item, item, guard, std::move(keep));
 }
 
-inline bool ChannelCore::conclude(Outcome outcome, WaitQueue& queue, void* item, Guard& guard,
+inline bool ChannelCore::conclude(Outcome outcome, WaitQueue& queue, const char* what, void* item, Guard& guard,
                                   ext::Ref<ChannelCore> keep) {
   if (outcome != Outcome::none) {
     guard.unlock();
@@ -54,7 +59,7 @@ inline bool ChannelCore::conclude(Outcome outcome, WaitQueue& queue, void* item,
     guard.unlock();
     keep = {};
   };
-  queue.wait(place, lock_, never, let_go, [](Wakeups&) {});
+  queue.wait({what, this}, place, lock_, never, let_go, [](Wakeups&) {});
   return place.outcome == Outcome::done;
 }
 
@@ -72,7 +77,7 @@ void ChannelCore::wait_until_closed() {
   checkpoint_unless([&] { return !was_closed; });
   if (was_closed) return;
   Guard guard(lock_);
-  conclude(closed_ ? Outcome::closed : Outcome::none, onlookers_, nullptr, guard, {});
+  conclude(closed_ ? Outcome::closed : Outcome::none, onlookers_, "a channel to close", nullptr, guard, {});
 }
 
 bool ChannelCore::closed() const noexcept {

@@ -29,7 +29,7 @@ bool Once::wait_for_turn() {
   if (runner_ == caller) detail::throw_misuse("the function of a Once called that Once again");
   detail::Place place;
   place.item = &caller;
-  return waiting_.wait(place, lock_, never, guard) == detail::Outcome::done;
+  return waiting_.wait({"a Once", this}, place, lock_, never, guard) == detail::Outcome::done;
 }
 
 void Once::end_turn(bool succeeded) noexcept {

@@ -57,7 +57,7 @@ class Selection {
     }
     if (Choice* ready = try_one_by_one()) return *ready;
     if (!kept_) list_channels();
-    Wait wait;
+    Wait wait({"a case of a select"});
     {
       Handover handover;
       const Locks locks(channels_);

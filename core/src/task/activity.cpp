@@ -98,6 +98,12 @@ struct Owner::Children : Pooled {
   bool sweeping = false;
 };
 
+void Owner::each_child(FunctionRef<void(const detail::Activity&)> visit) const {
+  if (children_ == nullptr) return;
+  for (const detail::Activity& child : children_->living) visit(child);
+  for (const detail::Activity& child : children_->dying) visit(child);
+}
+
 void Owner::add(detail::Activity& child) {
   if (children_ == nullptr) children_ = new Children;
   children_->living.push_back(child);
@@ -125,7 +131,7 @@ void Owner::sweep() noexcept {
     child->abort();
   }
   if (!children_->dying.empty()) {
-    Waiter waiter;
+    Waiter waiter({"its cancelled tasks to end"});
     children_->sweeper = &waiter;
     waiter.park_shielded();
   }

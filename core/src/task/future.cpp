@@ -8,7 +8,9 @@ namespace weft::detail {
 namespace {
 
 struct Reader : Listener {
-  Reader() noexcept : Listener([](Listener& self) noexcept { static_cast<Reader&>(self).waiter.wake(); }) {
+  explicit Reader(const FutureCore& future) noexcept
+      : Listener([](Listener& self) noexcept { static_cast<Reader&>(self).waiter.wake(); }),
+        waiter({"a future", &future}) {
     join = &own_join;
   }
   Join own_join;
@@ -89,14 +91,14 @@ ext::Work* FutureCore::joiner_of(const ext::Owner* owner) noexcept {
 
 void FutureCore::wait() {
   if (given_by_caller()) throw std::logic_error("a task cannot wait for itself");
-  Reader reader;
+  Reader reader(*this);
   if (!listen(reader)) return;
   const Joining joining(reader.own_join);
   reader.waiter.park([&] { return unlisten(reader); });
 }
 
 void FutureCore::wait_shielded() noexcept {
-  Reader reader;
+  Reader reader(*this);
   if (!listen(reader)) return;
   const Joining joining(reader.own_join);
   reader.waiter.park_shielded();

@@ -104,6 +104,7 @@ bool Waiter::suspend() noexcept {
     return false;
   }
   fiber_ = local.fiber;
+  fiber_->parked_since = loop_->pulse().recently();
   if (strand != nullptr) strand->waiter_ = this;
   loop_->park();
   if (strand != nullptr) strand->waiter_ = nullptr;
@@ -127,7 +128,10 @@ void Waiter::park_shielded() noexcept {
   if (signal_.load(std::memory_order_relaxed) == woken) return;
   loop_->prepare_to_park(true);
   fiber_ = local.fiber;
+  fiber_->parked_since = loop_->pulse().recently();
+  fiber_->shielded = this;
   loop_->park();
+  local.fiber->shielded = nullptr;
 }
 
 bool Waiter::give_up(bool withdrawn) {
@@ -176,7 +180,7 @@ bool Waiter::block_thread(TimePoint deadline) noexcept {
 
 void sleep_until(TimePoint deadline) {
   checkpoint();
-  Waiter waiter;
+  Waiter waiter({deadline != never ? "the end of a sleep" : "its cancellation"});
   static_cast<void>(waiter.park_until(deadline, [] { return true; }));
 }
 

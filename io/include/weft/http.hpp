@@ -5,6 +5,7 @@
 #include <weft/http/client.hpp>
 #include <weft/http/events.hpp>
 #include <weft/http/filters.hpp>
+#include <weft/http/inspect.hpp>
 #include <weft/http/request.hpp>
 #include <weft/http/response.hpp>
 #include <weft/http/router.hpp>

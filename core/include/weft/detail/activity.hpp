@@ -86,6 +86,7 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
 
  private:
   friend class ext::Owner;
+  friend class Survey;
   struct Visit;
 
   void tie(ext::Loop& loop, ext::Owner* owner);

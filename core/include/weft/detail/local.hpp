@@ -35,6 +35,9 @@ struct Local {
   int budget = 0;
   std::atomic<int> budget_floor{0};
 
+  /// Another thread wants `work_begins` to be called. It publishes nothing. See `inspect/pulse.hpp`.
+  std::atomic<bool> watched{false};
+
   /// References to one context that this loop has given up but not yet subtracted from the shared count.
   ContextNode* spare_context = nullptr;
   std::size_t spare_references = 0;

@@ -46,6 +46,8 @@ struct Place : ext::Link<Place> {
 
 class Wait {
  public:
+  explicit Wait(Awaited awaited) noexcept : waiter_(awaited) {}
+
   /// True for the first claim only. Relaxed, because it publishes nothing: the lock carries the request to
   /// the server, and the wake carries the result back.
   bool claim() noexcept { return !claimed_.exchange(true, std::memory_order_relaxed); }
@@ -135,8 +137,8 @@ class WaitQueue {
   /// Joins, calls `unlock`, which must release `lock`, and waits. A caller that gives up leaves, and then
   /// calls `left(wakeups)` under the lock. Gives `Outcome::none` at the deadline. Throws `Cancelled`.
   template <class Unlock, class Left>
-  Outcome wait(Place& place, BiasedLock& lock, TimePoint deadline, Unlock&& unlock, Left&& left) {
-    Wait wait;
+  Outcome wait(Awaited awaited, Place& place, BiasedLock& lock, TimePoint deadline, Unlock&& unlock, Left&& left) {
+    Wait wait(awaited);
     join(place, wait);
     unlock();
     wait.park(deadline, [&] {
@@ -151,8 +153,8 @@ class WaitQueue {
   }
 
   /// The same, for a caller whose leaving lets nobody else through. `guard` holds `lock`.
-  Outcome wait(Place& place, BiasedLock& lock, TimePoint deadline, Guard& guard) {
-    return wait(place, lock, deadline, [&] { guard.unlock(); }, [](Wakeups&) {});
+  Outcome wait(Awaited awaited, Place& place, BiasedLock& lock, TimePoint deadline, Guard& guard) {
+    return wait(awaited, place, lock, deadline, [&] { guard.unlock(); }, [](Wakeups&) {});
   }
 
   /// For the primitive's destructor, without the lock. Makes the remaining callers throw, and returns once no

@@ -43,6 +43,10 @@ class List {
       node_ = node_->next_;
       return *this;
     }
+    Iterator& operator--() noexcept {
+      node_ = node_->previous_;
+      return *this;
+    }
     bool operator==(const Iterator&) const = default;
 
    private:

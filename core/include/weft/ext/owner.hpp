@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/ext/function_ref.hpp>
 #include <weft/ext/strand.hpp>
 
 namespace weft::detail {
@@ -40,8 +41,10 @@ class Owner : public Work {
 
  private:
   friend class detail::Activity;
+  friend class detail::Survey;
   struct Children;
 
+  void each_child(FunctionRef<void(const detail::Activity&)> visit) const;
   void add(detail::Activity& child);
   void remove(detail::Activity& child) noexcept;
   void forget_children() noexcept;

@@ -6,6 +6,10 @@
 #include <weft/ext/function_ref.hpp>
 #include <weft/ext/loop.hpp>
 
+namespace weft {
+struct ActorInfo;
+}
+
 namespace weft::ext {
 
 /// State that a layer keeps for one runtime. It is made on first use and destroyed when the loops have ended.
@@ -20,6 +24,9 @@ class Service {
   /// in rounds until nothing happens any more; loops and pools still work, and it may wait. `orderly` is
   /// false if everything is being cancelled. Returns whether there was anything to end.
   virtual bool stop(bool /*orderly*/) noexcept { return false; }
+
+  /// Describes its actors to `stats` and `dump`, on a thread that may block. It must wait for no loop.
+  virtual void each_actor(FunctionRef<void(ActorInfo&)> /*visit*/) {}
 };
 
 /// The service of this type in the runtime of `loop`. Any thread; on a loop it takes no lock after the first

@@ -12,9 +12,16 @@
 namespace weft {
 class CancelScope;
 class Waiter;
+namespace ext {
+class Work;
+}
 namespace detail {
 class Caller;
+class Observed;
+class Survey;
 void checkpoint_slow();
+/// The calling loop starts or resumes `work`, which may be null.
+[[gnu::cold]] void work_begins(const ext::Work* work) noexcept;
 }  // namespace detail
 }  // namespace weft
 
@@ -35,6 +42,8 @@ struct Label {
 /// Whatever runs users' code: a task, a callback, an actor, a request.
 class Work {
  public:
+  /// It may only read: when a loop is stuck, another thread calls it on a copy of the object's bytes, up to
+  /// 512 past this base. It stays the first virtual function.
   virtual Label label() const noexcept = 0;
 
   /// Called when a strand of this work is about to be suspended. It must not wait.
@@ -55,6 +64,9 @@ class Strand {
   /// Tasks and callbacks that the code starts belong to `owner`, or to the loop if that is null.
   Strand(Work& work, Owner* owner) noexcept : work_(&work), owner_(owner), outer_(detail::local.strand) {
     detail::local.strand = this;
+    if (detail::local.watched.load(std::memory_order_relaxed)) [[unlikely]] {
+      if (outer_ == nullptr) detail::work_begins(work_);
+    }
   }
   Strand(const Strand&) = delete;
   Strand& operator=(const Strand&) = delete;
@@ -120,6 +132,8 @@ class Strand {
   friend class weft::Waiter;
   friend class Coroutine;
   friend class detail::Caller;
+  friend class detail::Observed;
+  friend class detail::Survey;
   friend void detail::checkpoint_slow();
 
   /// Derives `cancelled_` and `forbidden_` from the scopes, and interrupts the wait if need be.

@@ -126,7 +126,7 @@ void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask);
 template <class R, class M>
 R ask(Cell& cell, const RecordOps& ops, M& message) {
   const ext::Ref<Cell> kept = finish_checkpoint(cell, detail::checkpoint_due());
-  Waiter waiter;
+  Waiter waiter({"a reply", &cell});
   const std::unique_ptr<AskFor<R>, LeaveAsk> state(new AskFor<R>(cell, waiter));
   AskHold rider(state.get());
   const auto post_and_wait = [&] {

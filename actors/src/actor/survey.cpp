@@ -1,0 +1,77 @@
+// The gdb script needs this file's types, so it has debug information in every build.
+#include "actor/survey.hpp"
+
+#include <mutex>
+#include <vector>
+
+#include <weft/inspect.hpp>
+
+#include "actor/frame.hpp"
+
+namespace weft::actor_detail {
+
+namespace {
+
+/// Under the cell's lock.
+ActorInfo describe(const Cell& cell) {
+  const ActorStats stats = stats_of(cell);
+  ActorInfo actor{.id = reinterpret_cast<std::uintptr_t>(&cell),
+                  .name = std::string(cell.label().name),
+                  .stopping = cell.life != Cell::Life::open,
+                  .queued = stats.queued,
+                  .waiting = stats.waiting,
+                  .stashed = stats.stashed,
+                  .overdrafts = stats.overdrafts,
+                  .restarts = stats.restarts,
+                  .capacity = static_cast<std::size_t>(cell.lane.capacity)};
+  if (cell.status == Cell::Status::busy) {
+    actor.state = cell.frame != nullptr ? WorkState::running : WorkState::ready;
+  } else if (cell.status == Cell::Status::held) {
+    const Sender* const debt = cell.built ? find_extra(cell)->debt.get() : nullptr;
+    actor.state = WorkState::waiting;
+    actor.waits_for = debt != nullptr ? awaited_room : "its supervisor";
+    actor.object = reinterpret_cast<std::uintptr_t>(debt != nullptr ? debt->creditor.get() : nullptr);
+  }
+  return actor;
+}
+
+}  // namespace
+
+// A loop may need the shard's lock, so that is held for a few actors at a time. The walk begins with the
+// youngest, or it might never catch up with a spawner.
+void survey(Shard& shard, ext::FunctionRef<void(ActorInfo&)> visit) {
+  constexpr std::size_t batch_size = 64;
+  std::vector<ActorInfo> batch;
+  batch.reserve(batch_size);
+  const std::lock_guard turn(shard.surveyors_turn);
+  ext::BiasedGuard guard(shard.lock);
+  shard.unsurveyed = shard.cells.empty() ? nullptr : &shard.cells.back();
+  while (shard.unsurveyed != nullptr) {
+    for (; shard.unsurveyed != nullptr && batch.size() < batch_size; pass_over(shard)) {
+      const ext::BiasedGuard its_guard(shard.unsurveyed->lock);
+      batch.push_back(describe(*shard.unsurveyed));
+    }
+    guard.unlock();
+    for (ActorInfo& actor : batch) visit(actor);
+    batch.clear();
+    guard.relock();
+  }
+}
+
+void pass_over(Shard& shard) noexcept {
+  ext::List<Cell, Shard>::Iterator older(shard.unsurveyed);
+  shard.unsurveyed = --older != shard.cells.end() ? &*older : nullptr;
+}
+
+const metrics::Counter& overdrafts() {
+  static const metrics::Counter counter("weft_mailbox_overdrafts_total",
+                                        "Messages admitted past a mailbox's capacity to break a cycle.");
+  return counter;
+}
+
+const metrics::Counter& dead_letters() {
+  static const metrics::Counter counter("weft_dead_letters_total", "Messages that no actor will handle.");
+  return counter;
+}
+
+}  // namespace weft::actor_detail

@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include <weft/detail/activity.hpp>
+#include <weft/inspect.hpp>
+#include <weft/waiter.hpp>
+
+#include "inspect/inspector.hpp"
+#include "inspect/peek.hpp"
+#include "inspect/sighting.hpp"
+#include "loop/loop.hpp"
+#include "runtime/instance.hpp"
+
+namespace weft {
+
+namespace detail {
+
+/// Adds the work of loops to a dump.
+class Survey {
+ public:
+  Survey(Dump& dump, const DumpOptions& options) noexcept : dump_(dump), options_(options) {}
+
+  void add(ext::Loop& loop) {
+    loop_ = &loop;
+    loop.pulse().visit([&](const Sighting* stuck) {
+      if (stuck != nullptr) {
+        add_stuck(*stuck);
+        const Peeking peeking;
+        return add_parked();
+      }
+      owners_ = {&loop};
+      // Only in a simulation is the caller itself on the loop.
+      if (local.loop == &loop && local.strand != nullptr) add(*local.strand, WorkState::running);
+      add_parked();
+      add_scheduled();
+    });
+  }
+
+  /// It may take long, so it comes when the loops are going again.
+  void add_backtraces() {
+    for (const auto& [task, backtrace] : backtraces_) dump_.tasks[task].backtrace = symbolize(backtrace);
+  }
+
+ private:
+  struct Parked {
+    const Fiber* fiber;
+    const ext::Strand* strand;
+    const Waiter* waiter;  ///< Null if it has yielded.
+    TimePoint since;
+  };
+
+  static std::uintptr_t id_of(const ext::Work* work) noexcept {
+    return reinterpret_cast<std::uintptr_t>(dynamic_cast<const void*>(work));
+  }
+
+  TaskInfo& add(const ext::Work& work, const ext::Owner* owner, WorkState state) {
+    dump_.tasks.push_back({.id = id_of(&work),
+                           .owner = owner != &work && owner != loop_ ? id_of(owner) : 0,
+                           .name = work.label().text(),
+                           .loop = loop_->index(),
+                           .state = state});
+    return dump_.tasks.back();
+  }
+
+  TaskInfo& add(const ext::Strand& strand, WorkState state) {
+    if (strand.owner() != nullptr) owners_.insert(strand.owner());
+    TaskInfo& task = add(strand.work(), strand.owner(), state);
+    task.cancelled = strand.requested_ || strand.cancelled_;
+    return task;
+  }
+
+  void add_stuck(const Sighting& sighting) {
+    dump_.stuck.push_back(loop_->index());
+    backtraces_.emplace_back(dump_.tasks.size(), sighting.backtrace);
+    dump_.tasks.push_back({.id = sighting.id,
+                           .name = sighting.name.empty() ? "the loop" : sighting.name,
+                           .loop = loop_->index(),
+                           .state = WorkState::running,
+                           .waits_for = sighting.blocked ? "a system call" : ""});
+  }
+
+  void add_parked() {
+    std::vector<Parked> all;
+    loop_->each_parked([&](const Fiber& fiber, const ext::Strand& strand) {
+      const Waiter* const waiter = fiber.shielded != nullptr ? fiber.shielded : strand.waiter_;
+      const bool waits = waiter != nullptr && waiter->fiber_ != nullptr;
+      all.push_back({&fiber, &strand, waits ? waiter : nullptr, waits ? fiber.parked_since : never});
+    });
+    std::ranges::stable_sort(all, {}, &Parked::since);
+    const TimePoint present = now();
+    for (const Parked& parked : all) {
+      if (static_cast<std::size_t>(&parked - all.data()) < options_.backtraces) {
+        const auto top = reinterpret_cast<std::uintptr_t>(parked.fiber->top);
+        backtraces_.emplace_back(dump_.tasks.size(), unwind(Registers::of(*parked.fiber), top));
+      }
+      TaskInfo& task = add(*parked.strand, parked.waiter != nullptr ? WorkState::waiting : WorkState::ready);
+      if (parked.waiter == nullptr) continue;
+      task.waits_for = parked.waiter->awaited_.what;
+      task.object = reinterpret_cast<std::uintptr_t>(parked.waiter->awaited_.object);
+      task.waited = present - parked.since;
+    }
+  }
+
+  void add_scheduled() {
+    for (const ext::Owner* owner : owners_) {
+      owner->each_child([&](const Activity& child) {
+        if (!child.running()) add(child, owner, WorkState::scheduled).cancelled = child.stopped();
+      });
+    }
+  }
+
+  Dump& dump_;
+  const DumpOptions& options_;
+  ext::Loop* loop_ = nullptr;
+  std::unordered_set<const ext::Owner*> owners_;  ///< Those whose children are known to be on `loop_`.
+  std::vector<std::pair<std::size_t, Backtrace>> backtraces_;  ///< With the index of the task.
+};
+
+namespace {
+
+void add_actors(Instance& instance, Dump& dump) {
+  std::unordered_map<std::uintptr_t, const TaskInfo*> handlers;
+  for (const TaskInfo& task : dump.tasks) handlers.emplace(task.id, &task);
+  instance.each_actor([&](ActorInfo& actor) {
+    if (const auto found = handlers.find(actor.id); found != handlers.end() && actor.state == WorkState::running) {
+      actor.state = found->second->state;
+      actor.waits_for = found->second->waits_for;
+      actor.object = found->second->object;
+    }
+    dump.actors.push_back(std::move(actor));
+  });
+}
+
+}  // namespace
+}  // namespace detail
+
+Dump dump(const DumpOptions& options) {
+  Dump result;
+  const detail::Inspector::Hold hold;
+  if (!hold) return result;
+  detail::aside([&](const std::atomic<bool>& hurry) {
+    detail::Survey survey(result, options);
+    result.loops = hold->instance().loops().size();
+    for (const auto& loop : hold->instance().loops()) {
+      const std::lock_guard turn(hold->visitors_turn());
+      if (hurry) return;
+      survey.add(*loop);
+    }
+    detail::add_actors(hold->instance(), result);
+    survey.add_backtraces();
+  });
+  return result;
+}
+
+}  // namespace weft

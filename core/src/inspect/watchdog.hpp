@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <vector>
+
+#include "support/host.hpp"
+
+namespace weft::detail {
+
+class Pulse;
+class Scheduler;
+
+/// A thread that looks at the loops a hundred times a second, to measure their lag and report their stalls. It
+/// is not the monitor's, which must keep its pace while a report reads the program's symbols. Soon after the
+/// last loop has gone to sleep, so does it.
+class Watchdog {
+ public:
+  /// Throws `std::system_error`.
+  explicit Watchdog(Scheduler& scheduler);
+  ~Watchdog() { stop(); }
+
+  /// Before the first loop's thread ends.
+  void stop() noexcept;
+
+  /// Called by a loop that has woken. The watchdog sets `parked` and then reads the inboxes, all sequentially
+  /// consistent, so one of the two sees the other.
+  void notice() noexcept {
+    std::uint32_t expected = parked;
+    if (state_.load() == parked && state_.compare_exchange_strong(expected, ticking)) futex_wake(state_);
+  }
+
+ private:
+  enum State : std::uint8_t { ticking, parked, stopped };
+
+  /// What it knows of one loop's present turn, and of its reports.
+  struct Watch {
+    std::uint32_t progress = 0;
+    TimePoint since = never;
+    std::chrono::nanoseconds held{};      ///< Without the time for which the whole process was stopped.
+    std::chrono::nanoseconds cpu_time{};  ///< When it was first seen to be held.
+    bool counted = false;
+    bool reported = false;
+    TimePoint next_report{};
+    std::uint64_t unreported = 0;
+  };
+
+  void run() noexcept;
+  void park() noexcept;
+  /// False if the loop has slept since the last look.
+  bool look_at(std::size_t index, TimePoint present, std::chrono::nanoseconds step) noexcept;
+  void report(std::size_t index);
+
+  Scheduler& scheduler_;
+  const std::chrono::nanoseconds limit_;
+  std::vector<Watch> watches_;  ///< The thread's.
+  Futex state_{ticking};
+  std::optional<Thread> thread_;
+};
+
+}  // namespace weft::detail
