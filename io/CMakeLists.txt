@@ -9,3 +9,5 @@ weft_library(http src/http)
 target_link_libraries(weft_http
   PUBLIC weft::io
   PRIVATE OpenSSL::SSL PkgConfig::libcurl PkgConfig::libnghttp2)
+
+include(cmake/cluster.cmake)

@@ -1,0 +1,7 @@
+if(NOT TARGET weft::cluster)
+  return()
+endif()
+find_package(CLI11 CONFIG REQUIRED)
+weft_program(example-cluster SOURCES main.cpp LINK weft::weft weft::cluster CLI11::CLI11)
+add_test(NAME example-cluster COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check $<TARGET_FILE:example-cluster>)
+set_tests_properties(example-cluster PROPERTIES TIMEOUT 120)

@@ -1,0 +1,316 @@
+#include "cluster/connection.hpp"
+
+#include <fcntl.h>
+#include <nats/nats.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include <weft/io/json.hpp>
+#include <weft/log.hpp>
+
+// Versions that have these leave it to the event loop to close the socket and to release the connection.
+extern "C" {
+[[gnu::weak]] void natsConnection_ProcessCloseEvent(natsSock* socket);
+[[gnu::weak]] void natsConnection_ProcessDetachedEvent(natsConnection* connection);
+}
+
+namespace weft::cluster::detail {
+
+template <auto destroy>
+struct Destroy {
+  void operator()(auto* object) const noexcept { destroy(object); }
+};
+using Options = std::unique_ptr<natsOptions, Destroy<natsOptions_Destroy>>;
+using Message = std::unique_ptr<natsMsg, Destroy<natsMsg_Destroy>>;
+using Subscription = std::unique_ptr<natsSubscription, Destroy<natsSubscription_Destroy>>;
+
+namespace {
+
+/// An answer to a longer one could pass the broker's limit on a line, which would cost the connection.
+constexpr std::size_t longest_reply_subject = 1024;
+
+constexpr std::string_view mark_suffix = ".mark";
+
+/// Freeing a message wakes a thread of nats.c, so it is done for many at once.
+constexpr std::size_t spent_bytes_kept = std::size_t{256} * 1024;
+constexpr std::size_t message_overhead = 1024;
+
+void check(natsStatus status) {
+  if (status == NATS_OK) return;
+  const char* const last = nats_GetLastError(nullptr);
+  std::string_view text = last != nullptr ? last : natsStatus_GetText(status);
+  // It begins with a place in the library's source.
+  if (text.starts_with('(')) text.remove_prefix(std::min(text.find("): ") + 3, text.size()));
+  throw ConnectFailed(std::string(text));
+}
+
+const char* or_null(const std::string& text) noexcept { return text.empty() ? nullptr : text.c_str(); }
+
+/// nats.c pastes these into JSON as they are.
+std::string escaped(const std::string& text) {
+  const Bytes quoted = json::write(text);
+  return std::string(quoted.view().substr(1, quoted.size() - 2));
+}
+
+void set_tls(natsOptions* to, const TlsOptions& tls) {
+  if (tls.roots) {
+    const auto set = tls.roots->is_file ? natsOptions_LoadCATrustedCertificates : natsOptions_SetCATrustedCertificates;
+    check(set(to, tls.roots->source.c_str()));
+  }
+  if (tls.identity) {
+    const auto set = tls.identity->key.is_file ? natsOptions_LoadCertificatesChain : natsOptions_SetCertificatesChain;
+    check(set(to, tls.identity->chain.source.c_str(), tls.identity->key.source.c_str()));
+  }
+}
+
+}  // namespace
+
+struct Connection::State {
+  State() = default;
+  State(const State&) = delete;
+
+  ~State() {
+    if (watchdog.joinable()) {
+      watchdog.request_stop();
+      watchdog.join();
+    }
+    // So that closing cannot wait for the broker.
+    if (own_socket >= 0) shutdown(own_socket, SHUT_RDWR);
+    natsConnection_Close(connection);
+    subscriptions.clear();
+    if (own_socket >= 0) {
+      if (natsConnection_ProcessCloseEvent != nullptr) natsConnection_ProcessCloseEvent(&its_socket);
+      if (natsConnection_ProcessDetachedEvent != nullptr) natsConnection_ProcessDetachedEvent(connection);
+      close(own_socket);
+    }
+    natsConnection_Destroy(connection);
+    natsStatistics_Destroy(statistics);
+  }
+
+  static natsStatus attach(void** data, void* self, natsConnection*, natsSock socket) {
+    auto& state = *static_cast<State*>(*data = self);
+    fcntl(socket, F_SETFD, FD_CLOEXEC);
+    state.its_socket = socket;
+    state.own_socket = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    return state.own_socket >= 0 ? NATS_OK : NATS_SYS_ERROR;
+  }
+  static natsStatus want_read(void*, bool) { return NATS_OK; }
+  static natsStatus want_write(void* self, bool wanted) {
+    static_cast<State*>(self)->backlog = wanted;
+    return NATS_OK;
+  }
+  static natsStatus detach(void* self) {
+    static_cast<State*>(self)->open = false;
+    return NATS_OK;
+  }
+
+  void watched(void (*call)(natsConnection*)) {
+    calls.fetch_add(1, std::memory_order_relaxed);
+    call(connection);
+    calls.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  void watch(const std::stop_token& stop, std::chrono::nanoseconds period) const {
+    std::mutex mutex;
+    std::condition_variable_any stopped;
+    std::unique_lock lock(mutex);
+    for (std::uint64_t before = 0; !stopped.wait_for(lock, stop, period, [&] { return stop.stop_requested(); });) {
+      const std::uint64_t seen = calls.load(std::memory_order_relaxed);
+      if (seen % 2 == 1 && seen == before) shutdown(own_socket, SHUT_RDWR);
+      before = seen;
+    }
+  }
+
+  /// Says whose the next "no responders" are. The messages of a link are nobody's, which spares them the marks,
+  /// until one of them has gone astray.
+  void mark(const Packet& packet) {
+    const std::uint64_t number = number_in(packet.from);
+    if (number == 0) return;
+    const bool on_link = (packet.head.kind == Kind::send || packet.head.kind == Kind::ask) && packet.message_id.empty();
+    const std::uint64_t owner = on_link && !astray ? 0 : number;
+    if (std::exchange(last_mark_sent, owner) == owner) return;
+    const std::string subject = packet.from.substr(0, packet.from.rfind('.')).append(mark_suffix);
+    check(natsConnection_PublishString(connection, subject.c_str(), std::to_string(owner).c_str()));
+  }
+
+  void publish(const Packet& packet) {
+    mark(packet);
+    text.clear();
+    packet.write_to(text);
+    const int size = static_cast<int>(text.size());
+    // The limit is checked before a packet is queued, but against the broker of that time.
+    if (text.size() + (packet.message_id.empty() ? 0 : packet.message_id.size() + 32) > max_payload) {
+      return log(LogLevel::error, "cluster: a message is too large for the broker", {{"subject", packet.to}});
+    }
+    if (!packet.message_id.empty()) {
+      natsMsg* made = nullptr;
+      check(natsMsg_Create(&made, packet.to.c_str(), or_null(packet.from), text.data(), size));
+      const Message message(made);
+      check(natsMsgHeader_Set(made, "Nats-Msg-Id", packet.message_id.c_str()));
+      check(natsConnection_PublishMsg(connection, made));
+    } else if (packet.from.empty()) {
+      check(natsConnection_Publish(connection, packet.to.c_str(), text.data(), size));
+    } else {
+      check(natsConnection_PublishRequest(connection, packet.to.c_str(), packet.from.c_str(), text.data(), size));
+    }
+  }
+
+  void subscribe(const Packet& packet) {
+    if (subscriptions.contains(packet.subscription)) return;
+    natsSubscription* made = nullptr;
+    check(packet.from.empty()
+              ? natsConnection_SubscribeSync(&made, connection, packet.to.c_str())
+              : natsConnection_QueueSubscribeSync(&made, connection, packet.to.c_str(), packet.from.c_str()));
+    subscriptions[packet.subscription].reset(made);
+    check(natsSubscription_SetPendingLimits(made, -1, -1));
+  }
+
+  /// Such as a subject that this user is not permitted. The error handler of nats.c is not given the text.
+  void log_complaint() {
+    const char* last = nullptr;
+    natsConnection_GetLastError(connection, &last);
+    if (last == nullptr || *last == 0 || complaint == last) return;
+    complaint = last;
+    log(LogLevel::error, "cluster: the broker complains", {{"error", complaint}});
+  }
+
+  /// Returns how many it has taken.
+  std::uint64_t take(std::uint64_t id, natsSubscription* subscription, std::vector<Frame>& frames) {
+    std::uint64_t queued = 0;
+    natsSubscription_QueuedMsgs(subscription, &queued);
+    for (std::uint64_t i = 0; i < queued; ++i) {
+      natsMsg* message = nullptr;
+      const natsStatus status = natsSubscription_NextMsg(&message, subscription, 0);
+      if (status == NATS_NO_RESPONDERS) {
+        frames.push_back({.subscription = id, .endpoint = last_mark_read, .no_responders = true});
+        astray = astray || (id == 0 && last_mark_read == 0);
+      }
+      if (status != NATS_OK) continue;
+      spent.emplace_back(message);
+      const auto size = static_cast<std::size_t>(natsMsg_GetDataLength(message));
+      spent_bytes += size + message_overhead;
+      const std::string_view payload(size > 0 ? natsMsg_GetData(message) : "", size);
+      const std::string_view subject = natsMsg_GetSubject(message);
+      if (id == 0 && subject.ends_with(mark_suffix)) {
+        last_mark_read = number_in(payload);
+        continue;
+      }
+      Frame& frame = frames.emplace_back(Frame{.subscription = id, .endpoint = number_in(subject), .payload = Bytes(payload)});
+      if (const char* const reply = natsMsg_GetReply(message)) frame.from = reply;
+      if (frame.from.size() > longest_reply_subject) frame.from.clear();
+    }
+    return queued;
+  }
+
+  natsConnection* connection = nullptr;
+  natsStatistics* statistics = nullptr;
+  natsSock its_socket = -1;
+  int own_socket = -1;  ///< A duplicate, because nats.c closes its own as soon as it sees an error.
+  bool open = true;
+  bool backlog = false;
+  std::size_t max_payload = 0;
+  std::map<std::uint64_t, Subscription> subscriptions;
+  std::uint64_t messages_read = 0;
+  std::string text;
+  std::string complaint;
+  std::uint64_t last_mark_sent = 0;
+  std::uint64_t last_mark_read = 0;
+  bool astray = false;
+  std::vector<Message> spent;
+  std::size_t spent_bytes = 0;
+  /// Odd during a call that may block. The watchdog reads it, and nothing through it, so it is relaxed.
+  std::atomic<std::uint64_t> calls{0};
+  std::jthread watchdog;
+};
+
+Connection::Connection(const NodeOptions& options, const std::string& broker) : state_(std::make_unique<State>()) {
+  natsOptions* to = nullptr;
+  check(natsOptions_Create(&to));
+  const Options owned(to);
+  check(natsOptions_SetURL(to, broker.c_str()));
+  check(natsOptions_SetAllowReconnect(to, false));
+  check(natsOptions_SetIgnoreDiscoveredServers(to, true));
+  check(natsOptions_SetPingInterval(to, 0));
+  check(natsOptions_SetSendAsap(to, true));
+  check(natsOptions_SetTimeout(to, std::max<std::int64_t>(options.lease.length().count() / 2'500'000, 2000)));
+  check(natsOptions_SetErrorHandler(to, [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr));
+  check(natsOptions_SetEventLoop(to, state_.get(), State::attach, State::want_read, State::want_write, State::detach));
+  if (options.tls || broker.starts_with("tls://")) check(natsOptions_SetSecure(to, true));
+  if (options.tls) set_tls(to, *options.tls);
+  if (!options.user.empty()) {
+    check(natsOptions_SetUserInfo(to, escaped(options.user).c_str(), escaped(options.password).c_str()));
+  }
+  if (!options.token.empty()) check(natsOptions_SetToken(to, escaped(options.token).c_str()));
+  if (!options.credentials_file.empty()) {
+    check(natsOptions_SetUserCredentialsFromFiles(to, options.credentials_file.c_str(), nullptr));
+  }
+  check(natsStatistics_Create(&state_->statistics));
+  check(natsConnection_Connect(&state_->connection, to));
+  state_->max_payload = static_cast<std::size_t>(natsConnection_GetMaxPayload(state_->connection));
+  state_->watchdog = std::jthread([state = state_.get(), period = options.lease.length()](const std::stop_token& stop) {
+    state->watch(stop, period);
+  });
+}
+
+Connection::~Connection() = default;
+
+int Connection::descriptor() const noexcept { return state_->own_socket; }
+bool Connection::open() const noexcept { return state_->open; }
+std::size_t Connection::max_payload() const noexcept { return state_->max_payload; }
+bool Connection::backlog() const noexcept { return state_->backlog; }
+
+void Connection::put(const Packet& packet) {
+  try {
+    switch (packet.action) {
+      case Packet::Action::publish: return state_->publish(packet);
+      case Packet::Action::subscribe: return state_->subscribe(packet);
+      case Packet::Action::unsubscribe: state_->subscriptions.erase(packet.subscription);
+    }
+  } catch (const ConnectFailed&) {
+    state_->open = false;
+  }
+}
+
+void Connection::write() {
+  if (open() && backlog()) state_->watched(natsConnection_ProcessWriteEvent);
+}
+
+// The kernel calls a socket writable while a third of its buffer is free.
+bool Connection::has_room() const noexcept {
+  pollfd socket{descriptor(), POLLOUT, 0};
+  return open() && !backlog() && poll(&socket, 1, 0) == 1 && socket.revents == POLLOUT;
+}
+
+void Connection::read(std::vector<Frame>& frames) {
+  State& state = *state_;
+  if (!state.open) return;
+  state.watched(natsConnection_ProcessReadEvent);
+  state.log_complaint();
+  std::uint64_t total = 0;
+  natsConnection_GetStats(state.connection, state.statistics);
+  natsStatistics_GetCounts(state.statistics, &total, nullptr, nullptr, nullptr, nullptr);
+  std::uint64_t left = total - std::exchange(state.messages_read, total);
+  for (auto each = state.subscriptions.begin(); left > 0 && each != state.subscriptions.end(); ++each) {
+    left -= state.take(each->first, each->second.get(), frames);
+  }
+  if (state.spent_bytes >= spent_bytes_kept) tidy();
+}
+
+void Connection::tidy() noexcept {
+  state_->spent.clear();
+  state_->spent_bytes = 0;
+  state_->astray = false;
+}
+
+std::string printable(const std::string& broker) {
+  const std::size_t at = broker.rfind('@');
+  return at == std::string::npos ? broker : broker.substr(at + 1);
+}
+
+}  // namespace weft::cluster::detail

@@ -1,0 +1,94 @@
+// The wire format, which docs/cluster.md specifies: a line of JSON, the head, and then the bodies.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <weft/cluster/errors.hpp>
+#include <weft/io/bytes.hpp>
+#include <weft/io/json/value.hpp>
+
+namespace weft::cluster::detail {
+
+enum class Kind : std::uint8_t { none, send, ask, reply, error, find, offer, probe, grant, gone, subscribe, unknown };
+
+/// A field that is zero or empty is left out.
+struct Head {
+  Kind kind = Kind::none;
+  std::string type{};
+  std::uint64_t id = 0;
+  std::uint64_t timeout_ms = 0;
+  std::uint64_t count = 0;
+  std::uint64_t sent = 0;
+  std::uint64_t sent_bytes = 0;
+  std::uint64_t done = 0;
+  std::uint64_t done_bytes = 0;
+  std::uint64_t window = 0;
+  std::uint64_t window_bytes = 0;
+  bool last = false;
+  std::string code{};
+  std::optional<json::Value> context{};  ///< For reading. `Packet` has the text to write.
+};
+
+inline constexpr std::size_t longest_head = 8192;
+/// What a head and a NATS header take at most, apart from the context.
+inline constexpr std::size_t head_room = 512;
+
+/// A NATS message that has come.
+struct Frame {
+  /// Fills in the fields below `payload`. It may wait, as parsing does.
+  void parse();
+
+  std::uint64_t subscription = 0;
+  std::uint64_t endpoint = 0;  ///< The number that its subject ends in.
+  std::string from{};          ///< Its reply subject.
+  bool no_responders = false;  ///< It is the broker's word that nobody listens where a packet went.
+  Bytes payload{};
+
+  Head head{};
+  Bytes body{};
+  std::string problem{};  ///< Why the head cannot be read.
+};
+
+/// What is queued for the broker.
+struct Packet {
+  enum class Action : std::uint8_t { publish, subscribe, unsubscribe };
+
+  /// Appends the head, unless its kind is `none`, and the body. Never waits.
+  void write_to(std::string& text) const;
+
+  std::string to{};
+  std::string from{};  ///< The reply subject, or a subscription's queue group.
+  Head head{};
+  std::string context{};
+  std::string body{};
+  std::string message_id{};  ///< By which JetStream knows a repeat.
+  Action action = Action::publish;
+  std::uint64_t subscription = 0;
+};
+
+/// An exception on its way to another process.
+struct Failure {
+  /// These may wait, as writing JSON does.
+  Failure(std::string_view its_code, std::string_view text);
+  Failure(RemoteError::Cause cause, std::string_view text);
+
+  Packet to(std::string address, std::uint64_t id) const;
+
+  std::string code;
+  std::string body;
+};
+
+/// Throws what a frame with a `code` stands for.
+[[noreturn]] void throw_failure(const Frame& frame);
+
+/// Cuts the next of `left` bodies, with its line end, from the front of `rest`.
+std::string_view next_body(std::string_view& rest, std::uint64_t left) noexcept;
+
+/// The number after the last dot, or zero.
+std::uint64_t number_in(std::string_view subject) noexcept;
+
+}  // namespace weft::cluster::detail
