@@ -21,15 +21,28 @@ ext::Label Cell::label() const noexcept {
           more != nullptr && !more->options.name.empty() ? more->options.name : actor_class().name};
 }
 
+void Cell::retain() noexcept {
+  if (lock.try_enter()) {
+    const bool counted = favoured_references != UINT8_MAX;
+    if (counted) ++favoured_references;
+    ext::BiasedLock::leave();
+    if (counted) return;
+  }
+  references.fetch_add(1, std::memory_order_relaxed);
+}
+
 // Each drop releases its holder's work, and the frame that ends the actor acquires it all.
 void Cell::release() noexcept {
-  for (std::uint32_t seen = references.load(std::memory_order_relaxed); seen > 1;) {
-    if (references.compare_exchange_weak(seen, seen - 1, std::memory_order_release,
-                                         std::memory_order_relaxed))
-      return;
+  if (!lock.favours_caller()) {
+    for (std::uint32_t seen = references.load(std::memory_order_relaxed); seen > 1;) {
+      if (references.compare_exchange_weak(seen, seen - 1, std::memory_order_release,
+                                           std::memory_order_relaxed))
+        return;
+    }
   }
   ext::BiasedGuard guard(lock);
-  if (references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  favoured_references != 0 ? --favoured_references : references.fetch_sub(1, std::memory_order_release);
+  if (referenced()) return;
   if (life == Life::ended) return free_if_unused(*this, guard);
   if (status == Status::idle) wake(guard);
 }
@@ -71,8 +84,7 @@ void fail(Cell& cell, std::exception_ptr error) {
   alert(cell, guard);
 }
 
-Extra& extra_of(Cell& cell) {
-  if (Extra* const extra = find_extra(cell)) return *extra;
+Extra& add_extra(Cell& cell) {
   auto* const extra = new Extra;
   extra->urgent.room = extra->urgent.capacity = cell.lane.capacity;
   cell.extra.store(extra, std::memory_order_release);

@@ -63,7 +63,8 @@ class Census final : public ext::Service {
       const ext::BiasedGuard guard(shard.lock);
       for (Cell& cell : shard.cells) actors.emplace_back(ext::Ref<Cell>::share(&cell));
     }
-    std::ranges::stable_sort(actors, {}, [](const AnyActor& actor) { return actor.cell().birth; });
+    if (shards.size() > 1)
+      std::ranges::stable_sort(actors, {}, [](const AnyActor& actor) { return actor.cell().birth; });
     return actors;
   }
 };

@@ -114,8 +114,13 @@ struct Extra : ext::Pooled {
 /// Null if the actor has needed none. Under its lock.
 inline Extra* find_extra(const Cell& cell) noexcept { return cell.extra.load(std::memory_order_relaxed); }
 
+Extra& add_extra(Cell& cell);
+
 /// Makes it if need be. Under the cell's lock.
-Extra& extra_of(Cell& cell);
+inline Extra& extra_of(Cell& cell) {
+  Extra* const extra = find_extra(cell);
+  return extra != nullptr ? *extra : add_extra(cell);
+}
 Ties& ties_of(Cell& cell);
 
 /// "actor Name".

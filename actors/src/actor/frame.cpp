@@ -10,6 +10,24 @@ namespace weft::actor_detail {
 using Life = Cell::Life;
 using Status = Cell::Status;
 
+namespace {
+
+/// After so many waits in one frame, an actor goes back into the queue even if no loop is there to steal it.
+constexpr int most_suspensions = 16;
+
+/// Whether there is more to the actor, for now, than the messages in its ordinary lane. Under its lock.
+[[gnu::always_inline]] inline bool needs_attention(const Cell& cell) noexcept {
+  if (!cell.plain) return true;
+  const Extra* const extra = find_extra(cell);
+  if (extra == nullptr) [[likely]]
+    return false;
+  return extra->stats.waiting != 0 || extra->error || extra->debt || !extra->urgent.chain.empty() ||
+         !extra->replay.empty() || has_idle_timeout(*extra) ||
+         (extra->supervised && (extra->supervised->fall || !cell.built));
+}
+
+}  // namespace
+
 /// Ends the frame. An actor that stays busy is queued again.
 void Frame::leave(ext::BiasedGuard& guard, Status status, ext::Turn turn) noexcept {
   cell_.frame = nullptr;
@@ -33,24 +51,39 @@ inline void Frame::give_room(ext::BiasedGuard& guard) noexcept {
   guard.relock();
 }
 
-/// Fills the batch: with one message if it is urgent, unstashed or from a careful mailbox, else with all.
+/// Fills the batch: with all messages, or with one if it is urgent, unstashed or from a careful mailbox. That
+/// one has no room to give back.
 inline void Frame::take(ext::BiasedGuard& guard, Extra* extra) noexcept {
   interrupted_.store(false, std::memory_order_relaxed);
-  unit_ = 0;
   last_birth = 0;
   if (extra != nullptr) [[unlikely]] {
     const bool urgent = !extra->urgent.chain.empty();
     if (!urgent && !extra->replay.empty()) {
       --extra->stats.stashed;
+      consumed_ = -1;
       return batch_.push_back(extra->replay.pop_front());
     }
     if (urgent || extra->careful) {
       batch_.push_back(take_one(cell_, *extra, urgent));
-      return give_room(guard);
+      give_room(guard);
+      consumed_ = -1;
+      return;
     }
   }
-  unit_ = 1;
   batch_.prepend(cell_.lane.chain);
+}
+
+/// Returns the record's size.
+[[gnu::always_inline]] inline std::size_t Frame::deliver(Record& record) noexcept {
+  const RecordOps& ops = *record.ops;
+  ++consumed_;
+  try {
+    return ops.deliver(cell_, record);
+  } catch (...) {
+    note_failure();
+    interrupt();
+    return ops.size;
+  }
 }
 
 /// False if the batch must stop here.
@@ -59,25 +92,16 @@ inline void Frame::take(ext::BiasedGuard& guard, Extra* extra) noexcept {
   std::size_t at = chunk.begin;
   bool more = true;
   while (more && at != end) {
-    Record& record = chunk.record_at(at);
-    const RecordOps& ops = *record.ops;
-    consumed_ += unit_;
-    try {
-      at += ops.deliver(cell_, record);
-    } catch (...) {
-      at += ops.size;
-      note_failure();
-      interrupt();
-    }
+    at += deliver(chunk.record_at(at));
     if (!ext::spend_budget()) [[unlikely]]
-      turn_over_ = true;
-    more = !turn_over_ && !interrupted_.load(std::memory_order_relaxed);
+      end_turn();
+    more = !interrupted_.load(std::memory_order_relaxed);
   }
   chunk.begin = static_cast<std::uint16_t>(at);
   return more;
 }
 
-[[gnu::always_inline]] inline void Frame::deliver_batch() noexcept {
+[[gnu::noinline]] void Frame::deliver_batch() noexcept {
   delivering_ = true;
   for (bool more = true; more && !batch_.empty();) {
     Chunk& chunk = batch_.front();
@@ -88,38 +112,47 @@ inline void Frame::take(ext::BiasedGuard& guard, Extra* extra) noexcept {
   delivering_ = false;
 }
 
-/// All of most frames: `on_start` or one batch, for an actor with nothing else about it. False if there is
-/// more to do.
-[[gnu::always_inline]] inline bool Frame::run_briefly(ext::Strand& strand) noexcept {
-  bool starting = false;
+/// All of most frames: `on_start`, one message or one batch. False if there is more to do. It is given its
+/// own cell, which the compiler then need not fetch again after each call.
+[[gnu::always_inline]] inline bool Frame::run_briefly(Cell& cell, ext::Strand& strand) noexcept {
+  Chunk* lone = nullptr;
   {
-    const ext::BiasedGuard guard(cell_.lock);
-    cell_.frame = this;
-    cell_.waiting.store(false, std::memory_order_relaxed);  // A debt may have held it until now.
+    const ext::BiasedGuard guard(cell.lock);
+    cell.frame = this;
     strand_ = &strand;
-    if (!cell_.plain || find_extra(cell_) != nullptr) return false;
-    starting = cell_.start_due;
-    if (!starting) batch_.prepend(cell_.lane.chain);
-  }
-  if (starting) {
-    start();
-  } else {
-    deliver_batch();
-  }
-  {
-    const ext::BiasedGuard guard(cell_.lock);
-    if (!batch_.empty() || !cell_.lane.chain.empty() || !cell_.plain || find_extra(cell_) != nullptr ||
-        cell_.has_children()) {
+    if (needs_attention(cell)) [[unlikely]] {
+      cell.waiting.store(false, std::memory_order_relaxed);  // A debt may have held it until now.
       return false;
     }
-    cell_.lane.room += std::exchange(consumed_, 0);
-    if (cell_.references.load(std::memory_order_acquire) != 0) [[likely]] {
-      cell_.frame = nullptr;
-      cell_.status = Status::idle;
+    if (!cell.start_due) {
+      lone = cell.lane.chain.pop_lone_record();
+      if (lone == nullptr) batch_.prepend(cell.lane.chain);
+    }
+  }
+  if (lone != nullptr) [[likely]] {
+    delivering_ = true;
+    deliver(lone->front());
+    delivering_ = false;
+    lone->free();
+  } else if (cell.start_due) {
+    start();
+  } else if (!batch_.empty()) {
+    deliver_batch();
+    if (!batch_.empty()) return false;
+  }
+  {
+    const ext::BiasedGuard guard(cell.lock);
+    if (!cell.lane.chain.empty() || needs_attention(cell) || cell.has_children()) [[unlikely]]
+      return false;
+    if (cell.referenced()) [[likely]] {
+      cell.lane.room += consumed_;
+      cell.frame = nullptr;
+      cell.status = Status::idle;
       return true;
     }
-    cell_.refuse_messages();
-    if (cell_.actor_class().on_stop != nullptr) return false;
+    if (find_extra(cell) != nullptr || cell.actor_class().on_stop != nullptr) return false;
+    cell.lane.room += consumed_;
+    cell.refuse_messages();
     winding_down_ = true;
     strand_ = nullptr;
   }
@@ -131,7 +164,7 @@ void Cell::dispatch(Runnable& self) noexcept {
   auto& cell = static_cast<Cell&>(self);
   ext::Strand strand(cell, &cell);
   Frame frame(cell);
-  if (!frame.run_briefly(strand)) frame.run();
+  if (!frame.run_briefly(cell, strand)) frame.run();
 }
 
 void Frame::run() noexcept {
@@ -139,14 +172,15 @@ void Frame::run() noexcept {
   for (;;) {
     cell_.lane.chain.prepend(batch_);
     give_room(guard);
+    cell_.waiting.store(false, std::memory_order_relaxed);  // As `settle_debt` may have left it.
     Extra* extra = find_extra(cell_);
-    if (extra != nullptr || !cell_.plain || cell_.start_due) [[unlikely]] {
+    if (needs_attention(cell_) || cell_.start_due) [[unlikely]] {
       const Next next = attend(guard, extra);
       if (next == Next::left) return;
       if (next == Next::again) continue;
     }
     if (!has_messages(cell_)) {
-      if (cell_.life != Life::open || cell_.references.load(std::memory_order_acquire) == 0) {
+      if (cell_.life != Life::open || !cell_.referenced()) {
         return end(guard, ExitReason::stopped);
       }
       if (extra == nullptr || !set_idle_timer(cell_, *extra, guard)) return leave(guard, Status::idle);
@@ -162,7 +196,6 @@ void Frame::run() noexcept {
 
 /// Sees to whatever comes before messages.
 Frame::Next Frame::attend(ext::BiasedGuard& guard, Extra* extra) noexcept {
-  cell_.waiting.store(false, std::memory_order_relaxed);  // As `settle_debt` may have left it.
   if (cell_.life == Life::killed) {
     end(guard, ExitReason::killed);
   } else if (extra != nullptr && (extra->error || (extra->supervised && extra->supervised->fall))) {
@@ -217,7 +250,7 @@ void Frame::before_waiting() noexcept {
 }
 
 void Frame::suspending() noexcept {
-  turn_over_ = true;
+  if (++suspensions_ >= most_suspensions || ext::any_loop_idle()) end_turn();
   last_birth = 0;
   before_waiting();
 }

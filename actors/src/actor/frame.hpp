@@ -14,8 +14,8 @@
 // frame, which is not on the line that senders fight over.
 //
 // Threads. Between two frames a cell holds no stack and any loop may steal it, unless it has tasks or
-// callbacks: then it is queued on their loop alone. A frame ends after any handler that was suspended, so
-// even an actor that always waits can be stolen.
+// callbacks: then it is queued on their loop alone. While another loop is idle, a frame ends after
+// any handler that was suspended, so even an actor that always waits can be stolen.
 //
 // The end. Only a frame ends an actor, so its object is destroyed on a loop, like its other code. The cell
 // outlives it for as long as any reference does, and then knows nothing of the runtime.
@@ -42,7 +42,7 @@ class Frame {
   Frame& operator=(const Frame&) = delete;
 
   /// Does what is due, until the actor has nothing to do or has had its turn.
-  bool run_briefly(ext::Strand& strand) noexcept;
+  bool run_briefly(Cell& cell, ext::Strand& strand) noexcept;
   void run() noexcept;
 
   /// Runs the constructor for the spawner, on the spawner's strand.
@@ -65,9 +65,9 @@ class Frame {
   bool cancellation_due() const noexcept;
 
   Wait* wait = nullptr;  ///< The actor's edge. Others read it under the cell's lock, if `Cell::waiting`.
-  bool joining = false;  ///< The handler waits for tasks to end.
-  bool joining_shielded = false;
   std::int64_t last_birth = 0;  ///< Of an actor spawned since this one last took messages or waited.
+  bool joining = false;         ///< The handler waits for tasks to end.
+  bool joining_shielded = false;
 
  private:
   enum class Next : std::uint8_t {
@@ -80,8 +80,13 @@ class Frame {
   Next attend(ext::BiasedGuard& guard, Extra* extra) noexcept;
   Next settle_debt(ext::BiasedGuard& guard, Extra& extra) noexcept;
   void take(ext::BiasedGuard& guard, Extra* extra) noexcept;
+  std::size_t deliver(Record& record) noexcept;
   bool deliver_chunk(Chunk& chunk) noexcept;
   void deliver_batch() noexcept;
+  void end_turn() noexcept {
+    turn_over_ = true;
+    interrupt();
+  }
   void give_room(ext::BiasedGuard& guard) noexcept;
   void leave(ext::BiasedGuard& guard, Cell::Status status, ext::Turn turn = ext::Turn::later) noexcept;
 
@@ -96,20 +101,20 @@ class Frame {
   void conclude(ExitReason reason) noexcept;
   void end(ext::BiasedGuard& guard, ExitReason reason) noexcept;
 
-  Cell& cell_;
-  ext::Loop* const loop_ = ext::current_loop();
-  ext::Strand* strand_ = nullptr;  ///< The one that a kill cancels, if any. Written under the cell's lock.
-  bool winding_down_ = false;      ///< Written under the cell's lock.
+  // What starts as zero lies together, and is cleared in a few stores.
+  bool winding_down_ = false;             ///< Written under the cell's lock.
   std::atomic<bool> interrupted_{false};  ///< A hint: the cause is read under the cell's lock.
   bool turn_over_ = false;
   bool delivering_ = false;
   bool thrown_to_spawner_ = false;
-
+  std::uint8_t suspensions_ = 0;
   Chain batch_;
-  std::int32_t unit_ = 1;      ///< The room that each message of the batch has taken.
-  std::int32_t consumed_ = 0;  ///< Room to give back.
+  std::int32_t consumed_ = 0;      ///< Room to give back.
+  ext::Owner* spawner_ = nullptr;  ///< During construction, what this holds up, if any.
 
-  ext::Owner* spawner_ = nullptr;   ///< During construction, what this holds up, if any.
+  Cell& cell_;
+  ext::Loop* const loop_ = ext::current_loop();
+  ext::Strand* strand_ = nullptr;   ///< The one that a kill cancels, if any. Written under the cell's lock.
   std::optional<Wait> spawn_wait_;  ///< Published only if the constructor waits.
 };
 
@@ -134,8 +139,7 @@ void free_cell(Cell& cell) noexcept;
 /// Frees a cell that has ended if nothing refers to it, and unlocks.
 inline void free_if_unused(Cell& cell, ext::BiasedGuard& guard) noexcept {
   const Extra* const extra = find_extra(cell);
-  const bool unused = cell.life == Cell::Life::ended &&
-                      cell.references.load(std::memory_order_acquire) == 0 &&
+  const bool unused = cell.life == Cell::Life::ended && !cell.referenced() &&
                       (extra == nullptr || extra->weak_references.load(std::memory_order_relaxed) == 0);
   guard.unlock();
   if (unused) free_cell(cell);

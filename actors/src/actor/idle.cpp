@@ -39,8 +39,7 @@ void arm(Cell& cell, Extra& extra, ext::BiasedGuard& guard) noexcept {
 }  // namespace
 
 bool set_idle_timer(Cell& cell, Extra& extra, ext::BiasedGuard& guard) noexcept {
-  if (extra.options.idle_timeout.length() == std::chrono::nanoseconds::max()) [[likely]]
-    return false;
+  if (!has_idle_timeout(extra)) return false;
   extra.idle_at = extra.options.idle_timeout.from_now();
   if (extra.idle_timer_set) return false;
   arm(cell, extra, guard);

@@ -15,6 +15,8 @@ namespace {
 /// With this many senders parked on a loop, the next handlers leave a debt and keep no stack.
 constexpr std::size_t parked_senders_before_debts = 1024;
 
+constexpr std::size_t queue_entries_searched_per_message = 16;
+
 [[noreturn]] void throw_stopped(const Cell& cell) { throw ActorStopped(title(cell) + " has stopped"); }
 
 void discard(Chunk& letter) noexcept {
@@ -26,7 +28,9 @@ void discard(Chunk& letter) noexcept {
 /// One try at a mailbox, under its lock.
 class Attempt {
  public:
-  Attempt(Cell& cell, const Draft& draft) : cell_(cell), draft_(draft), guard_(cell.lock) {}
+  Attempt(Cell& cell, const Draft& draft) : cell_(cell), draft_(draft), guard_(cell.lock) {
+    cell.pool_references();  // As in `post`.
+  }
   Attempt(const Attempt&) = delete;
   Attempt& operator=(const Attempt&) = delete;
   ~Attempt() {
@@ -200,11 +204,16 @@ void send_slow(Cell& cell, const Draft& draft, bool asking) {
   // An ask is an edge of the wait graph already.
   Sender sender(cell, asking ? nullptr : owning_actor());
   sender.waiter = &waiter;
+  std::size_t search_depth = 0;
   {
     Attempt attempt(cell, draft);
     if (attempt.settle()) return;
+    // An actor that is buried in the run queue would otherwise collect a parked sender from all above it.
+    if (cell.frame == nullptr && attempt.senders().empty())
+      search_depth = queue_entries_searched_per_message * static_cast<std::size_t>(cell.lane.capacity);
     attempt.queue(sender);
   }
+  if (search_depth != 0) ext::hasten(cell, search_depth);
   wait_for_room(cell, sender, shard);
 }
 

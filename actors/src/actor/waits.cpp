@@ -52,16 +52,26 @@ Edge look(Cell& actor) noexcept {
           wait->posted.load(std::memory_order_relaxed)};
 }
 
-/// Empty if the edges end, or run into a cycle of others.
+/// Calls `visit` with each edge on the way. False if they end, or run into a cycle of others.
+bool leads_back(Cell& actor, auto visit) {
+  ext::Ref<Cell> landmark;  // Brent's method: it moves on after each power of two.
+  ext::Ref<Cell> at;
+  for (std::size_t steps = 1;; ++steps) {
+    Edge edge = look(at ? *at : actor);
+    if (!edge.to || edge.to == landmark) return false;
+    visit(edge);
+    at = std::move(edge.to);
+    if (at.get() == &actor) return true;
+    if (std::has_single_bit(steps)) landmark = at;
+  }
+}
+
+/// Empty if the actor is on none. Nearly every walk ends so, and keeps no record.
 Cycle follow(Cell& actor) {
   Cycle path;
-  for (Cell* at = &actor;;) {
-    Edge edge = look(*at);
-    at = edge.to.get();
-    if (at == nullptr || (!path.empty() && path[std::bit_floor(path.size()) - 1].to.get() == at)) return {};
-    path.push_back(std::move(edge));
-    if (at == &actor) return path;
-  }
+  const bool closed = leads_back(actor, [](const Edge& /*edge*/) {}) &&
+                      leads_back(actor, [&](const Edge& edge) { path.push_back(edge); });
+  return closed ? path : Cycle();
 }
 
 /// Whether an ask that came now would end at once.

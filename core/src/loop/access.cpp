@@ -39,6 +39,12 @@ void post(Loop& loop, Runnable& work) noexcept {
   loop.inbox().post(work);
 }
 
+void hasten(const Runnable& work, std::size_t depth) noexcept {
+  if (local.loop != nullptr) local.loop->hasten(work, depth);
+}
+
+bool any_loop_idle() noexcept { return local.loop->scheduler().has_sleepers(); }
+
 void add_reference() noexcept { local.loop->add_references(1); }
 void drop_reference() noexcept { local.loop->add_references(-1); }
 

@@ -14,9 +14,6 @@ constexpr auto between_looks = 5us;
 
 /// About what a sleep and a wake-up cost together.
 constexpr auto longest_spin = 50us;
-
-/// Far longer than two loops take to settle down after a theft.
-constexpr auto chatty_respite = 2ms;
 }  // namespace
 
 void Loop::poll() noexcept {
@@ -46,12 +43,28 @@ bool Loop::shares_its_cpu() noexcept {
 }
 
 bool Loop::worth_robbing(const Loop& victim) const noexcept {
-  return victim.has_stealable() &&
-         (!victim.chatty_.load(std::memory_order_relaxed) || now() > last_theft_ + chatty_respite);
+  return tact_.allows(victim.pace_.load(std::memory_order_relaxed)) && victim.has_stealable();
+}
+
+void Loop::review_loot() noexcept {
+  if (victim_->pace_.load(std::memory_order_relaxed) == detail::Pace::slow || !tact_.regrets()) return;
+  if (!restitution_.posted.exchange(true, std::memory_order_acquire)) victim_->inbox_.post(restitution_);
+}
+
+// The thief goes on running its queue meanwhile, so no work depends on this.
+void Loop::take_back(Runnable& self) noexcept {
+  constexpr int most_rounds = 16;
+  auto& restitution = static_cast<Restitution&>(self);
+  detail::RunQueue& loot = restitution.thief.stealable_;
+  for (int round = 0; round < most_rounds; ++round) {
+    if (!detail::local.loop->stealable_.steal_from(loot, loot.pushes())) break;
+  }
+  restitution.posted.store(false, std::memory_order_release);
 }
 
 /// Spins for a few microseconds if that is likely to pay, and tries to steal. False if it is time to sleep.
 bool Loop::search() noexcept {
+  if (std::exchange(victim_, nullptr) != nullptr) tact_.loot_ended();
   if (std::exchange(crossed_threads_, false) && scheduler_.spinning_pays() && !shares_its_cpu())
     spin_until_ = now() + longest_spin;
   const auto& loops = scheduler_.loops();
@@ -68,8 +81,9 @@ bool Loop::search() noexcept {
     Loop& victim = *loops[(index_ + offset) % loops.size()];
     if (worth_robbing(victim) && stealable_.steal_from(victim.stealable_, first_look_[victim.index_])) {
       crossed_threads_ = true;
-      last_theft_ = now();
       pulse_.count_steal();
+      victim_ = &victim;
+      tact_.loot_taken();
       scheduler_.allow_call_for_help();
       // One piece goes the usual way, which tells the monitor, and calls the next thief if there is more.
       if (Runnable* work = stealable_.pop())

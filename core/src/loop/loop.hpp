@@ -24,9 +24,9 @@
 // a stuck loop can sit on work.
 //
 // Stealing. A thief looks twice, a few microseconds apart, and takes only what waited through both looks. A
-// chain with one message in flight therefore stays on its core. Stages that do little but pass messages on
-// are slower apart than together, so a thief whose loot from such a loop did not last leaves it alone for a
-// while.
+// chain with one message in flight therefore stays on its core. Actors that do little but pass messages to
+// each other are slower apart than together, so a thief that finds it has split such a group gives its part
+// back and leaves that loop alone for a while. See `tact.hpp`.
 //
 // Rejected. A stack for each task: two switches and a cold stack for work that mostly never waits. Moving
 // fibers between threads: it breaks `thread_local`, `errno` and lock-free sharing between tasks. Waking a
@@ -55,6 +55,7 @@
 #include "loop/futex_poller.hpp"
 #include "loop/inbox.hpp"
 #include "loop/run_queue.hpp"
+#include "loop/tact.hpp"
 #include "loop/timer_wheel.hpp"
 
 namespace weft::detail {
@@ -84,6 +85,8 @@ class Loop final : public Owner {
 
   void schedule(Runnable& work, Queue queue) noexcept;
   void schedule_stealable(Runnable& work, Turn turn) noexcept;
+  inline void schedule_stealable_quickly(Runnable& work, Turn turn) noexcept;  ///< The same. In turn.cpp.
+  void hasten(const Runnable& work, std::size_t depth) noexcept { stealable_.hasten(work, depth); }
   void make_ready(Runnable& work) noexcept { ready_.push(work); }
 
   /// Another thread may answer soon, so spin for a moment before sleeping.
@@ -151,6 +154,8 @@ class Loop final : public Owner {
   bool has_work() const noexcept;
   bool worth_robbing(const Loop& victim) const noexcept;
   bool search() noexcept;
+  void review_loot() noexcept;
+  static void take_back(Runnable& self) noexcept;
   bool shares_its_cpu() noexcept;
   void sleep() noexcept;
 
@@ -180,7 +185,8 @@ class Loop final : public Owner {
 
   const std::size_t index_;
   TimePoint spin_until_;
-  TimePoint last_theft_;
+  detail::Tact tact_;
+  Loop* victim_ = nullptr;  ///< Whom it has robbed since it last ran out of work.
   TimePoint slice_began_ = never;
   std::vector<std::uint64_t> first_look_;  ///< For each loop.
   detail::Fiber* thread_stack_ = nullptr;
@@ -194,9 +200,16 @@ class Loop final : public Owner {
   std::atomic<bool> watched_{false};
   std::atomic<int> cpu_{-1};              ///< Where it last woke or was about to spin. A hint, so relaxed.
   std::atomic<std::uint32_t> slices_{0};  ///< A hint for the monitor.
-  std::atomic<bool> chatty_{false};       ///< It does little but pass messages. A hint for thieves.
-  std::uint32_t slices_seen_ = 0;         ///< The monitor's.
-  std::atomic<int>* budget_floor_ = nullptr;  ///< Published by `watched_`.
+  std::atomic<detail::Pace> pace_{detail::Pace::slow};  ///< A hint for thieves. The monitor writes it too.
+  std::uint32_t slices_seen_ = 0;                       ///< The monitor's.
+  std::atomic<int>* budget_floor_ = nullptr;            ///< Published by `watched_`.
+
+  /// Posted to the victim, which then takes this loop's stealable work.
+  struct Restitution : Runnable {
+    explicit Restitution(Loop& its_thief) noexcept : Runnable(&take_back), thief(its_thief) {}
+    Loop& thief;
+    std::atomic<bool> posted{false};  ///< Cleared with a release once it has left the victim's queues.
+  } restitution_{*this};
 
   detail::RunQueue stealable_;  ///< Any loop may steal from it.
   detail::Inbox inbox_;

@@ -33,9 +33,19 @@ void RunQueue::push_late(ext::Runnable& work) noexcept {
 }
 
 void RunQueue::displace_next(ext::Runnable& work) noexcept {
+  count_push();
   const Locked locked(*this);
   if (ext::Runnable* const displaced = next_.load(std::memory_order_relaxed)) append(*displaced);
   next_.store(&work, std::memory_order_relaxed);
+}
+
+void RunQueue::hasten(const ext::Runnable& work, std::size_t depth) noexcept {
+  if (size_.load(std::memory_order_relaxed) < 2 || next_.load(std::memory_order_relaxed) == &work) return;
+  const Locked locked(*this);
+  const auto end = ring_.rbegin() + static_cast<std::ptrdiff_t>(std::min(depth, ring_.size()));
+  const auto found =
+      std::find_if(ring_.rbegin(), end, [&](const Entry& entry) { return entry.work == &work; });
+  if (found != end) std::swap(found->work, ring_.back().work);
 }
 
 ext::Runnable* RunQueue::pop_slow() noexcept {

@@ -34,18 +34,24 @@ class alignas(cache_line) RunQueue {
   // The rest is for the owner.
 
   void push(ext::Runnable& work) noexcept {
+    if (!try_push(work)) displace_next(work);
+  }
+
+  /// False if that would take a call.
+  bool try_push(ext::Runnable& work) noexcept {
+    if (next_.load(std::memory_order_relaxed) != nullptr) return false;
     count_push();
-    if (next_.load(std::memory_order_relaxed) == nullptr) [[likely]] {
-      next_.store(&work, std::memory_order_release);  // Paired with the acquire in `empty_next`.
-    } else {
-      displace_next(work);
-    }
+    next_.store(&work, std::memory_order_release);  // Paired with the acquire in `empty_next`.
+    return true;
   }
 
   /// For work that has had its share: it goes behind all the rest, and the oldest goes next.
   void push_late(ext::Runnable& work) noexcept;
 
   void favour_oldest() noexcept { until_oldest_ = 0; }
+
+  /// Swaps `work` to the top of the ring, if it is among the `depth` newest there.
+  void hasten(const ext::Runnable& work, std::size_t depth) noexcept;
 
   /// Null if the queue is empty.
   ext::Runnable* pop() noexcept {

@@ -32,12 +32,13 @@ class Scheduler {
   /// Wakes a sleeping loop, if there is one.
   void wake_one() noexcept;
 
-  /// Called by a loop that has queued stealable work. Both flags are hints.
+  /// A hint.
+  bool has_sleepers() const noexcept { return sleepers_.load(std::memory_order_relaxed) != 0; }
+
+  /// Called by a loop that has queued stealable work.
   void offer_work() noexcept {
-    if (may_call_.load(std::memory_order_relaxed) && sleepers_.load(std::memory_order_relaxed) != 0)
-        [[unlikely]] {
+    if (may_call_.load(std::memory_order_relaxed) && has_sleepers()) [[unlikely]]
       call_for_help();
-    }
   }
   void allow_call_for_help() noexcept { may_call_.store(loops_.size() > 1, std::memory_order_relaxed); }
 

@@ -12,6 +12,7 @@ namespace weft::ext {
 
 using detail::Fiber;
 using detail::local;
+using detail::Pace;
 
 void Loop::drive(void* self) noexcept {
   Loop& loop = *static_cast<Loop*>(self);
@@ -125,15 +126,14 @@ inline Runnable* Loop::next_task() noexcept {
   return ready_.pop();
 }
 
-// Only a slice that follows a long or a chatty one is timed, so most turns read no clock.
+// Only a slice that follows a long or a quick one is timed, so most turns read no clock.
 void Loop::end_slice() noexcept {
-  constexpr std::chrono::nanoseconds cheap_operation(32);
-  constexpr int few = 64;
   const int operations = slice_budget - slice_left_;
-  const bool chatty =
-      slice_began_ != never && now() - slice_began_ < std::max(operations, few) * cheap_operation;
-  if (chatty != chatty_.load(std::memory_order_relaxed)) chatty_.store(chatty, std::memory_order_relaxed);
-  time_next_slice_ = detail::simulation == nullptr && (chatty || operations >= dispatch_budget / 2);
+  const Pace pace = slice_began_ != never ? detail::pace_of(operations, now() - slice_began_) : Pace::slow;
+  if (pace != pace_.load(std::memory_order_relaxed)) pace_.store(pace, std::memory_order_relaxed);
+  const bool lengthy = detail::simulation == nullptr && operations >= dispatch_budget / 2;
+  time_next_slice_ = lengthy || pace == Pace::chatty;
+  if (lengthy && victim_ != nullptr) review_loot();
   next_phase();
 }
 
@@ -171,7 +171,13 @@ void Loop::empty_inbox() noexcept {
   watch();
 }
 
-void Loop::schedule_stealable(Runnable& work, Turn turn) noexcept {
+inline void Loop::schedule_stealable_quickly(Runnable& work, Turn turn) noexcept {
+  if (turn == Turn::later || !watched_.load(std::memory_order_relaxed) || !stealable_.try_push(work))
+    return schedule_stealable(work, turn);
+  if (turn != Turn::handoff) scheduler_.offer_work();
+}
+
+[[gnu::noinline]] void Loop::schedule_stealable(Runnable& work, Turn turn) noexcept {
   if (turn == Turn::later) {
     stealable_.push_late(work);
   } else {
@@ -191,13 +197,14 @@ inline void Loop::watch() noexcept {
 void Loop::end_slice_if_long() noexcept {
   constexpr int above_any_budget = 1 << 20;
   const std::uint32_t slices = slices_.load(std::memory_order_relaxed);
-  if (std::exchange(slices_seen_, slices) == slices)
-    budget_floor_->store(above_any_budget, std::memory_order_relaxed);
+  if (std::exchange(slices_seen_, slices) != slices) return;
+  const bool stuck = budget_floor_->exchange(above_any_budget, std::memory_order_relaxed) != 0;
+  if (stuck) pace_.store(Pace::slow, std::memory_order_relaxed);
 }
 
 void schedule_stealable(Loop& near, Runnable& work, Turn turn) noexcept {
   if (local.loop != nullptr && &local.loop->scheduler() == &near.scheduler()) [[likely]] {
-    local.loop->schedule_stealable(work, turn);
+    local.loop->schedule_stealable_quickly(work, turn);
   } else {
     near.scheduler().inject(work);
   }

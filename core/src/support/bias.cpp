@@ -164,7 +164,9 @@ void ext::BiasedLock::change_hands(std::uint16_t found, std::uint16_t own_seat) 
   if (found == detail::bias.tag.load(std::memory_order_relaxed)) return;
   // Wiped before the seat is looked at, so that it cannot become good again behind the check.
   tag_.store(own_seat, std::memory_order_relaxed);
-  const bool foreign_favour = (found & detail::era_mask) != 0 && (found & ~detail::era_mask) != own_seat;
+  const bool foreign = found != 0 && (found & ~detail::era_mask) != own_seat;
+  if (foreign) ++detail::bias.crossings;
+  const bool foreign_favour = foreign && (found & detail::era_mask) != 0;
   streak_ = foreign_favour && detail::revoke(*this, found) ? detail::suspect : streak_ & detail::suspect;
 }
 

@@ -10,7 +10,8 @@ namespace {
 
 /// Each drop releases its holder's reads, and the last acquires them all.
 void drop(ContextNode* node, std::size_t count = 1) noexcept {
-  if (node != nullptr && count != 0 &&
+  if (node == nullptr || count == 0) return;
+  if (node->references.load(std::memory_order_acquire) == count ||
       node->references.fetch_sub(count, std::memory_order_acq_rel) == count) {
     delete node;
   }
@@ -70,8 +71,9 @@ void flush_spare_context() noexcept {
 }
 
 ContextBinding::ContextBinding(ContextNode* node) : outer_(local.context) {
-  const Held holder(node);
-  local.context = node_ = link(*node, without(outer_, node->key)).release();
+  Held holder(node);
+  Held rest = without(outer_, node->key);
+  local.context = node_ = rest ? link(*node, std::move(rest)).release() : holder.release();
 }
 
 ContextBinding::~ContextBinding() {

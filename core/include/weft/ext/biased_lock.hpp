@@ -34,8 +34,9 @@ struct Bias {
   std::atomic<const ext::BiasedLock*> inside{nullptr};
 
   // The thread's own.
-  std::uint64_t entries = 0;  ///< By favour, in this era.
-  std::int32_t penance = 1;   ///< How many plain entries are due before the next favour.
+  std::uint64_t entries = 0;    ///< By favour, in this era.
+  std::uint64_t crossings = 0;  ///< Entries into a lock that another loop had last.
+  std::int32_t penance = 1;     ///< How many plain entries are due before the next favour.
   std::int32_t last_penance = 0;
   std::uint8_t plain_entries = 0;  ///< It wraps round.
   std::uint16_t known_tag = no_seat;
@@ -72,6 +73,12 @@ class BiasedLock {
 
   /// Takes the lock only if it favours the caller, which calls nothing. `leave` then ends the section.
   bool try_enter() noexcept { return enter(); }
+
+  /// Whether `try_enter` would have succeeded a moment ago.
+  bool favours_caller() const noexcept {
+    return detail::bias.inside.load(std::memory_order_relaxed) == nullptr &&
+           detail::bias.tag.load(std::memory_order_relaxed) == tag_.load(std::memory_order_relaxed);
+  }
 
   static void leave() noexcept { detail::bias.inside.store(nullptr, std::memory_order_release); }
 

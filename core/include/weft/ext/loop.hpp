@@ -66,6 +66,12 @@ enum class Turn : std::uint8_t {
 /// idle one steals it. Any thread, under the same rule as `post`.
 void schedule_stealable(Loop& near, Runnable& work, Turn turn = Turn::next) noexcept;
 
+/// Has `work` run soon, if it is among the `depth` newest stealable pieces of the calling loop. Any thread.
+void hasten(const Runnable& work, std::size_t depth) noexcept;
+
+/// Whether a loop of the caller's runtime has nothing to do. A hint.
+bool any_loop_idle() noexcept;
+
 /// Counts something that keeps the runtime alive, such as I/O in progress, on the calling loop.
 void add_reference() noexcept;
 void drop_reference() noexcept;

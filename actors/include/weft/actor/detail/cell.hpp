@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <new>
 #include <string_view>
+#include <utility>
 
 #include <weft/actor/detail/chain.hpp>
 #include <weft/actor/errors.hpp>
@@ -51,8 +52,19 @@ class Cell : public ext::Owner, public ext::Runnable, public ext::Link<Shard> {
   ext::Label label() const noexcept final;
 
   /// Any thread.
-  void retain() noexcept { references.fetch_add(1, std::memory_order_relaxed); }
+  void retain() noexcept;
   void release() noexcept;
+
+  /// Under the lock, as is the next. The count may rise from zero again.
+  bool referenced() const noexcept {
+    return favoured_references != 0 || references.load(std::memory_order_acquire) != 0;
+  }
+
+  /// Until the lock is left, any reference but the last can be dropped without it.
+  void pool_references() noexcept {
+    if (favoured_references != 0)
+      references.fetch_add(std::exchange(favoured_references, 0), std::memory_order_relaxed);
+  }
 
   /// Queues an actor that is not busy, and unlocks.
   void wake(ext::BiasedGuard& guard, ext::Turn turn = ext::Turn::next) noexcept {
@@ -80,8 +92,10 @@ class Cell : public ext::Owner, public ext::Runnable, public ext::Link<Shard> {
   bool start_due = false;            ///< Its `on_start` has yet to return.
   std::atomic<bool> waiting{false};  ///< It has an edge: see `waits.hpp`.
 
-  /// Any thread may add one, but the last is dropped under the lock. It may rise from zero again.
-  std::atomic<std::uint32_t> references{1};
+  /// References are the sum of two counts, so that the loop that the lock favours needs no atomic
+  /// instruction. Any thread may change the second, but takes it to zero only under the lock.
+  std::uint8_t favoured_references = 1;
+  std::atomic<std::uint32_t> references{0};
   Lane lane;
   Frame* frame = nullptr;  ///< Set while it runs.
   /// Set once, under the lock, with a release for those who read its constant fields without.

@@ -117,6 +117,13 @@ class Chain {
     return first;
   }
 
+  /// Null unless the chain holds exactly one record.
+  Chunk* pop_lone_record() noexcept {
+    if (last_ == nullptr || last_->next != last_ || last_->begin + last_->front().ops->size != last_->end)
+      return nullptr;
+    return std::exchange(last_, nullptr);
+  }
+
   /// Moves all of `other` to the front of this chain.
   void prepend(Chain& other) noexcept {
     Chunk* const other_last = std::exchange(other.last_, nullptr);

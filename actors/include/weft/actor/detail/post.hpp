@@ -44,6 +44,8 @@ bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn 
   });
   if (!cell.plain || cell.lane.room <= 0) [[unlikely]]
     return false;
+  // A copy that throws halfway may drop a reference to this very actor.
+  if constexpr (!std::is_nothrow_move_constructible_v<M>) cell.pool_references();
   cell.lane.chain.with_space(sizeof(L)).push(sizeof(L),
                                              [&](void* place) { ::new (place) L(ops, message, rider); });
   --cell.lane.room;

@@ -1,0 +1,58 @@
+#include "loop/tact.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <weft/ext/biased_lock.hpp>
+
+namespace weft::detail {
+
+namespace {
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+/// What it costs two loops together when one takes a mailbox from the other.
+constexpr nanoseconds crossing_cost = 500ns;
+
+/// Far longer than two loops take to settle down after a theft.
+constexpr nanoseconds lasting = 1ms;
+
+/// Long enough to make the trials cost a few percent at most.
+constexpr nanoseconds longest_respite = 32ms;
+}  // namespace
+
+Pace pace_of(int operations, nanoseconds elapsed) noexcept {
+  constexpr int few = 64;
+  const int counted = std::max(operations, few);
+  if (elapsed < counted * 32ns) return Pace::chatty;
+  return elapsed < counted * 160ns ? Pace::brisk : Pace::slow;
+}
+
+void Tact::loot_taken() noexcept {
+  theft_ = judged_ = now();
+  crossings_ = bias.crossings;
+  regretted_ = false;
+}
+
+bool Tact::mostly_crossed(TimePoint time) noexcept {
+  const auto crossings =
+      static_cast<std::int64_t>(bias.crossings - std::exchange(crossings_, bias.crossings));
+  return crossings * crossing_cost > time - std::exchange(judged_, time);
+}
+
+bool Tact::regrets() noexcept {
+  const TimePoint time = now();
+  if (time - judged_ < lasting / 4) return false;
+  return regretted_ = mostly_crossed(time);
+}
+
+void Tact::loot_ended() noexcept {
+  const TimePoint time = now();
+  const bool brief = time - theft_ < lasting;
+  const bool crossed = regretted_ || (brief && mostly_crossed(time));
+  respite_ = brief || crossed ? std::clamp(2 * respite_, lasting, longest_respite) : 0ns;
+  respite_end_ = time + respite_;
+  spared_ = crossed ? Pace::brisk : Pace::chatty;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,53 @@
+// When a thief does more harm than good.
+//
+// A message between two cores costs several cache misses, and ends the favour of the locks on both sides.
+// That is many times the cost of a handler that does little, so such actors are faster on one loop than on
+// two. Nothing tells them beforehand from independent ones, which are twice as fast. So a thief tries, and
+// judges its loot: by whether it lasted, and by how often it led to a mailbox that another loop had used
+// last. After each poor haul it keeps away from quick loops for twice as long. A slow or stuck loop is always
+// robbed.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include <weft/time.hpp>
+
+namespace weft::detail {
+
+/// The time that a loop has lately spent for each unit of budget.
+enum class Pace : std::uint8_t {
+  chatty,  ///< It does little but pass messages.
+  brisk,   ///< It does less for a message than it would cost to pass that to another core.
+  slow,    ///< Or unknown.
+};
+
+Pace pace_of(int operations, std::chrono::nanoseconds elapsed) noexcept;
+
+/// One for each loop, which alone touches it.
+class Tact {
+ public:
+  bool allows(Pace victim) const noexcept { return victim > spared_ || now() >= respite_end_; }
+
+  void loot_taken() noexcept;
+
+  /// While the loot lasts: whether it had better go back.
+  bool regrets() noexcept;
+
+  void loot_ended() noexcept;
+
+ private:
+  /// Judges the time since the last call, or the theft.
+  bool mostly_crossed(TimePoint time) noexcept;
+
+  TimePoint theft_;
+  TimePoint judged_;
+  std::uint64_t crossings_ = 0;  ///< The thread's count at `judged_`.
+  bool regretted_ = false;
+
+  Pace spared_ = Pace::chatty;  ///< This and quicker, until `respite_end_`.
+  TimePoint respite_end_;
+  std::chrono::nanoseconds respite_{};
+};
+
+}  // namespace weft::detail
