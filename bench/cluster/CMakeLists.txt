@@ -1,6 +1,5 @@
 if(NOT TARGET weft::cluster)
   return()
 endif()
-pkg_check_modules(libnats REQUIRED IMPORTED_TARGET libnats>=3.4)
 weft_program(bench-cluster SOURCES cluster.cpp LINK weft::cluster PkgConfig::libnats)
 target_include_directories(bench-cluster PRIVATE ${PROJECT_SOURCE_DIR}/examples)
