@@ -1,8 +1,8 @@
 // bench-cluster [ROUNDS]: weft::cluster beside bare nats.c, between two processes and through one broker.
 //
-// Bare nats.c carries the same JSON, written beforehand and never parsed, on two subjects for two types. It sends
-// one way with its default buffering and no limit on the receiver's queue, in bursts that the broker can hold, and
-// answers requests with `SendAsap`, without which each would take a millisecond.
+// Bare nats.c carries the same JSON, written beforehand and never parsed, on two subjects for two types. It
+// sends one way with its default buffering and no limit on the receiver's queue, in bursts that the broker
+// can hold, and answers requests with `SendAsap`, without which each would take a millisecond.
 #include <nats/nats.h>
 
 #include <algorithm>
@@ -35,7 +35,7 @@ struct Shop {
   long seen = 0;
   void handle(const Order&) { ++seen; }
   void handle(const Refund&) { ++seen; }
-  Echo handle(Echo echo) const { return echo; }
+  Echo handle(Echo echo) { return echo; }
   long handle(Tally) { return std::exchange(seen, 0); }
 };
 
@@ -120,7 +120,8 @@ double time_bare(natsConnection* connection, const Case& each) {
   const std::string payload(json::write(each.order()));
   const auto request = [&](const std::string& text) {
     natsMsg* reply = nullptr;
-    check(natsConnection_Request(&reply, connection, "bare.order", text.data(), static_cast<int>(text.size()), 30'000));
+    check(natsConnection_Request(&reply, connection, "bare.order", text.data(), static_cast<int>(text.size()),
+                                 30'000));
     std::string answer(natsMsg_GetData(reply), natsMsg_GetDataLength(reply));
     natsMsg_Destroy(reply);
     return answer;
@@ -130,8 +131,10 @@ double time_bare(natsConnection* connection, const Case& each) {
   return microseconds([&] {
            long seen = 0;
            for (long i = 1; i <= each.count; ++i) {
-             const char* const subject = each.kind == Case::mixed && i % 2 == 0 ? "bare.refund" : "bare.order";
-             check(natsConnection_Publish(connection, subject, payload.data(), static_cast<int>(payload.size())));
+             const char* const subject =
+                 each.kind == Case::mixed && i % 2 == 0 ? "bare.refund" : "bare.order";
+             check(natsConnection_Publish(connection, subject, payload.data(),
+                                          static_cast<int>(payload.size())));
              if (i % burst == 0 || i == each.count) seen += std::stol(request(""));
            }
            expect(seen == each.count);
@@ -143,9 +146,11 @@ double time_weft(const cluster::Remote<Shop>& shop, const Case& each) {
   const Order order = each.order();
   const Refund refund{order};
   const Echo echo{order};
-  if (each.kind == Case::ask) return median_latency(each.count, [&] { expect(shop.ask(echo).text == echo.text); });
+  if (each.kind == Case::ask)
+    return median_latency(each.count, [&] { expect(shop.ask(echo).text == echo.text); });
   return microseconds([&] {
-           for (long i = 1; i <= each.count; ++i) each.kind == Case::mixed && i % 2 == 0 ? shop.send(refund) : shop.send(order);
+           for (long i = 1; i <= each.count; ++i)
+             each.kind == Case::mixed&& i % 2 == 0 ? shop.send(refund) : shop.send(order);
            expect(shop.ask(Tally{}) == each.count);
          }) /
          static_cast<double>(each.count);
@@ -153,7 +158,8 @@ double time_weft(const cluster::Remote<Shop>& shop, const Case& each) {
 
 void compare(int rounds) {
   const Broker broker;
-  const Process receiver({"/proc/self/exe", "receive", broker.url()}, {.input = Redirect::pipe(), .output = Redirect::pipe()});
+  const Process receiver({"/proc/self/exe", "receive", broker.url()},
+                         {.input = Redirect::pipe(), .output = Redirect::pipe()});
   expect(receiver.output().read_line().has_value());
   natsConnection* const bare = connect(broker.url(), false);
   const cluster::Node node({.brokers = {broker.url()}});
@@ -161,19 +167,23 @@ void compare(int rounds) {
   shop.ask(Tally{});
 
   std::puts("| case | bytes | weft | nats.c | weft / nats.c |\n|---|---|---|---|---|");
-  for (const Case& each : {Case{Case::send, 64, 300'000}, Case{Case::mixed, 64, 300'000}, Case{Case::send, 1024, 100'000},
-                           Case{Case::send, 65536, 2000}, Case{Case::ask, 64, 1500}, Case{Case::ask, 1024, 1500},
-                           Case{Case::ask, 65536, 300}}) {
+  for (const Case& each :
+       {Case{Case::send, 64, 300'000}, Case{Case::mixed, 64, 300'000}, Case{Case::send, 1024, 100'000},
+        Case{Case::send, 65536, 2000}, Case{Case::ask, 64, 1500}, Case{Case::ask, 1024, 1500},
+        Case{Case::ask, 65536, 300}}) {
     std::vector<double> ours;
     std::vector<double> theirs;
     for (int round = 0; round < rounds; ++round) {
       ours.push_back(time_weft(shop, each));
       theirs.push_back(blocking([&] { return time_bare(bare, each); }));
     }
-    const auto figure = [&](const std::vector<double>& times) { return each.kind == Case::ask ? median(times) : 1000 / median(times); };
-    constexpr std::array names{"send, thousands a second", "send two types in turn, thousands a second", "ask, microseconds"};
-    std::printf("| %s | %zu | %.0f | %.0f | %.2f |\n", names.at(each.kind), each.bytes, figure(ours), figure(theirs),
-                figure(ours) / figure(theirs));
+    const auto figure = [&](const std::vector<double>& times) {
+      return each.kind == Case::ask ? median(times) : 1000 / median(times);
+    };
+    constexpr std::array names{"send, thousands a second", "send two types in turn, thousands a second",
+                               "ask, microseconds"};
+    std::printf("| %s | %zu | %.0f | %.0f | %.2f |\n", names.at(each.kind), each.bytes, figure(ours),
+                figure(theirs), figure(ours) / figure(theirs));
   }
   natsConnection_Destroy(bare);
 }
@@ -182,7 +192,9 @@ void compare(int rounds) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  run([&] { arguments.size() == 2 ? receive(arguments[1]) : compare(arguments.empty() ? 5 : std::stoi(arguments[0])); });
+  run([&] {
+    arguments.size() == 2 ? receive(arguments[1]) : compare(arguments.empty() ? 5 : std::stoi(arguments[0]));
+  });
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench-cluster: %s\n", error.what());
   return 1;

@@ -47,19 +47,20 @@ class Port {
 class Broker {
  public:
   explicit Broker(std::vector<std::string> arguments = {}) : arguments_(std::move(arguments)) {
-    // The shell ends it when the pipe closes, so it does not outlive even a parent that crashes. Debian installs it
-    // where a user's PATH does not lead.
+    // The shell ends it when the pipe closes, so it does not outlive even a parent that crashes. Debian
+    // installs it where a user's PATH does not lead.
     const char* const script = R"(exec 3<&0; (read _ <&3; kill -KILL 0) & PATH=$PATH:/usr/sbin exec "$@")";
-    arguments_.insert(arguments_.begin(),
-                      {"sh", "-c", script, "sh", "nats-server", "-a", "127.0.0.1", "-p", std::to_string(port())});
+    arguments_.insert(arguments_.begin(), {"sh", "-c", script, "sh", "nats-server", "-a", "127.0.0.1", "-p",
+                                           std::to_string(port())});
     start();
   }
 
   /// Waits until it listens.
   void start() {
     using weft::Redirect;
-    process_.emplace(arguments_,
-                     weft::ProcessOptions{.input = Redirect::pipe(), .error = Redirect::null(), .own_group = true});
+    process_.emplace(
+        arguments_,
+        weft::ProcessOptions{.input = Redirect::pipe(), .error = Redirect::null(), .own_group = true});
     while (!listens()) {
       if (const auto status = process_->try_wait()) throw std::runtime_error("nats-server " + status->text());
       weft::sleep_for(std::chrono::milliseconds(2));

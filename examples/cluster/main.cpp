@@ -21,7 +21,7 @@ struct Count {
 BOOST_DESCRIBE_STRUCT(Count, (), (below))
 
 struct Counted {
-  std::uint32_t primes;
+  std::size_t primes;
   int worker;
 };
 BOOST_DESCRIBE_STRUCT(Counted, (), (primes, worker))
@@ -33,7 +33,7 @@ bool is_prime(std::uint32_t number) {
   return number >= 2;
 }
 
-std::uint32_t count_primes(std::uint32_t below) {
+std::size_t count_primes(std::uint32_t below) {
   if (below > 20'000'000) throw std::out_of_range("the limit is 20000000");
   return weft::offload([&] { return weft::flow::range(0U, below).filter(is_prime).count(); });
 }
@@ -54,8 +54,9 @@ void work(const std::string& broker) {
 std::vector<weft::Process> start_workers(std::size_t count, const std::string& broker) {
   std::vector<weft::Process> workers;
   while (workers.size() < count) {
-    workers.emplace_back(std::vector<std::string>{"/proc/self/exe", "--work-for", broker},
-                         weft::ProcessOptions{.output = weft::Redirect::pipe(), .own_group = true, .grace = 5s});
+    workers.emplace_back(
+        std::vector<std::string>{"/proc/self/exe", "--work-for", broker},
+        weft::ProcessOptions{.output = weft::Redirect::pipe(), .own_group = true, .grace = 5s});
     if (!workers.back().output().read_line()) throw std::runtime_error("a worker did not start");
   }
   return workers;
@@ -69,14 +70,17 @@ void serve(std::uint16_t port, std::size_t worker_count) {
   const cluster::Node node({.brokers = {broker.url()}});
   const cluster::Remote<Primes> primes = node.remote<Primes>("primes");
   http::Router routes;
-  routes.get("/primes/{below}", [primes](http::Request& r) { return primes.ask(Count{r.param<std::uint32_t>("below")}); });
+  routes.get("/primes/{below}",
+             [primes](http::Request& r) { return primes.ask(Count{r.param<std::uint32_t>("below")}); });
   routes.get("/first/{count}", [&node](http::Request& r) {
     return node.subscribe<int>("all-primes").take(r.param<std::uint16_t>("count")).to_vector();
   });
-  routes.on_error<cluster::RemoteError>(
-      [](const cluster::RemoteError& error, http::Request&) { return http::Response(422, std::string(error.what())); });
-  routes.on_error<cluster::NoResponder>(
-      [](const cluster::NoResponder& error, http::Request&) { return http::Response(503, std::string(error.what())); });
+  routes.on_error<cluster::RemoteError>([](const cluster::RemoteError& error, http::Request&) {
+    return http::Response(422, std::string(error.what()));
+  });
+  routes.on_error<cluster::NoResponder>([](const cluster::NoResponder& error, http::Request&) {
+    return http::Response(503, std::string(error.what()));
+  });
 
   const http::Server server = http::listen({.port = port}, routes);
   std::cout << "try: curl http://" << server.address().text() << "/primes/5000000\n"
@@ -97,7 +101,9 @@ int main(int argc, char** argv) {
   app.add_option("--port", port, "The port on 127.0.0.1, or 0 for any that is free")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
-  app.add_option("--workers", workers, "How many workers to start")->check(CLI::Range(0, 64))->capture_default_str();
+  app.add_option("--workers", workers, "How many workers to start")
+      ->check(CLI::Range(0, 64))
+      ->capture_default_str();
   app.add_option("--work-for", broker, "Be one more worker, on the broker with this address");
   CLI11_PARSE(app, argc, argv);
   try {

@@ -52,7 +52,8 @@ void obey(const weft::Signals& signals) {
 int main(int argc, char** argv) {
   weft::run([&] {
     const weft::Signals signals{SIGTERM, SIGINT, SIGUSR1, SIGUSR2};
-    const auto cook = weft::spawn_actor<Cook>(weft::ActorOptions{.name = argc > 1 ? argv[1] : "", .capacity = 16});
+    const auto cook =
+        weft::spawn_actor<Cook>(weft::ActorOptions{.name = argc > 1 ? argv[1] : "", .capacity = 16});
     const weft::Task<> waiter = weft::spawn({.name = "waiter"}, [&] { take_orders(cook); });
 
     http::Router routes;

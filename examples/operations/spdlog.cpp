@@ -11,7 +11,8 @@
 namespace {
 
 void to_spdlog(const weft::LogRecord& record) {
-  constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                              spdlog::level::err};
   const auto level = levels.at(static_cast<std::size_t>(record.level));
   if (!spdlog::should_log(level)) return;
   const std::string line = weft::to_logfmt(record);

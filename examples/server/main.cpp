@@ -71,6 +71,7 @@ http::Router make_routes() {
   routes.post("/gzip", compress);
   routes.post("/sha256", hash, {.stream_body = true});
   routes.get("/events", count);
+  routes.get("/metrics", http::prometheus);
   routes.get("/ws", [](Request& request) {
     return weft::ws::upgrade(request, [](const weft::ws::Socket& socket, const weft::ws::Message& message) {
       socket.send(message);
@@ -118,7 +119,7 @@ int main(int argc, char** argv) {
   std::string key;
   weft::Options options;
   CLI::App app(
-      "Serves GET /plaintext, /json, /hits, /sleep?ms=N, /events?count=N and /ws,\n"
+      "Serves GET /plaintext, /json, /hits, /sleep?ms=N, /events?count=N, /metrics and /ws,\n"
       "POST /json, /gzip and /sha256, and any method on /echo.\n"
       "SIGTERM and SIGINT drain it for up to 10 s. SIGHUP reloads the certificate.");
   app.add_option("--host", host, "The address to listen on, or :: for all")->capture_default_str();

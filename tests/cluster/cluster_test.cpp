@@ -57,9 +57,11 @@ struct Book {
     if (act.how == "keep") return kept.push_back(std::move(reply));
     if (act.how == "large") return void(reply.set_value(std::string(std::size_t{2} << 20, 'x')));
     if (act.how == "context") {
-      return void(reply.set_value((trace.get() != nullptr ? *trace.get() : "none") + (secret.get() != nullptr ? "!" : "")));
+      return void(reply.set_value((trace.get() != nullptr ? *trace.get() : "none") +
+                                  (secret.get() != nullptr ? "!" : "")));
     }
-    if (act.how == "deadline") return void(reply.set_value(std::to_string((cluster::deadline() - now()) / 1min)));
+    if (act.how == "deadline")
+      return void(reply.set_value(std::to_string((cluster::deadline() - now()) / 1min)));
     reply.set_value(name);
   }
 };
@@ -102,7 +104,8 @@ void on_loops(ext::FunctionRef<void()> body) {
 TEST(Cluster, SendsAndAsksArriveInOrder) {
   on_loops([] {
     const Pair net;
-    const Exposure exposure = expose(net.there, spawn_actor<Book>({.capacity = 8}), {.window = {.messages = 64}});
+    const Exposure exposure =
+        expose(net.there, spawn_actor<Book>({.capacity = 8}), {.window = {.messages = 64}});
     const Remote<Book> book = net.here.remote<Book>("book");
     const double sent = metric("sent_total");
     for (int i = 0; i < 3000; ++i) {
@@ -286,11 +289,13 @@ TEST(Cluster, AKeyAlwaysReachesItsShard) {
     }
     const cluster::Shards<Book> books = net.here.sharded<Book>("book", 3);
     std::string owners;
-    for (const char* key : {"", "a", "b", "c", "foobar", "ünï", "d", "e", "f", "g"}) owners += books.by_key(key).ask(Act{});
+    for (const char* key : {"", "a", "b", "c", "foobar", "ünï", "d", "e", "f", "g"})
+      owners += books.by_key(key).ask(Act{});
     EXPECT_EQ(owners, "0001100020");
     EXPECT_THROW(net.here.sharded<Book>("book", 4)[0].ask(Act{}), NoResponder);
     EXPECT_THROW(net.here.sharded<Book>("book", 0), std::invalid_argument);
-    EXPECT_THROW(static_cast<void>(expose(net.there, spawn_actor<Book>(), {.shards = 3, .shard = 3})), std::invalid_argument);
+    EXPECT_THROW(static_cast<void>(expose(net.there, spawn_actor<Book>(), {.shards = 3, .shard = 3})),
+                 std::invalid_argument);
   });
 }
 
@@ -305,15 +310,17 @@ TEST(Cluster, BadCallsGetAnErrorOrBecomeDeadLetters) {
       peer.publish("weft.v1.call.book", "peer.1", payload);
       return peer.next().payload;
     };
-    EXPECT_EQ(call("{\"type\":\"Note\",\"new\":1}\r\n{\n \"number\": 1,\n \"added\": []\n}\n"), "{\"kind\":\"reply\"}\n1");
+    EXPECT_EQ(call("{\"type\":\"Note\",\"new\":1}\r\n{\n \"number\": 1,\n \"added\": []\n}\n"),
+              "{\"kind\":\"reply\"}\n1");
     EXPECT_EQ(call(R"({"type":"Notes","id":9})"), "{\"kind\":\"reply\",\"id\":9}\n[1]");
     EXPECT_EQ(call("{\"kind\":\"send\",\"type\":\"Note\"}\n{\"number\":2}"), "{\"kind\":\"reply\"}\nnull");
     EXPECT_TRUE(contains(call("{\"type\":\"Note\"}\n{\"number\":\"2\"}"), "number: expected"));
     EXPECT_TRUE(contains(call(R"({"type":"Other"})"), R"("code":"unknown_type")"));
-    for (const std::string& bad : Lines{"", "\n", "hello", "[]", "\xff\xfe", R"({"type":7})", R"({"kind":"grant"})",
-                                        R"({"type":"Note"})", R"({"type":"Notes","count":99})",
-                                        R"({"type":"Notes","context":7})", R"({"type":"Notes","context":{"trace":7}})",
-                                        std::string(9000, '['), "{\"type\":\"Note\"}\n" + std::string(9000, '[')}) {
+    for (const std::string& bad :
+         Lines{"", "\n", "hello", "[]", "\xff\xfe", R"({"type":7})", R"({"kind":"grant"})",
+               R"({"type":"Note"})", R"({"type":"Notes","count":99})", R"({"type":"Notes","context":7})",
+               R"({"type":"Notes","context":{"trace":7}})", std::string(9000, '['),
+               "{\"type\":\"Note\"}\n" + std::string(9000, '[')}) {
       EXPECT_TRUE(contains(call(bad), R"("code":"malformed")")) << bad.substr(0, 50);
     }
 
@@ -345,7 +352,8 @@ struct Scripted : Peer {
 
   void note(const std::string& link, int sent) const {
     publish(exposure, link,
-            R"({"kind":"send","type":"Note",)" + position(sent) + "}\n{\"number\":" + std::to_string(sent) + "}\n");
+            R"({"kind":"send","type":"Note",)" + position(sent) + "}\n{\"number\":" + std::to_string(sent) +
+                "}\n");
   }
 
   /// A field of the grant, or zero.
@@ -386,7 +394,9 @@ TEST(Cluster, CreditHeldByADeadSenderComesBack) {
     const Pair net(1s);
     const Exposure exposure = expose(net.there, spawn_actor<Book>(), {.window = {.messages = 100}});
     const Scripted peer(net.broker);
-    eventually([&] { return peer.probe("peer.dead.1", 0, "window") > 0 && peer.probe("peer.live.1", 0, "window") == 50; });
+    eventually([&] {
+      return peer.probe("peer.dead.1", 0, "window") > 0 && peer.probe("peer.live.1", 0, "window") == 50;
+    });
     eventually([&] { return peer.probe("peer.live.1", 0, "window") == 100; });
   });
 }
@@ -420,8 +430,9 @@ TEST(Cluster, AnAskOfAPeerThatDiesOrFreezesEnds) {
       const Task<std::string> ask = spawn([&] { return net.here.remote<Book>(name).ask(Act{}); });
       for (Peer::Message message; !contains(message.payload, R"("ask")");) {
         message = peer->next();
-        const char* const answer = contains(message.payload, "find") ? R"({"kind":"offer"})"
-                                                                     : R"({"kind":"grant","window":1,"window_bytes":1})";
+        const char* const answer = contains(message.payload, "find")
+                                       ? R"({"kind":"offer"})"
+                                       : R"({"kind":"grant","window":1,"window_bytes":1})";
         peer->publish(message.from, "peer.1", answer);
       }
       if (dies) peer.reset();
@@ -437,7 +448,7 @@ TEST(Cluster, AnAskOfAPeerThatDiesOrFreezesEnds) {
 
 TEST(Cluster, NodesMoveToAnotherBrokerAndBack) {
   on_loops([] {
-    const std::size_t descriptors_at_start = [] {
+    const auto descriptors_at_start = [] {
       const Pair warm_up;
       return open_descriptors();
     }();
@@ -448,7 +459,9 @@ TEST(Cluster, NodesMoveToAnotherBrokerAndBack) {
     const Node here(options);
     const Exposure exposure = expose(there, spawn_actor<Book>());
     const Remote<Book> book = here.remote<Book>("book");
-    const auto answers = [&] { return thrown_by([&] { with_timeout(300ms, [&] { book.ask(Act{}); }); }) == "nothing thrown"; };
+    const auto answers = [&] {
+      return thrown_by([&] { with_timeout(300ms, [&] { book.ask(Act{}); }); }) == "nothing thrown";
+    };
     eventually(answers);
     const double reconnects = metric("reconnects_total");
     first.kill();
@@ -469,14 +482,21 @@ TEST(Cluster, AFrozenBrokerBlocksNoLoop) {
     fs::write(folder / "chain", issued.chain);
     fs::write(folder / "key", issued.key);
     const Broker broker({"--tls", "--tlscert", folder / "chain", "--tlskey", folder / "key"});
-    const Node node({.brokers = {broker.url()}, .tls = {{.roots = tls::Pem::text(authority.pem())}}, .lease = 1s});
+    const Node node(
+        {.brokers = {broker.url()}, .tls = {{.roots = tls::Pem::text(authority.pem())}}, .lease = 1s});
     const Exposure exposure = expose(node, spawn_actor<Book>(), {.window = {.bytes = std::size_t{16} << 20}});
     const Remote<Book> book = node.remote<Book>("book");
-    const auto answers = [&] { return thrown_by([&] { with_timeout(300ms, [&] { book.ask(Act{}); }); }) == "nothing thrown"; };
+    const auto answers = [&] {
+      return thrown_by([&] { with_timeout(300ms, [&] { book.ask(Act{}); }); }) == "nothing thrown";
+    };
     eventually(answers);
     broker.signal(SIGSTOP);
     const Note note{1, std::string(60'000, 'x')};
-    EXPECT_THROW(with_timeout(500ms, [&] { for (;;) book.send(note); }), TimedOut);
+    EXPECT_THROW(with_timeout(500ms,
+                              [&] {
+                                for (;;) book.send(note);
+                              }),
+                 TimedOut);
     eventually([&] { return !node.connected(); });
     broker.signal(SIGCONT);
     eventually(answers);
@@ -493,8 +513,8 @@ TEST(Cluster, ChecksCertificatesAndCredentials) {
     fs::write(folder / "chain", server.chain);
     fs::write(folder / "key", server.key);
     fs::write(folder / "own", client.key);
-    const Broker broker({"--tlsverify", "--tlscacert", folder / "root", "--tlscert", folder / "chain", "--tlskey",
-                         folder / "key", "--user", "ann", "--pass", "a\"b\\c"});
+    const Broker broker({"--tlsverify", "--tlscacert", folder / "root", "--tlscert", folder / "chain",
+                         "--tlskey", folder / "key", "--user", "ann", "--pass", "a\"b\\c"});
     const NodeOptions good{.brokers = {broker.url()},
                            .tls = {{tls::Pem::file(folder / "root"),
                                     {{tls::Pem::text(client.chain), tls::Pem::file(folder / "own")}}}},
@@ -509,7 +529,9 @@ TEST(Cluster, ChecksCertificatesAndCredentials) {
     EXPECT_PRED2(contains, refusal([](NodeOptions& o) { o.password = "wrong"; }), "Authorization Violation");
     EXPECT_PRED2(contains, refusal([](NodeOptions& o) { o.tls->roots.reset(); }), "SSL handshake");
     EXPECT_PRED2(contains, refusal([](NodeOptions& o) { o.tls->identity.reset(); }), "no broker took");
-    EXPECT_PRED2(contains, refusal([&](NodeOptions& o) { o.brokers = {"localhost:" + std::to_string(broker.port())}; }), "mismatch");
+    EXPECT_PRED2(contains,
+                 refusal([&](NodeOptions& o) { o.brokers = {"localhost:" + std::to_string(broker.port())}; }),
+                 "mismatch");
 
     const Broker plain({"--auth", "sesame"});
     EXPECT_PRED2(contains, refusal([&](NodeOptions& o) { o.brokers = {plain.url()}; }), "Secure Connection");
@@ -532,7 +554,8 @@ TEST(Cluster, RefusesBadOptionsAndOutlivesItsNode) {
     }
     const Port nobody;
     const std::string address = "127.0.0.1:" + std::to_string(nobody.number());
-    const std::string refusal = thrown_by([&] { const Node node({.brokers = {"nats://ann:sesame@" + address}}); });
+    const std::string refusal =
+        thrown_by([&] { const Node node({.brokers = {"nats://ann:sesame@" + address}}); });
     EXPECT_PRED2(contains, refusal, address);
     EXPECT_FALSE(contains(refusal, "sesame"));
 
@@ -546,7 +569,8 @@ TEST(Cluster, RefusesBadOptionsAndOutlivesItsNode) {
     EXPECT_THROW(static_cast<void>(expose(*node, actor, {.window = {.messages = 0}})), std::invalid_argument);
 
     const Exposure exposure = expose(*node, actor);
-    EXPECT_THROW(Node({.brokers = {broker.url()}, .space = "other"}).remote<Book>("book").send(Note{}), NoResponder);
+    EXPECT_THROW(Node({.brokers = {broker.url()}, .space = "other"}).remote<Book>("book").send(Note{}),
+                 NoResponder);
     {
       const Node brief({.brokers = {broker.url()}, .lease = 30s});
       for (int i = 0; i < 100; ++i) brief.remote<Book>("book").send(Note{i});
@@ -597,13 +621,15 @@ TEST(ClusterFlow, EndsAsItsSourceDoes) {
     const Pair net;
     const auto read = [&](const char* name) {
       std::string items;
-      const std::string end = thrown_by([&] { net.here.subscribe<int>(name).for_each([&](int n) { items += std::to_string(n); }); });
+      const std::string end = thrown_by(
+          [&] { net.here.subscribe<int>(name).for_each([&](int n) { items += std::to_string(n); }); });
       return items + ' ' + end;
     };
     const Flow<int> three = flow::range(0, 3);
     const Exposure whole = net.there.publish("whole", three);
     const Exposure empty = net.there.publish("empty", flow::empty<int>());
-    const Exposure failing = net.there.publish("failing", Flow<int>(flow::concat(three, flow::fail<int>(std::runtime_error("oh")))));
+    const Exposure failing = net.there.publish(
+        "failing", Flow<int>(flow::concat(three, flow::fail<int>(std::runtime_error("oh")))));
     EXPECT_EQ(read("whole"), "012 nothing thrown");
     EXPECT_EQ(read("empty"), " nothing thrown");
     EXPECT_EQ(read("failing"), "012 oh");
@@ -627,7 +653,8 @@ TEST(ClusterFlow, NeverSkipsAnItemOrWaitsForTheDead) {
     peer.subscribe("weft.v1.flow.numbers");
     for (const bool gap : {true, false}) {
       std::vector<int> items;
-      const Task<> reader = spawn([&] { net.here.subscribe<int>("numbers").for_each([&](int n) { items.push_back(n); }); });
+      const Task<> reader =
+          spawn([&] { net.here.subscribe<int>("numbers").for_each([&](int n) { items.push_back(n); }); });
       Peer::Message request;
       while (!contains(request.payload, "subscribe")) request = peer.next();
       peer.publish(request.from, "peer.1", "{\"kind\":\"send\",\"count\":2}\n0\n1\n");
@@ -638,9 +665,9 @@ TEST(ClusterFlow, NeverSkipsAnItemOrWaitsForTheDead) {
 
     Event cancelled;
     const Exposure exposure = net.there.publish("ticks", flow::create<int>([&](flow::Emitter<int>& emit) {
-      const auto end = defer([&] { cancelled.set(); });
-      for (;;) emit(0);
-    }));
+                                                  const auto end = defer([&] { cancelled.set(); });
+                                                  for (;;) emit(0);
+                                                }));
     peer.publish("weft.v1.flow.ticks", "peer.2", R"({"kind":"subscribe","window":1,"window_bytes":9})");
     EXPECT_TRUE(cancelled.wait_for(60s));
   });
@@ -677,7 +704,8 @@ TEST(ClusterDurable, AMessageStaysUntilItsHandlerHasReturned) {
     doomed.kill();
     first.join();
 
-    const Exposure second = net.there.consume<Note>("jobs.eu", spawn_actor<Worker>(started, verdicts), {.prefetch = 1});
+    const Exposure second =
+        net.there.consume<Note>("jobs.eu", spawn_actor<Worker>(started, verdicts), {.prefetch = 1});
     std::multiset<int> seen;
     for (const bool verdict : {false, true, true}) {
       seen.insert(*started.receive());
@@ -718,7 +746,8 @@ TEST(ClusterDurable, BuriesWhatCanNeverBeHandledAndWaitsWhenFull) {
     EXPECT_PRED2(contains, dead.lines()[0], "number: expected");
     EXPECT_PRED2(contains, dead.lines()[1], "takes no message of type 'Unlisted'");
     EXPECT_EQ(reports.lines().size(), 1);
-    EXPECT_PRED2(contains, thrown_by([&] { net.here.durable<Book>("book", {.replicas = 3}); }), "only 1 replicas");
+    EXPECT_PRED2(contains, thrown_by([&] { net.here.durable<Book>("book", {.replicas = 3}); }),
+                 "only 1 replicas");
 
     const Pair without(1s);
     EXPECT_PRED2(contains, thrown_by([&] { without.here.durable<Book>("book"); }), "needs JetStream");

@@ -77,7 +77,8 @@ class Peer {
   }
 
   void publish(const std::string& subject, const std::string& from, const std::string& payload) const {
-    stream_.write("PUB " + subject + ' ' + from + ' ' + std::to_string(payload.size()) + "\r\n" + payload + "\r\n");
+    stream_.write("PUB " + subject + ' ' + from + ' ' + std::to_string(payload.size()) + "\r\n" + payload +
+                  "\r\n");
   }
 
   Message next() const {
@@ -89,7 +90,8 @@ class Peer {
         for (std::string word; line >> word;) words.push_back(word);
       }
       const std::size_t size = std::stoul(words.back());
-      return Message{words.size() == 5 ? words[3] : "", std::string(stream_.read_exactly(size + 2).slice(0, size))};
+      return Message{words.size() == 5 ? words[3] : "",
+                     std::string(stream_.read_exactly(size + 2).slice(0, size))};
     });
   }
 

@@ -1,5 +1,4 @@
 // What a server allows its clients.
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -226,26 +225,6 @@ TEST(Memory, AnIdleConnectionTakesAtMost512Bytes) {
     for (const int client : clients) close(client);
   });
 }
-
-/// While it lives, the process can open at most `count` more.
-class SpareDescriptors {
- public:
-  explicit SpareDescriptors(std::size_t count) {
-    std::vector<int> lowest_free;
-    while (lowest_free.size() < count) lowest_free.push_back(dup(0));
-    for (const int fd : lowest_free) close(fd);
-    getrlimit(RLIMIT_NOFILE, &usual_);
-    const rlimit lowered{.rlim_cur = static_cast<rlim_t>(lowest_free.back()) + 1,
-                         .rlim_max = usual_.rlim_max};
-    setrlimit(RLIMIT_NOFILE, &lowered);
-  }
-  SpareDescriptors(const SpareDescriptors&) = delete;
-  SpareDescriptors& operator=(const SpareDescriptors&) = delete;
-  ~SpareDescriptors() { setrlimit(RLIMIT_NOFILE, &usual_); }
-
- private:
-  rlimit usual_{};
-};
 
 TEST(Descriptors, ALoopThatCannotMakeItsPollerLosesNoConnection) {
   if (sanitized) GTEST_SKIP() << "UBSan needs descriptors of its own";

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -64,7 +65,8 @@ TEST(Dump, SaysWhatEachTaskWaitsForAndForHowLong) {
     std::string summary;
     for (const TaskInfo& task : found.tasks) {
       if (task.state == WorkState::waiting)
-        summary += task.name + ' ' + std::to_string(std::lround(task.waited.count())) + ' ' + task.waits_for + '\n';
+        summary +=
+            task.name + ' ' + std::to_string(std::lround(task.waited.count())) + ' ' + task.waits_for + '\n';
     }
     EXPECT_EQ(summary,
               "task locker 7 a lock\ntask acquirer 6 a permit\ntask receiver 5 an item from a channel\n"
@@ -98,8 +100,9 @@ TEST(Dump, ShowsActorsWithTheirMailboxesAndWhoWaitsForThem) {
     EXPECT_EQ(actor.id, slow.id());
     EXPECT_EQ(actor.object, address(gate));
     EXPECT_PRED2(has_frame, task_called(found, "actor slow").backtrace, "wait_for_the_gate");
-    for (const char* line : {"2.00 s for a reply (actor slow 0x", "1.00 s for room in a mailbox (actor slow 0x",
-                             ": waiting for an event (0x", "mailbox 3/3, waiting senders 1\n", ": idle, mailbox 0/1024\n"}) {
+    for (const char* line :
+         {"2.00 s for a reply (actor slow 0x", "1.00 s for room in a mailbox (actor slow 0x",
+          ": waiting for an event (0x", "mailbox 3/3, waiting senders 1\n", ": idle, mailbox 0/1024\n"}) {
       EXPECT_PRED2(contains, found.text(), line);
     }
   });
@@ -254,8 +257,9 @@ TEST(Stats, PrometheusTextKeepsTextAsText) {
   using Kind = metrics::Family::Kind;
   metrics::Gauge("odd", "Help.", {{"v", "\xff"}}).set(1);
   EXPECT_PRED2(contains, to_prometheus(stats()), "\nodd{v=\"\xef\xbf\xbd\"} 1\n");
-  const Stats made{.metrics = {{"level", "a\\b\n\"c\"", Kind::gauge, {}, {{{{"a", "x\"} 1\n\\"}}, -INFINITY}}},
-                               {"size", "Sizes.", Kind::histogram, {0.5, 1e6}, {{{{"k", "v"}}, 2.25, {1, 0, 2}}}}}};
+  const Stats made{
+      .metrics = {{"level", "a\\b\n\"c\"", Kind::gauge, {}, {{{{"a", "x\"} 1\n\\"}}, -INFINITY}}},
+                  {"size", "Sizes.", Kind::histogram, {0.5, 1e6}, {{{{"k", "v"}}, 2.25, {1, 0, 2}}}}}};
   EXPECT_EQ(to_prometheus(made), R"(# HELP level a\\b\n"c"
 # TYPE level gauge
 level{a="x\"} 1\n\\"} -Inf

@@ -115,7 +115,8 @@ TEST(Stall, ReportsAreRationedAndEachStallIsCounted) {
       std::thread([&] { eventually([&] { return stats().loops[1].stalls > before; }); }).join();
     }
   });
-  EXPECT_EQ(std::ranges::count(Stalls::reports, "1", [](Stalls::Report& report) { return report["loop"]; }), 1);
+  EXPECT_EQ(std::ranges::count(Stalls::reports, "1", [](Stalls::Report& report) { return report["loop"]; }),
+            1);
 }
 
 TEST(Stall, ALoopThatIsBusyOrAsleepIsNotStalled) {

@@ -1,4 +1,5 @@
 // Unix sockets and UDP.
+#include <filesystem>
 #include <fstream>
 #include <string>
 

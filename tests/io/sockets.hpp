@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
-#include <iterator>
 #include <random>
 #include <string>
 
@@ -38,10 +36,6 @@ inline std::string read_to_end(const tcp::Stream& stream) {
   std::string all;
   for (Bytes more; !(more = stream.read()).empty();) all += more;
   return all;
-}
-
-inline std::ptrdiff_t open_descriptors() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
 /// Waits for something that the kernel or another loop brings about.

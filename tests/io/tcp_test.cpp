@@ -1,4 +1,7 @@
+#include <sys/socket.h>
+
 #include <array>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -196,6 +199,70 @@ TEST(Tcp, CloseEndsAWaitingRead) {
     EXPECT_THROW(reader.get(), std::system_error);
     EXPECT_TRUE(pair.far.read().empty());
   });
+}
+
+TEST(Tcp, ClosingWithInputUnreadLosesNoOutput) {
+  on_loops(1, [] {
+    const Pair pair;
+    const std::string text = noise(mib);
+    pair.far.write(std::string(200'000, 'x'));
+    const Task<> closer = spawn([&] {
+      pair.near.write(text);
+      pair.near.close();
+    });
+    std::string received;
+    for (Bytes piece; !(piece = pair.far.read()).empty(); sleep_for(1ms)) received.append(piece);
+    EXPECT_TRUE(received == text);
+    closer.get();
+  });
+}
+
+TEST(Tcp, ReadsAStreamThatOutgrowsItsBufferManyTimes) {
+  on_loops(1, [] {
+    const Pair pair;
+    const std::string text = noise(20 * mib + 1);
+    const Task<> writer = spawn([&] {
+      pair.near.write(text);
+      pair.near.close();
+    });
+    EXPECT_TRUE(pair.far.read_exactly(3 * mib).view() == std::string_view(text).substr(0, 3 * mib));
+    EXPECT_TRUE(pair.far.read_all().view() == std::string_view(text).substr(3 * mib));
+  });
+}
+
+TEST(Tcp, BothEndsProbeASilentPeer) {
+  on_loops(1, [] {
+    const Pair pair;
+    int probing = 0;
+    for (int fd = 0; fd < 1024; ++fd) {
+      int on = 0;
+      sockaddr_storage peer{};
+      socklen_t size = sizeof on;
+      socklen_t peer_size = sizeof peer;
+      if (getsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, &size) == 0 &&
+          getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &peer_size) == 0) {
+        probing += on;
+      }
+    }
+    EXPECT_EQ(probing, 2);
+  });
+}
+
+TEST(Tcp, AcceptReportsAShortageOfDescriptorsAndOutlastsIt) {
+  if (sanitized) GTEST_SKIP() << "UBSan needs descriptors of its own";
+  const Reports reports;
+  on_loops(1, [&] {
+    const tcp::Listener listener = tcp::listen({});
+    const tcp::Stream client = tcp::connect(listener.address());
+    client.write("kept");
+    std::optional<SpareDescriptors> shortage(0);
+    const Task<Bytes> server = spawn([&] { return listener.accept().read(); });
+    await([&] { return !reports.lines().empty(); });
+    shortage.reset();
+    EXPECT_EQ(server.get().view(), "kept");
+  });
+  ASSERT_EQ(reports.lines().size(), 1);
+  EXPECT_TRUE(contains(reports.lines()[0], "Too many open files"));
 }
 
 TEST(TcpCancel, AReadThatRacesItsDataLosesNothing) {

@@ -1,5 +1,6 @@
 #include <openssl/ssl.h>
 
+#include <filesystem>
 #include <fstream>
 #include <numeric>
 #include <optional>

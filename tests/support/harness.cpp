@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 #include <mutex>
 #include <optional>
@@ -74,5 +75,20 @@ std::size_t resident_bytes() {
   std::ifstream("/proc/self/statm") >> pages >> pages;
   return pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 }
+
+std::ptrdiff_t open_descriptors() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+}
+
+SpareDescriptors::SpareDescriptors(std::size_t count) {
+  std::vector<int> lowest_free;
+  while (lowest_free.size() <= count) lowest_free.push_back(dup(0));
+  for (const int fd : lowest_free) close(fd);
+  getrlimit(RLIMIT_NOFILE, &usual_);
+  const rlimit lowered{.rlim_cur = static_cast<rlim_t>(lowest_free.back()), .rlim_max = usual_.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &lowered);
+}
+
+SpareDescriptors::~SpareDescriptors() { setrlimit(RLIMIT_NOFILE, &usual_); }
 
 }  // namespace weft::test

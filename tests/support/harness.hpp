@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
 #include <chrono>
 #include <cstddef>
@@ -47,5 +48,19 @@ bool contains(const std::string& text, const std::string& part);
 
 /// The resident memory of the process, in bytes.
 std::size_t resident_bytes();
+
+std::ptrdiff_t open_descriptors();
+
+/// While it lives, the process can open at most `count` more.
+class SpareDescriptors {
+ public:
+  explicit SpareDescriptors(std::size_t count);
+  SpareDescriptors(const SpareDescriptors&) = delete;
+  SpareDescriptors& operator=(const SpareDescriptors&) = delete;
+  ~SpareDescriptors();
+
+ private:
+  rlimit usual_{};
+};
 
 }  // namespace weft::test

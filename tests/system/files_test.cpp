@@ -68,7 +68,7 @@ void expect_round_trips(const Scratch& dir) {
 }
 
 TEST(Files, RoundTripOnAndOffALoopAndInMemory) {
-  const std::size_t before = open_descriptors();
+  const auto before = open_descriptors();
   run([] {
     expect_round_trips(Scratch());
     expect_round_trips(Scratch("/dev/shm/"));

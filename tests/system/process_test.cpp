@@ -37,7 +37,7 @@ TEST(Process, GetsItsArgumentsEnvironmentAndDirectoryAsTheyAre) {
 TEST(Process, SaysWhyItCannotStart) {
   const Scratch dir;
   fs::write(dir / "plain", "text");
-  const std::size_t before = open_descriptors();
+  const auto before = open_descriptors();
   run([&] {
     const RunOptions here{.environment = {{"PATH", dir.path()}}};
     EXPECT_EQ(thrown_by([&] { run_process({"absent"}, here); }),
@@ -129,7 +129,7 @@ TEST(Process, InheritsNoDescriptorMaskOrDisposition) {
 }
 
 TEST(Process, IsKilledAndReapedWhenCancelledOrDropped) {
-  const std::size_t before = open_descriptors();
+  const auto before = open_descriptors();
   run([] {
     const std::string input = numbered(300'000);
     for (const Delay limit : {0ms, 1ms, 20ms}) {

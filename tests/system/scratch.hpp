@@ -40,6 +40,4 @@ inline std::string numbered(std::size_t size) {
   return text;
 }
 
-inline std::size_t open_descriptors() { return fs::list("/proc/self/fd").size(); }
-
 }  // namespace weft::test

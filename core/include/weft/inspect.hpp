@@ -43,15 +43,15 @@ struct ActorInfo {
   std::uint64_t overdrafts = 0;
   std::uint64_t restarts = 0;
   std::size_t capacity = 0;
-  std::string waits_for{};    ///< As in `TaskInfo`, like the next.
+  std::string waits_for{};  ///< As in `TaskInfo`, like the next.
   std::uintptr_t object = 0;
   double load = 0;  ///< In `Stats::busiest`: the share of one loop that it and its tasks took.
 };
 
 struct LoopStats {
-  Seconds busy{};  ///< Time not asleep, since the start.
+  Seconds busy{};   ///< Time not asleep, since the start.
   double load = 0;  ///< The share of `StatsOptions::sample` that it was busy, or else of its life.
-  Seconds lag{};   ///< How long it last took to begin a new turn. Zero while it sleeps.
+  Seconds lag{};    ///< How long it last took to begin a new turn. Zero while it sleeps.
   std::uint64_t steals = 0;
   std::uint64_t stalls = 0;
   std::size_t stacks = 0;  ///< In use or idle.
@@ -72,7 +72,7 @@ struct Stats {
   PoolStats offload{};
   PoolStats blocking{};
   std::size_t actors = 0;
-  std::size_t messages = 0;         ///< In all mailboxes.
+  std::size_t messages = 0;  ///< In all mailboxes.
   std::size_t deepest_mailbox = 0;
   std::size_t waiting_senders = 0;
   std::vector<ActorInfo> fullest{};  ///< Those with the most messages, most first.

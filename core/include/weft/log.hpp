@@ -44,7 +44,8 @@ inline void log(LogLevel level, std::string_view message, std::initializer_list<
 }
 
 /// `time=2030-01-31T12:00:00.000Z level=info message="two words" order=7`, with no line end. Whatever the
-/// record holds, this is one line, of UTF-8, and no text can pass for another field. One that is called `time`, `level` or `message` gets a `_` after its name.
+/// record holds, this is one line, of UTF-8, and no text can pass for another field. One that is called
+/// `time`, `level` or `message` gets a `_` after its name.
 std::string to_logfmt(const LogRecord& record);
 
 namespace detail {

@@ -48,7 +48,8 @@ struct Awaited {
 class Waiter : ext::Runnable {
  public:
   Waiter() noexcept : Waiter(Awaited{}) {}
-  explicit Waiter(Awaited awaited) noexcept : Runnable(nullptr), loop_(ext::current_loop()), awaited_(awaited) {}
+  explicit Waiter(Awaited awaited) noexcept
+      : Runnable(nullptr), loop_(ext::current_loop()), awaited_(awaited) {}
 
   /// Ends the wait, even one that has not begun. Once, from any thread; never waits. The waiter, and whatever
   /// its owner destroys on waking, may be gone as soon as this is called.

@@ -123,7 +123,8 @@ void add_actors(Instance& instance, Dump& dump) {
   std::unordered_map<std::uintptr_t, const TaskInfo*> handlers;
   for (const TaskInfo& task : dump.tasks) handlers.emplace(task.id, &task);
   instance.each_actor([&](ActorInfo& actor) {
-    if (const auto found = handlers.find(actor.id); found != handlers.end() && actor.state == WorkState::running) {
+    if (const auto found = handlers.find(actor.id);
+        found != handlers.end() && actor.state == WorkState::running) {
       actor.state = found->second->state;
       actor.waits_for = found->second->waits_for;
       actor.object = found->second->object;

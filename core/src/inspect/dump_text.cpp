@@ -27,7 +27,8 @@ class Writer {
     for (const ActorInfo& actor : dump.actors) names_[actor.object];
     names_.erase(0);
     const auto learn = [this](std::uintptr_t id, const char* kind, const std::string& name) {
-      if (const auto wanted = names_.find(id); wanted != names_.end()) wanted->second = on_one_line(kind + name) + ' ';
+      if (const auto wanted = names_.find(id); wanted != names_.end())
+        wanted->second = on_one_line(kind + name) + ' ';
     };
     for (const TaskInfo& task : dump.tasks) learn(task.id, "", task.name);
     for (const ActorInfo& actor : dump.actors) learn(actor.id, "actor ", actor.name);
@@ -79,7 +80,7 @@ class Writer {
     if (count != 0) text += std::string(", ") + what + ' ' + std::to_string(count);
   }
 
-  std::unordered_map<std::uintptr_t, std::string> names_;  ///< Of what is mentioned, or empty.
+  std::unordered_map<std::uintptr_t, std::string> names_;            ///< Of what is mentioned, or empty.
   std::unordered_map<std::string_view, std::uintptr_t> backtraces_;  ///< With the first task that had each.
 };
 
@@ -95,7 +96,8 @@ std::string Dump::text() const {
   Writer writer(*this);
   auto task = tasks.begin();
   for (std::size_t loop = 0; loop < loops; ++loop) {
-    writer.text += "loop " + std::to_string(loop) + (std::ranges::count(stuck, loop) != 0 ? " is stuck\n" : "\n");
+    writer.text +=
+        "loop " + std::to_string(loop) + (std::ranges::count(stuck, loop) != 0 ? " is stuck\n" : "\n");
     for (; task != tasks.end() && task->loop == loop; ++task) writer.add(*task);
   }
   if (!actors.empty()) writer.text += "actors\n";

@@ -94,7 +94,8 @@ Halt::~Halt() {
 void Halt::arm() noexcept {
   if (!has_timer_) return;
   state = wanted;
-  // Never zero: the kernel would send the signal of a timer that is due already at once, wherever the thread is.
+  // Never zero: the kernel would send the signal of a timer that is due already at once, wherever the thread
+  // is.
   const itimerspec soon{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_nsec = 100'000}};
   timer_settime(timer_, 0, &soon, nullptr);
 }

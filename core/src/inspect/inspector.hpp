@@ -59,9 +59,9 @@ class Inspector {
   std::atomic<bool> closing_{false};
 };
 
-/// Calls `function` where it may block, and waits for it: on a new thread if the caller is on a real loop. The
-/// pools will not do, since a full one is a reason to look. Its flag is set if the caller is cancelled, and
-/// then this throws `Cancelled`.
+/// Calls `function` where it may block, and waits for it: on a new thread if the caller is on a real loop.
+/// The pools will not do, since a full one is a reason to look. Its flag is set if the caller is cancelled,
+/// and then this throws `Cancelled`.
 void aside(ext::FunctionRef<void(const std::atomic<bool>& hurry)> function);
 
 }  // namespace weft::detail

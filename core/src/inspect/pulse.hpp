@@ -1,8 +1,8 @@
 // A loop's side of being inspected.
 //
-// The loop counts nothing for each message. It looks at one flag in each turn, and at another, `Local::watched`,
-// when work starts or is resumed. Whoever wants something of it raises them, and it then takes the *gate*, a
-// mutex. Between two turns it answers a probe there, or stands still for a visitor.
+// The loop counts nothing for each message. It looks at one flag in each turn, and at another,
+// `Local::watched`, when work starts or is resumed. Whoever wants something of it raises them, and it then
+// takes the *gate*, a mutex. Between two turns it answers a probe there, or stands still for a visitor.
 //
 // A loop that is stuck comes to no such point, so its visitor reads its parked fibers while it runs. That is
 // safe under the gate: the list of fibers changes only there, and a fiber that is resumed stops there before
@@ -104,7 +104,7 @@ class Pulse {
   std::atomic<std::uint64_t> steals_{0};
   std::atomic<std::uint64_t> stalls_{0};
   std::atomic<std::uint32_t> paused_ticks_{0};
-  std::atomic<bool> paused_{false};              ///< Written under `gate_`.
+  std::atomic<bool> paused_{false};               ///< Written under `gate_`.
   std::atomic<const Observed*> thread_{nullptr};  ///< Owned. Release in `begin`, acquire in `thread`.
 
   std::mutex gate_;  ///< Guards the rest.

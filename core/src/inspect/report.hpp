@@ -17,6 +17,8 @@ std::string digits(Number number, How... how) {
 
 inline std::string hexadecimal(std::uintptr_t number) { return "0x" + digits(number, 16); }
 
-inline std::string decimal(double number, int places) { return digits(number, std::chars_format::fixed, places); }
+inline std::string decimal(double number, int places) {
+  return digits(number, std::chars_format::fixed, places);
+}
 
 }  // namespace weft::detail

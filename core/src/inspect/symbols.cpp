@@ -44,7 +44,8 @@ std::string place_in_binary(std::uintptr_t address) {
 std::string readable(const char* symbol) {
   constexpr std::size_t longest = 200;
   std::string name = std::string_view(symbol).starts_with("_Z") ? boost::core::demangle(symbol) : symbol;
-  return name.size() > longest ? name.substr(0, longest) + "..." : name;
+  if (name.size() > longest) name.replace(longest, std::string::npos, 3, '.');
+  return name;
 }
 
 /// One line, or more where functions were inlined.
@@ -55,7 +56,8 @@ std::string describe(std::uintptr_t address) {
   if (state != nullptr) {
     const auto add_line = [](void* text, std::uintptr_t, const char* file, int line, const char* function) {
       if (function != nullptr && file != nullptr)
-        *static_cast<std::string*>(text) += readable(function) + " at " + file + ':' + std::to_string(line) + '\n';
+        *static_cast<std::string*>(text) +=
+            readable(function) + " at " + file + ':' + std::to_string(line) + '\n';
       return 0;
     };
     backtrace_pcinfo(state, address, add_line, ignore_error, &lines);

@@ -48,7 +48,9 @@ void Recorder::stop() noexcept {
 }
 
 void Recorder::write(std::string& json, std::size_t loop, TimePoint origin) const {
-  const auto microseconds = [](std::chrono::duration<double, std::micro> time) { return decimal(time.count(), 3); };
+  const auto microseconds = [](std::chrono::duration<double, std::micro> time) {
+    return decimal(time.count(), 3);
+  };
   const std::string head = ",\n{\"pid\":1,\"tid\":" + std::to_string(loop + 1) + ",\"ph\":";
   json += head + R"("M","name":"thread_name","args":{"name":"loop )" + std::to_string(loop) + "\"}}";
   for (const Span& span : spans_) {
@@ -65,7 +67,8 @@ class Recording {
  public:
   Recording() {
     const Inspector::Hold hold;
-    if (!hold || simulation != nullptr) throw std::logic_error("a trace needs a runtime that is not simulated");
+    if (!hold || simulation != nullptr)
+      throw std::logic_error("a trace needs a runtime that is not simulated");
     try {
       for (const auto& loop : hold->instance().loops())
         loop->pulse().add(recorders_.emplace_back(std::make_shared<Recorder>()));

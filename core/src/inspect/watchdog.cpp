@@ -23,7 +23,9 @@ constexpr auto linger = 50ms;
 }  // namespace
 
 Watchdog::Watchdog(Scheduler& scheduler)
-    : scheduler_(scheduler), limit_(scheduler.options().stall_limit.length()), watches_(scheduler.loops().size()) {
+    : scheduler_(scheduler),
+      limit_(scheduler.options().stall_limit.length()),
+      watches_(scheduler.loops().size()) {
   if (simulation != nullptr) return;
   for (const auto& loop : scheduler.loops()) loop->pulse().report_to(*this);
   const SignalsBlocked blocked;
@@ -56,7 +58,8 @@ void Watchdog::run() noexcept {
 
 void Watchdog::park() noexcept {
   if (std::uint32_t expected = ticking; !state_.compare_exchange_strong(expected, parked)) return;
-  if (!std::ranges::all_of(scheduler_.loops(), [](const auto& loop) { return loop->inbox().asleep(); })) notice();
+  if (!std::ranges::all_of(scheduler_.loops(), [](const auto& loop) { return loop->inbox().asleep(); }))
+    notice();
   while (state_.load() == parked) futex_wait(state_, parked, never);
 }
 

@@ -11,9 +11,9 @@ namespace weft::detail {
 class Pulse;
 class Scheduler;
 
-/// A thread that looks at the loops a hundred times a second, to measure their lag and report their stalls. It
-/// is not the monitor's, which must keep its pace while a report reads the program's symbols. Soon after the
-/// last loop has gone to sleep, so does it.
+/// A thread that looks at the loops a hundred times a second, to measure their lag and report their stalls.
+/// It is not the monitor's, which must keep its pace while a report reads the program's symbols. Soon after
+/// the last loop has gone to sleep, so does it.
 class Watchdog {
  public:
   /// Throws `std::system_error`.

@@ -94,8 +94,10 @@ class Writer {
     const auto start = std::chrono::steady_clock::now();
     if (start < patient_from_) return;
     stuck_ = !progress_.wait_for(lock, urgent_patience, [&, end = queued_] { return written_ >= end; });
-    const auto waited = std::min<std::chrono::nanoseconds>(std::chrono::steady_clock::now() - start, urgent_patience);
-    patient_from_ = std::max(patient_from_, start - saved_patience * patience_ration) + waited * patience_ration;
+    const auto waited =
+        std::min<std::chrono::nanoseconds>(std::chrono::steady_clock::now() - start, urgent_patience);
+    patient_from_ =
+        std::max(patient_from_, start - saved_patience * patience_ration) + waited * patience_ration;
   }
 
   /// If it throws, it has added nothing.

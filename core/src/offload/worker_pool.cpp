@@ -87,8 +87,11 @@ struct WorkerPool::Arena : tbb::task_arena {
 void with_stop_token(ext::FunctionRef<void(const std::stop_token&)> body) { body(InnerStop().token()); }
 
 WorkerPool::WorkerPool(PoolKind kind, std::size_t size, bool may_spin)
-    : kind_(kind), size_(size), may_spin_(may_spin),
-      waits_("weft_pool_wait_seconds", "How long a job waited for a thread, sampled.", metrics::latency_bounds(), {{"pool", name_of(kind)}}) {}
+    : kind_(kind),
+      size_(size),
+      may_spin_(may_spin),
+      waits_("weft_pool_wait_seconds", "How long a job waited for a thread, sampled.",
+             metrics::latency_bounds(), {{"pool", name_of(kind)}}) {}
 
 WorkerPool::~WorkerPool() = default;
 

@@ -44,11 +44,12 @@ bool ChannelCore::after_checkpoint(Side side, void* item) {
   const bool sends = side == Side::sender;
   const Outcome outcome = sends ? put(item, handover) : take(item, handover);
   if (outcome != Outcome::none) return outcome == Outcome::done;
-  return conclude(outcome, sends ? senders_ : receivers_, sends ? awaited_room : awaited_item, item, guard, std::move(keep));
+  return conclude(outcome, sends ? senders_ : receivers_, sends ? awaited_room : awaited_item, item, guard,
+                  std::move(keep));
 }
 
-inline bool ChannelCore::conclude(Outcome outcome, WaitQueue& queue, const char* what, void* item, Guard& guard,
-                                  ext::Ref<ChannelCore> keep) {
+inline bool ChannelCore::conclude(Outcome outcome, WaitQueue& queue, const char* what, void* item,
+                                  Guard& guard, ext::Ref<ChannelCore> keep) {
   if (outcome != Outcome::none) {
     guard.unlock();
     return outcome == Outcome::done;

@@ -30,7 +30,8 @@ bool ConditionVariable::park(ext::FunctionRef<void()> unlock, ext::FunctionRef<v
   detail::Place place;
   lock_.lock();
   try {
-    waiting_.wait({"a condition variable", this}, place, lock_, deadline, unlock_both, [](detail::Wakeups&) {});
+    waiting_.wait({"a condition variable", this}, place, lock_, deadline, unlock_both,
+                  [](detail::Wakeups&) {});
   } catch (...) {
     shield(relock);
     throw;

@@ -20,7 +20,8 @@ bool Event::wait_until(TimePoint deadline) {
   if (was_set) return true;
   detail::Guard guard(lock_);
   detail::Place place;
-  return is_set() || waiting_.wait({"an event", this}, place, lock_, deadline, guard) == detail::Outcome::done;
+  return is_set() ||
+         waiting_.wait({"an event", this}, place, lock_, deadline, guard) == detail::Outcome::done;
 }
 
 }  // namespace weft

@@ -39,7 +39,8 @@ void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, Caller caller,
 detail::Outcome detail::Permits::queue(Request& request, Guard& guard) {
   // A caller that gives up may have been holding back smaller requests behind it.
   return waiting_.wait(
-      {request.caller != Caller() ? "a lock" : "a permit", this}, request, lock_, never, [&] { guard.unlock(); }, [this](Wakeups& wakeups) { serve(wakeups); });
+      {request.caller != Caller() ? "a lock" : "a permit", this}, request, lock_, never,
+      [&] { guard.unlock(); }, [this](Wakeups& wakeups) { serve(wakeups); });
 }
 
 void detail::Permits::serve(Wakeups& wakeups) noexcept {

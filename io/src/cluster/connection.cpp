@@ -60,11 +60,13 @@ std::string escaped(const std::string& text) {
 
 void set_tls(natsOptions* to, const TlsOptions& tls) {
   if (tls.roots) {
-    const auto set = tls.roots->is_file ? natsOptions_LoadCATrustedCertificates : natsOptions_SetCATrustedCertificates;
+    const auto set =
+        tls.roots->is_file ? natsOptions_LoadCATrustedCertificates : natsOptions_SetCATrustedCertificates;
     check(set(to, tls.roots->source.c_str()));
   }
   if (tls.identity) {
-    const auto set = tls.identity->key.is_file ? natsOptions_LoadCertificatesChain : natsOptions_SetCertificatesChain;
+    const auto set =
+        tls.identity->key.is_file ? natsOptions_LoadCertificatesChain : natsOptions_SetCertificatesChain;
     check(set(to, tls.identity->chain.source.c_str(), tls.identity->key.source.c_str()));
   }
 }
@@ -120,19 +122,21 @@ struct Connection::State {
     std::mutex mutex;
     std::condition_variable_any stopped;
     std::unique_lock lock(mutex);
-    for (std::uint64_t before = 0; !stopped.wait_for(lock, stop, period, [&] { return stop.stop_requested(); });) {
+    for (std::uint64_t before = 0;
+         !stopped.wait_for(lock, stop, period, [&] { return stop.stop_requested(); });) {
       const std::uint64_t seen = calls.load(std::memory_order_relaxed);
       if (seen % 2 == 1 && seen == before) shutdown(own_socket, SHUT_RDWR);
       before = seen;
     }
   }
 
-  /// Says whose the next "no responders" are. The messages of a link are nobody's, which spares them the marks,
-  /// until one of them has gone astray.
+  /// Says whose the next "no responders" are. The messages of a link are nobody's, which spares them the
+  /// marks, until one of them has gone astray.
   void mark(const Packet& packet) {
     const std::uint64_t number = number_in(packet.from);
     if (number == 0) return;
-    const bool on_link = (packet.head.kind == Kind::send || packet.head.kind == Kind::ask) && packet.message_id.empty();
+    const bool on_link =
+        (packet.head.kind == Kind::send || packet.head.kind == Kind::ask) && packet.message_id.empty();
     const std::uint64_t owner = on_link && !astray ? 0 : number;
     if (std::exchange(last_mark_sent, owner) == owner) return;
     const std::string subject = packet.from.substr(0, packet.from.rfind('.')).append(mark_suffix);
@@ -157,7 +161,8 @@ struct Connection::State {
     } else if (packet.from.empty()) {
       check(natsConnection_Publish(connection, packet.to.c_str(), text.data(), size));
     } else {
-      check(natsConnection_PublishRequest(connection, packet.to.c_str(), packet.from.c_str(), text.data(), size));
+      check(natsConnection_PublishRequest(connection, packet.to.c_str(), packet.from.c_str(), text.data(),
+                                          size));
     }
   }
 
@@ -201,7 +206,8 @@ struct Connection::State {
         last_mark_read = number_in(payload);
         continue;
       }
-      Frame& frame = frames.emplace_back(Frame{.subscription = id, .endpoint = number_in(subject), .payload = Bytes(payload)});
+      Frame& frame = frames.emplace_back(
+          Frame{.subscription = id, .endpoint = number_in(subject), .payload = Bytes(payload)});
       if (const char* const reply = natsMsg_GetReply(message)) frame.from = reply;
       if (frame.from.size() > longest_reply_subject) frame.from.clear();
     }
@@ -229,7 +235,8 @@ struct Connection::State {
   std::jthread watchdog;
 };
 
-Connection::Connection(const NodeOptions& options, const std::string& broker) : state_(std::make_unique<State>()) {
+Connection::Connection(const NodeOptions& options, const std::string& broker)
+    : state_(std::make_unique<State>()) {
   natsOptions* to = nullptr;
   check(natsOptions_Create(&to));
   const Options owned(to);
@@ -239,8 +246,10 @@ Connection::Connection(const NodeOptions& options, const std::string& broker) : 
   check(natsOptions_SetPingInterval(to, 0));
   check(natsOptions_SetSendAsap(to, true));
   check(natsOptions_SetTimeout(to, std::max<std::int64_t>(options.lease.length().count() / 2'500'000, 2000)));
-  check(natsOptions_SetErrorHandler(to, [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr));
-  check(natsOptions_SetEventLoop(to, state_.get(), State::attach, State::want_read, State::want_write, State::detach));
+  check(
+      natsOptions_SetErrorHandler(to, [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr));
+  check(natsOptions_SetEventLoop(to, state_.get(), State::attach, State::want_read, State::want_write,
+                                 State::detach));
   if (options.tls || broker.starts_with("tls://")) check(natsOptions_SetSecure(to, true));
   if (options.tls) set_tls(to, *options.tls);
   if (!options.user.empty()) {
@@ -253,9 +262,8 @@ Connection::Connection(const NodeOptions& options, const std::string& broker) : 
   check(natsStatistics_Create(&state_->statistics));
   check(natsConnection_Connect(&state_->connection, to));
   state_->max_payload = static_cast<std::size_t>(natsConnection_GetMaxPayload(state_->connection));
-  state_->watchdog = std::jthread([state = state_.get(), period = options.lease.length()](const std::stop_token& stop) {
-    state->watch(stop, period);
-  });
+  state_->watchdog = std::jthread([state = state_.get(), period = options.lease.length()](
+                                      const std::stop_token& stop) { state->watch(stop, period); });
 }
 
 Connection::~Connection() = default;

@@ -1,8 +1,8 @@
 // One connection to one broker: the only code that calls nats.c.
 //
 // Left to itself, nats.c has a thread that reads, one for each subscription, and one that flushes a
-// millisecond late. It drops messages when a subscription's queue is full. Every call takes one lock, which it
-// holds through blocking writes and through each attempt to reconnect, and it replays a buffer afterwards.
+// millisecond late. It drops messages when a subscription's queue is full. Every call takes one lock, which
+// it holds through blocking writes and through each attempt to reconnect, and it replays a buffer afterwards.
 //
 // So it is used in its event-loop mode, with synchronous subscriptions that have no limits and are emptied
 // after every read, and without reconnecting or pings. It then does I/O only when it is told to, on the
@@ -10,8 +10,8 @@
 // watchdog breaks the socket of a call that has taken too long.
 //
 // Such a subscription reports the broker's "no responders" without the subject that says whose it is. But the
-// broker sends it in order with the connection's messages to itself. So a packet that needs to know is preceded
-// by one of those, a *mark*, with its endpoint's number.
+// broker sends it in order with the connection's messages to itself. So a packet that needs to know is
+// preceded by one of those, a *mark*, with its endpoint's number.
 #pragma once
 
 #include <atomic>

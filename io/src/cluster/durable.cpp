@@ -1,7 +1,7 @@
 // Durable mailboxes: a JetStream work queue for each name, with one consumer that all processes pull from.
 //
-// The JetStream calls of nats.c block a thread each, and belong to one connection. These are the same requests,
-// made through the hub.
+// The JetStream calls of nats.c block a thread each, and belong to one connection. These are the same
+// requests, made through the hub.
 #include <algorithm>
 #include <deque>
 #include <set>
@@ -40,7 +40,8 @@ struct StreamConfig {
   std::int64_t max_bytes = -1;
   std::size_t num_replicas = 0;
 };
-BOOST_DESCRIBE_STRUCT(StreamConfig, (), (name, subjects, retention, storage, discard, max_bytes, num_replicas))
+BOOST_DESCRIBE_STRUCT(StreamConfig, (),
+                      (name, subjects, retention, storage, discard, max_bytes, num_replicas))
 
 struct ConsumerConfig {
   std::string_view durable_name = consumer_name;
@@ -64,10 +65,12 @@ struct Response {
 };
 BOOST_DESCRIBE_STRUCT(Response, (), (error, config, seq))
 
-/// Which delivery of its message this is, from the subject `$JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.DELIVERY...`.
+/// Which delivery of its message this is, from the subject
+/// `$JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.DELIVERY...`.
 std::uint64_t delivery_of(std::string_view subject) noexcept {
   std::size_t end = 0;
-  for (auto dots = std::ranges::count(subject, '.') == 8 ? 5 : 7; dots > 0; --dots) end = subject.find('.', end + 1);
+  for (auto dots = std::ranges::count(subject, '.') == 8 ? 5 : 7; dots > 0; --dots)
+    end = subject.find('.', end + 1);
   return number_in(subject.substr(0, end));
 }
 
@@ -114,13 +117,15 @@ class Mailbox {
     hub->check_size(packet.context, body);
     const TimePoint deadline = hub->deadline();
     for (int attempt = 0;; ++attempt) {
-      // A repeat keeps its id, so that it is stored once. But a broker may remember the id of one that it refused.
+      // A repeat keeps its id, so that it is stored once. But a broker may remember the id of one that it
+      // refused.
       if (packet.message_id.empty()) packet.message_id = to_hex(random_bytes(12));
       const std::optional<Frame> answer = hub->request(packet, std::min(deadline, now() + hub->beats(4)));
       const std::optional<Response> response = read(answer);
       if (response && !response->error && response->seq != 0) return counters().stored.add();
       if (response) packet.message_id.clear();
-      if (response && response->error && response->error->code < 500) refuse(Cause::failed, response->error->description);
+      if (response && response->error && response->error->code < 500)
+        refuse(Cause::failed, response->error->description);
       if (pause(attempt, deadline)) continue;
       if (response && response->error) refuse(Cause::busy, response->error->description);
       throw TimedOut();
@@ -163,10 +168,11 @@ class Mailbox {
   }
 
   Response create(std::size_t replicas, TimePoint deadline) const {
-    const StreamConfig config{.name = stream,
-                              .subjects = {subject_},
-                              .max_bytes = options_.max_bytes != 0 ? static_cast<std::int64_t>(options_.max_bytes) : -1,
-                              .num_replicas = replicas};
+    const StreamConfig config{
+        .name = stream,
+        .subjects = {subject_},
+        .max_bytes = options_.max_bytes != 0 ? static_cast<std::int64_t>(options_.max_bytes) : -1,
+        .num_replicas = replicas};
     return manage("STREAM.CREATE." + stream, json::write(config), deadline);
   }
 
@@ -174,13 +180,15 @@ class Mailbox {
   Response manage(const std::string& path, std::string_view body, TimePoint deadline) const {
     constexpr std::array passing{10005, 10008, 10023};
     for (int attempt = 0, absent = 0;; ++attempt) {
-      const std::optional<Frame> answer =
-          hub->request({.to = "$JS.API." + path, .body = std::string(body)}, std::min(deadline, now() + hub->beats(4)));
+      const std::optional<Frame> answer = hub->request({.to = "$JS.API." + path, .body = std::string(body)},
+                                                       std::min(deadline, now() + hub->beats(4)));
       if (answer && answer->no_responders && ++absent > 8) {
-        throw NoResponder("the durable mailbox '" + name + "' needs JetStream, which the broker does not run", false);
+        throw NoResponder("the durable mailbox '" + name + "' needs JetStream, which the broker does not run",
+                          false);
       }
       const std::optional<Response> response = read(answer);
-      if (response && std::ranges::none_of(passing, [&](int each) { return failed_with(*response, each); })) return *response;
+      if (response && std::ranges::none_of(passing, [&](int each) { return failed_with(*response, each); }))
+        return *response;
       if (pause(attempt, deadline)) continue;
       if (response) return *response;
       throw TimedOut();
@@ -242,15 +250,16 @@ class Consumer final : public ActorProvider {
  private:
   std::string deliveries() const { return address() + ".pull"; }
 
-  /// Asks for as many as there is room for. A pull lasts for a beat, so one that was lost costs no more. Under the
-  /// hub's lock.
+  /// Asks for as many as there is room for. A pull lasts for a beat, so one that was lost costs no more.
+  /// Under the hub's lock.
   void pull() {
     if (closing_ || !hub->connected() || held_.size() + pulled_ > options_.prefetch / 2) return;
     const std::size_t room = options_.prefetch - held_.size() - pulled_;
     pulled_ += room;
     hub->post({.to = "$JS.API.CONSUMER.MSG.NEXT." + mailbox_->stream + '.' + std::string(consumer_name),
                .from = deliveries(),
-               .body = R"({"batch":)" + std::to_string(room) + R"(,"expires":)" + std::to_string(hub->beats(1).count()) + '}'});
+               .body = R"({"batch":)" + std::to_string(room) + R"(,"expires":)" +
+                       std::to_string(hub->beats(1).count()) + '}'});
   }
 
   void deliver(Scope& asks) override {
@@ -346,7 +355,8 @@ class Consumer final : public ActorProvider {
 
 }  // namespace
 
-std::shared_ptr<const Mailbox> open_mailbox(const HubPtr& hub, std::string_view name, const DurableOptions& options) {
+std::shared_ptr<const Mailbox> open_mailbox(const HubPtr& hub, std::string_view name,
+                                            const DurableOptions& options) {
   check_name(name);
   auto mailbox = std::make_shared<const Mailbox>(hub, name, options);
   mailbox->open();
@@ -361,10 +371,12 @@ void store(const std::shared_ptr<const Mailbox>& mailbox, std::string_view type,
 
 Exposure consume(const HubPtr& hub, std::string_view name, AnyActor actor, std::vector<Handler> handlers,
                  const ConsumeOptions& options) {
-  if (options.prefetch < 1 || options.prefetch > 4096) throw std::invalid_argument("prefetch is from 1 to 4096");
+  if (options.prefetch < 1 || options.prefetch > 4096)
+    throw std::invalid_argument("prefetch is from 1 to 4096");
   std::shared_ptr<const Mailbox> mailbox = open_mailbox(hub, name, options.mailbox);
   mailbox->open_consumer();
-  return Exposure(std::make_shared<Consumer>(std::move(mailbox), std::move(actor), std::move(handlers), options));
+  return Exposure(
+      std::make_shared<Consumer>(std::move(mailbox), std::move(actor), std::move(handlers), options));
 }
 
 }  // namespace weft::cluster::detail

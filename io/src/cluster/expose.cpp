@@ -1,8 +1,8 @@
 // The receiver's side of a name.
 //
 // Frames from all links, and the calls that come without one, wait in one queue. One task moves them into the
-// mailbox, and a message is done when it is there. So a full mailbox stops that task, then the grants, then the
-// senders.
+// mailbox, and a message is done when it is there. So a full mailbox stops that task, then the grants, then
+// the senders.
 #include <deque>
 #include <map>
 
@@ -81,7 +81,8 @@ class Exposed final : public ActorProvider {
 
   void receive(Frame& frame) override {
     if (frame.head.kind == Kind::find) {
-      if (!frame.from.empty()) hub->post({.to = frame.from, .from = address(), .head = {.kind = Kind::offer}});
+      if (!frame.from.empty())
+        hub->post({.to = frame.from, .from = address(), .head = {.kind = Kind::offer}});
     } else if (frame.subscription != 0) {
       receive_call({std::move(frame), nullptr, now()});
     } else if (!frame.from.empty()) {
@@ -123,14 +124,16 @@ class Exposed final : public ActorProvider {
     if (kind == Kind::ask) entry.frame.head.count = 1;
 
     const std::uint64_t number = number_in(frame.from);
-    std::shared_ptr<Sender>& latest = senders_[frame.from.substr(0, number != 0 ? frame.from.rfind('.') : -1)];
+    std::shared_ptr<Sender>& latest =
+        senders_[frame.from.substr(0, number != 0 ? frame.from.rfind('.') : -1)];
     const bool fresh = !latest || number > number_in(latest->peer());
     if (fresh) {
       if (latest) finish(*latest);
       latest = std::make_shared<Sender>(frame.from);
     }
     Sender& sender = *(entry.sender = latest);
-    const std::optional<std::uint64_t> lost = sender.peer() == frame.from ? sender.reach(frame) : std::nullopt;
+    const std::optional<std::uint64_t> lost =
+        sender.peer() == frame.from ? sender.reach(frame) : std::nullopt;
     if (!lost) {
       if (kind != Kind::probe) refuse(entry, late_, "it came after later messages");
       return;
@@ -144,7 +147,9 @@ class Exposed final : public ActorProvider {
     enqueue(std::move(entry));
   }
 
-  static Amount weight(const Entry& entry) noexcept { return {entry.frame.head.count, entry.frame.payload.size()}; }
+  static Amount weight(const Entry& entry) noexcept {
+    return {entry.frame.head.count, entry.frame.payload.size()};
+  }
 
   void enqueue(Entry entry) {
     counters().received.add(entry.frame.head.count);
@@ -164,8 +169,8 @@ class Exposed final : public ActorProvider {
     set_active(sender, false);
   }
 
-  /// The senders share the window. Those that have gone may have left full ones behind, so while twice the whole
-  /// is queued, nobody gets any.
+  /// The senders share the window. Those that have gone may have left full ones behind, so while twice the
+  /// whole is queued, nobody gets any.
   void grant(Sender& sender) {
     const std::uint64_t parts = std::max<std::uint64_t>(active_, 1);
     const Amount share{std::max<std::uint64_t>(window_.messages / parts, 1),
@@ -264,9 +269,10 @@ class Exposed final : public ActorProvider {
     } const respond{*this, entry, packet};
     ++answering_;
 
-    const Delay limit = frame.head.timeout_ms != 0
-                            ? std::chrono::duration<double, std::milli>(static_cast<double>(frame.head.timeout_ms))
-                            : hub->options().timeout;
+    const Delay limit =
+        frame.head.timeout_ms != 0
+            ? std::chrono::duration<double, std::milli>(static_cast<double>(frame.head.timeout_ms))
+            : hub->options().timeout;
     const TimePoint deadline = limit.after(entry.arrived);
     std::optional<Failure> failure;
     Bytes reply("null");
@@ -330,8 +336,9 @@ Exposure expose(const HubPtr& hub, std::string_view name, AnyActor actor, std::v
                 const ExposeOptions& options) {
   check_name(name);
   const bool whole = options.shards == 0 && options.shard == 0;
-  return Exposure(std::make_shared<Exposed>(hub, whole ? std::string(name) : shard_name(name, options.shard, options.shards),
-                                            std::move(actor), std::move(handlers), checked(options.window)));
+  return Exposure(std::make_shared<Exposed>(
+      hub, whole ? std::string(name) : shard_name(name, options.shard, options.shards), std::move(actor),
+      std::move(handlers), checked(options.window)));
 }
 
 }  // namespace weft::cluster::detail

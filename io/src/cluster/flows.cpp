@@ -1,5 +1,5 @@
-// Flows across processes. A run is one link, from the publisher to the subscriber, which ends the run at the first
-// item that is missing. To cancel it, the subscriber gives up its address.
+// Flows across processes. A run is one link, from the publisher to the subscriber, which ends the run at the
+// first item that is missing. To cancel it, the subscriber gives up its address.
 #include <deque>
 
 #include "cluster/counters.hpp"
@@ -161,14 +161,16 @@ class Published final : public Provider {
 /// The subscriber's end of a run.
 class Reader final : public Endpoint {
  public:
-  Reader(Hub& hub, const std::string& name, Amount window) noexcept : hub_(hub), name_(name), window_(window) {}
+  Reader(Hub& hub, const std::string& name, Amount window) noexcept
+      : hub_(hub), name_(name), window_(window) {}
 
   void receive(Frame& frame) override {
     if (ended_) return;
     const Kind kind = frame.head.kind;
     if (frame.no_responders) {
       // Just after a broken connection, the publisher may not be back yet.
-      if (!hub_.unsettled()) return end(std::make_exception_ptr(NoResponder("nobody publishes '" + name_ + "'", false)));
+      if (!hub_.unsettled())
+        return end(std::make_exception_ptr(NoResponder("nobody publishes '" + name_ + "'", false)));
       refused_ = true;
       return hub_.ring(bell_);
     }
@@ -182,7 +184,8 @@ class Reader final : public Endpoint {
       counters().lost.add(*lost);
       return interrupt("has lost " + std::to_string(*lost) + " items");
     }
-    if (kind == Kind::probe) return frame.head.last ? end_with(frame) : void(hub_.post(inlet_->grant(window_)));
+    if (kind == Kind::probe)
+      return frame.head.last ? end_with(frame) : void(hub_.post(inlet_->grant(window_)));
     if (!inlet_->fits(frame, window_)) return interrupt("has sent more than was asked for");
     counters().received.add(frame.head.count);
     inlet_->accept(frame);
@@ -301,7 +304,8 @@ class Reader final : public Endpoint {
 Exposure publish(const HubPtr& hub, std::string_view name, std::function<void(BodySink)> run,
                  const PublishOptions& options) {
   check_name(name);
-  return Exposure(std::make_shared<Published>(hub, std::string(name), std::move(run), options.max_subscribers));
+  return Exposure(
+      std::make_shared<Published>(hub, std::string(name), std::move(run), options.max_subscribers));
 }
 
 bool subscribe(const HubPtr& hub, const std::string& name, const SubscribeOptions& options, BodySink sink) {

@@ -33,7 +33,9 @@ struct weft::json::Convert<weft::cluster::detail::Kind> {
 
   static std::string_view to(Kind kind) { return names.at(static_cast<std::size_t>(kind)); }
   // NOLINTNEXTLINE(performance-unnecessary-value-param): the parameter names the form
-  static Kind from(std::string name) { return static_cast<Kind>(std::ranges::find(names, name) - names.begin()); }
+  static Kind from(std::string name) {
+    return static_cast<Kind>(std::ranges::find(names, name) - names.begin());
+  }
 };
 
 namespace weft::cluster::detail {
@@ -47,7 +49,8 @@ void Frame::parse() {
     try {
       head = json::parse<Head>(payload.view().substr(0, end), {.allow_missing = true});
       head.count = std::max<std::uint64_t>(head.count, 1);
-      if (head.count > std::max<std::size_t>(body.size(), 1)) problem = "the head counts more bodies than follow";
+      if (head.count > std::max<std::size_t>(body.size(), 1))
+        problem = "the head counts more bodies than follow";
     } catch (const json::Error& error) {
       problem = std::string("the head is malformed: ") + error.what();
     }
@@ -97,8 +100,8 @@ void throw_failure(const Frame& frame) {
   } catch (const json::Error&) {
     text = frame.body.view().substr(0, longest_error);
   }
-  throw RemoteError(index < causes.size() ? static_cast<RemoteError::Cause>(index) : RemoteError::Cause::failed,
-                    text);
+  throw RemoteError(
+      index < causes.size() ? static_cast<RemoteError::Cause>(index) : RemoteError::Cause::failed, text);
 }
 
 std::string_view next_body(std::string_view& rest, std::uint64_t left) noexcept {

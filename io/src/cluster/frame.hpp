@@ -13,7 +13,20 @@
 
 namespace weft::cluster::detail {
 
-enum class Kind : std::uint8_t { none, send, ask, reply, error, find, offer, probe, grant, gone, subscribe, unknown };
+enum class Kind : std::uint8_t {
+  none,
+  send,
+  ask,
+  reply,
+  error,
+  find,
+  offer,
+  probe,
+  grant,
+  gone,
+  subscribe,
+  unknown
+};
 
 /// A field that is zero or empty is left out.
 struct Head {

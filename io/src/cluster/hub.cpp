@@ -104,7 +104,8 @@ Hub::Attached::~Attached() {
 Hub::Hub(NodeOptions options)
     : options_(std::move(options)),
       inbox_(subject("to", to_hex(random_bytes(10))) + '.'),
-      dustbin_(spawn_actor<Dustbin>({.name = "cluster", .when_full = WhenFull::drop_newest, .manual_demand = true})),
+      dustbin_(spawn_actor<Dustbin>(
+          {.name = "cluster", .when_full = WhenFull::drop_newest, .manual_demand = true})),
       kicks_(make_eventfd()) {
   subscriptions_[inbox_subscription] = {{.to = inbox_ + '*', .action = Packet::Action::subscribe}, nullptr};
 }
@@ -191,7 +192,8 @@ std::string Hub::save_context() const {
   std::string text;
   for (const Carried& key : options_.context) {
     const Bytes value = key.get();
-    if (!value.empty()) text.append(text.empty() ? "{\"" : ",\"").append(key.name).append("\":").append(value);
+    if (!value.empty())
+      text.append(text.empty() ? "{\"" : ",\"").append(key.name).append("\":").append(value);
   }
   if (!text.empty()) text += '}';
   return text;
@@ -292,7 +294,8 @@ bool Hub::transmit_here() noexcept {
   if (!wire || connection_ == nullptr || !connection_->has_room()) return false;
   {
     const std::lock_guard lock(mutex_);
-    if (outbox_.size() != 1 || outbox_[0].body.size() + outbox_[0].context.size() > small_packet) return false;
+    if (outbox_.size() != 1 || outbox_[0].body.size() + outbox_[0].context.size() > small_packet)
+      return false;
     leaving_.swap(outbox_);
   }
   transmit(*connection_);
@@ -383,9 +386,9 @@ void Hub::serve(Connection& connection) {
     }
     transmit(connection);
     const bool idle = connection.open() && (connection.backlog() || [&] {
-      const std::lock_guard lock(mutex_);
-      return asleep_ = outbox_.empty();
-    }());
+                        const std::lock_guard lock(mutex_);
+                        return asleep_ = outbox_.empty();
+                      }());
     const auto events = static_cast<short>(connection.backlog() ? POLLIN | POLLOUT : POLLIN);
 
     wire.unlock();

@@ -1,8 +1,8 @@
 // What the parts of one node share: its connection, its addresses and its clock.
 //
-// Endpoints. Whatever can be written to is an endpoint, with a number that is never used again and the subject
-// `SPACE.v1.to.NODE.NUMBER`. One subscription covers them all. A frame for a number that is no more is
-// answered with `gone`, as the broker answers one for a process that is no more.
+// Endpoints. Whatever can be written to is an endpoint, with a number that is never used again and the
+// subject `SPACE.v1.to.NODE.NUMBER`. One subscription covers them all. A frame for a number that is no more
+// is answered with `gone`, as the broker answers one for a process that is no more.
 //
 // The pump. One thread connects, reads, writes what has been queued, and gives each endpoint ten beats to a
 // lease. It runs no handler and waits for no mailbox, so the socket is always read, and a process whose loops
@@ -120,7 +120,9 @@ class Hub : public std::enable_shared_from_this<Hub> {
   void close() noexcept;
 
   const NodeOptions& options() const noexcept { return options_; }
-  std::chrono::nanoseconds beats(int count) const noexcept { return options_.lease.length() * count / beats_in_lease; }
+  std::chrono::nanoseconds beats(int count) const noexcept {
+    return options_.lease.length() * count / beats_in_lease;
+  }
   std::string subject(std::string_view purpose, std::string_view name) const;
   /// The caller's own deadline, or else the default.
   TimePoint deadline() const noexcept;

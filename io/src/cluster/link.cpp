@@ -25,7 +25,8 @@ Amount checked(const Window& window) {
 void Outlet::send(std::string_view type, const std::string& context, std::string_view body) {
   Packet* const packet = open_packet_ != 0 ? hub_.unsent(open_packet_) : nullptr;
   if (packet == nullptr || packet->head.type != type || packet->context != context ||
-      packet->body.size() + body.size() + context.size() + head_room > std::min(full_packet, hub_.max_payload())) {
+      packet->body.size() + body.size() + context.size() + head_room >
+          std::min(full_packet, hub_.max_payload())) {
     std::string line;
     line.reserve(body.size() + 1);
     line.append(body) += '\n';
@@ -53,7 +54,8 @@ void Outlet::take_grant(const Head& grant) noexcept {
   silence_ = 0;
   if (grant.done < done_.messages) return;
   done_ = {std::min(grant.done, sent_.messages), std::clamp(grant.done_bytes, done_.bytes, sent_.bytes)};
-  window_ = {std::min(grant.window, widest_window.messages), std::min(grant.window_bytes, widest_window.bytes)};
+  window_ = {std::min(grant.window, widest_window.messages),
+             std::min(grant.window_bytes, widest_window.bytes)};
 }
 
 bool Outlet::keep_alive(bool last) {
@@ -87,7 +89,8 @@ void Inlet::consume(Amount amount) noexcept {
 }
 
 Amount Inlet::done() const noexcept {
-  return skipped_ + Amount{consumed_.load(std::memory_order_relaxed), consumed_bytes_.load(std::memory_order_relaxed)};
+  return skipped_ +
+         Amount{consumed_.load(std::memory_order_relaxed), consumed_bytes_.load(std::memory_order_relaxed)};
 }
 
 bool Inlet::grant_due() const noexcept {

@@ -14,9 +14,11 @@ using namespace std::chrono_literals;
 NodeOptions checked(NodeOptions options) {
   // Given no host, nats.c would choose one.
   const auto lacks_host = [](std::string_view broker) {
-    if (const std::size_t scheme = broker.find("://"); scheme != std::string_view::npos) broker.remove_prefix(scheme + 3);
+    if (const std::size_t scheme = broker.find("://"); scheme != std::string_view::npos)
+      broker.remove_prefix(scheme + 3);
     broker.remove_prefix(broker.rfind('@') + 1);
-    return broker.empty() || broker.starts_with(':') || broker.find_first_of(", \t\r\n") != std::string_view::npos;
+    return broker.empty() || broker.starts_with(':') ||
+           broker.find_first_of(", \t\r\n") != std::string_view::npos;
   };
   if (options.brokers.empty() || std::ranges::any_of(options.brokers, lacks_host)) {
     throw std::invalid_argument("a node needs a list of brokers, each one address such as nats://host:4222");
@@ -50,8 +52,9 @@ void detail::check_name(std::string_view name) {
       name.find("..") == std::string_view::npos) {
     return;
   }
-  throw std::invalid_argument(std::string(json::write(name.substr(0, 120))) +
-                              " is no name: it has up to 100 letters, digits, _ and -, in parts that dots join");
+  throw std::invalid_argument(
+      std::string(json::write(name.substr(0, 120))) +
+      " is no name: it has up to 100 letters, digits, _ and -, in parts that dots join");
 }
 
 std::string detail::shard_name(std::string_view name, std::size_t shard, std::size_t shards) {
@@ -62,7 +65,9 @@ std::string detail::shard_name(std::string_view name, std::size_t shard, std::si
   return std::string(name) + '.' + std::to_string(shard) + "-of-" + std::to_string(shards);
 }
 
-Node::Node(NodeOptions options) : hub_(std::make_shared<detail::Hub>(checked(std::move(options)))) { hub_->start(); }
+Node::Node(NodeOptions options) : hub_(std::make_shared<detail::Hub>(checked(std::move(options)))) {
+  hub_->start();
+}
 
 Node::~Node() {
   try {

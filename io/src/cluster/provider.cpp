@@ -9,8 +9,11 @@ namespace detail {
 
 const ContextKey<TimePoint> asker_deadline;
 
-ActorProvider::ActorProvider(HubPtr its_hub, std::string its_name, AnyActor actor, std::vector<Handler> handlers)
-    : Provider(std::move(its_hub), std::move(its_name)), actor_(std::move(actor)), handlers_(std::move(handlers)) {
+ActorProvider::ActorProvider(HubPtr its_hub, std::string its_name, AnyActor actor,
+                             std::vector<Handler> handlers)
+    : Provider(std::move(its_hub), std::move(its_name)),
+      actor_(std::move(actor)),
+      handlers_(std::move(handlers)) {
   if (!actor_) throw std::invalid_argument("the actor for '" + name + "' is an empty reference");
   for (const Handler& handler : handlers_) {
     if (std::ranges::count(handlers_, handler.type, &Handler::type) == 1) continue;

@@ -15,7 +15,8 @@ namespace weft::cluster::detail {
 
 class Provider : public Endpoint {
  public:
-  Provider(HubPtr its_hub, std::string its_name) noexcept : hub(std::move(its_hub)), name(std::move(its_name)) {}
+  Provider(HubPtr its_hub, std::string its_name) noexcept
+      : hub(std::move(its_hub)), name(std::move(its_name)) {}
   virtual ~Provider() = default;
 
   /// Serves until it has been withdrawn and has finished its work. It is a task that belongs to no actor.

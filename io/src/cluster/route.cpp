@@ -1,8 +1,8 @@
 // The sender's side of a name.
 //
-// A route that is in use broadcasts `find` at every beat, and opens a link to each exposure that answers. Each
-// message goes to the link that is least busy. Nobody agrees on who the members are: a route knows only whom
-// it has heard from.
+// A route that is in use broadcasts `find` at every beat, and opens a link to each exposure that answers.
+// Each message goes to the link that is least busy. Nobody agrees on who the members are: a route knows only
+// whom it has heard from.
 #include <algorithm>
 #include <list>
 
@@ -90,7 +90,8 @@ class Route final : public Endpoint {
       if (has_links() && pick() == nullptr) counters().credit_waits.add();
       Link* link = nullptr;
       const auto ready = [&] { return (link = pick()) != nullptr || failed_search_ > earlier_searches; };
-      const TimePoint limit = deadline != never ? never : hub->options().timeout.after(std::max(arrived, moved_));
+      const TimePoint limit =
+          deadline != never ? never : hub->options().timeout.after(std::max(arrived, moved_));
       if (!lock.wait(bell_, ready, limit)) throw TimedOut();
       if (link == nullptr) throw NoResponder("nobody exposes '" + name + "'", false);
       moved_ = now();
@@ -173,7 +174,9 @@ class Route final : public Endpoint {
     if (hub->connected()) find();
   }
 
-  void find() { hub->post({.to = hub->subject("find", name), .from = address(), .head = {.kind = Kind::find}}); }
+  void find() {
+    hub->post({.to = hub->subject("find", name), .from = address(), .head = {.kind = Kind::find}});
+  }
 
   void give_up() {
     if (has_links() || patience_ > 0 || hub->unsettled()) return;

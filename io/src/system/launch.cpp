@@ -78,7 +78,7 @@ Fd copy_above_standard(int fd) {
 Fd open_for_child(const Redirect& redirect, int number) {
   const int writing = O_WRONLY | O_CREAT | (redirect.kind == Redirect::Kind::append ? O_APPEND : O_TRUNC);
   const int flags = number == STDIN_FILENO ? O_RDONLY : writing;
-  const OpenFile file = OpenFile::open(redirect.path.value(), flags, 0666, [](OpenFile&) {});
+  const OpenFile file = OpenFile::open(redirect.path, flags, 0666, [](OpenFile&) {});
   // Until a writer has come, the child would find a FIFO ended.
   if (flags == O_RDONLY && file.status().kind == fs::Kind::fifo) wait_fd(file.fd(), Ready::readable);
   checked(fcntl(file.fd(), F_SETFL, flags & O_APPEND), "fcntl");

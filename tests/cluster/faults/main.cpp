@@ -1,7 +1,8 @@
-// test-cluster-faults [ROUNDS]: this process and two workers keep three brokers under load. In each round a worker
-// is killed and replaced, the broker that leads the durable mailbox is killed and restarted, and a worker is paused
-// for longer than a lease. It fails if an ask hangs or is answered wrongly, a message is repeated or out of order, a
-// process grows past its bound, a broker sees a slow consumer, or a stored job is never done.
+// test-cluster-faults [ROUNDS]: this process and two workers keep three brokers under load. In each round a
+// worker is killed and replaced, the broker that leads the durable mailbox is killed and restarted, and a
+// worker is paused for longer than a lease. It fails if an ask hangs or is answered wrongly, a message is
+// repeated or out of order, a process grows past its bound, a broker sees a slow consumer, or a stored job is
+// never done.
 #include <fcntl.h>
 
 #include <array>
@@ -12,8 +13,8 @@
 
 #include <weft/cluster.hpp>
 #include <weft/io/fs.hpp>
-#include <weft/scope.hpp>
 #include <weft/runtime.hpp>
+#include <weft/scope.hpp>
 
 #include "cluster/broker.hpp"
 
@@ -89,8 +90,9 @@ class Trial {
     for (const Port& port : routes_) routes += (routes.empty() ? "" : ",") + port.url();
     for (std::size_t i = 0; i < routes_.size(); ++i) {
       const std::string name = "broker" + std::to_string(i);
-      brokers_.emplace_back(Strings{"-js", "-sd", folder_ + '/' + name, "-n", name, "-l", log_of(i), "--cluster_name",
-                                    "trial", "--cluster", routes_.at(i).url(), "--routes", routes});
+      brokers_.emplace_back(Strings{"-js", "-sd", folder_ + '/' + name, "-n", name, "-l", log_of(i),
+                                    "--cluster_name", "trial", "--cluster", routes_.at(i).url(), "--routes",
+                                    routes});
     }
   }
 
@@ -126,7 +128,8 @@ class Trial {
   /// Each process begins with another broker.
   Strings urls(std::size_t first) const {
     Strings all;
-    for (std::size_t i = 0; i < brokers_.size(); ++i) all.push_back(brokers_[(first + i) % brokers_.size()].url());
+    for (std::size_t i = 0; i < brokers_.size(); ++i)
+      all.push_back(brokers_[(first + i) % brokers_.size()].url());
     return all;
   }
 
@@ -176,7 +179,8 @@ class Trial {
     with_timeout(120s, [&] {
       do {
         sleep_for(200ms);
-      } while (outcomes_["replies"] < before[0] + 100 || ticks_ < before[1] + 100 || std::ssize(stored_) < before[2] + 20);
+      } while (outcomes_["replies"] < before[0] + 100 || ticks_ < before[1] + 100 ||
+               std::ssize(stored_) < before[2] + 20);
     });
   }
 
@@ -190,7 +194,8 @@ class Trial {
       const TimePoint began = now();
       const char* outcome = "wrong replies";
       try {
-        if (with_timeout(ask_limit, [&] { return squares.ask(Square{number}); }) == number * number) outcome = "replies";
+        if (with_timeout(ask_limit, [&] { return squares.ask(Square{number}); }) == number * number)
+          outcome = "replies";
       } catch (const cluster::NoResponder&) {
         outcome = "without a responder";
       } catch (const TimedOut&) {
@@ -228,10 +233,12 @@ class Trial {
       slow_consumers += fs::read(log_of(i)).view().find("Slow Consumer") != std::string_view::npos ? 1 : 0;
     }
     const long disorder = done_[-1];
-    const long repeated = std::ranges::count_if(done_, [](const auto& job) { return job.first >= 0 && job.second > 1; });
+    const long repeated =
+        std::ranges::count_if(done_, [](const auto& job) { return job.first >= 0 && job.second > 1; });
     std::printf("rounds: %d\nasks:", rounds);
     for (const auto& [outcome, count] : outcomes_) std::printf(" %ld %s,", count, outcome.c_str());
-    std::printf(" the longest %ld ms\nsends: %ld, %ld repeated or out of order\n", longest_ask_ / 1ms, ticks_, disorder);
+    std::printf(" the longest %ld ms\nsends: %ld, %ld repeated or out of order\n", longest_ask_ / 1ms, ticks_,
+                disorder);
     std::printf("durable jobs: %zu stored and done, %ld more than once\n", stored_.size(), repeated);
     std::printf("largest process: %ld kB\nbrokers that saw a slow consumer: %ld\n", peak_, slow_consumers);
     return !outcomes_.contains("wrong replies") && longest_ask_ < ask_limit + lateness && disorder == 0 &&

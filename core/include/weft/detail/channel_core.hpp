@@ -118,7 +118,8 @@ class ChannelCore final : public ext::Counted {
   /// Each unlocks `guard`, unless it throws.
   bool send_or_wait(void* item, Guard& guard);
   bool receive_or_wait(void* room, Guard& guard);
-  bool conclude(Outcome outcome, WaitQueue& queue, const char* what, void* item, Guard& guard, ext::Ref<ChannelCore> keep);
+  bool conclude(Outcome outcome, WaitQueue& queue, const char* what, void* item, Guard& guard,
+                ext::Ref<ChannelCore> keep);
 
   mutable BiasedLock lock_;  ///< Guards all that is not const.
   bool closed_ = false;

@@ -137,7 +137,8 @@ class WaitQueue {
   /// Joins, calls `unlock`, which must release `lock`, and waits. A caller that gives up leaves, and then
   /// calls `left(wakeups)` under the lock. Gives `Outcome::none` at the deadline. Throws `Cancelled`.
   template <class Unlock, class Left>
-  Outcome wait(Awaited awaited, Place& place, BiasedLock& lock, TimePoint deadline, Unlock&& unlock, Left&& left) {
+  Outcome wait(Awaited awaited, Place& place, BiasedLock& lock, TimePoint deadline, Unlock&& unlock,
+               Left&& left) {
     Wait wait(awaited);
     join(place, wait);
     unlock();

@@ -10,8 +10,8 @@ namespace detail {
 class Provider;
 }
 
-/// An actor, a flow or a consumer that serves a name, for as long as this object lives. Any thread may own it.
-/// One that is empty or has been moved from counts as ended.
+/// An actor, a flow or a consumer that serves a name, for as long as this object lives. Any thread may own
+/// it. One that is empty or has been moved from counts as ended.
 class [[nodiscard]] Exposure {
  public:
   Exposure() = default;

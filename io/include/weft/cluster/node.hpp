@@ -60,7 +60,8 @@ class Node {
   template <class Message, class... More, class A>
   Exposure expose(std::string_view name, const ActorRef<A>& actor, const ExposeOptions& options = {}) const {
     return detail::expose(hub_, name, actor,
-                          {detail::handler_for<Message>(actor), detail::handler_for<More>(actor)...}, options);
+                          {detail::handler_for<Message>(actor), detail::handler_for<More>(actor)...},
+                          options);
   }
 
   /// Never waits: the name is looked for when it is used.
@@ -95,10 +96,11 @@ class Node {
   template <class T>
   Flow<T> subscribe(std::string_view name, const SubscribeOptions& options = {}) const {
     detail::check_name(name);
-    return flow::detail::erased<T>([hub = hub_, name = std::string(name), options](flow::detail::Sink<T> sink) {
-      return detail::subscribe(hub, name, options,
-                               [&](std::string_view body) { return sink(detail::decode<T>(body)); });
-    });
+    return flow::detail::erased<T>(
+        [hub = hub_, name = std::string(name), options](flow::detail::Sink<T> sink) {
+          return detail::subscribe(hub, name, options,
+                                   [&](std::string_view body) { return sink(detail::decode<T>(body)); });
+        });
   }
 
   /// The durable mailbox of this name. Waits until it exists. Throws `NoResponder` if the brokers have no
@@ -108,12 +110,14 @@ class Node {
     return Durable<A>(detail::open_mailbox(hub_, name, options));
   }
 
-  /// Asks the actor the messages of a durable mailbox, and removes each once its handler has returned. Several
-  /// consumers share the work. Waits and throws as `durable` does. Loops only.
+  /// Asks the actor the messages of a durable mailbox, and removes each once its handler has returned.
+  /// Several consumers share the work. Waits and throws as `durable` does. Loops only.
   template <class Message, class... More, class A>
-  Exposure consume(std::string_view name, const ActorRef<A>& actor, const ConsumeOptions& options = {}) const {
+  Exposure consume(std::string_view name, const ActorRef<A>& actor,
+                   const ConsumeOptions& options = {}) const {
     return detail::consume(hub_, name, actor,
-                           {detail::handler_for<Message>(actor), detail::handler_for<More>(actor)...}, options);
+                           {detail::handler_for<Message>(actor), detail::handler_for<More>(actor)...},
+                           options);
   }
 
   /// Waits for a round trip to the broker, which comes after all that has been sent. Throws `TimedOut`.

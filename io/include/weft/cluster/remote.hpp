@@ -102,7 +102,8 @@ class Remote {
   template <class M, class Result>
   operator Recipient<M, Result>() const {  // NOLINT(google-explicit-constructor): as from an ActorRef
     static_assert(actor_detail::check_message<A, M>());
-    return spawn_actor<detail::Proxy<M, actor_detail::ReplyOf<A, M>>>({.name = name(), .capacity = 64}, route_);
+    return spawn_actor<detail::Proxy<M, actor_detail::ReplyOf<A, M>>>({.name = name(), .capacity = 64},
+                                                                      route_);
   }
 
   std::string name() const { return detail::name_of(route_); }

@@ -10,7 +10,8 @@ namespace weft::http {
 Response prometheus(Request& request);
 
 /// A page that shows the loops, the pools, the busiest actors and the fullest mailboxes as they change, with
-/// links to a dump and a trace: `routes.mount("/inspect", http::live_page())`. It loads nothing from elsewhere.
+/// links to a dump and a trace: `routes.mount("/inspect", http::live_page())`. It loads nothing from
+/// elsewhere.
 Router live_page();
 
 }  // namespace weft::http

@@ -51,12 +51,12 @@ struct Redirect {
   static Redirect file(fs::Path path) { return {Kind::file, std::move(path)}; }
   static Redirect append(fs::Path path) { return {Kind::append, std::move(path)}; }
   /// A copy of a descriptor, which stays the caller's.
-  static Redirect descriptor(int fd) { return {Kind::descriptor, std::nullopt, fd}; }
+  static Redirect descriptor(int fd) { return {Kind::descriptor, "", fd}; }
   /// For `error` only: wherever `output` goes.
   static Redirect output() { return {Kind::output}; }
 
   Kind kind = Kind::inherit;
-  std::optional<fs::Path> path{};
+  fs::Path path = "";
   int fd = -1;
 };
 

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "http/inspect/tally.hpp"
 #include "http/message/status.hpp"
 
 namespace weft::http::h1 {
@@ -35,6 +36,7 @@ Framing framing_of(const Message& request, const Response& response) noexcept {
 
 bool write_response(io::Outbox& output, const Message& request, const Response& response) {
   const int status = response.status();
+  count_response(status);
   const std::string_view headers = response.headers().text();
   const Framing framing = framing_of(request, response);
   const bool says_close = !headers.empty() && response.header("Connection");

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "http/h2/session.hpp"
+#include "http/inspect/tally.hpp"
 #include "http/message/limits.hpp"
 #include "http/message/status.hpp"
 #include "http/message/syntax.hpp"
@@ -100,6 +101,7 @@ void submit_response(nghttp2_session* library, std::int32_t stream, const Respon
   // Nothing here waits, so one list serves the whole loop.
   thread_local std::vector<nghttp2_nv> fields;
   const int status = response.status();
+  count_response(status);
   const std::optional<std::uint64_t> length = stated_length(response);
   const Digits status_digits(status);
   const Digits length_digits(length.value_or(0));

@@ -42,7 +42,11 @@ json::Array describe(const std::vector<ActorInfo>& actors) {
 }
 
 json::Object describe(const char* name, const PoolStats& pool) {
-  return {{"name", name}, {"threads", pool.threads}, {"awake", pool.awake}, {"queued", pool.queued}, {"jobs", pool.jobs}};
+  return {{"name", name},
+          {"threads", pool.threads},
+          {"awake", pool.awake},
+          {"queued", pool.queued},
+          {"jobs", pool.jobs}};
 }
 
 Response figures(Request& request) {
@@ -57,13 +61,14 @@ Response figures(Request& request) {
                                     {"steals", loop.steals},
                                     {"stalls", loop.stalls}});
   }
-  const json::Object all{{"uptime", found.uptime.count()},
-                         {"actors", found.actors},
-                         {"messages", found.messages},
-                         {"loops", std::move(loops)},
-                         {"pools", json::Array{describe("offload", found.offload), describe("blocking", found.blocking)}},
-                         {"busiest", describe(found.busiest)},
-                         {"fullest", describe(found.fullest)}};
+  const json::Object all{
+      {"uptime", found.uptime.count()},
+      {"actors", found.actors},
+      {"messages", found.messages},
+      {"loops", std::move(loops)},
+      {"pools", json::Array{describe("offload", found.offload), describe("blocking", found.blocking)}},
+      {"busiest", describe(found.busiest)},
+      {"fullest", describe(found.fullest)}};
   return typed(all, "application/json");
 }
 

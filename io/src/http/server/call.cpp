@@ -1,10 +1,15 @@
 #include "http/server/call.hpp"
 
+#include "http/inspect/tally.hpp"
+
 namespace weft::http {
 
 void Call::run(Request& request, Responder& responder) {
   const ContextGuard guard(site_.context);
-  Response response = endpoint_.answer(request);
+  Response response = [&] {
+    const HandlerTime timed;
+    return endpoint_.answer(request);
+  }();
   if (response.is_streamed()) [[unlikely]]
     return stream(std::move(response), request, responder);
   close();
