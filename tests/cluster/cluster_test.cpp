@@ -449,6 +449,7 @@ TEST(Cluster, AnAskOfAPeerThatDiesOrFreezesEnds) {
 TEST(Cluster, NodesMoveToAnotherBrokerAndBack) {
   on_loops([] {
     const auto descriptors_at_start = [] {
+      Broker().kill();  // The first child to end brings descriptors that stay.
       const Pair warm_up;
       return open_descriptors();
     }();

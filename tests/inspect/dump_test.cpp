@@ -218,7 +218,8 @@ TEST(Stats, RanksTheFullestMailboxesAndCountsOverdraftsAndDeadLetters) {
     spawn_actor<Echoing>(ActorOptions{.capacity = 1}).ask(4);
     EXPECT_EQ(total("weft_dead_letters_total") - dead, 5U);
     EXPECT_EQ(total("weft_mailbox_overdrafts_total") - overdrafts, 3U);
-    gate.set();
+    for (const auto& actor : actors) actor.kill();
+    for (const auto& actor : actors) actor.join();
   });
 }
 

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <weft/offload.hpp>
+
 #include "io/pair.hpp"
 #include "support/certificates.hpp"
 
@@ -21,7 +23,8 @@ TEST(Load, AConnectionThatHasSent100MbAndGoneIdleGivesItsMemoryBack) {
     const Pair pair;
     const std::size_t before = resident_bytes();
     {
-      const Task<> writer = spawn([&] { pair.near.write(std::string(size, 'x') + "tail"); });
+      const Task<> writer =
+          spawn([&] { pair.near.write(offload([&] { return std::string(size, 'x') + "tail"; })); });
       EXPECT_EQ(pair.far.read_exactly(size).size(), size);
       writer.get();
     }

@@ -136,18 +136,12 @@ Backtrace unwind_blocked(Registers registers, std::uintptr_t stack_top) noexcept
   const Backtrace plain = unwind(registers, stack_top);
   if (plain.complete) return plain;
 
-  // A frame pointer leads to the next one further up, which lies beside a return address.
+  // A frame pointer points just below a return address. The right one leads to the top of the stack.
   constexpr std::size_t largest_frame = std::size_t{256} << 10;
   const std::uintptr_t end = std::min(stack_top, registers.sp + largest_frame);
   for (registers.fp = registers.sp / word * word; registers.fp + 2 * word <= end; registers.fp += word) {
-    std::uintptr_t next = 0;
-    std::uintptr_t pc = 0;
     const auto seek = [&] {
-      for (; registers.fp + 2 * word <= end; registers.fp += word) {
-        next = peek(registers.fp);
-        pc = peek(registers.fp + word);
-        if (next > registers.fp && next < stack_top && is_code(pc - 1)) return;
-      }
+      while (registers.fp + 2 * word <= end && !is_code(peek(registers.fp + word) - 1)) registers.fp += word;
     };
     if (!survive_faults(seek) || registers.fp + 2 * word > end) break;
     if (const Backtrace guessed = unwind(registers, stack_top); guessed.complete) return guessed;

@@ -40,10 +40,8 @@ void Conduit::enlarge(std::size_t capacity) {
   const std::uint64_t start = taken_;
   const Bytes held = unread().peek(unread().size());
   Buffer larger;
-  blocking([&] {
-    larger.reserve(capacity);
-    larger.append(held);
-  });
+  larger.reserve(capacity);  // Here, or each of the pool's threads would keep such memory in its own arena.
+  blocking([&] { larger.append(held); });
   if (taken_ != start || unread().size() < held.size()) return;  // Another task has read, or closed.
   larger.append(unread().view().substr(held.size()));
   unread().swap(larger);

@@ -180,10 +180,10 @@ bool Socket::lingers() noexcept {
   if (!std::holds_alternative<Address>(peer_) || input_ended() || output_error() != 0) return false;
   expects_input_ = expects_input_ || !input().empty() || queued(fd(), SIOCINQ) > 0;
   if (!expects_input_) return false;
-  const int left = queued(fd(), SIOCOUTQ) - (shut_down_ ? 1 : 0);  // The FIN counts as one.
+  end_output_once();  // A reset that follows the FIN is no error to the peer's reader.
+  const int left = queued(fd(), SIOCOUTQ) - 1;  // The FIN counts as one.
   if (left < std::exchange(unacknowledged_, left)) vain_looks_ = 0;
   if (left <= 0 || vain_looks_ >= most_vain_looks) return false;
-  end_output_once();
   input().clear();
   lower_limit();
   if (!armed()) arm(now() + between_looks);
