@@ -111,8 +111,8 @@ static behavior skew(self_t self, actor out, u64 n) {
 
 static std::atomic<u64> started{0};
 
-static behavior sleeper(self_t self, actor parent) {
-  if (++started % 1000 == 0) self->send(parent, ok_atom::value);
+static behavior sleeper(self_t self, actor parent, u64 n) {
+  if (const u64 count = ++started; count % 1000 == 0 || count == n) self->send(parent, ok_atom::value);
   return {[=](u64 v) {
     self->send(parent, v);
     self->quit();
@@ -124,7 +124,7 @@ static behavior idle(self_t self, actor out, u64 n) {
   auto all = std::make_shared<std::vector<actor>>();
   all->reserve(n);
   auto wake = [=](u64 base) {
-    for (u64 i = base; i < base + 1000; ++i) self->send((*all)[i], i + 1);
+    for (u64 i = base; i < std::min(base + 1000, n); ++i) self->send((*all)[i], i + 1);
   };
   self->send(self, ok_atom::value);
   return {[=](ok_atom) {
@@ -132,7 +132,8 @@ static behavior idle(self_t self, actor out, u64 n) {
               idle_rss = peak_rss();
               return wake(0);
             }
-            for (int i = 0; i < 1000; ++i) all->push_back(self->spawn(sleeper, actor{self}));
+            for (int i = 0; i < 1000 && all->size() < n; ++i)
+              all->push_back(self->spawn(sleeper, actor{self}, n));
           },
           [=, got = u64{0}, sum = u64{0}](u64 v) mutable {
             sum += v;

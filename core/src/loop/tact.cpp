@@ -21,6 +21,8 @@ constexpr nanoseconds lasting = 1ms;
 constexpr nanoseconds longest_respite = 32ms;
 }  // namespace
 
+TimePoint own_time() noexcept { return now() - static_cast<std::int64_t>(bias.crossings) * crossing_cost; }
+
 Pace pace_of(int operations, nanoseconds elapsed) noexcept {
   constexpr int few = 64;
   const int counted = std::max(operations, few);

@@ -22,6 +22,10 @@ enum class Pace : std::uint8_t {
   slow,    ///< Or unknown.
 };
 
+/// A clock that leaves out what the calling loop has lost to crossings. By the real one, a theft would make a
+/// quick loop look slow, and so invite the next.
+TimePoint own_time() noexcept;
+
 Pace pace_of(int operations, std::chrono::nanoseconds elapsed) noexcept;
 
 /// One for each loop, which alone touches it.

@@ -84,7 +84,7 @@ void Loop::begin_slice() noexcept {
   slices_.store(slices_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   local.budget_floor.store(0, std::memory_order_relaxed);
   slice_left_ = slice_budget;
-  slice_began_ = time_next_slice_ ? now() : never;
+  slice_began_ = time_next_slice_ ? detail::own_time() : never;
   if (detail::simulation != nullptr) {
     slice_left_ = 0;
     simulated_slice_left_ = detail::simulation->shorten(slice_budget);
@@ -129,7 +129,8 @@ inline Runnable* Loop::next_task() noexcept {
 // Only a slice that follows a long or a quick one is timed, so most turns read no clock.
 void Loop::end_slice() noexcept {
   const int operations = slice_budget - slice_left_;
-  const Pace pace = slice_began_ != never ? detail::pace_of(operations, now() - slice_began_) : Pace::slow;
+  const Pace pace =
+      slice_began_ != never ? detail::pace_of(operations, detail::own_time() - slice_began_) : Pace::slow;
   if (pace != pace_.load(std::memory_order_relaxed)) pace_.store(pace, std::memory_order_relaxed);
   const bool lengthy = detail::simulation == nullptr && operations >= dispatch_budget / 2;
   time_next_slice_ = lengthy || pace == Pace::chatty;

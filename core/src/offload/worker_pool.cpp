@@ -240,6 +240,7 @@ WorkerPool::Job* WorkerPool::next_job(Worker& worker) noexcept {
       spinning_ = false;
       publish();
     }
+    if (jobs_.empty() && streaming_ && may_spin_) let_pile_up(guard);
     if (jobs_.empty()) collect();
     if (Job* job = jobs_.pop_front()) {
       --queued_;
@@ -256,9 +257,8 @@ WorkerPool::Job* WorkerPool::next_job(Worker& worker) noexcept {
     if (!spinning_ && std::exchange(may_spin, false)) {
       spun = spinning_ = true;
       publish();
-      const bool lazily = streaming_;
       guard.unlock();
-      spin(lazily);
+      spin();
       continue;
     }
     ++asleep_;
@@ -277,9 +277,18 @@ WorkerPool::Job* WorkerPool::next_job(Worker& worker) noexcept {
   }
 }
 
-void WorkerPool::spin(bool lazily) noexcept {
-  // Each look takes the stack's cache line from the loop that is pushing, so a stream is left to pile up.
-  if (lazily) spin_for(3us, [] { return false; });
+// Each look takes the stack's cache line from the loop that is pushing, so a stream gets one in 4 us at most.
+void WorkerPool::let_pile_up(ext::SpinGuard& guard) noexcept {
+  const TimePoint present = now();
+  const auto early = next_look_ - present;
+  next_look_ = std::max(next_look_, present) + 4us;
+  if (early <= 0ns) return;
+  guard.unlock();
+  spin_for(early, [] { return false; });
+  guard.relock();
+}
+
+void WorkerPool::spin() noexcept {
   const auto has_job = [this] { return incoming_.load(std::memory_order_relaxed) != nullptr; };
   for (int round = 0; round < 10 && !has_job(); ++round) {
     if (round > 0) yield_thread();  // The kernel may have put the loop on this core.

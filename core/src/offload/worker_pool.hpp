@@ -59,7 +59,8 @@ class WorkerPool {
   void work() noexcept;
   Job* next_job(Worker& worker) noexcept;
   void answer_call() noexcept;
-  void spin(bool lazily) noexcept;
+  void let_pile_up(ext::SpinGuard& guard) noexcept;
+  void spin() noexcept;
 
   // Under `lock_`.
   void collect() noexcept;
@@ -87,6 +88,7 @@ class WorkerPool {
   std::uint64_t taken_ = 0;
   std::uint64_t taken_at_last_call_ = 0;
   TimePoint last_call_;
+  TimePoint next_look_;
   bool spinning_ = false;
   bool called_ = false;
   bool streaming_ = false;  ///< Jobs last came several at a time.

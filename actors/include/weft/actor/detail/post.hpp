@@ -27,6 +27,7 @@ struct Traffic {
   static constexpr int enough = 8;
   std::int64_t sends = 0;
   int collisions = 0;
+  std::size_t bulk = 0;  ///< Bytes of large messages since a sender last yielded for them.
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Traffic traffic;
 void take_turns(Cell& cell);
@@ -98,9 +99,21 @@ template <class M, class Rider>
   if (!post(cell, ops, message, rider, ext::Turn::next)) send_slow(cell, Draft(ops, message, rider));
 }
 
+/// Whether the sender had better yield, so that what it has sent is handled while that is in the cache, and
+/// the allocator does not give a mailbox's worth of pages back to the kernel each time it is emptied.
+template <class M>
+bool sent_much(const M& message) noexcept {
+  constexpr std::size_t large = 256;
+  constexpr std::size_t much = std::size_t{64} * 1024;
+  const std::size_t bytes = message_bytes(message);
+  if (bytes < large || (traffic.bulk += bytes) <= much) return false;
+  traffic.bulk = 0;
+  return true;
+}
+
 template <class M, class Rider = NoRider>
 inline void send(Cell& cell, const RecordOps& ops, M& message, Rider rider = {}) {
-  const bool due = detail::checkpoint_due();
+  const bool due = detail::checkpoint_due() || sent_much(message);
   if (!due && post_at_once(cell, ops, message, rider, ext::Turn::next)) [[likely]]
     return;
   // What fits in registers travels in them.
