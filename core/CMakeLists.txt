@@ -10,6 +10,7 @@ target_compile_options(weft_core PRIVATE -fno-plt)
 set_source_files_properties(src/offload/fork_join.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-O2" SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(weft_core PUBLIC Threads::Threads PRIVATE Boost::context TBB::tbb TBB::tbbmalloc)
+weft_needs(core MODULES tbb LIBS -ltbbmalloc -lboost_context DEBIAN libboost-context1.81-dev libtbb-dev)
 
 weft_describe_to_debugger(src/inspect/inspector.cpp)
 # GCC has it among its own files, where Clang finds the library and not the header.
@@ -21,9 +22,11 @@ if(WEFT_BACKTRACE_HEADER)
   set_source_files_properties(src/inspect/symbols.cpp
     PROPERTIES COMPILE_DEFINITIONS WEFT_LIBBACKTRACE="${WEFT_BACKTRACE_HEADER}")
   target_link_libraries(weft_core PRIVATE backtrace)
+  weft_needs(core LIBS -lbacktrace)
 else()
   message(STATUS "The compiler has no libbacktrace, so backtraces will be offsets for addr2line")
 endif()
 
 weft_library(testing testing)
 target_link_libraries(weft_testing PUBLIC weft::core PRIVATE Boost::context)
+weft_needs(testing ABOVE core)

@@ -10,12 +10,6 @@ weft_precompile(weft_test_support <gtest/gtest.h>)
 # Tests take far longer to optimize than to run.
 target_compile_options(weft_test_support PUBLIC $<$<CONFIG:Release>:-Og>)
 
-find_package(OpenSSL 3 REQUIRED)
-add_library(weft_test_certificates STATIC support/certificates.cpp)
-target_include_directories(weft_test_certificates PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/io/src)
-target_link_libraries(weft_test_certificates PUBLIC weft::io PRIVATE OpenSSL::Crypto)
-weft_set_warnings(weft_test_certificates)
-
 # weft_test(NAME [BOTH_POLLERS] [LINK target...]) makes bin/test-NAME from the calling folder's sources.
 function(weft_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg BOTH_POLLERS "" LINK)
@@ -32,5 +26,18 @@ function(weft_test name)
     set_tests_properties(${name} PROPERTIES TIMEOUT 600)
   endif()
 endfunction()
+
+if(NOT WEFT_BUILD_IO)
+  foreach(folder core control sync inspect actors streams)
+    add_subdirectory(${folder})
+  endforeach()
+  return()
+endif()
+
+find_package(OpenSSL 3 REQUIRED)
+add_library(weft_test_certificates STATIC support/certificates.cpp)
+target_include_directories(weft_test_certificates PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/io/src)
+target_link_libraries(weft_test_certificates PUBLIC weft::io PRIVATE OpenSSL::Crypto)
+weft_set_warnings(weft_test_certificates)
 
 weft_add_folders()

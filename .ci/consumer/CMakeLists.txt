@@ -16,4 +16,4 @@ else()
 endif()
 
 add_executable(app main.cpp)
-target_link_libraries(app PRIVATE weft::weft weft::testing)
+target_link_libraries(app PRIVATE weft::weft weft::testing weft::cluster)

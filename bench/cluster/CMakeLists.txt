@@ -1,5 +1,7 @@
 if(NOT TARGET weft::cluster)
   return()
 endif()
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libnats REQUIRED IMPORTED_TARGET libnats)
 weft_program(bench-cluster SOURCES cluster.cpp LINK weft::cluster PkgConfig::libnats)
 target_include_directories(bench-cluster PRIVATE ${PROJECT_SOURCE_DIR}/examples)

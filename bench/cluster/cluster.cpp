@@ -1,4 +1,5 @@
-// bench-cluster [ROUNDS]: weft::cluster beside bare nats.c, between two processes and through one broker.
+// bench-cluster weft|bare send|mixed|ask BYTES COUNT prints the seconds for one message, between two
+// processes and through one broker: the mean for sends, and the median for asks.
 //
 // Bare nats.c carries the same JSON, written beforehand and never parsed, on two subjects for two types. It
 // sends one way with its default buffering and no limit on the receiver's queue, in bursts that the broker
@@ -7,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
 
 #include <weft/cluster.hpp>
 #include <weft/runtime.hpp>
@@ -156,45 +158,35 @@ double time_weft(const cluster::Remote<Shop>& shop, const Case& each) {
          static_cast<double>(each.count);
 }
 
-void compare(int rounds) {
+double measure(bool bare, const Case& each) {
   const Broker broker;
   const Process receiver({"/proc/self/exe", "receive", broker.url()},
                          {.input = Redirect::pipe(), .output = Redirect::pipe()});
   expect(receiver.output().read_line().has_value());
-  natsConnection* const bare = connect(broker.url(), false);
-  const cluster::Node node({.brokers = {broker.url()}});
-  const auto shop = node.remote<Shop>("shop");
-  shop.ask(Tally{});
-
-  std::puts("| case | bytes | weft | nats.c | weft / nats.c |\n|---|---|---|---|---|");
-  for (const Case& each :
-       {Case{Case::send, 64, 300'000}, Case{Case::mixed, 64, 300'000}, Case{Case::send, 1024, 100'000},
-        Case{Case::send, 65536, 2000}, Case{Case::ask, 64, 1500}, Case{Case::ask, 1024, 1500},
-        Case{Case::ask, 65536, 300}}) {
-    std::vector<double> ours;
-    std::vector<double> theirs;
-    for (int round = 0; round < rounds; ++round) {
-      ours.push_back(time_weft(shop, each));
-      theirs.push_back(blocking([&] { return time_bare(bare, each); }));
-    }
-    const auto figure = [&](const std::vector<double>& times) {
-      return each.kind == Case::ask ? median(times) : 1000 / median(times);
-    };
-    constexpr std::array names{"send, thousands a second", "send two types in turn, thousands a second",
-                               "ask, microseconds"};
-    std::printf("| %s | %zu | %.0f | %.0f | %.2f |\n", names.at(each.kind), each.bytes, figure(ours),
-                figure(theirs), figure(ours) / figure(theirs));
+  const Case warm_up{each.kind, each.bytes, each.count / 4 + 1};
+  if (bare) {
+    natsConnection* const connection = connect(broker.url(), false);
+    const auto close = defer([&] { natsConnection_Destroy(connection); });
+    return blocking([&] {
+      time_bare(connection, warm_up);
+      return time_bare(connection, each);
+    });
   }
-  natsConnection_Destroy(bare);
+  const cluster::Node node({.brokers = {broker.url()}});
+  time_weft(node.remote<Shop>("shop"), warm_up);
+  return time_weft(node.remote<Shop>("shop"), each);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  run([&] {
-    arguments.size() == 2 ? receive(arguments[1]) : compare(arguments.empty() ? 5 : std::stoi(arguments[0]));
-  });
+  if (arguments.size() == 2) return run([&] { receive(arguments[1]); }), 0;
+  const std::map<std::string, Case::Kind> kinds{
+      {"send", Case::send}, {"mixed", Case::mixed}, {"ask", Case::ask}};
+  if (arguments.size() != 4) throw std::invalid_argument("usage: weft|bare send|mixed|ask BYTES COUNT");
+  const Case each{kinds.at(arguments[1]), std::stoul(arguments[2]), std::stol(arguments[3])};
+  std::printf("%g\n", run([&] { return measure(arguments[0] == "bare", each); }) / 1e6);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench-cluster: %s\n", error.what());
   return 1;

@@ -24,15 +24,25 @@ endfunction()
 # weft_library(NAME FOLDER...) makes weft::NAME from the sources in the folders.
 function(weft_library name)
   weft_sources(sources ${ARGN})
-  add_library(weft_${name} STATIC ${sources})
+  add_library(weft_${name} ${sources})
   weft_publish(${name})
-  set_target_properties(weft_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(weft_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON INSTALL_RPATH $ORIGIN
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_compile_options(weft_${name} PRIVATE -fno-semantic-interposition)
   target_include_directories(weft_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE src)
   weft_set_warnings(weft_${name})
   weft_precompile(weft_${name})
+endfunction()
+
+# weft_needs(NAME [ABOVE library...] [MODULES module...] [LIBS flag...] [DEBIAN package...]) says what weft::NAME
+# needs, for pkg-config and for the Debian package.
+function(weft_needs name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ABOVE;MODULES;LIBS;DEBIAN")
+  foreach(kind ABOVE MODULES LIBS DEBIAN)
+    set_property(TARGET weft_${name} APPEND PROPERTY WEFT_${kind} ${arg_${kind}})
+  endforeach()
 endfunction()
 
 # Gives a source the full types that the gdb script reads, whatever the build.

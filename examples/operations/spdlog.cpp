@@ -1,6 +1,7 @@
 // Sends all that weft and the program log to spdlog.
 #include <spdlog/async.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
 
 #include <array>
 #include <string>

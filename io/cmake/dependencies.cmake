@@ -9,3 +9,4 @@ pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(libnghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
+pkg_check_modules(libnats QUIET IMPORTED_TARGET libnats>=3.4) # Only weft::cluster needs it.

@@ -139,6 +139,48 @@ TEST(Scheduling, AFloodFromEveryLoopArrivesWholeAndInOrder) {
   });
 }
 
+TEST(Scheduling, LargeMessagesAreHandledBeforeManyMoreAreMade) {
+  struct Sink {
+    int& under_way;
+    void handle(const std::string& /*bulk*/) const { --under_way; }
+  };
+  int under_way = 0;
+  int most = 0;
+  in_order([&] {
+    const auto sink = spawn_actor<Sink>(std::ref(under_way));
+    for (int i = 0; i < 200; ++i) {
+      sink.send(std::string(30'000, 'x'));
+      most = std::max(most, ++under_way);
+    }
+  });
+  EXPECT_EQ(under_way, 0);
+  EXPECT_LE(most, 8);
+}
+
+// Some are counted by the lock's favour and some atomically, and each kind is dropped in both ways.
+TEST(Scheduling, ReferencesMadeAndDroppedOnAnyThreadEndTheActorWithTheLast) {
+  run({.loops = 2}, [] {
+    for (int round = 0; round < 200; ++round) {
+      auto actor = doer();
+      const WeakRef<Doer> weak(actor);
+      for (int i = 0; i < 100; ++i) actor.ask(i);
+      std::vector here(300, actor);
+      std::vector there(round, actor);
+      const Task<> other = spawn_on(1, [&] {
+        const std::vector more(there);
+        there.clear();
+      });
+      here.clear();
+      other.get();
+      EXPECT_EQ(actor.ask(1), 1);
+      actor = {};
+      with_timeout(60s, [&] {
+        while (weak.lock()) sleep_for(100us);
+      });
+    }
+  });
+}
+
 TEST(Scheduling, AnIdleActorTakesAtMost160Bytes) {
   if (sanitized) GTEST_SKIP() << "sanitizers pad every block";
   run({.loops = 2}, [] {

@@ -133,7 +133,7 @@ TEST(Offload, JobsFromManyLoopsRaceCancellationOnRealThreads) {
 }
 
 TEST(Offload, AJobMayUseParallelAlgorithms) {
-#ifdef __SANITIZE_THREAD__
+#if WEFT_TSAN
   GTEST_SKIP() << "the sanitizer cannot see how oneTBB's workers synchronize";
 #endif
   std::atomic<long> sum = 0;
@@ -142,7 +142,7 @@ TEST(Offload, AJobMayUseParallelAlgorithms) {
 }
 
 TEST(Offload, AJobThatWaitsInOneTbbLendsItsContextToNoOtherJob) {
-#ifdef __SANITIZE_THREAD__
+#if WEFT_TSAN
   GTEST_SKIP() << "the sanitizer cannot see how oneTBB's workers synchronize";
 #endif
   if (tbb::info::default_concurrency() < 2) GTEST_SKIP() << "oneTBB has no worker";

@@ -11,17 +11,14 @@
 #include <vector>
 
 #include <weft/ext/function_ref.hpp>
+#include <weft/ext/sanitizers.hpp>
 #include <weft/testing.hpp>
 
 using namespace std::chrono_literals;  // NOLINT(google-global-names-in-headers)
 
 namespace weft::test {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-inline constexpr bool sanitized = true;
-#else
-inline constexpr bool sanitized = false;
-#endif
+inline constexpr bool sanitized = WEFT_ASAN || WEFT_TSAN;  // NOLINT(misc-redundant-expression)
 
 /// Runs `body` in virtual time on one loop, in the order that a real loop would use.
 void in_order(ext::FunctionRef<void()> body);

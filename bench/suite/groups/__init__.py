@@ -1,6 +1,6 @@
 """The groups of the suite, in the order of the report."""
 
-from . import data, http, primitives, sockets, system, workloads
+from . import cluster, data, http, primitives, sockets, system, workloads
 
 GROUPS = [
     workloads.actors,
@@ -16,6 +16,7 @@ GROUPS = [
     sockets.websocket,
     sockets.echo,
     primitives.sockets,
+    cluster.cluster,
     system.client,
     system.system,
     data.compression,

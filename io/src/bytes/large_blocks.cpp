@@ -4,10 +4,12 @@
 #include <chrono>
 #include <new>
 
+#include <weft/ext/sanitizers.hpp>
+
 namespace weft::io {
 namespace {
 
-#ifdef __SANITIZE_ADDRESS__
+#if WEFT_ASAN
 constexpr std::size_t most_bytes = 0;  // It has to see every block freed.
 #else
 constexpr std::size_t most_bytes = std::size_t{12} << 20;

@@ -15,6 +15,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include <weft/ext/sanitizers.hpp>
 #include <weft/ext/spin_lock.hpp>
 
 namespace weft::ext {
@@ -91,7 +92,7 @@ class BiasedLock {
   /// False if the lock does not favour the caller, or the caller holds another by favour.
   bool enter() noexcept {
     using detail::bias;
-#ifdef __SANITIZE_THREAD__  // It knows nothing of the kernel's fence.
+#if WEFT_TSAN  // It knows nothing of the kernel's fence.
     constexpr auto raising = std::memory_order_seq_cst;
     constexpr auto checking = std::memory_order_seq_cst;
 #else

@@ -28,7 +28,7 @@ class SpinLock {
   std::atomic<bool> held_{false};
 };
 
-/// Holds a lock until `unlock` or the end of the block, without the weight of <mutex>.
+/// Holds a lock until `unlock` or the end of the block, without the weight of `<mutex>`.
 template <class Lock>
 class [[nodiscard]] LockGuard {
  public:

@@ -1,0 +1,55 @@
+// How a thief judges its loot, in virtual time.
+#include "loop/tact.hpp"
+
+#include <weft/ext/biased_lock.hpp>
+
+#include "support/tasks.hpp"
+
+namespace weft::test {
+namespace {
+
+using detail::Pace;
+
+void rob(detail::Tact& tact, Delay lasting, std::uint64_t crossings) {
+  tact.loot_taken();
+  sleep_for(lasting);
+  detail::bias.crossings += crossings;
+  tact.loot_ended();
+}
+
+long respite_ms(const detail::Tact& tact, Pace victim) {
+  const Stopwatch watch;
+  while (!tact.allows(victim)) sleep_for(100us);
+  return watch.ms();
+}
+
+TEST(Tact, EachPoorHaulDoublesTheRespiteUpToALimitAndAGoodOneEndsIt) {
+  in_order([] {
+    detail::Tact tact;
+    for (const long expected : {1, 2, 4, 8, 16, 32, 32}) {
+      rob(tact, 200us, 0);
+      EXPECT_TRUE(tact.allows(Pace::brisk));
+      EXPECT_EQ(respite_ms(tact, Pace::chatty), expected);
+    }
+    rob(tact, 5ms, 0);
+    EXPECT_TRUE(tact.allows(Pace::chatty));
+  });
+}
+
+TEST(Tact, LootThatKeepsCrossingSparesBriskLoopsButNeverSlowOnes) {
+  in_order([] {
+    detail::Tact tact;
+    tact.loot_taken();
+    sleep_for(2ms);
+    EXPECT_FALSE(tact.regrets());
+    sleep_for(2ms);
+    detail::bias.crossings += 10'000;
+    EXPECT_TRUE(tact.regrets());
+    tact.loot_ended();
+    EXPECT_FALSE(tact.allows(Pace::brisk));
+    EXPECT_TRUE(tact.allows(Pace::slow));
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
