@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -13,9 +14,10 @@
 #include <string>
 #include <vector>
 
+#include <weft/callbacks.hpp>
 #include <weft/generator.hpp>
+#include <weft/offload.hpp>
 #include <weft/runtime.hpp>
-#include <weft/timer.hpp>
 
 #include "support/tasks.hpp"
 
@@ -108,6 +110,37 @@ TEST_F(StackDeathTest, AtAnOldKernelsLimitTheErrorNamesItAndTheRuntimeRecovers) 
     _exit(0);
   };
   EXPECT_EXIT(exhaust(), ::testing::ExitedWithCode(0), "vm.max_map_count");
+}
+
+TEST_F(StackDeathTest, WithNoneLeftCallbacksThatWouldJoinFailAndAPatientTaskStartsLater) {
+  if (sanitized) GTEST_SKIP() << "a sanitizer needs address space of its own";
+  const auto exhaust = [] {
+    constexpr std::size_t size = std::size_t{512} << 20;
+    const Reports unread_failures;
+    int refused = 0;
+    bool started = false;
+    run({.loops = 1, .stack_size = size}, [&] {
+      offload([] {});
+      std::size_t pages = 0;
+      std::ifstream("/proc/self/statm") >> pages;
+      const rlimit cap{pages * getpagesize() + size * 9 / 2, RLIM_INFINITY};
+      setrlimit(RLIMIT_AS, &cap);
+      std::vector<Task<>> hogs(8);
+      for (Task<>& hog : hogs) hog = spawn(wait_for_ever);
+      const Task<> patient = spawn({.await_stack = true}, [&] { started = true; });
+      for (int i = 0; i < 100; ++i) {
+        set_immediate(
+            [&] { refused += thrown_by([] { spawn(wait_for_ever).get(); }).starts_with("cannot map"); });
+        set_immediate([&] { refused += thrown_by([] { offload([] {}); }).starts_with("cannot map"); });
+      }
+      sleep_for(50ms);
+      if (started) _exit(1);
+      hogs.clear();
+      patient.get();
+    });
+    _exit(started && refused == 200 ? 0 : 2);
+  };
+  EXPECT_EXIT(exhaust(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST(Stack, ATaskMayAskForALargerOne) {

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import itertools
 import os
 import random
 import socket
@@ -144,11 +145,14 @@ async def vanishing(client):
     """It neither reads nor closes, so the server must end the connection by its own timeouts."""
     await begin_something(client)
     client.writer.transport.pause_reading()
-    established = 1
-    while client.writer.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] == established:
-        if client.writer.is_closing():
-            return
+    established = b"\1"
+    for look in itertools.count(1):
         await asyncio.sleep(0.2)
+        own = client.writer.get_extra_info("socket")
+        if client.writer.is_closing() or own.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1) != established:
+            return
+        if look % 45 == 0:  # The server's FIN may be stuck behind what is unread, but a closed socket resets.
+            client.writer.write(b"?")
 
 
 async def nap(client):

@@ -12,7 +12,7 @@ void start_feeding(const AnyActor& actor, const SharedFunction<void()>& feed,
   if (!actor) throw std::invalid_argument("flow::subscriber was given an empty reference");
   // The stream is the receiver's, and must outlive an actor or request that only sets it up.
   const std::size_t loop = ext::index_of(ext::require_loop("flow::subscriber"));
-  spawn_on(loop, [actor, feed, finish] {
+  spawn_on(loop, {.await_stack = true}, [actor, feed, finish] {
     CancelScope feeding;
     const Task<> watcher = spawn([&] {
       actor.join();

@@ -76,9 +76,10 @@ class Sharing {
     if (run.started || run.hub.subscribers() < options_.subscribers) return;
     // A task that is cancelled before its start only destroys its function.
     const auto abort = [](Hub* unclosed) { unclosed->close(std::make_exception_ptr(Aborted())); };
-    run.task = spawn_on(loop, [this, hub = std::unique_ptr<Hub, decltype(abort)>(&run.hub, abort)] {
-      hub->close(outcome_of([&] { source_([&](SharedItem&& item) { return hub->publish(item); }); }));
-    });
+    run.task = spawn_on(
+        loop, {.await_stack = true}, [this, hub = std::unique_ptr<Hub, decltype(abort)>(&run.hub, abort)] {
+          hub->close(outcome_of([&] { source_([&](SharedItem&& item) { return hub->publish(item); }); }));
+        });
     run.started = true;
   }
 

@@ -114,7 +114,7 @@ void Tree::restart(const std::vector<Children::iterator>& affected, const Group&
   for (const auto& [path, actor] : in_order) {
     if (const auto child = children_.find(path); child != children_.end()) child->second.restart = plan;
   }
-  plan->task = spawn([this, plan, pause, patience, in_order = std::move(in_order)] {
+  plan->task = spawn({.await_stack = true}, [this, plan, pause, patience, in_order = std::move(in_order)] {
                  for (const auto& [path, actor] : std::views::reverse(in_order))
                    obey(order_fall, actor, patience);
                  sleep_for(pause);
@@ -133,7 +133,7 @@ void Tree::handle(const Close& close) {
   close.group->closing = close.exit.reason;
   std::vector<AnyActor> children = newest_first(*close.group);
   if (close.exit.reason == ExitReason::stopped) {
-    spawn([children = std::move(children)] {
+    spawn({.await_stack = true}, [children = std::move(children)] {
       for (const AnyActor& child : children) {
         child.stop();
         child.join();

@@ -20,7 +20,7 @@ class Options(Test):
         def names(*filters: str) -> list[str]:
             return [line.split()[0] for line in run("--list", *filters).output.splitlines()]
 
-        self.assertEqual(names("ask"), ["actors/ask/1", "actors/ask/2"])
+        self.assertEqual(names("ask")[:3], ["actors/ask/1", "actors/ask/2", "cluster/ask/64B"])
         self.assertEqual(names("ring/2", "actors/sk*/1"), ["actors/ring/2", "actors/skynet/1", "actors/skew/1"])
         self.assertEqual(len(names()), len(set(names())))
 

@@ -78,6 +78,7 @@ void aside(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
   std::atomic<bool> hurry{false};
   if (local.loop == nullptr || simulation != nullptr) return function(hurry);
 
+  ext::require_stack();
   std::exception_ptr error;
   Waiter waiter({"an inspection"});
   std::optional<Thread> thread;

@@ -45,6 +45,10 @@ void hasten(const Runnable& work, std::size_t depth) noexcept {
 
 bool any_loop_idle() noexcept { return local.loop->scheduler().has_sleepers(); }
 
+void require_stack() {
+  if (!local.loop->prepare_to_park(false)) detail::throw_no_stack();
+}
+
 void add_reference() noexcept { local.loop->add_references(1); }
 void drop_reference() noexcept { local.loop->add_references(-1); }
 

@@ -106,6 +106,7 @@ void WorkerPool::close() noexcept {
 void WorkerPool::run(ext::FunctionRef<void()> function) {
   // It parks anyway, and a yield for the budget's sake would let later callers overtake it.
   if (local.strand != nullptr && local.strand->interrupted()) checkpoint();
+  ext::require_stack();
   Job job(kind_, function);
   submit(job);
   if (may_spin_) local.loop->expect_answer();

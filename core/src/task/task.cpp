@@ -1,5 +1,6 @@
 #include <weft/task.hpp>
 
+#include <weft/ext/alarm.hpp>
 #include <weft/ext/coroutine.hpp>
 
 #include "loop/loop.hpp"
@@ -9,13 +10,19 @@ namespace weft::detail {
 
 void TaskCore::set_options(TaskOptions&& options) {
   if (options.stack_size != 0) checked_stack_size(options.stack_size);
-  if (!options.name.empty() || options.stack_size != 0)
+  if (!options.name.empty() || options.stack_size != 0 || options.await_stack)
     options_ = std::make_unique<TaskOptions>(std::move(options));
+}
+
+// A join cannot fail, so code that has no stack to wait with must never come to one. A task that would start
+// without one fails, and so, at once, does a task that such code spawns.
+inline bool TaskCore::admissible() const noexcept {
+  return local.loop == nullptr || local.loop->prepare_to_park(false) || awaits_stack();
 }
 
 void TaskCore::start_here() {
   enlist("spawn");
-  loop().make_ready(*this);
+  admissible() ? loop().make_ready(*this) : refuse();
 }
 
 // A held task is the one that has no function to be run by.
@@ -31,11 +38,13 @@ void TaskCore::let_run() noexcept {
 }
 
 void TaskCore::start_on(ext::Loop& loop) noexcept {
+  if (!admissible()) return enlist_as_guest(), refuse();
   run = &arrive;
   ext::post(loop, *this);
 }
 
 void TaskCore::start_anywhere(ext::Loop& near) noexcept {
+  if (!admissible()) return enlist_as_guest(), refuse();
   run = &arrive;
   ext::schedule_stealable(near, *this);
 }
@@ -63,36 +72,60 @@ void TaskCore::arrive(ext::Runnable& self) noexcept {
   execute(self);
 }
 
-void TaskCore::execute(ext::Runnable& self) noexcept {
-  auto& task = static_cast<TaskCore&>(self);
-  FutureCore& result = task.result();
+template <class Body>
+[[gnu::always_inline]] inline void TaskCore::conclude(Body body) noexcept {
+  FutureCore& future = result();
   FutureState outcome = FutureState::cancelled;
   std::exception_ptr error;
   {
-    const Running running(task);
+    const Running running(*this);
     try {
-      if (!task.stopped()) {
-        // Refused now, it cannot come to a join with no stack to wait with, which could only abort.
-        if (!local.loop->prepare_to_park(false)) [[unlikely]]
-          throw_no_stack();
-        if (task.options_ && task.options_->stack_size != 0) [[unlikely]] {
-          const auto body = [&task] { task.invoke(); };
-          ext::Coroutine(body, task.options_->stack_size).resume();
-        } else {
-          task.invoke();
-        }
+      if (!stopped()) {
+        body();
         outcome = FutureState::finished;
       }
     } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the outcome says so
     } catch (...) {
       error = std::current_exception();
     }
-    task.discard();
+    discard();
     // Nobody will read it, and its destructor is users' code too.
-    if (result.unique()) task.discard_result();
+    if (future.unique()) discard_result();
   }
-  task.retire();
-  result.publish_and_release(outcome, std::move(error));
+  retire();
+  future.publish_and_release(outcome, std::move(error));
+}
+
+void TaskCore::execute(ext::Runnable& self) noexcept {
+  auto& task = static_cast<TaskCore&>(self);
+  if (!local.loop->prepare_to_park(false)) [[unlikely]]
+    return task.awaits_stack() && !task.stopped() ? task.postpone() : task.refuse();
+  task.conclude([&task] {
+    if (task.options_ && task.options_->stack_size != 0) [[unlikely]] {
+      const auto body = [&task] { task.invoke(); };
+      ext::Coroutine(body, task.options_->stack_size).resume();
+    } else {
+      task.invoke();
+    }
+  });
+}
+
+void TaskCore::refuse() noexcept {
+  conclude([] { throw_no_stack(); });
+}
+
+// No event says that a stack can be mapped again.
+void TaskCore::postpone() noexcept {
+  struct Retry final : ext::Alarm, ext::Pooled {
+    explicit Retry(TaskCore& its_task) noexcept : Alarm(&fire), task(its_task) {}
+    static void fire(Alarm& self) noexcept {
+      TaskCore& due = std::unique_ptr<Retry>(static_cast<Retry*>(&self))->task;
+      due.run = &execute;
+      due.loop().make_ready(due);
+    }
+    TaskCore& task;
+  };
+  (new Retry(*this))->arm(now() + std::chrono::milliseconds(10));
 }
 
 }  // namespace weft::detail

@@ -134,6 +134,7 @@ void Socket::write_shared(const Bytes& data) {
 }
 
 void Socket::write_borrowed(std::string_view data) {
+  ext::require_stack();
   output().share(Buffer::borrow(data));
   send_output();
   const std::uint64_t end = output().consumed() + output().size();

@@ -130,7 +130,9 @@ void FileStream::write_behind() {
   retain();
   task_due_ = true;
   std::unique_ptr<FileStream, decltype(finish)> self(this, finish);
-  spawn_on(this_loop::index(), [self = std::move(self)] { self->catch_up(); }).detach();
+  spawn_on(this_loop::index(), {.await_stack = true}, [self = std::move(self)] {
+    self->catch_up();
+  }).detach();
 }
 
 void FileStream::flush() {

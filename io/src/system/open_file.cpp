@@ -84,7 +84,9 @@ OpenFile OpenFile::open(const fs::Path& path, int flags, unsigned permissions,
 OpenFile::~OpenFile() {
   if (!fd_ || closes_at_once_ || way_ == Way::pipe || ext::current_loop() == nullptr) return;
   if (way_ == Way::cached && (status_.size < large_file || !is_removed(fd_))) return;
-  spawn_on(this_loop::index(), [fd = std::move(fd_)]() mutable { blocking([&] { fd = {}; }); }).detach();
+  spawn_on(this_loop::index(), {.await_stack = true}, [fd = std::move(fd_)]() mutable {
+    blocking([&] { fd = {}; });
+  }).detach();
 }
 
 void OpenFile::close(bool sync) {

@@ -16,6 +16,8 @@ struct TaskOptions {
   std::string name{};
   /// If not zero, the task runs on a stack of its own with this many bytes.
   std::size_t stack_size = 0;
+  /// If the process has run out of stacks, the task starts once there is one, in place of failing.
+  bool await_stack = false;
 };
 
 }  // namespace weft
@@ -55,6 +57,12 @@ class TaskCore : public Activity, ext::Runnable {
  private:
   static void execute(ext::Runnable& self) noexcept;
   static void arrive(ext::Runnable& self) noexcept;
+  template <class Body>
+  void conclude(Body body) noexcept;
+  bool awaits_stack() const noexcept { return options_ && options_->await_stack; }
+  bool admissible() const noexcept;
+  void refuse() noexcept;
+  void postpone() noexcept;
   void withdraw() noexcept final { let_run(); }
 
   std::unique_ptr<TaskOptions> options_;  ///< Null for the defaults.

@@ -72,6 +72,10 @@ void hasten(const Runnable& work, std::size_t depth) noexcept;
 /// Whether a loop of the caller's runtime has nothing to do. A hint.
 bool any_loop_idle() noexcept;
 
+/// Throws `std::system_error` if the caller has no stack to wait with. Call it before starting what cannot be
+/// withdrawn. Loops only.
+void require_stack();
+
 /// Counts something that keeps the runtime alive, such as I/O in progress, on the calling loop.
 void add_reference() noexcept;
 void drop_reference() noexcept;

@@ -23,9 +23,9 @@ std::shared_ptr<Supervisor> Supervisor::start(const ServerOptions& options, cons
   auto site = std::make_unique<Site>(options, routes);
   self->site_ = site.get();
   // Not `spawn`, which would tie the server to the caller's actor or request.
-  self->task_ = spawn_on(this_loop::index(), {.name = "http server"}, [self, site = std::move(site)] {
-                  self->run(*site);
-                }).detach();
+  self->task_ = spawn_on(this_loop::index(), {.name = "http server", .await_stack = true},
+                         [self, site = std::move(site)] { self->run(*site); })
+                    .detach();
   return self;
 }
 
@@ -41,10 +41,11 @@ void Supervisor::run(Site& site) {
     for (const Task<>& shard : shards) shard.cancel();
   });
   for (std::size_t i = 0; i < shards_.size(); ++i) {
-    shards.push_back(spawn_on(i, {.name = "http connections"}, [&, i] { shards_[i].run(site); }));
+    shards.push_back(
+        spawn_on(i, {.name = "http connections", .await_stack = true}, [&, i] { shards_[i].run(site); }));
   }
   {
-    const Task<> accepting = spawn({.name = "http accept"}, [&] { accept_all(); });
+    const Task<> accepting = spawn({.name = "http accept", .await_stack = true}, [&] { accept_all(); });
     stop_.future().wait();
   }
   listener_.close();
