@@ -57,7 +57,7 @@ struct Referenced {
 bool Hub::Lock::park(Bell& bell, TimePoint deadline) {
   hub_.check_open();
   const Referenced referenced;
-  Waiter waiter;
+  Waiter waiter({"another process"});
   bell.waiter = &waiter;
   hub_.bells_.push_back(bell);
   release();

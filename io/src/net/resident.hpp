@@ -36,7 +36,7 @@ class Resident : public ext::Counted {
 
  protected:
   struct Sleeper : ext::Link<Sleeper> {
-    Waiter waiter;
+    Waiter waiter{Awaited{"a socket or a stream"}};
   };
   using Sleepers = ext::List<Sleeper, Sleeper>;
 

@@ -40,7 +40,7 @@ class ParkedWatcher final : public io::Watcher {
   }
 
   const bool referenced_;
-  Waiter waiter_;
+  Waiter waiter_{Awaited{"a descriptor or a signal"}};
   Ready ready_ = Ready::none;
 };
 

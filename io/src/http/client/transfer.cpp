@@ -184,7 +184,7 @@ void Transfer::sleep_until(TimePoint deadline, ext::FunctionRef<bool()> ready) {
     Presence& operator=(const Presence&) = delete;
     ~Presence() { ext::drop_reference(); }
   } const presence;
-  Waiter waiter;
+  Waiter waiter({"an HTTP server"});
   waiter_ = &waiter;
   awaited_ = &ready;
   static_cast<void>(

@@ -92,7 +92,7 @@ class Call::Outflow : ext::Alarm {
     send(piece);
     checkpoint();
     while (!responder_.has_room()) {
-      Waiter waiter;
+      Waiter waiter({"the client to read"});
       blocked_ = &waiter;
       waiter.park([this] { return std::exchange(blocked_, nullptr) != nullptr; });
     }

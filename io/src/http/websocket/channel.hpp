@@ -70,7 +70,7 @@ class Channel final : public ext::Counted {
   static constexpr std::size_t high_water = std::size_t{64} * 1024;
 
   struct Sleeper : ext::Link<Sleeper> {
-    Waiter waiter;
+    Waiter waiter{Awaited{"room in a WebSocket's queue"}};
   };
 
   // Under `lock_`.

@@ -86,7 +86,7 @@ Handler handler_for(const ActorRef<A>& actor) {
   return {wire_name<M>(), [actor](std::string_view body) { actor.send(decode<M>(body)); },
           [actor](std::string_view body, ext::FunctionRef<void()> admitted) {
             M message = decode<M>(body);
-            Waiter waiter;
+            Waiter waiter({"a reply", &actor.cell()});
             const std::unique_ptr<actor_detail::AskFor<R>, actor_detail::LeaveAsk> ask(
                 new actor_detail::AskFor<R>(actor.cell(), waiter));
             actor.forward(std::move(message), Reply<R>(actor_detail::AskHold(ask.get())));
