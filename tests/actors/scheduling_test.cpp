@@ -181,6 +181,26 @@ TEST(Scheduling, ReferencesMadeAndDroppedOnAnyThreadEndTheActorWithTheLast) {
   });
 }
 
+TEST(Scheduling, AMessageMayDropAReferenceToItsReceiverAsItIsMoved) {
+  struct Clumsy {
+    explicit Clumsy(AnyActor its_actor) : actor(std::move(its_actor)) {}
+    // NOLINTNEXTLINE(performance-move-constructor-init): the copy is the point
+    Clumsy(Clumsy&& other) noexcept : actor(other.actor) { other.actor = {}; }
+    AnyActor actor;
+  };
+  struct Counter {
+    int count = 0;
+    int handle(const Clumsy& /*message*/) { return ++count; }
+  };
+  run({.loops = 1}, [] {
+    for (int round = 0; round < 5000; ++round) {
+      const auto counter = spawn_actor<Counter>();
+      counter.send(Clumsy(counter));
+      ASSERT_EQ(counter.ask(Clumsy(counter)), 2);
+    }
+  });
+}
+
 TEST(Scheduling, AnIdleActorTakesAtMost160Bytes) {
   if (sanitized) GTEST_SKIP() << "sanitizers pad every block";
   run({.loops = 2}, [] {

@@ -185,6 +185,10 @@ TEST(Cluster, ASendThatNeverGetsCreditTimesOut) {
     const Remote<Book> book = impatient.remote<Book>("book");
     with_timeout(60s, [&] { book.send(Note{1, std::string(1000, 'x')}); });
     EXPECT_THROW(book.send(Note{2}), TimedOut);
+    Task<> ahead = spawn([&] { with_timeout(1h, [&] { book.send(Note{3}); }); });
+    yield();
+    EXPECT_THROW(book.send(Note{4}), TimedOut);
+    ahead = {};
     actor.kill();
     exposure.join();
     EXPECT_EQ(dead.lines().size(), 1);

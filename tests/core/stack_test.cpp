@@ -18,6 +18,7 @@
 #include <weft/generator.hpp>
 #include <weft/offload.hpp>
 #include <weft/runtime.hpp>
+#include <weft/scope.hpp>
 
 #include "support/tasks.hpp"
 
@@ -112,6 +113,13 @@ TEST_F(StackDeathTest, AtAnOldKernelsLimitTheErrorNamesItAndTheRuntimeRecovers) 
   EXPECT_EXIT(exhaust(), ::testing::ExitedWithCode(0), "vm.max_map_count");
 }
 
+void cap_address_space(std::size_t more) {
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlimit cap{pages * getpagesize() + more, RLIM_INFINITY};
+  setrlimit(RLIMIT_AS, &cap);
+}
+
 TEST_F(StackDeathTest, WithNoneLeftCallbacksThatWouldJoinFailAndAPatientTaskStartsLater) {
   if (sanitized) GTEST_SKIP() << "a sanitizer needs address space of its own";
   const auto exhaust = [] {
@@ -121,14 +129,14 @@ TEST_F(StackDeathTest, WithNoneLeftCallbacksThatWouldJoinFailAndAPatientTaskStar
     bool started = false;
     run({.loops = 1, .stack_size = size}, [&] {
       offload([] {});
-      std::size_t pages = 0;
-      std::ifstream("/proc/self/statm") >> pages;
-      const rlimit cap{pages * getpagesize() + size * 9 / 2, RLIM_INFINITY};
-      setrlimit(RLIMIT_AS, &cap);
+      cap_address_space(size * 9 / 2);
       std::vector<Task<>> hogs(8);
       for (Task<>& hog : hogs) hog = spawn(wait_for_ever);
       const Task<> patient = spawn({.await_stack = true}, [&] { started = true; });
       for (int i = 0; i < 100; ++i) {
+        set_immediate([&] {
+          refused += thrown_by([] { scope([](Scope& s) { s.spawn([] {}); }); }).starts_with("cannot map");
+        });
         set_immediate(
             [&] { refused += thrown_by([] { spawn(wait_for_ever).get(); }).starts_with("cannot map"); });
         set_immediate([&] { refused += thrown_by([] { offload([] {}); }).starts_with("cannot map"); });
@@ -138,9 +146,30 @@ TEST_F(StackDeathTest, WithNoneLeftCallbacksThatWouldJoinFailAndAPatientTaskStar
       hogs.clear();
       patient.get();
     });
-    _exit(started && refused == 200 ? 0 : 2);
+    _exit(started && refused == 300 ? 0 : 2);
   };
   EXPECT_EXIT(exhaust(), ::testing::ExitedWithCode(0), "");
+}
+
+TEST_F(StackDeathTest, ThoseOfOneLoopsBurstServeAnotherLoop) {
+  if (sanitized) GTEST_SKIP() << "a sanitizer needs address space of its own";
+  const auto burst = [] {
+    scope([](Scope& tasks) {
+      for (int i = 0; i < 400; ++i) tasks.spawn([] { sleep_for(20ms); });
+    });
+  };
+  const auto share = [&] {
+    const Reports unread_failures;
+    run({.loops = 2, .stack_size = std::size_t{64} << 20}, [&] {
+      burst();
+      cap_address_space(std::size_t{64} * 120 << 20);
+      with_timeout(60s, [&] {
+        while (thrown_by([&] { spawn_on(1, burst).get(); }) != "nothing thrown") sleep_for(100ms);
+      });
+    });
+    _exit(0);
+  };
+  EXPECT_EXIT(share(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST(Stack, ATaskMayAskForALargerOne) {

@@ -29,7 +29,7 @@ void discard(Chunk& letter) noexcept {
 class Attempt {
  public:
   Attempt(Cell& cell, const Draft& draft) : cell_(cell), draft_(draft), guard_(cell.lock) {
-    cell.pool_references();  // As in `post`.
+    cell.pool_references();  // See `protect_from_move`.
   }
   Attempt(const Attempt&) = delete;
   Attempt& operator=(const Attempt&) = delete;

@@ -14,7 +14,7 @@ void start_feeding(const AnyActor& actor, const SharedFunction<void()>& feed,
   const std::size_t loop = ext::index_of(ext::require_loop("flow::subscriber"));
   spawn_on(loop, {.await_stack = true}, [actor, feed, finish] {
     CancelScope feeding;
-    const Task<> watcher = spawn([&] {
+    const Task<> watcher = spawn({.await_stack = true}, [&] {
       actor.join();
       feeding.cancel();
     });

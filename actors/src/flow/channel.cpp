@@ -7,7 +7,7 @@ void read_on_demand(weft::detail::ChannelCore& channel, Gate* gate, ext::Functio
   // The end needs no demand.
   Task<> onlooker;
   if (gate != nullptr) {
-    onlooker = spawn([&] {
+    onlooker = spawn({.await_stack = true}, [&] {
       channel.wait_until_closed();
       gate->look_again();
     });

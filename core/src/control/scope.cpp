@@ -17,6 +17,7 @@ void Scope::wait_for_room(std::size_t limit) {
 void detail::run_scope(ext::FunctionRef<void(Scope&)> body) {
   ext::require_loop("scope");
   checkpoint();
+  ext::require_stack();
   Scope scope;
   bool cancelled = false;
   try {

@@ -4,16 +4,48 @@
 #include <memory>
 
 #include <weft/ext/list.hpp>
+#include <weft/ext/spin_lock.hpp>
 
 #include "fiber/fiber.hpp"
 
 namespace weft::detail {
 
-/// One loop's unused stacks. They stay mapped, because unmapping some would split the mappings of the rest.
+/// A runtime's unused stacks that have no pages, for any of its loops, since the limits on stacks are the
+/// process's. They stay mapped, because unmapping some would split the mappings of the rest.
+class StackDepot {
+ public:
+  StackDepot() = default;
+  StackDepot(const StackDepot&) = delete;
+  StackDepot& operator=(const StackDepot&) = delete;
+  ~StackDepot() {
+    while (take()) {
+    }
+  }
+
+  /// Null if there is none.
+  std::unique_ptr<Fiber> take() noexcept {
+    const ext::SpinGuard guard(lock_);
+    return std::unique_ptr<Fiber>(stacks_.pop_front());
+  }
+
+  void give(std::unique_ptr<Fiber> fiber) noexcept {
+    fiber->release_memory();
+    const ext::SpinGuard guard(lock_);
+    stacks_.push_front(*fiber.release());
+  }
+
+ private:
+  ext::SpinLock lock_;
+  ext::List<Fiber, Fiber> stacks_;
+};
+
+/// One loop's unused stacks that have kept their pages.
 class StackPool {
  public:
   /// Throws `std::system_error`.
-  explicit StackPool(std::size_t stack_size) : stack_size_(stack_size) { fill_reserve(); }
+  StackPool(std::size_t stack_size, StackDepot& depot) : stack_size_(stack_size), depot_(depot) {
+    fill_reserve();
+  }
   StackPool(const StackPool&) = delete;
   StackPool& operator=(const StackPool&) = delete;
   ~StackPool() {
@@ -26,11 +58,9 @@ class StackPool {
   /// Throws `std::system_error`.
   std::unique_ptr<Fiber> take() {
     fill_reserve();
-    if (free_.empty()) return std::make_unique<Fiber>(stack_size_);
-    Fiber& newest = free_.back();
-    newest.unlink();
-    if (warm_ > 0) --warm_;
-    return std::unique_ptr<Fiber>(&newest);
+    if (free_.empty()) return cold();
+    --warm_;
+    return std::unique_ptr<Fiber>(free_.pop_front());
   }
 
   /// For a wait that cannot fail, such as a join, when `take` has. Null if these are gone too.
@@ -46,22 +76,27 @@ class StackPool {
     }
     if (warm_ < warm_limit) {
       ++warm_;
-      return free_.push_back(*fiber.release());
+      return free_.push_front(*fiber.release());
     }
-    fiber->release_memory();
-    free_.push_front(*fiber.release());
+    depot_.give(std::move(fiber));
   }
 
  private:
   static constexpr std::size_t reserve_size = 8;
   static constexpr std::size_t warm_limit = 16;
 
+  std::unique_ptr<Fiber> cold() {
+    std::unique_ptr<Fiber> fiber = depot_.take();
+    return fiber ? std::move(fiber) : std::make_unique<Fiber>(stack_size_);
+  }
+
   void fill_reserve() {
-    while (reserved_ < reserve_size) give(std::make_unique<Fiber>(stack_size_));
+    while (reserved_ < reserve_size) give(cold());
   }
 
   std::size_t stack_size_;
-  ext::List<Fiber, Fiber> free_;  ///< The last `warm_` have kept their pages.
+  StackDepot& depot_;
+  ext::List<Fiber, Fiber> free_;  ///< The newest first.
   ext::List<Fiber, Fiber> reserve_;
   std::size_t warm_ = 0;
   std::size_t reserved_ = 0;

@@ -76,7 +76,10 @@ Inspector::Hold::~Hold() {
 void aside(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
   checkpoint();
   std::atomic<bool> hurry{false};
-  if (local.loop == nullptr || simulation != nullptr) return function(hurry);
+  if (local.loop == nullptr || simulation != nullptr) {
+    const FaultsUnblocked unblocked;
+    return function(hurry);
+  }
 
   ext::require_stack();
   std::exception_ptr error;
@@ -86,6 +89,7 @@ void aside(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
     const SignalsBlocked blocked;
     thread.emplace("weft-inspect", [&] {
       try {
+        const FaultsUnblocked unblocked;
         function(hurry);
       } catch (...) {
         error = std::current_exception();

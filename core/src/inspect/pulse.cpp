@@ -53,9 +53,10 @@ void Pulse::fall_asleep() noexcept {
 }
 
 void Pulse::wake_up() noexcept {
-  woke_ = now();
-  recently_.store(woke_, std::memory_order_relaxed);
-  busy_.store(busy_.load(std::memory_order_relaxed) - twice(woke_) + 1, std::memory_order_relaxed);
+  const TimePoint present = now();
+  woke_.store(present, std::memory_order_relaxed);
+  recently_.store(present, std::memory_order_relaxed);
+  busy_.store(busy_.load(std::memory_order_relaxed) - twice(present) + 1, std::memory_order_relaxed);
   if (watchdog_ != nullptr) watchdog_->notice();
 }
 
@@ -76,12 +77,17 @@ void Pulse::work_begins(const ext::Work* work) noexcept {
   record(work);
 }
 
+TimePoint Pulse::probe_counts_from() const noexcept {
+  return std::max(probed_, woke_.load(std::memory_order_relaxed));
+}
+
 void Pulse::answer() noexcept {
   std::unique_lock lock(gate_);
   count_queues();
   record(nullptr);
   if (probed_ != never) {
-    lag_ = now() - std::max(std::exchange(probed_, never), woke_);
+    lag_ = now() - probe_counts_from();
+    probed_ = never;
     lag_histogram().observe(lag_);
     raise_flags();
   }
@@ -116,7 +122,7 @@ LoopStats Pulse::stats() {
                   .stacks = stacks_,
                   .parked = stacks_ - std::min(stacks_, unparked),
                   .ready = ready_.load(std::memory_order_relaxed)};
-  if (is_awake) stats.lag = probed_ != never ? std::max(lag_, present - probed_) : lag_;
+  if (is_awake) stats.lag = probed_ != never ? std::max(lag_, present - probe_counts_from()) : lag_;
   return stats;
 }
 

@@ -88,6 +88,7 @@ class Pulse {
   void count_queues() noexcept;
   bool await_pause(std::unique_lock<std::mutex>& lock);
   // Under `gate_`.
+  TimePoint probe_counts_from() const noexcept;
   void raise_flags() noexcept;
   void record(const ext::Work* work) noexcept;
 
@@ -96,7 +97,7 @@ class Pulse {
   std::atomic<bool> called_{false};  ///< Written under `gate_`.
   ext::Loop& loop_;
   Watchdog* watchdog_ = nullptr;
-  TimePoint woke_;  ///< The loop's.
+  std::atomic<TimePoint> woke_{};
   /// Asleep: twice the nanoseconds that it has been busy. Awake: the same less twice `woke_`, plus one.
   std::atomic<std::int64_t> busy_{0};
   std::atomic<std::size_t> idle_stacks_{0};

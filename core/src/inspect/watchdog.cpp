@@ -40,6 +40,7 @@ void Watchdog::stop() noexcept {
 }
 
 void Watchdog::run() noexcept {
+  const FaultsUnblocked unblocked;
   const nanoseconds tick = std::clamp<nanoseconds>(limit_ / 4, 1ms, 10ms);
   TimePoint previous = now();
   for (TimePoint last_active = previous; state_.load() != stopped;) {

@@ -21,7 +21,7 @@ Loop::Loop(detail::Scheduler& scheduler, std::size_t index)
     : scheduler_(scheduler),
       index_(index),
       first_look_(scheduler.options().loops),
-      stacks_(scheduler.options().stack_size) {
+      stacks_(scheduler.options().stack_size, scheduler.stack_depot()) {
   trim_alarm_.set_referenced(false);
 }
 

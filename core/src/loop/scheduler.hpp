@@ -10,6 +10,7 @@
 #include <weft/ext/loop.hpp>
 #include <weft/runtime.hpp>
 
+#include "fiber/stack_pool.hpp"
 #include "loop/fifo.hpp"
 #include "loop/monitor.hpp"
 
@@ -24,6 +25,7 @@ class Scheduler {
 
   const Options& options() const noexcept { return options_; }
   const std::vector<std::unique_ptr<ext::Loop>>& loops() const noexcept { return loops_; }
+  StackDepot& stack_depot() noexcept { return stack_depot_; }
   Monitor& monitor() noexcept { return monitor_; }
 
   /// Whether the thread that a spinner waits for can be running meanwhile.
@@ -79,6 +81,7 @@ class Scheduler {
 
   const Options options_;
   const bool spinning_pays_;
+  StackDepot stack_depot_;
   std::vector<std::unique_ptr<ext::Loop>> loops_;
   Monitor monitor_;
 
@@ -88,8 +91,8 @@ class Scheduler {
   /// A thread holds it from injecting until it has woken a loop, so the runtime cannot close in between.
   alignas(cache_line) std::mutex mutex_;
   Fifo injected_;  ///< Under `mutex_`.
-  std::atomic<bool> has_injected_{
-      false};  ///< Written under `mutex_`. Sequentially consistent with `Inbox::asleep`.
+  /// Written under `mutex_`. Sequentially consistent with `Inbox::asleep`.
+  std::atomic<bool> has_injected_{false};
   std::atomic<bool> quiet_wanted_{false};  ///< Likewise.
   ext::Runnable* quiet_signal_ = nullptr;  ///< Under `mutex_`, as are the rest.
   Quiet quiet_ = Quiet::unreferenced;

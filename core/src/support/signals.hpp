@@ -24,4 +24,21 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
+/// For `survive_faults`, on a thread whose mask comes from the program. A fault that is blocked kills.
+class FaultsUnblocked {
+ public:
+  FaultsUnblocked() noexcept {
+    sigset_t faults;
+    sigemptyset(&faults);
+    sigaddset(&faults, SIGSEGV);
+    pthread_sigmask(SIG_UNBLOCK, &faults, &before_);
+  }
+  FaultsUnblocked(const FaultsUnblocked&) = delete;
+  FaultsUnblocked& operator=(const FaultsUnblocked&) = delete;
+  ~FaultsUnblocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
 }  // namespace weft::detail

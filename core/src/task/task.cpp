@@ -27,6 +27,8 @@ void TaskCore::start_here() {
 
 // A held task is the one that has no function to be run by.
 void TaskCore::start_held(const char* operation) {
+  ext::require_loop(operation);
+  ext::require_stack();
   enlist(operation);
   run = nullptr;
 }
@@ -117,7 +119,9 @@ void TaskCore::refuse() noexcept {
 // No event says that a stack can be mapped again.
 void TaskCore::postpone() noexcept {
   struct Retry final : ext::Alarm, ext::Pooled {
-    explicit Retry(TaskCore& its_task) noexcept : Alarm(&fire), task(its_task) {}
+    explicit Retry(TaskCore& its_task) noexcept : Alarm(&fire), task(its_task) {
+      set_referenced(false);  // Only the end of the runtime may free the stacks.
+    }
     static void fire(Alarm& self) noexcept {
       TaskCore& due = std::unique_ptr<Retry>(static_cast<Retry*>(&self))->task;
       due.run = &execute;

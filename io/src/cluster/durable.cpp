@@ -244,22 +244,24 @@ class Consumer final : public ActorProvider {
     }
     if (pulled_ > 0 && ++unanswered_ > 2 * beats_in_lease) hub->ring(bell_);
     pulled_ = 0;
+    next_beat_ = now() + hub->beats(1);
     pull();
   }
 
  private:
   std::string deliveries() const { return address() + ".pull"; }
 
-  /// Asks for as many as there is room for. A pull lasts for a beat, so one that was lost costs no more.
-  /// Under the hub's lock.
+  /// Asks for as many as there is room for. A pull lasts until the next beat, so one that was lost costs no
+  /// more. Under the hub's lock.
   void pull() {
     if (closing_ || !hub->connected() || held_.size() + pulled_ > options_.prefetch / 2) return;
     const std::size_t room = options_.prefetch - held_.size() - pulled_;
     pulled_ += room;
+    const auto lasts = std::max<std::chrono::nanoseconds>(next_beat_ - now(), std::chrono::milliseconds(1));
     hub->post({.to = "$JS.API.CONSUMER.MSG.NEXT." + mailbox_->stream + '.' + std::string(consumer_name),
                .from = deliveries(),
                .body = R"({"batch":)" + std::to_string(room) + R"(,"expires":)" +
-                       std::to_string(hub->beats(1).count()) + '}'});
+                       std::to_string(lasts.count()) + '}'});
   }
 
   void deliver(Scope& asks) override {
@@ -308,7 +310,7 @@ class Consumer final : public ActorProvider {
       const Handler& handler = handler_of(frame);
       const Context context = hub->load_context(frame);
       const ContextGuard guard(context);
-      handler.ask(frame.body, [&] {
+      handler.ask(frame.body, Handler::Result::dropped, [&] {
         in_mailbox = true;
         admitted();
       });
@@ -347,6 +349,7 @@ class Consumer final : public ActorProvider {
   std::deque<Frame> arrived_;
   std::set<std::string> held_;  ///< The subjects at which to acknowledge what has arrived.
   std::size_t pulled_ = 0;      ///< Asked for in this beat, and not yet here.
+  TimePoint next_beat_ = now() + hub->beats(1);
   unsigned beats_ = 0;
   int unanswered_ = 0;  ///< Beats in which a pull got no word at all.
   bool closing_ = false;

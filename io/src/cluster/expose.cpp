@@ -286,7 +286,7 @@ class Exposed final : public ActorProvider {
           const ContextGuard guard(context);
           if (!entry.asks()) return handler.send(frame.body);
           reply = asker_deadline.with(deadline, [&] {
-            return handler.ask(frame.body, [&] {
+            return handler.ask(frame.body, Handler::Result::encoded, [&] {
               in_mailbox = true;
               admitted();
             });

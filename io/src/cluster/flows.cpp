@@ -46,7 +46,7 @@ class Run final : public Outlet {
       std::optional<Failure> failure;
     } end{*this, stopped};
 
-    const Task<> producer = spawn([&] {
+    const Task<> producer = spawn({.await_stack = true}, [&] {
       end.failure = produce(request, flow);
       const Hub::Lock lock(hub_);
       finished_ = true;
@@ -121,7 +121,7 @@ class Published final : public Provider {
   void run() override {
     scope([&](Scope& runs) {
       while (std::optional<Frame> next = next_request()) {
-        runs.spawn([this, request = std::move(*next)] {
+        runs.spawn({.await_stack = true}, [this, request = std::move(*next)] {
           try {
             Run(*hub, request.from).serve(request, flow_, stopped_);
           } catch (const Closed&) {  // NOLINT(bugprone-empty-catch): the wait for requests throws it too

@@ -72,7 +72,7 @@ Node::Node(NodeOptions options) : hub_(std::make_shared<detail::Hub>(checked(std
 Node::~Node() {
   try {
     shield([&] { with_timeout(hub_->options().lease, [&] { flush(); }); });
-  } catch (const TimedOut&) {
+  } catch (const std::exception&) {
     log(LogLevel::warning, "cluster: the node has closed without a broker, so its last messages may be lost");
   }
   hub_->close();

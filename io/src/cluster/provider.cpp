@@ -23,7 +23,7 @@ ActorProvider::ActorProvider(HubPtr its_hub, std::string its_name, AnyActor acto
 }
 
 void ActorProvider::run() {
-  const Task<> follower = spawn([this] {
+  const Task<> follower = spawn({.await_stack = true}, [this] {
     actor_.join();
     const Hub::Lock lock(*hub);
     withdraw();
@@ -41,7 +41,7 @@ const Handler& ActorProvider::handler_of(const Frame& frame) const {
 
 void ActorProvider::start_in_order(Scope& asks, std::function<void(ext::FunctionRef<void()>)> ask) {
   const auto admitted = std::make_shared<Event>();
-  asks.spawn([admitted, ask = std::move(ask)] {
+  asks.spawn({.await_stack = true}, [admitted, ask = std::move(ask)] {
     ask([&] { admitted->set(); });
     admitted->set();
   });
@@ -72,6 +72,7 @@ void serve(Provider& provider) {
 
 Exposure::Exposure(std::shared_ptr<detail::Provider> provider) {
   const std::size_t loop = ext::index_of(ext::require_loop("cluster::Node::expose, publish or consume"));
+  ext::require_stack();
   // From here on there is something to undo, which a destructor does.
   Exposure made;
   made.provider_ = std::move(provider);
@@ -84,7 +85,8 @@ Exposure::Exposure(std::shared_ptr<detail::Provider> provider) {
   {
     const Context none;
     const ContextGuard guard(none);
-    made.task_ = spawn_on(loop, {.name = "cluster " + started.name}, [&started] { detail::serve(started); });
+    made.task_ = spawn_on(loop, {.name = "cluster " + started.name, .await_stack = true},
+                          [&started] { detail::serve(started); });
   }
   started.hub->flush();
   *this = std::move(made);
@@ -101,7 +103,7 @@ Exposure::~Exposure() {
   if (task_.valid() && !task_.done()) {
     try {
       shield([&] { with_timeout(provider_->hub->beats(2 * detail::beats_in_lease), [&] { close(); }); });
-    } catch (const TimedOut&) {  // NOLINT(bugprone-empty-catch): what is left is accounted for below
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): what is left is accounted for below
     }
   }
   task_ = {};

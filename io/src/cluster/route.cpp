@@ -83,16 +83,17 @@ class Route final : public Endpoint {
     } const leave{*this};
 
     const TimePoint arrived = now();
+    const auto limit = [&] {
+      return deadline != never ? never : hub->options().timeout.after(std::max(arrived, moved_));
+    };
     with_deadline(deadline, [&] {
-      const std::lock_guard turn(turn_);
+      const std::unique_lock turn = take_turn(limit);
       Hub::Lock lock(*hub);
       if (!has_links() && searches_ == earlier_searches) search();
       if (has_links() && pick() == nullptr) counters().credit_waits.add();
       Link* link = nullptr;
       const auto ready = [&] { return (link = pick()) != nullptr || failed_search_ > earlier_searches; };
-      const TimePoint limit =
-          deadline != never ? never : hub->options().timeout.after(std::max(arrived, moved_));
-      if (!lock.wait(bell_, ready, limit)) throw TimedOut();
+      if (!lock.wait(bell_, ready, limit())) throw TimedOut();
       if (link == nullptr) throw NoResponder("nobody exposes '" + name + "'", false);
       moved_ = now();
       use(*link, lock);
@@ -119,7 +120,7 @@ class Route final : public Endpoint {
       return find();
     }
     for (Link& link : links_) {
-      if (link.ahead().messages == 0) link.close();
+      if (link.ahead().messages == 0 && link.calls.empty()) link.close();
     }
     const auto entry = hub->routes.find(name);
     if (!links_.empty() || entry->second.use_count() > 1) return;
@@ -150,6 +151,21 @@ class Route final : public Endpoint {
   std::uint64_t asks = 0;
 
  private:
+  /// The limit moves while the senders ahead do. Without the lock.
+  std::unique_lock<Mutex> take_turn(ext::FunctionRef<TimePoint()> limit) {
+    for (;;) {
+      const TimePoint end = [&] {
+        const Hub::Lock lock(*hub);
+        return limit();
+      }();
+      if (now() >= end) throw TimedOut();
+      try {
+        return with_deadline(end, [&] { return std::unique_lock(turn_); });
+      } catch (const TimedOut&) {  // NOLINT(bugprone-empty-catch): the next round decides
+      }
+    }
+  }
+
   bool has_links() const noexcept {
     return std::ranges::any_of(links_, [](const Link& link) { return !link.closing; });
   }

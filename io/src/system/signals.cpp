@@ -140,7 +140,9 @@ std::optional<int> cancel_on_signal(const std::vector<int>& numbers, ext::Functi
   std::optional<Signals> signals(numbers);
   std::optional<int> caught;
   CancelScope scope;
-  const Task<> listener = spawn([&] {
+  ext::require_loop("cancel_on_signal");
+  ext::require_stack();
+  const Task<> listener = spawn({.await_stack = true}, [&] {
     caught = signals->wait();
     signals.reset();
     scope.cancel();

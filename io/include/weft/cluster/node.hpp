@@ -130,8 +130,9 @@ class Node {
   detail::HubPtr hub_;
 };
 
-/// In the handler of a remote ask, and the work that its context follows: when the asker gives up. Otherwise
-/// `never`. Nothing is cancelled at that time unless it is passed to `with_deadline`. Never waits.
+/// In the handler of a remote ask, and the work that its context follows: when its time, counted from its
+/// arrival, is up. Otherwise `never`. Nothing is cancelled at that time unless it is passed to
+/// `with_deadline`. Never waits.
 TimePoint deadline() noexcept;
 
 }  // namespace weft::cluster

@@ -119,7 +119,8 @@ class Chain {
 
   /// Null unless the chain holds exactly one record.
   Chunk* pop_lone_record() noexcept {
-    if (last_ == nullptr || last_->next != last_ || last_->begin + last_->front().ops->size != last_->end)
+    if (last_ == nullptr || last_->next != last_ || last_->empty() ||
+        last_->begin + last_->front().ops->size != last_->end)
       return nullptr;
     return std::exchange(last_, nullptr);
   }

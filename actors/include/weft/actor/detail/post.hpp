@@ -32,6 +32,12 @@ struct Traffic {
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Traffic traffic;
 void take_turns(Cell& cell);
 
+/// A message is moved under the cell's lock, and its constructor may drop a reference to this very actor.
+template <class M>
+void protect_from_move(Cell& cell) noexcept {
+  if constexpr (!std::is_trivially_move_constructible_v<M>) cell.pool_references();
+}
+
 /// False, with the message untouched, unless the mailbox is plain and has room.
 template <class M, class Rider>
 bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn turn) {
@@ -45,8 +51,7 @@ bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider, ext::Turn 
   });
   if (!cell.plain || cell.lane.room <= 0) [[unlikely]]
     return false;
-  // A copy that throws halfway may drop a reference to this very actor.
-  if constexpr (!std::is_nothrow_move_constructible_v<M>) cell.pool_references();
+  protect_from_move<M>(cell);
   cell.lane.chain.with_space(sizeof(L)).push(sizeof(L),
                                              [&](void* place) { ::new (place) L(ops, message, rider); });
   --cell.lane.room;
@@ -68,6 +73,7 @@ template <class M, class Rider>
     ext::BiasedLock::leave();
     return false;
   }
+  protect_from_move<M>(cell);
   chunk->push(sizeof(L), [&](void* place) { ::new (place) L(ops, message, rider, Context()); });
   --cell.lane.room;
   const bool idle = cell.status == Cell::Status::idle;

@@ -72,11 +72,13 @@ T decode(std::string_view body) {
 
 /// The ways into one actor for one type of message.
 struct Handler {
+  enum class Result : bool { dropped, encoded };
+
   std::string_view type;
   std::function<void(std::string_view body)> send;
   /// Calls `admitted` once the mailbox has taken or refused the message, so that the next may follow it while
   /// this waits for the reply.
-  std::function<Bytes(std::string_view body, ext::FunctionRef<void()> admitted)> ask;
+  std::function<Bytes(std::string_view body, Result result, ext::FunctionRef<void()> admitted)> ask;
 };
 
 template <class M, class A>
@@ -84,7 +86,8 @@ Handler handler_for(const ActorRef<A>& actor) {
   static_assert(actor_detail::check_message<A, M>());
   using R = actor_detail::ReplyOf<A, M>;
   return {wire_name<M>(), [actor](std::string_view body) { actor.send(decode<M>(body)); },
-          [actor](std::string_view body, ext::FunctionRef<void()> admitted) {
+          [actor](std::string_view body, [[maybe_unused]] Handler::Result result,
+                  ext::FunctionRef<void()> admitted) {
             M message = decode<M>(body);
             Waiter waiter({"a reply", &actor.cell()});
             const std::unique_ptr<actor_detail::AskFor<R>, actor_detail::LeaveAsk> ask(
@@ -95,7 +98,7 @@ Handler handler_for(const ActorRef<A>& actor) {
             if constexpr (std::is_void_v<R>) {
               return Bytes("null");
             } else {
-              return encode(ask->slot.value());
+              return result == Handler::Result::encoded ? encode(ask->slot.value()) : Bytes();
             }
           }};
 }
