@@ -1,4 +1,5 @@
 #include <weft/combinators.hpp>
+#include <weft/ext/sort.hpp>
 #include <weft/runtime.hpp>
 #include <weft/scope.hpp>
 
@@ -277,7 +278,7 @@ void manage(int jobs) {
   }));
   for (const auto& worker : workers) worker.ask(0);
   manager.ask(Do([] {}));
-  std::ranges::stable_partition(results, [](int job) { return job % 2 == 0; });
+  results = ext::sorted_by(results, [](int job) { return job % 2; });
   ASSERT_EQ(results.size(), jobs);
   for (int i = 0; i < jobs; ++i) ASSERT_EQ(results[i], 2 * i % jobs + 2 * i / jobs);
   EXPECT_GT(manager.stats().overdrafts + workers[0].stats().overdrafts + workers[1].stats().overdrafts, 0);

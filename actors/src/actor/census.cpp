@@ -7,6 +7,7 @@
 #include <weft/actor/any_actor.hpp>
 #include <weft/cancel.hpp>
 #include <weft/ext/service.hpp>
+#include <weft/ext/sort.hpp>
 
 #include "actor/frame.hpp"
 #include "actor/survey.hpp"
@@ -63,9 +64,8 @@ class Census final : public ext::Service {
       const ext::BiasedGuard guard(shard.lock);
       for (Cell& cell : shard.cells) actors.emplace_back(ext::Ref<Cell>::share(&cell));
     }
-    if (shards.size() > 1)
-      std::ranges::stable_sort(actors, {}, [](const AnyActor& actor) { return actor.cell().birth; });
-    return actors;
+    if (shards.size() == 1) return actors;
+    return ext::sorted_by(std::move(actors), [](const AnyActor& actor) { return actor.cell().birth; });
   }
 };
 

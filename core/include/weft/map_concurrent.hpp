@@ -51,6 +51,7 @@ auto map_concurrent(Range&& items, std::size_t limit, F function,
         if constexpr (collects) {
           slot->fill([&]() -> Result { return function(kept.get()); });
         } else {
+          static_cast<void>(slot);
           function(kept.get());
         }
         --unfinished;

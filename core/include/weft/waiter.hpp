@@ -84,6 +84,7 @@ class Waiter : ext::Runnable {
   bool block_thread(TimePoint deadline) noexcept;
   void sleep_thread(TimePoint deadline, std::uint32_t awaited) noexcept;
   void signal_thread(std::uint32_t bit) noexcept;
+  void await_in_place() noexcept;
   bool give_up(bool withdrawn);
   void interrupt(Reason reason) noexcept;
   void wake_here() noexcept;

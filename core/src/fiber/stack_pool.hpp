@@ -63,6 +63,8 @@ class StackPool {
     return std::unique_ptr<Fiber>(free_.pop_front());
   }
 
+  bool reserve_is_short() const noexcept { return reserved_ < reserve_size; }
+
   /// For a wait that cannot fail, such as a join, when `take` has. Null if these are gone too.
   std::unique_ptr<Fiber> take_reserved() noexcept {
     if (reserved_ > 0) --reserved_;

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include <weft/detail/activity.hpp>
+#include <weft/ext/sort.hpp>
 #include <weft/inspect.hpp>
 #include <weft/waiter.hpp>
 
@@ -87,7 +88,7 @@ class Survey {
       const bool waits = waiter != nullptr && waiter->fiber_ != nullptr;
       all.push_back({&fiber, &strand, waits ? waiter : nullptr, waits ? fiber.parked_since : never});
     });
-    std::ranges::stable_sort(all, {}, &Parked::since);
+    all = ext::sorted_by(std::move(all), &Parked::since);
     const TimePoint present = now();
     for (const Parked& parked : all) {
       if (static_cast<std::size_t>(&parked - all.data()) < options_.backtraces) {

@@ -79,6 +79,15 @@ bool Loop::add_driver(bool urgent) noexcept {
   return true;
 }
 
+void Loop::dismiss_driver() noexcept {
+  std::unique_ptr<Fiber> driver(std::exchange(idle_, static_cast<Fiber*>(idle_->next)));
+  --idle_count_;
+  const std::lock_guard gate(pulse_.gate());
+  pulse_.count_stacks(-1);
+  driver->unlink();
+  stacks_.give(std::move(driver));
+}
+
 void Loop::plan_trim() noexcept {
   if (!trim_alarm_.armed()) trim_alarm_.arm(now() + std::chrono::seconds(1));
 }
@@ -89,12 +98,7 @@ void Loop::trim(Alarm& alarm) noexcept {
   Loop& loop = *local.loop;
   for (int i = 0; loop.idle_count_ > idle_drivers_kept; ++i) {
     if (i == stacks_per_turn) return alarm.arm(now());
-    std::unique_ptr<Fiber> driver(std::exchange(loop.idle_, static_cast<Fiber*>(loop.idle_->next)));
-    --loop.idle_count_;
-    const std::lock_guard gate(loop.pulse_.gate());
-    loop.pulse_.count_stacks(-1);
-    driver->unlink();
-    loop.stacks_.give(std::move(driver));
+    loop.dismiss_driver();
   }
   if (detail::simulation == nullptr && detail::release_region()) alarm.arm(now());
 }

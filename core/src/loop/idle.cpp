@@ -18,6 +18,7 @@ constexpr auto longest_spin = 50us;
 
 void Loop::poll() noexcept {
   pulse_.between_turns();
+  while (stacks_.reserve_is_short() && idle_ != nullptr) dismiss_driver();
   if (has_work() || scheduler_.has_injected() || search()) {
     poller_->poll(Poller::at_once);
   } else {

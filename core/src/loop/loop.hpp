@@ -89,6 +89,9 @@ class Loop final : public Owner {
   void hasten(const Runnable& work, std::size_t depth) noexcept { stealable_.hasten(work, depth); }
   void make_ready(Runnable& work) noexcept { ready_.push(work); }
 
+  /// Queues what has been posted, and runs none of it.
+  void empty_inbox() noexcept;
+
   /// Another thread may answer soon, so spin for a moment before sleeping.
   void expect_answer() noexcept { crossed_threads_ = true; }
 
@@ -142,11 +145,11 @@ class Loop final : public Owner {
   inline bool inbox_calls() const noexcept;
   bool simulated_slice_continues() noexcept;
   void end_slice() noexcept;
-  void empty_inbox() noexcept;
   void watch() noexcept;
 
   // drivers.cpp
   bool add_driver(bool urgent) noexcept;
+  void dismiss_driver() noexcept;
   static void trim(Alarm& alarm) noexcept;
 
   // idle.cpp

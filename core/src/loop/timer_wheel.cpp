@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include <weft/ext/sort.hpp>
+
 namespace weft::detail {
 
 void TimerWheel::insert(ext::Alarm& alarm) noexcept {
@@ -54,10 +56,10 @@ void TimerWheel::release_overdue() noexcept {
   TimePoint previous = TimePoint::min();
   for (const ext::Alarm& alarm : overdue_) {
     if (std::exchange(previous, alarm.deadline_) > alarm.deadline_) {
-      std::vector<ext::Alarm*> sorted;
-      while (ext::Alarm* each = overdue_.pop_front()) sorted.push_back(each);
-      std::ranges::stable_sort(sorted, {}, &ext::Alarm::deadline);
-      for (ext::Alarm* each : sorted) overdue_.push_back(*each);
+      std::vector<ext::Alarm*> all;
+      while (ext::Alarm* each = overdue_.pop_front()) all.push_back(each);
+      for (ext::Alarm* each : ext::sorted_by(std::move(all), &ext::Alarm::deadline))
+        overdue_.push_back(*each);
       break;
     }
   }

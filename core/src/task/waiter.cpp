@@ -134,8 +134,20 @@ void Waiter::park_shielded() noexcept {
   local.fiber->shielded = nullptr;
 }
 
+// A waiter that cannot be withdrawn is nearly always being woken by another thread, which takes less than a
+// stack from the reserve is worth.
+void Waiter::await_in_place() noexcept {
+  const TimePoint limit = now() + std::chrono::milliseconds(20);
+  for (int attempt = 0; detail::simulation == nullptr && now() < limit; ++attempt) {
+    loop_->empty_inbox();
+    if (signal_.load(std::memory_order_relaxed) == woken) return;
+    detail::back_off(attempt);
+  }
+}
+
 bool Waiter::give_up(bool withdrawn) {
   if (!withdrawn) {
+    if (reason_ == Reason::no_stack) await_in_place();
     park_shielded();
     return true;
   }
