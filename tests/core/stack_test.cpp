@@ -29,6 +29,7 @@ template <std::size_t Frame>
 [[gnu::noinline]] std::size_t descend(std::size_t bytes) {
   std::array<volatile char, Frame> frame;
   frame[0] = 1;
+  asm volatile("" : : "r"(frame.data()));  // Or Clang keeps only that byte.
   const std::size_t below = bytes <= Frame ? 0 : descend<Frame>(bytes - Frame);
   return below + frame[0];
 }

@@ -143,7 +143,8 @@ TEST(Limits, Actors) {
 }
 
 TEST(Limits, Groups) {
-  expect_refusal("65536", 200,
+  // Each key has a buffer of 1,024 items.
+  expect_refusal("65536", 65536 * sizeof(long) / 1024,
                  [] { flow::range(0L, 1L << 60).group_by([](long key) { return key; }).count(); });
 }
 
