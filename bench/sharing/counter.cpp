@@ -20,7 +20,8 @@ struct Line {
   std::atomic<std::uint32_t> shared_writes{0};
 };
 
-constinit std::array<Line, 50'331'653> lines;  // A prime, so that aligned regions do not fall on each other.
+/// A prime number of them, so that aligned regions do not fall on each other.
+std::array<Line, 50'331'653> lines;
 constinit std::atomic<std::uint16_t> threads{0};
 constinit thread_local std::uint16_t own_number = 0;
 

@@ -7,9 +7,11 @@
 
 #include "workloads.hpp"
 
+// NOLINTBEGIN(google-global-names-in-headers): only the workloads include this
 using weft::ActorOptions;
 using weft::ActorRef;
 using weft::spawn_actor;
+// NOLINTEND(google-global-names-in-headers)
 
 inline const ActorOptions holds_one{.capacity = 1};
 

@@ -149,8 +149,8 @@ TEST(Client, ReadsResponsesAsServersSendThem) {
              "HTTP/1.0 200 OK\nX:a b \n\nbody",
              "HTTP/1.1 200\r\nX: a\r\n\t b\r\n\r\nbody",
              "HTTP/1.1 103 Hints\r\nX: early\r\n\r\nHTTP/1.1 200 OK\r\nX: a\rb\r\n\r\nbody",
-             "HTTP/1.1 200 OK\r\nX: a b\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nb\r\n3\r\nody\r\n0\r\nY: "
-             "z\r\n\r\n",
+             ("HTTP/1.1 200 OK\r\nX: a b\r\nTransfer-Encoding: chunked\r\n\r\n"
+              "1\r\nb\r\n3\r\nody\r\n0\r\nY: z\r\n\r\n"),
          }) {
       const Peer peer(text);
       const auto response = Client().get(peer.url());

@@ -72,6 +72,7 @@ Exposure expose(const Node& node, const ActorRef<Book>& book, const cluster::Exp
 
 std::vector<int> up_to(int end) {
   std::vector<int> all;
+  all.reserve(end);
   for (int i = 0; i < end; ++i) all.push_back(i);
   return all;
 }

@@ -314,6 +314,7 @@ TEST(RequestStream, ContinueIsSentOnlyWhenTheBodyIsWanted) {
 TEST(RequestStream, WhatIsLeftUnreadIsNeverTakenForARequest) {
   const std::string hidden = request("GET /target");
   for (const std::string& text :
+       // NOLINTNEXTLINE(performance-inefficient-string-concatenation)
        {request("POST /it", "", hidden), chunked + "24\r\n" + hidden + "\r\n0\r\n\r\n"}) {
     with_handler([](Request&) { return "unread"; },
                  [&](Client& whole, const Server& server) {

@@ -143,7 +143,7 @@ TEST_F(Http2, AnAnnouncedLengthTakesNoMemory) {
 
 TEST_F(Http2, LongResponsesHoldUpNoLaterOne) {
   const Bytes large(std::string(8 * mib, 'x'));
-  routes.get("/whole", [&](Request&) { return large; });
+  routes.get("/whole", [&](Request&) { return Bytes(large); });
   routes.get("/pieces", [&](Request&) { return flow::of(large); });
   for (const char* path : {"/whole", "/pieces"}) {
     talk({}, [&](Peer& peer) {

@@ -85,6 +85,7 @@ TEST(WaitFd, WakesMoreWaitersThanOneBatchHolds) {
     const std::array<Pair, 150> pairs;
     std::vector<Task<Ready>> tasks;
     for (const Pair& pair : pairs)
+      // NOLINTNEXTLINE(performance-inefficient-vector-operation)
       tasks.push_back(spawn([&] { return wait_fd(pair.near(), Ready::readable); }));
     sleep_for(1ms);
     for (const Pair& pair : pairs) pair.poke();

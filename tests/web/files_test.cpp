@@ -159,6 +159,7 @@ TEST(StaticFiles, ShowEveryChangeAtOnce) {
     EXPECT_EQ(twice(), "200 0123456789200 0123456789");
     for (const std::string text : {"aaaaaaaaaa", "bbbbbbbbbb"}) {
       fs::write(root + "digits.txt", text);
+      // NOLINTNEXTLINE(performance-inefficient-string-concatenation)
       EXPECT_EQ(twice(), "200 " + text + "200 " + text);
     }
     fs::remove(root + "digits.txt");

@@ -52,7 +52,8 @@ class Survey {
   };
 
   static std::uintptr_t id_of(const ext::Work* work) noexcept {
-    return reinterpret_cast<std::uintptr_t>(dynamic_cast<const void*>(work));
+    const void* const whole = dynamic_cast<const void*>(work);
+    return reinterpret_cast<std::uintptr_t>(whole);
   }
 
   TaskInfo& add(const ext::Work& work, const ext::Owner* owner, WorkState state) {

@@ -141,7 +141,7 @@ class Registry {
     return registry;
   }
 
-  Series* find(Family wanted, Labels labels) {
+  Series* find(const Family& wanted, Labels labels) {
     check(wanted);
     const std::string key = normalize(wanted, labels);
     const std::lock_guard lock(mutex_);

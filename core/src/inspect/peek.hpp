@@ -18,7 +18,8 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) inline std::uintp
   return *reinterpret_cast<const volatile std::uintptr_t*>(address);
 }
 
-inline std::uintptr_t peek(const void* address) noexcept {
+template <class T>
+std::uintptr_t peek(const T* address) noexcept {
   return peek(reinterpret_cast<std::uintptr_t>(address));
 }
 

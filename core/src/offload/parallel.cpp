@@ -32,7 +32,7 @@ class ParallelLoop {
     } else {
       sanitizer_release(this);
       fork_join(blocks_, &run_forked, this);
-      sanitizer_acquire(static_cast<char*>(static_cast<void*>(this)) + 1);
+      sanitizer_acquire(reinterpret_cast<char*>(this) + 1);
     }
     try {
       if (error_) std::rethrow_exception(error_);

@@ -22,7 +22,7 @@ Character take_character(std::string_view& text) noexcept {
     text.remove_prefix(1);
     return {utf::illegal, replacement};
   }
-  const std::string_view bytes(text.data(), end);
+  const std::string_view bytes(text.data(), end);  // NOLINT(bugprone-suspicious-stringview-data-usage)
   text.remove_prefix(bytes.size());
   return {code, bytes};
 }

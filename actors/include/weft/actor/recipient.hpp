@@ -40,6 +40,7 @@ class Recipient : public AnyActor {
   }
   SendResult try_send(const Message& message) const { return try_send(Message(message)); }
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved from
   Result ask(Message message) const { return ask_(cell(), message); }
 
  private:

@@ -107,7 +107,7 @@ bool Attempt::repeatable() const noexcept {
 
 bool Attempt::follow(int status, Headers headers) {
   const bool keeps_method = status == 307 || status == 308;
-  if (options_.max_redirects == 0 || !(keeps_method || (status >= 301 && status <= 303))) return false;
+  if (options_.max_redirects == 0 || (!keeps_method && (status < 301 || status > 303))) return false;
   const std::optional<std::string_view> location = headers.find("Location");
   if (!location) return false;
 

@@ -32,6 +32,7 @@ CURLcode Session::on_tls_context(CURL* /*easy*/, void* context, void* self) noex
   X509* certificate = SSL_CTX_get0_certificate(trust.native());
   if (certificate == nullptr) return CURLE_OK;
   STACK_OF(X509)* issuers = nullptr;
+  // NOLINTNEXTLINE(bugprone-multi-level-implicit-pointer-conversion): it is a macro
   SSL_CTX_get0_chain_certs(trust.native(), &issuers);
   const int used =
       SSL_CTX_use_cert_and_key(theirs, certificate, SSL_CTX_get0_privatekey(trust.native()), issuers, 1);

@@ -80,7 +80,7 @@ class Transfer : public ext::Link<>, public ext::Pooled {
   void upload(const Payload& payload);
   void write(std::string_view piece);
   bool wants_upload() const noexcept {
-    return linked() && !failure_ && !(head_.complete() && head_.status() >= 300);
+    return linked() && !failure_ && (!head_.complete() || head_.status() < 300);
   }
   void resume(int directions) noexcept;
 

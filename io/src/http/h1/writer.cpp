@@ -53,6 +53,7 @@ bool write_response(io::Outbox& output, const Message& request, const Response& 
     out << "HTTP/1.1 " << static_cast<std::size_t>(status) << " " << reason_phrase(status) << "\r\n";
   }
   if (headers.empty() || !response.header("Date")) {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a constant size makes a quicker copy
     out << "Date: " << std::string_view(current_date().data(), date_size) << "\r\n";
   }
   if (has_body(status) && !response.implied_type().empty())

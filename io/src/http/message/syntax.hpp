@@ -36,6 +36,7 @@ bool is_authority(std::string_view text) noexcept;
 bool same_letters(const char* a, const char* b, std::size_t size) noexcept;
 
 inline bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the sizes are equal
   return a.size() == b.size() && same_letters(a.data(), b.data(), a.size());
 }
 

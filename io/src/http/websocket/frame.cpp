@@ -151,7 +151,7 @@ void FrameReader::begin_fragment(const Head& head) {
 
 void FrameReader::read_fragment(io::Buffer& input) noexcept {
   const std::size_t count = std::min(missing_, input.size());
-  unmask(message_.end(), {input.view().data(), count}, mask_);
+  unmask(message_.end(), input.view().substr(0, count), mask_);
   message_.commit(count);
   input.consume(count);
   missing_ -= count;

@@ -112,7 +112,9 @@ bool sent_much(const M& message) noexcept {
   constexpr std::size_t large = 256;
   constexpr std::size_t much = std::size_t{64} * 1024;
   const std::size_t bytes = message_bytes(message);
-  if (bytes < large || (traffic.bulk += bytes) <= much) return false;
+  if (bytes < large) return false;
+  traffic.bulk += bytes;
+  if (traffic.bulk <= much) return false;
   traffic.bulk = 0;
   return true;
 }
