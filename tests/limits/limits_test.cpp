@@ -131,15 +131,12 @@ TEST(Limits, TheClient) {
 
 TEST(Limits, Actors) {
   struct Hoarder {
+    void handle(int) {}
     void handle(long) {
-      for (;;) self(this).send(0L);
+      for (;;) self(this).send(0);
     }
   };
-  expect_refusal("max_overdraft", 64, [] {
-    const auto hoarder = spawn_actor<Hoarder>();
-    const auto kill = defer([&] { hoarder.kill(); });
-    hoarder.ask(0L);
-  });
+  expect_refusal("max_overdraft", 64, [] { spawn_actor<Hoarder>().ask(0L); });
 }
 
 TEST(Limits, Groups) {

@@ -2,6 +2,7 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
+#include <boost/version.hpp>
 #include <functional>
 #include <limits>
 #include <string>
@@ -41,6 +42,11 @@ class QuietParser : public beast::basic_parser<true> {
   void on_request_impl(beast::verb, Text, Text, int, Code&) override {}
   void on_response_impl(int, Text, int, Code&) override {}
   void on_field_impl(beast::field, Text, Text, Code&) override {}
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(beast::field field, Text name, Text value, Code& code) override {
+    on_field_impl(field, name, value, code);
+  }
+#endif
   void on_header_impl(Code&) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>&, Code&) override {}
   std::size_t on_body_impl(Text, Code&) override { return 0; }
