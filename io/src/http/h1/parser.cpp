@@ -214,15 +214,21 @@ class ChunkReader::Parser final : public QuietParser {
       const std::size_t before = size_;
       Code code;
       const std::size_t used = feed(input.view(), code);
-      if (code == beast::error::need_more) {
-        check_unfinished(input.view());
-        return false;
+      if (code && code != beast::error::need_more) {
+        // Later versions of Beast have a limit of their own on a chunk's first line.
+        if (code == beast::error::bad_chunk_extension)
+          check_framing(input.view().substr(0, input.view().find('\n', 2)).size());
+        throw Error(400, code.message());
       }
-      if (code) throw Error(400, code.message());
+      // They also take a part of what is unfinished.
       const std::size_t framing = used - (size_ - before);
       check_framing(framing);
       framing_ += framing;
       input.consume(used);
+      if (code) {
+        check_unfinished(input.view());
+        return false;
+      }
     }
     return true;
   }
