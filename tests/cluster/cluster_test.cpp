@@ -135,6 +135,22 @@ TEST(Cluster, SendsAndAsksArriveInOrder) {
   });
 }
 
+TEST(Cluster, TypesInTurnKeepTheirOrderAndAnUnknownOneHarmsNoOther) {
+  on_loops([] {
+    const Pair net;
+    const DeadLetters dead;
+    const Exposure exposure = expose(net.there, spawn_actor<Book>(), {.window = {.bytes = 2000}});
+    const Remote<Book> book = net.here.remote<Book>("book");
+    for (int i = 0; i < 1000; ++i) {
+      book.send(Unlisted{});
+      book.send(Note{i});
+      book.send(Act{"nothing"});
+    }
+    EXPECT_EQ(book.ask(Notes{}), up_to(1000));
+    EXPECT_EQ(dead.lines(), Lines(1000, "Unlisted {}\n: 'book' takes no message of type 'Unlisted'"));
+  });
+}
+
 TEST(Cluster, ManySendersKeepTheirOwnOrder) {
   on_loops([] {
     const Pair net;

@@ -184,7 +184,11 @@ class Exposed final : public ActorProvider {
   }
 
   void bury(const Frame& frame, std::string_view rest, std::uint64_t left, const std::string& reason) {
-    for (; left > 0; --left) hub->bury({name, frame.head.type, Bytes(next_body(rest, left)), reason});
+    for (; left > 0; --left) {
+      std::string_view body = next_body(rest, left);
+      const std::string type(cut_type(body, frame.head));
+      hub->bury({name, type, Bytes(body), reason});
+    }
   }
 
   // The task's.
@@ -229,14 +233,15 @@ class Exposed final : public ActorProvider {
       bury(frame, bodies, messages, reason);
     };
     try {
-      const Handler& handler = handler_of(frame);
       const Context context = hub->load_context(frame);
       const ContextGuard guard(context);
       for (; left > 0; --left) {
         std::string_view after = rest;
         const std::string_view body = next_body(after, left);
         try {
-          handler.send(body);
+          std::string_view message = body;
+          const std::string_view type = cut_type(message, frame.head);
+          handler_of(frame, type).send(message);
         } catch (const std::exception& error) {
           give_up(body, 1, error.what());
         }

@@ -111,6 +111,12 @@ std::string_view next_body(std::string_view& rest, std::uint64_t left) noexcept 
   return body;
 }
 
+std::string_view cut_type(std::string_view& body, const Head& head) noexcept {
+  const std::size_t space = body.starts_with('@') ? body.find(' ') : std::string_view::npos;
+  if (space == std::string_view::npos) return head.type;
+  return std::exchange(body, body.substr(space + 1)).substr(1, space - 1);
+}
+
 std::uint64_t number_in(std::string_view subject) noexcept {
   subject.remove_prefix(subject.rfind('.') + 1);
   std::uint64_t number = 0;

@@ -101,6 +101,9 @@ struct Failure {
 /// Cuts the next of `left` bodies, with its line end, from the front of `rest`.
 std::string_view next_body(std::string_view& rest, std::uint64_t left) noexcept;
 
+/// Cuts the `@TYPE ` from a body that has one. Its type is otherwise the head's.
+std::string_view cut_type(std::string_view& body, const Head& head) noexcept;
+
 /// The number after the last dot, or zero.
 std::uint64_t number_in(std::string_view subject) noexcept;
 

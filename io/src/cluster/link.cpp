@@ -24,8 +24,8 @@ Amount checked(const Window& window) {
 
 void Outlet::send(std::string_view type, const std::string& context, std::string_view body) {
   Packet* const packet = open_packet_ != 0 ? hub_.unsent(open_packet_) : nullptr;
-  if (packet == nullptr || packet->head.type != type || packet->context != context ||
-      packet->body.size() + body.size() + context.size() + head_room >
+  if (packet == nullptr || packet->context != context ||
+      packet->body.size() + type.size() + body.size() + context.size() + head_room >
           std::min(full_packet, hub_.max_payload())) {
     std::string line;
     line.reserve(body.size() + 1);
@@ -34,9 +34,11 @@ void Outlet::send(std::string_view type, const std::string& context, std::string
                  .context = context,
                  .body = std::move(line)});
   }
+  const std::size_t before = packet->body.size();
+  if (type != packet->head.type) packet->body.append(1, '@').append(type) += ' ';
   packet->body.append(body) += '\n';
   ++packet->head.count;
-  sent_ = sent_ + Amount{1, body.size() + 1};
+  sent_ = sent_ + Amount{1, packet->body.size() - before};
 }
 
 void Outlet::post(Packet packet) {

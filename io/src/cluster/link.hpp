@@ -68,7 +68,7 @@ class Outlet : public Endpoint {
   /// For how many beats no grant has come.
   int silence() const noexcept { return silence_; }
 
-  /// Adds the message to this link's last packet if that is still queued and is of the same sort.
+  /// Adds the message to this link's last packet if that is still queued and has the same context.
   void send(std::string_view type, const std::string& context, std::string_view body);
   /// Posts a packet with one message, or with none if it is a probe.
   void post(Packet packet);

@@ -31,12 +31,12 @@ void ActorProvider::run() {
   scope([this](Scope& asks) { deliver(asks); });
 }
 
-const Handler& ActorProvider::handler_of(const Frame& frame) const {
+const Handler& ActorProvider::handler_of(const Frame& frame, std::string_view type) const {
   if (!frame.problem.empty()) throw RemoteError(RemoteError::Cause::malformed, frame.problem);
-  const auto found = std::ranges::find(handlers_, frame.head.type, &Handler::type);
+  const auto found = std::ranges::find(handlers_, type, &Handler::type);
   if (found != handlers_.end()) return *found;
   throw RemoteError(RemoteError::Cause::unknown_type,
-                    "'" + name + "' takes no message of type '" + frame.head.type + "'");
+                    "'" + name + "' takes no message of type '" + std::string(type) + "'");
 }
 
 void ActorProvider::start_in_order(Scope& asks, std::function<void(ext::FunctionRef<void()>)> ask) {

@@ -48,7 +48,8 @@ class ActorProvider : public Provider {
   virtual void deliver(Scope& asks) = 0;
 
   /// Throws `RemoteError`.
-  const Handler& handler_of(const Frame& frame) const;
+  const Handler& handler_of(const Frame& frame) const { return handler_of(frame, frame.head.type); }
+  const Handler& handler_of(const Frame& frame, std::string_view type) const;
 
   /// Calls `ask(admitted)` in a new task, and waits until that has called `admitted` or has returned.
   static void start_in_order(Scope& asks, std::function<void(ext::FunctionRef<void()> admitted)> ask);
