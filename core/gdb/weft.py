@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import gdb  # type: ignore[import, unused-ignore]
-import gdb.unwinder  # type: ignore[import, unused-ignore]
+import gdb  # type: ignore[import]
+import gdb.unwinder  # type: ignore[import]
 
 Value = Any
 
@@ -117,7 +117,7 @@ class FrameId:
     pc: Value
 
 
-class Graft(gdb.unwinder.Unwinder):  # type: ignore[misc, unused-ignore]
+class Graft(gdb.unwinder.Unwinder):  # type: ignore[misc]
     """Makes a fiber seem to be the caller of a thread's innermost frame, since a core file's registers are fixed."""
 
     def __init__(self) -> None:
@@ -168,7 +168,7 @@ def print_stack() -> None:
         level += 1
 
 
-class Fibers(gdb.Command):  # type: ignore[misc, unused-ignore]
+class Fibers(gdb.Command):  # type: ignore[misc]
     """List weft's parked fibers. Usage: weft-fibers [bt]. With bt, show their stacks."""
 
     def invoke(self, argument: str, from_tty: bool) -> None:
@@ -184,7 +184,7 @@ class Fibers(gdb.Command):  # type: ignore[misc, unused-ignore]
             GRAFT.choose(None)
 
 
-class Fiber(gdb.Command):  # type: ignore[misc, unused-ignore]
+class Fiber(gdb.Command):  # type: ignore[misc]
     """Run a command on the stack of a parked fiber, whose frames follow #0. Usage: weft-fiber NUMBER COMMAND."""
 
     def invoke(self, argument: str, from_tty: bool) -> None:
