@@ -34,8 +34,7 @@ Watchdog::Watchdog(Scheduler& scheduler)
 
 void Watchdog::stop() noexcept {
   if (!thread_) return;
-  state_.store(stopped);
-  futex_wake(state_);
+  ticker_.stop();
   thread_.reset();
 }
 
@@ -43,8 +42,8 @@ void Watchdog::run() noexcept {
   const FaultsUnblocked unblocked;
   const nanoseconds tick = std::clamp<nanoseconds>(limit_ / 4, 1ms, 10ms);
   TimePoint previous = now();
-  for (TimePoint last_active = previous; state_.load() != stopped;) {
-    futex_wait(state_, ticking, now() + tick);
+  for (TimePoint last_active = previous; ticker_.running();) {
+    ticker_.wait(tick);
     const TimePoint present = now();
     // After a debugger or a suspension has stopped every thread, one step must not make a stall.
     const nanoseconds step = std::min(present - std::exchange(previous, present), limit_ / 2);
@@ -52,16 +51,12 @@ void Watchdog::run() noexcept {
       if (look_at(index, present, step)) last_active = present;
     }
     if (present - last_active < linger) continue;
-    park();
+    ticker_.park([this] {
+      return !std::ranges::all_of(scheduler_.loops(),
+                                  [](const auto& loop) { return loop->inbox().asleep(); });
+    });
     previous = last_active = now();
   }
-}
-
-void Watchdog::park() noexcept {
-  if (std::uint32_t expected = ticking; !state_.compare_exchange_strong(expected, parked)) return;
-  if (!std::ranges::all_of(scheduler_.loops(), [](const auto& loop) { return loop->inbox().asleep(); }))
-    notice();
-  while (state_.load() == parked) futex_wait(state_, parked, never);
 }
 
 bool Watchdog::look_at(std::size_t index, TimePoint present, nanoseconds step) noexcept {

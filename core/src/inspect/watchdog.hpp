@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "support/host.hpp"
+#include "support/ticker.hpp"
 
 namespace weft::detail {
 
@@ -23,16 +24,10 @@ class Watchdog {
   /// Before the first loop's thread ends.
   void stop() noexcept;
 
-  /// Called by a loop that has woken. The watchdog sets `parked` and then reads the inboxes, all sequentially
-  /// consistent, so one of the two sees the other.
-  void notice() noexcept {
-    std::uint32_t expected = parked;
-    if (state_.load() == parked && state_.compare_exchange_strong(expected, ticking)) futex_wake(state_);
-  }
+  /// Called by a loop that has woken, and so has cleared the mark in its inbox.
+  void notice() noexcept { ticker_.notice(); }
 
  private:
-  enum State : std::uint8_t { ticking, parked, stopped };
-
   /// What it knows of one loop's present turn, and of its reports.
   struct Watch {
     std::uint32_t progress = 0;
@@ -46,7 +41,6 @@ class Watchdog {
   };
 
   void run() noexcept;
-  void park() noexcept;
   /// False if the loop has slept since the last look.
   bool look_at(std::size_t index, TimePoint present, std::chrono::nanoseconds step) noexcept;
   void report(std::size_t index);
@@ -54,7 +48,7 @@ class Watchdog {
   Scheduler& scheduler_;
   const std::chrono::nanoseconds limit_;
   std::vector<Watch> watches_;  ///< The thread's.
-  Futex state_{ticking};
+  Ticker ticker_;
   std::optional<Thread> thread_;
 };
 

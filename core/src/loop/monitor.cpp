@@ -12,8 +12,7 @@ void Monitor::start(Scheduler& scheduler) {
 }
 
 void Monitor::stop() noexcept {
-  state_.store(stopped);
-  futex_wake(state_);
+  ticker_.stop();
   thread_.reset();
 }
 
@@ -22,19 +21,15 @@ void Monitor::run(Scheduler& scheduler) noexcept {
   const auto any_watched = [&] {
     return std::ranges::any_of(scheduler.loops(), [](const auto& loop) { return loop->watched(); });
   };
-  while (state_.load() != stopped) {
+  while (ticker_.running()) {
     scheduler.allow_call_for_help();
     for (const auto& loop : scheduler.loops()) {
       if (!loop->watched()) continue;
       loop->end_slice_if_long();
       if (loop->has_stealable()) scheduler.wake_one();
     }
-    if (std::uint32_t expected = ticking;
-        !any_watched() && state_.compare_exchange_strong(expected, parked)) {
-      if (any_watched()) notice();
-      while (state_.load() == parked) futex_wait(state_, parked, never);
-    }
-    futex_wait(state_, ticking, now() + tick);
+    if (!any_watched()) ticker_.park(any_watched);
+    ticker_.wait(tick);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "support/host.hpp"
+#include "support/ticker.hpp"
 
 namespace weft::detail {
 
@@ -18,19 +19,13 @@ class Monitor {
   /// Before the first loop's thread ends.
   void stop() noexcept;
 
-  /// Called by a loop that has just set its `watched` flag. The monitor sets `parked` and then reads the
-  /// flags, all sequentially consistent, so one of the two sees the other.
-  void notice() noexcept {
-    std::uint32_t expected = parked;
-    if (state_.load() == parked && state_.compare_exchange_strong(expected, ticking)) futex_wake(state_);
-  }
+  /// Called by a loop that has just set its `watched` flag.
+  void notice() noexcept { ticker_.notice(); }
 
  private:
-  enum State : std::uint8_t { ticking, parked, stopped };
-
   void run(Scheduler& scheduler) noexcept;
 
-  Futex state_{ticking};
+  Ticker ticker_;
   std::optional<Thread> thread_;
 };
 

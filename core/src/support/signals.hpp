@@ -7,38 +7,41 @@
 
 namespace weft::detail {
 
-/// A thread that is started while this lives takes none of the process's signals, and has no `SIGPIPE`.
-class SignalsBlocked {
+/// Gives the calling thread its present signal mask back at the end of the block.
+class SavedSignalMask {
  public:
-  SignalsBlocked() noexcept {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  SavedSignalMask(const SavedSignalMask&) = delete;
+  SavedSignalMask& operator=(const SavedSignalMask&) = delete;
+
+ protected:
+  SavedSignalMask() = default;
+  ~SavedSignalMask() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+  /// Once, as `pthread_sigmask`.
+  void change(int how, const sigset_t& signals) noexcept { pthread_sigmask(how, &signals, &before_); }
 
  private:
   sigset_t before_{};
 };
 
+/// A thread that is started while this lives takes none of the process's signals, and has no `SIGPIPE`.
+struct SignalsBlocked : SavedSignalMask {
+  SignalsBlocked() noexcept {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
+    change(SIG_BLOCK, blocked);
+  }
+};
+
 /// For `survive_faults`, on a thread whose mask comes from the program. A fault that is blocked kills.
-class FaultsUnblocked {
- public:
+struct FaultsUnblocked : SavedSignalMask {
   FaultsUnblocked() noexcept {
     sigset_t faults;
     sigemptyset(&faults);
     sigaddset(&faults, SIGSEGV);
-    pthread_sigmask(SIG_UNBLOCK, &faults, &before_);
+    change(SIG_UNBLOCK, faults);
   }
-  FaultsUnblocked(const FaultsUnblocked&) = delete;
-  FaultsUnblocked& operator=(const FaultsUnblocked&) = delete;
-  ~FaultsUnblocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
 };
 
 }  // namespace weft::detail
