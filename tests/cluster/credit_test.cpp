@@ -1,0 +1,116 @@
+// Links whose other end loses frames, dies or freezes.
+#include "cluster/book.hpp"
+
+namespace weft::test {
+namespace {
+
+/// Plays a sender by hand.
+struct Scripted : Peer {
+  explicit Scripted(const Broker& broker) : Peer(broker) {
+    publish("weft.v1.find.book", "peer.0", R"({"kind":"find"})");
+    exposure = next().from;
+  }
+
+  /// Each body has 13 bytes.
+  static std::string position(int sent) {
+    return R"("sent":)" + std::to_string(sent) + R"(,"sent_bytes":)" + std::to_string(13 * sent);
+  }
+
+  void note(const std::string& link, int sent) const {
+    publish(exposure, link,
+            R"({"kind":"send","type":"Note",)" + position(sent) + "}\n{\"number\":" + std::to_string(sent) +
+                "}\n");
+  }
+
+  /// A field of the grant, or zero.
+  int probe(const std::string& link, int sent, const char* field) const {
+    publish(exposure, link, R"({"kind":"probe",)" + position(sent) + "}");
+    const std::optional<json::Value> value = json::parse(next().payload).find(field);
+    return value ? value->as<int>() : 0;
+  }
+
+  std::string exposure;
+};
+
+TEST(Cluster, LostFramesReturnTheirCreditAndLateOnesAreBuried) {
+  on_loops([] {
+    const Pair net;
+    const DeadLetters dead;
+    const auto actor = spawn_actor<Book>();
+    const Exposure exposure = expose(net.there, actor);
+    const Scripted peer(net.broker);
+    const double lost = metric("lost_total");
+    EXPECT_EQ(peer.probe("peer.1", 0, "window"), 4096);
+    for (const int sent : {0, 3, 1, 3, 4}) peer.note("peer.1", sent);
+    eventually([&] { return peer.probe("peer.1", 7, "done") == 7; });
+    EXPECT_EQ(metric("lost_total") - lost, 4);
+
+    EXPECT_EQ(peer.probe("peer.2", 0, "window"), 4096);
+    peer.note("peer.1", 7);
+    peer.publish(peer.exposure, "peer.2", R"({"kind":"probe","last":true})");
+    peer.next();
+    EXPECT_EQ(actor.ask(Notes{}), (std::vector{0, 3, 4}));
+    eventually([&] { return dead.lines().size() == 3; });
+    EXPECT_TRUE(contains(dead.lines()[0], "came after later messages"));
+  });
+}
+
+TEST(Cluster, CreditHeldByADeadSenderComesBack) {
+  on_loops([] {
+    const Pair net(1s);
+    const Exposure exposure = expose(net.there, spawn_actor<Book>(), {.window = {.messages = 100}});
+    const Scripted peer(net.broker);
+    eventually([&] {
+      return peer.probe("peer.dead.1", 0, "window") > 0 && peer.probe("peer.live.1", 0, "window") == 50;
+    });
+    eventually([&] { return peer.probe("peer.live.1", 0, "window") == 100; });
+  });
+}
+
+TEST(Cluster, SendersThatComeAndGoCannotFillMemory) {
+  on_loops([] {
+    const Pair net(1s);
+    const DeadLetters dead;
+    const auto actor = spawn_actor<Book>({.manual_demand = true});
+    const Exposure exposure = expose(net.there, actor, {.window = {.messages = 4}});
+    const Scripted peer(net.broker);
+    for (int sent = 0; sent < 5; ++sent) peer.note("peer.1", sent);
+    EXPECT_EQ(peer.probe("peer.2", 0, "window"), 4);
+    for (int sent = 0; sent < 4; ++sent) peer.note("peer.2", sent);
+    EXPECT_EQ(peer.probe("peer.3", 0, "window"), 0);
+    eventually([&] { return dead.lines().size() == 1; });
+    EXPECT_TRUE(contains(dead.lines()[0], "had no credit"));
+    actor.kill();
+    exposure.join();
+    EXPECT_EQ(dead.lines().size(), 9);
+  });
+}
+
+TEST(Cluster, AnAskOfAPeerThatDiesOrFreezesEnds) {
+  on_loops([] {
+    const Pair net(2s);
+    for (const bool dies : {true, false}) {
+      const std::string name = dies ? "dies" : "freezes";
+      std::optional<Peer> peer(net.broker);
+      peer->subscribe("weft.v1.find." + name);
+      const Task<std::string> ask = spawn([&] { return net.here.remote<Book>(name).ask(Act{}); });
+      for (Peer::Message message; !contains(message.payload, R"("ask")");) {
+        message = peer->next();
+        const char* const answer = contains(message.payload, "find")
+                                       ? R"({"kind":"offer"})"
+                                       : R"({"kind":"grant","window":1,"window_bytes":1})";
+        peer->publish(message.from, "peer.1", answer);
+      }
+      if (dies) peer.reset();
+      try {
+        ask.get();
+        ADD_FAILURE();
+      } catch (const NoResponder& error) {
+        EXPECT_TRUE(error.sent);
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
