@@ -2,9 +2,21 @@
 
 #include <system_error>
 
+#include <weft/cancel.hpp>
 #include <weft/scope.hpp>
 
 namespace weft::test {
+
+namespace {
+
+void despite_hangups(ext::FunctionRef<void()> step) {
+  try {
+    step();
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): clients hang up
+  }
+}
+
+}  // namespace
 
 std::string Asked::header(std::string_view name) const {
   return std::string(http::Headers(fields).find(name).value_or("none"));
@@ -16,12 +28,12 @@ Peer::Peer(Script script) : script_(std::move(script)) {
       for (;;) {
         tcp::Stream stream = listener_.accept();
         tasks.spawn([this, stream = std::move(stream), connection = accepted++] {
-          try {
-            converse(stream, connection);
-            stream.close();
-          } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): clients hang up
-          }
-          ++ended;
+          // Also when it is cancelled: a stream that is only dropped reports a write that fails.
+          const auto closing = defer([&] {
+            despite_hangups([&] { stream.close(); });
+            ++ended;
+          });
+          despite_hangups([&] { converse(stream, connection); });
         });
       }
     });
