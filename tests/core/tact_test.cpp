@@ -51,5 +51,27 @@ TEST(Tact, LootThatKeepsCrossingSparesBriskLoopsButNeverSlowOnes) {
   });
 }
 
+TEST(Tact, ARunOfTriflesBringsATruceEvenWithSlowLoopsButSeldom) {
+  in_order([] {
+    detail::Tact tact;
+    const auto hauls_until_truce = [&](int operations) {
+      int hauls = 0;
+      for (; hauls < 1000 && tact.allows(Pace::slow); ++hauls) {
+        tact.loot_taken();
+        sleep_for(1ms / 2);
+        tact.count(operations);
+        tact.loot_ended();
+      }
+      return hauls;
+    };
+    EXPECT_EQ(hauls_until_truce(10), 1000);
+    EXPECT_EQ(hauls_until_truce(5000), 16);
+    EXPECT_EQ(respite_ms(tact, Pace::slow), 2);
+    const Stopwatch watch;
+    hauls_until_truce(5000);
+    EXPECT_EQ(watch.ms(), 32);
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

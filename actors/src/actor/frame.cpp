@@ -114,12 +114,11 @@ inline void Frame::take(ext::BiasedGuard& guard, Extra* extra) noexcept {
 
 /// All of most frames: `on_start`, one message or one batch. False if there is more to do. It is given its
 /// own cell, which the compiler then need not fetch again after each call.
-[[gnu::always_inline]] inline bool Frame::run_briefly(Cell& cell, ext::Strand& strand) noexcept {
+[[gnu::always_inline]] inline bool Frame::run_briefly(Cell& cell) noexcept {
   Chunk* lone = nullptr;
   {
     const ext::BiasedGuard guard(cell.lock);
     cell.frame = this;
-    strand_ = &strand;
     if (needs_attention(cell)) [[unlikely]] {
       cell.waiting.store(false, std::memory_order_relaxed);  // A debt may have held it until now.
       return false;
@@ -163,8 +162,8 @@ inline void Frame::take(ext::BiasedGuard& guard, Extra* extra) noexcept {
 void Cell::dispatch(Runnable& self) noexcept {
   auto& cell = static_cast<Cell&>(self);
   ext::Strand strand(cell, &cell);
-  Frame frame(cell);
-  if (!frame.run_briefly(cell, strand)) frame.run();
+  Frame frame(cell, &strand);
+  if (!frame.run_briefly(cell)) frame.run();
 }
 
 void Frame::run() noexcept {

@@ -37,12 +37,12 @@ namespace weft::actor_detail {
 /// Only its own thread may use it, except where noted.
 class Frame {
  public:
-  explicit Frame(Cell& cell) noexcept : cell_(cell) {}
+  explicit Frame(Cell& cell, ext::Strand* strand = nullptr) noexcept : cell_(cell), strand_(strand) {}
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
 
   /// Does what is due, until the actor has nothing to do or has had its turn.
-  bool run_briefly(Cell& cell, ext::Strand& strand) noexcept;
+  bool run_briefly(Cell& cell) noexcept;
   void run() noexcept;
 
   /// Runs the constructor for the spawner, on the spawner's strand.
@@ -114,7 +114,7 @@ class Frame {
 
   Cell& cell_;
   ext::Loop* const loop_ = ext::current_loop();
-  ext::Strand* strand_ = nullptr;   ///< The one that a kill cancels, if any. Written under the cell's lock.
+  ext::Strand* strand_;             ///< The one that a kill cancels, if any. Written under the cell's lock.
   std::optional<Wait> spawn_wait_;  ///< Published only if the constructor waits.
 };
 

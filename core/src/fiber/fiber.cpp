@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -15,7 +16,13 @@ namespace {
 
 /// Wide enough for the frames of libraries that were built without stack probes, and whole pages on every
 /// CPU.
-constexpr std::size_t guard_size = std::size_t{64} * 1024;
+constexpr std::size_t least_guard = std::size_t{64} * 1024;
+
+/// Makes the mapping an odd number of pages. At a round distance, stacks compete for a few of the TLB's sets.
+std::size_t guard_size_for(std::size_t stack_size) noexcept {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  return ((least_guard + stack_size + page - 1) / page) % 2 == 0 ? least_guard + page : least_guard;
+}
 
 /// Linux 6.13 can guard pages without splitting the mapping, of which a process may have only so many.
 constexpr int madv_guard_install = 102;
@@ -24,7 +31,7 @@ constexpr int madv_guard_install = 102;
 std::atomic<std::size_t> split_stacks{0};
 
 /// An eighth of the mappings is left to the rest of the process, whose allocators fail without them.
-bool guard_by_splitting(void* guard) {
+bool guard_by_splitting(void* guard, std::size_t guard_size) {
   static const std::size_t most = [] {
     std::size_t mappings = 0;
     return (std::ifstream("/proc/sys/vm/max_map_count") >> mappings ? mappings : 65'530) / 16 * 7;
@@ -53,22 +60,24 @@ Fiber::Fiber() noexcept
 }
 
 Fiber::Fiber(std::size_t bytes) : Runnable(nullptr), size(bytes) {
+  const std::size_t guard_size = guard_size_for(size);
   void* mapping = mmap(nullptr, guard_size + size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (mapping == MAP_FAILED) throw_no_stack(errno);
   split_ = madvise(mapping, guard_size, madv_guard_install) != 0;
-  if (split_ && !guard_by_splitting(mapping)) {
+  if (split_ && !guard_by_splitting(mapping, guard_size)) {
     const int error = errno;
     munmap(mapping, guard_size + size);
     throw_no_stack(error);
   }
   mapping_ = static_cast<std::byte*>(mapping);
+  bottom_ = mapping_ + guard_size;
 }
 
 Fiber::~Fiber() {
   if (mapping_ == nullptr) return;
   forget_frames();
-  munmap(mapping_, guard_size + size);
+  munmap(mapping_, bottom_ - mapping_ + size);
   if (split_) split_stacks.fetch_sub(1, std::memory_order_relaxed);
 }
 
@@ -79,11 +88,12 @@ void Fiber::prepare(Entry function, void* its_argument) noexcept {
   exceptions_ = reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
   // Tops at equal offsets would all compete for the same cache sets.
   constexpr std::size_t staggers = 24;
-  const std::size_t stagger = reinterpret_cast<std::uintptr_t>(mapping_) / guard_size % staggers * cache_line;
-  top = mapping_ + guard_size + (size - stagger) / cache_line * cache_line;
+  const std::size_t stagger =
+      reinterpret_cast<std::uintptr_t>(mapping_) / least_guard % staggers * cache_line;
+  top = bottom_ + (size - stagger) / cache_line * cache_line;
   registers_ = boost::context::detail::make_fcontext(top, size - stagger, &begin);
 #if WEFT_ASAN
-  asan_bottom_ = mapping_ + guard_size;
+  asan_bottom_ = bottom_;
   asan_size_ = size;
 #endif
 #if WEFT_TSAN
@@ -93,14 +103,14 @@ void Fiber::prepare(Entry function, void* its_argument) noexcept {
 
 void Fiber::release_memory() noexcept {
   forget_frames();
-  madvise(mapping_ + guard_size, size, MADV_DONTNEED);
+  madvise(bottom_, size, MADV_DONTNEED);
 }
 
 void Fiber::forget_frames() noexcept {
   if (registers_ == nullptr) return;
 #if WEFT_ASAN
   auto* const lowest = static_cast<std::byte*>(registers_);
-  __asan_unpoison_memory_region(lowest, mapping_ + guard_size + size - lowest);
+  __asan_unpoison_memory_region(lowest, bottom_ + size - lowest);
   asan_fake_stack_ = nullptr;
 #endif
 #if WEFT_TSAN
@@ -109,9 +119,7 @@ void Fiber::forget_frames() noexcept {
   registers_ = nullptr;
 }
 
-bool Fiber::guards(const void* address) const noexcept {
-  return mapping_ != nullptr && address >= mapping_ && address < mapping_ + guard_size;
-}
+bool Fiber::guards(const void* address) const noexcept { return address >= mapping_ && address < bottom_; }
 
 Fiber::Transfer Fiber::land(Transfer from) noexcept {
   Fiber& previous = *static_cast<Fiber*>(from.data);

@@ -50,6 +50,13 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   void* leap(void* registers) noexcept;
   void* registers() const noexcept { return registers_; }
 
+  /// Starts to fetch the frames that it will return through first.
+  [[gnu::always_inline]] void prefetch() const noexcept {
+    constexpr std::size_t lines = 9;
+    for (std::size_t line = 0; line < lines; ++line)
+      __builtin_prefetch(static_cast<const std::byte*>(registers_) + line * cache_line);
+  }
+
   /// Exchanges the thread's exceptions in flight with `saved`.
   void swap_exceptions(Exceptions& saved) noexcept {
     if (exceptions_->any() || saved.any()) [[unlikely]]
@@ -74,7 +81,8 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   Entry entry_ = nullptr;             ///< Null once it has begun.
   void* argument_ = nullptr;
   std::byte* mapping_ = nullptr;
-  bool split_ = false;  ///< The guard is a mapping of its own.
+  std::byte* bottom_ = nullptr;  ///< Where the guard ends.
+  bool split_ = false;           ///< The guard is a mapping of its own.
 #if WEFT_ASAN
   const void* asan_bottom_ = nullptr;
   std::size_t asan_size_ = 0;

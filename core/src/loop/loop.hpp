@@ -138,11 +138,12 @@ class Loop final : public Owner {
   void begin_batch(Phase phase, detail::Fifo& queue) noexcept;
   void begin_slice() noexcept;
   Runnable* next_tick() noexcept;
-  bool stealable_turn() noexcept;
+  inline bool stealable_turn() noexcept;
   Runnable* next_task() noexcept;
   void run_tasks() noexcept;
   inline bool slice_continues() noexcept;
   inline bool inbox_calls() const noexcept;
+  inline void prefetch_next_fiber() const noexcept;
   bool simulated_slice_continues() noexcept;
   void end_slice() noexcept;
   void watch() noexcept;

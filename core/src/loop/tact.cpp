@@ -19,6 +19,10 @@ constexpr nanoseconds lasting = 1ms;
 
 /// Long enough to make the trials cost a few percent at most.
 constexpr nanoseconds longest_respite = 32ms;
+
+/// Enough for a whole slice of the victim's.
+constexpr nanoseconds truce = 2ms;
+constexpr int trifles_before_truce = 16;
 }  // namespace
 
 TimePoint own_time() noexcept { return now() - static_cast<std::int64_t>(bias.crossings) * crossing_cost; }
@@ -32,29 +36,28 @@ Pace pace_of(int operations, nanoseconds elapsed) noexcept {
 
 void Tact::loot_taken() noexcept {
   theft_ = judged_ = now();
+  operations_ = 0;
   crossings_ = bias.crossings;
   regretted_ = false;
-}
-
-bool Tact::mostly_crossed(TimePoint time) noexcept {
-  const auto crossings =
-      static_cast<std::int64_t>(bias.crossings - std::exchange(crossings_, bias.crossings));
-  return crossings * crossing_cost > time - std::exchange(judged_, time);
 }
 
 bool Tact::regrets() noexcept {
   const TimePoint time = now();
   if (time - judged_ < lasting / 4) return false;
-  return regretted_ = mostly_crossed(time);
+  const auto crossings =
+      static_cast<std::int64_t>(bias.crossings - std::exchange(crossings_, bias.crossings));
+  return regretted_ = crossings * crossing_cost > time - std::exchange(judged_, time);
 }
 
 void Tact::loot_ended() noexcept {
   const TimePoint time = now();
   const bool brief = time - theft_ < lasting;
-  const bool crossed = regretted_ || (brief && mostly_crossed(time));
-  respite_ = brief || crossed ? std::clamp(2 * respite_, lasting, longest_respite) : 0ns;
+  const bool trifle = regretted_ || (brief && operations_ * crossing_cost > time - theft_);
+  respite_ = brief || trifle ? std::clamp(2 * respite_, lasting, longest_respite) : 0ns;
   respite_end_ = time + respite_;
-  spared_ = crossed ? Pace::brisk : Pace::chatty;
+  spared_ = trifle ? Pace::brisk : Pace::chatty;
+  trifles_ = trifle ? trifles_ + 1 : 0;
+  if (trifles_ >= trifles_before_truce && time >= truce_end_ + longest_respite) truce_end_ = time + truce;
 }
 
 }  // namespace weft::detail

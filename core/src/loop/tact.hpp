@@ -4,8 +4,11 @@
 // That is many times the cost of a handler that does little, so such actors are faster on one loop than on
 // two. Nothing tells them beforehand from independent ones, which are twice as fast. So a thief tries, and
 // judges its loot: by whether it lasted, and by how often it led to a mailbox that another loop had used
-// last. After each poor haul it keeps away from quick loops for twice as long. A slow or stuck loop is always
-// robbed.
+// last. After each poor haul it keeps away from quick loops for twice as long. A slow or stuck loop is robbed
+// all the same.
+//
+// But a loop may be slow only because it is being robbed. So a thief that has had nothing but trifles for a
+// while calls a short truce, in which that loop can show its own pace.
 #pragma once
 
 #include <chrono>
@@ -31,9 +34,10 @@ Pace pace_of(int operations, std::chrono::nanoseconds elapsed) noexcept;
 /// One for each loop, which alone touches it.
 class Tact {
  public:
-  bool allows(Pace victim) const noexcept { return victim > spared_ || now() >= respite_end_; }
+  bool allows(Pace victim) const noexcept { return now() >= (victim > spared_ ? truce_end_ : respite_end_); }
 
   void loot_taken() noexcept;
+  void count(int operations) noexcept { operations_ += operations; }
 
   /// While the loot lasts: whether it had better go back.
   bool regrets() noexcept;
@@ -41,10 +45,8 @@ class Tact {
   void loot_ended() noexcept;
 
  private:
-  /// Judges the time since the last call, or the theft.
-  bool mostly_crossed(TimePoint time) noexcept;
-
   TimePoint theft_;
+  std::int64_t operations_ = 0;  ///< Since `theft_`.
   TimePoint judged_;
   std::uint64_t crossings_ = 0;  ///< The thread's count at `judged_`.
   bool regretted_ = false;
@@ -52,6 +54,9 @@ class Tact {
   Pace spared_ = Pace::chatty;  ///< This and quicker, until `respite_end_`.
   TimePoint respite_end_;
   std::chrono::nanoseconds respite_{};
+
+  std::int64_t trifles_ = 0;  ///< Such hauls in a row.
+  TimePoint truce_end_;
 };
 
 }  // namespace weft::detail

@@ -102,27 +102,13 @@ bool Loop::simulated_slice_continues() noexcept {
   return true;
 }
 
-// The two queues share the loop in proportion to their lengths, as if they were one. With equal turns, work
-// in one that makes two pieces in the other would pile those up without end. But a few actors do keep pace
-// with a few more fibers, which mostly are the senders that wait for them.
-inline bool Loop::stealable_turn() noexcept {
-  constexpr std::ptrdiff_t few = 256;
-  const auto stealable = static_cast<std::ptrdiff_t>(stealable_.size());
-  auto ready = static_cast<std::ptrdiff_t>(ready_.size());
-  if (ready <= few) ready = std::min(ready, stealable);
-  const bool its_turn = owed_to_stealable_ > 0;
-  owed_to_stealable_ =
-      std::clamp(owed_to_stealable_ + (its_turn ? -ready : stealable), -ready, 2 * stealable);
-  return its_turn;
-}
-
 inline Runnable* Loop::next_task() noexcept {
   if (inbox_calls()) [[unlikely]]
     empty_inbox();
-  ++dispatches_;
   if (ready_.empty() || (!stealable_.empty() && stealable_turn())) {
     if (Runnable* work = stealable_.pop()) return work;
   }
+  ++dispatches_;
   return ready_.pop();
 }
 
@@ -134,6 +120,7 @@ void Loop::end_slice() noexcept {
   if (pace != pace_.load(std::memory_order_relaxed)) pace_.store(pace, std::memory_order_relaxed);
   const bool lengthy = detail::simulation == nullptr && operations >= dispatch_budget / 2;
   time_next_slice_ = lengthy || pace == Pace::chatty;
+  tact_.count(operations);
   if (lengthy && victim_ != nullptr) review_loot();
   next_phase();
 }

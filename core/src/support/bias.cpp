@@ -13,6 +13,7 @@
 
 #include <weft/detail/local.hpp>
 #include <weft/ext/biased_lock.hpp>
+#include <weft/time.hpp>
 
 #include "support/host.hpp"
 
@@ -34,6 +35,11 @@ constexpr std::uint8_t suspect = 0x80;
 /// Plain entries that take about as long as a revocation takes from one loop.
 constexpr std::int32_t revocation_cost = 1024;
 constexpr std::int32_t longest_penance = 32;  ///< In revocations of all loops.
+
+/// Favours have paid for their revocation if they lasted this long for each loop that it interrupted.
+constexpr std::chrono::microseconds worthwhile_era(40);
+
+constinit thread_local TimePoint penance_ended;
 
 /// Seats outlive their threads, because a lock may bear a tag for ever.
 struct alignas(cache_line) Seat {
@@ -83,8 +89,9 @@ bool revoke(const ext::BiasedLock& lock, std::uint16_t tag) noexcept {
 
 /// Sets the loop's penance after a revocation: longer if its favours had not paid for it, else shorter.
 void do_penance(std::uint16_t tag) noexcept {
-  const std::int32_t cost = revocation_cost * seats_taken.load(std::memory_order_relaxed);
-  const bool paid = std::exchange(bias.entries, 0) > 4 * static_cast<std::uint64_t>(cost);
+  const std::int32_t loops = seats_taken.load(std::memory_order_relaxed);
+  const std::int32_t cost = revocation_cost * loops;
+  const bool paid = bias.penance == 0 && now() - penance_ended > loops * worthwhile_era;
   bias.penance =
       std::clamp(paid ? bias.last_penance / 4 : bias.last_penance * 2, cost, longest_penance * cost);
   bias.last_penance = bias.penance;
@@ -95,7 +102,9 @@ void do_penance(std::uint16_t tag) noexcept {
 void serve_penance() noexcept {
   const std::uint16_t tag = bias.tag.load(std::memory_order_relaxed);
   if (tag != bias.known_tag) return do_penance(tag);
+  if (bias.penance == 0) return;
   bias.penance = std::max(bias.penance - 256, 0);
+  if (bias.penance == 0) penance_ended = now();
 }
 
 }  // namespace

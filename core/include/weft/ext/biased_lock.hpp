@@ -35,7 +35,6 @@ struct Bias {
   std::atomic<const ext::BiasedLock*> inside{nullptr};
 
   // The thread's own.
-  std::uint64_t entries = 0;    ///< By favour, in this era.
   std::uint64_t crossings = 0;  ///< Entries into a lock that another loop had last.
   std::int32_t penance = 1;     ///< How many plain entries are due before the next favour.
   std::int32_t last_penance = 0;
@@ -105,10 +104,8 @@ class BiasedLock {
     std::atomic_signal_fence(std::memory_order_seq_cst);  // Paired with the `membarrier` in `end_era`.
     // Acquire, so that an era that has come round again is not paired with a mark that has been wiped since.
     const std::uint16_t tag = bias.tag.load(checking);
-    if (tag == tag_.load(std::memory_order_relaxed)) [[likely]] {
-      ++bias.entries;
+    if (tag == tag_.load(std::memory_order_relaxed)) [[likely]]
       return true;
-    }
     bias.inside.store(nullptr, std::memory_order_release);
     return false;
   }

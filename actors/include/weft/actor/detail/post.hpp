@@ -106,13 +106,15 @@ template <class M, class Rider>
 }
 
 /// Whether the sender had better yield, so that what it has sent is handled while that is in the cache, and
-/// the allocator does not give a mailbox's worth of pages back to the kernel each time it is emptied.
+/// the allocator does not give a mailbox's worth of pages back to the kernel each time it is emptied. A
+/// large message also spends more budget, so that thieves weigh what it would cost to carry to another core.
 template <class M>
 bool sent_much(const M& message) noexcept {
   constexpr std::size_t large = 256;
   constexpr std::size_t much = std::size_t{64} * 1024;
   const std::size_t bytes = message_bytes(message);
   if (bytes < large) return false;
+  detail::local.budget -= static_cast<int>(std::min(bytes, much) / large);
   traffic.bulk += bytes;
   if (traffic.bulk <= much) return false;
   traffic.bulk = 0;
