@@ -7,7 +7,8 @@ namespace weft::detail {
 
 namespace {
 
-/// Exchanges all of the two but the stack in use, which `Fiber::enter` looks after.
+/// `Fiber::enter` looks after the stack and the context, and a simulation has no thread that writes the
+/// hints.
 void swap_threads(Local& a, Local& b) noexcept {
   std::swap(a.loop, b.loop);
   std::swap(a.strand, b.strand);

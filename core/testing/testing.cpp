@@ -1,6 +1,5 @@
 #include <weft/testing.hpp>
 
-#include <charconv>
 #include <cstdlib>
 #include <exception>
 #include <map>
@@ -12,6 +11,7 @@
 
 #include "loop/loop.hpp"
 #include "runtime/instance.hpp"
+#include "runtime/options.hpp"
 #include "simulator.hpp"
 
 namespace weft::testing {
@@ -92,13 +92,8 @@ void detail::simulate(const SimOptions& options, ext::FunctionRef<void()> main) 
 void explore(const ExploreOptions& options, ext::FunctionRef<void()> function) {
   std::uint64_t first = 0;
   std::uint64_t count = options.seeds;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): weft never writes the environment
-  if (const char* found = std::getenv("WEFT_SEED"); found != nullptr && *found != 0) {
-    const std::string_view text = found;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), first);
-    if (error != std::errc() || end != text.end()) {
-      throw std::invalid_argument("WEFT_SEED is \"" + std::string(text) + "\", but must be a number");
-    }
+  if (const std::optional<std::uint64_t> seed = weft::detail::environment_number("WEFT_SEED")) {
+    first = *seed;
     count = 1;
   }
   for (std::uint64_t seed = first; seed - first < count; ++seed) {

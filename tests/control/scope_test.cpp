@@ -304,5 +304,22 @@ TEST(MapConcurrent, ReadsAGeneratorOnlyAsThereIsRoomAndStopsAtAFailure) {
   });
 }
 
+TEST(TaskQueue, AJobThatDropsItsOwnQueueEndsTheOthersAndRunsOn) {
+  for_seeds({.seeds = 10}, [] {
+    auto queue = std::make_unique<TaskQueue>(2);
+    const Future<> running = queue->submit([] { sleep_until(never); });
+    const Future<int> dropping = queue->submit([&] {
+      sleep_for(1ms);
+      queue.reset();
+      sleep_for(1ms);
+      return 7;
+    });
+    const Future<> queued = queue->submit([] { ADD_FAILURE(); });
+    EXPECT_EQ(dropping.get(), 7);
+    EXPECT_EQ(running.state(), FutureState::cancelled);
+    EXPECT_EQ(queued.state(), FutureState::cancelled);
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

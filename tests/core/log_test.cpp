@@ -28,6 +28,8 @@ TEST(Log, FieldsFollowTheWorkAndAnInnerOneReplacesItsNamesake) {
     with_log_field("request", "1", [] {
       with_log_field("user", "ada", [] {
         spawn([] { offload([] { log(LogLevel::debug, "job", {{"size", "3"}}); }); }).get();
+        EXPECT_EQ(log_field("request"), "1");
+        EXPECT_EQ(log_field("none"), "");
         with_log_field("request", "2", [] { log(LogLevel::warning, "again"); });
       });
     });

@@ -58,7 +58,7 @@ TEST(Tact, ARunOfTriflesBringsATruceEvenWithSlowLoopsButSeldom) {
       int hauls = 0;
       for (; hauls < 1000 && tact.allows(Pace::slow); ++hauls) {
         tact.loot_taken();
-        sleep_for(1ms / 2);
+        sleep_for(500us);
         tact.count(operations);
         tact.loot_ended();
       }

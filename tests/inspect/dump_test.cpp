@@ -241,6 +241,7 @@ TEST(Stats, ASampleFindsTheBusyActorAndItsLoop) {
     EXPECT_EQ(found.busiest.at(0).name, "hog");
     EXPECT_GT(found.loops[1].load, 0.5);
     EXPECT_THROW(with_timeout(1ms, [] { stats({.sample = 1h}); }), TimedOut);
+    EXPECT_THROW(with_timeout(20ms, [] { blocking([] { stats({.sample = 1h}); }); }), TimedOut);
   });
 }
 
@@ -301,7 +302,11 @@ TEST(Trace, TheFileIsWrittenEvenIfTheFunctionThrows) {
     EXPECT_EQ(thrown_by([&] { write_trace(path, [] { fail_with("no good"); }); }), "no good");
     EXPECT_PRED2(contains, thrown_by([&] { write_trace(path + "/x", [] { ADD_FAILURE(); }); }), path + "/x");
     EXPECT_PRED2(contains, thrown_by([&] { write_trace("/dev/full", [] {}); }), "No space left");
+    const Reports reports;
+    EXPECT_EQ(thrown_by([&] { write_trace("/dev/full", [] { fail_with("first"); }); }), "first");
+    EXPECT_PRED2(contains, reports.lines().at(0), "No space left");
   });
+  EXPECT_THROW(write_trace(path, [] {}), std::logic_error);
   EXPECT_TRUE((std::stringstream() << std::ifstream(path).rdbuf()).str().ends_with("]}\n"));
   std::filesystem::remove(path);
 }

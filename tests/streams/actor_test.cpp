@@ -157,5 +157,20 @@ TEST(ActorAsPublisher, SeesThatTheReaderHasGone) {
   });
 }
 
+TEST(ActorAsPublisher, ALongReplyLetsOtherTasksRun) {
+  struct Generous {
+    static Ints handle(flow::Demand demand) { return Ints(demand.count); }
+  };
+  in_order([] {
+    constexpr std::size_t batch = 200'000;
+    Task<> other;
+    const auto until_it_has_run = [&](int /*item*/) {
+      if (!other.valid()) other = spawn([] {});
+      return !other.done();
+    };
+    EXPECT_LT(flow::pull(spawn_actor<Generous>(), batch).take_while(until_it_has_run).count(), batch / 2);
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

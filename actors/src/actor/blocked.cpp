@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/at_exit.hpp>
 
 namespace weft::actor_detail {
 
@@ -106,22 +107,17 @@ Extra& extra_for_task(Cell& actor) {
 }
 
 void wait_as_task(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park) {
-  struct Listed {
-    ~Listed() {
-      waiting.unlink();
-      if (extra.delegate == &waiting) elect(actor, extra);
-    }
-    Cell& actor;
-    Extra& extra;
-    TaskWait waiting;
-  } listed{actor, extra_for_task(actor), {wait, target}};
-
-  TaskWait& waiting = listed.waiting;
-  listed.extra.task_waits.push_back(waiting);
-  if (listed.extra.delegate == nullptr) {
-    nominate(actor, listed.extra, waiting);
+  Extra& extra = extra_for_task(actor);
+  TaskWait waiting(wait, target);
+  const ext::AtExit leaving([&] {
+    waiting.unlink();
+    if (extra.delegate == &waiting) elect(actor, extra);
+  });
+  extra.task_waits.push_back(waiting);
+  if (extra.delegate == nullptr) {
+    nominate(actor, extra, waiting);
   } else {
-    expect_review(actor, listed.extra);
+    expect_review(actor, extra);
   }
   try {
     if (!waiting.deadlock) return park();
@@ -138,10 +134,7 @@ Extra::Review::Review() noexcept : Alarm(&actor_detail::review) { set_referenced
 void wait_as(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park) {
   wait.shielded = ext::Strand::current()->shielded();
   if (&ext::Strand::current()->work() != &actor) return wait_as_task(actor, wait, target, park);
-  struct Published {
-    ~Published() { retract(actor); }
-    Cell& actor;
-  } const published{actor};
+  const ext::AtExit retracting([&] { retract(actor); });
   actor.frame->before_waiting();
   publish(actor, wait);
   if (const std::exception_ptr deadlock = break_cycle(actor, wait, target)) std::rethrow_exception(deadlock);

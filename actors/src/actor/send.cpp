@@ -1,6 +1,7 @@
 // Every way into a mailbox but the common one.
 #include <weft/actor/detail/post.hpp>
 #include <weft/cancel.hpp>
+#include <weft/ext/at_exit.hpp>
 
 #include "actor/blocked.hpp"
 #include "actor/census.hpp"
@@ -119,14 +120,10 @@ bool withdraw(Cell& cell, Sender& sender) noexcept {
 
 void wait_for_room(Cell& cell, Sender& sender, Shard* shard) {
   const auto kept = ext::Ref<Cell>::share(&cell);
-  struct Parked {
-    ~Parked() {
-      if (shard != nullptr) --shard->parked_senders;
-      if (sender.letter != nullptr) discard(*sender.letter);
-    }
-    Sender& sender;
-    Shard* shard;
-  } const parked{sender, shard};
+  const ext::AtExit leaving([&] {
+    if (shard != nullptr) --shard->parked_senders;
+    if (sender.letter != nullptr) discard(*sender.letter);
+  });
   if (shard != nullptr) ++shard->parked_senders;
 
   try {

@@ -1,6 +1,7 @@
 // The two ways to feed a hub: by hand, and from one run of a flow.
 #include <stdexcept>
 
+#include <weft/ext/at_exit.hpp>
 #include <weft/task.hpp>
 
 #include "flow/hub.hpp"
@@ -38,8 +39,7 @@ class Sharing {
   bool listen(const Listener& listener) {
     const std::size_t loop = ext::index_of(ext::require_loop("a shared flow"));
     const std::shared_ptr<Run> run = enter();
-    const auto exit = [this](Run* left) { leave(*left); };
-    const std::unique_ptr<Run, decltype(exit)> at_exit(run.get(), exit);
+    const ext::AtExit leaving([&] { leave(*run); });
     Hub::Seat seat(run->hub, listener);
     start_if_due(*run, loop);
     return seat.drain();

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 
+#include <weft/ext/at_exit.hpp>
 #include <weft/ext/strand.hpp>
 
 namespace weft::flow::detail {
@@ -162,11 +163,10 @@ void Hub::wait_for_subscribers(std::size_t count) {
 
 void Hub::watch(ext::FunctionRef<bool()> condition) {
   Watcher watcher;
-  const auto remove = [this](Watcher* leaving) {
+  const ext::AtExit leaving([&] {
     const ext::SpinGuard guard(lock_);
-    leaving->unlink();
-  };
-  const std::unique_ptr<Watcher, decltype(remove)> at_exit(&watcher, remove);
+    watcher.unlink();
+  });
   watcher.bell.wait([&] {
     const ext::SpinGuard guard(lock_);
     if (!watcher.linked()) watchers_.push_back(watcher);

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include <weft/ext/at_exit.hpp>
 #include <weft/flow/options.hpp>
 
 namespace weft::flow::detail {
@@ -42,8 +43,7 @@ void InletCore::end(std::exception_ptr error) noexcept {
 }
 
 bool InletCore::read(ext::FunctionRef<bool()> drain) {
-  const auto leave = [](InletCore* self) { self->leave(); };
-  const std::unique_ptr<InletCore, decltype(leave)> at_exit(this, leave);
+  const ext::AtExit leaving([this] { leave(); });
   attached_.wait([this] { return pipe_.closed() || subscription(); });
   request(capacity_);
   return drain();

@@ -1,3 +1,4 @@
+// Cancelling and time limits. Any thread may use these, and each applies to the code that runs inside it.
 #pragma once
 
 #include <chrono>

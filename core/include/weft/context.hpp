@@ -21,8 +21,8 @@ struct ContextNode : ext::Pooled {
   const void* key;
   const void* value;
   ContextNode* rest = nullptr;  ///< Holds a reference.
-  ContextNode* holder =
-      nullptr;  ///< Holds a reference to the node that stores the value, unless this one does.
+  /// Holds a reference to the node that stores the value, unless this one does.
+  ContextNode* holder = nullptr;
   std::atomic<std::size_t> references{1};
 };
 

@@ -126,11 +126,12 @@ struct DumpOptions {
 Dump dump(const DumpOptions& options = {});
 
 /// Calls `function`, and returns what each loop ran meanwhile, as JSON that Perfetto opens. A loop's first
-/// 250,000 spans are kept. Throws `std::logic_error` if there is no runtime, or in a simulation.
+/// 250,000 spans are kept. It waits, shielded, while the text is made. Throws `std::logic_error` if there is
+/// no runtime, or in a simulation.
 std::string record_trace(ext::FunctionRef<void()> function);
 
 /// The same, into a file, which is written even if `function` throws. Throws `std::system_error`, before the
-/// call if the file cannot be made.
+/// call if the file cannot be made. If `function` has thrown too, that comes out, and this is reported.
 void write_trace(const std::string& path, ext::FunctionRef<void()> function);
 
 }  // namespace weft

@@ -53,6 +53,9 @@ extern const ContextKey<std::vector<LogField>> log_fields;
 std::vector<LogField> log_fields_and(LogField field);
 }  // namespace detail
 
+/// The value that `with_log_field` has given this name for the running code, or nothing. Any thread.
+std::string_view log_field(std::string_view name) noexcept;
+
 /// Calls `function` and returns its result. The field is in all that is logged by it, and by the work that
 /// its context follows. It replaces an outer one of the same name.
 template <class F>

@@ -58,6 +58,8 @@ std::invoke_result_t<F&> run(F&& function) {
 /// tasks and jobs must not destroy it.
 class Runtime {
  public:
+  /// Waits, shielded, until the loops run. Throws `std::invalid_argument` for an option, or
+  /// `std::system_error`.
   explicit Runtime(const Options& options = {});
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;

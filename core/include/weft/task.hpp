@@ -149,6 +149,8 @@ Task<std::invoke_result_t<Step&, detail::FutureValue<T>&>> Task<T>::follow(Step 
   return spawn(Follower{std::move(step), std::move(*this)}, origin);
 }
 
+// Any thread may call these three, and cancelling ends them.
+
 /// Waits until `deadline`, and keeps the runtime alive meanwhile, unless that is `never`.
 void sleep_until(TimePoint deadline);
 

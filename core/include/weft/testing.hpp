@@ -45,7 +45,7 @@ void simulate(const SimOptions& options, ext::FunctionRef<void()> main);
 
 /// As `weft::run`. Loops and pool workers take turns on the calling thread, and the clock jumps when all of
 /// them wait. The same seed gives the same run. The code must use no threads, sockets or blocking calls of
-/// its own.
+/// its own. Inside a runtime it throws `std::logic_error`, as `explore` does.
 template <class F>
 std::invoke_result_t<F&> simulate(const SimOptions& options, F&& function) {
   ext::Slot<std::invoke_result_t<F&>> result;

@@ -39,23 +39,10 @@ class StopRelay : ext::Runnable {
 
   ext::Loop& loop_;
   CancelScope& scope_;
-  bool sent_ =
-      false;  ///< Written by the stopping thread, and read once destroying `callback_` has waited for it.
+  /// Written by the stopping thread, and read once destroying `callback_` has waited for it.
+  bool sent_ = false;
   Waiter arrived_;
   std::optional<std::stop_callback<Send>> callback_;
-};
-
-/// `KeepAlive` for a block, which does nothing on a thread that is no loop.
-class LoopReference {
- public:
-  LoopReference() noexcept {
-    if (ext::current_loop() != nullptr) ext::add_reference();
-  }
-  LoopReference(const LoopReference&) = delete;
-  LoopReference& operator=(const LoopReference&) = delete;
-  ~LoopReference() {
-    if (ext::current_loop() != nullptr) ext::drop_reference();
-  }
 };
 
 /// If the caller is cancelled, it calls `abandoning`, cancels the future and waits for that to take effect. A
@@ -74,7 +61,7 @@ void wait_or_cancel(FutureCore& future, ext::FunctionRef<void()> abandoning) {
 }  // namespace
 
 void wait_keeping_alive(FutureCore& future) {
-  const LoopReference alive;
+  const ext::LoopReference alive;
   wait_or_cancel(future, [] {});
 }
 

@@ -142,6 +142,8 @@ void TaskGroup::wait_below(std::size_t limit) {
 }
 
 void TaskGroup::close() noexcept {
+  // A job that destroys its own queue cannot wait for itself, so it goes on as a detached task.
+  if (Member* const own = calling_member(); own != nullptr && own->task->unlisten(*own)) remove(own);
   cancel();
   while (size_ != 0) {
     Joiner joiner(1);
@@ -151,13 +153,13 @@ void TaskGroup::close() noexcept {
   }
 }
 
-bool TaskGroup::includes_caller() noexcept {
+TaskGroup::Member* TaskGroup::calling_member() noexcept {
   const ext::Strand* strand = ext::Strand::current();
-  if (strand == nullptr || ext::current_loop() != join_.loop) return false;
+  if (strand == nullptr || ext::current_loop() != join_.loop) return nullptr;
   for (Member& member : running_) {
-    if (member.terms.held == &strand->work()) return true;
+    if (member.terms.held == &strand->work()) return &member;
   }
-  return false;
+  return nullptr;
 }
 
 }  // namespace weft::detail

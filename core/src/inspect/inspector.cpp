@@ -78,7 +78,8 @@ void aside(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
   std::atomic<bool> hurry{false};
   if (local.loop == nullptr || simulation != nullptr) {
     const FaultsUnblocked unblocked;
-    return function(hurry);
+    function(hurry);
+    return checkpoint();
   }
 
   ext::require_stack();

@@ -2,6 +2,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include <weft/cancel.hpp>
 #include <weft/inspect.hpp>
 #include <weft/task.hpp>
 
@@ -66,7 +67,8 @@ void measure(const Inspector::Hold& hold, const StatsOptions& options, const std
   if (options.sample.length().count() != 0) {
     start = now();
     for (const auto& loop : instance.loops()) busy_before[loop->index()] = loop->pulse().stats().busy;
-    loads = sample(instance, options.sample.after(start), [&] { return hurry || hold->closing(); });
+    loads = sample(instance, options.sample.after(start),
+                   [&] { return hurry || hold->closing() || this_task::cancelled(); });
   }
   for (const auto& loop : instance.loops()) {
     LoopStats& entry = stats.loops.emplace_back(loop->pulse().stats());

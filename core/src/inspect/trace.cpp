@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include <weft/cancel.hpp>
+#include <weft/errors.hpp>
 #include <weft/inspect.hpp>
 
 #include "inspect/inspector.hpp"
@@ -119,22 +120,27 @@ void write_trace(const std::string& path, ext::FunctionRef<void()> function) {
     if (!succeeded) throw std::system_error(errno, std::system_category(), "cannot write the trace " + path);
   };
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(nullptr, &std::fclose);
-  detail::finish_aside([&] {
-    file.reset(std::fopen(path.c_str(), "we"));
-    check(file != nullptr);
-  });
   std::exception_ptr failure;
   const std::string json = record_trace([&] {
+    detail::finish_aside([&] {
+      file.reset(std::fopen(path.c_str(), "we"));
+      check(file != nullptr);
+    });
     try {
       function();
     } catch (...) {
       failure = std::current_exception();
     }
   });
-  detail::finish_aside([&] {
-    check(std::fwrite(json.data(), 1, json.size(), file.get()) == json.size());
-    check(std::fclose(file.release()) == 0);
-  });
+  try {
+    detail::finish_aside([&] {
+      check(std::fwrite(json.data(), 1, json.size(), file.get()) == json.size());
+      check(std::fclose(file.release()) == 0);
+    });
+  } catch (const std::exception&) {
+    if (!failure) throw;
+    report_error("write_trace", std::current_exception());
+  }
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -56,7 +56,7 @@ void log_to_stderr(const LogRecord& record) {
   }
 }
 
-std::atomic<LogHandler> log_handler{&log_to_stderr};
+std::atomic<LogHandler> log_handler{&log_to_stderr};  ///< Any thread. Sequentially consistent.
 
 }  // namespace
 
@@ -93,6 +93,15 @@ void log(LogLevel level, std::string_view message, std::span<const LogField> fie
   LogRecord record{level, message, {}, fields};
   if (const auto* context = detail::log_fields.get()) record.context = *context;
   log_handler.load()(record);
+}
+
+std::string_view log_field(std::string_view name) noexcept {
+  if (const auto* fields = detail::log_fields.get()) {
+    for (const LogField& field : *fields) {
+      if (field.name == name) return field.value;
+    }
+  }
+  return {};
 }
 
 namespace detail {

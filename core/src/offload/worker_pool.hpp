@@ -56,6 +56,8 @@ class WorkerPool {
   bool withdraw(Job& job, bool or_stop) noexcept;
   void call_thread() noexcept;
   void add_thread();
+
+  // worker.cpp
   void work() noexcept;
   Job* next_job(Worker& worker) noexcept;
   void answer_call() noexcept;
@@ -95,9 +97,9 @@ class WorkerPool {
   bool closing_ = false;
 
   std::once_flag arena_made_;
-  std::unique_ptr<Arena> arena_;
+  std::unique_ptr<Arena> arena_;  ///< Written once, under `arena_made_`.
   std::mutex threads_mutex_;
-  std::list<Thread> threads_;  ///< Under `threads_mutex_`.
+  std::list<Thread> threads_;  ///< Under `threads_mutex_`, until `close`, when none can be added.
 };
 
 }  // namespace weft::detail

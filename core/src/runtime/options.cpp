@@ -20,8 +20,8 @@ constexpr std::size_t most_threads = 4096;
 
 /// Without the blanks and carriage returns that an environment file can leave around it.
 std::string_view environment(const char* name) {
-  const char* const found =
-      std::getenv(name);  // NOLINT(concurrency-mt-unsafe): weft never writes the environment
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): weft never writes the environment
+  const char* const found = std::getenv(name);
   std::string_view value = found != nullptr ? found : "";
   constexpr std::string_view blanks = " \t\r\n";
   value.remove_prefix(std::min(value.size(), value.find_first_not_of(blanks)));
@@ -35,14 +35,8 @@ std::size_t checked_count(const char* name, std::size_t count) {
 }
 
 std::size_t default_loops() {
-  const std::string_view text = environment("WEFT_LOOPS");
-  if (text.empty()) return allowed_cores();
-  std::size_t loops = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), loops);
-  if (error != std::errc() || end != text.end()) {
-    throw std::invalid_argument("WEFT_LOOPS is \"" + std::string(text) + "\", but must be a number of loops");
-  }
-  return checked_count("WEFT_LOOPS", loops);
+  const std::optional<std::uint64_t> loops = environment_number("WEFT_LOOPS");
+  return loops ? checked_count("WEFT_LOOPS", *loops) : allowed_cores();
 }
 
 PollerKind default_poller() {
@@ -61,6 +55,15 @@ std::size_t allowed_cores() {
   sched_getaffinity(0, sizeof allowed, allowed.data());
   return std::clamp<std::size_t>(CPU_COUNT_S(sizeof allowed, allowed.data()), 1,
                                  std::min(quota, most_threads));
+}
+
+std::optional<std::uint64_t> environment_number(const char* name) {
+  const std::string_view text = environment(name);
+  if (text.empty()) return std::nullopt;
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc() && end == text.end()) return number;
+  throw std::invalid_argument(std::string(name) + " is \"" + std::string(text) + "\", but must be a number");
 }
 
 std::size_t checked_stack_size(std::size_t size) {

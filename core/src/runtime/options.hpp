@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 
 #include <weft/runtime.hpp>
 
@@ -14,5 +16,8 @@ Options resolve(Options options);
 
 /// Throws `std::invalid_argument`.
 std::size_t checked_stack_size(std::size_t size);
+
+/// Nothing if the variable is unset or blank. Throws `std::invalid_argument`.
+std::optional<std::uint64_t> environment_number(const char* name);
 
 }  // namespace weft::detail

@@ -15,7 +15,7 @@ void log_error(std::string_view source, const std::exception_ptr& error) {
   log(LogLevel::error, describe(error), {{"source", std::string(source)}});
 }
 
-std::atomic<ErrorHandler> error_handler{&log_error};
+std::atomic<ErrorHandler> error_handler{&log_error};  ///< Any thread. Sequentially consistent.
 
 }  // namespace
 

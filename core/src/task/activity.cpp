@@ -4,13 +4,10 @@
 
 #include <weft/errors.hpp>
 #include <weft/ext/pool.hpp>
-#include <weft/waiter.hpp>
 
 #include "loop/loop.hpp"
 
-namespace weft {
-
-namespace detail {
+namespace weft::detail {
 
 /// It holds no reference, so it never makes a task's result outlive the task's handle.
 struct Activity::Visit final : ext::Runnable, ext::Pooled {
@@ -87,57 +84,4 @@ void Activity::invoke_reporting() noexcept {
 
 bool Activity::is_caller() const noexcept { return local.strand != nullptr && &local.strand->work() == this; }
 
-}  // namespace detail
-
-namespace ext {
-
-struct Owner::Children : Pooled {
-  List<detail::Activity, Owner> living;
-  List<detail::Activity, Owner> dying;
-  Waiter* sweeper = nullptr;
-  bool sweeping = false;
-};
-
-void Owner::each_child(FunctionRef<void(const detail::Activity&)> visit) const {
-  if (children_ == nullptr) return;
-  for (const detail::Activity& child : children_->living) visit(child);
-  for (const detail::Activity& child : children_->dying) visit(child);
-}
-
-void Owner::add(detail::Activity& child) {
-  if (children_ == nullptr) children_ = new Children;
-  children_->living.push_back(child);
-}
-
-void Owner::remove(detail::Activity& child) noexcept {
-  child.Link<Owner>::unlink();
-  if (!children_->dying.empty()) return;
-  if (children_->sweeper != nullptr) std::exchange(children_->sweeper, nullptr)->wake();
-  forget_children();
-}
-
-void Owner::forget_children() noexcept {
-  if (children_->sweeping || !children_->living.empty()) return;
-  delete std::exchange(children_, nullptr);
-  childless();
-}
-
-void Owner::sweep() noexcept {
-  if (children_ == nullptr) return;
-  children_->sweeping = true;
-  // Aborting runs no users' code, so no child is added meanwhile.
-  while (detail::Activity* child = children_->living.pop_front()) {
-    children_->dying.push_back(*child);
-    child->abort();
-  }
-  if (!children_->dying.empty()) {
-    Waiter waiter({"its cancelled tasks to end"});
-    children_->sweeper = &waiter;
-    waiter.park_shielded();
-  }
-  children_->sweeping = false;
-  forget_children();
-}
-
-}  // namespace ext
-}  // namespace weft
+}  // namespace weft::detail

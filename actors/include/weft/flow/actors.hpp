@@ -53,7 +53,7 @@ std::shared_ptr<Subscriber<T>> subscriber(const ActorRef<A>& actor, std::size_t 
 
 /// The items of the flow that the actor replies with, when each run asks it `message`. The reader runs that
 /// flow, so it must not refer to the actor's state. A `Broadcast` that is a member of the actor is safe, and
-/// gives `Aborted` if the actor ends or is restarted.
+/// gives `Aborted` if the actor ends or is restarted. Any thread; only a run waits.
 template <class A, class Message>
 auto from(const ActorRef<A>& actor, Message message) {
   using T = typename decltype(actor.ask(std::move(message)))::Item;
@@ -62,7 +62,7 @@ auto from(const ActorRef<A>& actor, Message message) {
 
 /// An actor as a publisher that works on demand. It is asked `Demand{batch}` whenever the reader has taken
 /// all of the last reply, and replies, at once or later, with a container of items; an empty one ends the
-/// flow.
+/// flow. Any thread; only a run waits.
 template <class A>
 auto pull(const ActorRef<A>& actor, std::size_t batch = default_prefetch) {
   using Items = decltype(actor.ask(Demand{}));
@@ -72,7 +72,8 @@ auto pull(const ActorRef<A>& actor, std::size_t batch = default_prefetch) {
     for (;;) {
       Items items = actor.ask(demand);
       if (std::empty(items)) return true;
-      for (auto&& item : items) {
+      for (std::size_t count = 0; auto&& item : items) {
+        if (++count % detail::stride == 0) checkpoint();
         if (!sink(T(std::move(item)))) return false;
       }
     }

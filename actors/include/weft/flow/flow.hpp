@@ -365,6 +365,7 @@ class [[nodiscard]] Flow {
     flow::detail::BodyPublisher<T>(body_).subscribe(std::move(subscriber));
   }
 
+  /// A publisher whose `subscribe` is this flow's. Any thread; never waits.
   std::shared_ptr<Publisher<T>> publisher() const {
     return std::make_shared<flow::detail::BodyPublisher<T>>(body_);
   }

@@ -15,7 +15,8 @@
 namespace weft::flow {
 
 /// A flow whose runs join one stream that is under way, and get copies of its items from then on. Used as a
-/// plain flow it has the default `BufferOptions`, and so loses nothing. Any thread.
+/// plain flow it has the default `BufferOptions`, and so loses nothing. Any thread, but only a loop may run
+/// one that `share` has made.
 template <class T>
 class Hot : public Flow<T> {
   static_assert(std::is_copy_constructible_v<T>,
@@ -73,7 +74,7 @@ class Broadcast : public Hot<T> {
 
   std::size_t subscribers() const noexcept { return writer_->subscribers(); }
 
-  /// Waits until there are at least `count` subscribers, or the stream has ended.
+  /// Waits until there are at least `count` subscribers, or the stream has ended. Cancelling changes nothing.
   void wait_for_subscribers(std::size_t count) const { writer_->wait_for_subscribers(count); }
 
  private:

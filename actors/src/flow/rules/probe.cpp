@@ -33,6 +33,7 @@ struct Probe::Record {
   const std::shared_ptr<Trial> trial;
   CallWatch signals;
   CallWatch item_signals;
+  // Any thread, sequentially consistent.
   std::atomic<bool> subscribed{false};
   std::atomic<std::int64_t> items{0};
   std::atomic<bool> ended{false};

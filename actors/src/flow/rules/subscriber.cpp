@@ -24,6 +24,7 @@ class Script final : public Subscription {
   }
 
   CallWatch last_signal;
+  // Any thread, sequentially consistent.
   std::atomic<std::int64_t> demand{0};
   std::atomic<int> calls{0};
   std::atomic<bool> cancelled{false};

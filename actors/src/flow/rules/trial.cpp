@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <weft/ext/at_exit.hpp>
 #include <weft/task.hpp>
 
 namespace weft::testing::detail {
@@ -52,11 +53,10 @@ bool CallWatch::pass(ext::FunctionRef<void()> call) {
   thread_ = std::this_thread::get_id();
   deepest_ = std::max(deepest_, ++depth_);
   lock.unlock();
-  const auto leave = [](CallWatch* self) {
-    const std::lock_guard relock(self->mutex_);
-    --self->depth_;
-  };
-  const std::unique_ptr<CallWatch, decltype(leave)> at_exit(this, leave);
+  const ext::AtExit leaving([this] {
+    const std::lock_guard relock(mutex_);
+    --depth_;
+  });
   call();
   return alone;
 }

@@ -95,7 +95,7 @@ class FutureCore : public ext::Counted {
 
   ext::SpinLock lock_;
   std::atomic<FutureState> state_{FutureState::pending};
-  std::atomic<bool> claimed_{false};
+  std::atomic<bool> claimed_{false};     ///< Relaxed: only the winner writes, and `state_` publishes that.
   std::atomic<bool> error_read_{false};  ///< Read by the destructor alone, after the last release.
   std::exception_ptr error_;
   ext::List<Listener, Listener> listeners_;  ///< Under `lock_`.

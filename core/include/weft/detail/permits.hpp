@@ -96,8 +96,8 @@ class Permits {
   void serve_and_unlock(Guard& guard) noexcept;
 
   mutable BiasedLock lock_;  ///< Guards the rest.
-  Request* called_ =
-      nullptr;  ///< A waiter that has been called and has yet to run. The others wait for that.
+  /// A waiter that has been called and has yet to run. The others wait for that.
+  Request* called_ = nullptr;
   const ext::Loop* called_on_ = nullptr;  ///< As in `called_`, but off the stack of another thread.
   std::ptrdiff_t available_;
   Caller taker_;

@@ -53,7 +53,7 @@ class TaskGroup final : ext::Work {
   void close() noexcept;
 
   /// Whether the calling code is one of the members that have been let run.
-  bool includes_caller() noexcept;
+  bool includes_caller() noexcept { return calling_member() != nullptr; }
 
   std::size_t size() const noexcept { return size_; }
   std::size_t running() const noexcept { return running_count_; }
@@ -65,6 +65,7 @@ class TaskGroup final : ext::Work {
   ext::Label label() const noexcept override { return {kind_}; }
   ext::Loop& require_own_loop() const;
   void add(FutureCore& task, Terms terms);
+  Member* calling_member() noexcept;
   void admit(Member& member) noexcept;
   void remove(Member* member) noexcept;
   void wake_joiners() noexcept;

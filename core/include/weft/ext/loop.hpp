@@ -80,6 +80,19 @@ void require_stack();
 void add_reference() noexcept;
 void drop_reference() noexcept;
 
+/// One such reference for a block. It does nothing on a thread that is no loop.
+class [[nodiscard]] LoopReference {
+ public:
+  LoopReference() noexcept {
+    if (current_loop() != nullptr) add_reference();
+  }
+  LoopReference(const LoopReference&) = delete;
+  LoopReference& operator=(const LoopReference&) = delete;
+  ~LoopReference() {
+    if (current_loop() != nullptr) drop_reference();
+  }
+};
+
 /// Spends one unit of the budget. False when it is nearly gone: work that takes items in a batch should then
 /// queue itself again and return.
 inline bool spend_budget() noexcept {

@@ -40,7 +40,7 @@ S& service(Loop& loop) {
 }
 
 /// For `Service::stop`: calls `wait`, and cancels it if the whole runtime has nothing left to do that could
-/// end it. False if it was cancelled.
+/// end it. False if it was cancelled, or not called because the end is no longer orderly.
 bool wait_unless_stuck(FunctionRef<void()> wait);
 
 }  // namespace weft::ext

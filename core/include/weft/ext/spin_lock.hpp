@@ -15,7 +15,8 @@ class SpinLock {
   [[nodiscard]] bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
-  /// Waits until whoever holds the lock has left it, for a caller who is about to destroy it.
+  /// Waits until whoever holds the lock has left it, for a caller who is about to destroy it. It acquires as
+  /// `lock` does.
   void await_release() noexcept {
     if (held_.load(std::memory_order_acquire)) [[unlikely]]
       lock_contended();

@@ -39,7 +39,7 @@ class LaneCore {
 
   PipeCore& pipe_;
   Bell over_;
-  std::atomic<bool> claimed_{false};
+  std::atomic<bool> claimed_{false};  ///< Set by the lane's one reader, and read by the task that feeds it.
 };
 
 /// The lanes of one run. Only the loop of that run touches it.

@@ -55,8 +55,8 @@ class Outlet final : public Subscription, public Gate {
   /// From here on the subscription counts as cancelled [1.6]. Returns the state before.
   State retire() noexcept;
 
-  std::atomic<std::int64_t> demand_{
-      0};  ///< Requested, and not yet moved to `credit_`. `seq_cst`, for the bell.
+  /// Requested, and not yet moved to `credit_`. `seq_cst`, for the bell.
+  std::atomic<std::int64_t> demand_{0};
   Bell requested_;
   std::int64_t credit_ = 0;  ///< The task's own.
   bool signalling_ = false;  ///< Left set by an `on_next` that throws. The task's own.

@@ -1,0 +1,71 @@
+#include <weft/ext/strand.hpp>
+
+#include <algorithm>
+
+#include <weft/cancel.hpp>
+#include <weft/waiter.hpp>
+
+namespace weft::ext {
+
+using detail::local;
+
+std::string Label::text() const {
+  std::string result(kind);
+  if (!name.empty()) result.append(" ").append(name);
+  if (line != 0) result.append(":").append(std::to_string(line));
+  return result;
+}
+
+void Strand::cancel() noexcept {
+  requested_ = true;
+  refresh();
+}
+
+bool Strand::cancelled() const noexcept {
+  if (cancelled_ || local.loop != nullptr) return cancelled_;
+  return (stop_ != nullptr && stop_->stop_requested() && !shielded()) ||
+         (deadline() != never && deadline() <= now());
+}
+
+TimePoint Strand::deadline() const noexcept {
+  TimePoint earliest = never;
+  for (const CancelScope* scope = innermost_; scope != nullptr; scope = scope->outer_) {
+    earliest = std::min(earliest, scope->deadline_);
+    if (scope->kind_ == CancelScope::Kind::shield) break;
+  }
+  return earliest;
+}
+
+bool Strand::shielded() const noexcept {
+  const CancelScope* scope = innermost_;
+  while (scope != nullptr && scope->kind_ != CancelScope::Kind::shield) scope = scope->outer_;
+  return scope != nullptr;
+}
+
+bool Strand::cancelled_within(const CancelScope* scope) const noexcept {
+  for (; scope != nullptr; scope = scope->outer_) {
+    if (scope->cancelled_ || scope->kind_ == CancelScope::Kind::shield) return scope->cancelled_;
+  }
+  return requested_;
+}
+
+void Strand::refresh() noexcept {
+  cancelled_ = cancelled_within(innermost_);
+  forbidden_ = false;
+  for (const CancelScope* scope = innermost_; scope != nullptr; scope = scope->outer_) {
+    forbidden_ = forbidden_ || scope->kind_ == CancelScope::Kind::no_wait;
+  }
+  if (cancelled_ && waiter_ != nullptr) waiter_->interrupt(Waiter::Reason::cancelled);
+}
+
+void Strand::notice_stop() noexcept {
+  if (stop_ != nullptr && stop_->stop_requested()) cancel();
+}
+
+void Strand::notice_deadlines() noexcept {
+  for (CancelScope* scope = innermost_; scope != nullptr; scope = scope->outer_) {
+    if (scope->deadline_ != never && scope->deadline_ <= now()) scope->cancel();
+  }
+}
+
+}  // namespace weft::ext
