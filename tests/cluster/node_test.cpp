@@ -1,6 +1,9 @@
 // A node's connection to its brokers.
 #include <csignal>
 
+#include <weft/io/ed25519.hpp>
+#include <weft/io/encoding.hpp>
+
 #include "cluster/book.hpp"
 #include "support/certificates.hpp"
 #include "system/scratch.hpp"
@@ -105,6 +108,46 @@ TEST(Cluster, ChecksCertificatesAndCredentials) {
     const Remote<Book> book = node.remote<Book>("book");
     for (int i = 0; i < 20; ++i) book.send(Note{i, std::string(100'000, 'x')});
     EXPECT_EQ(book.ask(Notes{}), up_to(20));
+  });
+}
+
+TEST(Cluster, SignsTheBrokersNonceWithACredentialsFile) {
+  const Scratch dir;
+  on_loops([&] {
+    // The seed is 32 times the letter k.
+    fs::write(
+        dir / "user.creds",
+        "-----BEGIN NATS USER JWT-----\r\nhead.claims.mark\r\n------END NATS USER JWT------\r\n\r\n"
+        "-----BEGIN USER NKEY SEED-----\r\nSUAGW23LNNVWW23LNNVWW23LNNVWW23LNNVWW23LNNVWW23LNNVWW2YZZY\r\n"
+        "------END USER NKEY SEED------\r\n");
+    const tcp::Listener listener = tcp::listen();
+    const Task<std::string> greeting = spawn([&] {
+      const tcp::Stream client = listener.accept();
+      client.write(R"(INFO {"proto":1,"max_payload":1024,"auth_required":true,"nonce":"once"})"
+                   "\r\n");
+      return std::string(client.read_line().value_or(Bytes()));
+    });
+    NodeOptions options{.brokers = {"nats://127.0.0.1:" + std::to_string(listener.port())},
+                        .credentials_file = dir / "user.creds"};
+    EXPECT_THROW(Node{options}, cluster::ConnectFailed);
+    EXPECT_PRED2(contains, greeting.get(), R"("jwt":"head.claims.mark")");
+    EXPECT_PRED2(contains, greeting.get(),
+                 to_base64url(SigningKey(Secret(std::string(32, 'k'))).sign("once")));
+    fs::write(dir / "user.creds", "-----BEGIN NATS USER JWT-----\nhead.claims.mark\n");
+    EXPECT_PRED2(contains, thrown_by([&] { const Node node(options); }), "user.creds has no user's seed");
+    options.credentials_file = dir / "absent";
+    EXPECT_PRED2(contains, thrown_by([&] { const Node node(options); }), "absent");
+  });
+}
+
+TEST(Cluster, AnExposureClosesWithoutABroker) {
+  on_loops([] {
+    Pair net(300ms);
+    const Exposure exposure = expose(net.there, spawn_actor<Book>());
+    EXPECT_EQ(net.here.remote<Book>("book").ask(Note{}), 1);
+    net.broker.kill();
+    eventually([&] { return !net.there.connected(); });
+    EXPECT_NO_THROW(with_timeout(30s, [&] { exposure.close(); }));
   });
 }
 

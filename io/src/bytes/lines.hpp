@@ -5,10 +5,11 @@
 
 namespace weft::io {
 
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
 /// What a line says: `raw` without its newline and, if it is the stream's first, without a byte order mark.
 /// `raw` may also be the beginning of a line, and the result is then no longer than that of the whole.
 constexpr std::string_view text_of_line(std::string_view raw, bool first) noexcept {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (first && raw.starts_with(byte_order_mark)) raw.remove_prefix(byte_order_mark.size());
   if (raw.ends_with('\n')) raw.remove_suffix(1);
   if (raw.ends_with('\r')) raw.remove_suffix(1);

@@ -6,13 +6,19 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <condition_variable>
+#include <cstdlib>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <thread>
 
 #include <weft/io/json.hpp>
 #include <weft/log.hpp>
+
+#include "bytes/owned.hpp"
+#include "cluster/credentials.hpp"
 
 // Versions that have these leave it to the event loop to close the socket and to release the connection.
 extern "C" {
@@ -22,13 +28,9 @@ extern "C" {
 
 namespace weft::cluster::detail {
 
-template <auto destroy>
-struct Destroy {
-  void operator()(auto* object) const noexcept { destroy(object); }
-};
-using Options = std::unique_ptr<natsOptions, Destroy<natsOptions_Destroy>>;
-using Message = std::unique_ptr<natsMsg, Destroy<natsMsg_Destroy>>;
-using Subscription = std::unique_ptr<natsSubscription, Destroy<natsSubscription_Destroy>>;
+using Options = io::Owned<natsOptions, natsOptions_Destroy>;
+using Message = io::Owned<natsMsg, natsMsg_Destroy>;
+using Subscription = io::Owned<natsSubscription, natsSubscription_Destroy>;
 
 namespace {
 
@@ -69,6 +71,28 @@ void set_tls(natsOptions* to, const TlsOptions& tls) {
         tls.identity->key.is_file ? natsOptions_LoadCertificatesChain : natsOptions_SetCertificatesChain;
     check(set(to, tls.identity->chain.source.c_str(), tls.identity->key.source.c_str()));
   }
+}
+
+/// `credentials` must last until the connection is made. nats.c frees what these give it.
+void set_credentials(natsOptions* to, Credentials& credentials) {
+  const auto give_jwt = [](char** jwt, char** /*error*/, void* self) noexcept {
+    *jwt = strdup(static_cast<Credentials*>(self)->jwt.c_str());
+    return *jwt != nullptr ? NATS_OK : NATS_NO_MEMORY;
+  };
+  const auto sign = [](char** /*error*/, unsigned char** copy, int* size, const char* nonce,
+                       void* self) noexcept {
+    try {
+      const std::string signature = static_cast<Credentials*>(self)->key.sign(nonce != nullptr ? nonce : "");
+      *size = static_cast<int>(signature.size());
+      *copy = static_cast<unsigned char*>(std::malloc(signature.size()));
+      if (*copy == nullptr) return NATS_NO_MEMORY;
+      std::ranges::copy(signature, *copy);
+      return NATS_OK;
+    } catch (const std::exception&) {
+      return NATS_ERR;
+    }
+  };
+  check(natsOptions_SetUserCredentialsCallbacks(to, give_jwt, &credentials, sign, &credentials));
 }
 
 }  // namespace
@@ -256,9 +280,10 @@ Connection::Connection(const NodeOptions& options, const std::string& broker)
     check(natsOptions_SetUserInfo(to, escaped(options.user).c_str(), escaped(options.password).c_str()));
   }
   if (!options.token.empty()) check(natsOptions_SetToken(to, escaped(options.token).c_str()));
-  if (!options.credentials_file.empty()) {
-    check(natsOptions_SetUserCredentialsFromFiles(to, options.credentials_file.c_str(), nullptr));
-  }
+  // Read for each connection, since a JWT expires and is replaced.
+  std::optional<Credentials> credentials;
+  if (!options.credentials_file.empty())
+    set_credentials(to, credentials.emplace(Credentials::read(options.credentials_file)));
   check(natsStatistics_Create(&state_->statistics));
   check(natsConnection_Connect(&state_->connection, to));
   state_->max_payload = static_cast<std::size_t>(natsConnection_GetMaxPayload(state_->connection));

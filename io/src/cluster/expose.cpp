@@ -6,6 +6,8 @@
 #include <deque>
 #include <map>
 
+#include <weft/ext/at_exit.hpp>
+
 #include "cluster/counters.hpp"
 #include "cluster/link.hpp"
 #include "cluster/provider.hpp"
@@ -63,12 +65,11 @@ class Exposed final : public ActorProvider {
   }
 
   void withdraw() override {
-    if (std::exchange(closing_, true)) return;
-    hub->unsubscribe(*this);
+    if (closing_) return;
+    Provider::withdraw();
     for (const auto& [node, sender] : senders_) {
       if (sender->active) grant(*sender);
     }
-    hub->ring(bell_);
   }
 
   void abandon() override {
@@ -198,7 +199,8 @@ class Exposed final : public ActorProvider {
       {
         Hub::Lock lock(*hub);
         if (entry) settle(*entry);
-        lock.wait(bell_, [&] { return !queue_.empty() || (closing_ && active_ == 0); });
+        lock.wait(bell_, [&] { return !queue_.empty() || closing_; });
+        lock.wait_for_peer(bell_, [&] { return !queue_.empty() || active_ == 0; }, hub->options().lease);
         if (queue_.empty()) return;
         entry = std::make_shared<const Entry>(std::move(queue_.front()));
         queue_.pop_front();
@@ -261,17 +263,12 @@ class Exposed final : public ActorProvider {
     const Frame& frame = entry.frame;
     Packet packet = stopped_.to(frame.from, frame.head.id);
     // However this ends, the asker hears of it.
-    struct Respond {
-      ~Respond() {
-        Hub::Lock lock(*self.hub);
-        if (!entry.sender) self.calls_ = self.calls_ - weight(entry);
-        self.hub->post(std::move(packet));
-        if (--self.answering_ == 0 && self.queue_.empty()) lock.hurry();
-      }
-      Exposed& self;
-      const Entry& entry;
-      Packet& packet;
-    } const respond{*this, entry, packet};
+    const ext::AtExit respond([&] {
+      Hub::Lock lock(*hub);
+      if (!entry.sender) calls_ = calls_ - weight(entry);
+      hub->post(std::move(packet));
+      if (--answering_ == 0 && queue_.empty()) lock.hurry();
+    });
     ++answering_;
 
     const Delay limit =
@@ -329,8 +326,6 @@ class Exposed final : public ActorProvider {
   std::deque<Entry> queue_;
   Amount queued_;  ///< From links, until they are done.
   Amount calls_;   ///< Until they are answered.
-  bool closing_ = false;
-  Bell bell_;
 
   std::size_t answering_ = 0;  ///< The task's loop only.
 };

@@ -31,6 +31,7 @@
 #include <weft/waiter.hpp>
 
 #include "cluster/frame.hpp"
+#include "poll/fd.hpp"
 
 namespace weft::cluster::detail {
 
@@ -84,6 +85,17 @@ class Hub : public std::enable_shared_from_this<Hub> {
       return true;
     }
 
+    /// `wait`, for what a peer must bring about. Beats would end that wait, but there are none without a
+    /// broker, so it is false after `patience` without one.
+    template <class Ready>
+    bool wait_for_peer(Bell& bell, Ready ready, Delay patience) {
+      while (!ready()) {
+        wait(bell, [&] { return ready() || !hub_.connected(); });
+        if (!wait(bell, [&] { return ready() || hub_.connected(); }, patience.from_now())) return false;
+      }
+      return true;
+    }
+
     /// Someone waits for what has been posted, and nothing is likely to follow it. So the caller writes it to
     /// the socket itself if that cannot block, which saves waking the pump.
     void hurry() noexcept { hurried_ = true; }
@@ -110,7 +122,6 @@ class Hub : public std::enable_shared_from_this<Hub> {
 
   /// Loops only.
   explicit Hub(NodeOptions options);
-  ~Hub();
 
   // Without the lock.
 
@@ -165,29 +176,31 @@ class Hub : public std::enable_shared_from_this<Hub> {
   std::unordered_map<std::string, std::shared_ptr<Endpoint>> routes;
 
  private:
+  /// The subscription of all addresses. It is read first, so that replies come before new work.
+  static constexpr std::uint64_t inbox_subscription = 0;
+
   struct Subscription {
     Packet packet;
     Endpoint* endpoint;
   };
 
-  // The pump's.
+  void ring_all();  ///< Under the lock.
+
+  // pump.cpp: the pump's own, except where noted.
   void pump() noexcept;
   std::unique_ptr<Connection> dial(std::string& failures);
   void serve(Connection& connection);
-  void dispatch(Frame& frame);
+  void dispatch(Frame& frame);  ///< Under the lock, as is the next.
   void beat();
   bool sleep(int socket, short events, TimePoint deadline);
-
-  // Any thread.
-  void transmit(Connection& connection);
-  bool transmit_here() noexcept;
+  void transmit(Connection& connection);  ///< Any thread, under `wire_`.
+  bool transmit_here() noexcept;          ///< Any thread, as is the next.
   void kick() const noexcept;
-  void ring_all();
 
   const NodeOptions options_;
   const std::string inbox_;               ///< An address without its number.
   const Recipient<Undelivered> dustbin_;  ///< It has no room, so what it is sent becomes a dead letter.
-  const int kicks_;                       ///< An eventfd, on which the pump sleeps.
+  const io::Fd kicks_;                    ///< An eventfd, on which the pump sleeps.
   /// It stands alone, so it is relaxed.
   std::atomic<std::size_t> max_payload_{0};
   std::thread thread_;           ///< The node's alone.

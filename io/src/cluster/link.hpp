@@ -19,9 +19,8 @@
 //   A frame is late. It starts before the inlet's position, and becomes a dead letter: so order holds.
 //   The inlet's process dies. The broker answers the next frame with "no responders", and the link ends.
 //   It is paused or cut off. The outlet stops at the end of its window, so the broker holds no more than
-//   that.
-//     After a lease without a grant the link ends. If the peer comes back it gets a new link, with a higher
-//     number, and the inlet takes frames of a lower one for late.
+//     that. After a lease without a grant the link ends. If the peer comes back it gets a new link, with a
+//     higher number, and the inlet takes frames of a lower one for late.
 //   The outlet's process dies or is paused. After a lease without a probe its share of the window goes to the
 //     other links. If it comes back, its next frame says all that the inlet needs to go on.
 //

@@ -65,6 +65,13 @@ std::string detail::shard_name(std::string_view name, std::size_t shard, std::si
   return std::string(name) + '.' + std::to_string(shard) + "-of-" + std::to_string(shards);
 }
 
+// FNV-1a, whose low bits mix poorly, with its halves folded together.
+std::size_t detail::shard_of(std::string_view key, std::size_t shards) noexcept {
+  std::uint32_t hash = 2166136261;
+  for (const char byte : key) hash = (hash ^ static_cast<unsigned char>(byte)) * 16777619;
+  return (hash ^ (hash >> 16)) % std::max<std::size_t>(shards, 1);
+}
+
 Node::Node(NodeOptions options) : hub_(std::make_shared<detail::Hub>(checked(std::move(options)))) {
   hub_->start();
 }

@@ -27,12 +27,16 @@ class Provider : public Endpoint {
   /// Makes its subscriptions, once it is attached.
   virtual void open() = 0;
   /// Stops taking new work. It may be called again.
-  virtual void withdraw() = 0;
+  virtual void withdraw();
   /// Gives up the work that is left, once it is detached. It may be called again.
   virtual void abandon() = 0;
 
   const HubPtr hub;
   const std::string name;
+
+ protected:
+  bool closing_ = false;  ///< Under the hub's lock, as is the next.
+  Bell bell_;             ///< Where `run` waits.
 };
 
 /// A provider that delivers to an actor.

@@ -23,7 +23,8 @@ class [[nodiscard]] Exposure {
   ~Exposure();
 
   /// Takes no new work, and waits until what is on its way has reached the mailbox and every ask is answered.
-  /// The runs of a flow are cancelled. If the caller is cancelled, closing goes on.
+  /// Without a broker it waits a lease for the senders. The runs of a flow are cancelled. If the caller is
+  /// cancelled, closing goes on.
   void close() const;
 
   /// Waits until it has ended: by `close`, with its actor, or with its node. Cancelling leaves it alone.

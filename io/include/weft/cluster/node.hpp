@@ -43,7 +43,9 @@ Exposure consume(const HubPtr& hub, std::string_view name, AnyActor actor, std::
 
 /// A process's connection to the brokers, which it makes again whenever it breaks. A name has up to 100
 /// letters, digits, `_` and `-`, in parts that dots may join; any other throws `std::invalid_argument`. Any
-/// thread, except where noted. What it has handed out may outlive it, and then throws `Closed`.
+/// thread, except where noted. What it has handed out may outlive it, and then throws `Closed`. A wait
+/// for the broker throws `TimedOut` at the caller's deadline or the node's timeout. If it is cancelled,
+/// nothing stays connected or exposed that the call would have made.
 class Node {
  public:
   /// Waits until a broker has taken the connection. Throws `ConnectFailed`, or `std::invalid_argument` for an
@@ -52,7 +54,8 @@ class Node {
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
-  /// Waits, shielded and for a lease at most, until the broker has all that was sent.
+  /// Waits, shielded and for two leases at most, until the broker has all that was sent and the connection
+  /// has ended.
   ~Node();
 
   /// Lets other processes send the actor these types of message. Several exposures of one name share its

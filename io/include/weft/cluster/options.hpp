@@ -44,7 +44,7 @@ struct NodeOptions {
   std::string user{};
   std::string password{};
   std::string token{};
-  /// A ".creds" file, with a user's JWT and seed.
+  /// A ".creds" file, with a user's JWT and seed. It is read again for each connection.
   std::string credentials_file{};
   /// Nodes see each other only within one space. It is the first part of every subject.
   std::string space = "weft";

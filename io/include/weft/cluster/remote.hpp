@@ -106,6 +106,7 @@ class Remote {
                                                                       route_);
   }
 
+  /// Never waits.
   std::string name() const { return detail::name_of(route_); }
   explicit operator bool() const noexcept { return route_ != nullptr; }
 
