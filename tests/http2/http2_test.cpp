@@ -169,6 +169,14 @@ TEST_F(Http2, ALargeResponseIsInFlightUntilItHasBeenSent) {
   });
 }
 
+TEST_F(Http2, AnUploadThatWasAdmittedDoesNotCountAgainstItself) {
+  talk({.max_requests_in_flight = 1}, [](Peer& peer) {
+    const int id = peer.begin_post("/echo");
+    peer.sync();
+    EXPECT_EQ(peer.finish(peer.data(id, "kept", true)).body, "kept");
+  });
+}
+
 TEST_F(Http2, ABodyThatContradictsItsLengthNeverReachesTheHandler) {
   routes.post("/never", [](Request&) { ADD_FAILURE(); });
   talk({}, [](Peer& peer) {

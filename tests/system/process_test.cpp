@@ -174,5 +174,19 @@ TEST(Process, SaysSoIfItsStatusIsLost) {
   signal(SIGCHLD, former);
 }
 
+TEST(Process, WritesToADescriptorThatStaysTheCallers) {
+  const Scratch dir;
+  run([&] {
+    const int fd = open((dir / "log").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const ProcessOptions options{.input = Redirect::inherit(), .output = Redirect::descriptor(fd)};
+    EXPECT_TRUE(Process(sh("echo child"), options).wait().ok());
+    EXPECT_EQ(close(fd), 0);
+    const ByteStream more = fs::open_to_append(dir / "log");
+    more.write("parent");
+    more.close();
+    EXPECT_EQ(fs::read(dir / "log"), "child\nparent");
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -260,5 +260,10 @@ TEST(TestClient, LeavesEndlessStreamsAndHandlers) {
   });
 }
 
+TEST(Routing, PatchHasAShorthand) {
+  with_client(Router().patch("/", [](Request&) { return "patched"; }),
+              [](const TestClient& client) { EXPECT_EQ(header(client.get("/"), "Allow"), "PATCH"); });
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -1,4 +1,4 @@
-// The HTTP server, and all of <weft/io.hpp>. Link `weft::http`.
+// The HTTP server and client, WebSocket, and all of <weft/io.hpp>. Link `weft::http`.
 #pragma once
 
 #include <weft/flow.hpp>

@@ -5,6 +5,7 @@
 #include <weft/io/encoding.hpp>
 #include <weft/offload.hpp>
 
+#include "bytes/lines.hpp"
 #include "bytes/output.hpp"
 
 namespace weft {
@@ -58,7 +59,7 @@ class Radix {
     std::uint32_t group = 0;
     std::size_t held = 0;  // digits in `group`
     std::size_t padding = 0;
-    for (std::size_t at = text.starts_with("\xef\xbb\xbf") ? 3 : 0; at < text.size();) {
+    for (std::size_t at = text.starts_with(io::byte_order_mark) ? 3 : 0; at < text.size();) {
       if (held == 0) {
         for (std::uint32_t whole = 0; text.size() - at >= Digits && read(&text[at], whole); at += Digits)
           put(whole);

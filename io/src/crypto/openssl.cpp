@@ -15,11 +15,13 @@ constexpr std::array names{"SHA2-224", "SHA2-256", "SHA2-384", "SHA2-512", "SHA2
 
 }  // namespace
 
-void fail() {
+const char* take_openssl_reason() noexcept {
   const char* reason = ERR_reason_error_string(ERR_peek_last_error());
   ERR_clear_error();
-  throw std::runtime_error(std::string("OpenSSL: ") + (reason != nullptr ? reason : "an operation failed"));
+  return reason != nullptr ? reason : "OpenSSL gives no reason";
 }
+
+void fail() { throw std::runtime_error(std::string("OpenSSL: ") + take_openssl_reason()); }
 
 void require_size(std::string_view bytes, std::size_t size, std::string_view what) {
   if (bytes.size() == size) return;

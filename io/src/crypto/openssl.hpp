@@ -3,23 +3,21 @@
 
 #include <openssl/evp.h>
 
-#include <memory>
 #include <string_view>
 
 #include <weft/ext/function_ref.hpp>
 #include <weft/io/digest.hpp>
 
+#include "bytes/owned.hpp"
+
 namespace weft::crypto {
 
-template <auto Free>
-struct FreeWith {
-  void operator()(auto* object) const noexcept { Free(object); }
-};
+using io::Owned;
 
-template <class T, auto Free>
-using Owned = std::unique_ptr<T, FreeWith<Free>>;
+/// What OpenSSL says of its last failure. It leaves the thread's error queue empty.
+const char* take_openssl_reason() noexcept;
 
-/// Throws `std::runtime_error` with OpenSSL's reason, and leaves the thread's error queue empty.
+/// Throws `std::runtime_error` with that reason.
 [[noreturn]] void fail();
 
 inline void check(int result) {

@@ -9,6 +9,7 @@
 #include <weft/io/gzip.hpp>
 
 #include "bytes/output.hpp"
+#include "bytes/owned.hpp"
 #include "bytes/work.hpp"
 #include "deflate/inflater.hpp"
 
@@ -26,10 +27,7 @@ constexpr std::size_t overrun = 16 * best_ratio;
 
 /// Nothing waits while it uses the thread's state.
 libdeflate_decompressor* decompressor() {
-  struct Free {
-    void operator()(libdeflate_decompressor* state) const noexcept { libdeflate_free_decompressor(state); }
-  };
-  thread_local std::unique_ptr<libdeflate_decompressor, Free> state;
+  thread_local io::Owned<libdeflate_decompressor, libdeflate_free_decompressor> state;
   if (!state) state.reset(libdeflate_alloc_decompressor());
   return state ? state.get() : throw std::bad_alloc();
 }

@@ -15,6 +15,7 @@
 #include <weft/parallel.hpp>
 
 #include "bytes/output.hpp"
+#include "bytes/owned.hpp"
 #include "bytes/work.hpp"
 #include "deflate/last_block.hpp"
 
@@ -38,10 +39,8 @@ bool runs_in_place(std::size_t size, int level) noexcept {
 
 /// Making one costs more than a small job does. Nothing waits while it uses one.
 libdeflate_compressor* compressor(int level) {
-  struct Free {
-    void operator()(libdeflate_compressor* state) const noexcept { libdeflate_free_compressor(state); }
-  };
-  thread_local std::array<std::unique_ptr<libdeflate_compressor, Free>, highest_level + 1> states;
+  thread_local std::array<io::Owned<libdeflate_compressor, libdeflate_free_compressor>, highest_level + 1>
+      states;
   auto& state = states[level];
   if (!state) state.reset(libdeflate_alloc_compressor(level));
   return state ? state.get() : throw std::bad_alloc();

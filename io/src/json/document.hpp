@@ -55,7 +55,7 @@ class StoredTape final : public weft::detail::Storage, public Source {
   std::size_t size_;
   std::unique_ptr<std::uint64_t[]> adopted_words_;
   std::unique_ptr<std::uint8_t[]> adopted_strings_;
-  /// Made by the first thread that needs it.
+  /// Made by the first thread that needs it, whose exchange publishes it to the loads of the others.
   std::atomic<Indexes*> indexes_ = nullptr;
 };
 

@@ -8,6 +8,7 @@
 #include <weft/io/json.hpp>
 #include <weft/offload.hpp>
 
+#include "bytes/lines.hpp"
 #include "bytes/output.hpp"
 #include "bytes/work.hpp"
 #include "json/document.hpp"
@@ -137,7 +138,7 @@ void prepare_to_fill(void* start, std::size_t bytes) noexcept {
 }
 
 void read_text(std::string_view text, Reading reading) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  using io::byte_order_mark;
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   if (text.size() > simdjson::SIMDJSON_MAXSIZE_BYTES) throw Error("the text is longer than 4 GiB");
   io::compute(text.size() <= parse_in_place, [&] { read_here(text, reading); });

@@ -13,6 +13,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include <weft/ext/at_exit.hpp>
 #include <weft/future.hpp>
 
 namespace weft::io {
@@ -70,7 +71,11 @@ class Resolver {
       }
       lock.unlock();
       lookup->answer.settle([&] {
-        const Retirement retirement{*this, lookup->name};
+        // It is forgotten before its callers hear of it, so that one who tries again gets a new one.
+        const ext::AtExit forget([&] {
+          const std::lock_guard again(mutex_);
+          lookups_.erase(lookup->name);
+        });
         return ask_system(lookup->name);
       });
       lock.lock();
@@ -78,43 +83,17 @@ class Resolver {
     --threads_;
   }
 
-  /// Forgets a lookup before its callers hear of it, so that one who tries again gets a new one.
-  struct Retirement {
-    ~Retirement() {
-      const std::lock_guard lock(resolver.mutex_);
-      resolver.lookups_.erase(name);
-    }
-    Resolver& resolver;
-    const std::string& name;
-  };
-
   std::mutex mutex_;                                                        ///< Guards the rest.
   std::unordered_map<std::string, std::shared_ptr<const Lookup>> lookups_;  ///< Queued or under way.
   std::deque<std::shared_ptr<const Lookup>> queue_;
   std::size_t threads_ = 0;
 };
 
-/// A caller on a loop keeps its runtime alive, as one that waits on a socket does.
-class Presence {
- public:
-  Presence() noexcept {
-    if (on_loop_) ext::add_reference();
-  }
-  Presence(const Presence&) = delete;
-  Presence& operator=(const Presence&) = delete;
-  ~Presence() {
-    if (on_loop_) ext::drop_reference();
-  }
-
- private:
-  const bool on_loop_ = ext::current_loop() != nullptr;
-};
-
 }  // namespace
 
 Answer look_up(const std::string& name) {
   static Resolver& resolver = *new Resolver;  // Its threads may outlive `main`.
-  const Presence presence;
+  const ext::LoopReference alive;
   const std::shared_ptr<const Resolver::Lookup> lookup = resolver.join(name);
   return lookup->answer.future().get();
 }

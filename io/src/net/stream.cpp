@@ -25,8 +25,8 @@ void Stream::receive_up_to(std::size_t limit) noexcept {
 }
 
 void Stream::update_receiving() noexcept {
-  const bool shaking_hands = tls_ && tls_->state() == TlsSession::State::handshaking;
-  set_receiving(!input_ended_ && (shaking_hands ? tls_->wants_input() : input_.size() < input_limit_));
+  set_receiving(!input_ended_ &&
+                (tls_ && handshaking() ? tls_->wants_input() : input_.size() < input_limit_));
 }
 
 void Stream::on_received(std::string_view data) noexcept {

@@ -99,9 +99,8 @@ class Stream : public Descriptor {
   /// Whether TLS has been started.
   bool secure() const noexcept { return tls_ != nullptr; }
   bool handshaking() const noexcept;
-  /// What ALPN and SNI have settled, or nothing.
+  /// What ALPN has settled, or nothing.
   std::string_view tls_protocol() const noexcept;
-  std::string_view tls_server_name() const noexcept;
   /// For the rest, and the cause of a failure. Null without TLS.
   const TlsSession* tls_session() const noexcept;
 

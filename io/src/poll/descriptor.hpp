@@ -54,7 +54,6 @@ struct Unfinished;
 class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public ext::Link<Unfinished> {
  public:
   int fd() const noexcept { return fd_.get(); }
-  bool attached() const noexcept { return reactor_ != nullptr; }
   bool closing() const noexcept { return closing_; }
 
   /// Joins the calling loop. Throws `std::system_error`.

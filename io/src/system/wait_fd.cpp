@@ -20,13 +20,6 @@ namespace {
 
 class ParkedWatcher final : public io::Watcher {
  public:
-  explicit ParkedWatcher(bool referenced) noexcept : referenced_(referenced) {
-    if (referenced_) ext::add_reference();
-  }
-  ~ParkedWatcher() {
-    if (referenced_) ext::drop_reference();
-  }
-
   Ready wait() {
     waiter_.park([this] { return ready_ == Ready::none; });
     return ready_;
@@ -39,7 +32,6 @@ class ParkedWatcher final : public io::Watcher {
     waiter_.wake();
   }
 
-  const bool referenced_;
   Waiter waiter_{Awaited{"a descriptor or a signal"}};
   Ready ready_ = Ready::none;
 };
@@ -77,7 +69,9 @@ Ready wait(int fd, Ready wanted, bool referenced) {
   checkpoint();
   if (fd < 0) throw io::os_error(EBADF, "wait for descriptor " + std::to_string(fd));
   if (ext::current_loop() == nullptr) return block_thread(fd, wanted);
-  ParkedWatcher watcher(referenced);
+  std::optional<ext::LoopReference> alive;
+  if (referenced) alive.emplace();
+  ParkedWatcher watcher;
   return watcher.watch(fd, wanted) ? watcher.wait() : wanted;
 }
 

@@ -15,6 +15,7 @@ namespace weft::io {
 namespace {
 
 using crypto::check;
+using crypto::take_openssl_reason;
 
 /// Loaded once, because that takes tens of milliseconds. It blocks.
 X509_STORE* system_roots() {

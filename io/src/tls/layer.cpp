@@ -127,7 +127,6 @@ void Stream::connect_tls(const tls::Trust& trust, std::string_view host,
 
 bool Stream::handshaking() const noexcept { return tls_ && tls_->state() == TlsSession::State::handshaking; }
 std::string_view Stream::tls_protocol() const noexcept { return tls_ ? tls_->protocol() : ""; }
-std::string_view Stream::tls_server_name() const noexcept { return tls_ ? tls_->server_name() : ""; }
 const TlsSession* Stream::tls_session() const noexcept { return tls_.get(); }
 
 }  // namespace weft::io

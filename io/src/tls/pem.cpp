@@ -11,6 +11,7 @@ namespace weft::io {
 namespace {
 
 using crypto::check;
+using crypto::take_openssl_reason;
 using tls::Cause;
 
 /// Never the text itself, which may be a key.
@@ -54,12 +55,6 @@ EVP_PKEY* read_key(const tls::Identity& identity) {
 }
 
 }  // namespace
-
-const char* take_openssl_reason() noexcept {
-  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
-  ERR_clear_error();
-  return reason != nullptr ? reason : "OpenSSL gives no reason";
-}
 
 Certificates read_certificates(const tls::Pem& pem) {
   const auto source = open_pem(pem);

@@ -31,7 +31,4 @@ struct KeyedChain {
   crypto::Owned<EVP_PKEY, EVP_PKEY_free> key;
 };
 
-/// OpenSSL's text for this thread's last error. It empties the queue.
-const char* take_openssl_reason() noexcept;
-
 }  // namespace weft::io

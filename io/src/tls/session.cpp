@@ -12,6 +12,7 @@ namespace weft::io {
 namespace {
 
 using crypto::check;
+using crypto::take_openssl_reason;
 using tls::Cause;
 
 constexpr std::size_t record_size = SSL3_RT_MAX_PLAIN_LENGTH;

@@ -6,15 +6,10 @@
 #include <optional>
 #include <string>
 
-#include <weft/flow/detail/body.hpp>
+#include <weft/http/body.hpp>
 #include <weft/http/client_message.hpp>
 #include <weft/io/credentials.hpp>
 #include <weft/time.hpp>
-
-namespace weft {
-template <class T, class Body>
-class Flow;
-}
 
 namespace weft::http {
 
@@ -62,9 +57,9 @@ class ClientStream : public ClientHead {
       : ClientHead(std::move(head)), download_(std::move(download)) {}
 
   /// The body as it arrives, as a `Flow<Bytes>`. The server is held back while nobody reads. A body that ends
-  /// early fails with `ClientError`. The flow keeps the response open, and can be run once; a second run
-  /// throws `std::logic_error`.
-  Flow<Bytes, flow::detail::AnyBody<Bytes>> body() const;
+  /// early fails with `ClientError`. The flow keeps the response open, and can be run once, cancelled or not;
+  /// a second run throws `std::logic_error`.
+  BodyFlow body() const;
 
  private:
   std::shared_ptr<client::Download> download_;

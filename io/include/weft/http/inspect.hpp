@@ -6,7 +6,8 @@
 
 namespace weft::http {
 
-/// A handler that answers with `to_prometheus(stats())`: `routes.get("/metrics", http::prometheus)`.
+/// A handler that answers with `to_prometheus(stats())`: `routes.get("/metrics", http::prometheus)`. It waits
+/// as `stats` does.
 Response prometheus(Request& request);
 
 /// A page that shows the loops, the pools, the busiest actors and the fullest mailboxes as they change, with

@@ -112,7 +112,7 @@ class Request {
 
   /// The body, in pieces. If the route has `stream_body`, it can be run once, from any thread, until the
   /// request ends, and the client sends only as fast as it is read. It then fails with an `Error` if the body
-  /// is malformed, cut short or stalled.
+  /// is malformed, cut short or stalled. A run that is cancelled counts as that one run.
   BodyFlow body_stream() const;
 
   Version version() const noexcept { return version_; }

@@ -31,8 +31,7 @@ struct Route {
 class StaticFiles;
 
 /// Which handler answers which request. In a path, a segment "{name}" matches any that is not empty, and a
-/// last
-/// "{*name}" all the rest. Of the routes that have the method, the one that is more literal further left
+/// last "{*name}" all the rest. Of the routes that have the method, the one that is more literal further left
 /// wins. A GET route answers HEAD too. An unknown path gets 404, and a known one with another method 405. One
 /// thread at a time; nothing here waits.
 class Router {

@@ -86,8 +86,8 @@ class ByteStream : public io::Handle {
   /// Waits until the kernel has all that was written. Cancelling it changes nothing.
   void flush() const;
 
-  /// Flushes, and then tells the peer that no more will come. Reading goes on. If it is cancelled, the stream
-  /// is open.
+  /// Flushes, and then tells the peer that no more will come. Reading goes on, but a file or a pipe is
+  /// closed. If it is cancelled, the stream is open.
   void shutdown() const;
 
   /// Flushes and closes, and throws if any of what was written could not be sent. Other calls that are

@@ -73,7 +73,7 @@ struct ServerOptions {
 class Credentials {
  public:
   /// Waits while they are loaded on the blocking pool. Throws `Error`, or `std::system_error` for a file that
-  /// cannot be opened.
+  /// cannot be opened. Cancelling calls off a load that has not begun.
   explicit Credentials(ServerOptions options);
   Credentials(const Credentials&) = default;
   Credentials& operator=(const Credentials&) = default;

@@ -44,7 +44,7 @@ struct ChunkOptions {
 /// read changes nothing. Copies and flows share it, and the last to go closes it without waiting.
 class File {
  public:
-  /// Waits. A directory fails with `std::errc::is_a_directory`.
+  /// Waits; if it is cancelled, nothing stays open. A directory fails with `std::errc::is_a_directory`.
   explicit File(const Path& path);
   File(const File&) = default;
   File& operator=(const File&) = default;
@@ -80,7 +80,8 @@ struct ReplaceOptions {
 /// target is replaced. Any thread, one call at a time.
 class Replacement {
  public:
-  /// Waits. Fails if the path names something other than a regular file.
+  /// Waits; if it is cancelled, the target is untouched. Fails if the path names something other than a
+  /// regular file.
   explicit Replacement(const Path& path, const ReplaceOptions& options = {});
   Replacement(Replacement&&) noexcept;
   Replacement& operator=(Replacement&&) noexcept;

@@ -51,7 +51,8 @@ class Path {
 /// moving things meanwhile does not help.
 class Root : public Path {
  public:
-  /// Opens the directory, and keeps to it even if it is renamed. Waits; cancelling has no effect on it.
+  /// Opens the directory, and keeps to it even if it is renamed. Waits; if it is cancelled, nothing stays
+  /// open.
   explicit Root(const Path& directory);
 };
 

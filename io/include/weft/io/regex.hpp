@@ -97,8 +97,7 @@ class Regex {
   std::vector<Match> find_all(detail::LastingText text) const;
 
   /// Replaces each match, or the first `most`. In `replacement`, `$1`, `${1}` and `${name}` stand for a
-  /// group,
-  /// `$0` for the match and `$$` for a dollar sign; any other `$` throws `RegexError`.
+  /// group, `$0` for the match and `$$` for a dollar sign; any other `$` throws `RegexError`.
   std::string replace(std::string_view text, std::string_view replacement, std::size_t most = all) const;
 
   /// Replaces each match with what `function` returns, as it is. It runs on the caller's thread and may wait.

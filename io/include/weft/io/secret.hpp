@@ -1,4 +1,4 @@
-// Any thread. Nothing here waits, but for more than 128 KiB of random bytes, which go through `offload`.
+// Any thread. Nothing here waits, but `random_bytes` of more than 128 KiB, which goes through `offload`.
 #pragma once
 
 #include <cstddef>

@@ -10,10 +10,6 @@
 namespace weft::http::client {
 namespace {
 
-bool among(std::string_view name, std::initializer_list<std::string_view> names) noexcept {
-  return std::ranges::any_of(names, [&](std::string_view other) { return equal_ignoring_case(name, other); });
-}
-
 bool has(const Fields& fields, std::string_view name) noexcept {
   return std::ranges::any_of(fields,
                              [&](const Field& field) { return equal_ignoring_case(field.name, name); });

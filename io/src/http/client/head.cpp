@@ -45,9 +45,7 @@ void Head::append(std::string_view text) {
 void Head::forget_encoding() {
   const std::string all = std::exchange(lines_, {});
   for (const Header field : Headers(all)) {
-    if (equal_ignoring_case(field.name, "Content-Encoding") ||
-        equal_ignoring_case(field.name, "Content-Length"))
-      continue;
+    if (among(field.name, {"Content-Encoding", "Content-Length"})) continue;
     lines_.append(field.name).append(": ").append(field.value).append("\r\n");
   }
 }

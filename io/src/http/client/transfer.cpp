@@ -178,12 +178,7 @@ void Transfer::await(ext::FunctionRef<bool()> ready) {
 }
 
 void Transfer::sleep_until(TimePoint deadline, ext::FunctionRef<bool()> ready) {
-  struct Presence {
-    Presence() noexcept { ext::add_reference(); }
-    Presence(const Presence&) = delete;
-    Presence& operator=(const Presence&) = delete;
-    ~Presence() { ext::drop_reference(); }
-  } const presence;
+  const ext::LoopReference alive;
   Waiter waiter({"an HTTP server"});
   waiter_ = &waiter;
   awaited_ = &ready;

@@ -60,6 +60,8 @@ class Transfer : public ext::Link<>, public ext::Pooled {
   void fail(Cause cause, std::string why) noexcept;
 
  private:
+  static constexpr long buffer_size = 100L << 10;  ///< What libcurl reads at once.
+
   /// How many bytes may wait in either direction before their source is paused.
   static constexpr std::size_t usual_window = std::size_t{256} << 10;
 

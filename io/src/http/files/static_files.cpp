@@ -75,7 +75,8 @@ Response send(const Request& request, const fs::File& file, std::string_view nam
   if (!options.cache_control.empty()) response.add_header("Cache-Control", options.cache_control);
   if (part.status == 304) return response;
   response.add_header("Content-Type", media_type_of(name));
-  response.add_header("Last-Modified", format_date(modified));
+  DateText date;
+  response.add_header("Last-Modified", spell_date(modified, date));
   response.add_header("Accept-Ranges", "bytes");
   response.add_header("X-Content-Type-Options", "nosniff");
   if (part.status == 206) {

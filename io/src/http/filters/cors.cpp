@@ -7,12 +7,8 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-bool has(const Names& names, std::string_view name) noexcept {
-  return std::ranges::any_of(names, [&](const std::string& each) { return equal_ignoring_case(each, name); });
-}
-
 bool allows(const Names& names, std::string_view name) noexcept {
-  return has(names, name) || has(names, "*");
+  return among(name, names) || among("*", names);
 }
 
 std::string join_tokens(const Names& names) {
@@ -25,19 +21,14 @@ std::string join_tokens(const Names& names) {
   return list;
 }
 
-/// As browsers write it: with no final slash and no default port.
-std::string canonical_origin(std::string origin) {
-  if (origin == "*") return origin;
-  if (origin.ends_with('/')) origin.pop_back();
+std::string checked_origin(const std::string& given) {
+  if (given == "*") return given;
+  std::string origin(plain_origin(given));
   const std::size_t scheme = origin.find("://");
   const std::string_view host =
       scheme != std::string::npos ? std::string_view(origin).substr(scheme + 3) : "";
   if (host.empty() || !is_authority(host) || host.find('*') != std::string_view::npos) {
-    throw std::invalid_argument("cors: \"" + origin + "\" is not an origin such as https://example.com");
-  }
-  if ((starts_ignoring_case(origin, "https:") && host.ends_with(":443")) ||
-      (starts_ignoring_case(origin, "http:") && host.ends_with(":80"))) {
-    origin.erase(origin.rfind(':'));
+    throw std::invalid_argument("cors: \"" + given + "\" is not an origin such as https://example.com");
   }
   return origin;
 }
@@ -47,19 +38,19 @@ class Cors {
   explicit Cors(CorsOptions options)
       : options_(std::move(options)),
         exposed_(join_tokens(options_.exposed_headers)),
-        is_open_(has(options_.origins, "*")) {
+        is_open_(among("*", options_.origins)) {
     join_tokens(options_.methods);
     join_tokens(options_.headers);
     if (options_.origins.empty()) throw std::invalid_argument("cors: no origin is allowed");
     if (is_open_ && options_.credentials) {
       throw std::invalid_argument("cors: \"*\" with credentials would let every site act as the user");
     }
-    for (std::string& origin : options_.origins) origin = canonical_origin(origin);
+    for (std::string& origin : options_.origins) origin = checked_origin(origin);
   }
 
   Response operator()(Request& request, Next next) const {
     const std::optional<std::string_view> origin = request.header("Origin");
-    const bool allowed = is_open_ || (origin && has(options_.origins, *origin));
+    const bool allowed = is_open_ || (origin && among(*origin, options_.origins));
     const std::optional<std::string_view> method = origin && request.method() == "OPTIONS"
                                                        ? request.header("Access-Control-Request-Method")
                                                        : std::nullopt;

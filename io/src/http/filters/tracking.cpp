@@ -59,14 +59,7 @@ Filter request_id(RequestIdOptions options) {
   };
 }
 
-std::string_view current_request_id() noexcept {
-  if (const auto* fields = weft::detail::log_fields.get()) {
-    for (const LogField& field : *fields) {
-      if (field.name == id_field) return field.value;
-    }
-  }
-  return {};
-}
+std::string_view current_request_id() noexcept { return log_field(id_field); }
 
 Filter access_log() {
   return [](Request& request, Next next) {

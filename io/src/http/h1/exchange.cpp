@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "http/message/limits.hpp"
+
 namespace weft::http::h1 {
 
 void Connection::Exchange::notice() noexcept {
@@ -59,7 +61,7 @@ std::optional<Bytes> Connection::Exchange::take() {
   Bytes piece = take_arrived();
   if (!piece.empty()) return piece;
   if (!in_body_) return std::nullopt;
-  if (is_cut_off()) throw Error(400, "the request is cut short");
+  if (is_cut_off()) throw cut_short();
   return piece;
 }
 

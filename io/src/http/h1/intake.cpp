@@ -4,6 +4,7 @@
 
 #include "http/h1/exchange.hpp"
 #include "http/h2/session.hpp"
+#include "http/message/limits.hpp"
 
 namespace weft::http::h1 {
 
@@ -30,9 +31,9 @@ bool Connection::serve_one() {
     if (is_between_requests()) {
       if (expired) close();
     } else if (input_ended()) {
-      throw Error(400, "the request is cut short");
+      throw cut_short();
     } else if (expired && awaited_ != Awaited::request) {
-      throw Error(408, upload_ ? "the body has stalled" : "the headers took too long");
+      throw upload_ ? body_stalled() : Error(408, "the headers took too long");
     }
   } catch (const Error& error) {
     // Where the next request begins is unknown, so this one is the last.
@@ -125,13 +126,12 @@ void Connection::respond(Message& request, const Response& response) {
   send_output();
   if (response.status() == 101) [[unlikely]] {
     phase_ = Phase::finishing;
-    if (Upgrade* upgrade = Upgrade::of(response)) hand_over(upgrade->take_over(*this, request));
+    if (Upgrade* upgrade = Upgrade::of(response)) hand_over(upgrade->take_over(*this));
   }
 }
 
 std::size_t Connection::input_needed() const noexcept {
-  const std::size_t head = std::max(options().max_header_size, options().max_header_size + 1);
-  return std::max({high_water, head, upload_ ? upload_->request.length : 0});
+  return std::max({high_water, just_over(options().max_header_size), upload_ ? upload_->request.length : 0});
 }
 
 }  // namespace weft::http::h1

@@ -1,59 +1,17 @@
 #include "http/h1/parser.hpp"
 
-#include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
-#include <boost/version.hpp>
 #include <functional>
-#include <limits>
 #include <string>
 
 #include <weft/http/response.hpp>
 
+#include "http/h1/beast.hpp"
 #include "http/message/limits.hpp"
 #include "http/message/syntax.hpp"
 
 namespace weft::http::h1 {
 namespace {
-
-namespace beast = boost::beast::http;
-using Code = boost::beast::error_code;
-using Text = boost::beast::string_view;
-
-bool has_bare_line_feed(std::string_view text) noexcept {
-  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) {
-    if (at == 0 || text[at - 1] != '\r') return true;
-  }
-  return false;
-}
-
-/// Beast's parser without its limits, ignoring every event.
-class QuietParser : public beast::basic_parser<true> {
- public:
-  QuietParser() {
-    header_limit(std::numeric_limits<std::uint32_t>::max());
-    body_limit(boost::none);
-  }
-
-  std::size_t feed(std::string_view text, Code& code) {
-    return put(boost::asio::const_buffer(text.data(), text.size()), code);
-  }
-
- private:
-  void on_request_impl(beast::verb, Text, Text, int, Code&) override {}
-  void on_response_impl(int, Text, int, Code&) override {}
-  void on_field_impl(beast::field, Text, Text, Code&) override {}
-#if BOOST_VERSION >= 109000
-  void on_trailer_field_impl(beast::field field, Text name, Text value, Code& code) override {
-    on_field_impl(field, name, value, code);
-  }
-#endif
-  void on_header_impl(Code&) override {}
-  void on_body_init_impl(const boost::optional<std::uint64_t>&, Code&) override {}
-  std::size_t on_body_impl(Text, Code&) override { return 0; }
-  void on_chunk_header_impl(std::uint64_t, Text, Code&) override {}
-  std::size_t on_chunk_body_impl(std::uint64_t, Text, Code&) override { return 0; }
-  void on_finish_impl(Code&) override {}
-};
 
 class HeadParser final : public QuietParser {
  public:
@@ -195,92 +153,6 @@ bool HeadReader::sees_end(std::string_view text) noexcept {
   }
   return false;
 }
-
-class ChunkReader::Parser final : public QuietParser {
- public:
-  Parser(std::size_t body_limit, std::size_t framing_limit)
-      : body_limit_(body_limit), framing_limit_(framing_limit) {
-    Code code;
-    feed("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", code);
-  }
-
-  bool read(io::Buffer& input) {
-    while (!is_done()) {
-      // Beast asserts that an empty body which it has begun has the five bytes of the shortest one.
-      if (input.empty() || (framing_ == 0 && input.size() < 5 && input.view().starts_with('0'))) {
-        check_unfinished(input.view());
-        return false;
-      }
-      const std::size_t before = size_;
-      Code code;
-      const std::size_t used = feed(input.view(), code);
-      if (code && code != beast::error::need_more) {
-        // Later versions of Beast have a limit of their own on a chunk's first line.
-        if (code == beast::error::bad_chunk_extension)
-          check_framing(input.view().substr(0, input.view().find('\n', 2)).size());
-        throw Error(400, code.message());
-      }
-      // They also take a part of what is unfinished.
-      const std::size_t framing = used - (size_ - before);
-      check_framing(framing);
-      framing_ += framing;
-      input.consume(used);
-      if (code) {
-        check_unfinished(input.view());
-        return false;
-      }
-    }
-    return true;
-  }
-
-  io::Buffer body;
-
- private:
-  /// Chunks of one byte need five of framing each. Much more than that would evade the body's limit.
-  void check_framing(std::size_t more) const {
-    constexpr std::size_t for_each_byte = 8;
-    if (more > framing_limit_ || (framing_ + more) / for_each_byte > framing_limit_ + size_) {
-      throw Error(431, "the chunk extensions or trailers are" + longer_than(framing_limit_));
-    }
-  }
-
-  /// Refuses framing that no further bytes could make right.
-  void check_unfinished(std::string_view framing) const {
-    check_framing(framing.size());
-    if (has_bare_line_feed(framing)) throw Error(400, "a line of the chunked body does not end in CRLF");
-  }
-
-  void on_chunk_header_impl(std::uint64_t size, Text extensions, Code& /*code*/) override {
-    if (!is_field_value(extensions)) throw Error(400, "bad chunk extension");
-    if (size > body_limit_ - size_) throw body_too_large(body_limit_);
-  }
-
-  std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text data, Code& /*code*/) override {
-    body.append(data);
-    size_ += data.size();
-    return data.size();
-  }
-
-  const std::size_t body_limit_;
-  const std::size_t framing_limit_;
-  std::size_t framing_ = 0;
-  std::size_t size_ = 0;  ///< Of the body so far, taken or not.
-};
-
-ChunkReader::ChunkReader(std::size_t body_limit, std::size_t framing_limit)
-    : parser_(std::make_unique<Parser>(body_limit, framing_limit)) {}
-
-ChunkReader::~ChunkReader() = default;
-
-bool ChunkReader::read(io::Buffer& input) {
-  // Beast cannot go on after a failure.
-  if (std::exchange(failed_, true)) throw Error(400, "the chunked body is malformed");
-  const bool complete = parser_->read(input);
-  failed_ = false;
-  return complete;
-}
-
-Bytes ChunkReader::take_body() { return parser_->body.take(parser_->body.size()); }
 
 std::string_view reason_phrase(int status) {
   const beast::status known = beast::int_to_status(static_cast<unsigned>(status));

@@ -1,4 +1,4 @@
-// HTTP/1.1's syntax is left to Boost.Beast, which only parser.cpp includes. What RFC 9112 asks of a server
+// HTTP/1.1's syntax is left to Boost.Beast. What RFC 9112 asks of a server
 // beyond syntax is checked here.
 #pragma once
 

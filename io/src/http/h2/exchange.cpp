@@ -75,7 +75,7 @@ std::optional<Bytes> Exchange::take() {
   Bytes piece = received_.take(received_.size());
   if (piece.empty()) {
     if (request_ended_) return std::nullopt;
-    if (closed_) throw Error(400, "the request is cut short");
+    if (closed_) throw cut_short();
   } else if (!request_ended_ && !closed_) {
     check(nghttp2_session_consume_stream(session_.library(), stream_, piece.size()));
     session_.wake();
@@ -100,7 +100,8 @@ void Exchange::work() noexcept {
     phase_ = Phase::running;
     Site& site = session_.site();
     // Requests that were read together were all routed before any of them could count as in flight.
-    Call call(site, !ticket_ && site.is_full() ? site.routes.overloaded() : *endpoint_, std::move(ticket_));
+    const bool refused = !ticket_ && site.is_full();
+    Call call(site, refused ? site.routes.overloaded() : *endpoint_, std::move(ticket_));
     call_ = &call;
     notice();
     try {
@@ -155,8 +156,6 @@ TimePoint Exchange::deadline() const noexcept {
   return options.stall_timeout.after(std::max(last_moved_, session_.last_sent()));
 }
 
-void Exchange::time_out() {
-  phase_ == Phase::body ? refuse(Error(408, "the body has stalled")) : reset(NGHTTP2_CANCEL);
-}
+void Exchange::time_out() { phase_ == Phase::body ? refuse(body_stalled()) : reset(NGHTTP2_CANCEL); }
 
 }  // namespace weft::http::h2

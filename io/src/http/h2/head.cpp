@@ -23,9 +23,7 @@ nghttp2_nv field_of(std::string_view name, std::string_view value, std::uint8_t 
 
 /// HTTP/2 forbids these.
 bool is_about_connection(std::string_view name) noexcept {
-  constexpr std::array<std::string_view, 5> names{"connection", "keep-alive", "proxy-connection", "te",
-                                                  "upgrade"};
-  return std::ranges::any_of(names, [&](std::string_view known) { return equal_ignoring_case(name, known); });
+  return among(name, {"connection", "keep-alive", "proxy-connection", "te", "upgrade"});
 }
 
 class Digits {

@@ -3,8 +3,10 @@
 #include <weft/http/response.hpp>
 #include <weft/offload.hpp>
 
+#include "bytes/lines.hpp"
 #include "http/input/multipart.hpp"
 #include "http/message/field_value.hpp"
+#include "http/message/limits.hpp"
 #include "http/routing/pattern.hpp"
 #include "json/utf8.hpp"
 
@@ -24,7 +26,7 @@ std::string_view decode(std::string_view text, std::string& room) {
 
 std::vector<FormField> parse_urlencoded(std::string_view text, std::size_t limit) {
   // As `curl --data-binary` sends a file from an editor.
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.starts_with(io::byte_order_mark)) text.remove_prefix(3);
   while (text.ends_with('\n') || text.ends_with('\r')) text.remove_suffix(1);
   std::vector<FormField> fields;
   while (!text.empty() && fields.size() < limit) {
@@ -135,7 +137,7 @@ Form Request::form(const FormOptions& options) const {
   }
   const Bytes text = body();
   const auto parse = [&] {
-    const std::size_t limit = std::max(options.max_fields, options.max_fields + 1);
+    const std::size_t limit = just_over(options.max_fields);
     if (!is_multipart) return parse_urlencoded(text, limit);
     return parse_multipart(text, find_value_parameter(*header("Content-Type"), "boundary").value_or(""),
                            limit);

@@ -5,6 +5,7 @@
 
 #include <weft/http/response.hpp>
 
+#include "bytes/lines.hpp"
 #include "http/message/field_value.hpp"
 
 namespace weft::http {
@@ -84,7 +85,7 @@ class Delimiters {
     if (first != npos && text.substr(first + size).starts_with('\n')) line_break_ = "\n";
     delimiter_.insert(0, line_break_);
     // The first needs no line break before it.
-    const bool leads = first == 0 || (first == 3 && text.starts_with("\xEF\xBB\xBF"));
+    const bool leads = first == 0 || (first == 3 && text.starts_with(io::byte_order_mark));
     if (!leads || !ends_line(first + size)) next();
   }
 

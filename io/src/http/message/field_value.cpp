@@ -66,11 +66,10 @@ std::string percent_encode(std::string_view text, const Alphabet& kept) {
   return encoded;
 }
 
-std::string format_date(std::time_t time) {
+std::string_view spell_date(std::time_t time, DateText& room) noexcept {
   std::tm parts{};
   gmtime_r(&time, &parts);
-  std::array<char, 64> text{};
-  return {text.data(), strftime_l(text.data(), text.size(), date_formats[0], &parts, c_locale())};
+  return {room.data(), strftime_l(room.data(), room.size(), date_formats[0], &parts, c_locale())};
 }
 
 std::optional<std::time_t> parse_date(std::string_view text) {

@@ -34,6 +34,16 @@ inline bool ends_ignoring_case(std::string_view text, std::string_view end) noex
   return text.size() >= end.size() && equal_ignoring_case(text.substr(text.size() - end.size()), end);
 }
 
+/// As browsers write an origin: with no last slash and no default port.
+inline std::string_view plain_origin(std::string_view origin) noexcept {
+  if (origin.ends_with('/')) origin.remove_suffix(1);
+  const bool secure = starts_ignoring_case(origin, "https:");
+  const std::string_view port = secure ? ":443" : ":80";
+  if ((secure || starts_ignoring_case(origin, "http:")) && origin.ends_with(port))
+    origin.remove_suffix(port.size());
+  return origin;
+}
+
 /// "text/html" of "text/html; charset=utf-8".
 inline std::string_view without_parameters(std::string_view value) noexcept { return trim(cut(value, ';')); }
 
@@ -59,8 +69,10 @@ std::optional<std::string> find_value_parameter(std::string_view value, std::str
 /// Replaces with %XX each byte that is not in `kept`.
 std::string percent_encode(std::string_view text, const Alphabet& kept);
 
-/// "Sun, 06 Nov 1994 08:49:37 GMT".
-std::string format_date(std::time_t time);
+using DateText = std::array<char, 64>;
+
+/// "Sun, 06 Nov 1994 08:49:37 GMT", in `room`.
+std::string_view spell_date(std::time_t time, DateText& room) noexcept;
 
 /// Reads that form, and the two obsolete ones.
 std::optional<std::time_t> parse_date(std::string_view text);

@@ -7,6 +7,8 @@
 #include <weft/http/request.hpp>
 #include <weft/http/response.hpp>
 
+#include "http/message/limits.hpp"
+
 namespace weft::http {
 
 Inflow::Inflow(Source& source, Delay stall_limit) : source_(&source), stall_limit_(stall_limit) {
@@ -26,7 +28,7 @@ std::optional<Bytes> Inflow::read() {
   for (bool stalled = false;;) {
     if (source_ == nullptr) throw std::logic_error("a streamed body was read after its request had ended");
     if (std::optional<Bytes> piece = source_->take(); !piece || !piece->empty()) return piece;
-    if (stalled) throw Error(408, "the body has stalled");
+    if (stalled) throw body_stalled();
     const CancelScope limit(CancelScope::Kind::plain, stall_limit_.from_now());
     try {
       sleep(reader_);

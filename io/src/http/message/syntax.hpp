@@ -40,6 +40,12 @@ inline bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept
   return a.size() == b.size() && same_letters(a.data(), b.data(), a.size());
 }
 
+/// Whether `name` is one of `names`, in any case.
+template <class Names = std::initializer_list<std::string_view>>
+bool among(std::string_view name, const Names& names) noexcept {
+  return std::ranges::any_of(names, [&](std::string_view other) { return equal_ignoring_case(name, other); });
+}
+
 /// What the %XX at the start of `text` stands for, if there is one.
 std::optional<char> escaped_byte(std::string_view text) noexcept;
 

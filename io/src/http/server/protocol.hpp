@@ -87,7 +87,7 @@ class Upgrade : public ext::Counted {
   static Upgrade* of(const Response& response) noexcept;
 
   /// Called when the 101 is in the wire's output. The protocol leaves the wire alone until `start`.
-  virtual std::unique_ptr<Protocol> take_over(Wire& wire, const Request& request) = 0;
+  virtual std::unique_ptr<Protocol> take_over(Wire& wire) = 0;
 };
 
 }  // namespace weft::http

@@ -20,7 +20,7 @@ class Handover final : public http::Upgrade {
  public:
   explicit Handover(Terms&& terms) noexcept : terms_(std::move(terms)) {}
 
-  std::unique_ptr<http::Protocol> take_over(http::Wire& wire, const Request& /*request*/) override {
+  std::unique_ptr<http::Protocol> take_over(http::Wire& wire) override {
     if (!terms_.handlers) throw std::logic_error("the response of ws::upgrade is for its own request only");
     return std::make_unique<Session>(wire, std::move(terms_));
   }
@@ -42,12 +42,7 @@ bool is_key(std::string_view key) noexcept {
 
 /// Whether they differ only in case, a default port or a last slash.
 bool is_same_origin(std::string_view a, std::string_view b) noexcept {
-  for (std::string_view* origin : {&a, &b}) {
-    if (origin->ends_with('/')) origin->remove_suffix(1);
-    const std::string_view port = http::starts_ignoring_case(*origin, "https:") ? ":443" : ":80";
-    if (origin->ends_with(port)) origin->remove_suffix(port.size());
-  }
-  return equal_ignoring_case(a, b);
+  return equal_ignoring_case(http::plain_origin(a), http::plain_origin(b));
 }
 
 bool is_allowed(std::string_view origin, const Request& request, const Options& options) {

@@ -1,0 +1,51 @@
+// What the readers of heads and of chunks need of Boost.Beast. It is heavy, so nothing else includes it.
+#pragma once
+
+#include <boost/beast/http/basic_parser.hpp>
+#include <boost/version.hpp>
+#include <limits>
+#include <string_view>
+
+namespace weft::http::h1 {
+
+namespace beast = boost::beast::http;
+using Code = boost::beast::error_code;
+using Text = boost::beast::string_view;
+
+inline bool has_bare_line_feed(std::string_view text) noexcept {
+  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) {
+    if (at == 0 || text[at - 1] != '\r') return true;
+  }
+  return false;
+}
+
+/// Beast's parser without its limits, ignoring every event.
+class QuietParser : public beast::basic_parser<true> {
+ public:
+  QuietParser() {
+    header_limit(std::numeric_limits<std::uint32_t>::max());
+    body_limit(boost::none);
+  }
+
+  std::size_t feed(std::string_view text, Code& code) {
+    return put(boost::asio::const_buffer(text.data(), text.size()), code);
+  }
+
+ private:
+  void on_request_impl(beast::verb, Text, Text, int, Code&) override {}
+  void on_response_impl(int, Text, int, Code&) override {}
+  void on_field_impl(beast::field, Text, Text, Code&) override {}
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(beast::field field, Text name, Text value, Code& code) override {
+    on_field_impl(field, name, value, code);
+  }
+#endif
+  void on_header_impl(Code&) override {}
+  void on_body_init_impl(const boost::optional<std::uint64_t>&, Code&) override {}
+  std::size_t on_body_impl(Text, Code&) override { return 0; }
+  void on_chunk_header_impl(std::uint64_t, Text, Code&) override {}
+  std::size_t on_chunk_body_impl(std::uint64_t, Text, Code&) override { return 0; }
+  void on_finish_impl(Code&) override {}
+};
+
+}  // namespace weft::http::h1
