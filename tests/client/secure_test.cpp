@@ -20,9 +20,9 @@ std::string serve(const tls::Credentials& credentials, ext::FunctionRef<Bytes(co
   const Task<> server = spawn([&] {
     try {
       const tls::Stream stream = tls::accept(listener.accept(), credentials);
-      stream.read_until("\r\n\r\n");
+      if (stream.read_until("\r\n\r\n").empty()) return;
       stream.write(reply("I see " + stream.agreement().peer_subject));
-      stream.close();
+      shield([&] { stream.close(); });
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the client says what went wrong
     }
   });
@@ -106,7 +106,7 @@ void check_http2(const Client& client, const std::string& site) {
   // A stream that nobody reads is held back, and holds up no other.
   const auto large = client.open({.url = site + "/large"});
   std::size_t written = 0;
-  while (std::exchange(written, number("/written")) != written) sleep_for(30ms);
+  for (std::size_t latest = 0; (latest = number("/written")) != written; sleep_for(30ms)) written = latest;
   EXPECT_LT(written, 40 << 20);
   EXPECT_EQ(
       large.body().reduce(std::size_t{0}, [](auto sum, const Bytes& piece) { return sum + piece.size(); }),

@@ -8,8 +8,10 @@ TEST(ClusterFlow, KeepsOrderDemandAndCancellation) {
   on_loops([] {
     const Pair net;
     std::atomic<int> made = 0;
+    std::atomic<int> begun = 0;
     std::atomic<int> ended = 0;
     const Flow<int> endless = flow::create<int>([&](flow::Emitter<int>& emit) {
+      ++begun;
       const auto end = defer([&] { ++ended; });
       if (trace.get() == nullptr) sleep_until(never);
       for (;;) emit(made++);
@@ -27,7 +29,9 @@ TEST(ClusterFlow, KeepsOrderDemandAndCancellation) {
     eventually([&] { return ended == 1; });
 
     // A source that is waiting is cancelled too.
-    EXPECT_THROW(with_timeout(100ms, [&] { numbers.count(); }), TimedOut);
+    Task<> reader = spawn([&] { numbers.count(); });
+    eventually([&] { return begun == 2; });
+    reader = {};
     eventually([&] { return ended == 2; });
   });
 }

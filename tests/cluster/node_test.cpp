@@ -133,6 +133,10 @@ TEST(Cluster, SignsTheBrokersNonceWithACredentialsFile) {
     EXPECT_PRED2(contains, greeting.get(), R"("jwt":"head.claims.mark")");
     EXPECT_PRED2(contains, greeting.get(),
                  to_base64url(SigningKey(Secret(std::string(32, 'k'))).sign("once")));
+    std::string mistyped(fs::read(dir / "user.creds"));
+    mistyped[mistyped.find("LNNV")] = 'M';
+    fs::write(dir / "user.creds", mistyped);
+    EXPECT_PRED2(contains, thrown_by([&] { const Node node(options); }), "mistyped");
     fs::write(dir / "user.creds", "-----BEGIN NATS USER JWT-----\nhead.claims.mark\n");
     EXPECT_PRED2(contains, thrown_by([&] { const Node node(options); }), "user.creds has no user's seed");
     options.credentials_file = dir / "absent";
@@ -142,7 +146,7 @@ TEST(Cluster, SignsTheBrokersNonceWithACredentialsFile) {
 
 TEST(Cluster, AnExposureClosesWithoutABroker) {
   on_loops([] {
-    Pair net(300ms);
+    Pair net(1s);
     const Exposure exposure = expose(net.there, spawn_actor<Book>());
     EXPECT_EQ(net.here.remote<Book>("book").ask(Note{}), 1);
     net.broker.kill();

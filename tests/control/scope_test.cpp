@@ -321,5 +321,15 @@ TEST(TaskQueue, AJobThatDropsItsOwnQueueEndsTheOthersAndRunsOn) {
   });
 }
 
+TEST(TaskQueue, AJoinEndsWhenTheLastJobDropsTheQueue) {
+  in_order([] {
+    auto queue = std::make_unique<TaskQueue>(1);
+    const Future<> job = queue->submit([&] { sleep_for(1ms), queue.reset(); });
+    queue->join();
+    job.get();
+    EXPECT_EQ(queue, nullptr);
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

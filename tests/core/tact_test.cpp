@@ -2,6 +2,7 @@
 #include "loop/tact.hpp"
 
 #include <weft/ext/biased_lock.hpp>
+#include <weft/runtime.hpp>
 
 #include "support/tasks.hpp"
 
@@ -71,6 +72,19 @@ TEST(Tact, ARunOfTriflesBringsATruceEvenWithSlowLoopsButSeldom) {
     hauls_until_truce(5000);
     EXPECT_EQ(watch.ms(), 32);
   });
+}
+
+TEST(Tact, ASimulatedThiefNeverTires) {
+  int stolen = 0;
+  for_seeds({.seeds = 5, .loops = 2}, [&] {
+    const TimePoint start = now();
+    for (int task = 0; task < 400; ++task) {
+      const Task<std::size_t> loot = spawn_anywhere([] { return this_loop::index(); });
+      for (int turn = 0; turn < 50 && !loot.done(); ++turn) yield();
+      if (task >= 300 && now() == start) stolen += static_cast<int>(loot.get());
+    }
+  });
+  EXPECT_GT(stolen, 0);
 }
 
 }  // namespace

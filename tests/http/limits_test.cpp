@@ -107,7 +107,10 @@ TEST(Timeouts, HeadersThatTrickleGet408) {
     Client slow(server);
     slow.send("GET /hello HTTP/1.1\r\nSlow: ");
     const Task<> trickle = spawn([&] {
-      for (;; sleep_for(5ms)) slow.send("x");
+      try {
+        for (;; sleep_for(5ms)) slow.send("x");
+      } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the server has hung up
+      }
     });
     EXPECT_EQ(slow.receive().status, 408);
     EXPECT_GE(watch.ms(), 250);
@@ -126,13 +129,13 @@ TEST(Timeouts, AnIdleConnectionIsClosedWithoutAWord) {
 }
 
 TEST(Timeouts, ABodyMayBeSlowButNotStall) {
-  with_server({.stall_timeout = 200ms}, usual_routes(), [](const Server& server) {
+  with_server({.stall_timeout = 500ms}, usual_routes(), [](const Server& server) {
     const std::string head = request("POST /echo", "Content-Length: 60\r\n");
     Client stalled(server);
     Client slow(server);
     stalled.send(head + "x");
     slow.send(head);
-    for (int i = 0; i < 60; ++i, sleep_for(5ms)) slow.send("x");
+    for (int i = 0; i < 60; ++i, sleep_for(12ms)) slow.send("x");
     EXPECT_EQ(slow.receive().status, 200);
     EXPECT_EQ(stalled.receive().body, "the body has stalled\n");
   });

@@ -43,7 +43,11 @@ TEST(Handle, ACloseCallbackRunsAfterTheImmediatesOfItsTurn) {
     Pair pair;
     std::string order;
     pair.near.on_close([&] { order += "close "; });
-    pair.near.closed().on_done([&] { set_immediate([&] { order += "immediate "; }); });
+    // One in each turn, since a busy machine may put off a task that would queue it.
+    const std::function<void()> look = [&, closed = pair.near.closed()] {
+      closed.done() ? void(order += "immediate ") : set_immediate(look);
+    };
+    set_immediate(look);
     pair.near = {};
     EXPECT_EQ(order, "");
     await([&] { return contains(order, "close"); });

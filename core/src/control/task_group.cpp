@@ -143,7 +143,10 @@ void TaskGroup::wait_below(std::size_t limit) {
 
 void TaskGroup::close() noexcept {
   // A job that destroys its own queue cannot wait for itself, so it goes on as a detached task.
-  if (Member* const own = calling_member(); own != nullptr && own->task->unlisten(*own)) remove(own);
+  if (Member* const own = calling_member(); own != nullptr && own->task->unlisten(*own)) {
+    own->ext::Link<>::unlink();
+    Member::ended(*own);  // Not at once, so that those who join the queue have left it before it goes.
+  }
   cancel();
   while (size_ != 0) {
     Joiner joiner(1);

@@ -120,7 +120,7 @@ void Loop::end_slice() noexcept {
   if (pace != pace_.load(std::memory_order_relaxed)) pace_.store(pace, std::memory_order_relaxed);
   const bool lengthy = detail::simulation == nullptr && operations >= dispatch_budget / 2;
   time_next_slice_ = lengthy || pace == Pace::chatty;
-  tact_.count(operations);
+  if (detail::simulation == nullptr) tact_.count(operations);
   if (lengthy && victim_ != nullptr) review_loot();
   next_phase();
 }

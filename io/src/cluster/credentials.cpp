@@ -1,6 +1,7 @@
 #include "cluster/credentials.hpp"
 
 #include <algorithm>
+#include <boost/crc.hpp>
 
 #include <weft/cluster/errors.hpp>
 #include <weft/io/fs.hpp>
@@ -43,6 +44,10 @@ Credentials Credentials::read(const std::string& path) {
   const std::string seed = from_base32(spelled);
   if (!spelled.starts_with("SU") || seed.size() != 2 + 32 + 2)
     throw ConnectFailed(path + " has no user's seed");
+  boost::crc_xmodem_t checksum;
+  checksum.process_bytes(seed.data(), 2 + 32);
+  if (checksum() != (static_cast<unsigned char>(seed[34]) | static_cast<unsigned char>(seed[35]) << 8))
+    throw ConnectFailed(path + " has a seed that is mistyped");
   return {std::string(jwt), SigningKey(Secret(std::string_view(seed).substr(2, 32)))};
 }
 
