@@ -131,7 +131,7 @@ class Consumer final : public ActorProvider {
       throw;
     } catch (const RemoteError& refusal) {
       // A type that is unknown here may be known to a newer consumer.
-      hopeless = !in_mailbox && refusal.cause == RemoteError::Cause::malformed;
+      hopeless = !in_mailbox && refusal.cause == Cause::malformed;
       error = std::current_exception();
     } catch (...) {
       error = std::current_exception();

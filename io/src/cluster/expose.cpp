@@ -15,8 +15,6 @@
 namespace weft::cluster::detail {
 namespace {
 
-using Cause = RemoteError::Cause;
-
 /// How long a sender's last link is remembered, so that its late frames are known as such.
 constexpr int beats_remembered = 12 * beats_in_lease;
 

@@ -13,6 +13,8 @@
 
 namespace weft::cluster::detail {
 
+using Cause = RemoteError::Cause;
+
 enum class Kind : std::uint8_t {
   none,
   send,

@@ -10,8 +10,6 @@
 
 namespace weft::cluster::detail {
 
-using Cause = RemoteError::Cause;
-
 // JetStream's numbers for errors.
 constexpr int stream_exists = 10058;
 constexpr int stream_missing = 10059;

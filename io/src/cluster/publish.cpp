@@ -11,8 +11,6 @@
 namespace weft::cluster::detail {
 namespace {
 
-using Cause = RemoteError::Cause;
-
 /// The publisher's end of a run.
 class Run final : public Outlet {
  public:
