@@ -109,8 +109,7 @@ void Hub::close() noexcept {
   };
   try {
     ended = ended || shield([&] { return waiter.park_until(options_.lease.from_now(), withdraw); });
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): so does one that the caller cannot wait for
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller has no way to wait
   }
   ended ? thread_.join() : thread_.detach();
 }
