@@ -173,7 +173,7 @@ TEST(Memory, AClientThatDoesNotReadStopsItself) {
     EXPECT_LT(fill(client.stream, padded), 128 * mib);
     EXPECT_LT(served, 64);
     server.shutdown(0s);
-    EXPECT_THROW(client.stream.close(), std::system_error);
+    EXPECT_THROW(write_until_refused(client.stream), std::system_error);
   });
 }
 

@@ -39,4 +39,12 @@ inline std::size_t fill(const ByteStream& stream, const std::string& block = std
   return written;
 }
 
+/// Writes until that throws, as it must once the peer has gone, whether or not earlier writes got out in
+/// time.
+inline void write_until_refused(const ByteStream& stream) {
+  with_timeout(60s, [&] {
+    for (const std::string block(32 * kib, 'x');;) stream.write(block);
+  });
+}
+
 }  // namespace weft::test

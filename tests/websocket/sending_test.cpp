@@ -30,7 +30,7 @@ TEST(Sending, AClientThatDoesNotReadItsAnswersStopsItself) {
       EXPECT_EQ(peer.receive().payload, noise(125));
       server.shutdown(0s);
       server.join();
-      EXPECT_THROW(peer.stream.close(), std::system_error);
+      EXPECT_THROW(write_until_refused(peer.stream), std::system_error);
     });
   }
 }
