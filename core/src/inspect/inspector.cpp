@@ -98,12 +98,11 @@ void aside(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
       waiter.wake();
     });
   }
-  ext::add_reference();
+  const ext::LoopReference alive;
   waiter.park([&] {
     hurry = this_task::cancelled();
     return false;
   });
-  ext::drop_reference();
   thread.reset();
   if (hurry) throw Cancelled{};
   if (error) std::rethrow_exception(error);

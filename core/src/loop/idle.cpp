@@ -44,7 +44,7 @@ bool Loop::shares_its_cpu() noexcept {
 }
 
 bool Loop::worth_robbing(const Loop& victim) const noexcept {
-  return tact_.allows(victim.pace_.load(std::memory_order_relaxed)) && victim.has_stealable();
+  return victim.has_stealable() && tact_.allows(victim.pace_.load(std::memory_order_relaxed));
 }
 
 void Loop::review_loot() noexcept {
