@@ -33,6 +33,8 @@ TEST(ClusterFlow, KeepsOrderDemandAndCancellation) {
     eventually([&] { return begun == 2; });
     reader = {};
     eventually([&] { return ended == 2; });
+    EXPECT_THROW(with_timeout(100ms, [&] { numbers.count(); }), TimedOut);
+    eventually([&] { return ended == begun; });
   });
 }
 
