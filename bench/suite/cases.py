@@ -61,11 +61,12 @@ def size_name(size: int) -> str:
 
 
 def parse_timing(output: str, operations: float = 1) -> Reading:
-    """Reads a last line of `SECONDS [CHECKSUM [PEAK_KB]]`."""
+    """Reads a last line of `SECONDS [CHECKSUM [PEAK_KB [P99_SECONDS]]]`."""
     try:
         seconds, *rest = output.splitlines()[-1].split()
         memory = {"memory": float(rest[1]) * 1024} if rest[1:] else {}
-        return Reading({"time": float(seconds) * 1e9 / operations} | memory, rest[0] if rest else None)
+        p99 = {"p99": float(rest[2]) * 1e9} if rest[2:] else {}
+        return Reading({"time": float(seconds) * 1e9 / operations} | memory | p99, rest[0] if rest else None)
     except (IndexError, ValueError):
         raise Failure(f"expected a time, and got {output[-200:]!r}") from None
 

@@ -1,7 +1,8 @@
-// bench-workloads WORKLOAD THREADS N prints: seconds checksum peak_rss_kb
+// bench-workloads WORKLOAD THREADS N prints: seconds checksum peak_rss_kb [p99_seconds]
 #include <chrono>
 #include <fstream>
 #include <iostream>
+#include <optional>
 #include <string>
 
 #include <weft/runtime.hpp>
@@ -11,6 +12,7 @@
 namespace {
 
 long peak_kb = 0;
+std::optional<double> p99_seconds;
 
 }  // namespace
 
@@ -21,9 +23,13 @@ void note_memory() {
   }
 }
 
+void note_p99(std::chrono::duration<double> latency) { p99_seconds = latency.count(); }
+
 int main(int argc, char** argv) {
   Workloads workloads = actor_workloads();
-  for (const auto more : {savina_workloads, strain_workloads, task_workloads}) workloads.merge(more());
+  for (const auto more : {app_workloads, savina_workloads, strain_workloads, task_workloads}) {
+    workloads.merge(more());
+  }
   if (argc != 4 || !workloads.contains(argv[1])) {
     std::cerr << "usage: bench-workloads WORKLOAD THREADS N\nworkloads:";
     for (const auto& [name, workload] : workloads) std::cerr << ' ' << name;
@@ -40,6 +46,8 @@ int main(int argc, char** argv) {
               const Value checksum = workload.run(n);
               const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
               note_memory();
-              std::cout << elapsed.count() << ' ' << checksum << ' ' << peak_kb << '\n';
+              std::cout << elapsed.count() << ' ' << checksum << ' ' << peak_kb;
+              if (p99_seconds) std::cout << ' ' << *p99_seconds;
+              std::cout << '\n';
             });
 }

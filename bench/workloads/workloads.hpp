@@ -1,6 +1,7 @@
 // The workloads are defined in README.md.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -17,9 +18,13 @@ struct Workload {
 using Workloads = std::map<std::string, Workload>;
 
 Workloads actor_workloads();
+Workloads app_workloads();
 Workloads savina_workloads();
 Workloads strain_workloads();
 Workloads task_workloads();
 
 /// Reads the peak of resident memory now, in place of at the end.
 void note_memory();
+
+/// Adds the 99th percentile of a latency to the output.
+void note_p99(std::chrono::duration<double> latency);

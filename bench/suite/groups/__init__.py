@@ -1,9 +1,10 @@
 """The groups of the suite, in the order of the report."""
 
-from . import cluster, data, http, primitives, sockets, system, workloads
+from . import apps, cluster, data, http, primitives, sockets, system, workloads
 
 GROUPS = [
     workloads.actors,
+    apps.apps,
     workloads.savina,
     workloads.strain,
     workloads.tasks,

@@ -1,5 +1,6 @@
 """The right answers to the workloads, worked out without running any of them."""
 
+from collections.abc import Sequence
 from functools import cache, reduce
 from operator import xor
 
@@ -41,8 +42,13 @@ def xorshift(x: int) -> int:
     return x
 
 
+def image(x: int, images: Sequence[int]) -> int:
+    """A linear function of `x`, which is given by its images of the single bits."""
+    return reduce(xor, (each for bit, each in enumerate(images) if x >> bit & 1), 0)
+
+
 @cache
 def skew(n: int) -> int:
     """xorshift is linear, so the image of a value is the xor of the images of its bits."""
     images = [xorshift(1 << bit) for bit in range((100 * n).bit_length())]
-    return sum(reduce(xor, (image for bit, image in enumerate(images) if x >> bit & 1)) for x in range(1, 100 * n + 1))
+    return sum(image(x, images) for x in range(1, 100 * n + 1))

@@ -58,6 +58,7 @@ class Workload:
     peers: Sequence[str] = USUAL
     notes: Sequence[str] = ()
     resize: Callable[[int, float], int] = linear
+    metric: str = "time"
 
 
 def same(n: int) -> int:
@@ -90,7 +91,7 @@ ACTORS = [
              notes=[BARE_ASK]),
     Workload("skew", "10 µs of work, all of which one actor hands out", 120, checksums.skew, times(100), ALL,
              [ARITHMETIC]),
-    Workload("idle", "The memory of an idle actor and its reference", 200_000, peers=ALL),
+    Workload("idle", "The memory of an idle actor and its reference", 200_000, peers=ALL, metric="each"),
 ]
 SAVINA = [
     Workload("forkjoin", "A message to each of 60 workers in turn", 30_000, times(60, triangle), times(60),
@@ -167,8 +168,10 @@ def turn(workload: Workload, threads: int, scale: float, program: Program) -> Re
         program.name == "Boost.Fiber" and (threads > 1 or workload.name in ("skynet", "idle"))
     )
     n = workload.resize(workload.n, scale / 4 if slow else scale)
-    if workload.name != "idle":
+    if workload.metric == "time":
         return run(program, workload, threads, n)
+    if workload.metric == "p99":  # Its schedule fixes its time.
+        return Reading({"p99": run(program, workload, threads, n).metrics["p99"]})
     few, many = (run(program, workload, threads, count).metrics["memory"] for count in (1, n + 1))
     return Reading({"each": (many - few) / n, "memory": many})
 
@@ -183,7 +186,7 @@ def cases(workloads: Sequence[Workload], setup: Setup) -> Iterator[Case]:
                 f"{workload.about}, on {threads} thread{'s' * (threads > 1)}.",
                 contenders(setup.programs, workload, threads),
                 partial(turn, workload, threads, setup.scale),
-                "each" if workload.name == "idle" else "time",
+                workload.metric,
                 workload.notes,
                 quick=workload.name in QUICK and threads in settings,
             )

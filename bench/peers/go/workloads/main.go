@@ -30,6 +30,17 @@ var workloads = map[string]func(n int) int{
 	"forkcreate": forkcreate, "big": big, "chameneos": chameneos, "banking": banking, "buffer": buffer,
 	"nqueens": nqueens, "value8": value8, "value1k": value1k, "heap1k": onHeap(1024), "heap64k": onHeap(65536),
 	"string": text, "boxed": boxed, "context": withContext, "nested": nested, "deep": deep,
+
+	"store":     func(n int) int { return store(storeShards, storeKeys, 1024, n) },
+	"store-4":   func(n int) int { return store(4, storeKeys, 1024, n) },
+	"store-20k": func(n int) int { return store(20000, 80000, 16, n) },
+	"mesh":      func(n int) int { return startMesh(1000, 512, 1, 1024, n).sum() },
+	"mesh-100":  func(n int) int { return startMesh(1000, 512, 100, 1024, n).sum() },
+	"mesh-few":  func(n int) int { return startMesh(1000, 4, 1, 1024, n).sum() },
+	"mesh-wide": func(n int) int { return startMesh(100000, 512, 1, 16, n).sum() },
+
+	"store-hot": storeHot, "store-text": storeText, "store-context": storeContext, "store-timeouts": storeTimeouts,
+	"registry": registry, "tiers": tiers, "scatter": scatter, "tail": tail,
 }
 
 func collect(c <-chan int, count int) (sum int) {
@@ -72,6 +83,9 @@ func noteMemory() {
 	}
 }
 
+// p99 is set by a workload that measures a latency.
+var p99 time.Duration
+
 func main() {
 	if len(os.Args) != 4 || workloads[os.Args[1]] == nil {
 		log.Fatal("usage: workloads WORKLOAD THREADS N")
@@ -82,5 +96,9 @@ func main() {
 	checksum := workloads[os.Args[1]](n)
 	seconds := time.Since(start).Seconds()
 	noteMemory()
-	fmt.Println(seconds, checksum, peakKB)
+	fmt.Print(seconds, " ", checksum, " ", peakKB)
+	if p99 != 0 {
+		fmt.Print(" ", p99.Seconds())
+	}
+	fmt.Println()
 }

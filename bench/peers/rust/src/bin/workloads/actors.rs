@@ -1,4 +1,5 @@
 //! The basic workloads. An actor is a task with a bounded channel.
+use std::fmt::Debug;
 use std::future::Future;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tokio::sync::{mpsc, oneshot};
@@ -95,7 +96,7 @@ pub fn skynet(first: u64, size: u64) -> JoinHandle<u64> {
 
 pub type Question = (u64, oneshot::Sender<u64>);
 
-pub async fn call(actor: &mpsc::Sender<Question>, value: u64) -> u64 {
+pub async fn call<M: Debug, R: Debug>(actor: &mpsc::Sender<(M, oneshot::Sender<R>)>, value: M) -> R {
     let (reply, answer) = oneshot::channel();
     actor.send((value, reply)).await.unwrap();
     answer.await.unwrap()

@@ -1,6 +1,7 @@
 //! The workloads of bench/workloads/README.md on Tokio. Usage: workloads WORKLOAD THREADS N
 #![recursion_limit = "256"]
 mod actors;
+mod apps;
 mod savina;
 mod strain;
 mod tasks;
@@ -19,6 +20,9 @@ fn peak_kb() -> u64 {
     }
     PEAK.load(Relaxed)
 }
+
+/// Set by a workload that measures a latency.
+static P99_NS: AtomicU64 = AtomicU64::new(0);
 
 async fn run(workload: &str, n: u64) -> u64 {
     match workload {
@@ -55,6 +59,21 @@ async fn run(workload: &str, n: u64) -> u64 {
         "context" => strain::relay(n, std::sync::Arc::new, |id| **id).await,
         "nested" => strain::nested(n).await,
         "deep" => strain::deep(n).await,
+        "store" => apps::store(apps::SHARDS, apps::KEYS, 1024, n).await,
+        "store-4" => apps::store(4, apps::KEYS, 1024, n).await,
+        "store-20k" => apps::store(20_000, 80_000, 16, n).await,
+        "store-hot" => apps::store_hot(n).await,
+        "store-text" => apps::store_text(n).await,
+        "store-context" => apps::store_context(n).await,
+        "store-timeouts" => apps::store_timeouts(n).await,
+        "registry" => apps::registry(n).await,
+        "tiers" => apps::tiers(n).await,
+        "scatter" => apps::scatter(n).await,
+        "mesh" => apps::Mesh::start(1000, 512, 1, 1024, n).await.sum().await,
+        "mesh-100" => apps::Mesh::start(1000, 512, 100, 1024, n).await.sum().await,
+        "mesh-few" => apps::Mesh::start(1000, 4, 1, 1024, n).await.sum().await,
+        "mesh-wide" => apps::Mesh::start(100_000, 512, 1, 16, n).await.sum().await,
+        "tail" => apps::tail(n).await,
         "yield" => tasks::yields(n).await,
         "spawn" => tasks::spawns(n).await,
         "timers" => tasks::timers(n).await,
@@ -81,6 +100,9 @@ fn main() {
         (start.elapsed().as_secs_f64(), checksum)
     });
     let (seconds, checksum) = runtime.block_on(driver).unwrap();
-    println!("{seconds} {checksum} {}", peak_kb());
+    match P99_NS.load(Relaxed) {
+        0 => println!("{seconds} {checksum} {}", peak_kb()),
+        p99 => println!("{seconds} {checksum} {} {}", peak_kb(), p99 as f64 / 1e9),
+    }
     std::process::exit(0);
 }
