@@ -28,6 +28,8 @@ class Case:
     notes: Sequence[str] = ()  # Where it is not like for like.
     quick: bool = False
     tools: Sequence[Program] = field(default=(), kw_only=True)  # Ours, which make the load.
+    # Measures the crossing time in ns, for a case whose cost depends on the placement of the cores.
+    crossing: Callable[[], float] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Tells change from noise, between two saved results."""
 
 import statistics
+from collections.abc import Iterator, Sequence
 
-from . import stats
+from . import placement, stats
 from .errors import Failure
 from .results import Entry, Result, Row
-from .text import figure, table
+from .text import crossing, figure, table
 
 
 def pairs(old: Row, new: Row) -> list[tuple[Entry, Entry]]:
@@ -36,31 +37,48 @@ def interval(ratio: stats.Ratio) -> str:
     return f"{percent(ratio.low)} to {percent(ratio.high)}" if ratio.low else ""
 
 
+def row_changes(earlier: Row, row: Row) -> Iterator[list[str]]:
+    """The cells from "before" to "verdict", for each subject of two rows with the same placement."""
+    both = pairs(earlier, row)
+    others = [change(pair, row.metric).value for pair in both if pair[1].role in ("peer", "floor")]
+    drift = statistics.median(others) if others else 1
+    for pair in (pair for pair in both if pair[1].role == "subject"):
+        ratio = change(pair, row.metric)
+        cells = [*(figure(entry, row.metric) for entry in pair), percent(ratio.value), interval(ratio)]
+        yield [*cells, percent(drift) if others else "", verdict(ratio, drift)]
+
+
+def case_changes(old: Sequence[Row], new: Sequence[Row]) -> Iterator[list[str]]:
+    """The lines of one case, each of whose rows is compared only with an earlier one of the same placement."""
+    name, metric = new[0].name, new[0].metric
+    if len(scales := dict.fromkeys(f"{row.scale:g}" for row in (*old, *new))) > 1:
+        raise Failure(f"{name} was run at different scales: {' and '.join(scales)}")
+    if not (was := old[0].best("subject")):
+        return
+    for row in new:
+        alike = (each for each in old if placement.same(each.crossing, row.crossing))
+        earlier = min(alike, key=lambda each: abs((each.crossing or 0) - (row.crossing or 0)), default=None)
+        if any(each.error and each.name == was.name for each in row.entries):
+            yield [name, crossing(row), figure(was, metric), "failed", "", "", "", "worse"]
+        elif earlier:
+            yield from ([name, crossing(row), *cells] for cells in row_changes(earlier, row))
+        elif now := row.best("subject"):
+            yield [name, crossing(row), "", figure(now, metric), "", "", "", "other placement"]
+
+
 def compare(old: Result, new: Result) -> tuple[str, int]:
-    """A table, and how many cases are worse. One that has begun to fail is."""
-    before = {row.name: row for row in old.rows}
-    lines = []
-    for row in new.rows:
-        earlier = before.get(row.name)
-        if not earlier or earlier.metric != row.metric:
-            continue
-        if earlier.scale != row.scale:
-            raise Failure(f"{row.name} was run at different scales: {earlier.scale:g} and {row.scale:g}")
-        both = pairs(earlier, row)
-        others = [change(pair, row.metric).value for pair in both if pair[1].role in ("peer", "floor")]
-        drift = statistics.median(others) if others else 1
-        for pair in (pair for pair in both if pair[1].role == "subject"):
-            ratio = change(pair, row.metric)
-            cells = [*(figure(entry, row.metric) for entry in pair), percent(ratio.value), interval(ratio)]
-            lines.append([row.name, *cells, percent(drift) if others else "", verdict(ratio, drift)])
-        if (was := earlier.best("subject")) and any(each.error and each.name == was.name for each in row.entries):
-            lines.append([row.name, figure(was, row.metric), "failed", "", "", "", "worse"])
+    """A table, and how many of its lines are worse. A case that has begun to fail is."""
+    before, after = old.cases(), new.cases()
+    lines: list[list[str]] = []
+    for name, rows in after.items():
+        if name in before and before[name][0].metric == rows[0].metric:
+            lines += case_changes(before[name], rows)
     if not lines:
         raise Failure("the two results have no case in common")
     verdicts = [line[-1] for line in lines]
-    text = table(["case", "before", "after", "change", "95% interval", "peers moved", "verdict"], lines)
+    text = table(["case", "crossing", "before", "after", "change", "95% interval", "peers moved", "verdict"], lines)
     text += "\n" + ", ".join(f"{verdicts.count(each)} {each}" for each in sorted(set(verdicts))) + ".\n"
-    if alone := len(before.keys() ^ {row.name for row in new.rows}):
+    if alone := len(before.keys() ^ after.keys()):
         text += f"Cases that are in only one of the results: {alone}.\n"
     if old.machine != new.machine:
         text += "The results are from different machines.\n"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from html import escape
 
 from .results import METRICS, Row
-from .text import figure, times
+from .text import figure, placed, times
 
 COLOURS = {"subject": "#2563eb", "variant": "#93b4f5", "peer": "#8b95a5", "floor": "#c9ced6"}
 LOSS = "#d9730d"
@@ -63,7 +63,7 @@ def leads(rows: Sequence[Row]) -> str:
         return ""
     logs = [math.log2(lead) for _, lead, _ in ratios]
     least, most = min(0, *logs), max(1, *logs)
-    left, room = 260, 380
+    left, room = 380 if any(row.crossing for row in rows) else 260, 380
     scale = room / (most - least)
     axis = left - least * scale
     title = "The best peer's cost over weft's, on a logarithmic axis"
@@ -71,7 +71,7 @@ def leads(rows: Sequence[Row]) -> str:
     for index, ((row, lead, peer), log) in enumerate(zip(ratios, logs)):
         y, end = 34 + index * LINE, axis + log * scale
         parts += [
-            text(left - 8, y, shortened(row.name, 36), "end"),
+            text(left - 8, y, placed(shortened(row.name, 36), row), "end"),
             bar(axis, end, y, COLOURS["subject"] if lead >= 1 else LOSS),
             text(max(axis, end) + 6, y, f"{times(lead)} {shortened(peer.name, 18)}"),
         ]

@@ -107,7 +107,7 @@ def execute(cases: Sequence[Case], setup: Setup, options: argparse.Namespace, re
         if result.rows:
             write(Path(f"{name}.html"), page.html(result))
             say(f"Wrote {name}.json and {name}.html")
-    if failed := [row.name for row in result.rows if any(entry.error for entry in row.entries)]:
+    if failed := dict.fromkeys(row.name for row in result.rows if any(entry.error for entry in row.entries)):
         say(f"Failed: {', '.join(failed)}")
     return int(bool(failed))
 
@@ -178,7 +178,10 @@ def report(arguments: Sequence[str], _: Path) -> int:
         ".md": text.markdown,
         ".svg": lambda result: charts.leads(result.rows),
     }
-    description = "Merges results, of which a later case replaces an earlier. With no --out, prints Markdown."
+    description = (
+        "Merges results. A later case replaces an earlier one, unless the cores had another placement. "
+        "With no --out, prints Markdown."
+    )
     parser = argparse.ArgumentParser("bench/run report", description=description)
     add = parser.add_argument
     add("results", nargs="+", type=Path, metavar="RESULT")

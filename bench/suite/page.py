@@ -6,7 +6,7 @@ from html import escape
 
 from . import charts
 from .results import METRICS, Result, Row
-from .text import figure, method_of, notes_of, over_floor, quantity, spread, times
+from .text import figure, method_of, notes_of, over_floor, placed, quantity, spread, times
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; background: #fff; max-width: 980px; margin: 2em auto;
@@ -19,7 +19,7 @@ th, td { padding: .2em .8em; text-align: right; border-bottom: 1px solid #e8ebf0
 th:first-child, td:first-child, .facts td { text-align: left }
 details { border-bottom: 1px solid #e8ebf0; padding: .3em 0 }
 summary { cursor: pointer; overflow-wrap: anywhere }
-summary b { display: inline-block; min-width: 15em; padding-right: 1em }
+summary b { display: inline-block; min-width: 20em; padding-right: 1em }
 a { color: #1d4ed8 }
 .aside { color: #5b6472 }
 .error { color: #b42318; white-space: pre-wrap; overflow-wrap: anywhere }
@@ -60,7 +60,7 @@ def case(row: Row, is_open: bool) -> str:
     errors = [f"{entry.name}: {entry.error}" for entry in row.entries if entry.error]
     return (
         f"<details{' open' * (is_open or bool(errors))}>"
-        f"<summary>{tag('b', row.title)}{escape(' · '.join(filter(None, brief)))}</summary>"
+        f"<summary>{tag('b', placed(row.title, row))}{escape(' · '.join(filter(None, brief)))}</summary>"
         f"{tag('p', row.about)}{tags('p', errors, 'error')}{figures(row)}{tags('p', row.notes, 'aside')}</details>\n"
     )
 
@@ -70,8 +70,9 @@ def overview(groups: Mapping[str, Sequence[Row]]) -> str:
     for number, (group, rows) in enumerate(groups.items()):
         leads = [lead for row in rows if (lead := row.lead())]
         ratios = map(times, (min(leads), statistics.geometric_mean(leads), max(leads)) if leads else [None] * 3)
-        failed = sum(any(entry.error for entry in row.entries) for row in rows)
-        cells = [str(len(rows)), *ratios, str(sum(lead < 1 for lead in leads)), str(failed)]
+        lost = {row.name for row in rows if (lead := row.lead()) and lead < 1}
+        failed = {row.name for row in rows if any(entry.error for entry in row.entries)}
+        cells = [str(len({row.name for row in rows})), *ratios, str(len(lost)), str(len(failed))]
         lines.append(f'<tr><td><a href="#group{number}">{escape(group)}</a>{tags("td", cells)}')
     head = ["group", "cases", "worst ratio", "geometric mean", "best ratio", "lost", "failed"]
     return f"<table><tr>{tags('th', head)}{''.join(lines)}</table>"

@@ -3,11 +3,12 @@
 import json
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from . import placement
 from .errors import Failure
 
 FORMAT = "weft-bench 1"
@@ -25,6 +26,7 @@ METRICS = {
     "each": ("memory each", "B"),
     "memory": ("peak memory", "B"),
     "output": ("output", "B"),
+    "crossing": ("crossing time", "ns"),  # Of the machine, during the turn: see placement.py.
 }
 
 
@@ -43,7 +45,7 @@ class Entry:
 
 @dataclass
 class Row:
-    """One case, named GROUP/..., which is judged by `metric`."""
+    """One case, named GROUP/..., which is judged by `metric`. A case has a row for each placement of the cores."""
 
     name: str
     about: str
@@ -59,6 +61,11 @@ class Row:
     @property
     def title(self) -> str:
         return self.name.partition("/")[2]
+
+    @property
+    def crossing(self) -> float | None:
+        samples = [sample for entry in self.entries for sample in entry.samples.get("crossing", [])]
+        return statistics.median(samples) if samples else None
 
     def measured(self) -> list[Entry]:
         return [entry for entry in self.entries if self.metric in entry.samples]
@@ -82,11 +89,17 @@ class Result:
     methods: dict[str, str] = field(default_factory=dict)  # By group.
     rows: list[Row] = field(default_factory=list)
 
-    def groups(self) -> dict[str, list[Row]]:
+    def rows_by(self, key: Callable[[Row], str]) -> dict[str, list[Row]]:
         found: dict[str, list[Row]] = {}
         for row in self.rows:
-            found.setdefault(row.group, []).append(row)
+            found.setdefault(key(row), []).append(row)
         return found
+
+    def groups(self) -> dict[str, list[Row]]:
+        return self.rows_by(lambda row: row.group)
+
+    def cases(self) -> dict[str, list[Row]]:
+        return self.rows_by(lambda row: row.name)
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT} | asdict(self), separators=(",", ":")) + "\n"
@@ -144,8 +157,17 @@ def load(path: Path) -> Result:
     return result
 
 
+def other_placements(earlier: Iterable[Row], later: Sequence[Row]) -> list[Row]:
+    """The earlier rows of a case that are known to be of another placement than all of its later ones."""
+
+    def apart(first: Row, second: Row) -> bool:
+        return None not in (first.crossing, second.crossing) and not placement.same(first.crossing, second.crossing)
+
+    return [row for row in earlier if all(apart(row, each) for each in later)]
+
+
 def merge(results: Sequence[Result]) -> Result:
-    """A later case replaces an earlier one whole, since only figures from one run can be compared."""
+    """A later row replaces an earlier one whole, since only figures from one run can be compared."""
     merged = Result(max(result.date for result in results), results[0].machine)
     for result in results:
         if result.machine != merged.machine:
@@ -157,5 +179,9 @@ def merge(results: Sequence[Result]) -> Result:
     for name in dict.fromkeys(name for result in results for name in result.versions):
         versions = (result.versions[name] for result in results if name in result.versions)
         merged.versions[name] = "; ".join(dict.fromkeys(versions))
-    merged.rows = list({row.name: row for result in results for row in result.rows}.values())
+    cases: dict[str, list[Row]] = {}
+    for result in results:
+        for name, rows in result.cases().items():
+            cases[name] = other_placements(cases.get(name, []), rows) + rows
+    merged.rows = [row for rows in cases.values() for row in sorted(rows, key=lambda row: row.crossing or 0)]
     return merged

@@ -5,16 +5,23 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import NamedTuple
 
-from .cases import Case
+from . import placement
+from .cases import Case, Reading
 from .errors import Failure
 from .processes import CORES
-from .programs import Programs
+from .programs import Program, Programs
 from .results import Entry, Result, Row
+
+# A case takes at most twice the rounds that were asked for, and this many more.
+SPARE_ROUNDS = 4
+# A placement with fewer turns of some program is left out, unless none has more.
+ENOUGH_TURNS = 3
 
 
 def say(text: str) -> None:
@@ -62,32 +69,75 @@ def prepare(cases: Sequence[Case], programs: Programs, build: bool, result: Resu
     return [case for case in kept if case.programs]
 
 
-def measure(case: Case, rounds: int, place: str = "") -> Row:
-    """Each round starts with another program. One that fails has no figures and no further turn."""
-    entries = [Entry(program.name, program.role) for program in case.programs]
-    turns = list(zip(case.programs, entries))
+class Turn(NamedTuple):
+    program: str
+    metrics: dict[str, float]
+
+
+def take_turn(case: Case, program: Program) -> tuple[Reading, bool]:
+    """The reading, with its crossing time if the case has one, and whether the cores kept their placement."""
+    before = case.crossing() if case.crossing else None
+    reading = case.turn(program)
+    if not reading.metrics[case.metric] > 0:
+        raise Failure("the turn was too small to measure")
+    if case.crossing is None or before is None:
+        return reading, True
+    after = case.crossing()
+    metrics = reading.metrics | {"crossing": (before + after) / 2}
+    return replace(reading, metrics=metrics), placement.same(before, after)
+
+
+def comparable(turns: Sequence[Turn], programs: Collection[str], least: int) -> list[list[Turn]]:
+    """The turns of each placement in which each of the programs has had that many."""
+    groups = placement.grouped(turns, lambda turn: turn.metrics.get("crossing"))
+    return [each for each in groups if all(sum(turn.program == name for turn in each) >= least for name in programs)]
+
+
+def row_of(case: Case, turns: Sequence[Turn], errors: Mapping[str, str]) -> Row:
+    entries = {each.name: Entry(each.name, each.role, error=errors.get(each.name, "")) for each in case.programs}
+    for turn in turns:
+        for metric, value in turn.metrics.items():
+            entries[turn.program].samples.setdefault(metric, []).append(float(f"{max(value, 0):.5g}"))
+    return Row(case.name, case.about, case.metric, list(entries.values()), list(case.notes))
+
+
+def measure(case: Case, rounds: int, place: str = "") -> list[Row]:
+    """Gives a row for each placement in which every program had enough turns.
+
+    Each round starts with another program. One that fails has no figures and no further turn. A turn during which the
+    placement changed is not used, and rounds are added until one placement has `rounds` turns of every program.
+    """
+    working = {program.name for program in case.programs}
+    turns: list[Turn] = []
+    errors: dict[str, str] = {}
     checksums: dict[str, str] = {}  # Who first gave each.
-    for number in range(rounds):
-        first = number % len(turns)
-        for program, entry in turns[first:] + turns[:first]:
-            if entry.error:
+    for number in range(2 * rounds + SPARE_ROUNDS):
+        first = number % len(case.programs)
+        for program in (*case.programs[first:], *case.programs[:first]):
+            if program.name not in working:
                 continue
-            show_progress(f"{place} {case.name}: {program.name}, round {number + 1} of {rounds}")
+            show_progress(f"{place} {case.name}: {program.name}, round {number + 1} of {max(rounds, number + 1)}")
             try:
-                reading = case.turn(program)
-                if not reading.metrics[case.metric] > 0:
-                    raise Failure("the turn was too small to measure")
+                reading, steady = take_turn(case, program)
             except (Failure, OSError) as failure:
-                entry.error, entry.samples = str(failure), {}
+                errors[program.name] = str(failure)
+                working.remove(program.name)
+                turns = [turn for turn in turns if turn.program in working]
                 continue
             if reading.checksum is not None:
                 checksums.setdefault(reading.checksum, program.name)
-            for metric, value in reading.metrics.items():
-                entry.samples.setdefault(metric, []).append(float(f"{max(value, 0):.5g}"))
+            if steady:
+                turns.append(Turn(program.name, reading.metrics))
+        if comparable(turns, working, rounds):
+            break
+    fewest = (least for least in range(min(rounds, ENOUGH_TURNS), 0, -1) if comparable(turns, working, least))
     if len(checksums) > 1:
         error = "the checksums differ: " + ", ".join(f"{name} gave {value}" for value, name in checksums.items())
-        entries = [Entry(entry.name, entry.role, error=entry.error or error) for entry in entries]
-    return Row(case.name, case.about, case.metric, entries, list(case.notes))
+    elif least := next(fewest, 0):
+        return [row_of(case, group, errors) for group in comparable(turns, working, least)]
+    else:
+        error = "the cores never kept one placement for a turn of every program"
+    return [row_of(case, [], dict.fromkeys(working, error) | errors)]
 
 
 def measure_all(cases: Sequence[Case], rounds: int) -> Iterator[tuple[str, Row]]:
@@ -96,4 +146,5 @@ def measure_all(cases: Sequence[Case], rounds: int) -> Iterator[tuple[str, Row]]
     for number, case in enumerate(cases, 1):
         minutes, seconds = divmod(int(time.monotonic() - start), 60)
         place = f"[{number}/{len(cases)} {minutes}:{seconds:02}]"
-        yield place, measure(case, rounds, place)
+        for row in measure(case, rounds, place):
+            yield place, row

@@ -10,6 +10,10 @@ from .errors import Failure
 from .results import METRICS, Entry, Result, Row
 
 UNITS = {"ns": ("ns", "µs", "ms", "s"), "B": ("B", "kB", "MB", "GB"), "/s": ("/s", "k/s", "M/s", "G/s")}
+CROSSING = (
+    "The crossing time is how long a cache line took from one core to another. It tells how the cores were placed, "
+    "and a case has a row for each placement that was measured."
+)
 
 
 def quantity(value: float, unit: str) -> str:
@@ -39,13 +43,22 @@ def over_floor(row: Row) -> str:
     return times(1 / lead) if lead else ""
 
 
+def crossing(row: Row) -> str:
+    return "" if row.crossing is None else quantity(row.crossing, "ns")
+
+
+def placed(name: str, row: Row) -> str:
+    """A name of the row, with its placement if it has one."""
+    return f"{name} (crossing {crossing(row)})" if crossing(row) else name
+
+
 def summary(row: Row) -> str:
     """One line, and one more for each error."""
     parts = [f"{each.name} {figure(each, row.metric)} {spread(each, row.metric)}".strip() for each in row.entries]
     verdict = f"  => {times(row.lead())}" if row.lead() else ""
     verdict += f"  ({over_floor(row)} the floor)" if over_floor(row) else ""
     errors = "".join(f"\n  {entry.name}: {entry.error}" for entry in row.entries if entry.error)
-    return f"{row.name}: {' | '.join(parts)}{verdict}{errors}"
+    return f"{placed(row.name, row)}: {' | '.join(parts)}{verdict}{errors}"
 
 
 def names_in(rows: Iterable[Row]) -> list[str]:
@@ -59,7 +72,9 @@ def notes_of(rows: Iterable[Row]) -> list[str]:
 
 def method_of(result: Result, group: str) -> str:
     scales = sorted({row.scale for row in result.rows if row.group == group} - {1})
-    return result.methods.get(group, "") + "".join(f" Cases were run with --scale {scale:g}." for scale in scales)
+    remarks = [CROSSING] * any(crossing(row) for row in result.rows if row.group == group)
+    remarks += [f"Cases were run with --scale {scale:g}." for scale in scales]
+    return " ".join([result.methods.get(group, ""), *remarks])
 
 
 def table(head: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
@@ -80,8 +95,9 @@ def group_table(rows: Sequence[Row]) -> str:
     for row in rows:
         cells = {entry.name: figure(entry, row.metric) for entry in row.entries}
         figures = [cells.get(name, "") for name in names]
-        lines.append([row.title, METRICS[row.metric][0] * mixed, *figures, times(row.lead()), over_floor(row)])
-    return table(["case", "of", *names, f"best peer / {names[0]}", f"{names[0]} / floor"], lines)
+        ratios = [times(row.lead()), over_floor(row)]
+        lines.append([row.title, crossing(row), METRICS[row.metric][0] * mixed, *figures, *ratios])
+    return table(["case", "crossing", "of", *names, f"best peer / {names[0]}", f"{names[0]} / floor"], lines)
 
 
 def wrapped(text: str, indent: str = "") -> str:

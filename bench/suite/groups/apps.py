@@ -11,6 +11,7 @@ PEERS = ("Tokio", "Go")
 
 BARE_ASK = "The peers' asks notice no deadlock. Go reuses one reply channel, so it would hang if the other actor died."
 REGISTRY = "The peers' registry is a map of channels in 64 locked shards. Unlike weft's, it never forgets an actor."
+TIMEOUTS = "In store-timeouts, the threads of Debian's Tokio share one lock for all timers."
 TIMERS = "In tail, Tokio rounds each timer up to a whole millisecond, and weft to 100 µs."
 
 
@@ -24,16 +25,16 @@ def mesh(name: str, about: str, n: int, tokens: int = 512, work: int = 1) -> Wor
 
 APPS = [
     store("store", "An ask from one of 256 clients to one of 64 shards", 8000, checksums.store),
-    store("store-4", "An ask in a store of 4 shards", 6000, checksums.store),
+    store("store-4", "An ask in a store of 4 shards", 5000, checksums.store),
     store("store-20k", "An ask in a store of 20,000 shards, with the time to start them", 3000,
           partial(checksums.store, keys=80_000)),
-    store("store-hot", "An ask in a store where half of them are for one key", 6000,
+    store("store-hot", "An ask in a store where half of them are for one key", 5000,
           partial(checksums.store, hot=True)),
     store("store-text", "An ask that puts a string under a string, and is given the previous one", 3000,
           checksums.store_text),
-    store("store-context", "An ask in a store that reads each client's context", 6000, checksums.store_context,
+    store("store-context", "An ask in a store that reads each client's context", 5000, checksums.store_context,
           [CONTEXT]),
-    store("store-timeouts", "An ask in a store, under a time limit of 1 s", 4000, checksums.store),
+    store("store-timeouts", "An ask in a store, under a time limit of 1 s", 4000, checksums.store, [TIMEOUTS]),
     store("registry", "An ask of one of 4,096 actors, which is first found or started by its key", 4000,
           checksums.store, [REGISTRY]),
     Workload("tiers", "An ask from one of 128 clients, whose handler makes two more", 5000, checksums.tiers,
@@ -42,7 +43,7 @@ APPS = [
              partial(checksums.low_bytes, clients=64), times(64), PEERS),
     mesh("mesh", "A hop of one of 512 tokens among 1,000 actors", 12_000),
     mesh("mesh-100", "A hop in the mesh, with 100 rounds of xorshift", 4000, work=100),
-    mesh("mesh-few", "A hop in the mesh, of one of 4 tokens", 1_000_000, tokens=4),
+    mesh("mesh-few", "A hop in the mesh, of one of 4 tokens", 750_000, tokens=4),
     mesh("mesh-wide", "A hop in a mesh of 100,000 actors, with the time to start them", 3000),
     Workload("tail", "The delay of a timer and an ask, while a mesh keeps every thread busy", 2000, peers=PEERS,
              notes=[TIMERS], metric="p99"),

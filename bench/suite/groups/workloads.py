@@ -60,6 +60,11 @@ class Workload:
     resize: Callable[[int, float], int] = linear
     metric: str = "time"
 
+    @property
+    def offloads(self) -> bool:
+        """Its threads are the pool's, beside one loop."""
+        return self.name.startswith("offload")
+
 
 def same(n: int) -> int:
     return n
@@ -151,7 +156,7 @@ def contenders(programs: Programs, workload: Workload, threads: int) -> list[Pro
     ]
     if threads <= len(CORES):  # Its idle threads spin.
         peers.append(programs.peer("Boost.Fiber", "boost-fiber"))
-    if threads == 1 or workload.name.startswith("offload"):
+    if threads == 1 or workload.offloads:
         peers += [programs.peer("libuv", "libuv"), programs.node("workloads.js")]
     return [programs.weft("bench-workloads"), *(peer for peer in peers if peer.name in workload.peers)]
 
@@ -176,11 +181,17 @@ def turn(workload: Workload, threads: int, scale: float, program: Program) -> Re
     return Reading({"each": (many - few) / n, "memory": many})
 
 
+def crossing_time(probe: Program) -> float:
+    return self_timed([*probe.command, CORES[0], CORES[-1]]).metrics["time"]
+
+
 def cases(workloads: Sequence[Workload], setup: Setup) -> Iterator[Case]:
+    probe = setup.programs.weft("bench-crossing")
     for workload in workloads:
         settings = [max(setup.threads)] if workload.name in ONE_SETTING else [*setup.threads]
         crowd = [4 * len(CORES)] if workload.name in CROWDED else []
         for threads in dict.fromkeys(settings + crowd):
+            parallel = len(CORES) > 1 and (threads > 1 or workload.offloads)
             yield Case(
                 f"{workload.name}/{threads}",
                 f"{workload.about}, on {threads} thread{'s' * (threads > 1)}.",
@@ -189,6 +200,8 @@ def cases(workloads: Sequence[Workload], setup: Setup) -> Iterator[Case]:
                 workload.metric,
                 workload.notes,
                 quick=workload.name in QUICK and threads in settings,
+                tools=[probe] * parallel,
+                crossing=partial(crossing_time, probe) if parallel else None,
             )
 
 

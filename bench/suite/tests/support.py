@@ -31,9 +31,11 @@ def run(*arguments: object) -> Outcome:
     return Outcome(status, output.getvalue(), errors.getvalue())
 
 
-def row(name: str, ours: Sequence[float], theirs: Sequence[float] = ()) -> Row:
+def row(name: str, ours: Sequence[float], theirs: Sequence[float] = (), crossing: float = 0) -> Row:
     entries = [Entry("weft", "subject", {"time": list(ours)})]
     entries += [Entry("Go", "peer", {"time": list(theirs)})] if theirs else []
+    for entry in entries if crossing else []:
+        entry.samples["crossing"] = [crossing] * len(entry.samples["time"])
     return Row(name, "An operation.", "time", entries)
 
 

@@ -1,11 +1,14 @@
 import shlex
 import sys
 from pathlib import Path
+from unittest import mock, skipIf
 
 from ..cases import Case, Reading, Setup
 from ..errors import Failure
+from ..groups import workloads
+from ..groups.apps import APPS
 from ..groups.serving import Request, at_rate
-from ..processes import serving
+from ..processes import CORES, serving
 from ..programs import Program, Programs
 from ..results import load
 from ..runner import measure
@@ -45,12 +48,12 @@ class Turns(Test):
             order.append(program.name)
             return Reading({"time": len(order)})
 
-        row = measure(Case("a/b", "", PROGRAMS, turn), 3)
+        (row,) = measure(Case("a/b", "", PROGRAMS, turn), 3)
         self.assertEqual("".join(order), "abcbcacab")
         self.assertEqual(row.entries[0].samples, {"time": [1, 6, 8]})
 
     def test_checksums_that_differ_leave_no_figures(self) -> None:
-        row = measure(Case("a/b", "", PROGRAMS, lambda each: Reading({"time": 1}, str(each.name == "b"))), 1)
+        (row,) = measure(Case("a/b", "", PROGRAMS, lambda each: Reading({"time": 1}, str(each.name == "b"))), 1)
         self.assertEqual(row.measured(), [])
         self.assertIn("a gave False, b gave True", row.entries[0].error)
 
@@ -60,7 +63,7 @@ class Turns(Test):
                 raise Failure("it crashed")
             return Reading({"time": 1})
 
-        row = measure(Case("a/b", "", PROGRAMS, turn), 2)
+        (row,) = measure(Case("a/b", "", PROGRAMS, turn), 2)
         self.assertEqual([entry.error for entry in row.entries], ["", "it crashed", ""])
 
 
@@ -70,12 +73,24 @@ class RealPrograms(Test):
         return run(*arguments, "--no-build", "--rounds", 1, *places)
 
     def test_each_workload_gives_its_checksum_and_a_missing_peer_is_skipped(self) -> None:
-        outcome = self.measured("savina", "strain/[!m]*", "actors/[!i]*", "tasks", "--threads", 2, "--scale", 0.001)
+        # A busy machine could exceed the limit of store-timeouts, and seem to move its cores at each turn.
+        apps = [f"apps/{workload.name}" for workload in APPS if workload.name != "store-timeouts"]
+        cases = ["savina", "strain/[!m]*", "actors/[!i]*", "tasks", *apps]
+        with mock.patch.object(workloads, "crossing_time", return_value=50):
+            outcome = self.measured(*cases, "--threads", 2, "--scale", 0.001)
         self.assertEqual(outcome.status, 0, outcome.errors)
         self.assertIn("Skipping Go: go-workloads has not been built", outcome.errors)
         rows = load(self.folder / "out.json").rows
-        self.assertGreater(len(rows), 30)
+        self.assertGreater(len(rows), 45)
         self.assertTrue(all(row.best("subject") for row in rows))
+        self.assertEqual([row.name for row in rows if row.metric == "p99"], ["apps/tail/2"])
+
+    @skipIf(len(CORES) < 2, "a crossing needs two cores")
+    def test_the_crossing_time_is_measured_for_more_than_one_thread(self) -> None:
+        cases = {case.name: case for case in workloads.tasks.cases(Setup(Programs(TREE, self.folder), self.folder))}
+        self.assertIsNone(cases["spawn/1"].crossing)
+        for name in ("spawn/2", "offload1/1"):
+            self.assertGreater(cases[name].crossing(), 0)
 
     def test_a_server_that_does_not_serve_is_named_with_its_own_words(self) -> None:
         outcome = self.measured("servers", "sh -c 'echo no licence; exit 3'", shlex.join([*SERVER, "missing"]))

@@ -1,0 +1,1 @@
+weft_program(bench-crossing SOURCES crossing.cpp)
