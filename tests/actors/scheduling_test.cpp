@@ -92,14 +92,12 @@ struct Ledger {
   }
 };
 
-/// `provoke` stands for the contention that simulated loops never meet.
-void ask_from_everywhere(int rounds, std::size_t capacity, bool provoke) {
+void ask_from_everywhere(int rounds, std::size_t capacity) {
   const auto ledger = spawn_actor<Ledger>({.capacity = capacity});
   scope([&](Scope& tasks) {
     for (int sender = 0; sender < 64; ++sender) {
       tasks.spawn_on(sender % 2, [&, sender] {
         for (int number = 0; number < 3 * rounds; number += 3) {
-          if (provoke) actor_detail::contested = &ledger.cell();
           EXPECT_EQ(ledger.ask(std::pair(sender, number)), number);
           if (number % 5 != 0) continue;
           {
@@ -117,10 +115,9 @@ void ask_from_everywhere(int rounds, std::size_t capacity, bool provoke) {
 }
 
 TEST(Scheduling, AHotActorAnswersEveryLoopAndKeepsEachSendersOrder) {
-  for_seeds({.seeds = 20}, [] { ask_from_everywhere(10, 1 + testing::random(100), true); });
+  for_seeds({.seeds = 20}, [] { ask_from_everywhere(10, 1 + testing::random(100)); });
   run({.loops = 2}, [] {
-    for (const std::size_t capacity : {20, 1024})
-      ask_from_everywhere(sanitized ? 100 : 2000, capacity, false);
+    for (const std::size_t capacity : {20, 1024}) ask_from_everywhere(sanitized ? 100 : 2000, capacity);
   });
 }
 

@@ -6,9 +6,8 @@
 
 #include <weft/actor/pool.hpp>
 
+#include "actor/activation.hpp"
 #include "actor/blocked.hpp"
-#include "actor/frame.hpp"
-#include "actor/mailbox.hpp"
 #include "actor/survey.hpp"
 
 namespace weft {
@@ -21,7 +20,7 @@ void close(Cell& cell, Cell::Life life) noexcept {
   Senders done;
   ext::BiasedGuard guard(cell.lock);
   if (cell.life >= life) return;
-  close_mailbox(cell, done);
+  cell.mailbox().close(done);
   cell.life = life;
   alert(cell, guard);
   resume(done);
@@ -30,11 +29,8 @@ void close(Cell& cell, Cell::Life life) noexcept {
 }  // namespace
 
 ActorStats stats_of(const Cell& cell) noexcept {
-  const auto queued = [](const Lane& lane) { return static_cast<std::size_t>(lane.capacity - lane.room); };
-  const Extra* const extra = find_extra(cell);
-  ActorStats stats = extra != nullptr ? extra->stats : ActorStats{};
-  if (extra == nullptr || !extra->careful) stats.queued = queued(cell.lane);
-  if (extra != nullptr) stats.queued += queued(extra->urgent);
+  ActorStats stats = cell.mailbox().stats();
+  if (const Extra* const extra = cell.extra.load(std::memory_order_acquire)) stats.restarts = extra->restarts;
   return stats;
 }
 
@@ -44,21 +40,22 @@ void throw_empty_actor() {
 
 void observe(Cell& cell, Observer& observer) {
   ext::BiasedGuard guard(cell.lock);
-  if (cell.life != Cell::Life::ended) return extra_of(cell).observers.push_back(observer);
+  if (!cell.ended()) return extra_of(cell).observers.push_back(observer);
   const Extra* const extra = find_extra(cell);
-  const Exit exit{cell.reason, extra != nullptr ? extra->error : nullptr};
+  const auto reason =
+      static_cast<ExitReason>(static_cast<int>(cell.life.get()) - static_cast<int>(Cell::Life::ended));
+  const Exit exit{reason, extra != nullptr ? extra->error : nullptr};
   guard.unlock();
   observer.ended(AnyActor(ext::Ref<Cell>::share(&cell)), exit);
 }
 
 bool unobserve(Cell& cell, Observer& observer) noexcept {
   const ext::BiasedGuard guard(cell.lock);
-  return cell.life != Cell::Life::ended && observer.unlink();
+  return !cell.ended() && observer.unlink();
 }
 
-std::size_t load_of(Cell& cell) noexcept {
-  const ext::BiasedGuard guard(cell.lock);
-  if (cell.life != Cell::Life::open) return SIZE_MAX;
+std::size_t load_of(const Cell& cell) noexcept {
+  if (!cell.open()) return SIZE_MAX;
   return stats_of(cell).queued + (cell.status != Cell::Status::idle ? 1 : 0);
 }
 
@@ -82,7 +79,7 @@ WeakCell::~WeakCell() {
 ext::Ref<Cell> WeakCell::lock() const noexcept {
   if (cell_ == nullptr) return {};
   const ext::BiasedGuard guard(cell_->lock);
-  return ext::Ref<Cell>::share(cell_->life == Cell::Life::open ? cell_ : nullptr);
+  return ext::Ref<Cell>::share(cell_->open() ? cell_ : nullptr);
 }
 
 }  // namespace actor_detail
@@ -112,11 +109,6 @@ Exit AnyActor::join() const {
     joiner.waiter.park([&] { return unobserve(target, joiner); });
   });
   return joiner.exit;
-}
-
-bool AnyActor::alive() const {
-  const ext::BiasedGuard guard(cell().lock);
-  return cell_->life == Cell::Life::open;
 }
 
 ActorStats AnyActor::stats() const {

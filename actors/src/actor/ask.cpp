@@ -1,9 +1,9 @@
 #include <weft/actor/detail/post.hpp>
 #include <weft/errors.hpp>
+#include <weft/ext/direct_call.hpp>
 
+#include "actor/activation.hpp"
 #include "actor/blocked.hpp"
-#include "actor/census.hpp"
-#include "actor/frame.hpp"
 
 namespace weft::actor_detail {
 
@@ -24,16 +24,31 @@ void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask) {
   wait_as(state.asker, state, cell, ask);
 }
 
+void DirectAsk::attempt() noexcept { ext::call_directly(&Activation::answer, this); }
+
+void DirectAsk::await(Ask& ask, Waiter& waiter) {
+  const auto kept = ext::Ref<Cell>::share(&cell);
+  ask.posted.store(true, std::memory_order_relaxed);
+  responder->ask.reset(&ask);
+  try {
+    ask_for_owner(ask, cell, [&] { ask.await(waiter); });
+  } catch (...) {
+    ask.withdraw();  // The handler is on this loop, so no answer is on its way.
+    throw;
+  }
+}
+
+bool Ask::withdraw() noexcept {
+  // Or a `Reply` in an actor's state would keep that actor alive for nobody.
+  ext::Ref<Cell> target;
+  const ext::SpinGuard guard(lock);
+  to.store(nullptr, std::memory_order_relaxed);
+  std::swap(target, kept_);
+  return std::exchange(waiter, nullptr) != nullptr;
+}
+
 void Ask::await(Waiter& its_waiter) {
-  its_waiter.park([this] {
-    if (ext::current_loop() != nullptr) local_shard().convoy.depart();
-    // Or a `Reply` in an actor's state would keep that actor alive for nobody.
-    ext::Ref<Cell> target;
-    const ext::SpinGuard guard(lock);
-    to.store(nullptr, std::memory_order_relaxed);
-    std::swap(target, kept_);
-    return std::exchange(waiter, nullptr) != nullptr;
-  });
+  its_waiter.park([this] { return withdraw(); });
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
@@ -75,8 +90,8 @@ std::exception_ptr handler_error(Cell& actor) noexcept {
   }
 }
 
-void Ask::fail(Cell& actor, std::exception_ptr&& error) noexcept {
-  if (answer(std::move(error))) return;
+void Ask::conclude(Cell& actor, std::exception_ptr&& error) noexcept {
+  if (answer(std::move(error)) || !error) return;  // NOLINT(bugprone-use-after-move): see below
   try {
     std::rethrow_exception(error);  // NOLINT(bugprone-use-after-move): an error that nobody takes stays
   } catch (const Unanswered&) {     // NOLINT(bugprone-empty-catch): no handler threw it
@@ -93,7 +108,8 @@ void Ask::drop() noexcept {
   bool ending = false;
   if (actor != nullptr) {
     const ext::BiasedGuard actor_guard(actor->lock);
-    ending = actor->frame != nullptr && (actor->frame->winding_down() || actor->frame->cancellation_due());
+    ending = actor->activation != nullptr &&
+             (actor->activation->winding_down() || actor->activation->cancellation_due());
   }
   answer(ending ? stopped_before_answering(*actor) : std::make_exception_ptr(BrokenPromise()));
 }

@@ -5,6 +5,7 @@
 
 #include <weft/cancel.hpp>
 #include <weft/ext/at_exit.hpp>
+#include <weft/ext/direct_call.hpp>
 
 namespace weft::actor_detail {
 
@@ -26,7 +27,7 @@ namespace {
 constexpr std::chrono::milliseconds soonest_review(10);
 constexpr std::chrono::seconds latest_review(1);
 
-bool joining(const Cell& actor) noexcept { return actor.frame != nullptr && actor.frame->joining; }
+bool joining(const Cell& actor) noexcept { return actor.activation != nullptr && actor.activation->joining; }
 
 bool holds_up(const TaskWait& waiting, const Cell& actor) noexcept {
   if (waiting.strand.cancelled()) return false;
@@ -43,9 +44,9 @@ void dismiss_delegate(Cell& actor, Extra& extra) noexcept {
 /// Has the wait stand for the actor, and looks for a cycle through it. True if there was one.
 bool appoint(Cell& actor, Extra& extra, TaskWait& waiting) noexcept {
   dismiss_delegate(actor, extra);
-  actor.frame->before_waiting();
+  actor.activation->before_waiting();
   extra.delegate = &waiting;
-  waiting.wait.shielded = waiting.strand.shielded() || actor.frame->joining_shielded;
+  waiting.wait.shielded = waiting.strand.shielded() || actor.activation->joining_shielded;
   publish(actor, waiting.wait);
   // An ask may have been forwarded since it began, so its first target says nothing.
   bool on_cycle = false;
@@ -134,8 +135,14 @@ Extra::Review::Review() noexcept : Alarm(&actor_detail::review) { set_referenced
 void wait_as(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park) {
   wait.shielded = ext::Strand::current()->shielded();
   if (&ext::Strand::current()->work() != &actor) return wait_as_task(actor, wait, target, park);
+  // An actor that is asking this one directly has no edge yet. It must have, for this wait to find a cycle.
+  ext::Ref<Cell> kept;
+  if (ext::in_direct_call() && !actor.activation->asked_by_task()) {
+    kept = ext::Ref<Cell>::share(&target);
+    ext::release_caller();
+  }
   const ext::AtExit retracting([&] { retract(actor); });
-  actor.frame->before_waiting();
+  actor.activation->before_waiting();
   publish(actor, wait);
   if (const std::exception_ptr deadlock = break_cycle(actor, wait, target)) std::rethrow_exception(deadlock);
   park();
@@ -143,8 +150,8 @@ void wait_as(Cell& actor, Wait& wait, Cell& target, ext::FunctionRef<void()> par
 
 void Cell::joins_changed(const Work& joiner, bool begun) noexcept {
   if (&joiner == this) {
-    frame->joining = begun;
-    frame->joining_shielded = begun && ext::Strand::current()->shielded();
+    activation->joining = begun;
+    activation->joining_shielded = begun && ext::Strand::current()->shielded();
   }
   Extra* const more = extra.load(std::memory_order_acquire);
   if (more == nullptr || (more->delegate != nullptr && holds_up(*more->delegate, *this))) return;

@@ -1,8 +1,11 @@
 // A cell's references, and how it is woken.
+#include <cassert>
 #include <stdexcept>
 
+#include <weft/ext/direct_call.hpp>
+
+#include "actor/activation.hpp"
 #include "actor/census.hpp"
-#include "actor/frame.hpp"
 
 namespace weft::actor_detail {
 
@@ -10,30 +13,32 @@ static_assert(sizeof(Cell) <= 2 * cache_line - 16, "an actor with two words of s
 
 namespace {
 
-/// Its address tells an actor from other work.
-constexpr std::string_view actor_kind = "actor";
+/// Moves a background actor that has been posted to a loop into the right queue there.
+void demote(ext::Runnable& cell) noexcept {
+  cell.run = &Activation::dispatch;
+  ext::schedule(cell, ext::Queue::background);
+}
 
 }  // namespace
 
 ext::Label Cell::label() const noexcept {
   const Extra* const more = extra.load(std::memory_order_acquire);
-  return {actor_kind,
-          more != nullptr && !more->options.name.empty() ? more->options.name : actor_class().name};
+  return {"actor", more != nullptr && !more->options.name.empty() ? more->options.name : actor_class().name};
 }
 
 void Cell::retain() noexcept {
   if (lock.try_enter()) {
-    const bool counted = favoured_references != UINT8_MAX;
-    if (counted) ++favoured_references;
+    const bool counted = biased_references != UINT8_MAX;
+    if (counted) ++biased_references;
     ext::BiasedLock::leave();
     if (counted) return;
   }
   references.fetch_add(1, std::memory_order_relaxed);
 }
 
-// Each drop releases its holder's work, and the frame that ends the actor acquires it all.
+// Each drop releases its holder's work, and the activation that ends the actor acquires it all.
 void Cell::release() noexcept {
-  if (!lock.favours_caller()) {
+  if (!lock.biased_to_caller()) {
     for (std::uint32_t seen = references.load(std::memory_order_relaxed); seen > 1;) {
       if (references.compare_exchange_weak(seen, seen - 1, std::memory_order_release,
                                            std::memory_order_relaxed))
@@ -41,52 +46,71 @@ void Cell::release() noexcept {
     }
   }
   ext::BiasedGuard guard(lock);
-  favoured_references != 0 ? --favoured_references : references.fetch_sub(1, std::memory_order_release);
+  biased_references != 0 ? --biased_references : references.fetch_sub(1, std::memory_order_release);
   if (referenced()) return;
-  if (life == Life::ended) return free_if_unused(*this, guard);
+  if (ended()) return free_if_unused(*this, guard);
   if (status == Status::idle) wake(guard);
 }
 
 // The runtime cannot close under this call, because it waits for every actor to end.
 void Cell::enqueue(ext::Turn turn) noexcept {
-  if (const Extra* const more = extra.load(std::memory_order_acquire)) [[unlikely]] {
-    if (ext::Loop* const pinned = more->pinned.load(std::memory_order_acquire))
+  if (extra.load(std::memory_order_relaxed) != nullptr) [[unlikely]] {
+    const bool background = priority_of(*this) == Priority::background;
+    if (background) turn = ext::Turn::background;
+    if (ext::Loop* const pinned = pinned_loop(*this)) {
+      if (background) run = &demote;
       return ext::post(*pinned, *this);
+    }
   }
   ext::schedule_stealable(*shard->loop, *this, turn);
 }
 
-void Cell::suspending() noexcept { frame->suspending(); }
+void Cell::hand_off() noexcept {
+  const auto dispatch = [](void* cell) noexcept {
+    const Context none;
+    const ContextGuard context(none);
+    Activation::dispatch(*static_cast<Cell*>(cell));
+  };
+  if (!may_run_here(*this) || priority_of(*this) == Priority::background ||
+      ext::call_directly(dispatch, this) == ext::DirectCall::refused)
+    enqueue(ext::Turn::handoff);
+}
 
 void Cell::childless() noexcept {
   const ext::BiasedGuard guard(lock);
   if (Extra* const more = find_extra(*this)) more->pinned.store(more->home, std::memory_order_release);
 }
 
-void free_cell(Cell& cell) noexcept {
-  delete find_extra(cell);
+void free_if_unused(Cell& cell, ext::BiasedGuard& guard) noexcept {
+  const Extra* const extra = find_extra(cell);
+  const bool unused = cell.ended() && !cell.referenced() &&
+                      (extra == nullptr || extra->weak_references.load(std::memory_order_relaxed) == 0);
+  guard.unlock();
+  if (!unused) return;
+  delete extra;
   ext::deallocate(&cell, cell.actor_class().cell_size);
 }
 
 void alert(Cell& cell, ext::BiasedGuard& guard) noexcept {
-  if (cell.status != Cell::Status::busy) return cell.wake(guard);
-  if (cell.frame != nullptr) {
-    cell.frame->interrupt();
-    cell.frame->cancel_if_due();
+  cell.attention = true;
+  if (cell.status < Cell::Status::queued) return cell.wake(guard);
+  if (cell.activation != nullptr) {
+    cell.activation->interrupt();
+    cell.activation->cancel_if_due();
   }
   guard.unlock();
 }
 
 void fail(Cell& cell, std::exception_ptr error) {
   ext::BiasedGuard guard(cell.lock);
-  if (cell.life != Cell::Life::open || extra_of(cell).error) return;
+  if (!cell.open() || extra_of(cell).error) return;
   extra_of(cell).error = std::move(error);
   alert(cell, guard);
 }
 
 Extra& add_extra(Cell& cell) {
-  auto* const extra = new Extra;
-  extra->urgent.room = extra->urgent.capacity = cell.lane.capacity;
+  assert(cell.lock.held_by_caller());
+  auto* const extra = new Extra({}, cell.mailbox().capacity());
   cell.extra.store(extra, std::memory_order_release);
   return *extra;
 }
@@ -95,21 +119,6 @@ Ties& ties_of(Cell& cell) {
   std::unique_ptr<Ties>& ties = extra_of(cell).ties;
   if (!ties) ties = std::make_unique<Ties>();
   return *ties;
-}
-
-Cell* as_actor(ext::Owner* owner) noexcept {
-  return owner != nullptr && owner->label().kind.data() == actor_kind.data() ? static_cast<Cell*>(owner)
-                                                                             : nullptr;
-}
-
-Cell* owning_actor() noexcept {
-  const ext::Strand* const strand = ext::Strand::current();
-  return strand != nullptr ? as_actor(strand->owner()) : nullptr;
-}
-
-Cell* running_actor() noexcept {
-  const ext::Strand* const strand = ext::Strand::current();
-  return strand != nullptr && &strand->work() == strand->owner() ? owning_actor() : nullptr;
 }
 
 Cell& current_actor(const char* operation) {

@@ -9,7 +9,7 @@
 #include <weft/ext/service.hpp>
 #include <weft/ext/sort.hpp>
 
-#include "actor/frame.hpp"
+#include "actor/activation.hpp"
 #include "actor/survey.hpp"
 
 namespace weft::actor_detail {
@@ -74,7 +74,7 @@ class Census final : public ext::Service {
 std::int64_t next_birth() noexcept {
   Cell* const spawner = running_actor();
   std::int64_t unshared = 0;
-  std::int64_t& last = spawner != nullptr ? spawner->frame->last_birth : unshared;
+  std::int64_t& last = spawner != nullptr ? spawner->activation->last_birth : unshared;
   if (last == 0) last = std::chrono::steady_clock::now().time_since_epoch().count();
   return ++last;
 }

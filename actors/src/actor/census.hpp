@@ -5,9 +5,8 @@
 #include <mutex>
 
 #include <weft/actor/detail/cell.hpp>
-#include <weft/time.hpp>
 
-#include "actor/convoy.hpp"
+#include "actor/extra.hpp"
 
 namespace weft::actor_detail {
 
@@ -19,21 +18,19 @@ struct Shard {
   alignas(cache_line) ext::BiasedLock lock;
   ext::List<Cell, Shard> cells;    ///< Under `lock`. The oldest is first.
   Cell* unsurveyed = nullptr;      ///< Under `lock`. The next that `survey` will look at.
-  std::size_t parked_senders = 0;  ///< Its loop only, as are the rest.
-  Convoy convoy;
-
-  /// The last that this loop has booked. See `flood.cpp`.
-  struct Turn {
-    const Cell* actor = nullptr;  ///< Only compared.
-    TimePoint start;
-    TimePoint last_count;  ///< When the collisions were last counted.
-  } turn;
+  std::size_t parked_senders = 0;  ///< Its loop only.
 
   std::mutex surveyors_turn;
 };
 
 /// That of the calling loop.
 Shard& local_shard();
+
+/// Whether the caller is a loop that may run an actor that has not ended.
+inline bool may_run_here(const Cell& cell) noexcept {
+  if (const ext::Loop* const pinned = pinned_loop(cell)) return pinned == ext::current_loop();
+  return ext::shares_runtime(*cell.shard->loop);
+}
 
 void enrol(Shard& shard, Cell& cell) noexcept;
 void strike_off(Cell& cell) noexcept;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -15,29 +14,11 @@
 #include <weft/future.hpp>
 #include <weft/timer.hpp>
 
+#include "actor/mailbox.hpp"
+
 namespace weft::actor_detail {
 
-/// A message that waits for room. Under the lock of its target.
-///
-/// Its sender is parked, unless it is a *debt*: then the sender's handler has gone on, and its actor takes no
-/// other message until this one is in. That costs no stack. The rest of a convoy that did not fit has no
-/// sender at all.
-struct Sender final : Wait, ext::Link<Sender>, ext::Counted {
-  Sender(Cell& its_target, Cell* its_actor) noexcept : Wait(Kind::room, its_target), actor(its_actor) {}
-
-  bool senderless() const noexcept { return waiter == nullptr && actor == nullptr; }
-
-  Chunk* letter = nullptr;  ///< Null once it is in.
-  Cell* const actor;        ///< The one that the sender belongs to, if any.
-  Waiter* waiter = nullptr;
-  bool withdrawn = false;
-  ext::Ref<Cell> debtor;    ///< Of a debt, until it is in.
-  ext::Ref<Cell> creditor;  ///< Of a debt: its target.
-};
-
 struct TaskWait;
-
-using Senders = ext::List<Sender, Sender>;
 
 /// What ends with an actor, or with one life of it.
 struct Ties {
@@ -70,25 +51,20 @@ struct Supervised {
 
 /// The part of an actor that is made when it is first needed. Under the cell's lock, except where noted.
 struct Extra : ext::Pooled {
-  /// Constant once the spawner has set it, as are the next two.
-  ActorOptions options;
-  ext::Loop* home = nullptr;  ///< Of `options.loop`.
-  /// Each message has a chunk to itself and is taken alone, since the mailbox must weigh, count or drop it.
-  bool careful = false;
+  Extra(ActorOptions its_options, std::size_t capacity) noexcept
+      : options(std::move(its_options)), mailbox(options, capacity) {}
+
+  const ActorOptions options;
+  ext::Loop* home = nullptr;  ///< Of `options.loop`. Constant once the spawner has set it.
 
   /// `home`, or where its tasks and callbacks live. Written under the lock, with a release for `enqueue`.
   std::atomic<ext::Loop*> pinned{nullptr};
   /// Whoever holds one may add another without the lock. It is dropped under it, so relaxed is enough.
   std::atomic<std::size_t> weak_references{0};
 
-  Lane urgent;
-  std::array<Senders, 2> senders;  ///< For the ordinary lane and the urgent one.
-  std::size_t bytes = 0;           ///< If `careful`, as is `stats.queued`.
-  std::size_t senderless = 0;      ///< How many of `senders` are left from convoys.
-  Chain stash;
-  Chain replay;  ///< Unstashed. Its messages take no room, and count as stashed.
-  ext::Ref<Sender> debt;
-  ActorStats stats;
+  Mailbox::Cold mailbox;
+  ext::Ref<Sender> deferred;  ///< The send that holds it up, if any.
+  ext::Relaxed<std::uint64_t> restarts;
 
   std::exception_ptr error;  ///< A failure that it has yet to act on; at the end, that of its exit.
   ext::List<Observer, Observer> observers;
@@ -103,8 +79,6 @@ struct Extra : ext::Pooled {
     Cell* actor = nullptr;
     std::chrono::nanoseconds period{};
   } review;
-
-  TimePoint turns_end;  ///< Of those that flooding loops have booked.
 
   Timer idle_timer;
   TimePoint idle_at = never;
@@ -122,6 +96,19 @@ inline Extra& extra_of(Cell& cell) {
   return extra != nullptr ? *extra : add_extra(cell);
 }
 Ties& ties_of(Cell& cell);
+
+// Any thread.
+
+inline Priority priority_of(const Cell& cell) noexcept {
+  const Extra* const extra = cell.extra.load(std::memory_order_acquire);
+  return extra != nullptr ? extra->options.priority.value_or(Priority::normal) : Priority::normal;
+}
+
+/// The only loop that may run the actor, or null if any may.
+inline ext::Loop* pinned_loop(const Cell& cell) noexcept {
+  const Extra* const extra = cell.extra.load(std::memory_order_acquire);
+  return extra != nullptr ? extra->pinned.load(std::memory_order_acquire) : nullptr;
+}
 
 /// "actor Name".
 inline std::string title(const Cell& cell) { return cell.label().text(); }

@@ -1,6 +1,6 @@
 // The idle timeout. A message does not touch the timer: it only moves the time, and a timer that comes too
 // early sets itself again.
-#include "actor/idle.hpp"
+#include "actor/activation.hpp"
 
 namespace weft::actor_detail {
 
@@ -39,7 +39,7 @@ void arm(Cell& cell, Extra& extra, ext::BiasedGuard& guard) noexcept {
 }  // namespace
 
 bool set_idle_timer(Cell& cell, Extra& extra, ext::BiasedGuard& guard) noexcept {
-  if (!has_idle_timeout(extra)) return false;
+  if (extra.options.idle_timeout.length() == std::chrono::nanoseconds::max()) return false;
   extra.idle_at = extra.options.idle_timeout.from_now();
   if (extra.idle_timer_set) return false;
   arm(cell, extra, guard);

@@ -1,31 +1,44 @@
 // An actor's object from its constructor to its destructor, and the end of its cell.
 #include <weft/errors.hpp>
 
+#include "actor/activation.hpp"
 #include "actor/census.hpp"
-#include "actor/frame.hpp"
-#include "actor/mailbox.hpp"
-#include "actor/ties.hpp"
 #include "actor/waits.hpp"
 
 namespace weft::actor_detail {
 
 using Life = Cell::Life;
+using Stage = Cell::Stage;
 using Status = Cell::Status;
 
-void Frame::construct(ext::FunctionRef<void()> constructor) {
+struct Activation::Construction {
+  ext::Owner* spawner;         ///< What the constructor holds up, if anything.
+  std::optional<Wait> wait{};  ///< Published only if the constructor waits.
+};
+
+void Activation::hold_up_spawner() noexcept {
+  Cell* const spawner = construction_->wait ? nullptr : as_actor(construction_->spawner);
+  if (spawner == nullptr) return;
+  spawner->activation->before_waiting();
+  publish(*spawner, construction_->wait.emplace(Wait::Kind::spawn, cell_));
+}
+
+void Activation::construct(ext::FunctionRef<void()> constructor) {
   ext::Strand& spawning = *ext::Strand::current();
-  if (&spawning.work() == spawning.owner()) spawner_ = spawning.owner();
+  Construction construction{&spawning.work() == spawning.owner() ? spawning.owner() : nullptr};
+  construction_ = &construction;
   {
     // A supervisor or the runtime's end may have found it already.
     const ext::BiasedGuard guard(cell_.lock);
-    cell_.frame = this;
+    cell_.activation = this;
   }
-  const auto release_spawner = [this] {
-    if (spawn_wait_) retract(*as_actor(spawner_));
-    spawner_ = nullptr;
+  const auto release_spawner = [&] {
+    if (construction.wait) retract(*as_actor(construction.spawner));
+    construction.spawner = nullptr;
   };
   try {
     const ext::Strand::Loan loan(spawning, cell_, &cell_);
+    spawning.set_priority(priority_of(cell_));
     constructor();
   } catch (...) {
     release_spawner();
@@ -33,23 +46,22 @@ void Frame::construct(ext::FunctionRef<void()> constructor) {
     ext::BiasedGuard guard(cell_.lock);
     std::exception_ptr error = std::current_exception();
     std::swap(extra_of(cell_).error, error);
-    thrown_to_spawner_ = true;
     end(guard, ExitReason::failed);
     throw;
   }
   release_spawner();
-  const bool start_due = cell_.actor_class().on_start != nullptr;
+  const bool starts = cell_.actor_class().on_start != nullptr;
   ext::BiasedGuard guard(cell_.lock);
-  cell_.built = true;
-  cell_.start_due = start_due;
-  if (const Extra* const extra = find_extra(cell_); extra != nullptr && extra->supervised)
-    extra->supervised->born = true;
-  const bool work = start_due || !cell_.plain || has_messages(cell_) || find_extra(cell_) != nullptr;
-  leave(guard, work ? Status::busy : Status::idle, ext::Turn::next);
+  cell_.stage = starts ? Stage::starting : Stage::started;
+  const Extra* const extra = find_extra(cell_);
+  if (extra != nullptr && extra->supervised) extra->supervised->born = true;
+  cell_.attention = cell_.attention || starts;
+  const bool work = cell_.attention || extra != nullptr || cell_.mailbox().has_messages();
+  leave(guard, work ? Status::queued : Status::idle, ext::Turn::next);
 }
 
 /// Makes the exception in flight the actor's failure, unless it is the cancellation that the actor was sent.
-void Frame::note_failure() noexcept {
+void Activation::note_failure() noexcept {
   try {
     throw;
   } catch (const Cancelled&) {
@@ -57,6 +69,7 @@ void Frame::note_failure() noexcept {
   } catch (...) {  // NOLINT(bugprone-empty-catch): it is taken up below
   }
   ext::BiasedGuard guard(cell_.lock);
+  interrupted_ = cell_.attention = true;
   Extra& extra = extra_of(cell_);
   if (!extra.error && cell_.life != Life::killed) {
     extra.error = std::current_exception();
@@ -66,23 +79,26 @@ void Frame::note_failure() noexcept {
   report_error(title(cell_), std::current_exception());
 }
 
-void Frame::start() noexcept {
+void Activation::start(ext::BiasedGuard& guard) noexcept {
+  guard.unlock();
+  Stage reached = Stage::started;
   try {
     cell_.actor_class().on_start(cell_);
-    cell_.start_due = false;
   } catch (...) {
     note_failure();
+    reached = Stage::starting;
   }
+  guard.relock();
+  cell_.stage = reached;
 }
 
 /// Calls `on_stop`, ends the actor's tasks and callbacks, and destroys its object. Unlocks.
-void Frame::tear_down(ext::BiasedGuard& guard) noexcept {
+void Activation::tear_down(ext::BiasedGuard& guard) noexcept {
   const ActorClass& type = cell_.actor_class();
-  const bool started = cell_.built && !cell_.start_due;
-  cell_.start_due = false;
+  const Stage stage = std::exchange(cell_.stage, Stage::unbuilt);
   winding_down_ = true;
-  if (started && type.on_stop != nullptr) {
-    ext::Strand strand(cell_, &cell_);
+  if (stage == Stage::started && type.on_stop != nullptr) {
+    ext::Strand strand(cell_, &cell_, priority_of(cell_));
     strand_ = &strand;
     cancel_if_due();
     guard.unlock();
@@ -96,20 +112,16 @@ void Frame::tear_down(ext::BiasedGuard& guard) noexcept {
   }
   strand_ = nullptr;
   guard.unlock();
+  if (type.destroy == nullptr && !cell_.has_children()) return;
   // A destructor cannot be told that it is cancelled, so it has a strand that never is.
-  const ext::Strand strand(cell_, &cell_);
-  destroy_object();
-}
-
-inline void Frame::destroy_object() noexcept {
+  const ext::Strand strand(cell_, &cell_, priority_of(cell_));
   cell_.close();
-  const auto destroy = cell_.actor_class().destroy;
-  if (std::exchange(cell_.built, false) && destroy != nullptr) destroy(cell_);
+  if (stage != Stage::unbuilt && type.destroy != nullptr) type.destroy(cell_);
   cell_.close();
 }
 
 /// Takes a supervised actor down, with its mailbox intact, until its supervisor says otherwise.
-void Frame::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
+void Activation::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
   Supervised& supervised = *extra.supervised;
   std::exception_ptr error = std::exchange(extra.error, nullptr);
   supervised.down = true;
@@ -117,8 +129,7 @@ void Frame::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
   cut_ties(cell_, false);
 
   guard.relock();
-  extra.replay.prepend(extra.stash);
-  if (extra.options.manual_demand) cell_.lane.room = std::min(cell_.lane.room, 0);
+  cell_.mailbox().rewind();
   supervised.fall = supervised.hurried = false;
   if (error) supervised.rise = false;
   std::optional<Promise<bool>> settled;
@@ -131,12 +142,12 @@ void Frame::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
   settled.reset();
 
   guard.relock();
-  if (heard) return leave(guard, Status::busy);
+  if (heard) return leave(guard, Status::queued);
   if (!extra.error) std::swap(extra.error, error);
   end(guard, ExitReason::failed);
 }
 
-Frame::Next Frame::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
+void Activation::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
   Supervised& supervised = *extra.supervised;
   guard.unlock();
   bool built = true;
@@ -147,13 +158,12 @@ Frame::Next Frame::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
     note_failure();
   }
   guard.relock();
-  if (!built) return Next::again;
+  if (!built) return;
 
-  cell_.built = true;
-  cell_.start_due = cell_.actor_class().on_start != nullptr;
+  cell_.stage = cell_.actor_class().on_start != nullptr ? Stage::starting : Stage::started;
   supervised.down = false;
-  ++extra.stats.restarts;
-  if (supervised.fall) return Next::again;
+  extra.restarts += 1;
+  if (supervised.fall) return;
   supervised.rise = false;
   std::optional<Promise<bool>> settled;
   settled.swap(supervised.settled);
@@ -161,28 +171,20 @@ Frame::Next Frame::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
   if (settled) settled->set_value(true);
   settled.reset();
   guard.relock();
-  return Next::again;
 }
 
-void Frame::end(ext::BiasedGuard& guard, ExitReason reason) noexcept {
-  cell_.refuse_messages();
-  cell_.lane.room = cell_.lane.capacity;
-  Extra* const extra = find_extra(cell_);
-  if (extra != nullptr || !cell_.lane.chain.empty()) [[unlikely]] {
-    Senders done;
-    close_mailbox(cell_, done);
-    Chain left(std::move(cell_.lane.chain));
-    cell_.lane.room = cell_.lane.capacity;
+void Activation::end(ext::BiasedGuard& guard, ExitReason reason) noexcept {
+  if (cell_.open()) cell_.life = Life::draining;
+  Senders done;
+  cell_.mailbox().close(done);
+  Chain left = cell_.mailbox().drain();
+  if (Extra* const extra = find_extra(cell_); extra != nullptr || !left.empty()) [[unlikely]] {
     std::exception_ptr error;
-    if (extra != nullptr) {
-      for (Chain* chain : {&extra->replay, &extra->stash, &extra->urgent.chain}) left.prepend(*chain);
-      extra->urgent.room = extra->urgent.capacity;
-      extra->stats.queued = extra->stats.stashed = 0;
+    if (extra != nullptr)
       error = reason == ExitReason::failed ? extra->error : std::exchange(extra->error, nullptr);
-    }
     guard.unlock();
     resume(done);
-    if (error && !thrown_to_spawner_) report_error(title(cell_), error);
+    if (error && construction_ == nullptr) report_error(title(cell_), error);
     error = nullptr;
     bury(cell_, left, DeadLetter::Reason::stopped);
     guard.relock();
@@ -191,20 +193,13 @@ void Frame::end(ext::BiasedGuard& guard, ExitReason reason) noexcept {
   conclude(reason);
 }
 
-/// The end of an actor that has no hook, no message and no reference left.
-void Frame::end_unnoticed() noexcept {
-  destroy_object();
-  conclude(ExitReason::stopped);
-}
-
-void Frame::conclude(ExitReason reason) noexcept {
+void Activation::conclude(ExitReason reason) noexcept {
   if (cell_.extra.load(std::memory_order_acquire) != nullptr) cut_ties(cell_, true);
   strike_off(cell_);
 
   ext::BiasedGuard guard(cell_.lock);
-  cell_.life = Life::ended;
-  cell_.reason = reason;
-  cell_.frame = nullptr;
+  cell_.life = static_cast<Life>(static_cast<int>(Life::ended) + static_cast<int>(reason));
+  cell_.activation = nullptr;
   Extra* const extra = find_extra(cell_);
   if (extra == nullptr || extra->observers.empty()) return free_if_unused(cell_, guard);
 
@@ -215,7 +210,7 @@ void Frame::conclude(ExitReason reason) noexcept {
   while (Observer* observer = extra->observers.pop_front()) observer->ended(actor, exit);
 }
 
-bool Frame::cancellation_due() const noexcept {
+bool Activation::cancellation_due() const noexcept {
   if (strand_ == nullptr) return false;
   if (cell_.life == Life::killed) return true;
   const Extra* const extra = find_extra(cell_);
@@ -225,14 +220,14 @@ bool Frame::cancellation_due() const noexcept {
   return extra->error || (supervised != nullptr && supervised->fall);
 }
 
-void Frame::cancel_if_due() noexcept {
-  /// Only its own thread may cancel a strand. By the time this gets there, the frame may have moved on.
+void Activation::cancel_if_due() noexcept {
+  /// Only its own thread may cancel a strand. By the time this gets there, the activation may have moved on.
   struct Visit final : ext::Runnable, ext::Pooled {
     explicit Visit(Cell& visited) noexcept : Runnable(&arrive), cell(ext::Ref<Cell>::share(&visited)) {}
     static void arrive(Runnable& self) noexcept {
       const std::unique_ptr<Visit> visit(static_cast<Visit*>(&self));
       const ext::BiasedGuard guard(visit->cell->lock);
-      if (Frame* const frame = visit->cell->frame) frame->cancel_if_due();
+      if (Activation* const activation = visit->cell->activation) activation->cancel_if_due();
     }
     ext::Ref<Cell> cell;
   };

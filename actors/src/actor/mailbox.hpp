@@ -1,38 +1,84 @@
-// Room in a mailbox: who has it, who waits for it, and what becomes of messages that get none.
+// The part of a mailbox that few need, and what surrounds its use.
 #pragma once
 
-#include <weft/actor/dead_letters.hpp>
+#include <array>
 
-#include "actor/extra.hpp"
+#include <weft/actor/dead_letters.hpp>
+#include <weft/actor/detail/ask.hpp>
+#include <weft/actor/detail/mailbox.hpp>
 
 namespace weft::actor_detail {
 
-// These are called under the cell's lock. They move the senders whose wait is over to `done`, for the caller
-// to `resume` once it has unlocked.
+/// A message that waits for room. Under the lock of its target.
+///
+/// Its sender is parked, or else it has no `waiter` and holds a reference to itself. That is either a timer's
+/// message or a *deferred send*: the sending handler has gone on, and its actor takes no other message until
+/// this one is in. That costs no stack.
+struct Sender final : Wait, ext::Link<Sender>, ext::Counted {
+  Sender(Cell& its_target, Cell* its_actor) noexcept : Wait(Kind::room, its_target), actor(its_actor) {}
 
-/// Gives free room to the senders that wait, in order.
-void admit_waiting(Cell& cell, Extra& extra, Senders& done) noexcept;
+  bool is_timer() const noexcept { return waiter == nullptr && actor == nullptr; }
 
-/// Lets in a sender that waits, whatever the room. False if that would pass the ceiling.
-bool overdraw(Cell& cell, Sender& sender, Senders& done) noexcept;
+  Chunk* letter = nullptr;  ///< Null once it is in.
+  Cell* const actor;        ///< The one that the sender belongs to, if any.
+  Waiter* waiter = nullptr;
+  bool withdrawn = false;
+  ext::Ref<Cell> held_actor;  ///< Of a deferred send: `actor`, until the message is in.
+  ext::Ref<Cell> receiver;    ///< Of a deferred send.
+};
 
-/// Refuses new messages, and the senders that wait.
-void close_mailbox(Cell& cell, Senders& done) noexcept;
+class Mailbox::Cold {
+ public:
+  /// `options` outlives it.
+  Cold(const ActorOptions& options, std::size_t capacity) noexcept;
 
-/// Takes the next message of a careful mailbox, or of the urgent lane, and gives its room back.
-Chunk& take_one(Cell& cell, Extra& extra, bool urgent) noexcept;
+ private:
+  friend class Mailbox;
 
-inline bool has_messages(const Cell& cell) noexcept {
-  const Extra* const extra = find_extra(cell);
-  return !cell.lane.chain.empty() ||
-         (extra != nullptr && !(extra->urgent.chain.empty() && extra->replay.empty()));
-}
+  struct Lane {
+    Senders senders;
+    std::size_t bytes = 0;  ///< Of the chunks that are `weighed`.
+  };
+  using Count = ext::Relaxed<std::size_t>;
 
-/// Unlocks, and wakes the actor if it is idle and has been given a message.
-void unlock_and_wake(Cell& cell, ext::BiasedGuard& guard, ext::Turn turn = ext::Turn::next) noexcept;
+  const ActorOptions& options_;
+  /// Each ordinary message has a chunk to itself and is taken alone, to be weighed, counted or dropped.
+  const bool careful_;
+  std::array<Lane, 2> lanes_;  ///< The ordinary one and the urgent one.
+  Chain urgent_;
+  ext::Relaxed<std::int32_t> urgent_room_;
+  std::int32_t signals_ = 0;  ///< In a careful mailbox, where they take no room.
+  std::size_t waiting_timers_ = 0;
+  Chain stash_;
+  Chain replay_;  ///< Unstashed. Its messages take no room, and count as stashed.
+  Count queued_;  ///< In a careful mailbox.
+  Count waiting_, stashed_, overdrafts_, rejected_, dropped_;
+};
+
+/// Holds a cell's lock. At its end it wakes the actor if that has been given a message, and sees to the
+/// senders and messages that have been put in `done` and `dropped`.
+class MailboxAccess {
+ public:
+  explicit MailboxAccess(Cell& cell) noexcept : cell_(cell), guard_(cell.lock) {
+    cell.share_references();  // See `post`.
+  }
+  MailboxAccess(const MailboxAccess&) = delete;
+  MailboxAccess& operator=(const MailboxAccess&) = delete;
+  ~MailboxAccess();
+
+  Mailbox* operator->() const noexcept { return &cell_.mailbox(); }
+
+  Senders done;
+  Chain dropped;
+
+ private:
+  Cell& cell_;
+  ext::BiasedGuard guard_;
+};
 
 // These are called under no lock.
 
+/// Lets senders go on whose wait is over.
 void resume(Senders& done) noexcept;
 
 /// Turns each message into a dead letter.

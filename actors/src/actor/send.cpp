@@ -1,177 +1,84 @@
-// Every way into a mailbox but the common one.
+// What a sender does when a mailbox is not plain, or has no room.
+#include <weft/actor/behaviour.hpp>
 #include <weft/actor/detail/post.hpp>
 #include <weft/cancel.hpp>
 #include <weft/ext/at_exit.hpp>
 
 #include "actor/blocked.hpp"
 #include "actor/census.hpp"
-#include "actor/frame.hpp"
-#include "actor/room.hpp"
 #include "actor/survey.hpp"
 
 namespace weft::actor_detail {
 
+using Limit = Mailbox::Limit;
+
+constinit thread_local std::size_t bytes_sent = 0;
+
 namespace {
 
-/// With this many senders parked on a loop, the next handlers leave a debt and keep no stack.
-constexpr std::size_t parked_senders_before_debts = 1024;
-
-constexpr std::size_t queue_entries_searched_per_message = 16;
+/// With this many senders parked on a loop, the next handlers defer their sends and keep no stack.
+constexpr std::size_t most_parked_senders = 1024;
 
 [[noreturn]] void throw_stopped(const Cell& cell) { throw ActorStopped(title(cell) + " has stopped"); }
 
-void discard(Chunk& letter) noexcept {
-  Record& record = letter.pop();
-  record.ops->destroy(record);
-  letter.free();
-}
-
-/// One try at a mailbox, under its lock.
-class Attempt {
- public:
-  Attempt(Cell& cell, const Draft& draft) : cell_(cell), draft_(draft), guard_(cell.lock) {
-    cell.pool_references();  // See `protect_from_move`.
-  }
-  Attempt(const Attempt&) = delete;
-  Attempt& operator=(const Attempt&) = delete;
-  ~Attempt() {
-    unlock_and_wake(cell_, guard_);
-    bury(cell_, dropped_, DeadLetter::Reason::dropped);
-  }
-
-  bool open() const noexcept { return cell_.life == Cell::Life::open; }
-  Extra& extra() { return extra_of(cell_); }
-  Lane& lane() { return lane_of(cell_, extra(), draft_.ops.urgent); }
-  Senders& senders() { return extra().senders[draft_.ops.urgent ? 1 : 0]; }
-  WhenFull policy() { return draft_.ops.urgent ? WhenFull::wait : extra().options.when_full; }
-
-  /// Lets the message in if there is room, or the policy makes some.
-  bool enter() {
-    const std::size_t bytes = weight(extra(), draft_.ops, draft_.message);
-    while (!fits(extra(), lane(), bytes) || !senders().empty()) {
-      Chunk* const oldest = policy() == WhenFull::drop_oldest ? evict(cell_, extra()) : nullptr;
-      if (oldest == nullptr) return false;
-      drop(*oldest);
-    }
-    force(false);
-    return true;
-  }
-
-  /// Does what `send` does, up to the wait. False if it has come to that.
-  bool settle() {
-    if (!open()) throw_stopped(cell_);
-    if (enter()) return true;
-    if (policy() == WhenFull::wait) return false;
-    if (policy() == WhenFull::reject) {
-      ++extra().stats.rejected;
-      throw MailboxFull("the mailbox of " + title(cell_) + " is full");
-    }
-    drop(seal(draft_));
-    return true;
-  }
-
-  void force(bool as_signal) {
-    if (cell_.plain && !draft_.ops.urgent) {
-      const std::size_t size = draft_.ops.size;
-      cell_.lane.chain.with_space(size).push(size, [&](void* place) { draft_.build(draft_, place); });
-      --cell_.lane.room;
-    } else {
-      Extra& more = extra();
-      Chunk& letter = seal(draft_);
-      letter.signal = as_signal;
-      admit(cell_, more, letter);
-    }
-  }
-
-  void drop(Chunk& letter) noexcept {
-    dropped_.push_back(letter);
-    ++find_extra(cell_)->stats.dropped;
-  }
-
-  void queue(Sender& sender) {
-    Senders& waiting = senders();
-    sender.letter = &seal(draft_);
-    waiting.push_back(sender);
-    ++extra().stats.waiting;
-  }
-
- private:
-  Cell& cell_;
-  const Draft& draft_;
-  ext::BiasedGuard guard_;
-  Chain dropped_;
-};
-
-/// False if the sender has been let in or refused.
-bool withdraw(Cell& cell, Sender& sender) noexcept {
-  Senders done;
-  ext::BiasedGuard guard(cell.lock);
-  if (sender.to.exchange(nullptr, std::memory_order_relaxed) == nullptr) return false;
-  sender.unlink();
-  sender.withdrawn = true;
-  Extra& extra = *find_extra(cell);
-  --extra.stats.waiting;
-  // A large message may have stood in the way of small ones.
-  admit_waiting(cell, extra, done);
-  unlock_and_wake(cell, guard);
-  resume(done);
-  return true;
+/// Does what `send` does, up to the wait. False if it has come to that.
+bool offer(Cell& cell, MailboxAccess& mailbox, const Draft& draft) {
+  if (!cell.open()) throw_stopped(cell);
+  return mailbox->admit(draft, Limit::capacity) || mailbox->overflow(draft, mailbox.dropped, false);
 }
 
 void wait_for_room(Cell& cell, Sender& sender, Shard* shard) {
   const auto kept = ext::Ref<Cell>::share(&cell);
   const ext::AtExit leaving([&] {
     if (shard != nullptr) --shard->parked_senders;
-    if (sender.letter != nullptr) discard(*sender.letter);
+    if (sender.letter == nullptr) return;
+    Record& record = sender.letter->pop();
+    record.ops->destroy(record);
+    sender.letter->free();
   });
   if (shard != nullptr) ++shard->parked_senders;
 
+  const auto withdraw = [&] {
+    MailboxAccess mailbox(cell);
+    return mailbox->withdraw(sender, mailbox.done);
+  };
   try {
-    wait_as(sender.actor, sender, cell, [&] { sender.waiter->park([&] { return withdraw(cell, sender); }); });
+    wait_as(sender.actor, sender, cell, [&] { sender.waiter->park(withdraw); });
   } catch (...) {
     // A deadlock that is seen before parking leaves the sender in the queue.
-    if (sender.withdrawn || withdraw(cell, sender)) throw;
+    if (sender.withdrawn || withdraw()) throw;
     sender.waiter->park_shielded();
   }
   if (sender.letter != nullptr) throw_stopped(cell);
 }
 
-bool may_leave_debt(Cell& actor, const Shard& shard) noexcept {
-  if (shard.parked_senders < parked_senders_before_debts) return false;
-  if (!actor.frame->delivering() || this_task::deadline() != never) return false;
-  const ext::BiasedGuard guard(actor.lock);
-  return !extra_of(actor).debt;
-}
-
 /// False, with the message untouched, if the sender must park after all.
-bool leave_debt(Cell& actor, Cell& cell, const Draft& draft) {
-  auto debt = ext::Ref<Sender>::adopt(new Sender(cell, &actor));
+bool defer_send(Cell& actor, Cell& cell, const Draft& draft) {
+  if (!actor.activation->delivering() || this_task::deadline() != never) return false;
+  if (const ext::BiasedGuard guard(actor.lock); extra_of(actor).deferred) return false;
+  auto sender = ext::Ref<Sender>::adopt(new Sender(cell, &actor));
   {
-    Attempt attempt(cell, draft);
-    if (attempt.settle()) return true;
-    if (at_ceiling(attempt.extra(), attempt.lane())) return false;
-    attempt.queue(*debt);
-    debt->retain();
-    debt->debtor = ext::Ref<Cell>::share(&actor);
-    debt->creditor = ext::Ref<Cell>::share(&cell);
+    MailboxAccess mailbox(cell);
+    if (offer(cell, mailbox, draft)) return true;
+    if (mailbox->at_ceiling(draft)) return false;
+    mailbox->queue(*sender, draft);
+    sender->retain();
+    sender->held_actor = ext::Ref<Cell>::share(&actor);
+    sender->receiver = ext::Ref<Cell>::share(&cell);
   }
-  const ext::BiasedGuard guard(actor.lock);
-  find_extra(actor)->debt = std::move(debt);
-  actor.frame->interrupt();
+  ext::BiasedGuard guard(actor.lock);
+  find_extra(actor)->deferred = std::move(sender);
+  alert(actor, guard);
   return true;
 }
 
 /// The shortest cycle.
 void send_to_self(Cell& cell, const Draft& draft) {
-  cell.frame->before_waiting();
-  if (Attempt attempt(cell, draft); attempt.open()) {
-    if (attempt.settle()) return;
-    if (at_ceiling(attempt.extra(), attempt.lane())) {
-      throw Deadlock("deadlock: " + title(cell) + " sends to itself, and has reached its max_overdraft");
-    }
-    ++attempt.extra().stats.overdrafts;
-    overdrafts().add();
-    return attempt.force(false);
+  cell.activation->before_waiting();
+  if (MailboxAccess mailbox(cell); cell.open()) {
+    if (offer(cell, mailbox, draft)) return;
+    if (mailbox->admit(draft, Limit::ceiling)) return mailbox->count_overdraft();
+    throw Deadlock("deadlock: " + title(cell) + " sends to itself, and has reached its max_overdraft");
   }
   // An actor that keeps itself going with messages must be able to stop without failing.
   Chain refused;
@@ -181,50 +88,98 @@ void send_to_self(Cell& cell, const Draft& draft) {
 
 }  // namespace
 
+MailboxAccess::~MailboxAccess() {
+  const bool wakes = cell_.status == Cell::Status::idle && cell_.mailbox().has_messages();
+  wakes ? cell_.wake(guard_) : guard_.unlock();
+  if (!done.empty()) resume(done);
+  if (!dropped.empty()) bury(cell_, dropped, DeadLetter::Reason::dropped);
+}
+
+void resume(Senders& done) noexcept {
+  while (Sender* sender = done.pop_front()) {
+    if (sender->waiter != nullptr) {
+      sender->waiter->wake();
+      continue;
+    }
+    const auto unparked = ext::Ref<Sender>::adopt(sender);
+    const ext::Ref<Cell> actor = std::move(sender->held_actor);
+    if (!actor) continue;
+    ext::BiasedGuard guard(actor->lock);
+    if (actor->status == Cell::Status::held) actor->wake(guard);
+  }
+}
+
+ext::Ref<Cell> finish_checkpoint(Cell& cell, bool must_yield) {
+  auto kept = ext::Ref<Cell>::share(&cell);
+  detail::checkpoint_slow(must_yield);
+  return kept;
+}
+
 Chunk& seal(const Draft& draft) {
-  std::unique_ptr<Chunk, decltype([](Chunk* chunk) { chunk->free(); })> letter(Chunk::make(draft.ops.size));
-  letter->push(draft.ops.size, [&](void* place) { draft.build(draft, place); });
-  return *letter.release();
+  Chain letter;
+  letter.push(draft.ops.size, [&](void* place) { draft.build(draft, place); });
+  return letter.pop_front();
 }
 
 void send_slow(Cell& cell, const Draft& draft, bool asking) {
-  Cell* const actor = asking ? nullptr : running_actor();
+  Cell* const owner = asking ? nullptr : owning_actor();  // An ask is an edge of the wait graph already.
+  Cell* const actor = owner != nullptr && &ext::Strand::current()->work() == owner ? owner : nullptr;
   if (actor == &cell) return send_to_self(cell, draft);
   Shard* const shard = ext::current_loop() != nullptr ? &local_shard() : nullptr;
-  if (asking && &cell == contested) {
-    if (shard != nullptr && !draft.ops.urgent && shard->convoy.join(cell, draft)) return;
-    contested = nullptr;
-  }
-  if (actor != nullptr && may_leave_debt(*actor, *shard) && leave_debt(*actor, cell, draft)) return;
+  if (actor != nullptr && shard->parked_senders >= most_parked_senders && defer_send(*actor, cell, draft))
+    return;
 
   Waiter waiter({awaited_room, &cell});
-  // An ask is an edge of the wait graph already.
-  Sender sender(cell, asking ? nullptr : owning_actor());
+  Sender sender(cell, owner);
   sender.waiter = &waiter;
-  std::size_t search_depth = 0;
   {
-    Attempt attempt(cell, draft);
-    if (attempt.settle()) return;
-    // An actor that is buried in the run queue would otherwise collect a parked sender from all above it.
-    if (cell.frame == nullptr && attempt.senders().empty())
-      search_depth = queue_entries_searched_per_message * static_cast<std::size_t>(cell.lane.capacity);
-    attempt.queue(sender);
+    MailboxAccess mailbox(cell);
+    if (offer(cell, mailbox, draft)) return;
+    mailbox->queue(sender, draft);
   }
-  if (search_depth != 0) ext::hasten(cell, search_depth);
   wait_for_room(cell, sender, shard);
 }
 
 SendResult try_send_slow(Cell& cell, const Draft& draft) {
-  if (running_actor() == &cell) cell.frame->before_waiting();
-  Attempt attempt(cell, draft);
-  if (!attempt.open()) return SendResult(SendResult::was_stopped);
-  return SendResult(attempt.enter() ? SendResult::was_accepted : SendResult::was_full);
+  if (running_actor() == &cell) cell.activation->before_waiting();
+  MailboxAccess mailbox(cell);
+  if (!cell.open()) return SendResult(SendResult::was_stopped);
+  const bool in = mailbox->admit(draft, Limit::capacity) || mailbox->overflow(draft, mailbox.dropped, true);
+  return SendResult(in ? SendResult::was_accepted : SendResult::was_full);
 }
 
 bool signal(Cell& cell, const Draft& draft) {
-  Attempt attempt(cell, draft);
-  if (attempt.open()) attempt.force(true);
-  return attempt.open();
+  const MailboxAccess mailbox(cell);
+  return cell.open() && mailbox->admit(draft, Limit::none, true);
+}
+
+void send_for_timer(Cell& cell, const Draft& draft) {
+  const MailboxAccess mailbox(cell);
+  if (!cell.open() || (mailbox->waiting_timers() == 0 && mailbox->admit(draft, Limit::ceiling, true))) return;
+  auto sender = ext::Ref<Sender>::adopt(new Sender(cell, nullptr));
+  mailbox->queue(*sender, draft);
+  sender->retain();
+}
+
+void stash(Cell& cell, const Draft& draft) {
+  Chunk& letter = seal(draft);
+  MailboxAccess mailbox(cell);
+  if (mailbox->stash(letter)) return;
+  mailbox.dropped.push_back(letter);
+  throw StashFull("more than " + std::to_string(find_extra(cell)->options.stash_capacity) +
+                  " messages were set aside: raise stash_capacity");
 }
 
 }  // namespace weft::actor_detail
+
+void weft::this_actor::unstash() {
+  actor_detail::Cell& cell = actor_detail::current_actor("this_actor::unstash");
+  ext::BiasedGuard guard(cell.lock);
+  if (cell.mailbox().unstash()) alert(cell, guard);
+}
+
+void weft::this_actor::request(std::size_t count) {
+  actor_detail::MailboxAccess mailbox(actor_detail::current_actor("this_actor::request"));
+  mailbox->request(count);
+  mailbox->admit_waiting(mailbox.done);
+}

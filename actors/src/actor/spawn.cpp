@@ -4,9 +4,9 @@
 
 #include <weft/task.hpp>
 
+#include "actor/activation.hpp"
 #include "actor/blocked.hpp"
 #include "actor/census.hpp"
-#include "actor/frame.hpp"
 
 namespace weft::actor_detail {
 
@@ -30,17 +30,16 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
          options.when_full == WhenFull::wait && !options.manual_demand &&
          options.max_overdraft == ActorOptions{}.max_overdraft &&
          options.stash_capacity == ActorOptions{}.stash_capacity &&
-         options.idle_timeout.length() == ActorOptions{}.idle_timeout.length() && !options.loop;
+         options.idle_timeout.length() == ActorOptions{}.idle_timeout.length() && !options.loop &&
+         !options.max_overdraft_bytes;
 }
 
-[[gnu::noinline]] std::unique_ptr<Extra> extra_for(const ActorOptions& options) {
+[[gnu::noinline]] std::unique_ptr<Extra> extra_for(ActorOptions options, Priority priority) {
   check(options);
-  auto extra = std::make_unique<Extra>();
-  extra->options = options;
-  extra->careful =
-      options.capacity_bytes != 0 || options.manual_demand || options.when_full == WhenFull::drop_oldest;
-  extra->urgent.room = extra->urgent.capacity = static_cast<std::int32_t>(options.capacity);
-  if (options.loop) extra->pinned = extra->home = &ext::loop_at(*options.loop);
+  options.priority = priority;
+  const std::size_t capacity = options.capacity;
+  auto extra = std::make_unique<Extra>(std::move(options), capacity);
+  if (extra->options.loop) extra->pinned = extra->home = &ext::loop_at(*extra->options.loop);
   return extra;
 }
 
@@ -52,7 +51,7 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
   const auto build = [&] {
     begun = true;
     // The spawner is let go before the actor can wait for anything outside its constructor.
-    Frame(cell).construct([&] {
+    Activation(cell).construct([&] {
       construct();
       wait.to.store(nullptr, std::memory_order_relaxed);
     });
@@ -61,7 +60,7 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
     wait_as(owning_actor(), wait, cell,
             [&] { home != nullptr ? spawn_on(ext::index_of(*home), build).get() : build(); });
   } catch (...) {
-    if (!begun) Frame(cell).construct([] { throw; });
+    if (!begun) Activation(cell).construct([] { throw; });
     throw;
   }
 }
@@ -71,17 +70,15 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
 Cell& create_cell(const ActorOptions* options, Cell& (*make)()) {
   Shard& shard = local_shard();
   std::unique_ptr<Extra> extra;
-  if (options != nullptr && !only_capacity_differs(*options)) [[unlikely]]
-    extra = extra_for(*options);
+  const Priority priority =
+      options != nullptr && options->priority ? *options->priority : ext::Strand::current_priority();
+  if (priority != Priority::normal || (options != nullptr && !only_capacity_differs(*options))) [[unlikely]]
+    extra = extra_for(options != nullptr ? *options : ActorOptions{}, priority);
   Cell& cell = make();
-  cell.lock.favour_caller();
-  cell.lane.room = cell.lane.capacity =
-      static_cast<std::int32_t>(options != nullptr ? options->capacity : ActorOptions{}.capacity);
-  if (extra) {
-    cell.plain = !extra->careful;
-    if (options->manual_demand) cell.lane.room = 0;
-    cell.extra.store(extra.release(), std::memory_order_relaxed);
-  }
+  cell.run = &Activation::dispatch;
+  cell.lock.bias_to_caller();
+  cell.extra.store(extra.release(), std::memory_order_relaxed);
+  cell.mailbox().configure(options);
   enrol(shard, cell);
   return cell;
 }
@@ -89,7 +86,7 @@ Cell& create_cell(const ActorOptions* options, Cell& (*make)()) {
 void start_cell(Cell& cell, ext::FunctionRef<void()> construct) {
   if (ext::Strand::current() == nullptr) [[unlikely]] {
     const ext::Strand strand(cell, nullptr);
-    return Frame(cell).construct(construct);
+    return Activation(cell).construct(construct);
   }
   const Extra* const extra = cell.extra.load(std::memory_order_acquire);
   if (extra != nullptr && extra->home != nullptr && extra->home != ext::current_loop()) {
@@ -98,7 +95,7 @@ void start_cell(Cell& cell, ext::FunctionRef<void()> construct) {
   const ext::Strand& strand = *ext::Strand::current();
   if (strand.owner() != nullptr && strand.owner() != &strand.work())
     return construct_as_wait(cell, construct, nullptr);
-  Frame(cell).construct(construct);
+  Activation(cell).construct(construct);
 }
 
 }  // namespace weft::actor_detail

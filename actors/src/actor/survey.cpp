@@ -6,31 +6,33 @@
 
 #include <weft/inspect.hpp>
 
-#include "actor/frame.hpp"
+#include "actor/activation.hpp"
 
 namespace weft::actor_detail {
 
 namespace {
 
-/// Under the cell's lock.
-ActorInfo describe(const Cell& cell) {
+/// It takes the actor's lock only if that is held up, so a busy one keeps its cache line and its bias.
+ActorInfo describe(Cell& cell) {
   const ActorStats stats = stats_of(cell);
   ActorInfo actor{.id = reinterpret_cast<std::uintptr_t>(&cell),
                   .name = std::string(cell.label().name),
-                  .stopping = cell.life != Cell::Life::open,
+                  .stopping = !cell.open(),
                   .queued = stats.queued,
                   .waiting = stats.waiting,
                   .stashed = stats.stashed,
                   .overdrafts = stats.overdrafts,
                   .restarts = stats.restarts,
-                  .capacity = static_cast<std::size_t>(cell.lane.capacity)};
-  if (cell.status == Cell::Status::busy) {
-    actor.state = cell.frame != nullptr ? WorkState::running : WorkState::ready;
-  } else if (cell.status == Cell::Status::held) {
-    const Sender* const debt = cell.built ? find_extra(cell)->debt.get() : nullptr;
+                  .capacity = cell.mailbox().capacity()};
+  if (const Cell::Status status = cell.status; status >= Cell::Status::queued) {
+    actor.state = status == Cell::Status::queued ? WorkState::ready : WorkState::running;
+  } else if (status == Cell::Status::held) {
+    const ext::BiasedGuard guard(cell.lock);
+    const bool built = cell.stage != Cell::Stage::unbuilt;
+    const Sender* const deferred = built ? find_extra(cell)->deferred.get() : nullptr;
     actor.state = WorkState::waiting;
-    actor.waits_for = debt != nullptr ? awaited_room : "its supervisor";
-    actor.object = reinterpret_cast<std::uintptr_t>(debt != nullptr ? debt->creditor.get() : nullptr);
+    actor.waits_for = built ? awaited_room : "its supervisor";
+    actor.object = reinterpret_cast<std::uintptr_t>(deferred != nullptr ? deferred->receiver.get() : nullptr);
   }
   return actor;
 }
@@ -47,10 +49,8 @@ void survey(Shard& shard, ext::FunctionRef<void(ActorInfo&)> visit) {
   ext::BiasedGuard guard(shard.lock);
   shard.unsurveyed = shard.cells.empty() ? nullptr : &shard.cells.back();
   while (shard.unsurveyed != nullptr) {
-    for (; shard.unsurveyed != nullptr && batch.size() < batch_size; pass_over(shard)) {
-      const ext::BiasedGuard its_guard(shard.unsurveyed->lock);
+    for (; shard.unsurveyed != nullptr && batch.size() < batch_size; pass_over(shard))
       batch.push_back(describe(*shard.unsurveyed));
-    }
     guard.unlock();
     for (ActorInfo& actor : batch) visit(actor);
     batch.clear();

@@ -21,7 +21,7 @@ void survey(Shard& shard, ext::FunctionRef<void(ActorInfo&)> visit);
 /// Moves `Shard::unsurveyed` on. Under the shard's lock.
 void pass_over(Shard& shard) noexcept;
 
-/// Under the cell's lock.
+/// Any thread. The counts are of one moment only under the cell's lock.
 ActorStats stats_of(const Cell& cell) noexcept;
 
 const metrics::Counter& overdrafts();

@@ -1,13 +1,10 @@
 // Watches, links and timers.
-#include "actor/ties.hpp"
-
 #include <algorithm>
 
 #include <weft/actor/ref.hpp>
 #include <weft/errors.hpp>
 
-#include "actor/frame.hpp"
-#include "actor/mailbox.hpp"
+#include "actor/activation.hpp"
 
 namespace weft {
 
@@ -29,7 +26,7 @@ class Tie final : public Ticket, public Observer {
     auto entry = TicketHold::share(tie.get());
     {
       const ext::BiasedGuard guard(holder.lock);
-      if (holder.life != Cell::Life::open) return;
+      if (!holder.open()) return;
       if (!table(ties_of(holder), down == nullptr).try_emplace(&target, std::move(entry)).second) return;
     }
     tie->retain();
@@ -76,15 +73,6 @@ class Tie final : public Ticket, public Observer {
   const RecordOps* const down_;
 };
 
-/// What the actor has sent must be in before its `Down`.
-void pay(Sender& debt) noexcept {
-  Senders done;
-  ext::BiasedGuard guard(debt.creditor->lock);
-  overdraw(*debt.creditor, debt, done);
-  unlock_and_wake(*debt.creditor, guard);
-  resume(done);
-}
-
 }  // namespace
 
 void watch(Cell& watcher, Cell& target, const RecordOps& down) { Tie::make(watcher, target, &down); }
@@ -92,14 +80,17 @@ void unwatch(Cell& watcher, Cell& target) noexcept { Tie::cut(Tie::remove(watche
 
 Timer timer_for(Cell& target, ext::FunctionRef<Timer()> arm) {
   const bool own = owning_actor() == &target;
-  const ext::Strand ownerless(target, nullptr);
+  const ext::Strand ownerless(target, nullptr, priority_of(target));
   Timer timer = arm();
 
   std::vector<Ties::Timed> spent;
   ext::BiasedGuard guard(target.lock);
-  if (target.life != Cell::Life::open) {
+  if (const bool open = target.open();
+      !open || target.mailbox().waiting_timers() > target.mailbox().capacity()) {
     guard.unlock();
     timer.cancel();
+    if (open)
+      throw MailboxFull("the mailbox of " + title(target) + " is at its max_overdraft, with timers waiting");
     return timer;
   }
   std::vector<Ties::Timed>& timers = ties_of(target).timers;
@@ -119,14 +110,14 @@ Timer timer_for(Cell& target, ext::FunctionRef<Timer()> arm) {
 void cut_ties(Cell& cell, bool for_good) noexcept {
   Ties cut;
   std::unique_ptr<Supervised> supervised;
-  ext::Ref<Sender> debt;
+  ext::Ref<Sender> deferred;
   Timer idle_timer;
   {
     const ext::BiasedGuard guard(cell.lock);
     Extra& extra = *find_extra(cell);
     if (for_good) {
       supervised = std::move(extra.supervised);
-      debt = std::move(extra.debt);
+      deferred = std::move(extra.deferred);
       idle_timer = std::exchange(extra.idle_timer, {});
     }
     if (Ties* const ties = extra.ties.get()) {
@@ -137,7 +128,10 @@ void cut_ties(Cell& cell, bool for_good) noexcept {
       }
     }
   }
-  if (debt) pay(*debt);
+  if (deferred) {  // What the actor has sent must be in before its `Down`.
+    MailboxAccess mailbox(*deferred->receiver);
+    mailbox->overdraw(*deferred, mailbox.done);
+  }
   idle_timer.cancel();
   for (const Ties::Timed& timed : cut.timers) timed.timer.cancel();
   for (const auto& [target, tie] : cut.watches) Tie::cut(tie);

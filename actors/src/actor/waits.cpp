@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "actor/frame.hpp"
-#include "actor/mailbox.hpp"
+#include "actor/activation.hpp"
 
 namespace weft::actor_detail {
 
@@ -37,9 +36,9 @@ Cell& source(const Cycle& cycle, std::size_t index) noexcept {
 /// Under the actor's lock. A wait that is about to be cancelled holds nobody up.
 Wait* live_wait(const Cell& actor) noexcept {
   if (!actor.waiting.load()) return nullptr;
-  if (const Frame* const frame = actor.frame)
-    return frame->wait->shielded || !frame->cancellation_due() ? frame->wait : nullptr;
-  return actor.status == Cell::Status::held ? find_extra(actor)->debt.get() : nullptr;
+  if (const Activation* const activation = actor.activation)
+    return activation->wait->shielded || !activation->cancellation_due() ? activation->wait : nullptr;
+  return actor.status == Cell::Status::held ? find_extra(actor)->deferred.get() : nullptr;
 }
 
 Edge look(Cell& actor) noexcept {
@@ -74,13 +73,9 @@ Cycle follow(Cell& actor) {
   return closed ? path : Cycle();
 }
 
-/// Whether an ask that came now would end at once.
 bool turns_away(Cell& actor) noexcept {
   const ext::BiasedGuard guard(actor.lock);
-  const Extra* const extra = find_extra(actor);
-  const WhenFull policy = extra != nullptr ? extra->options.when_full : WhenFull::wait;
-  return actor.life != Cell::Life::open ||
-         (actor.lane.room <= 0 && (policy == WhenFull::reject || policy == WhenFull::drop_newest));
+  return actor.mailbox().turns_away();
 }
 
 bool still_holds(const Cycle& cycle) noexcept {
@@ -101,11 +96,9 @@ bool overdraw_edge(Cell& actor, Cell& target, Senders& done) noexcept {
     const ext::SpinGuard wait_guard(wait->lock);
     if (wait->kind != Kind::room || wait->to.load(std::memory_order_relaxed) != &target) return true;
   }
-  if (&target == &actor) return overdraw(target, static_cast<Sender&>(*wait), done);
-  ext::BiasedGuard target_guard(target.lock);
-  const bool moved = overdraw(target, static_cast<Sender&>(*wait), done);
-  unlock_and_wake(target, target_guard);
-  return moved;
+  auto& sender = static_cast<Sender&>(*wait);
+  return &target == &actor ? target.mailbox().overdraw(sender, done)
+                           : MailboxAccess(target)->overdraw(sender, done);
 }
 
 std::string describe(const Cycle& cycle) {

@@ -12,13 +12,14 @@
 
 #include <exception>
 
-#include "actor/frame.hpp"
+#include "actor/activation.hpp"
 
 namespace weft::actor_detail {
 
-/// Publishes that `actor` can do nothing until `wait` is over. Call it on the thread of the actor's frame.
+/// Publishes that `actor` can do nothing until `wait` is over. Call it on the thread of the actor's
+/// activation.
 inline void publish(Cell& actor, Wait& wait) noexcept {
-  actor.frame->wait = &wait;
+  actor.activation->wait = &wait;
   actor.waiting.store(true);
 }
 

@@ -1,6 +1,6 @@
 #include "supervision/orders.hpp"
 
-#include "actor/frame.hpp"
+#include "actor/activation.hpp"
 
 namespace weft::actor_detail {
 

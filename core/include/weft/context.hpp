@@ -33,8 +33,19 @@ struct ContextValue final : ContextNode {
   const T held;
 };
 
-void retain_context(ContextNode& node) noexcept;
-void release_context(ContextNode& node) noexcept;
+// A loop keeps spare references to one context, so that a run of messages costs no atomic instruction.
+void acquire_context(ContextNode& node) noexcept;
+void replace_spare_context(ContextNode& node) noexcept;
+
+inline void retain_context(ContextNode& node) noexcept {
+  if (local.spare_context != &node || local.spare_references == 0) return acquire_context(node);
+  --local.spare_references;
+}
+
+inline void release_context(ContextNode& node) noexcept {
+  if (local.spare_context != &node) return replace_spare_context(node);
+  ++local.spare_references;
+}
 
 /// Gives back the references that this loop has kept in hand, which may destroy values.
 void flush_spare_context() noexcept;

@@ -12,6 +12,7 @@
 #include <weft/metrics.hpp>
 #include <weft/offload.hpp>
 #include <weft/parallel.hpp>
+#include <weft/priority.hpp>
 #include <weft/runtime.hpp>
 #include <weft/sync.hpp>
 #include <weft/task.hpp>

@@ -12,10 +12,13 @@ namespace weft {
 namespace detail {
 
 /// Spends one unit of the budget. If true, the caller must call `checkpoint_slow`.
-inline bool checkpoint_due() noexcept {
-  return --local.budget < local.budget_floor.load(std::memory_order_relaxed) ||
+inline bool checkpoint_due(int reserve = 0) noexcept {
+  return --local.budget < local.budget_floor.load(std::memory_order_relaxed) + reserve ||
          (local.strand != nullptr && local.strand->interrupted());
 }
+
+/// Lets other work run, as `checkpoint` does when the slice is over.
+void give_way() noexcept;
 
 }  // namespace detail
 

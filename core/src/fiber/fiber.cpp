@@ -101,6 +101,12 @@ void Fiber::prepare(Entry function, void* its_argument) noexcept {
 #endif
 }
 
+void Fiber::prepare_return(void* saved) noexcept {
+  entry_ = &weft_return_to;
+  argument_ = saved;
+  registers_ = boost::context::detail::make_fcontext(saved, 0, &begin);
+}
+
 void Fiber::release_memory() noexcept {
   forget_frames();
   madvise(bottom_, size, MADV_DONTNEED);
@@ -123,18 +129,18 @@ bool Fiber::guards(const void* address) const noexcept { return address >= mappi
 
 Fiber::Transfer Fiber::land(Transfer from) noexcept {
   Fiber& previous = *static_cast<Fiber*>(from.data);
-#if WEFT_ASAN
-  __sanitizer_finish_switch_fiber(local.fiber->asan_fake_stack_, &previous.asan_bottom_,
-                                  &previous.asan_size_);
-#endif
+  previous.finish_switch();
   previous.registers_ = from.fctx;
   return from;
 }
 
-void Fiber::begin(Transfer from) noexcept {
+// It never returns, and its stack may go on without it, so sanitizers must keep no record of it.
+WEFT_UNSANITIZED void Fiber::begin(Transfer from) noexcept {
   land(from);
   Fiber& self = *local.fiber;
-  std::exchange(self.entry_, nullptr)(self.argument_);
+  const Entry entry = self.entry_;
+  self.entry_ = nullptr;
+  entry(self.argument_);
 }
 
 }  // namespace weft::detail

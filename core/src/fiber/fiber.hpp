@@ -3,6 +3,7 @@
 #include <boost/context/detail/fcontext.hpp>
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include <weft/detail/exceptions.hpp>
@@ -15,6 +16,13 @@
 
 namespace weft {
 class Waiter;
+}
+
+// See stack_call.cpp.
+extern "C" {
+[[gnu::visibility("hidden")]] void weft_call_on_stack(void* argument, void (*function)(void*) noexcept,
+                                                      void* top, void** saved) noexcept;
+[[gnu::visibility("hidden")]] void weft_return_to(void* saved) noexcept;
 }
 
 namespace weft::detail {
@@ -45,6 +53,19 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   /// Suspends the calling code, with its context and the exceptions that it is handling, and runs this fiber.
   void enter() noexcept;
 
+  bool begun() const noexcept { return entry_ == nullptr; }
+  void mark_begun() noexcept { entry_ = nullptr; }
+
+  /// Calls `function` on the stack of this fiber, which has not begun, and leaves it so. The function must
+  /// first call `finish_switch` and last `announce_return`, both on the calling fiber. `saved` is set to what
+  /// `prepare_return` needs, and whoever uses that must clear it.
+  void call(Entry function, void* its_argument, void*& saved) noexcept;
+  void finish_switch() noexcept;
+  void announce_return() noexcept;
+
+  /// Makes the next switch to this fiber end the `call` that it is making.
+  void prepare_return(void* saved) noexcept;
+
   /// A bare switch to code that is suspended at `registers` on this fiber. It must be the caller's tail call,
   /// and returns the registers of the code that leaps back. See `Coroutine::leap_in`.
   void* leap(void* registers) noexcept;
@@ -64,6 +85,7 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   }
 
   ext::Strand* parked = nullptr;  ///< The strand that is waiting on this stack.
+  Priority priority{};            ///< Of its last wait.
   TimePoint parked_since;         ///< Of its last wait, roughly.
   Fiber* inner = nullptr;         ///< The coroutine that this stack's code is inside.
   std::size_t size = 0;
@@ -116,11 +138,11 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
     *self.exceptions_ = {};
   ContextNode* const context = std::exchange(local.context, nullptr);
   const auto target = registers_;
-  const bool begun = entry_ == nullptr;
+  const bool has_begun = begun();
   announce_switch(self);
   // `ontop_fcontext` ends in a return, which keeps the CPU's return predictor in step. A fresh stack has no
   // frame to return to.
-  if (begun) [[likely]] {
+  if (has_begun) [[likely]] {
     boost::context::detail::ontop_fcontext(target, &self, &land);
   } else {
     boost::context::detail::jump_fcontext(target, &self);
@@ -128,6 +150,36 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   if (has_exceptions) [[unlikely]]
     *self.exceptions_ = exceptions;
   local.context = context;
+}
+
+/// Called on the new stack, for the fiber that has just been left.
+[[gnu::always_inline]] inline void Fiber::finish_switch() noexcept {
+#if WEFT_ASAN
+  __sanitizer_finish_switch_fiber(local.fiber->asan_fake_stack_, &asan_bottom_, &asan_size_);
+#endif
+}
+
+[[gnu::always_inline]] inline void Fiber::announce_return() noexcept {
+#if WEFT_ASAN
+  __sanitizer_start_switch_fiber(&local.fiber->asan_fake_stack_, asan_bottom_, asan_size_);
+#endif
+}
+
+[[gnu::always_inline]] inline void Fiber::call(Entry function, void* its_argument, void*& saved) noexcept {
+  Fiber& self = *std::exchange(local.fiber, this);
+  Exceptions exceptions;
+  swap_exceptions(exceptions);
+  announce_switch(self);
+  // The record that `prepare` has made stays above the call.
+  const auto below_record = reinterpret_cast<std::uintptr_t>(registers_) & ~std::uintptr_t{15};
+  weft_call_on_stack(its_argument, function, reinterpret_cast<void*>(below_record), &saved);
+#if WEFT_TSAN
+  __tsan_switch_to_fiber(self.tsan_fiber_, 0);
+#endif
+  local.fiber = &self;
+  if (saved != nullptr) finish_switch();
+  if (exceptions.any()) [[unlikely]]
+    *exceptions_ = exceptions;
 }
 
 [[gnu::always_inline]] inline void* Fiber::leap(void* registers) noexcept {

@@ -44,7 +44,7 @@ void Pulse::begin() noexcept {
 
 void Pulse::count_queues() noexcept {
   idle_stacks_.store(loop_.idle_count_, std::memory_order_relaxed);
-  ready_.store(loop_.ready_.size() + loop_.stealable_.size(), std::memory_order_relaxed);
+  ready_.store(loop_.queue_.size(), std::memory_order_relaxed);
 }
 
 void Pulse::fall_asleep() noexcept {

@@ -30,6 +30,9 @@ Loop& loop_at(std::size_t index) {
 }
 
 std::size_t index_of(const Loop& loop) noexcept { return loop.index(); }
+bool shares_runtime(const Loop& loop) noexcept {
+  return local.loop != nullptr && &local.loop->scheduler() == &loop.scheduler();
+}
 std::size_t loop_count(const Loop& loop) noexcept { return loop.scheduler().options().loops; }
 
 void schedule(Runnable& work, Queue queue) noexcept { local.loop->schedule(work, queue); }
@@ -39,11 +42,15 @@ void post(Loop& loop, Runnable& work) noexcept {
   loop.inbox().post(work);
 }
 
-void hasten(const Runnable& work, std::size_t depth) noexcept {
-  if (local.loop != nullptr) local.loop->hasten(work, depth);
-}
+bool thief_is_waiting() noexcept { return local.loop->thief_is_waiting(); }
 
-bool any_loop_idle() noexcept { return local.loop->scheduler().has_sleepers(); }
+std::size_t thread_number() noexcept {
+  if (local.loop != nullptr) return local.loop->index();
+  if (detail::simulation != nullptr) return 0;
+  static constinit std::atomic<std::size_t> threads{0};
+  thread_local const std::size_t number = threads.fetch_add(1, std::memory_order_relaxed);
+  return number;
+}
 
 void require_stack() {
   if (!local.loop->prepare_to_park(false)) detail::throw_no_stack();
@@ -74,6 +81,10 @@ void Alarm::set_referenced(bool referenced) noexcept {
 }
 
 }  // namespace weft::ext
+
+bool weft::detail::renew_budget() noexcept {
+  return local.loop != nullptr && local.loop->renew_budget(tuning::budget_reserve);
+}
 
 namespace weft::this_loop {
 

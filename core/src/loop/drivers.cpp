@@ -20,7 +20,7 @@ using detail::local;
 Loop::Loop(detail::Scheduler& scheduler, std::size_t index)
     : scheduler_(scheduler),
       index_(index),
-      first_look_(scheduler.options().loops),
+      may_call_(scheduler.options().loops > 1),
       stacks_(scheduler.options().stack_size, scheduler.stack_depot()) {
   trim_alarm_.set_referenced(false);
 }
@@ -31,14 +31,14 @@ Loop::~Loop() {
 
 void Loop::run() noexcept {
   const detail::BlockCache cache;
-  const detail::BiasSeat seat;
+  const detail::BiasSlot slot;
   detail::report_overflows();
   Fiber own_stack;
   Fiber* const outer_fiber = local.fiber;  // A simulated thread is a fiber already.
   Strand* const outer_strand = std::exchange(local.strand, nullptr);
   thread_stack_ = local.fiber = outer_fiber != nullptr ? outer_fiber : &own_stack;
   local.loop = this;
-  budget_floor_ = &local.budget_floor;
+  budget_floor_.store(&local.budget_floor, std::memory_order_release);
   pulse_.begin();
 
   add_driver(true);

@@ -25,6 +25,11 @@ class Fifo {
     ++size_;
   }
 
+  void push_front(ext::Runnable& work) noexcept {
+    work.next = std::exchange(head_, &work);
+    if (size_++ == 0) tail_ = &work.next;
+  }
+
   /// Null if the queue is empty.
   ext::Runnable* pop() noexcept {
     ext::Runnable* const work = head_;

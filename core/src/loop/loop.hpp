@@ -1,7 +1,7 @@
 // The scheduler.
 //
 // Words. A *loop* is one thread. It goes round in *turns* of phases, and in its task phase it makes
-// *dispatches* for one *slice*. A *driver* is the fiber on which the loop is running at the moment. *Ready*
+// *dispatches* for one *slice*. A *driver* is the fiber on which the loop is running at the moment. *Pinned*
 // work is tied to its loop: fibers that have been woken, and tasks and callbacks that have not started.
 // *Stealable* work holds no stack and may run on any loop.
 //
@@ -11,31 +11,28 @@
 // from the `Loop`. And since fibers are resumed in the task phase alone, a call that comes back late comes
 // back in that phase.
 //
-// Fairness. Each dispatch has a budget that waiting functions spend, and the slice ends when their sum is
-// reached. Handlers can be slow without spending anything, so the monitor ends a slice that it has seen
-// twice.
+// Fairness. `run_queue.hpp` says what runs next, and `slice.hpp` for how long.
 //
-// Sleeping and waking. Work that only this loop can run arrives through the `Inbox`, where posting and
-// falling asleep are one atomic word. Work from a thread that is no loop is *injected*: the thread publishes
-// it and then looks for a sleeper, and a loop marks itself asleep and then looks for such work, so one of
-// them sees the other. Work in a `RunQueue` needs no wake-up to be correct, because its owner is awake.
-// Calling for help is an optimisation, so it is rationed: once after each tick of the monitor and each
-// successful theft. The monitor itself wakes a sleeper for any queue that is not empty, which bounds how long
-// a stuck loop can sit on work.
+// Sleeping and waking. Pinned work from another thread arrives through the `Inbox`, where posting and falling
+// asleep are one atomic word. Stealable work arrives through the `Injector`: the thread publishes it and then
+// looks whether the loop sleeps, and the loop marks itself asleep and then looks for such work, so one of
+// them sees the other. Work in the `RunQueue` needs no wake-up to be correct, because its owner is awake.
+// Calling a thief is an optimisation, so each loop's calls are rationed: one after each tick of the monitor
+// and each theft. The monitor itself calls a thief for any loop that has stealable work, which bounds how
+// long a stuck loop can sit on it.
 //
-// Stealing. A thief looks twice, a few microseconds apart, and takes only what waited through both looks. A
-// chain with one message in flight therefore stays on its core. Actors that do little but pass messages to
-// each other are slower apart than together, so a thief that finds it has split such a group gives its part
-// back and leaves that loop alone for a while. See `tact.hpp`.
+// Stealing. An idle loop looks at the loop that called it, or else at a few others. It looks twice, a few
+// microseconds apart, and steals only if work waited through both looks. A chain with one message in flight
+// therefore stays on its core. `steal_trial.hpp` says how loops find out that they are slower apart.
 //
 // Rejected. A stack for each task: two switches and a cold stack for work that mostly never waits. Moving
 // fibers between threads: it breaks `thread_local`, `errno` and lock-free sharing between tasks. Waking a
-// thief at each push: a system call per message. Reading the clock at each dispatch: a quarter of the cost of
-// a message.
+// thief at each push: a system call per message. Reading the clock at each dispatch: twice the cost of a
+// message. Giving each actor a home loop and delaying sends to it in batches: it breaks causal order.
 #pragma once
 
-#include <array>
 #include <atomic>
+#include <cassert>
 #include <cstdint>
 #include <memory>
 #include <typeinfo>
@@ -43,10 +40,12 @@
 #include <vector>
 
 #include <weft/ext/alarm.hpp>
+#include <weft/ext/direct_call.hpp>
 #include <weft/ext/function_ref.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/owner.hpp>
 #include <weft/ext/poller.hpp>
+#include <weft/ext/relaxed.hpp>
 #include <weft/ext/service.hpp>
 
 #include "fiber/stack_pool.hpp"
@@ -54,8 +53,10 @@
 #include "loop/fifo.hpp"
 #include "loop/futex_poller.hpp"
 #include "loop/inbox.hpp"
+#include "loop/injector.hpp"
 #include "loop/run_queue.hpp"
-#include "loop/tact.hpp"
+#include "loop/slice.hpp"
+#include "loop/steal_trial.hpp"
 #include "loop/timer_wheel.hpp"
 
 namespace weft::detail {
@@ -84,16 +85,27 @@ class Loop final : public Owner {
   Label label() const noexcept override { return {"loop"}; }
 
   void schedule(Runnable& work, Queue queue) noexcept;
-  void schedule_stealable(Runnable& work, Turn turn) noexcept;
-  inline void schedule_stealable_quickly(Runnable& work, Turn turn) noexcept;  ///< The same. In turn.cpp.
-  void hasten(const Runnable& work, std::size_t depth) noexcept { stealable_.hasten(work, depth); }
-  void make_ready(Runnable& work) noexcept { ready_.push(work); }
+  inline void schedule_stealable(Runnable& work, Turn turn) noexcept;  ///< In stealing.cpp.
+  void make_ready(Runnable& work, Priority priority = Priority::normal) noexcept {
+    assert(detail::local.loop == this);
+    queue_.push_pinned(work, priority);
+  }
+
+  /// For code whose budget is gone. False if it must let other work run. See `Slice::renew`.
+  bool renew_budget(int reserve) noexcept { return phase_ == Phase::tasks && slice_.renew(reserve); }
+  void waive_reserve() noexcept { slice_.waive_reserve(); }
+
+  /// See `ext::thief_is_waiting`.
+  bool thief_is_waiting() const noexcept { return thief_is_waiting_; }
 
   /// Queues what has been posted, and runs none of it.
   void empty_inbox() noexcept;
 
   /// Another thread may answer soon, so spin for a moment before sleeping.
-  void expect_answer() noexcept { crossed_threads_ = true; }
+  void expect_answer(Loop* from = nullptr) noexcept {
+    crossed_threads_ = true;
+    if (from != nullptr && &from->scheduler_ == &scheduler_) last_woken_ = from;
+  }
 
   /// Makes sure that `park` has a stack to go on with. If `urgent`, it uses the reserve, and aborts without
   /// one.
@@ -102,10 +114,18 @@ class Loop final : public Owner {
   /// Suspends the calling fiber until it has been made ready. In park.hpp.
   inline void park() noexcept;
 
+  // direct_call.cpp
+  inline DirectCall call_directly(void (*function)(void*) noexcept, void* argument) noexcept;
+  bool in_direct_call() const noexcept { return call_ != nullptr; }
+  void release_caller() noexcept;
+
   /// Calls `visit` with each strand that is parked here, and its stack.
   void each_parked(FunctionRef<void(const detail::Fiber&, const Strand&)> visit);
 
-  void arm(Alarm& alarm) noexcept { wheel_.insert(alarm); }
+  void arm(Alarm& alarm) noexcept {
+    assert(detail::local.loop == this);
+    wheel_.insert(alarm);
+  }
   void add_references(std::ptrdiff_t change) noexcept { references_ += change; }
 
   /// Gives spare stacks and regions back to the kernel in a second.
@@ -117,18 +137,25 @@ class Loop final : public Owner {
   /// Those that this loop has looked up.
   std::vector<std::pair<const std::type_info*, Service*>> known_services;
 
+  // Any thread.
+
+  /// Takes stealable work from another thread.
+  void inject(detail::Fifo& work, Priority priority) noexcept;
+  bool has_injected() const noexcept { return injector_.has_work(); }
+
+  /// Wakes the loop to steal from `victim`. False if it was not asleep.
+  bool invite(Loop& victim) noexcept;
+
   // For the monitor's thread.
   bool watched() const noexcept { return watched_.load(); }
-  bool has_stealable() const noexcept { return !stealable_.empty(); }
-  void end_slice_if_long() noexcept;
+  void oversee() noexcept;
 
  private:
   friend class detail::Pulse;
 
   enum class Phase : std::uint8_t { timers, flush, io, tasks, immediates, close };
+  struct Call;
 
-  static constexpr int dispatch_budget = 2048;
-  static constexpr int slice_budget = 8 * dispatch_budget;
   static constexpr std::size_t idle_drivers_kept = 64;
 
   // turn.cpp
@@ -138,15 +165,20 @@ class Loop final : public Owner {
   void begin_batch(Phase phase, detail::Fifo& queue) noexcept;
   void begin_slice() noexcept;
   Runnable* next_tick() noexcept;
-  inline bool stealable_turn() noexcept;
-  Runnable* next_task() noexcept;
   void run_tasks() noexcept;
-  inline bool slice_continues() noexcept;
-  inline bool inbox_calls() const noexcept;
-  inline void prefetch_next_fiber() const noexcept;
-  bool simulated_slice_continues() noexcept;
   void end_slice() noexcept;
   void watch() noexcept;
+
+  // park.hpp
+  inline Runnable* next_task() noexcept;
+  inline void prefetch_next_fiber() const noexcept;
+  inline detail::Fiber& take_driver() noexcept;
+  inline void keep_driver(detail::Fiber& driver) noexcept;
+  static inline void resume_strand(Strand* strand) noexcept;
+
+  // direct_call.cpp
+  static void begin_call(void* pending) noexcept;
+  detail::Fiber& detach_caller() noexcept;
 
   // drivers.cpp
   bool add_driver(bool urgent) noexcept;
@@ -156,28 +188,50 @@ class Loop final : public Owner {
   // idle.cpp
   void poll() noexcept;
   bool has_work() const noexcept;
-  bool worth_robbing(const Loop& victim) const noexcept;
-  bool search() noexcept;
-  void review_loot() noexcept;
-  static void take_back(Runnable& self) noexcept;
+  Loop* probe(FunctionRef<bool(Loop&)> accept) noexcept;
   bool shares_its_cpu() noexcept;
+  Loop* find_victim() noexcept;
+  bool search() noexcept;
   void sleep() noexcept;
 
-  Phase phase_ = Phase::close;
+  // stealing.cpp
+  bool wants_thief() const noexcept {
+    return steal_gate_.is_open() && (queue_.has_stealable() || has_injected());
+  }
+  void offer(Runnable& work, Turn turn) noexcept;
+  void call_thief() noexcept;
+  void allow_call() noexcept;
+  bool take_injected(Loop& from) noexcept;
+  bool steal_from(Loop& victim, const detail::RunQueue::Mark& mark) noexcept;
+  detail::Progress shared_progress(TimePoint present) const noexcept;
+  void review_stealing(TimePoint present) noexcept;
+
+  // Other threads read this line, and seldom write it.
+  detail::Scheduler& scheduler_;
+  const std::size_t index_;
+  /// Set before the loop has tasks or stealable work, and cleared when it sleeps. See `Monitor::notice`.
+  std::atomic<bool> watched_{false};
+  Relaxed<bool> may_call_;  ///< Its ration of calls for a thief. Other threads write it too, which is a hint.
+  Relaxed<int> cpu_{-1};    ///< Where it last woke or was about to spin.
+  std::atomic<Loop*> invitation_{nullptr};                ///< Who has called it to steal. A hint, so relaxed.
+  std::atomic<std::atomic<int>*> budget_floor_{nullptr};  ///< That of its thread, once that runs.
+  std::uint32_t slices_seen_ = 0;                         ///< The monitor's.
+
+  alignas(detail::cache_line) Phase phase_ = Phase::close;
   bool ticks_pending_ = false;
   bool in_microtasks_ = false;
   bool crossed_threads_ = false;
   bool ending_ = false;
-  bool time_next_slice_ = false;
+  bool thief_is_waiting_ = false;
   std::uint8_t dispatches_ = 0;
-  std::ptrdiff_t owed_to_stealable_ = 0;
-  int slice_left_ = 0;
-  int simulated_slice_left_ = 0;
-  detail::Fifo ready_;
+  Runnable* chosen_ = nullptr;  ///< Taken from the queue by a fiber that parked, for the next driver to run.
+  Call* call_ = nullptr;        ///< The innermost direct call whose caller has not gone on.
   detail::Fiber* idle_ = nullptr;  ///< A stack of drivers, linked through `next`.
   std::size_t idle_count_ = 0;
-  detail::Scheduler& scheduler_;
   std::ptrdiff_t references_ = 0;
+  detail::Slice slice_;
+  std::atomic<std::uint32_t> slices_{0};  ///< A hint for the monitor.
+  detail::RunQueue queue_;
 
   detail::Fifo batch_;  ///< What is left of the present phase.
   detail::Fifo ticks_;
@@ -187,12 +241,11 @@ class Loop final : public Owner {
   detail::Fifo closing_;
   detail::Fifo flushes_;
 
-  const std::size_t index_;
   TimePoint spin_until_;
-  detail::Tact tact_;
-  Loop* victim_ = nullptr;  ///< Whom it has robbed since it last ran out of work.
-  TimePoint slice_began_ = never;
-  std::vector<std::uint64_t> first_look_;  ///< For each loop.
+  Loop* last_woken_ = nullptr;
+  std::size_t probed_ = 0;  ///< How many looks it has taken at other loops.
+  Loop* victim_ = nullptr;  ///< The last that it has stolen from.
+  detail::StealTrial steal_trial_;
   detail::Fiber* thread_stack_ = nullptr;
   List<detail::Fiber, detail::Fiber> drivers_;  ///< Running, idle or parked. Owned.
   detail::StackPool stacks_;
@@ -200,22 +253,8 @@ class Loop final : public Owner {
   std::unique_ptr<Poller> io_poller_;
   Poller* poller_ = &futex_poller_;
 
-  /// Set before the loop has tasks or stealable work, and cleared when it sleeps. See `Monitor::notice`.
-  std::atomic<bool> watched_{false};
-  std::atomic<int> cpu_{-1};              ///< Where it last woke or was about to spin. A hint, so relaxed.
-  std::atomic<std::uint32_t> slices_{0};  ///< A hint for the monitor.
-  std::atomic<detail::Pace> pace_{detail::Pace::slow};  ///< A hint for thieves. The monitor writes it too.
-  std::uint32_t slices_seen_ = 0;                       ///< The monitor's.
-  std::atomic<int>* budget_floor_ = nullptr;            ///< Published by `watched_`.
-
-  /// Posted to the victim, which then takes this loop's stealable work.
-  struct Restitution : Runnable {
-    explicit Restitution(Loop& its_thief) noexcept : Runnable(&take_back), thief(its_thief) {}
-    Loop& thief;
-    std::atomic<bool> posted{false};  ///< Cleared with a release once it has left the victim's queues.
-  } restitution_{*this};
-
-  detail::RunQueue stealable_;  ///< Any loop may steal from it.
+  alignas(detail::cache_line) detail::StealGate steal_gate_;
+  detail::Injector injector_;
   detail::Inbox inbox_;
   detail::TimerWheel wheel_;
   Alarm trim_alarm_{&trim};

@@ -22,11 +22,8 @@ void Monitor::run(Scheduler& scheduler) noexcept {
     return std::ranges::any_of(scheduler.loops(), [](const auto& loop) { return loop->watched(); });
   };
   while (ticker_.running()) {
-    scheduler.allow_call_for_help();
     for (const auto& loop : scheduler.loops()) {
-      if (!loop->watched()) continue;
-      loop->end_slice_if_long();
-      if (loop->has_stealable()) scheduler.wake_one();
+      if (loop->watched()) loop->oversee();
     }
     if (!any_watched()) ticker_.park(any_watched);
     ticker_.wait(tick);

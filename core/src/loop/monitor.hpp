@@ -9,8 +9,9 @@ namespace weft::detail {
 
 class Scheduler;
 
-/// A thread that looks at the busy loops once a millisecond, so that they need not look at the clock. It ends
-/// long slices and finds thieves for work that is left waiting. While no loop has tasks, it sleeps.
+/// A thread that looks at the busy loops once a millisecond, for what they cannot see themselves. It
+/// ends slices that overrun, and calls thieves for work that is left waiting. While no loop has tasks, it
+/// sleeps.
 class Monitor {
  public:
   /// Throws `std::system_error`.

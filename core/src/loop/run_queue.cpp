@@ -1,90 +1,94 @@
 #include "loop/run_queue.hpp"
 
 #include <algorithm>
-#include <array>
-#include <span>
+#include <utility>
 
 namespace weft::detail {
 
-class RunQueue::Locked {
- public:
-  explicit Locked(RunQueue& queue) noexcept : queue_(queue), guard_(queue.lock_) {}
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
-  ~Locked() { queue_.size_.store(queue_.ring_.size(), std::memory_order_relaxed); }
-
- private:
-  RunQueue& queue_;
-  ext::BiasedGuard guard_;
-};
-
-inline void RunQueue::append(ext::Runnable& work) noexcept {
-  if (ring_.full()) [[unlikely]]
-    ring_.set_capacity(2 * ring_.capacity());
-  ring_.push_back({&work, pushes()});
+void RunQueue::push_first(ext::Runnable& work) noexcept {
+  pinned_.push_front(work);
+  ++first_;
+  ++pinned_due_;
+  diverted_ = true;
 }
 
-void RunQueue::push_late(ext::Runnable& work) noexcept {
-  count_push();
-  favour_oldest();
-  const Locked locked(*this);
-  if (ext::Runnable* const newest = empty_next()) append(*newest);
-  append(work);
-}
-
-void RunQueue::displace_next(ext::Runnable& work) noexcept {
-  count_push();
-  const Locked locked(*this);
-  if (ext::Runnable* const displaced = next_.load(std::memory_order_relaxed)) append(*displaced);
-  next_.store(&work, std::memory_order_relaxed);
-}
-
-void RunQueue::hasten(const ext::Runnable& work, std::size_t depth) noexcept {
-  if (size_.load(std::memory_order_relaxed) < 2 || next_.load(std::memory_order_relaxed) == &work) return;
-  const Locked locked(*this);
-  const auto end = ring_.rbegin() + static_cast<std::ptrdiff_t>(std::min(depth, ring_.size()));
-  const auto found =
-      std::find_if(ring_.rbegin(), end, [&](const Entry& entry) { return entry.work == &work; });
-  if (found != end) std::swap(found->work, ring_.back().work);
-}
-
-ext::Runnable* RunQueue::pop_slow() noexcept {
-  const bool oldest = until_oldest_ < 0;
-  if (oldest) until_oldest_ = newest_in_a_row;
-  if (size_.load(std::memory_order_relaxed) != 0) {
-    const Locked locked(*this);
-    if (!ring_.empty()) {
-      ext::Runnable* const work = (oldest ? ring_.front() : ring_.back()).work;
-      oldest ? ring_.pop_front() : ring_.pop_back();
-      return work;
-    }
+void RunQueue::push_stealable(ext::Runnable& work, ext::Turn turn) noexcept {
+  switch (turn) {
+    case ext::Turn::next:
+    case ext::Turn::handoff: return push_recent(work);
+    case ext::Turn::later: return stealable_.push_beneath(work, recent_);
+    case ext::Turn::background: return background_.push(work);
   }
-  return next_.load(std::memory_order_relaxed) == nullptr ? nullptr : take_next();
 }
 
-bool RunQueue::steal_from(RunQueue& victim, std::uint64_t earlier) noexcept {
-  std::array<ext::Runnable*, least_capacity> loot;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  std::size_t count = 0;
-  if (victim.size_.load(std::memory_order_relaxed) != 0) {
-    const Locked locked(victim);
-    if (!victim.ring_.empty() && victim.ring_.front().pushes <= earlier) {
-      for (const std::size_t half = std::min((victim.ring_.size() + 1) / 2, loot.size()); count < half;
-           ++count) {
-        loot[count] = victim.ring_.front().work;
-        victim.ring_.pop_front();
-      }
-    }
-  } else if (victim.pushes() == earlier) {
-    loot[0] = victim.take_next();
-    count = loot[0] != nullptr ? 1 : 0;
+void RunQueue::begin_slice(Priority priority) noexcept {
+  background_slice_ = priority == Priority::background;
+  arrivals_ += pinned_.size() - left_over_;
+  if (!background_slice_) {
+    const std::size_t arrived = std::min(std::exchange(arrivals_, 0), pinned_.size());
+    if (!round_starved_) first_ = arrived;
   }
-  for (ext::Runnable* work : std::span(loot.data(), count)) push(*work);
-  return count != 0;
+  diverted_ = background_slice_ || first_ != 0;
+}
+
+void RunQueue::end_slice() noexcept {
+  left_over_ = pinned_.size();
+  first_ = 0;
+  if (background_slice_) return;
+  round_starved_ = diverted_;
+  if (std::exchange(recent_ran_, recent_ != 0)) recent_ = 0;
+}
+
+// `diverted_` is cleared only here, by the first pop after the last arrival. So it tells `end_slice` whether
+// the slice got that far.
+ext::Runnable* RunQueue::pop_diverted() noexcept {
+  if (first_ != 0) {
+    --first_;
+    if (pinned_due_ != 0) --pinned_due_;
+    return pinned_.pop();
+  }
+  if (!background_slice_) {
+    diverted_ = false;
+    return pop();
+  }
+  pinned_next_ = !pinned_next_;
+  if (pinned_next_ && !background_pinned_.empty()) return background_pinned_.pop();
+  ext::Runnable* const work = background_.empty() ? nullptr : background_.pop_oldest();
+  return work != nullptr ? work : background_pinned_.pop();
+}
+
+ext::Runnable* RunQueue::pop_from_round() noexcept {
+  recent_ = 0;
+  recent_ran_ = false;
+  for (;;) {
+    if (pinned_due_ == 0 && stealable_due_ == 0) {
+      pinned_due_ = pinned_.size();
+      stealable_due_ = stealable_.size();
+      if (pinned_due_ == 0 && stealable_due_ == 0) return nullptr;
+    }
+    pinned_next_ = !pinned_next_;
+    if (pinned_due_ != 0 && (pinned_next_ || stealable_due_ == 0)) {
+      --pinned_due_;
+      return pinned_.pop();
+    }
+    --stealable_due_;
+    if (ext::Runnable* const work = stealable_.pop_oldest()) return work;
+    stealable_due_ = 0;
+  }
+}
+
+bool RunQueue::steal_from(RunQueue& victim, const Mark& mark) noexcept {
+  return stealable_.steal_from(victim.stealable_, mark[0]) ||
+         background_.steal_from(victim.background_, mark[1]);
+}
+
+void RunQueue::drain_stealable(Fifo& into) noexcept {
+  while (ext::Runnable* const work = stealable_.pop_oldest()) into.push(*work);
 }
 
 void RunQueue::shrink() noexcept {
-  const Locked locked(*this);
-  if (ring_.empty() && ring_.capacity() > 64 * least_capacity) ring_.set_capacity(least_capacity);
+  stealable_.shrink();
+  background_.shrink();
 }
 
 }  // namespace weft::detail

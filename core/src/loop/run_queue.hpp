@@ -1,106 +1,112 @@
+// What a loop runs next in its task phase.
+//
+// The rule: work runs in *rounds*, and each round runs all that was waiting when it began. So whatever is
+// ready runs in the next round at the latest, and a producer that has had its slice waits for its consumers.
+//
+// Two kinds of work may go ahead of the round, and each is limited by the slice, so neither starves it:
+//
+// - *Recent* work is what the running work has just made stealable. It runs newest first, while its data is
+//   in the cache, which also keeps a tree of actors as small as its depth. What is left when it has had a
+//   slice waits for the next round.
+// - *Arrivals* are tasks that a timer, a socket or another thread has woken. A slice begins with as many
+//   tasks as have arrived, unless the last slice ran nothing else. Tasks never overtake each other.
+//
+// Background work has queues and slices of its own. See `slice.hpp`.
 #pragma once
 
-#include <atomic>
-#include <boost/circular_buffer.hpp>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
-#include <weft/ext/biased_lock.hpp>
 #include <weft/ext/loop.hpp>
+
+#include "loop/fifo.hpp"
+#include "loop/steal_deque.hpp"
 
 namespace weft::detail {
 
-/// One loop's work that holds no stack, where other loops can reach it.
-///
-/// The owner takes the newest first: its data is in the cache, and a tree of work stays as small as its
-/// depth. Now and then it takes the oldest, so nothing starves. Each entry carries the count of pushes at its
-/// time, by which a thief tells work that has been left waiting from work that the owner is about to run.
-class alignas(cache_line) RunQueue {
+/// Only its loop may use it, except where noted.
+class RunQueue {
  public:
-  RunQueue() : ring_(least_capacity) {}
+  /// What a thief saw at its first look.
+  using Mark = std::array<std::int64_t, 2>;
 
-  /// Any thread. Exact for the owner if true; otherwise a hint.
-  bool empty() const noexcept {
-    return next_.load(std::memory_order_relaxed) == nullptr && size_.load(std::memory_order_relaxed) == 0;
-  }
-
-  /// A hint.
+  bool has_normal() const noexcept { return !pinned_.empty() || !stealable_.empty(); }
+  bool has_background() const noexcept { return !background_pinned_.empty() || !background_.empty(); }
   std::size_t size() const noexcept {
-    return size_.load(std::memory_order_relaxed) + (next_.load(std::memory_order_relaxed) != nullptr ? 1 : 0);
+    return pinned_.size() + stealable_.size() + background_pinned_.size() + background_.size();
   }
+  const Fifo& pinned() const noexcept { return pinned_; }
 
-  /// Any thread. It publishes nothing.
-  std::uint64_t pushes() const noexcept { return pushes_.load(std::memory_order_relaxed); }
-
-  // The rest is for the owner.
-
-  void push(ext::Runnable& work) noexcept {
-    if (!try_push(work)) displace_next(work);
+  /// Work that only this loop may run.
+  void push_pinned(ext::Runnable& work, Priority priority = Priority::normal) noexcept {
+    if (priority == Priority::normal) [[likely]]
+      return pinned_.push(work);
+    background_pinned_.push(work);
   }
+  /// The same, to run before all else.
+  void push_first(ext::Runnable& work) noexcept;
+  void count_arrival() noexcept { ++arrivals_; }
 
-  /// False if that would take a call.
-  bool try_push(ext::Runnable& work) noexcept {
-    if (next_.load(std::memory_order_relaxed) != nullptr) return false;
-    count_push();
-    next_.store(&work, std::memory_order_release);  // Paired with the acquire in `empty_next`.
-    return true;
+  void push_recent(ext::Runnable& work) noexcept {
+    ++recent_;
+    stealable_.push(work);
   }
+  void push_stealable(ext::Runnable& work, ext::Turn turn) noexcept;
 
-  /// For work that has had its share: it goes behind all the rest, and the oldest goes next.
-  void push_late(ext::Runnable& work) noexcept;
+  void begin_slice(Priority priority) noexcept;
+  void end_slice() noexcept;
 
-  void favour_oldest() noexcept { until_oldest_ = 0; }
-
-  /// Swaps `work` to the top of the ring, if it is among the `depth` newest there.
-  void hasten(const ext::Runnable& work, std::size_t depth) noexcept;
-
-  /// Null if the queue is empty.
+  /// Null if the slice has nothing left to run.
   ext::Runnable* pop() noexcept {
-    if (--until_oldest_ >= 0 && next_.load(std::memory_order_relaxed) != nullptr) [[likely]] {
-      if (ext::Runnable* work = take_next()) return work;
+    if (diverted_) [[unlikely]]
+      return pop_diverted();
+    if (recent_ != 0) {
+      --recent_;
+      recent_ran_ = true;
+      if (ext::Runnable* const work = stealable_.pop_newest()) [[likely]]
+        return work;
+    } else if (stealable_due_ == 0 && pinned_due_ != 0) {
+      --pinned_due_;
+      recent_ran_ = false;
+      return pinned_.pop();
     }
-    return pop_slow();
+    return pop_from_round();
   }
 
-  /// Takes what `victim` has left waiting since its count of pushes was `earlier`. False if there is none.
-  bool steal_from(RunQueue& victim, std::uint64_t earlier) noexcept;
+  // Any thread. They are hints.
+  bool has_stealable() const noexcept { return !stealable_.empty() || !background_.empty(); }
+  Mark mark() const noexcept { return {stealable_.mark(), background_.mark()}; }
+
+  /// Takes some of the victim's stealable work, if that has been waiting since `mark`.
+  bool steal_from(RunQueue& victim, const Mark& mark) noexcept;
+
+  /// Moves out all stealable work that is not background work.
+  void drain_stealable(Fifo& into) noexcept;
 
   /// Gives back the memory of a burst.
   void shrink() noexcept;
 
  private:
-  static constexpr std::size_t least_capacity = 256;
-  static constexpr int newest_in_a_row = 512;
+  ext::Runnable* pop_diverted() noexcept;
+  ext::Runnable* pop_from_round() noexcept;
 
-  struct Entry {
-    ext::Runnable* work;
-    std::uint64_t pushes;
-  };
-  class Locked;
+  Fifo pinned_;
+  std::size_t recent_ = 0;         ///< How many of the newest in `stealable_` are recent, or more.
+  std::size_t pinned_due_ = 0;     ///< How many of `pinned_` belong to this round.
+  std::size_t stealable_due_ = 0;  ///< The same for `stealable_`, or more.
+  bool diverted_ = false;          ///< Set while `first_` is not zero, or the slice is for background work.
+  bool recent_ran_ = false;        ///< Since the last piece of the round.
+  bool pinned_next_ = false;       ///< The two queues take turns.
+  bool background_slice_ = false;
+  std::size_t first_ = 0;  ///< How many of `pinned_` go before all else.
+  std::size_t arrivals_ = 0;
+  std::size_t left_over_ = 0;  ///< The size of `pinned_` when the last slice ended.
+  bool round_starved_ = false;
+  Fifo background_pinned_;
 
-  void count_push() noexcept { pushes_.store(pushes() + 1, std::memory_order_relaxed); }
-
-  /// Under the lock. It writes only to a full slot, which the owner never fills without the lock.
-  ext::Runnable* empty_next() noexcept {
-    ext::Runnable* const work = next_.load(std::memory_order_acquire);
-    if (work != nullptr) next_.store(nullptr, std::memory_order_relaxed);
-    return work;
-  }
-
-  ext::Runnable* take_next() noexcept {
-    const ext::BiasedGuard guard(lock_);
-    return empty_next();
-  }
-
-  void displace_next(ext::Runnable& work) noexcept;
-  void append(ext::Runnable& work) noexcept;
-  ext::Runnable* pop_slow() noexcept;
-
-  std::atomic<ext::Runnable*> next_{nullptr};  ///< The newest. Only the owner fills it; a thief may empty it.
-  std::atomic<std::uint64_t> pushes_{0};       ///< Written by the owner.
-  std::atomic<std::size_t> size_{0};           ///< Of `ring_`. Written under `lock_`.
-  boost::circular_buffer<Entry> ring_;         ///< Under `lock_`. The oldest is at the front.
-  int until_oldest_ = newest_in_a_row;
-  ext::BiasedLock lock_;
+  StealDeque stealable_;
+  StealDeque background_;
 };
 
 }  // namespace weft::detail

@@ -9,43 +9,38 @@
 namespace weft::detail {
 
 Scheduler::Scheduler(const Options& options)
-    : options_(options), spinning_pays_(simulation == nullptr && allowed_cores() > 1) {
+    : options_(options),
+      spinning_pays_(simulation == nullptr && allowed_cores() > 1),
+      sleepers_(options.loops) {
   prepare_biased_locks();
   for (std::size_t index = 0; index < options.loops; ++index) {
     loops_.push_back(std::make_unique<ext::Loop>(*this, index));
   }
-  allow_call_for_help();
 }
 
 Scheduler::~Scheduler() { monitor_.stop(); }
 
-void Scheduler::wake_one() noexcept {
-  static_cast<void>(std::ranges::any_of(loops_, [](const auto& loop) { return loop->inbox().nudge(); }));
+bool Scheduler::call_thief(ext::Loop& victim) noexcept {
+  return sleepers_.any_of(victim.index(), [&](std::size_t index) { return loops_[index]->invite(victim); });
 }
 
-void Scheduler::call_for_help() noexcept {
-  // A simulation has no monitor, and leaves the ration to its seed.
-  if (simulation != nullptr ? simulation->choose(2) == 0
-                            : may_call_.exchange(false, std::memory_order_relaxed)) {
-    wake_one();
+bool Scheduler::has_sleeper(const ext::Loop& asker) noexcept {
+  return sleepers_.any_of(asker.index(), [&](std::size_t index) { return loops_[index]->inbox().asleep(); });
+}
+
+bool Scheduler::begin_search() noexcept {
+  const std::size_t most = (loops_.size() + 1) / 2;
+  std::size_t seen = searchers_.load(std::memory_order_relaxed);
+  while (seen < most && !searchers_.compare_exchange_weak(seen, seen + 1, std::memory_order_relaxed)) {
   }
+  return seen < most;
 }
 
-void Scheduler::inject(ext::Runnable& work) noexcept {
-  const std::lock_guard lock(mutex_);
-  injected_.push(work);
-  if (!has_injected_.exchange(true)) wake_one();
-}
-
-void Scheduler::take_injected(ext::Loop& loop) noexcept {
-  Fifo taken;
-  {
-    const std::lock_guard lock(mutex_);
-    taken.append(injected_);
-    has_injected_.store(false);
-  }
-  while (ext::Runnable* work = taken.pop()) loop.schedule_stealable(*work, ext::Turn::later);
-  loop.expect_answer();
+// Each thread has a loop of its own for this, so that many of them do not meet at one lock.
+void Scheduler::inject(const ext::Loop& near, ext::Runnable& work, Priority priority) noexcept {
+  Fifo one;
+  one.push(work);
+  loops_[(near.index() + ext::thread_number()) % loops_.size()]->inject(one, priority);
 }
 
 void Scheduler::request_quiet(Quiet quiet, ext::Runnable& signal) noexcept {
@@ -65,25 +60,25 @@ bool Scheduler::withdraw_quiet() noexcept {
 // While all loops rest and the mutex is held, none can run. One whose mark is gone has been sent something,
 // and will come through here again.
 void Scheduler::signal_if_quiet() noexcept {
-  if (!quiet_wanted_ || resting_ != loops_.size() || has_injected()) return;
+  if (!quiet_wanted_ || resting_ != loops_.size()) return;
   if (quiet_ == Quiet::unreferenced && resting_referenced_ != 0) return;
-  if (!std::ranges::all_of(loops_, [](const auto& loop) { return loop->inbox().asleep(); })) return;
+  const auto quiet = [](const auto& loop) { return loop->inbox().asleep() && !loop->has_injected(); };
+  if (!std::ranges::all_of(loops_, quiet)) return;
   quiet_wanted_.store(false);
   loops_.front()->inbox().post(*quiet_signal_);
 }
 
-Scheduler::Sleeper::Sleeper(Scheduler& scheduler, bool referenced) noexcept
-    : scheduler_(scheduler), resting_(scheduler.quiet_wanted_.load()), referenced_(referenced) {
-  scheduler.sleepers_.fetch_add(1, std::memory_order_relaxed);
+Scheduler::Sleeper::Sleeper(ext::Loop& loop, bool referenced) noexcept
+    : scheduler_(loop.scheduler()), resting_(scheduler_.quiet_wanted_.load()), referenced_(referenced) {
+  scheduler_.sleepers_.add(loop.index());
   if (!resting_) return;
-  const std::lock_guard lock(scheduler.mutex_);
-  ++scheduler.resting_;
-  scheduler.resting_referenced_ += referenced_ ? 1 : 0;
-  scheduler.signal_if_quiet();
+  const std::lock_guard lock(scheduler_.mutex_);
+  ++scheduler_.resting_;
+  scheduler_.resting_referenced_ += referenced_ ? 1 : 0;
+  scheduler_.signal_if_quiet();
 }
 
 Scheduler::Sleeper::~Sleeper() {
-  scheduler_.sleepers_.fetch_sub(1, std::memory_order_relaxed);
   if (!resting_) return;
   const std::lock_guard lock(scheduler_.mutex_);
   --scheduler_.resting_;

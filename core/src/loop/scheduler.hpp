@@ -11,8 +11,8 @@
 #include <weft/runtime.hpp>
 
 #include "fiber/stack_pool.hpp"
-#include "loop/fifo.hpp"
 #include "loop/monitor.hpp"
+#include "loop/sleeper_set.hpp"
 
 namespace weft::detail {
 
@@ -31,23 +31,18 @@ class Scheduler {
   /// Whether the thread that a spinner waits for can be running meanwhile.
   bool spinning_pays() const noexcept { return spinning_pays_; }
 
-  /// Wakes a sleeping loop, if there is one.
-  void wake_one() noexcept;
+  /// Wakes a sleeping loop to steal from `victim`. False if there is none.
+  bool call_thief(ext::Loop& victim) noexcept;
 
-  /// A hint.
-  bool has_sleepers() const noexcept { return sleepers_.load(std::memory_order_relaxed) != 0; }
+  /// Whether a loop other than `asker` sleeps. A hint.
+  bool has_sleeper(const ext::Loop& asker) noexcept;
 
-  /// Called by a loop that has queued stealable work.
-  void offer_work() noexcept {
-    if (may_call_.load(std::memory_order_relaxed) && has_sleepers()) [[unlikely]]
-      call_for_help();
-  }
-  void allow_call_for_help() noexcept { may_call_.store(loops_.size() > 1, std::memory_order_relaxed); }
+  /// At most half of the loops look for work to steal at one time. False if that many do.
+  bool begin_search() noexcept;
+  void end_search() noexcept { searchers_.fetch_sub(1, std::memory_order_relaxed); }
 
   /// Queues stealable work from a thread that is not one of these loops.
-  void inject(ext::Runnable& work) noexcept;
-  bool has_injected() const noexcept { return has_injected_.load(); }
-  void take_injected(ext::Loop& loop) noexcept;
+  void inject(const ext::Loop& near, ext::Runnable& work, Priority priority) noexcept;
 
   /// What counts as the runtime having nothing left to do.
   enum class Quiet : std::uint8_t {
@@ -64,7 +59,7 @@ class Scheduler {
   /// A loop that has marked itself asleep. It does nothing but poll while this lives.
   class Sleeper {
    public:
-    Sleeper(Scheduler& scheduler, bool referenced) noexcept;
+    Sleeper(ext::Loop& loop, bool referenced) noexcept;
     Sleeper(const Sleeper&) = delete;
     Sleeper& operator=(const Sleeper&) = delete;
     ~Sleeper();
@@ -76,24 +71,20 @@ class Scheduler {
   };
 
  private:
-  void call_for_help() noexcept;
   void signal_if_quiet() noexcept;
 
   const Options options_;
   const bool spinning_pays_;
-  StackDepot stack_depot_;
-  std::vector<std::unique_ptr<ext::Loop>> loops_;
+  SleeperSet sleepers_;
+  alignas(cache_line) StackDepot stack_depot_;
+  alignas(cache_line) std::vector<std::unique_ptr<ext::Loop>> loops_;
   Monitor monitor_;
 
-  alignas(cache_line) std::atomic<bool> may_call_{false};
-  std::atomic<std::size_t> sleepers_{0};
+  alignas(cache_line) std::atomic<std::size_t> searchers_{0};  ///< A hint, so relaxed.
 
-  /// A thread holds it from injecting until it has woken a loop, so the runtime cannot close in between.
-  alignas(cache_line) std::mutex mutex_;
-  Fifo injected_;  ///< Under `mutex_`.
   /// Written under `mutex_`. Sequentially consistent with `Inbox::asleep`.
-  std::atomic<bool> has_injected_{false};
-  std::atomic<bool> quiet_wanted_{false};  ///< Likewise.
+  alignas(cache_line) std::atomic<bool> quiet_wanted_{false};
+  std::mutex mutex_;
   ext::Runnable* quiet_signal_ = nullptr;  ///< Under `mutex_`, as are the rest.
   Quiet quiet_ = Quiet::unreferenced;
   std::size_t resting_ = 0;  ///< Sleepers that must take `mutex_` before they do anything.

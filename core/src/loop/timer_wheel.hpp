@@ -29,7 +29,7 @@ class TimerWheel {
 
  private:
   using Alarms = ext::List<ext::Alarm, ext::Alarm>;
-  using Ticks = std::chrono::duration<std::int64_t, std::ratio<1, 10'000>>;
+  using Ticks = std::chrono::duration<std::int64_t, std::ratio<1, 20'000>>;
 
   static constexpr int digit_bits = 6;
   static constexpr int slot_count = 1 << digit_bits;

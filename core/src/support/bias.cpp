@@ -12,7 +12,7 @@
 #include <utility>
 
 #include <weft/detail/local.hpp>
-#include <weft/ext/biased_lock.hpp>
+#include <weft/detail/tuning.hpp>
 #include <weft/time.hpp>
 
 #include "support/host.hpp"
@@ -25,86 +25,79 @@ constinit thread_local Bias bias;
 
 namespace {
 
-constexpr std::uint16_t era_mask = 0xff;
-constexpr int seat_shift = 8;
-constexpr std::uint8_t streak_that_earns_favour = 32;
+constexpr std::uint16_t epoch_mask = 0xff;
+constexpr int slot_shift = 8;
 
 /// In a streak: the lock has caused a revocation, and only one entry in 256 counts.
 constexpr std::uint8_t suspect = 0x80;
 
-/// Plain entries that take about as long as a revocation takes from one loop.
-constexpr std::int32_t revocation_cost = 1024;
-constexpr std::int32_t longest_penance = 32;  ///< In revocations of all loops.
+/// When the thread last became ready for biases.
+constinit thread_local TimePoint biased_since;
 
-/// Favours have paid for their revocation if they lasted this long for each loop that it interrupted.
-constexpr std::chrono::microseconds worthwhile_era(40);
-
-constinit thread_local TimePoint penance_ended;
-
-/// Seats outlive their threads, because a lock may bear a tag for ever.
-struct alignas(cache_line) Seat {
-  ext::SpinLock lock;     ///< Guards the rest, and keeps `holder` alive.
-  std::uint16_t tag = 0;  ///< As in `holder`, but off the line that its thread writes.
+/// Slots outlive their threads, because a lock may bear a tag for ever.
+struct alignas(cache_line) Slot {
+  ext::SpinLock lock;  ///< Guards the rest, and keeps `holder` alive.
   Bias* holder = nullptr;
-  /// What the holder was inside when the last era ended: the only lock that it may hold by an old tag.
-  const ext::BiasedLock* straggler = nullptr;
+  ext::Relaxed<std::uint16_t> tag;  ///< As in `holder`, but off the line that its thread writes.
+  /// Equal to `tag` once the holder is known to enter no more locks by an older one.
+  ext::Relaxed<std::uint16_t> acknowledged;
 };
 
-constinit std::array<Seat, 256> seats;  // The first stays empty: it stands for threads that have none.
-constinit std::atomic<std::int32_t> seats_taken{0};  // Like the next, it publishes nothing.
-constinit std::atomic<bool> kernel_fences{false};
+constinit std::array<Slot, 256> slots;  // The first stays empty: it stands for threads that have none.
+constinit std::atomic<bool> kernel_fences{false};  // It publishes nothing.
 
 bool membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
-void begin_era(Seat& seat) noexcept {
-  const auto index = static_cast<std::size_t>(&seat - seats.data());
-  seat.tag = static_cast<std::uint16_t>(index << seat_shift | ((seat.tag & era_mask) % era_mask + 1));
-  seat.holder->tag.store(seat.tag);
+Slot& slot_of(std::uint16_t tag) noexcept { return slots[tag >> slot_shift]; }
+
+/// Under the slot's lock.
+void begin_epoch(Slot& slot) noexcept {
+  const auto index = static_cast<std::size_t>(&slot - slots.data());
+  slot.tag = static_cast<std::uint16_t>(index << slot_shift | ((slot.tag & epoch_mask) % epoch_mask + 1));
+  slot.holder->tag.store(slot.tag);
 }
 
-void end_era(Seat& seat) noexcept {
-  begin_era(seat);
+/// Under the caller's own slot's lock.
+void acknowledge(Slot& slot) noexcept {
+  slot.acknowledged = bias.known_tag = slot.tag;
+  bias.in_use = false;
+}
+
+/// Ends the epoch of `tag`, and returns once its loop has seen that. The caller holds no lock of this file's.
+void revoke(std::uint16_t tag) noexcept {
+  Slot& slot = slot_of(tag);
+  ext::SpinGuard guard(slot.lock);
+  if (slot.holder == nullptr) return;
+  if (slot.tag == tag) begin_epoch(slot);
+  const std::uint16_t wanted = slot.tag;
+  guard.unlock();
+
+  const auto seen = [&] {
+    acknowledge_revocation();  // Two loops may be waiting for each other.
+    return slot.acknowledged == wanted || slot.tag != wanted;
+  };
+  spin_for(tuning::revocation_patience, seen);
+  if (seen()) return;
   while (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
     if (errno == ENOMEM) continue;
     std::perror("weft: membarrier was allowed when the runtime started, and now fails");
     std::abort();
   }
-  seat.straggler = seat.holder->inside.load();
+  guard.relock();
+  if (slot.tag == wanted) slot.acknowledged = wanted;
 }
 
-/// Returns once the loop that has or had this tag no longer holds `lock` by it. False if the tag was out of
-/// date already.
-bool revoke(const ext::BiasedLock& lock, std::uint16_t tag) noexcept {
-  Seat& seat = seats[tag >> seat_shift];
-  ext::SpinGuard guard(seat.lock);
-  const bool current = seat.tag == tag && seat.holder != nullptr;
-  if (current) end_era(seat);
-  for (int attempt = 0; seat.straggler == &lock && seat.holder->inside.load() == &lock; ++attempt) {
+/// False if the loop of `tag` might still enter by it. Otherwise it returns once that loop is outside `lock`.
+bool has_expired(std::uint16_t tag, const ext::BiasedLock& lock) noexcept {
+  Slot& slot = slot_of(tag);
+  ext::SpinGuard guard(slot.lock);
+  if (slot.holder != nullptr && (slot.tag == tag || slot.acknowledged != slot.tag)) return false;
+  for (int attempt = 0; slot.holder != nullptr && slot.holder->inside.load() == &lock; ++attempt) {
     guard.unlock();
     back_off(attempt);
     guard.relock();
   }
-  return current;
-}
-
-/// Sets the loop's penance after a revocation: longer if its favours had not paid for it, else shorter.
-void do_penance(std::uint16_t tag) noexcept {
-  const std::int32_t loops = seats_taken.load(std::memory_order_relaxed);
-  const std::int32_t cost = revocation_cost * loops;
-  const bool paid = bias.penance == 0 && now() - penance_ended > loops * worthwhile_era;
-  bias.penance =
-      std::clamp(paid ? bias.last_penance / 4 : bias.last_penance * 2, cost, longest_penance * cost);
-  bias.last_penance = bias.penance;
-  bias.known_tag = tag;
-}
-
-/// Called at every 256th plain entry.
-void serve_penance() noexcept {
-  const std::uint16_t tag = bias.tag.load(std::memory_order_relaxed);
-  if (tag != bias.known_tag) return do_penance(tag);
-  if (bias.penance == 0) return;
-  bias.penance = std::max(bias.penance - 256, 0);
-  if (bias.penance == 0) penance_ended = now();
+  return true;
 }
 
 }  // namespace
@@ -113,37 +106,73 @@ void prepare_biased_locks() noexcept {
   kernel_fences.store(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED), std::memory_order_relaxed);
 }
 
-// Simulated loops share a thread, which has no use for a seat.
-BiasSeat::BiasSeat() noexcept {
+// The delay grows if the biases had not paid for their revocation, and otherwise shrinks.
+void accept_revocation() noexcept {
+  {
+    Slot& slot = slot_of(bias.known_tag);
+    const ext::SpinGuard guard(slot.lock);
+    acknowledge(slot);
+  }
+  const bool paid = bias.delay == 0 && now() - biased_since > tuning::worthwhile_bias;
+  bias.delay = bias.last_delay = std::clamp(paid ? bias.last_delay / 4 : bias.last_delay * 2,
+                                            tuning::least_rebias_delay, tuning::most_rebias_delay);
+}
+
+void give_up_biases() noexcept {
+  if (!bias.in_use) return;
+  Slot& slot = slot_of(bias.known_tag);
+  const ext::SpinGuard guard(slot.lock);
+  begin_epoch(slot);
+  acknowledge(slot);
+}
+
+// Simulated loops share a thread, which has no use for a slot.
+BiasSlot::BiasSlot() noexcept {
   if (simulation != nullptr || !kernel_fences.load(std::memory_order_relaxed)) return;
-  for (std::size_t index = 1; index < seats.size() && bias.known_tag == Bias::no_seat; ++index) {
-    Seat& seat = seats[index];
-    const ext::SpinGuard guard(seat.lock);
-    if (seat.holder != nullptr) continue;
-    seat.holder = &bias;
-    seats_taken.fetch_add(1, std::memory_order_relaxed);
-    begin_era(seat);
-    bias.last_penance = 0;
-    do_penance(seat.tag);
+  for (std::size_t index = 1; index < slots.size() && bias.known_tag == Bias::no_slot; ++index) {
+    Slot& slot = slots[index];
+    const ext::SpinGuard guard(slot.lock);
+    if (slot.holder != nullptr) continue;
+    slot.holder = &bias;
+    begin_epoch(slot);
+    acknowledge(slot);
+    bias.delay = bias.last_delay = tuning::least_rebias_delay;
   }
 }
 
-BiasSeat::~BiasSeat() {
-  if (bias.known_tag == Bias::no_seat) return;
-  Seat& seat = seats[bias.known_tag >> seat_shift];
-  const ext::SpinGuard guard(seat.lock);
-  seat.holder = nullptr;
-  seat.straggler = nullptr;
-  seats_taken.fetch_sub(1, std::memory_order_relaxed);
-  bias.tag.store(bias.known_tag = Bias::no_seat, std::memory_order_relaxed);
-  bias.penance = 1;
+BiasSlot::~BiasSlot() {
+  if (bias.known_tag == Bias::no_slot) return;
+  Slot& slot = slot_of(bias.known_tag);
+  const ext::SpinGuard guard(slot.lock);
+  slot.holder = nullptr;
+  bias.tag.store(bias.known_tag = Bias::no_slot, std::memory_order_relaxed);
+  bias.delay = 1;
+  bias.in_use = false;
 }
 
 }  // namespace detail
 
+using detail::bias;
+
+[[gnu::always_inline]] inline void ext::BiasedLock::note_holder() noexcept {
+  detail::acknowledge_revocation();
+  const auto own_slot = static_cast<std::uint16_t>(bias.known_tag & ~detail::epoch_mask);
+  if (tag_.load(std::memory_order_relaxed) != own_slot) change_hands(own_slot);
+  ++bias.plain_entries;
+  if (bias.delay != 0) {
+    if (own_slot != 0 && --bias.delay == 0) [[unlikely]]
+      detail::biased_since = now();
+    return;
+  }
+  if ((streak_ & detail::suspect) != 0 && bias.plain_entries != 0) return;
+  if ((++streak_ & ~detail::suspect) != detail::tuning::bias_streak) return;
+  streak_ = 0;
+  bias_to_caller();
+}
+
 void ext::BiasedLock::lock_plainly() noexcept {
   plain_.lock();
-  hold_plainly();
+  note_holder();
 }
 
 void ext::BiasedLock::contend(bool insistent) noexcept {
@@ -154,29 +183,32 @@ void ext::BiasedLock::contend(bool insistent) noexcept {
   plain_.lock_contended();
 }
 
-void ext::BiasedLock::hold_plainly() noexcept {
-  using detail::bias;
-  const auto own_seat = static_cast<std::uint16_t>(bias.known_tag & ~detail::era_mask);
-  if (const std::uint16_t found = tag_.load(std::memory_order_relaxed); found != own_seat)
-    change_hands(found, own_seat);
-  if (++bias.plain_entries == 0 && own_seat != 0) [[unlikely]]
-    detail::serve_penance();
-  if (bias.penance != 0) return;
-  if ((streak_ & detail::suspect) != 0 && bias.plain_entries != 0) return;
-  if ((++streak_ & ~detail::suspect) != detail::streak_that_earns_favour) return;
-  streak_ = 0;
-  tag_.store(bias.known_tag, std::memory_order_relaxed);
+void ext::BiasedLock::hold_plainly() noexcept { note_holder(); }
+
+void ext::BiasedLock::change_hands(std::uint16_t own_slot) noexcept {
+  for (bool revoked = false;; revoked = true) {
+    const std::uint16_t found = tag_.load(std::memory_order_relaxed);
+    // A caller that is inside another lock comes this way even if this one is biased to it, and it stays so.
+    if (found == bias.tag.load(std::memory_order_relaxed)) return;
+    // Wiped before the slot is looked at, so that it cannot become good again behind the check.
+    tag_.store(own_slot, std::memory_order_relaxed);
+    const bool foreign = found != 0 && (found & ~detail::epoch_mask) != own_slot;
+    if (!foreign || (found & detail::epoch_mask) == 0 || detail::has_expired(found, *this)) {
+      bias.crossings += foreign ? 1 : 0;
+      streak_ = revoked ? detail::suspect : streak_ & detail::suspect;
+      return;
+    }
+    tag_.store(found, std::memory_order_relaxed);
+    plain_.unlock();
+    detail::revoke(found);
+    plain_.lock();
+  }
 }
 
-void ext::BiasedLock::change_hands(std::uint16_t found, std::uint16_t own_seat) noexcept {
-  // A caller that is inside another lock comes this way even if it is favoured, and stays so.
-  if (found == detail::bias.tag.load(std::memory_order_relaxed)) return;
-  // Wiped before the seat is looked at, so that it cannot become good again behind the check.
-  tag_.store(own_seat, std::memory_order_relaxed);
-  const bool foreign = found != 0 && (found & ~detail::era_mask) != own_seat;
-  if (foreign) ++detail::bias.crossings;
-  const bool foreign_favour = foreign && (found & detail::era_mask) != 0;
-  streak_ = foreign_favour && detail::revoke(*this, found) ? detail::suspect : streak_ & detail::suspect;
+bool ext::BiasedLock::held_by_caller() const noexcept {
+  return bias.inside.load(std::memory_order_relaxed) == this ||
+         (plain_.held() &&
+          tag_.load(std::memory_order_relaxed) >> detail::slot_shift == bias.known_tag >> detail::slot_shift);
 }
 
 }  // namespace weft

@@ -2,6 +2,12 @@
 
 #include <weft/ext/sanitizers.hpp>
 
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define WEFT_UNSANITIZED __attribute__((disable_sanitizer_instrumentation))
+#else
+#define WEFT_UNSANITIZED __attribute__((no_sanitize("address", "thread")))
+#endif
+
 #if WEFT_ASAN
 #include <sanitizer/asan_interface.h>
 #endif

@@ -20,6 +20,10 @@ void detail::back_off(int attempt) noexcept {
   }
 }
 
+void ext::pause_for_other_thread(int attempt) noexcept {
+  for (int pauses = 8 << 2 * attempt; pauses > 0; --pauses) detail::cpu_relax();
+}
+
 void ext::SpinLock::lock_contended() noexcept {
   for (int attempt = 0;; ++attempt) {
     detail::back_off(attempt);

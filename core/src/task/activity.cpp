@@ -1,5 +1,6 @@
 #include <weft/detail/activity.hpp>
 
+#include <cassert>
 #include <memory>
 
 #include <weft/errors.hpp>
@@ -28,6 +29,7 @@ struct Activity::Visit final : ext::Runnable, ext::Pooled {
 };
 
 void Activity::abort() noexcept {
+  assert(&loop() == local.loop);
   stop();
   if (strand_ != nullptr) {
     strand_->cancel();
@@ -54,6 +56,7 @@ void Activity::tie(ext::Loop& loop, ext::Owner* owner) {
 }
 
 void Activity::retire() noexcept {
+  assert(&loop() == local.loop);
   context_ = {};
   ext::Owner& owner = owner_ != nullptr ? *owner_ : loop();
   {

@@ -49,21 +49,18 @@ ContextNode::~ContextNode() {
   drop(holder);
 }
 
-void retain_context(ContextNode& node) noexcept {
-  if (local.spare_context == &node && local.spare_references > 0) {
-    --local.spare_references;
-  } else {
-    share(&node);
-  }
+// It may run under a lock, so it gives back no spare references: that could destroy a value.
+void acquire_context(ContextNode& node) noexcept {
+  constexpr std::size_t batch = 64;
+  const bool again = local.spare_context == &node;
+  node.references.fetch_add(again ? batch + 1 : 1, std::memory_order_relaxed);
+  if (again) local.spare_references = batch;
+  if (local.spare_references == 0 && local.loop != nullptr) local.spare_context = &node;
 }
 
-void release_context(ContextNode& node) noexcept {
+void replace_spare_context(ContextNode& node) noexcept {
   if (local.loop == nullptr) return drop(&node);
-  if (local.spare_context == &node) {
-    ++local.spare_references;
-  } else {
-    drop(std::exchange(local.spare_context, &node), std::exchange(local.spare_references, 1));
-  }
+  drop(std::exchange(local.spare_context, &node), std::exchange(local.spare_references, 1));
 }
 
 void flush_spare_context() noexcept {

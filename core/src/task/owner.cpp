@@ -1,5 +1,7 @@
 #include <weft/ext/owner.hpp>
 
+#include <cassert>
+
 #include <weft/detail/activity.hpp>
 #include <weft/ext/pool.hpp>
 #include <weft/waiter.hpp>
@@ -21,6 +23,7 @@ void Owner::each_child(FunctionRef<void(const detail::Activity&)> visit) const {
 
 void Owner::add(detail::Activity& child) {
   if (children_ == nullptr) children_ = new Children;
+  assert(children_->living.empty() || &children_->living.front().loop() == current_loop());
   children_->living.push_back(child);
 }
 

@@ -9,6 +9,7 @@
 namespace weft::detail {
 
 void TaskCore::set_options(TaskOptions&& options) {
+  if (options.priority) set_priority(*options.priority);
   if (options.stack_size != 0) checked_stack_size(options.stack_size);
   if (!options.name.empty() || options.stack_size != 0 || options.await_stack)
     options_ = std::make_unique<TaskOptions>(std::move(options));
@@ -22,7 +23,7 @@ inline bool TaskCore::admissible() const noexcept {
 
 void TaskCore::start_here() {
   enlist("spawn");
-  admissible() ? loop().make_ready(*this) : refuse();
+  admissible() ? loop().make_ready(*this, priority()) : refuse();
 }
 
 // A held task is the one that has no function to be run by.
@@ -36,19 +37,20 @@ void TaskCore::start_held(const char* operation) {
 void TaskCore::let_run() noexcept {
   if (run != nullptr) return;
   run = &execute;
-  loop().make_ready(*this);
+  loop().make_ready(*this, priority());
 }
 
 void TaskCore::start_on(ext::Loop& loop) noexcept {
   if (!admissible()) return enlist_as_guest(), refuse();
-  run = &arrive;
+  run = priority() == Priority::normal ? &arrive : &demote;
   ext::post(loop, *this);
 }
 
 void TaskCore::start_anywhere(ext::Loop& near) noexcept {
   if (!admissible()) return enlist_as_guest(), refuse();
   run = &arrive;
-  ext::schedule_stealable(near, *this);
+  ext::schedule_stealable(near, *this,
+                          priority() == Priority::normal ? ext::Turn::next : ext::Turn::background);
 }
 
 bool TaskCore::request_cancel() noexcept {
@@ -72,6 +74,11 @@ ext::Label TaskCore::label() const noexcept {
 void TaskCore::arrive(ext::Runnable& self) noexcept {
   static_cast<TaskCore&>(self).enlist_as_guest();
   execute(self);
+}
+
+void TaskCore::demote(ext::Runnable& self) noexcept {
+  self.run = &arrive;
+  ext::schedule(self, ext::Queue::background);
 }
 
 template <class Body>
@@ -125,7 +132,7 @@ void TaskCore::postpone() noexcept {
     static void fire(Alarm& self) noexcept {
       TaskCore& due = std::unique_ptr<Retry>(static_cast<Retry*>(&self))->task;
       due.run = &execute;
-      due.loop().make_ready(due);
+      due.loop().make_ready(due, due.priority());
     }
     TaskCore& task;
   };

@@ -37,7 +37,7 @@ void throw_if_interrupted(const ext::Strand* strand) {
 [[gnu::always_inline]] inline bool requeue(ext::Loop& loop) noexcept {
   if (!loop.prepare_to_park(false)) [[unlikely]]
     return false;
-  loop.make_ready(*local.fiber);
+  loop.make_ready(*local.fiber, ext::Strand::current_priority());
   loop.park();
   return true;
 }
@@ -46,11 +46,11 @@ void throw_if_interrupted(const ext::Strand* strand) {
 
 // A cancellation or deadline that comes during this checkpoint is left for the next, so that a value that is
 // ready wins.
-void detail::checkpoint_slow() {
+void detail::checkpoint_slow(bool must_yield) {
   ext::Strand* const strand = local.strand;
   if (local.loop != nullptr) {
     throw_if_interrupted(strand);
-    requeue(*local.loop);
+    if (must_yield || !local.loop->renew_budget(0)) give_way();
     return;
   }
   local.budget = 0;
@@ -59,6 +59,10 @@ void detail::checkpoint_slow() {
   strand->notice_stop();
   throw_if_interrupted(strand);
   strand->notice_deadlines();
+}
+
+void detail::give_way() noexcept {
+  if (local.loop != nullptr && requeue(*local.loop)) local.loop->waive_reserve();
 }
 
 void yield() {
@@ -75,19 +79,20 @@ void yield() {
 void Waiter::wake() noexcept {
   if (loop_ == nullptr) return signal_thread(woken);
   if (loop_ == local.loop) return wake_here();
-  if (local.loop != nullptr) local.loop->expect_answer();
+  if (local.loop != nullptr) local.loop->expect_answer(loop_);
   loop_->inbox().post(*this);
 }
 
 void Waiter::wake_here() noexcept {
   signal_.store(woken, std::memory_order_relaxed);
-  if (fiber_ != nullptr) loop_->make_ready(*std::exchange(fiber_, nullptr));
+  if (detail::Fiber* const fiber = std::exchange(fiber_, nullptr)) loop_->make_ready(*fiber, fiber->priority);
 }
 
 void Waiter::interrupt(Reason reason) noexcept {
-  if (fiber_ == nullptr) return;
+  detail::Fiber* const fiber = std::exchange(fiber_, nullptr);
+  if (fiber == nullptr) return;
   reason_ = reason;
-  loop_->make_ready(*std::exchange(fiber_, nullptr));
+  loop_->make_ready(*fiber, fiber->priority);
 }
 
 bool Waiter::suspend() noexcept {
@@ -104,6 +109,7 @@ bool Waiter::suspend() noexcept {
     return false;
   }
   fiber_ = local.fiber;
+  fiber_->priority = ext::Strand::current_priority();
   fiber_->parked_since = loop_->pulse().recently();
   if (strand != nullptr) strand->waiter_ = this;
   loop_->park();
@@ -128,6 +134,7 @@ void Waiter::park_shielded() noexcept {
   if (signal_.load(std::memory_order_relaxed) == woken) return;
   loop_->prepare_to_park(true);
   fiber_ = local.fiber;
+  fiber_->priority = ext::Strand::current_priority();
   fiber_->parked_since = loop_->pulse().recently();
   fiber_->shielded = this;
   loop_->park();

@@ -58,7 +58,7 @@ class AnyActor {
   Exit join() const;
 
   /// Whether it takes messages.
-  bool alive() const;
+  bool alive() const { return cell().open(); }
 
   /// From now on, if either actor fails for good or is killed, the other fails with `LinkBroken`.
   void link(const AnyActor& other) const;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include <weft/detail/local.hpp>
 #include <weft/time.hpp>
 
 namespace weft {
@@ -23,20 +24,24 @@ struct ActorOptions {
   std::string name{};
   /// How many messages the mailbox holds, from 1 to 2^30. Memory is taken only as it fills.
   std::size_t capacity = 1024;
-  /// If not zero, the mailbox is also full at this many bytes, as `message_bytes` counts them. A larger
-  /// message is accepted when it is alone.
+  /// The mailbox is also full at this many bytes, as `message_bytes` counts them. A larger message is
+  /// accepted when it is alone. Zero means 64 MiB, in which only messages of 64 KiB or more count.
   std::size_t capacity_bytes = 0;
   WhenFull when_full = WhenFull::wait;
   /// The mailbox has only the room that the actor gives it with `this_actor::request`, and none at first.
   bool manual_demand = false;
   /// How far past its capacity the mailbox may go to keep a cycle of senders moving, up to 2^29.
   std::size_t max_overdraft = std::size_t{1} << 20;
+  /// The same in bytes. By default it is four times `capacity_bytes`, and at least 16 MiB.
+  std::optional<std::size_t> max_overdraft_bytes{};
   /// How many messages may be set aside. One more is a failure, `StashFull`.
   std::size_t stash_capacity = 1024;
   /// After this long without a message the actor is sent `Idle`, or stops if it has no handler for that.
   Delay idle_timeout = std::chrono::nanoseconds::max();
   /// All of the actor's code runs on this loop, its constructor too.
   std::optional<std::size_t> loop{};
+  /// Of its handlers, and of all that they start. By default, that of the code that spawns it.
+  std::optional<Priority> priority{};
 };
 
 /// A snapshot of one actor's counters.

@@ -18,14 +18,14 @@ namespace weft {
 
 /// How a pool picks a worker. Those that have stopped are passed over.
 enum class Routing : std::uint8_t {
-  round_robin,
+  round_robin,   ///< Each in turn, for the senders of one loop.
   least_loaded,  ///< One with nothing to do, or else the one with the fewest messages.
 };
 
 namespace actor_detail {
 
 /// How many messages the actor has yet to finish, or the largest number if it takes no more.
-std::size_t load_of(Cell& cell) noexcept;
+std::size_t load_of(const Cell& cell) noexcept;
 
 }  // namespace actor_detail
 
@@ -73,16 +73,18 @@ class ActorPool {
   /// The worker that the routing picks now.
   const ActorRef<A>& next() const {
     constexpr std::size_t stopped = SIZE_MAX;
-    const std::size_t enough = shared_->routing == Routing::round_robin ? stopped - 1 : 0;
+    const bool weighs = shared_->routing == Routing::least_loaded;
+    const std::size_t thread = ext::thread_number();
+    std::atomic<std::size_t>& turn = shared_->turns[thread % shared_->turns.size()].next;
     const ActorRef<A>* best = &workers().front();
     std::size_t least = stopped;
-    const std::size_t first = shared_->turn.fetch_add(1, std::memory_order_relaxed);
-    for (std::size_t tried = 0; tried < size() && least > enough; ++tried) {
+    const std::size_t first = thread + turn.fetch_add(1, std::memory_order_relaxed);
+    for (std::size_t tried = 0; tried < size() && least != 0; ++tried) {
       const ActorRef<A>& worker = workers()[(first + tried) % size()];
-      const std::size_t load = actor_detail::load_of(worker.cell());
+      const std::size_t load = weighs ? actor_detail::load_of(worker.cell()) : worker.alive() ? 0 : stopped;
       if (load < least) std::tie(best, least) = std::pair(&worker, load);
       // Or the next one would get the share of one that has stopped, on top of its own.
-      if (load == stopped) shared_->turn.fetch_add(1, std::memory_order_relaxed);
+      if (load == stopped) turn.fetch_add(1, std::memory_order_relaxed);
     }
     return *best;
   }
@@ -103,6 +105,10 @@ class ActorPool {
   }
 
  private:
+  struct alignas(detail::cache_line) Turn {
+    std::atomic<std::size_t> next{0};  ///< It publishes nothing, so it is relaxed.
+  };
+
   struct Shared {
     Shared(std::vector<ActorRef<A>> its_workers, Routing its_routing)
         : workers(std::move(its_workers)), routing(its_routing) {
@@ -110,7 +116,8 @@ class ActorPool {
     }
     const std::vector<ActorRef<A>> workers;
     const Routing routing;
-    std::atomic<std::size_t> turn{0};  ///< It publishes nothing, so it is relaxed.
+    /// Each loop goes round by itself, so that none writes to another's cache line.
+    std::vector<Turn> turns = std::vector<Turn>(ext::current_loop() != nullptr ? this_loop::count() : 1);
   };
 
   std::shared_ptr<Shared> shared_;

@@ -20,11 +20,13 @@ class Recipient : public AnyActor {
     if constexpr (actor_detail::check_message<A, Message>()) {
       send_ = &actor_detail::record_ops<A, Message, actor_detail::NoRider>;
       if constexpr (std::is_void_v<Result>) {
-        ask_ = [](actor_detail::Cell& cell, Message& message) { ask_as<A>(cell, message); };
+        ask_ = [](actor_detail::Cell& cell, Message& message) { actor_detail::ask<A>(cell, message); };
       } else {
         static_assert(std::is_convertible_v<actor_detail::ReplyOf<A, Message>, Result>,
                       "the handler's reply has another type");
-        ask_ = [](actor_detail::Cell& cell, Message& message) -> Result { return ask_as<A>(cell, message); };
+        ask_ = [](actor_detail::Cell& cell, Message& message) -> Result {
+          return actor_detail::ask<A>(cell, message);
+        };
       }
     }
   }
@@ -44,12 +46,6 @@ class Recipient : public AnyActor {
   Result ask(Message message) const { return ask_(cell(), message); }
 
  private:
-  template <class A>
-  static auto ask_as(actor_detail::Cell& cell, Message& message) {
-    using R = actor_detail::ReplyOf<A, Message>;
-    return actor_detail::ask<R>(cell, actor_detail::record_ops<A, Message, actor_detail::AskHold>, message);
-  }
-
   const actor_detail::RecordOps* send_ = nullptr;
   Result (*ask_)(actor_detail::Cell&, Message&) = nullptr;
 };

@@ -44,8 +44,7 @@ class ActorRef : public AnyActor {
   template <class M>
   auto ask(M message) const {
     if constexpr (actor_detail::check_message<A, M>()) {
-      return actor_detail::ask<actor_detail::ReplyOf<A, M>>(
-          cell(), actor_detail::record_ops<A, M, actor_detail::AskHold>, message);
+      return actor_detail::ask<A>(cell(), message);
     }
   }
 
@@ -70,15 +69,19 @@ class ActorRef : public AnyActor {
     }
   }
 
-  /// Sends the message after `delay`, even to a full mailbox. Until then the timer keeps the actor alive. It
-  /// ends with the actor, and at a restart if the actor set it itself. Never waits. Loops only.
+  /// Sends the message after `delay`, as an overdraft if the mailbox is full. Until then the timer keeps the
+  /// actor alive. It ends with the actor, and at a restart if the actor set it itself. Throws `MailboxFull`
+  /// if more such messages wait at the overdraft's ceiling than the mailbox holds. Never waits. Loops only.
   template <class M>
   Timer send_after(Delay delay, M message,
                    std::source_location origin = std::source_location::current()) const {
     return actor_detail::timer_for(cell(), [&] {
       auto fire = [to = *this, held = std::move(message)]() mutable {
-        if constexpr (actor_detail::check_message<A, M>())
-          actor_detail::signal<A>(to.cell(), std::move(held));
+        if constexpr (actor_detail::check_message<A, M>()) {
+          actor_detail::NoRider rider;
+          send_for_timer(to.cell(), actor_detail::Draft(actor_detail::record_ops<A, M, actor_detail::NoRider>,
+                                                        held, rider));
+        }
       };
       return set_timeout(delay, std::move(fire), origin);
     });

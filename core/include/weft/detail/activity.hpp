@@ -57,7 +57,9 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   class Running {
    public:
     explicit Running(Activity& activity) noexcept
-        : activity_(activity), strand_(activity, activity.owner_), context_(activity.context_) {
+        : activity_(activity),
+          strand_(activity, activity.owner_, activity.priority_),
+          context_(activity.context_) {
       activity.strand_ = &strand_;
       strand_.suspend_unobserved();
     }
@@ -75,6 +77,8 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
     return {kind, origin_.file_name(), origin_.line()};
   }
   ext::Owner* owner() const noexcept { return owner_; }
+  Priority priority() const noexcept { return priority_; }
+  void set_priority(Priority priority) noexcept { priority_ = priority; }
   bool running() const noexcept { return strand_ != nullptr; }
   bool is_caller() const noexcept;
   ext::Loop& loop() const noexcept { return *loop_.load(std::memory_order_relaxed); }
@@ -101,6 +105,7 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   Visit* visit_ = nullptr;  ///< The one that is on its way. Under `lock_`.
   ext::SpinLock lock_;
   std::atomic<bool> stopped_{false};
+  Priority priority_ = ext::Strand::current_priority();
 };
 
 /// Gives an activity its function.

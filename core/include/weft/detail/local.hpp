@@ -3,6 +3,14 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
+
+namespace weft {
+
+/// On a busy loop, background work gets a sixteenth of the time. It gets all that other work leaves.
+enum class Priority : std::uint8_t { normal, background };
+
+}  // namespace weft
 
 namespace weft::ext {
 class Loop;
@@ -30,8 +38,8 @@ struct Local {
   ContextNode* context = nullptr;  ///< Borrowed from a frame of the running code.
   Fiber* fiber = nullptr;          ///< The stack in use; null on the thread's own.
 
-  /// The running code yields once `budget` is under `budget_floor`. The monitor thread raises the floor to
-  /// end a long slice. That is a hint and publishes nothing, so every access is relaxed.
+  /// The loop reads the clock once `budget` is under `budget_floor`. The monitor thread raises the floor when
+  /// a slice overruns. That is a hint and publishes nothing, so every access is relaxed.
   int budget = 0;
   std::atomic<int> budget_floor{0};
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <source_location>
 #include <string>
 #include <type_traits>
@@ -18,6 +19,8 @@ struct TaskOptions {
   std::size_t stack_size = 0;
   /// If the process has run out of stacks, the task starts once there is one, in place of failing.
   bool await_stack = false;
+  /// By default, that of the code that starts the task.
+  std::optional<Priority> priority{};
 };
 
 }  // namespace weft
@@ -57,6 +60,7 @@ class TaskCore : public Activity, ext::Runnable {
  private:
   static void execute(ext::Runnable& self) noexcept;
   static void arrive(ext::Runnable& self) noexcept;
+  static void demote(ext::Runnable& self) noexcept;
   template <class Body>
   void conclude(Body body) noexcept;
   bool awaits_stack() const noexcept { return options_ && options_->await_stack; }

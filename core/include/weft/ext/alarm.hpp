@@ -9,7 +9,7 @@ class TimerWheel;
 
 namespace weft::ext {
 
-/// The timer under all others: intrusive, O(1) to arm and disarm, never early, and precise to 100 us. Its
+/// The timer under all others: intrusive, O(1) to arm and disarm, never early, and precise to 50 us. Its
 /// function runs in the timers phase, under the rules of a `Runnable`. While armed it belongs to the loop
 /// that armed it, and only that loop may touch it.
 class Alarm : public Link<Alarm> {

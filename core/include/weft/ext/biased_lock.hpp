@@ -1,18 +1,22 @@
 // A lock that costs a loop no atomic instruction while that loop alone takes it.
 //
 // Such an instruction is much of the cost of a message, and most mailboxes and channels are used by one loop
-// for long stretches. So a lock that one loop takes many times in a row comes to *favour* it: it bears the
+// for long stretches. So a lock that one loop takes many times in a row becomes *biased* to it: it bears the
 // loop's tag, and the loop enters by saying which lock it is inside and then checking the tag, with no fence
-// between. Any other thread takes the spin lock and then *revokes* the tag: it changes it, has the kernel put
-// the missing fence into every running thread (`membarrier`), and waits if the loop is inside that very lock.
-// So a thread waits for nobody but the holder of the lock that it wants, and these locks nest as any others.
+// between.
 //
-// That takes microseconds, so one revocation ends all of a loop's favours, and the loop accepts no more until
-// it has taken enough locks the plain way to make the cost small beside theirs. Where sharing is the rule,
-// this is therefore a spin lock.
+// Any other thread must first *revoke* the tag, which ends all of that loop's biases. It changes the loop's
+// tag, and waits for the loop to acknowledge that, as a busy loop does at its next lock. A loop gives up its
+// biases before it sleeps. So only for one that is deep in other code does the thread have the kernel supply
+// the missing fence (`membarrier`). It then waits only if the loop is inside the very lock that it wants, so
+// these locks nest as any others.
+//
+// After a revocation, a loop accepts no bias until it has taken enough locks the plain way to make the cost
+// small beside theirs. Where sharing is the rule, this is therefore a spin lock.
 #pragma once
 
 #include <atomic>
+#include <cassert>
 #include <cstdint>
 
 #include <weft/ext/sanitizers.hpp>
@@ -26,20 +30,21 @@ namespace weft::detail {
 
 /// One thread's side of every biased lock.
 struct Bias {
-  static constexpr std::uint16_t no_seat = 1;  ///< A tag that no lock ever bears.
+  static constexpr std::uint16_t no_slot = 1;  ///< A tag that no lock ever bears.
 
-  /// A seat in the high byte, and in the low one an era that is never zero. Changed under the seat's lock.
-  std::atomic<std::uint16_t> tag{no_seat};
-  /// The one lock that the thread holds by favour, or is trying to. Each store releases the sections before
-  /// it, paired with the acquires in `revoke`.
+  /// A slot in the high byte, and in the low one an epoch that is never zero. Changed under the slot's lock.
+  std::atomic<std::uint16_t> tag{no_slot};
+  /// The one lock that the thread holds by bias, or is trying to. Each store releases the sections before it,
+  /// paired with the load in `has_expired`.
   std::atomic<const ext::BiasedLock*> inside{nullptr};
 
   // The thread's own.
   std::uint64_t crossings = 0;  ///< Entries into a lock that another loop had last.
-  std::int32_t penance = 1;     ///< How many plain entries are due before the next favour.
-  std::int32_t last_penance = 0;
-  std::uint8_t plain_entries = 0;  ///< It wraps round.
-  std::uint16_t known_tag = no_seat;
+  std::int32_t delay = 1;       ///< How many plain entries are due before the next bias.
+  std::int32_t last_delay = 0;
+  std::uint16_t known_tag = no_slot;  ///< The last that it has acknowledged.
+  std::uint8_t plain_entries = 0;     ///< It wraps round.
+  bool in_use = false;                ///< It has biased a lock in this epoch.
 };
 
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Bias bias;
@@ -52,44 +57,28 @@ namespace weft::ext {
 class BiasedLock {
  public:
   void lock() noexcept {
-    if (!enter()) [[unlikely]]
+    if (!try_enter()) [[unlikely]]
       lock_plainly();
   }
 
   /// If it is held, a caller for whom `insists()` holds tries again sooner than others would.
   template <class Insists>
   void lock(Insists insists) noexcept {
-    if (enter()) return;
+    if (try_enter()) return;
     if (!plain_.try_lock()) [[unlikely]]
       contend(insists());
     hold_plainly();
   }
 
   void unlock() noexcept {
+    assert(held_by_caller());
     if (detail::bias.inside.load(std::memory_order_relaxed) != this) [[unlikely]]
       return plain_.unlock();
     leave();
   }
 
-  /// Takes the lock only if it favours the caller, which calls nothing. `leave` then ends the section.
-  bool try_enter() noexcept { return enter(); }
-
-  /// Whether `try_enter` would have succeeded a moment ago.
-  bool favours_caller() const noexcept {
-    return detail::bias.inside.load(std::memory_order_relaxed) == nullptr &&
-           detail::bias.tag.load(std::memory_order_relaxed) == tag_.load(std::memory_order_relaxed);
-  }
-
-  static void leave() noexcept { detail::bias.inside.store(nullptr, std::memory_order_release); }
-
-  /// For a new lock that no other thread can reach yet, and that the calling loop will probably keep.
-  void favour_caller() noexcept {
-    if (detail::bias.penance == 0) tag_.store(detail::bias.known_tag, std::memory_order_relaxed);
-  }
-
- private:
-  /// False if the lock does not favour the caller, or the caller holds another by favour.
-  bool enter() noexcept {
+  /// Takes the lock only if it is biased to the caller, who holds no other by bias. `leave` ends the section.
+  bool try_enter() noexcept {
     using detail::bias;
 #if WEFT_TSAN  // It knows nothing of the kernel's fence.
     constexpr auto raising = std::memory_order_seq_cst;
@@ -98,26 +87,50 @@ class BiasedLock {
     constexpr auto raising = std::memory_order_release;
     constexpr auto checking = std::memory_order_acquire;
 #endif
-    if (bias.inside.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+    if (any_held_by_bias()) [[unlikely]]
       return false;
     bias.inside.store(this, raising);
-    std::atomic_signal_fence(std::memory_order_seq_cst);  // Paired with the `membarrier` in `end_era`.
-    // Acquire, so that an era that has come round again is not paired with a mark that has been wiped since.
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // Paired with the `membarrier` in `revoke`.
+    // Acquire, so that an epoch that has come round again is not paired with a mark that has been wiped
+    // since.
     const std::uint16_t tag = bias.tag.load(checking);
     if (tag == tag_.load(std::memory_order_relaxed)) [[likely]]
       return true;
-    bias.inside.store(nullptr, std::memory_order_release);
+    leave();
     return false;
   }
 
+  static void leave() noexcept { detail::bias.inside.store(nullptr, std::memory_order_release); }
+
+  /// Whether `try_enter` would have succeeded a moment ago.
+  bool biased_to_caller() const noexcept {
+    return !any_held_by_bias() &&
+           detail::bias.tag.load(std::memory_order_relaxed) == tag_.load(std::memory_order_relaxed);
+  }
+
+  /// For a new lock that no other thread can reach yet, and that the calling loop will probably keep.
+  void bias_to_caller() noexcept {
+    if (detail::bias.delay != 0) return;
+    tag_.store(detail::bias.known_tag, std::memory_order_relaxed);
+    detail::bias.in_use = true;
+  }
+
+  /// For assertions. It cannot tell threads apart that are no loops, nor the loops of a simulation.
+  bool held_by_caller() const noexcept;
+  static bool any_held_by_bias() noexcept {
+    return detail::bias.inside.load(std::memory_order_relaxed) != nullptr;
+  }
+
+ private:
   void lock_plainly() noexcept;
   void contend(bool insistent) noexcept;
   void hold_plainly() noexcept;
-  void change_hands(std::uint16_t found, std::uint16_t own_seat) noexcept;
+  inline void note_holder() noexcept;
+  void change_hands(std::uint16_t own_slot) noexcept;
 
   SpinLock plain_;
-  std::uint8_t streak_ = 0;  ///< How near the last loop is to earning favour. Under `plain_`.
-  /// The tag that it favours, or with era zero the seat that came last. Written under `plain_`.
+  std::uint8_t streak_ = 0;  ///< How near the last loop is to a bias. Under `plain_`.
+  /// The tag that it is biased to, or with epoch zero the slot that came last. Written under `plain_`.
   std::atomic<std::uint16_t> tag_{0};
 };
 

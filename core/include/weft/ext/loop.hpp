@@ -5,6 +5,11 @@
 #include <cstdint>
 
 #include <weft/detail/local.hpp>
+#include <weft/detail/tuning.hpp>
+
+namespace weft::detail {
+bool renew_budget() noexcept;
+}
 
 namespace weft::ext {
 
@@ -25,10 +30,11 @@ struct Runnable {
 /// The queues of a loop. What is added to `io`, `immediate`, `close` or `flush` while that queue runs is
 /// left for the next turn.
 enum class Queue : std::uint8_t {
-  io,         ///< After the poll.
-  task,       ///< In order, for a bounded slice.
-  immediate,  ///< After the tasks.
-  close,      ///< After the immediates.
+  io,          ///< After the poll.
+  task,        ///< In order, for a bounded slice.
+  background,  ///< The same, for work of `Priority::background`.
+  immediate,   ///< After the tasks.
+  close,       ///< After the immediates.
   flush,  ///< Just before the next poll, which does not wait for it: where a turn's writes leave together.
   tick,   ///< As soon as the running code returns or waits.
   microtask,  ///< After the ticks.
@@ -45,6 +51,9 @@ Loop& loop_at(std::size_t index);
 
 std::size_t index_of(const Loop& loop) noexcept;
 
+/// Whether the caller is a loop of the same runtime as `loop`.
+bool shares_runtime(const Loop& loop) noexcept;
+
 /// How many loops the runtime of `loop` has.
 std::size_t loop_count(const Loop& loop) noexcept;
 
@@ -57,20 +66,23 @@ void post(Loop& loop, Runnable& work) noexcept;
 
 /// When stealable work should run, among other stealable work.
 enum class Turn : std::uint8_t {
-  next,     ///< First. The caller goes on running, so a sleeping loop may be called to help.
-  handoff,  ///< First. The caller is about to wait, so this loop will be free.
-  later,    ///< After others: the work has just used up its budget.
+  next,        ///< First. The caller goes on running, so a sleeping loop may be called to help.
+  handoff,     ///< First. The caller is about to wait, so this loop will be free.
+  later,       ///< After all that is waiting: the work has just had its share.
+  background,  ///< With `Priority::background`.
 };
 
 /// Queues work that holds no stack, so that any loop of `near`'s runtime may run it: the caller's, unless an
 /// idle one steals it. Any thread, under the same rule as `post`.
 void schedule_stealable(Loop& near, Runnable& work, Turn turn = Turn::next) noexcept;
 
-/// Has `work` run soon, if it is among the `depth` newest stealable pieces of the calling loop. Any thread.
-void hasten(const Runnable& work, std::size_t depth) noexcept;
+/// Whether the calling loop is behind while another sleeps. Work that holds a stack only between two items
+/// should then give it up, and queue itself where it can be stolen. A hint.
+bool thief_is_waiting() noexcept;
 
-/// Whether a loop of the caller's runtime has nothing to do. A hint.
-bool any_loop_idle() noexcept;
+/// The calling loop's index, or a small number for a thread that is no loop. Use it to spread threads over
+/// the parts of something shared. Two threads may have the same.
+std::size_t thread_number() noexcept;
 
 /// Throws `std::system_error` if the caller has no stack to wait with. Call it before starting what cannot be
 /// withdrawn. Loops only.
@@ -93,12 +105,14 @@ class [[nodiscard]] LoopReference {
   }
 };
 
-/// Spends one unit of the budget. False when it is nearly gone: work that takes items in a batch should then
-/// queue itself again and return.
+/// Spends one unit of the budget. False when it is time for other work: work that takes items in a batch
+/// should then queue itself again and return. If true, enough is left for one more item.
 inline bool spend_budget() noexcept {
-  constexpr int left_for_last_item = 16;
-  return --detail::local.budget >=
-         detail::local.budget_floor.load(std::memory_order_relaxed) + left_for_last_item;
+  using detail::local;
+  if (--local.budget >= local.budget_floor.load(std::memory_order_relaxed) + detail::tuning::budget_reserve)
+      [[likely]]
+    return true;
+  return detail::renew_budget();
 }
 
 }  // namespace weft::ext

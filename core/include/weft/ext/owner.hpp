@@ -32,6 +32,9 @@ class Owner : public Work {
   /// `Work::joiner`. It must not wait.
   virtual void joins_changed(const Work& /*joiner*/, bool /*begun*/) noexcept {}
 
+  /// The same address for all owners of one class, by which that class tells its own. Null by default.
+  virtual const void* class_tag() const noexcept { return nullptr; }
+
  protected:
   Owner() = default;
   ~Owner() = default;

@@ -4,6 +4,9 @@
 
 namespace weft::ext {
 
+/// Spins for a moment, and for longer as the attempts add up, while another thread finishes something brief.
+void pause_for_other_thread(int attempt) noexcept;
+
 /// A one-byte lock for sections of a few instructions. Never wait while holding it.
 class SpinLock {
  public:
@@ -14,6 +17,9 @@ class SpinLock {
   }
   [[nodiscard]] bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
+
+  /// For assertions.
+  bool held() const noexcept { return held_.load(std::memory_order_relaxed); }
 
   /// Waits until whoever holds the lock has left it, for a caller who is about to destroy it. It acquires as
   /// `lock` does.

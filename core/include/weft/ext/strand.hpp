@@ -19,7 +19,7 @@ namespace detail {
 class Caller;
 class Observed;
 class Survey;
-void checkpoint_slow();
+void checkpoint_slow(bool must_yield = false);
 /// The calling loop starts or resumes `work`, which may be null.
 [[gnu::cold]] void work_begins(const ext::Work* work) noexcept;
 }  // namespace detail
@@ -62,7 +62,8 @@ class Work {
 class Strand {
  public:
   /// Tasks and callbacks that the code starts belong to `owner`, or to the loop if that is null.
-  Strand(Work& work, Owner* owner) noexcept : work_(&work), owner_(owner), outer_(detail::local.strand) {
+  Strand(Work& work, Owner* owner, Priority priority = Priority::normal) noexcept
+      : work_(&work), owner_(owner), outer_(detail::local.strand), priority_(priority) {
     detail::local.strand = this;
     if (detail::local.watched.load(std::memory_order_relaxed)) [[unlikely]] {
       if (outer_ == nullptr) detail::work_begins(work_);
@@ -74,6 +75,13 @@ class Strand {
 
   /// Null if no users' code is running.
   static Strand* current() noexcept { return detail::local.strand; }
+
+  /// What the strand is queued with when a wait ends, and what the work that it starts inherits.
+  Priority priority() const noexcept { return priority_; }
+  void set_priority(Priority priority) noexcept { priority_ = priority; }
+  static Priority current_priority() noexcept {
+    return current() != nullptr ? current()->priority_ : Priority::normal;
+  }
 
   /// Makes the present wait and every later one throw `Cancelled`, except under a shield.
   void cancel() noexcept;
@@ -111,13 +119,15 @@ class Strand {
         : strand_(strand),
           work_(std::exchange(strand.work_, &work)),
           owner_(std::exchange(strand.owner_, owner)),
-          unobserved_(std::exchange(strand.unobserved_, false)) {}
+          unobserved_(std::exchange(strand.unobserved_, false)),
+          priority_(strand.priority_) {}
     Loan(const Loan&) = delete;
     Loan& operator=(const Loan&) = delete;
     ~Loan() {
       strand_.work_ = work_;
       strand_.owner_ = owner_;
       strand_.unobserved_ = unobserved_;
+      strand_.priority_ = priority_;
     }
 
    private:
@@ -125,6 +135,7 @@ class Strand {
     Work* work_;
     Owner* owner_;
     bool unobserved_;
+    Priority priority_;
   };
 
  private:
@@ -134,7 +145,7 @@ class Strand {
   friend class detail::Caller;
   friend class detail::Observed;
   friend class detail::Survey;
-  friend void detail::checkpoint_slow();
+  friend void detail::checkpoint_slow(bool);
 
   /// Derives `cancelled_` and `forbidden_` from the scopes, and interrupts the wait if need be.
   void refresh() noexcept;
@@ -157,6 +168,7 @@ class Strand {
   bool forbidden_ = false;
   bool unobserved_ = false;
   std::uint32_t serial_ = 0;  ///< Zero until `Caller` asks.
+  Priority priority_;
 };
 
 }  // namespace weft::ext

@@ -50,6 +50,8 @@ class Ask : public Wait, public ext::Pooled {
 
   /// Waits for the reply of a message that is in the mailbox, and throws if that is an exception.
   void await(Waiter& its_waiter);
+  /// False if the answer has come, or is on its way.
+  bool withdraw() noexcept;
   /// Ends the asker's hold.
   void leave() noexcept;
 
@@ -59,8 +61,9 @@ class Ask : public Wait, public ext::Pooled {
   /// Publishes the value or `error`, and ends the caller's hold. Only one responder may write a value. False,
   /// with `error` untouched, if the asker has gone or has been answered.
   bool answer(std::exception_ptr&& error = {}) noexcept;
-  /// Answers with what `handler_error` gave for `actor`, or else reports it.
-  void fail(Cell& actor, std::exception_ptr&& error) noexcept;
+  /// Answers for a handler of `actor` that has ended, with what `handler_error` gave if it threw. An error
+  /// that nobody waits for is reported.
+  void conclude(Cell& actor, std::exception_ptr&& error) noexcept;
   /// Ends the caller's hold. The last responder to do so unanswered fails the ask.
   void drop() noexcept;
 

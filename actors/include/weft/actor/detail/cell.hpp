@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/actor/detail/chain.hpp>
+#include <weft/actor/detail/mailbox.hpp>
 #include <weft/actor/errors.hpp>
 #include <weft/ext/biased_lock.hpp>
 #include <weft/ext/list.hpp>
@@ -17,14 +17,13 @@
 namespace weft::actor_detail {
 
 struct Extra;
-class Frame;
+class Activation;
 struct Shard;
 
-/// Messages in order, and the demand that has been signalled for more.
-struct Lane {
-  Chain chain;
-  std::int32_t room = 0;  ///< Below zero after an overdraft or a signal. Never above while a sender waits.
-  std::int32_t capacity = 0;
+/// An actor's place in the list of its runtime. Constant, but for the link.
+struct Listing : ext::Link<Shard> {
+  Shard* shard = nullptr;  ///< Not to be followed once the actor has ended.
+  std::int64_t birth = 0;
 };
 
 /// What the runtime knows of an actor's class.
@@ -38,77 +37,84 @@ struct ActorClass {
 };
 
 /// An actor: its mailbox and its place in the scheduler, followed in memory by the user's object. With 16
-/// bytes of state it fills two cache lines. What few actors need is in `Extra`. The essay is in `frame.hpp`.
-class Cell : public ext::Owner, public ext::Runnable, public ext::Link<Shard> {
+/// bytes of state it fills two cache lines, and a message writes only to the second. What few actors need is
+/// in `Extra`. The essay is in `activation.hpp`.
+class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
  public:
   enum class Status : std::uint8_t {
-    idle,  ///< The next message must wake it.
-    busy,  ///< Being constructed, in a loop's queue, or running.
-    held,  ///< It can take no message now, and whatever changes that wakes it.
+    idle,       ///< The next message must wake it.
+    held,       ///< It can take no message now, and whatever changes that wakes it.
+    queued,     ///< A loop is about to dispatch it.
+    running,    ///< It has an activation.
+    suspended,  ///< The same, and that has waited since it last took messages.
   };
-  enum class Life : std::uint8_t { open, draining, killed, ended };
+  /// The last three have ended, in the order of `ExitReason`.
+  enum class Life : std::uint8_t { open, draining, killed, ended, ended_killed, ended_failed };
+  /// Of the user's object.
+  enum class Stage : std::uint8_t {
+    unbuilt,
+    starting,  ///< Its `on_start` has yet to return.
+    started,
+  };
 
+  static constexpr char tag = 0;
+
+  using Owner::close;
   virtual const ActorClass& actor_class() const noexcept = 0;
   ext::Label label() const noexcept final;
 
-  /// Any thread.
+  // Any thread.
   void retain() noexcept;
   void release() noexcept;
+  bool open() const noexcept { return life == Life::open; }
+  bool ended() const noexcept { return life >= Life::ended; }
+  Mailbox& mailbox() noexcept { return *this; }
+  const Mailbox& mailbox() const noexcept { return *this; }
 
-  /// Under the lock, as is the next. The count may rise from zero again.
+  /// Under the lock, as are the next two. The count may rise from zero again.
   bool referenced() const noexcept {
-    return favoured_references != 0 || references.load(std::memory_order_acquire) != 0;
+    return biased_references != 0 || references.load(std::memory_order_acquire) != 0;
   }
 
   /// Until the lock is left, any reference but the last can be dropped without it.
-  void pool_references() noexcept {
-    if (favoured_references != 0)
-      references.fetch_add(std::exchange(favoured_references, 0), std::memory_order_relaxed);
+  void share_references() noexcept {
+    if (biased_references != 0)
+      references.fetch_add(std::exchange(biased_references, 0), std::memory_order_relaxed);
   }
 
-  /// Queues an actor that is not busy, and unlocks.
+  /// Queues an actor that is idle or held, and unlocks. A `handoff` runs it at once if it can.
   void wake(ext::BiasedGuard& guard, ext::Turn turn = ext::Turn::next) noexcept {
-    status = Status::busy;
+    status = Status::queued;
     guard.unlock();
-    enqueue(turn);
+    turn == ext::Turn::handoff ? hand_off() : enqueue(turn);
   }
 
-  /// The rest of `wake`, for one who has made it busy and unlocked.
-  void enqueue(ext::Turn turn) noexcept;
-
-  /// Under the lock.
-  void refuse_messages() noexcept {
-    plain = false;
-    if (life == Life::open) life = Life::draining;
-  }
-
-  // Under `lock`, like the rest, except where noted.
+  // Written under `lock`, like the rest, except where noted.
   ext::BiasedLock lock;
-  Status status = Status::busy;
-  bool plain = true;  ///< It is open, and `lane.room` alone says whether a message may come in.
-  Life life = Life::open;
-  ExitReason reason = ExitReason::stopped;
-  bool built = false;                ///< The user's object exists. Its frame's alone, as is the next.
-  bool start_due = false;            ///< Its `on_start` has yet to return.
+  ext::Relaxed<Status> status = Status::running;
+  ext::Relaxed<Life> life = Life::open;
+  Stage stage = Stage::unbuilt;
+  bool attention = false;            ///< Something may have to come before its messages.
   std::atomic<bool> waiting{false};  ///< It has an edge: see `waits.hpp`.
 
-  /// References are the sum of two counts, so that the loop that the lock favours needs no atomic
+  /// References are the sum of two counts, so that the loop that the lock is biased to needs no atomic
   /// instruction. Any thread may change the second, but takes it to zero only under the lock.
-  std::uint8_t favoured_references = 1;
+  std::uint8_t biased_references = 1;
   std::atomic<std::uint32_t> references{0};
-  Lane lane;
-  Frame* frame = nullptr;  ///< Set while it runs.
+  Activation* activation = nullptr;
   /// Set once, under the lock, with a release for those who read its constant fields without.
   std::atomic<Extra*> extra{nullptr};
-  Shard* shard = nullptr;  ///< Constant. Not to be followed once the actor has ended.
-  std::int64_t birth = 0;  ///< Constant.
 
  protected:
-  Cell() noexcept : Runnable(&dispatch) {}
+  Cell() noexcept : Runnable(nullptr) {}
   ~Cell() = default;
 
  private:
-  static void dispatch(Runnable& self) noexcept;
+  friend class Mailbox;
+
+  void enqueue(ext::Turn turn) noexcept;
+  void hand_off() noexcept;
+  const void* class_tag() const noexcept final { return &tag; }
   void suspending() noexcept final;
   void joins_changed(const Work& joiner, bool begun) noexcept final;
   void childless() noexcept final;

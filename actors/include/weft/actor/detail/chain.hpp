@@ -56,14 +56,8 @@ struct Chunk {
   static constexpr std::size_t least_for(std::size_t record_size) noexcept {
     return (detail::size_class(sizeof(Chunk) + record_size) + 1) * cache_line;
   }
-  static Chunk* make_in(void* block, std::size_t size) noexcept {
-    return ::new (block) Chunk{.size = static_cast<std::uint16_t>(size)};
-  }
-
-  /// One of at least `size` bytes that has space for a record of `record_size`.
-  static Chunk* make(std::size_t record_size, std::size_t size = 0) {
-    size = std::max(size, least_for(record_size));
-    return make_in(ext::allocate(size), size);
+  static Chunk* make(std::size_t size) {
+    return ::new (ext::allocate(size)) Chunk{.size = static_cast<std::uint16_t>(size)};
   }
   void free() noexcept { ext::deallocate(this, size); }
 
@@ -79,17 +73,12 @@ struct Chunk {
     return record;
   }
 
-  template <class Build>
-  void push(std::size_t record_size, Build&& build) {
-    build(at(end));
-    end = static_cast<std::uint16_t>(end + record_size);
-  }
-
   Chunk* next = nullptr;
   std::uint16_t begin = sizeof(Chunk);  ///< Offsets from `this`.
   std::uint16_t end = sizeof(Chunk);
   std::uint16_t size;
-  bool signal = false;  ///< Its one record was let in without room.
+  bool signal = false;   ///< Its one record is a message of the runtime's.
+  bool weighed = false;  ///< Its first record counts against the limit in bytes.
 };
 
 /// A queue of chunks in one word: a ring, known by its last. Its user empties it.
@@ -117,14 +106,6 @@ class Chain {
     return first;
   }
 
-  /// Null unless the chain holds exactly one record.
-  Chunk* pop_lone_record() noexcept {
-    if (last_ == nullptr || last_->next != last_ || last_->empty() ||
-        last_->begin + last_->front().ops->size != last_->end)
-      return nullptr;
-    return std::exchange(last_, nullptr);
-  }
-
   /// Moves all of `other` to the front of this chain.
   void prepend(Chain& other) noexcept {
     Chunk* const other_last = std::exchange(other.last_, nullptr);
@@ -135,25 +116,29 @@ class Chain {
     }
   }
 
-  /// The last chunk, after adding a larger one if it has no space for a record of this size.
-  Chunk& with_space(std::size_t record_size) {
-    if (last_ == nullptr) {
-      push_back(*Chunk::make(record_size));
-    } else if (last_->end + record_size > last_->size) {
-      push_back(*Chunk::make(record_size, std::min<std::size_t>(4 * last_->size, Chunk::largest)));
+  /// Has `build` make a record at the back. If that throws, the chain is as it was.
+  template <class Build>
+  [[gnu::always_inline]] void push(std::size_t record_size, Build&& build) {
+    Chunk* const last = last_;
+    if (last != nullptr && last->end + record_size <= last->size) {
+      build(last->at(last->end));
+      last->end = static_cast<std::uint16_t>(last->end + record_size);
+      return;
     }
-    return *last_;
-  }
-
-  /// As `with_space`, but null if that would take a call.
-  Chunk* with_space_at_hand(std::size_t record_size) noexcept {
-    if (last_ != nullptr) return last_->end + record_size <= last_->size ? last_ : nullptr;
-    const std::size_t size = Chunk::least_for(record_size);
-    if (void* const block = ext::allocate_cached(size)) push_back(*Chunk::make_in(block, size));
-    return last_;
+    const std::size_t grown = last != nullptr ? std::min<std::size_t>(4 * last->size, Chunk::largest) : 0;
+    std::unique_ptr<Chunk, FreeChunk> chunk(
+        last == nullptr ? Chunk::make(Chunk::least_for(record_size))
+                        : Chunk::make(std::max(Chunk::least_for(record_size), grown)));
+    build(chunk->at(sizeof(Chunk)));
+    chunk->end = static_cast<std::uint16_t>(sizeof(Chunk) + record_size);
+    push_back(*chunk.release());
   }
 
  private:
+  struct FreeChunk {
+    void operator()(Chunk* chunk) const noexcept { chunk->free(); }
+  };
+
   Chunk* last_ = nullptr;
 };
 

@@ -70,8 +70,8 @@ struct Held<M> {
 /// Its layout does not depend on the actor, so a `Recipient` needs only the operations.
 template <class M, class Rider>
 struct Letter : Record {
-  Letter(const RecordOps& its_ops, M& message, Rider& its_rider, Context its_context = Context::current())
-      : Record{&its_ops, std::move(its_context)}, held(std::move(message)), rider(std::move(its_rider)) {
+  Letter(const RecordOps& its_ops, M& message, Rider& its_rider)
+      : Record{&its_ops, Context::current()}, held(std::move(message)), rider(std::move(its_rider)) {
     if constexpr (std::is_same_v<Rider, AskHold>) rider->posted.store(true, std::memory_order_relaxed);
   }
 
@@ -137,7 +137,7 @@ void call_handler(Cell& cell, M& message, Rider& rider, State&... state) {
     } catch (...) {
       error = handler_error(cell);
     }
-    error ? ask.fail(cell, std::move(error)) : void(ask.answer());
+    ask.conclude(cell, std::move(error));
   } else {
     // The record keeps a hold, so that an exception is not outrun by the `Reply` that it unwinds.
     rider->share();
@@ -147,9 +147,12 @@ void call_handler(Cell& cell, M& message, Rider& rider, State&... state) {
     } catch (...) {
       error = handler_error(cell);
     }
-    if (error) rider.release()->fail(cell, std::move(error));
+    if (error) rider.release()->conclude(cell, std::move(error));
   }
 }
+
+template <class A, class M>
+concept MayStash = requires(A& actor, const M& message) { actor.should_stash(message); };
 
 template <class A, class M, class Rider>
 void route(Cell& cell, Letter<M, Rider>& letter) {
@@ -158,7 +161,7 @@ void route(Cell& cell, Letter<M, Rider>& letter) {
   [[maybe_unused]] A& actor = state_of<A>(cell);
   [[maybe_unused]] const auto set_aside = [&] { stash(cell, Draft(*letter.ops, message, letter.rider)); };
 
-  if constexpr (requires { actor.should_stash(std::as_const(message)); }) {
+  if constexpr (MayStash<A, M>) {
     if (actor.should_stash(std::as_const(message))) return set_aside();
   }
   if constexpr (HasBehaviour<A>) {

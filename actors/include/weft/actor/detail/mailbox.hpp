@@ -1,0 +1,139 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include <weft/actor/detail/chain.hpp>
+#include <weft/actor/options.hpp>
+#include <weft/ext/list.hpp>
+#include <weft/ext/relaxed.hpp>
+
+namespace weft::actor_detail {
+
+struct Draft;
+struct Sender;
+using Senders = ext::List<Sender, Sender>;
+
+/// An actor's messages in order, the room for more, and the senders that wait for it. It is a part of a
+/// `Cell`, and used under that one's lock, except where noted.
+///
+/// Most of the time a mailbox is *plain*: it is open, one count says whether a message may come in, and its
+/// actor takes all messages at once. All else is in `Cold`. A function that ends waits moves those senders to
+/// `done`, for its caller to `resume` once it has unlocked.
+class Mailbox {
+ public:
+  class Cold;
+
+  /// Messages of this size count against the default limit in bytes. Their number bounds the smaller ones.
+  static constexpr std::size_t heavy_message = std::size_t{64} * 1024;
+
+  /// How full the mailbox may be for a message to come in.
+  enum class Limit : std::uint8_t {
+    capacity,  ///< There must be room, and no sender waiting for it.
+    ceiling,   ///< The overdraft must be within its limits.
+    none,
+  };
+
+  /// Null options are the defaults. Before any other use.
+  void configure(const ActorOptions* options) noexcept;
+
+  // For senders.
+
+  /// The common case of `admit`. False, with no call of `build`, if there is more to check.
+  template <class Build>
+  [[gnu::always_inline]] bool admit_plainly(std::size_t record_size, Build&& build) {
+    const std::int32_t room = room_;
+    if (!plain_ || room <= 0) [[unlikely]]
+      return false;
+    chain_.push(record_size, std::forward<Build>(build));
+    room_ = room - 1;
+    return true;
+  }
+
+  /// False, with the message untouched, if the limit forbids it. A `signal` is a message of the runtime's: it
+  /// is never dropped, and uses up no manual demand.
+  bool admit(const Draft& draft, Limit limit, bool signal = false);
+
+  /// Applies `WhenFull` to a message that `admit` has refused. False if the sender must wait, or with
+  /// `only_evict`, if the message is not in. Throws `MailboxFull`.
+  bool overflow(const Draft& draft, Chain& dropped, bool only_evict);
+
+  bool at_ceiling(const Draft& draft) const noexcept;
+
+  /// Keeps the message until it has room.
+  void queue(Sender& sender, const Draft& draft);
+  /// False if the sender has been let in or refused.
+  bool withdraw(Sender& sender, Senders& done) noexcept;
+  /// Lets in a sender that waits, whatever the room. False if that would pass the ceiling.
+  bool overdraw(Sender& sender, Senders& done) noexcept;
+  void count_overdraft() noexcept;
+  /// How many timers' messages wait at the ceiling.
+  std::size_t waiting_timers() const noexcept;
+
+  /// Whether an ask that came now would end at once.
+  bool turns_away() const noexcept;
+
+  // For the actor.
+
+  bool has_messages() const noexcept { return !chain_.empty() || (!plain_ && has_special_messages()); }
+
+  /// Fills the empty `batch`. Returns how many of its messages have no room to give back.
+  std::int32_t take(Chain& batch) noexcept {
+    if (!plain_) [[unlikely]]
+      return take_with_care(batch);
+    batch.prepend(chain_);
+    return 0;
+  }
+  void put_back(Chain& batch) noexcept { chain_.prepend(batch); }
+
+  /// Gives back the room of messages that have been handled. If true, `admit_waiting` must follow.
+  bool free(std::int32_t count) noexcept {
+    room_ += count;
+    return !plain_;
+  }
+  /// Gives free room to the senders that wait, in order.
+  void admit_waiting(Senders& done) noexcept;
+
+  /// Adds manual demand. `free` says what must follow.
+  void request(std::size_t count);
+
+  /// False if the stash is full.
+  bool stash(Chunk& letter);
+  /// False if the stash was empty.
+  bool unstash() noexcept;
+  /// For a restart: unstashes, and withdraws manual demand.
+  void rewind() noexcept;
+
+  /// Refuses new messages, and the senders that are parked.
+  void close(Senders& done) noexcept;
+  /// Takes all messages out of a closed mailbox.
+  Chain drain() noexcept;
+
+  // Any thread, with no lock.
+  ActorStats stats() const noexcept;
+  std::size_t capacity() const noexcept { return static_cast<std::size_t>(capacity_); }
+
+ private:
+  Cell& cell() const noexcept;
+  Cold* find_cold() const noexcept;
+  Cold& cold();
+  Chain& chain_of(bool urgent) noexcept;
+  std::size_t weight(const RecordOps& ops, const void* message) const noexcept;
+  bool allows(const RecordOps& ops, std::size_t bytes, Limit limit) const noexcept;
+  void push(Chunk& letter) noexcept;
+  void uncount(Chunk& letter) noexcept;
+  void release(Sender& sender, bool let_in, Senders& done) noexcept;
+  Chunk* evict() noexcept;
+  bool has_special_messages() const noexcept;
+  std::int32_t take_with_care(Chain& batch) noexcept;
+  void refresh() noexcept;
+
+  Chain chain_;
+  ext::Relaxed<std::int32_t> room_;  ///< Below zero after an overdraft or a signal.
+  std::int32_t capacity_ = 0;        ///< Constant.
+  bool plain_ = true;
+  bool open_ = true;
+};
+
+}  // namespace weft::actor_detail

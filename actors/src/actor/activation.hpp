@@ -1,0 +1,162 @@
+// How an actor runs.
+//
+// Words. A *cell* is the actor as the runtime sees it, and the *object* is the user's class, which a restart
+// replaces. An *activation* is one run of the cell on some loop's stack: its construction, one dispatch, or
+// one direct ask.
+//
+// One lock. A biased lock in the cell guards the mailbox and the status. Whoever finds the cell idle either
+// queues it or runs it, so it is in one queue or one activation at most, and the lock orders each activation
+// after the last. Nobody holds two cells' locks, except under the deadlock detector's own. No handler, hook
+// or destructor runs under one; a message's move constructor does.
+//
+// Direct asks. An asker that finds the actor idle runs the handler itself, on a spare stack. If the handler
+// returns, neither the mailbox nor the run queue was needed. If it waits, it keeps that stack, and the asker
+// goes on as if its message had been queued: it waits for the reply, and can be cancelled. Each ask of a
+// chain has a stack of its own, so no chain overflows one.
+//
+// Batches. A dispatch takes the whole chain of messages at once, and gives their room back at once: when the
+// batch ends, and before the handler is suspended, so that an actor that waits holds no room. Whoever needs
+// the actor before the batch ends (a kill, an urgent message) raises a flag in the activation, which is not
+// on the line that senders fight over.
+//
+// Threads. Between two activations a cell holds no stack and any loop may run it, unless it has tasks or
+// callbacks: then it runs on their loop alone. While another loop could help, an activation ends after any
+// handler that was suspended, so even an actor that always waits can be stolen.
+//
+// The end. Only an activation ends an actor, so its object is destroyed on a loop, like its other code. The
+// cell outlives it for as long as any reference does, and then knows nothing of the runtime.
+//
+// Rejected. A lock-free list of messages: an allocation and a cache miss for each. Waking a sender to try
+// again: it loses its place, and all wake for one unit of room. Here the waiting message is moved in for it.
+#pragma once
+
+#include <cstdint>
+
+#include <weft/ext/function_ref.hpp>
+
+#include "actor/extra.hpp"
+
+namespace weft::actor_detail {
+
+struct DirectAsk;
+
+/// Only its own thread may use it, except where noted.
+class Activation {
+ public:
+  explicit Activation(Cell& cell, ext::Strand* strand = nullptr) noexcept : cell_(cell), strand_(strand) {}
+  Activation(const Activation&) = delete;
+  Activation& operator=(const Activation&) = delete;
+
+  /// Does what is due, until the actor has nothing to do or has had its turn.
+  static void dispatch(ext::Runnable& cell) noexcept;
+
+  /// Runs the handler of a `DirectAsk`, if the actor is free to.
+  static void answer(void* ask) noexcept;
+
+  /// Runs the constructor for the spawner, on the spawner's strand.
+  void construct(ext::FunctionRef<void()> constructor);
+
+  /// Frees the room of the messages that have been handled. In a constructor, it also records the spawner's
+  /// wait for the deadlock detector.
+  void before_waiting() noexcept;
+  void suspending() noexcept;
+
+  bool winding_down() const noexcept { return winding_down_; }
+  /// Whether a handler is running, and not a constructor, hook or destructor.
+  bool delivering() const noexcept { return cell_.stage == Cell::Stage::started && !winding_down_; }
+  /// Whether it is a direct ask that holds up no actor.
+  bool asked_by_task() const noexcept;
+
+  // Any thread, under the cell's lock.
+
+  /// Ends the batch after the present message.
+  void interrupt() noexcept { interrupted_ = true; }
+  /// Cancels the running code, if the cell's state calls for that.
+  void cancel_if_due() noexcept;
+  bool cancellation_due() const noexcept;
+
+  Wait* wait = nullptr;  ///< The actor's edge. Others read it under the cell's lock, if `Cell::waiting`.
+  std::int64_t last_birth = 0;  ///< Of an actor spawned since this one last took messages or waited.
+  bool joining = false;         ///< The handler waits for tasks to end.
+  bool joining_shielded = false;
+
+ private:
+  enum class Next : std::uint8_t {
+    messages,  ///< Nothing stands in their way.
+    again,     ///< The lock was left, so look afresh.
+    left,      ///< The activation has ended and unlocked, and the cell may be gone.
+  };
+  struct Construction;
+
+  // activation.cpp
+  template <bool Direct>
+  void run(ext::BiasedGuard& guard) noexcept;
+  bool claim() noexcept;
+  Next attend(ext::BiasedGuard& guard) noexcept;
+  Next await_deferred_send(ext::BiasedGuard& guard, Extra& extra) noexcept;
+  void deliver_batch() noexcept;
+  void give_room(ext::BiasedGuard& guard) noexcept;
+  void admit_waiting(ext::BiasedGuard& guard) noexcept;
+  void depart(ext::BiasedGuard& guard, Cell::Status status, ext::Turn turn) noexcept;
+  void leave(ext::BiasedGuard& guard, Cell::Status status, ext::Turn turn = ext::Turn::later) noexcept;
+
+  // life.cpp. Like `leave`, `fall` and `end` end the activation.
+  void hold_up_spawner() noexcept;
+  void note_failure() noexcept;
+  void start(ext::BiasedGuard& guard) noexcept;
+  void fall(ext::BiasedGuard& guard, Extra& extra) noexcept;
+  void rise(ext::BiasedGuard& guard, Extra& extra) noexcept;
+  void tear_down(ext::BiasedGuard& guard) noexcept;
+  void end(ext::BiasedGuard& guard, ExitReason reason) noexcept;
+  void conclude(ExitReason reason) noexcept;
+
+  // What starts as zero lies together, and is cleared in a few stores.
+  bool winding_down_ = false;       ///< Written under the cell's lock.
+  ext::Relaxed<bool> interrupted_;  ///< A hint: the cause is read under the cell's lock.
+  bool turn_over_ = false;
+  bool direct_ = false;
+  std::int32_t consumed_ = 0;  ///< Room to give back.
+  Chain batch_;
+  Construction* construction_ = nullptr;
+  const ext::Owner* asker_ = nullptr;  ///< Of a direct ask. Valid while the asker has not gone on.
+
+  Cell& cell_;
+  ext::Loop* const loop_ = ext::current_loop();
+  ext::Strand* strand_;  ///< The one that a kill cancels, if any. Written under the cell's lock.
+};
+
+/// Null unless `owner` is an actor.
+inline Cell* as_actor(ext::Owner* owner) noexcept {
+  return owner != nullptr && owner->class_tag() == &Cell::tag ? static_cast<Cell*>(owner) : nullptr;
+}
+
+/// The actor that the running code belongs to, or null.
+inline Cell* owning_actor() noexcept {
+  const ext::Strand* const strand = ext::Strand::current();
+  return strand != nullptr ? as_actor(strand->owner()) : nullptr;
+}
+
+/// The actor whose constructor, hook or handler is running, and which is therefore blocked if the caller
+/// waits. Null in a task or callback.
+inline Cell* running_actor() noexcept {
+  const ext::Strand* const strand = ext::Strand::current();
+  return strand != nullptr && &strand->work() == strand->owner() ? owning_actor() : nullptr;
+}
+
+/// Has the cell look at a change in its state: wakes it, or interrupts its activation. Unlocks.
+void alert(Cell& cell, ext::BiasedGuard& guard) noexcept;
+
+/// Makes the actor fail from outside, as if a handler had thrown. Any thread.
+void fail(Cell& cell, std::exception_ptr error);
+
+/// Frees a cell that has ended if nothing refers to it, and unlocks.
+void free_if_unused(Cell& cell, ext::BiasedGuard& guard) noexcept;
+
+/// Starts the idle timeout of an actor that has just run out of messages. True if that took leaving the lock.
+bool set_idle_timer(Cell& cell, Extra& extra, ext::BiasedGuard& guard) noexcept;
+
+/// Ends the watches and timers of the object that has just been destroyed. If the actor ends `for_good`, so
+/// do its links, others' timers for it, and its supervision. Call it from the activation, under no lock.
+void cut_ties(Cell& cell, bool for_good) noexcept;
+
+}  // namespace weft::actor_detail

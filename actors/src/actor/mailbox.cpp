@@ -1,0 +1,344 @@
+#include "actor/mailbox.hpp"
+
+#include <algorithm>
+#include <cassert>
+#include <stdexcept>
+
+#include <weft/actor/detail/letter.hpp>
+
+#include "actor/activation.hpp"
+#include "actor/survey.hpp"
+
+namespace weft::actor_detail {
+
+namespace {
+
+constexpr std::size_t default_capacity_bytes = std::size_t{64} << 20;
+constexpr std::size_t least_overdraft_bytes = std::size_t{16} << 20;
+
+const RecordOps& ops_of(Chunk& letter) noexcept { return *letter.front().ops; }
+const void* message_of(Chunk& letter) noexcept { return ops_of(letter).message(letter.front()); }
+
+}  // namespace
+
+Mailbox::Cold::Cold(const ActorOptions& options, std::size_t capacity) noexcept
+    : options_(options),
+      careful_(options.capacity_bytes != 0 || options.manual_demand ||
+               options.when_full == WhenFull::drop_oldest),
+      urgent_room_(static_cast<std::int32_t>(capacity)) {}
+
+Cell& Mailbox::cell() const noexcept { return static_cast<Cell&>(const_cast<Mailbox&>(*this)); }
+
+Mailbox::Cold* Mailbox::find_cold() const noexcept {
+  Extra* const extra = cell().extra.load(std::memory_order_acquire);
+  return extra != nullptr ? &extra->mailbox : nullptr;
+}
+
+Mailbox::Cold& Mailbox::cold() { return extra_of(cell()).mailbox; }
+Chain& Mailbox::chain_of(bool urgent) noexcept { return urgent ? find_cold()->urgent_ : chain_; }
+
+void Mailbox::configure(const ActorOptions* options) noexcept {
+  capacity_ = static_cast<std::int32_t>(options != nullptr ? options->capacity : ActorOptions{}.capacity);
+  room_ = options != nullptr && options->manual_demand ? 0 : capacity_;
+  if (const Cold* const cold = find_cold()) plain_ = !cold->careful_;
+}
+
+inline void Mailbox::refresh() noexcept {
+  assert(cell().lock.held_by_caller());
+  const Cold* const cold = find_cold();
+  plain_ = open_ && (cold == nullptr || (!cold->careful_ && cold->waiting_ == 0 &&
+                                         cold->lanes_[0].bytes == 0 && !has_special_messages()));
+}
+
+bool Mailbox::has_special_messages() const noexcept {
+  const Cold* const cold = find_cold();
+  return cold != nullptr && !(cold->urgent_.empty() && cold->replay_.empty());
+}
+
+/// What the message would count against the limit in bytes, if it came in now.
+inline std::size_t Mailbox::weight(const RecordOps& ops, const void* message) const noexcept {
+  const Cold& cold = *find_cold();
+  const std::size_t bytes = ops.bytes(message);
+  if (cold.options_.capacity_bytes != 0 && !ops.urgent) return bytes;
+  // An overdraft may hold a thousand times as many messages as the mailbox.
+  const bool overdrawn = (ops.urgent ? cold.urgent_room_ : room_) - cold.signals_ <= 0;
+  return bytes >= (overdrawn ? heavy_message / 256 : heavy_message) ? bytes : 0;
+}
+
+inline bool Mailbox::allows(const RecordOps& ops, std::size_t bytes, Limit limit) const noexcept {
+  const Cold& cold = *find_cold();
+  const ActorOptions& options = cold.options_;
+  std::int64_t room = ops.urgent ? cold.urgent_room_ : room_;
+  std::size_t most_bytes =
+      options.capacity_bytes != 0 && !ops.urgent ? options.capacity_bytes : default_capacity_bytes;
+  if (limit == Limit::ceiling) {
+    room += static_cast<std::int64_t>(options.max_overdraft) - (ops.urgent ? 0 : cold.signals_);
+    most_bytes = std::min(most_bytes, SIZE_MAX / 8);
+    most_bytes += std::min(
+        options.max_overdraft_bytes.value_or(std::max(4 * most_bytes, least_overdraft_bytes)), SIZE_MAX / 2);
+  }
+  const std::size_t held = cold.lanes_[ops.urgent ? 1 : 0].bytes;
+  return limit == Limit::none || (room > 0 && (bytes == 0 || held == 0 || held + bytes <= most_bytes));
+}
+
+bool Mailbox::at_ceiling(const Draft& draft) const noexcept {
+  return !allows(draft.ops, weight(draft.ops, draft.message), Limit::ceiling);
+}
+
+bool Mailbox::admit(const Draft& draft, Limit limit, bool signal) {
+  assert(open_ && cell().lock.held_by_caller());
+  const RecordOps& ops = draft.ops;
+  const auto build = [&](void* place) { draft.build(draft, place); };
+  if (!ops.urgent && ops.bytes(draft.message) < heavy_message && admit_plainly(ops.size, build)) return true;
+
+  const Cold& more = cold();
+  const bool must_queue = limit == Limit::capacity &&
+                          (ops.urgent || more.options_.when_full == WhenFull::wait) &&
+                          !more.lanes_[ops.urgent ? 1 : 0].senders.empty();
+  const std::size_t bytes = weight(ops, draft.message);
+  if (must_queue || !allows(ops, bytes, limit)) return false;
+  if (ops.urgent || more.careful_ || bytes != 0) {
+    Chunk& letter = seal(draft);
+    letter.signal = signal;
+    push(letter);
+    refresh();
+  } else {
+    chain_.push(ops.size, build);
+    room_ -= 1;
+  }
+  return true;
+}
+
+/// Puts a sealed message at the back of its lane, and takes its room.
+void Mailbox::push(Chunk& letter) noexcept {
+  Cold& cold = *find_cold();
+  const bool urgent = ops_of(letter).urgent;
+  const std::size_t bytes = weight(ops_of(letter), message_of(letter));
+  letter.weighed = bytes != 0;
+  cold.lanes_[urgent ? 1 : 0].bytes += bytes;
+  chain_of(urgent).push_back(letter);
+  if (urgent) {
+    cold.urgent_room_ -= 1;
+    if (Activation* const activation = cell().activation) activation->interrupt();
+  } else if (cold.careful_ && letter.signal) {
+    ++cold.signals_;
+  } else {
+    room_ -= 1;
+    if (cold.careful_) cold.queued_ += 1;
+  }
+}
+
+/// Undoes the counts of `push`, except for the room.
+void Mailbox::uncount(Chunk& letter) noexcept {
+  Cold& cold = *find_cold();
+  const RecordOps& ops = ops_of(letter);
+  const bool weighed = letter.weighed;
+  letter.weighed = false;
+  if (weighed) cold.lanes_[ops.urgent ? 1 : 0].bytes -= ops.bytes(message_of(letter));
+  if (!cold.careful_ || ops.urgent) return;
+  letter.signal ? void(--cold.signals_) : cold.queued_ -= 1;
+}
+
+bool Mailbox::overflow(const Draft& draft, Chain& dropped, bool only_evict) {
+  Cold& cold = *find_cold();
+  const WhenFull policy = draft.ops.urgent ? WhenFull::wait : cold.options_.when_full;
+  while (Chunk* const oldest = policy == WhenFull::drop_oldest ? evict() : nullptr) {
+    dropped.push_back(*oldest);
+    cold.dropped_ += 1;
+    if (admit(draft, Limit::capacity)) return true;
+  }
+  if (only_evict || policy == WhenFull::wait) return false;
+  if (policy == WhenFull::reject) {
+    cold.rejected_ += 1;
+    throw MailboxFull("the mailbox of " + title(cell()) + " is full");
+  }
+  dropped.push_back(seal(draft));
+  cold.dropped_ += 1;
+  return true;
+}
+
+/// Takes out the oldest message that is no signal. Null if there is none.
+Chunk* Mailbox::evict() noexcept {
+  if (find_cold()->queued_ == 0) return nullptr;
+  Chain signals;
+  while (chain_.front().signal) signals.push_back(chain_.pop_front());
+  Chunk& letter = chain_.pop_front();
+  chain_.prepend(signals);
+  uncount(letter);
+  room_ += 1;
+  return &letter;
+}
+
+bool Mailbox::turns_away() const noexcept {
+  const Cold* const cold = find_cold();
+  const WhenFull policy = cold != nullptr ? cold->options_.when_full : WhenFull::wait;
+  return !open_ || (room_ <= 0 && (policy == WhenFull::reject || policy == WhenFull::drop_newest));
+}
+
+void Mailbox::queue(Sender& sender, const Draft& draft) {
+  Cold& more = cold();
+  sender.letter = &seal(draft);
+  sender.letter->signal = sender.is_timer();
+  more.lanes_[draft.ops.urgent ? 1 : 0].senders.push_back(sender);
+  more.waiting_ += 1;
+  more.waiting_timers_ += sender.is_timer() ? 1 : 0;
+  plain_ = false;
+}
+
+/// Ends a sender's wait. `refresh` must follow.
+void Mailbox::release(Sender& sender, bool let_in, Senders& done) noexcept {
+  Cold& cold = *find_cold();
+  if (let_in) {
+    push(*std::exchange(sender.letter, nullptr));
+  } else if (const AskHold* const ask = ops_of(*sender.letter).ask(sender.letter->front())) {
+    (*ask)->posted.store(false, std::memory_order_relaxed);
+  }
+  sender.unlink();
+  sender.to.store(nullptr, std::memory_order_relaxed);
+  done.push_back(sender);
+  cold.waiting_ -= 1;
+  cold.waiting_timers_ -= sender.is_timer() ? 1 : 0;
+}
+
+void Mailbox::admit_waiting(Senders& done) noexcept {
+  const Cold* const cold = find_cold();
+  if (cold == nullptr || cold->waiting_ == 0) return;
+  for (const Cold::Lane& lane : cold->lanes_) {
+    while (!lane.senders.empty()) {
+      Chunk& letter = *lane.senders.front().letter;
+      const Limit limit = letter.signal ? Limit::ceiling : Limit::capacity;
+      if (!allows(ops_of(letter), weight(ops_of(letter), message_of(letter)), limit)) break;
+      release(lane.senders.front(), true, done);
+    }
+  }
+  refresh();
+}
+
+bool Mailbox::withdraw(Sender& sender, Senders& done) noexcept {
+  if (sender.to.load(std::memory_order_relaxed) == nullptr) return false;
+  Senders unwoken;
+  release(sender, false, unwoken);
+  sender.unlink();
+  sender.withdrawn = true;
+  admit_waiting(done);  // A large message may have stood in the way of small ones.
+  refresh();
+  return true;
+}
+
+bool Mailbox::overdraw(Sender& sender, Senders& done) noexcept {
+  if (sender.to.load(std::memory_order_relaxed) == nullptr) return true;
+  const RecordOps& ops = ops_of(*sender.letter);
+  // A deferred send was under the ceiling when it was made, and its sender can no longer be told otherwise.
+  if (sender.waiter != nullptr && !allows(ops, weight(ops, message_of(*sender.letter)), Limit::ceiling))
+    return false;
+  // Further up the queue the same actor may have left one.
+  if (const Extra* const own = find_extra(*sender.actor); own != nullptr && own->deferred) {
+    Sender& earlier = *own->deferred;
+    if (&earlier != &sender && earlier.to.load(std::memory_order_relaxed) == &cell())
+      release(earlier, true, done);
+  }
+  release(sender, true, done);
+  count_overdraft();
+  admit_waiting(done);
+  refresh();
+  return true;
+}
+
+void Mailbox::count_overdraft() noexcept {
+  find_cold()->overdrafts_ += 1;
+  overdrafts().add();
+}
+
+std::size_t Mailbox::waiting_timers() const noexcept {
+  return find_cold() != nullptr ? find_cold()->waiting_timers_ : 0;
+}
+
+std::int32_t Mailbox::take_with_care(Chain& batch) noexcept {
+  Cold* const cold = find_cold();
+  const bool urgent = cold != nullptr && !cold->urgent_.empty();
+  std::int32_t roomless = 1;
+  if (cold != nullptr && !urgent && !cold->replay_.empty()) {
+    cold->stashed_ -= 1;
+    batch.push_back(cold->replay_.pop_front());
+  } else if (cold != nullptr && (urgent || cold->careful_ || cold->lanes_[0].bytes != 0)) {
+    Chunk& letter = chain_of(urgent).pop_front();
+    batch.push_back(letter);
+    uncount(letter);
+    if (urgent) {
+      cold->urgent_room_ += 1;
+    } else if (!cold->careful_) {
+      roomless = 0;
+    } else if (!letter.signal && !cold->options_.manual_demand) {
+      room_ += 1;
+    }
+  } else {
+    batch.prepend(chain_);
+    return 0;
+  }
+  refresh();
+  return roomless;
+}
+
+void Mailbox::request(std::size_t count) {
+  if (find_cold() == nullptr || !find_cold()->options_.manual_demand)
+    throw std::logic_error("this_actor::request needs the option manual_demand");
+  constexpr std::int64_t most = std::int64_t{1} << 30;
+  const auto more = static_cast<std::int64_t>(std::min<std::size_t>(count, most));
+  room_ = static_cast<std::int32_t>(std::min(room_ + more, most));
+}
+
+bool Mailbox::stash(Chunk& letter) {
+  Cold& more = cold();
+  if (more.stashed_ >= more.options_.stash_capacity) return false;
+  more.stashed_ += 1;
+  more.stash_.push_back(letter);
+  return true;
+}
+
+bool Mailbox::unstash() noexcept {
+  Cold* const cold = find_cold();
+  if (cold == nullptr || cold->stash_.empty()) return false;
+  cold->replay_.prepend(cold->stash_);
+  plain_ = false;
+  return true;
+}
+
+void Mailbox::rewind() noexcept {
+  unstash();
+  if (find_cold()->options_.manual_demand) room_ = std::min(room_.get(), 0);
+}
+
+void Mailbox::close(Senders& done) noexcept {
+  open_ = plain_ = false;
+  const Cold* const cold = find_cold();
+  if (cold == nullptr) return;
+  for (const Cold::Lane& lane : cold->lanes_) {
+    while (!lane.senders.empty()) release(lane.senders.front(), lane.senders.front().waiter == nullptr, done);
+  }
+}
+
+Chain Mailbox::drain() noexcept {
+  Chain left(std::move(chain_));
+  room_ = capacity_;
+  if (Cold* const cold = find_cold()) {
+    for (Chain* chain : {&cold->replay_, &cold->stash_, &cold->urgent_}) left.prepend(*chain);
+    cold->urgent_room_ = capacity_;
+    cold->queued_ = 0;
+    cold->stashed_ = 0;
+  }
+  return left;
+}
+
+ActorStats Mailbox::stats() const noexcept {
+  const auto queued = [this](std::int32_t room) { return static_cast<std::size_t>(capacity_ - room); };
+  const Cold* const cold = find_cold();
+  if (cold == nullptr) return {.queued = queued(room_)};
+  return {.queued = (cold->careful_ ? cold->queued_.get() : queued(room_)) + queued(cold->urgent_room_),
+          .waiting = cold->waiting_,
+          .stashed = cold->stashed_,
+          .overdrafts = cold->overdrafts_,
+          .rejected = cold->rejected_,
+          .dropped = cold->dropped_};
+}
+
+}  // namespace weft::actor_detail

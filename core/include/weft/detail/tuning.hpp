@@ -1,0 +1,87 @@
+// Every tuned number of the scheduler, with the measurement behind it. They change how fast a program runs,
+// and never what the manual promises. The names of workloads are those of bench/workloads.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::detail::tuning {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+using std::chrono::nanoseconds;
+
+// Slices. See `loop/slice.hpp`.
+
+/// How long tasks and actors run between two looks at timers and sockets. A turn with a poll costs about
+/// 0.3 us, which is under 1% of this.
+inline constexpr nanoseconds slice = microseconds(40);
+
+/// The limit for a slice that is stretched to match the time that timers and I/O have just taken.
+inline constexpr nanoseconds longest_slice = milliseconds(1);
+
+/// The most operations between two readings of the clock. A reading takes 20 ns, and the cheapest operation
+/// 4 ns.
+inline constexpr int longest_stride = 256;
+
+/// How many waiting calls a dispatch may always make without yielding. A handler that yields takes a stack.
+inline constexpr int budget_reserve = 16;
+
+/// The budget of a callback outside the task phase, and of a dispatch in a simulation.
+inline constexpr int fixed_budget = 2048;
+
+/// On a busy loop, other work runs this many times as long as background work.
+inline constexpr int background_ratio = 15;
+
+// Sleeping and stealing. See `loop/idle.cpp`.
+
+/// How long work must have waited to be stolen. Far longer than a loop takes to get to a message that it has
+/// just sent, and about what it takes to wake a core.
+inline constexpr nanoseconds steal_delay = microseconds(5);
+
+/// How long a loop spins for an answer from another thread: about what a sleep and a wake-up cost together.
+inline constexpr nanoseconds longest_spin = microseconds(50);
+
+/// How many loops an idle loop looks at unasked. The others call it if they need it.
+inline constexpr std::size_t loops_probed = 3;
+
+// Whether stealing pays. See `loop/steal_trial.hpp`.
+
+/// The time over which a throughput is measured: ten slices, since loops count at the end of each.
+inline constexpr nanoseconds trial_window = microseconds(400);
+
+/// More than an operation loses by crossing between cores, which is up to three cache misses of 200 ns.
+inline constexpr nanoseconds crossing_cost = nanoseconds(800);
+
+/// How long the outcome of a trial stands. Each repeat of one outcome makes that four times as long.
+inline constexpr nanoseconds shortest_verdict = milliseconds(8);
+inline constexpr nanoseconds longest_verdict = milliseconds(128);
+
+// Biased locks. See `ext/biased_lock.hpp`.
+
+/// How many times in a row a loop must take a lock before that is biased to it.
+inline constexpr std::uint8_t bias_streak = 32;
+
+/// How many locks a loop takes the plain way after a revocation, at least and at most. A revocation takes as
+/// long as a few hundred of those.
+inline constexpr std::int32_t least_rebias_delay = 1024;
+inline constexpr std::int32_t most_rebias_delay = 64 * 1024;
+
+/// Biases that lasted this long have paid for their revocation.
+inline constexpr nanoseconds worthwhile_bias = microseconds(80);
+
+/// How long a loop is given to acknowledge a revocation. `membarrier` takes 3 to 7 us on two cores.
+inline constexpr nanoseconds revocation_patience = microseconds(10);
+
+// Actors.
+
+/// How often an ask tries again for an actor that is running on another loop, before it is queued.
+inline constexpr int ask_retries = 3;
+
+/// A sender yields after `bytes_between_yields` of messages that each have `large_message` bytes or more.
+/// They are then handled while they are in the cache.
+inline constexpr std::size_t large_message = 256;
+inline constexpr std::size_t bytes_between_yields = std::size_t{64} * 1024;
+
+}  // namespace weft::detail::tuning

@@ -1,0 +1,84 @@
+#include "loop/slice.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/host.hpp"
+
+namespace weft::detail {
+
+using std::chrono::nanoseconds;
+
+Priority Slice::begin(TimePoint present, bool has_normal, bool has_background) noexcept {
+  const bool due = simulation == nullptr ? present >= background_due_ : --simulated_background_due_ < 0;
+  priority_ = has_background && (due || !has_normal) ? Priority::background : Priority::normal;
+  // Tasks that are behind get as long as timers and I/O have just had, or new requests would crowd out the
+  // rest of the old ones.
+  const nanoseconds others =
+      expired_ && priority_ == Priority::normal ? present - last_reading_ : nanoseconds();
+  deadline_ = present + std::clamp(others, tuning::slice, tuning::longest_slice);
+  began_ = last_reading_ = present;
+  expired_ = false;
+  stride() = std::min(stride() + stride() / 4 + 1, tuning::longest_stride);
+  if (priority_ == Priority::background) stride() = 1;
+  local.budget_floor.store(0, std::memory_order_relaxed);
+  local.budget = granted_ = stride() + tuning::budget_reserve;
+  if (simulation != nullptr) {
+    renew_below_ = 2 * tuning::fixed_budget;
+    simulated_length_ = simulation->shorten(8 * tuning::fixed_budget);
+  }
+  return priority_;
+}
+
+void Slice::skip() noexcept {
+  expired_ = false;
+  local.budget_floor.store(0, std::memory_order_relaxed);
+}
+
+void Slice::end() noexcept {
+  grant(0);
+  operations_ += std::exchange(spent_, 0);
+  local.budget_floor.store(0, std::memory_order_relaxed);
+  if (priority_ != Priority::background) return;
+  last_reading_ = now();
+  background_due_ = last_reading_ + tuning::background_ratio * (last_reading_ - began_);
+  simulated_background_due_ = tuning::background_ratio;
+}
+
+void Slice::grant(int budget) noexcept {
+  spent_ += granted_ - local.budget;
+  local.budget = granted_ = budget;
+}
+
+bool Slice::renew(int reserve) noexcept {
+  if (expired_ || simulation != nullptr) return false;
+  const TimePoint present = now();
+  const nanoseconds elapsed = present - std::exchange(last_reading_, present);
+  constexpr nanoseconds between_readings = tuning::slice / 4;
+  if (elapsed > between_readings) [[unlikely]] {
+    const int spent = std::min(granted_ - local.budget, stride());
+    stride() = std::max(1, static_cast<int>(spent * between_readings / elapsed));
+  } else if (priority_ == Priority::background) {
+    stride() = std::min(stride() + 1, tuning::longest_stride);
+  }
+  local.budget_floor.store(0, std::memory_order_relaxed);
+  expired_ = present >= deadline_;
+  grant(expired_ ? std::clamp(local.budget, 0, reserve) : stride() - 1 + reserve);
+  return !expired_;
+}
+
+// A simulation comes here at every dispatch, which costs real loops nothing.
+bool Slice::renew_for_dispatch() noexcept {
+  if (simulation == nullptr) return renew(tuning::budget_reserve);
+  const bool first = spent_ == 0;
+  simulation->interleave();
+  grant(simulation->shorten(tuning::fixed_budget));
+  expired_ = !first && spent_ > simulated_length_;
+  return !expired_;
+}
+
+void Slice::waive_reserve() noexcept {
+  if (simulation == nullptr) grant(std::min(local.budget, stride() - 1));
+}
+
+}  // namespace weft::detail

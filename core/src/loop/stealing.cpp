@@ -1,0 +1,124 @@
+// How stealable work moves between loops.
+#include <cassert>
+
+#include "loop/loop.hpp"
+#include "loop/scheduler.hpp"
+
+namespace weft::ext {
+
+using detail::local;
+
+void schedule_stealable(Loop& near, Runnable& work, Turn turn) noexcept {
+  if (local.loop != nullptr && &local.loop->scheduler() == &near.scheduler()) [[likely]] {
+    local.loop->schedule_stealable(work, turn);
+  } else {
+    near.scheduler().inject(near, work, turn == Turn::background ? Priority::background : Priority::normal);
+  }
+}
+
+inline void Loop::schedule_stealable(Runnable& work, Turn turn) noexcept {
+  if (turn > Turn::handoff || may_call_ || !watched_.load(std::memory_order_relaxed)) [[unlikely]]
+    return offer(work, turn);
+  queue_.push_recent(work);
+}
+
+[[gnu::noinline]] void Loop::offer(Runnable& work, Turn turn) noexcept {
+  assert(local.loop == this);
+  queue_.push_stealable(work, turn);
+  watch();
+  if (turn != Turn::handoff) call_thief();
+}
+
+/// Any thread.
+void Loop::call_thief() noexcept {
+  if (!may_call_ || !steal_gate_.is_open()) return;
+  // A simulation has no monitor, and leaves the ration to its seed.
+  if (detail::simulation == nullptr) {
+    may_call_ = false;
+  } else if (detail::simulation->choose(2) == 0) {
+    return;
+  }
+  scheduler_.call_thief(*this);
+}
+
+void Loop::allow_call() noexcept {
+  const bool allowed = scheduler_.options().loops > 1 && steal_gate_.is_open();
+  if (may_call_ != allowed) may_call_ = allowed;
+}
+
+bool Loop::invite(Loop& victim) noexcept {
+  if (!inbox_.asleep()) return false;
+  invitation_.store(&victim, std::memory_order_relaxed);
+  return inbox_.nudge();
+}
+
+void Loop::inject(detail::Fifo& work, Priority priority) noexcept {
+  injector_.push(work, priority, [this] {
+    if (inbox_.nudge()) return;
+    watched_.store(true);
+    scheduler_.monitor().notice();
+    call_thief();
+  });
+}
+
+bool Loop::take_injected(Loop& from) noexcept {
+  detail::Fifo normal;
+  detail::Fifo background;
+  from.injector_.take(normal, background);
+  if (normal.empty() && background.empty()) return false;
+  while (Runnable* const work = normal.pop()) offer(*work, normal.empty() ? Turn::handoff : Turn::later);
+  while (Runnable* const work = background.pop()) offer(*work, Turn::background);
+  crossed_threads_ = true;
+  return true;
+}
+
+bool Loop::steal_from(Loop& victim, const detail::RunQueue::Mark& mark) noexcept {
+  if (!victim.steal_gate_.is_open()) return false;
+  if (!queue_.steal_from(victim.queue_, mark) && !(victim.has_injected() && take_injected(victim)))
+    return false;
+  crossed_threads_ = true;
+  pulse_.count_steal();
+  if (std::exchange(victim_, &victim) != &victim) steal_trial_.begin(shared_progress(now()));
+  steal_trial_.count_steal();
+  // Each of the two may have enough for another thief.
+  victim.allow_call();
+  allow_call();
+  watch();
+  if (queue_.size() > 1) call_thief();
+  return true;
+}
+
+detail::Progress Loop::shared_progress(TimePoint present) const noexcept {
+  return {present, slice_.operations() + victim_->slice_.operations(),
+          static_cast<std::int64_t>(detail::bias.crossings)};
+}
+
+void Loop::review_stealing(TimePoint present) noexcept {
+  steal_gate_.review({present, slice_.operations()});
+  if (victim_ == nullptr || !steal_trial_.review_due(present)) [[likely]]
+    return;
+  const std::optional<double> rate = steal_trial_.review(shared_progress(present));
+  // Of two loops that have robbed each other, only one gives the work back.
+  if (!steal_gate_.is_open()) victim_ = nullptr;
+  if (victim_ == nullptr || !rate || victim_->steal_gate_.stealing_pays(present)) return;
+  Loop& victim = *std::exchange(victim_, nullptr);
+  victim.steal_gate_.close(*rate);
+  victim.may_call_ = false;
+  detail::Fifo stolen;
+  queue_.drain_stealable(stolen);
+  if (!stolen.empty()) victim.inject(stolen, Priority::normal);
+}
+
+void Loop::oversee() noexcept {
+  constexpr int above_any_budget = 1 << 20;
+  const std::uint32_t slices = slices_.load(std::memory_order_relaxed);
+  std::atomic<int>* const floor = budget_floor_.load(std::memory_order_acquire);
+  if (std::exchange(slices_seen_, slices) == slices && floor != nullptr) {
+    // A loop that has not even read the clock since the last tick is stuck.
+    if (floor->exchange(above_any_budget, std::memory_order_relaxed) != 0) steal_gate_.open();
+  }
+  allow_call();
+  if (wants_thief()) scheduler_.call_thief(*this);
+}
+
+}  // namespace weft::ext
