@@ -5,7 +5,7 @@ target_compile_features(weft_core PUBLIC cxx_std_20)
 # Without it, a large frame can jump over a stack's guard.
 target_compile_options(weft_core PUBLIC -fstack-clash-protection)
 # Every switch is a call into Boost.Context.
-target_compile_options(weft_core PRIVATE -fno-plt)
+target_compile_options(weft_core PRIVATE -fno-plt -fno-tree-slp-vectorize)
 # Optimized, or the linker would give it the instrumented copies of inline functions such as std::atomic's.
 set_source_files_properties(src/offload/fork_join.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-O2" SKIP_PRECOMPILE_HEADERS ON)

@@ -11,6 +11,8 @@ namespace {
 /// hints.
 void swap_threads(Local& a, Local& b) noexcept {
   std::swap(a.loop, b.loop);
+  std::swap(a.runtime, b.runtime);
+  std::swap(a.layer_state, b.layer_state);
   std::swap(a.strand, b.strand);
   std::swap(a.budget, b.budget);
   std::swap(a.spare_context, b.spare_context);

@@ -15,9 +15,8 @@ using Stage = Cell::Stage;
 using Status = Cell::Status;
 
 /// Ends the activation, and unlocks.
-[[gnu::always_inline]] inline void Activation::depart(ext::BiasedGuard& guard, Status status,
-                                                      ext::Turn turn) noexcept {
-  assert(cell_.activation == this && batch_.empty());
+void Activation::leave(ext::BiasedGuard& guard, Status status, ext::Turn turn) noexcept {
+  assert(cell_.activation == this);
   cell_.activation = nullptr;
   if (cell_.has_children()) [[unlikely]]
     extra_of(cell_).pinned.store(loop_, std::memory_order_release);
@@ -26,118 +25,167 @@ using Status = Cell::Status;
   guard.unlock();
 }
 
-void Activation::leave(ext::BiasedGuard& guard, Status status, ext::Turn turn) noexcept {
-  depart(guard, status, turn);
+// The functions from here to `run` are called under the lock, which a guard would keep out of the registers.
+
+[[gnu::always_inline]] inline void Activation::give_room(Cell& cell) noexcept {
+  if (cell.mailbox().free(std::exchange(consumed_, 0))) [[unlikely]]
+    admit_waiting();
 }
 
-[[gnu::always_inline]] inline void Activation::give_room(ext::BiasedGuard& guard) noexcept {
-  if (cell_.mailbox().free(std::exchange(consumed_, 0))) [[unlikely]]
-    admit_waiting(guard);
-}
-
-void Activation::admit_waiting(ext::BiasedGuard& guard) noexcept {
+void Activation::admit_waiting() noexcept {
   Senders done;
   cell_.mailbox().admit_waiting(done);
   if (done.empty()) return;
-  guard.unlock();
+  cell_.lock.unlock();
   resume(done);
-  guard.relock();
+  cell_.lock.lock();
 }
 
-[[gnu::always_inline]] inline void Activation::deliver_batch() noexcept {
-  Cell& cell = cell_;
+Chain Activation::take_with_care() noexcept {
+  Chain batch;
+  const bool roomless = cell_.mailbox().take_with_care(batch);
+  if (roomless) admit_waiting();
+  consumed_ = roomless ? -1 : 0;
+  return batch;
+}
+
+/// Under no lock. Returns the record's size.
+[[gnu::always_inline]] inline std::size_t Activation::deliver(Cell& cell, Record& record) noexcept {
+  const RecordOps& ops = *record.ops;
+  ++consumed_;
+  try {
+    return ops.deliver(cell, record);
+  } catch (...) {
+    note_failure();
+    return ops.size;
+  }
+}
+
+[[gnu::always_inline]] inline void Activation::deliver(Cell& cell, Chain& batch) noexcept {
+  cell.lock.unlock();
   do {
-    Chunk& chunk = batch_.front();
-    const std::size_t end = chunk.end;
-    std::size_t at = chunk.begin;
+    Chunk& chunk = batch.front();
+    std::byte* const end = chunk.at(chunk.end);
+    std::byte* next = chunk.at(chunk.begin);
     do {
-      const RecordOps& ops = *chunk.record_at(at).ops;
-      ++consumed_;
-      try {
-        at += ops.deliver(cell, chunk.record_at(at));
-      } catch (...) {
-        note_failure();
-        at += ops.size;
-      }
+      next += deliver(cell, *std::launder(reinterpret_cast<Record*>(next)));
       if (!ext::spend_budget()) [[unlikely]]
         interrupted_ = turn_over_ = true;
-    } while (at != end && !interrupted_);
-    if (at != end) [[unlikely]] {
-      chunk.begin = static_cast<std::uint16_t>(at);
-      return;
+    } while (next != end && !interrupted_);
+    if (next != end) [[unlikely]] {
+      chunk.begin = static_cast<std::uint16_t>(next - chunk.at(0));
+      break;
     }
-    batch_.pop_front().free();
-  } while (!batch_.empty() && !interrupted_);
+    batch.pop_front().free();
+  } while (!batch.empty() && !interrupted_);
+  cell.lock.lock_outermost();
+  if (!batch.empty()) [[unlikely]]
+    cell.mailbox().put_back(batch);
+  give_room(cell);
 }
 
-/// After a direct ask, all that remains to do is left to a dispatch, so that the asker need not wait for it.
-template <bool Direct>
-[[gnu::always_inline]] inline void Activation::run(ext::BiasedGuard& guard) noexcept {
+/// For an actor that has no message. True if the activation has ended.
+bool Activation::retire() noexcept {
+  ext::BiasedGuard guard(cell_.lock, ext::Adopt{});
+  if (!cell_.open() || !cell_.referenced()) {
+    direct_ask_ != nullptr ? leave(guard, Status::queued, ext::Turn::next) : end(guard, ExitReason::stopped);
+  } else if (Extra* const extra = find_extra(cell_); extra != nullptr && set_idle_timer(cell_, *extra, guard)) {
+    guard.release();
+    return false;
+  } else {
+    leave(guard, Status::idle);
+  }
+  return true;
+}
+
+/// Ends the activation and unlocks, if there is nothing to do but to be idle.
+[[gnu::always_inline]] inline bool Activation::rest(Cell& cell) noexcept {
+  if (cell.attention || !cell.mailbox().is_plainly_empty() || !cell.referenced() || cell.has_children() ||
+      find_extra(cell) != nullptr) [[unlikely]]
+    return false;
+  cell.activation = nullptr;
+  cell.status = Status::idle;
+  cell.lock.unlock();
+  return true;
+}
+
+/// Does what is due, ends the activation and unlocks. After a direct ask it leaves all work to a dispatch, so
+/// that the asker need not wait.
+void Activation::run() noexcept {
   Cell& cell = cell_;
   Mailbox& mailbox = cell.mailbox();
+  const bool direct = direct_ask_ != nullptr;
   for (;;) {
-    if (cell.attention) [[unlikely]] {
-      if (Direct) break;
-      const Next next = attend(guard);
+    if (cell.attention) {
+      if (direct) break;
+      const Next next = attend();
       if (next == Next::left) return;
       if (next == Next::again) continue;
     }
     if (!mailbox.has_messages()) {
-      if (!cell.open() || !cell.referenced()) [[unlikely]] {
-        if (Direct) break;
-        return end(guard, ExitReason::stopped);
-      }
-      Extra* const extra = find_extra(cell);
-      if (extra != nullptr && set_idle_timer(cell, *extra, guard)) [[unlikely]]
-        continue;
-      return depart(guard, Status::idle, {});
+      if (retire()) return;
+      continue;
     }
-    if (Direct || turn_over_) [[unlikely]]
-      break;
+    if (direct || turn_over_) break;
     cell.status = Status::running;
     interrupted_ = false;
     last_birth = 0;
-    const std::int32_t roomless = mailbox.take(batch_);
-    give_room(guard);
-    consumed_ = -roomless;
-    guard.unlock();
-    deliver_batch();
-    guard.relock();
-    if (!batch_.empty()) [[unlikely]]
-      mailbox.put_back(batch_);
-    give_room(guard);
+    Chain batch = mailbox.plain() ? mailbox.take_all() : take_with_care();
+    deliver(cell, batch);
   }
-  leave(guard, Status::queued, Direct ? ext::Turn::next : ext::Turn::later);
+  ext::BiasedGuard guard(cell.lock, ext::Adopt{});
+  leave(guard, Status::queued, direct ? ext::Turn::next : ext::Turn::later);
 }
 
-void Activation::dispatch(ext::Runnable& self) noexcept {
-  auto& cell = static_cast<Cell&>(self);
-  ext::Strand strand(cell, &cell, priority_of(cell));
-  Activation activation(cell, &strand);
-  ext::BiasedGuard guard(cell.lock);
+[[gnu::always_inline]] inline void Activation::dispatch(Cell& cell, FirstMessage* first) noexcept {
   assert(cell.status == Status::queued && cell.activation == nullptr && may_run_here(cell));
-  cell.activation = &activation;
-  activation.run<false>(guard);
+  ext::Strand strand(cell, &cell);
+  if (cell.extra.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+    strand.set_priority(priority_of(cell));
+  Activation activation(cell, &strand);
+  // What is asked of the actor after this look is seen when the handler ends or waits.
+  if (first != nullptr && __builtin_expect(!cell.attention && cell.mailbox().plain(), true)) {
+    cell.activation = &activation;
+    cell.status = Status::running;
+    ext::deallocate(first, sizeof(FirstMessage) + activation.deliver(cell, first->record()));
+    cell.lock.lock_outermost();
+    activation.give_room(cell);
+    if (activation.rest(cell)) [[likely]]
+      return;
+  } else {
+    cell.lock.lock_outermost();
+    cell.activation = &activation;
+    cell.status = Status::running;
+    if (first != nullptr) cell.mailbox().put_back(first->to_chunk());
+  }
+  activation.run();
+}
+
+void Activation::dispatch(ext::Runnable& cell) noexcept { dispatch(static_cast<Cell&>(cell), nullptr); }
+
+void FirstMessage::dispatch(ext::Runnable& self) noexcept {
+  auto& first = static_cast<FirstMessage&>(self);
+  Activation::dispatch(first.cell, &first);
 }
 
 /// Makes an idle actor this activation's. One that is running elsewhere will probably be idle in a moment,
 /// which is far cheaper than a reply from another thread.
-[[gnu::always_inline]] inline bool Activation::claim() noexcept {
+[[gnu::always_inline]] inline bool Activation::claim(Cell& cell) noexcept {
   for (int attempt = 0;; ++attempt) {
-    ext::BiasedGuard guard(cell_.lock);
-    if (cell_.status == Status::idle) [[likely]] {
-      if (cell_.shard->loop != loop_ && !ext::shares_runtime(*cell_.shard->loop)) [[unlikely]]
-        return false;
-      if (const Extra* const extra = find_extra(cell_)) [[unlikely]] {
-        if (extra->options.manual_demand || !may_run_here(cell_)) return false;
-        strand_->set_priority(priority_of(cell_));
+    cell.lock.lock_outermost();
+    ext::BiasedGuard guard(cell.lock, ext::Adopt{});
+    if (cell.status == Status::idle) [[likely]] {
+      if (const Extra* const extra = find_extra(cell)) [[unlikely]] {
+        if (extra->options.manual_demand) return false;
+        strand_->set_priority(priority_of(cell));
       }
-      cell_.status = Status::running;
-      cell_.activation = this;
+      if (!may_run_here(cell)) [[unlikely]]
+        return false;
+      cell.status = Status::running;
+      cell.activation = this;
       return true;
     }
-    if (cell_.status != Status::running || cell_.mailbox().has_messages() ||
-        attempt == detail::tuning::ask_retries)
+    if (cell.status != Status::running || cell.mailbox().has_messages() || attempt == detail::tuning::ask_retries)
       return false;
     guard.unlock();
     ext::pause_for_other_thread(attempt);
@@ -149,22 +197,28 @@ void Activation::answer(void* pending) noexcept {
   Cell& cell = ask.cell;
   ext::Strand strand(cell, &cell);
   Activation activation(cell, &strand);
-  activation.direct_ = true;
-  activation.asker_ = ask.asker;
-  if (!activation.claim()) return;
+  activation.direct_ask_ = &ask;
+  if (!activation.claim(cell)) return;
   ask.call_handler(ask);
-  ext::BiasedGuard guard(cell.lock);
-  activation.run<true>(guard);
+  cell.lock.lock_outermost();
+  if (!activation.rest(cell)) [[unlikely]]
+    activation.run();
 }
 
 bool Activation::asked_by_task() const noexcept {
-  return direct_ && (asker_ == nullptr || asker_->class_tag() != &Cell::tag);
+  return direct_ask_ != nullptr && as_actor(direct_ask_->asker) == nullptr;
+}
+
+Activation::Next Activation::attend() noexcept {
+  ext::BiasedGuard guard(cell_.lock, ext::Adopt{});
+  const Next next = attend(guard);
+  guard.release();
+  return next;
 }
 
 /// Sees to whatever comes before messages.
 Activation::Next Activation::attend(ext::BiasedGuard& guard) noexcept {
   cell_.waiting.store(false, std::memory_order_relaxed);  // A deferred send may have held it until now.
-  cell_.status = Status::running;
   Extra* const extra = find_extra(cell_);
   const Supervised* const supervised = extra != nullptr ? extra->supervised.get() : nullptr;
   if (cell_.life == Life::killed) {
@@ -212,9 +266,10 @@ Activation::Next Activation::await_deferred_send(ext::BiasedGuard& guard, Extra&
 
 void Activation::before_waiting() noexcept {
   if (consumed_ != 0 || cell_.status == Status::running) {
-    ext::BiasedGuard guard(cell_.lock);
+    const ext::BiasedGuard guard(cell_.lock);
     cell_.status = Status::suspended;
-    give_room(guard);
+    if (cell_.attention) cancel_if_due();
+    give_room(cell_);
   }
   if (construction_ != nullptr) [[unlikely]]
     hold_up_spawner();

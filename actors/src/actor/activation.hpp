@@ -14,6 +14,9 @@
 // goes on as if its message had been queued: it waits for the reply, and can be cancelled. Each ask of a
 // chain has a stack of its own, so no chain overflows one.
 //
+// First messages. A send that finds the actor idle queues the message itself, and the mailbox holds only what
+// comes while the actor is busy. So such a message takes the lock twice: to be sent, and to leave the actor idle.
+//
 // Batches. A dispatch takes the whole chain of messages at once, and gives their room back at once: when the
 // batch ends, and before the handler is suspended, so that an actor that waits holds no room. Whoever needs
 // the actor before the batch ends (a kill, an urgent message) raises a flag in the activation, which is not
@@ -49,6 +52,7 @@ class Activation {
 
   /// Does what is due, until the actor has nothing to do or has had its turn.
   static void dispatch(ext::Runnable& cell) noexcept;
+  static inline void dispatch(Cell& cell, FirstMessage* first) noexcept;
 
   /// Runs the handler of a `DirectAsk`, if the actor is free to.
   static void answer(void* ask) noexcept;
@@ -64,7 +68,7 @@ class Activation {
   bool winding_down() const noexcept { return winding_down_; }
   /// Whether a handler is running, and not a constructor, hook or destructor.
   bool delivering() const noexcept { return cell_.stage == Cell::Stage::started && !winding_down_; }
-  /// Whether it is a direct ask that holds up no actor.
+  /// Inside a direct call: whether that is an ask that holds up no actor.
   bool asked_by_task() const noexcept;
 
   // Any thread, under the cell's lock.
@@ -89,15 +93,18 @@ class Activation {
   struct Construction;
 
   // activation.cpp
-  template <bool Direct>
-  void run(ext::BiasedGuard& guard) noexcept;
-  bool claim() noexcept;
+  void run() noexcept;
+  bool rest(Cell& cell) noexcept;
+  std::size_t deliver(Cell& cell, Record& record) noexcept;
+  bool claim(Cell& cell) noexcept;
+  Next attend() noexcept;
   Next attend(ext::BiasedGuard& guard) noexcept;
   Next await_deferred_send(ext::BiasedGuard& guard, Extra& extra) noexcept;
-  void deliver_batch() noexcept;
-  void give_room(ext::BiasedGuard& guard) noexcept;
-  void admit_waiting(ext::BiasedGuard& guard) noexcept;
-  void depart(ext::BiasedGuard& guard, Cell::Status status, ext::Turn turn) noexcept;
+  Chain take_with_care() noexcept;
+  void deliver(Cell& cell, Chain& batch) noexcept;
+  void give_room(Cell& cell) noexcept;
+  void admit_waiting() noexcept;
+  bool retire() noexcept;
   void leave(ext::BiasedGuard& guard, Cell::Status status, ext::Turn turn = ext::Turn::later) noexcept;
 
   // life.cpp. Like `leave`, `fall` and `end` end the activation.
@@ -114,11 +121,9 @@ class Activation {
   bool winding_down_ = false;       ///< Written under the cell's lock.
   ext::Relaxed<bool> interrupted_;  ///< A hint: the cause is read under the cell's lock.
   bool turn_over_ = false;
-  bool direct_ = false;
   std::int32_t consumed_ = 0;  ///< Room to give back.
-  Chain batch_;
   Construction* construction_ = nullptr;
-  const ext::Owner* asker_ = nullptr;  ///< Of a direct ask. Valid while the asker has not gone on.
+  const DirectAsk* direct_ask_ = nullptr;  ///< Valid while the asker has not gone on.
 
   Cell& cell_;
   ext::Loop* const loop_ = ext::current_loop();

@@ -14,9 +14,10 @@ static_assert(sizeof(Cell) <= 2 * cache_line - 16, "an actor with two words of s
 namespace {
 
 /// Moves a background actor that has been posted to a loop into the right queue there.
-void demote(ext::Runnable& cell) noexcept {
-  cell.run = &Activation::dispatch;
-  ext::schedule(cell, ext::Queue::background);
+template <ext::Runnable::Function Dispatch>
+void demote(ext::Runnable& work) noexcept {
+  work.run = Dispatch;
+  ext::schedule(work, ext::Queue::background);
 }
 
 }  // namespace
@@ -52,28 +53,30 @@ void Cell::release() noexcept {
   if (status == Status::idle) wake(guard);
 }
 
-// The runtime cannot close under this call, because it waits for every actor to end.
-void Cell::enqueue(ext::Turn turn) noexcept {
-  if (extra.load(std::memory_order_relaxed) != nullptr) [[unlikely]] {
-    const bool background = priority_of(*this) == Priority::background;
-    if (background) turn = ext::Turn::background;
-    if (ext::Loop* const pinned = pinned_loop(*this)) {
-      if (background) run = &demote;
-      return ext::post(*pinned, *this);
-    }
-  }
-  ext::schedule_stealable(*shard->loop, *this, turn);
+void Cell::enqueue(Runnable& work) noexcept {
+  if (extra.load(std::memory_order_relaxed) != nullptr || shard->runtime != detail::local.runtime) [[unlikely]]
+    return enqueue(work, ext::Turn::next);
+  ext::schedule_stealable(work);
 }
 
-void Cell::hand_off() noexcept {
-  const auto dispatch = [](void* cell) noexcept {
+// The runtime cannot close under this call, because it waits for every actor to end.
+[[gnu::noinline]] void Cell::enqueue(Runnable& work, ext::Turn turn) noexcept {
+  const bool background = priority_of(*this) == Priority::background;
+  ext::Loop* const pinned = pinned_loop(*this);
+  if (pinned == nullptr) return ext::schedule_stealable(*shard->loop, work, background ? ext::Turn::background : turn);
+  if (background) work.run = &work == this ? &demote<Activation::dispatch> : &demote<FirstMessage::dispatch>;
+  ext::post(*pinned, work);
+}
+
+void Cell::hand_off(Runnable& work) noexcept {
+  const auto dispatch = [](void* first) noexcept {
     const Context none;
     const ContextGuard context(none);
-    Activation::dispatch(*static_cast<Cell*>(cell));
+    FirstMessage::dispatch(*static_cast<Runnable*>(first));
   };
   if (!may_run_here(*this) || priority_of(*this) == Priority::background ||
-      ext::call_directly(dispatch, this) == ext::DirectCall::refused)
-    enqueue(ext::Turn::handoff);
+      ext::call_directly(dispatch, &work) == ext::DirectCall::refused)
+    enqueue(work, ext::Turn::handoff);
 }
 
 void Cell::childless() noexcept {

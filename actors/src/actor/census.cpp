@@ -81,9 +81,11 @@ std::int64_t next_birth() noexcept {
 
 }  // namespace
 
-Shard& local_shard() {
+Shard& find_local_shard() {
   ext::Loop& loop = ext::require_loop("spawn_actor");
-  return ext::service<Census>(loop).shards[ext::index_of(loop)];
+  Shard& shard = ext::service<Census>(loop).shards[ext::index_of(loop)];
+  detail::local.layer_state = &shard;
+  return shard;
 }
 
 void enrol(Shard& shard, Cell& cell) noexcept {

@@ -13,6 +13,7 @@ namespace weft::actor_detail {
 /// The actors that were spawned on one loop.
 struct Shard {
   alignas(cache_line) ext::Loop* loop = nullptr;  ///< Constant, and read by every loop.
+  const void* runtime = detail::local.runtime;    ///< The same.
   bool alone = false;                             ///< Constant: the runtime has no other loop.
 
   alignas(cache_line) ext::BiasedLock lock;
@@ -23,13 +24,18 @@ struct Shard {
   std::mutex surveyors_turn;
 };
 
+Shard& find_local_shard();
+
 /// That of the calling loop.
-Shard& local_shard();
+inline Shard& local_shard() {
+  void* const known = detail::local.layer_state;
+  return known != nullptr ? *static_cast<Shard*>(known) : find_local_shard();
+}
 
 /// Whether the caller is a loop that may run an actor that has not ended.
 inline bool may_run_here(const Cell& cell) noexcept {
   if (const ext::Loop* const pinned = pinned_loop(cell)) return pinned == ext::current_loop();
-  return ext::shares_runtime(*cell.shard->loop);
+  return cell.shard->runtime == detail::local.runtime;
 }
 
 void enrol(Shard& shard, Cell& cell) noexcept;

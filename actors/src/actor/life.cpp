@@ -69,7 +69,8 @@ void Activation::note_failure() noexcept {
   } catch (...) {  // NOLINT(bugprone-empty-catch): it is taken up below
   }
   ext::BiasedGuard guard(cell_.lock);
-  interrupted_ = cell_.attention = true;
+  interrupt();
+  cell_.attention = true;
   Extra& extra = extra_of(cell_);
   if (!extra.error && cell_.life != Life::killed) {
     extra.error = std::current_exception();

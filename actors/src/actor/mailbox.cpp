@@ -17,9 +17,13 @@ constexpr std::size_t default_capacity_bytes = std::size_t{64} << 20;
 constexpr std::size_t least_overdraft_bytes = std::size_t{16} << 20;
 
 const RecordOps& ops_of(Chunk& letter) noexcept { return *letter.front().ops; }
-const void* message_of(Chunk& letter) noexcept { return ops_of(letter).message(letter.front()); }
 
 }  // namespace
+
+Chunk& Chunk::make(std::size_t least_size) {
+  const std::size_t size = (detail::size_class(least_size) + 1) * cache_line;
+  return *::new (ext::allocate(size)) Chunk{.size = static_cast<std::uint16_t>(size)};
+}
 
 Mailbox::Cold::Cold(const ActorOptions& options, std::size_t capacity) noexcept
     : options_(options),
@@ -27,9 +31,9 @@ Mailbox::Cold::Cold(const ActorOptions& options, std::size_t capacity) noexcept
                options.when_full == WhenFull::drop_oldest),
       urgent_room_(static_cast<std::int32_t>(capacity)) {}
 
-Cell& Mailbox::cell() const noexcept { return static_cast<Cell&>(const_cast<Mailbox&>(*this)); }
+inline Cell& Mailbox::cell() const noexcept { return static_cast<Cell&>(const_cast<Mailbox&>(*this)); }
 
-Mailbox::Cold* Mailbox::find_cold() const noexcept {
+inline Mailbox::Cold* Mailbox::find_cold() const noexcept {
   Extra* const extra = cell().extra.load(std::memory_order_acquire);
   return extra != nullptr ? &extra->mailbox : nullptr;
 }
@@ -56,17 +60,14 @@ bool Mailbox::has_special_messages() const noexcept {
 }
 
 /// What the message would count against the limit in bytes, if it came in now.
-inline std::size_t Mailbox::weight(const RecordOps& ops, const void* message) const noexcept {
-  const Cold& cold = *find_cold();
-  const std::size_t bytes = ops.bytes(message);
+inline std::size_t Mailbox::weight(const Cold& cold, const RecordOps& ops, std::size_t bytes) const noexcept {
   if (cold.options_.capacity_bytes != 0 && !ops.urgent) return bytes;
   // An overdraft may hold a thousand times as many messages as the mailbox.
   const bool overdrawn = (ops.urgent ? cold.urgent_room_ : room_) - cold.signals_ <= 0;
   return bytes >= (overdrawn ? heavy_message / 256 : heavy_message) ? bytes : 0;
 }
 
-inline bool Mailbox::allows(const RecordOps& ops, std::size_t bytes, Limit limit) const noexcept {
-  const Cold& cold = *find_cold();
+[[gnu::always_inline]] inline bool Mailbox::allows(const Cold& cold, const RecordOps& ops, std::size_t size, Limit limit) const noexcept {
   const ActorOptions& options = cold.options_;
   std::int64_t room = ops.urgent ? cold.urgent_room_ : room_;
   std::size_t most_bytes =
@@ -78,42 +79,43 @@ inline bool Mailbox::allows(const RecordOps& ops, std::size_t bytes, Limit limit
         options.max_overdraft_bytes.value_or(std::max(4 * most_bytes, least_overdraft_bytes)), SIZE_MAX / 2);
   }
   const std::size_t held = cold.lanes_[ops.urgent ? 1 : 0].bytes;
-  return limit == Limit::none || (room > 0 && (bytes == 0 || held == 0 || held + bytes <= most_bytes));
+  if (limit == Limit::none || room <= 0) return limit == Limit::none;
+  const std::size_t bytes = held != 0 ? weight(cold, ops, size) : 0;
+  return bytes == 0 || held + bytes <= most_bytes;
 }
 
 bool Mailbox::at_ceiling(const Draft& draft) const noexcept {
-  return !allows(draft.ops, weight(draft.ops, draft.message), Limit::ceiling);
+  return !allows(*find_cold(), draft.ops, draft.bytes, Limit::ceiling);
 }
 
 bool Mailbox::admit(const Draft& draft, Limit limit, bool signal) {
   assert(open_ && cell().lock.held_by_caller());
   const RecordOps& ops = draft.ops;
-  const auto build = [&](void* place) { draft.build(draft, place); };
-  if (!ops.urgent && ops.bytes(draft.message) < heavy_message && admit_plainly(ops.size, build)) return true;
+  const auto append = [&](Chain& chain) { chain.push(ops.size, [&](void* place) { draft.build(draft, place); }); };
+  if (!ops.urgent && draft.bytes < heavy_message && admit_plainly(append)) return true;
 
   const Cold& more = cold();
   const bool must_queue = limit == Limit::capacity &&
                           (ops.urgent || more.options_.when_full == WhenFull::wait) &&
                           !more.lanes_[ops.urgent ? 1 : 0].senders.empty();
-  const std::size_t bytes = weight(ops, draft.message);
-  if (must_queue || !allows(ops, bytes, limit)) return false;
-  if (ops.urgent || more.careful_ || bytes != 0) {
+  if (must_queue || !allows(more, ops, draft.bytes, limit)) return false;
+  if (ops.urgent || more.careful_ || weight(more, ops, draft.bytes) != 0) {
     Chunk& letter = seal(draft);
     letter.signal = signal;
-    push(letter);
+    push(letter, draft.bytes);
     refresh();
   } else {
-    chain_.push(ops.size, build);
+    append(chain_);
     room_ -= 1;
   }
   return true;
 }
 
 /// Puts a sealed message at the back of its lane, and takes its room.
-void Mailbox::push(Chunk& letter) noexcept {
+inline void Mailbox::push(Chunk& letter, std::size_t size) noexcept {
   Cold& cold = *find_cold();
   const bool urgent = ops_of(letter).urgent;
-  const std::size_t bytes = weight(ops_of(letter), message_of(letter));
+  const std::size_t bytes = weight(cold, ops_of(letter), size);
   letter.weighed = bytes != 0;
   cold.lanes_[urgent ? 1 : 0].bytes += bytes;
   chain_of(urgent).push_back(letter);
@@ -134,7 +136,7 @@ void Mailbox::uncount(Chunk& letter) noexcept {
   const RecordOps& ops = ops_of(letter);
   const bool weighed = letter.weighed;
   letter.weighed = false;
-  if (weighed) cold.lanes_[ops.urgent ? 1 : 0].bytes -= ops.bytes(message_of(letter));
+  if (weighed) cold.lanes_[ops.urgent ? 1 : 0].bytes -= ops.bytes(ops.message(letter.front()));
   if (!cold.careful_ || ops.urgent) return;
   letter.signal ? void(--cold.signals_) : cold.queued_ -= 1;
 }
@@ -178,6 +180,7 @@ bool Mailbox::turns_away() const noexcept {
 void Mailbox::queue(Sender& sender, const Draft& draft) {
   Cold& more = cold();
   sender.letter = &seal(draft);
+  sender.bytes = draft.bytes;
   sender.letter->signal = sender.is_timer();
   more.lanes_[draft.ops.urgent ? 1 : 0].senders.push_back(sender);
   more.waiting_ += 1;
@@ -186,10 +189,10 @@ void Mailbox::queue(Sender& sender, const Draft& draft) {
 }
 
 /// Ends a sender's wait. `refresh` must follow.
-void Mailbox::release(Sender& sender, bool let_in, Senders& done) noexcept {
+inline void Mailbox::release(Sender& sender, bool let_in, Senders& done) noexcept {
   Cold& cold = *find_cold();
   if (let_in) {
-    push(*std::exchange(sender.letter, nullptr));
+    push(*std::exchange(sender.letter, nullptr), sender.bytes);
   } else if (const AskHold* const ask = ops_of(*sender.letter).ask(sender.letter->front())) {
     (*ask)->posted.store(false, std::memory_order_relaxed);
   }
@@ -205,10 +208,10 @@ void Mailbox::admit_waiting(Senders& done) noexcept {
   if (cold == nullptr || cold->waiting_ == 0) return;
   for (const Cold::Lane& lane : cold->lanes_) {
     while (!lane.senders.empty()) {
-      Chunk& letter = *lane.senders.front().letter;
-      const Limit limit = letter.signal ? Limit::ceiling : Limit::capacity;
-      if (!allows(ops_of(letter), weight(ops_of(letter), message_of(letter)), limit)) break;
-      release(lane.senders.front(), true, done);
+      Sender& sender = lane.senders.front();
+      const Limit limit = sender.is_timer() ? Limit::ceiling : Limit::capacity;
+      if (!allows(*cold, ops_of(*sender.letter), sender.bytes, limit)) break;
+      release(sender, true, done);
     }
   }
   refresh();
@@ -227,9 +230,8 @@ bool Mailbox::withdraw(Sender& sender, Senders& done) noexcept {
 
 bool Mailbox::overdraw(Sender& sender, Senders& done) noexcept {
   if (sender.to.load(std::memory_order_relaxed) == nullptr) return true;
-  const RecordOps& ops = ops_of(*sender.letter);
   // A deferred send was under the ceiling when it was made, and its sender can no longer be told otherwise.
-  if (sender.waiter != nullptr && !allows(ops, weight(ops, message_of(*sender.letter)), Limit::ceiling))
+  if (sender.waiter != nullptr && !allows(*find_cold(), ops_of(*sender.letter), sender.bytes, Limit::ceiling))
     return false;
   // Further up the queue the same actor may have left one.
   if (const Extra* const own = find_extra(*sender.actor); own != nullptr && own->deferred) {
@@ -253,10 +255,10 @@ std::size_t Mailbox::waiting_timers() const noexcept {
   return find_cold() != nullptr ? find_cold()->waiting_timers_ : 0;
 }
 
-std::int32_t Mailbox::take_with_care(Chain& batch) noexcept {
+bool Mailbox::take_with_care(Chain& batch) noexcept {
   Cold* const cold = find_cold();
   const bool urgent = cold != nullptr && !cold->urgent_.empty();
-  std::int32_t roomless = 1;
+  bool roomless = true;
   if (cold != nullptr && !urgent && !cold->replay_.empty()) {
     cold->stashed_ -= 1;
     batch.push_back(cold->replay_.pop_front());
@@ -267,13 +269,13 @@ std::int32_t Mailbox::take_with_care(Chain& batch) noexcept {
     if (urgent) {
       cold->urgent_room_ += 1;
     } else if (!cold->careful_) {
-      roomless = 0;
+      roomless = false;
     } else if (!letter.signal && !cold->options_.manual_demand) {
       room_ += 1;
     }
   } else {
     batch.prepend(chain_);
-    return 0;
+    return false;
   }
   refresh();
   return roomless;
@@ -309,7 +311,7 @@ void Mailbox::rewind() noexcept {
 }
 
 void Mailbox::close(Senders& done) noexcept {
-  open_ = plain_ = false;
+  plain_ = open_ = false;
   const Cold* const cold = find_cold();
   if (cold == nullptr) return;
   for (const Cold::Lane& lane : cold->lanes_) {

@@ -20,6 +20,7 @@ struct Sender final : Wait, ext::Link<Sender>, ext::Counted {
   bool is_timer() const noexcept { return waiter == nullptr && actor == nullptr; }
 
   Chunk* letter = nullptr;  ///< Null once it is in.
+  std::size_t bytes = 0;
   Cell* const actor;        ///< The one that the sender belongs to, if any.
   Waiter* waiter = nullptr;
   bool withdrawn = false;

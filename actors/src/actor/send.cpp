@@ -116,9 +116,7 @@ ext::Ref<Cell> finish_checkpoint(Cell& cell, bool must_yield) {
 }
 
 Chunk& seal(const Draft& draft) {
-  Chain letter;
-  letter.push(draft.ops.size, [&](void* place) { draft.build(draft, place); });
-  return letter.pop_front();
+  return Chunk::holding(draft.ops.size, [&](void* place) { draft.build(draft, place); });
 }
 
 void send_slow(Cell& cell, const Draft& draft, bool asking) {

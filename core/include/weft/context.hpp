@@ -103,17 +103,17 @@ class Context {
     std::swap(node_, other.node_);
     return *this;
   }
-  ~Context() {
+  [[gnu::always_inline]] ~Context() {
     if (node_ != nullptr) [[unlikely]]
       detail::release_context(*node_);
   }
 
-  static Context current() noexcept { return Context(detail::local.context); }
+  [[gnu::always_inline]] static Context current() noexcept { return Context(detail::local.context); }
 
  private:
   friend class ContextGuard;
 
-  explicit Context(detail::ContextNode* node) noexcept : node_(node) {
+  [[gnu::always_inline]] explicit Context(detail::ContextNode* node) noexcept : node_(node) {
     if (node != nullptr) [[unlikely]]
       detail::retain_context(*node);
   }

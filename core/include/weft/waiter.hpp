@@ -12,9 +12,12 @@ namespace weft {
 namespace detail {
 
 /// Spends one unit of the budget. If true, the caller must call `checkpoint_slow`.
-inline bool checkpoint_due(int reserve = 0) noexcept {
-  return --local.budget < local.budget_floor.load(std::memory_order_relaxed) + reserve ||
-         (local.strand != nullptr && local.strand->interrupted());
+[[gnu::always_inline]] inline bool checkpoint_due(int reserve = 0) noexcept {
+  if (--local.budget < local.budget_floor.load(std::memory_order_relaxed) + reserve) [[unlikely]]
+    return true;
+  if (local.strand == nullptr) [[unlikely]]
+    return false;
+  return __builtin_expect(local.strand->interrupted(), false);
 }
 
 /// Lets other work run, as `checkpoint` does when the slice is over.

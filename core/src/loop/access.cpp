@@ -30,9 +30,6 @@ Loop& loop_at(std::size_t index) {
 }
 
 std::size_t index_of(const Loop& loop) noexcept { return loop.index(); }
-bool shares_runtime(const Loop& loop) noexcept {
-  return local.loop != nullptr && &local.loop->scheduler() == &loop.scheduler();
-}
 std::size_t loop_count(const Loop& loop) noexcept { return loop.scheduler().options().loops; }
 
 void schedule(Runnable& work, Queue queue) noexcept { local.loop->schedule(work, queue); }

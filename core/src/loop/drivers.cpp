@@ -38,6 +38,7 @@ void Loop::run() noexcept {
   Strand* const outer_strand = std::exchange(local.strand, nullptr);
   thread_stack_ = local.fiber = outer_fiber != nullptr ? outer_fiber : &own_stack;
   local.loop = this;
+  local.runtime = &scheduler_;
   budget_floor_.store(&local.budget_floor, std::memory_order_release);
   pulse_.begin();
 
@@ -49,6 +50,7 @@ void Loop::run() noexcept {
   io_poller_.reset();
   trim_alarm_.disarm();
   local.loop = nullptr;
+  local.runtime = local.layer_state = nullptr;
   local.fiber = outer_fiber;
   local.strand = outer_strand;
   local.budget = 0;

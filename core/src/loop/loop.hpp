@@ -85,7 +85,8 @@ class Loop final : public Owner {
   Label label() const noexcept override { return {"loop"}; }
 
   void schedule(Runnable& work, Queue queue) noexcept;
-  inline void schedule_stealable(Runnable& work, Turn turn) noexcept;  ///< In stealing.cpp.
+  inline void schedule_stealable(Runnable& work) noexcept;  ///< In stealing.cpp, as is the next.
+  void offer(Runnable& work, Turn turn) noexcept;
   void make_ready(Runnable& work, Priority priority = Priority::normal) noexcept {
     assert(detail::local.loop == this);
     queue_.push_pinned(work, priority);
@@ -198,7 +199,6 @@ class Loop final : public Owner {
   bool wants_thief() const noexcept {
     return steal_gate_.is_open() && (queue_.has_stealable() || has_injected());
   }
-  void offer(Runnable& work, Turn turn) noexcept;
   void call_thief() noexcept;
   void allow_call() noexcept;
   bool take_injected(Loop& from) noexcept;

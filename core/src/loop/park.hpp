@@ -12,6 +12,7 @@ namespace weft::ext {
 [[gnu::always_inline]] inline Runnable* Loop::next_task() noexcept {
   if (!slice_.continues()) [[unlikely]]
     return nullptr;
+  if (Runnable* const work = queue_.pop_recent()) return work;
   // Each look takes the inbox's cache line from a thread that is posting. What is posted goes to the back of
   // the queue, so while that is long, looking only now and then at most doubles its wait.
   constexpr std::size_t stride = 32;

@@ -49,7 +49,8 @@ ext::Runnable* RunQueue::pop_diverted() noexcept {
   }
   if (!background_slice_) {
     diverted_ = false;
-    return pop();
+    ext::Runnable* const recent = pop_recent();
+    return recent != nullptr ? recent : pop();
   }
   pinned_next_ = !pinned_next_;
   if (pinned_next_ && !background_pinned_.empty()) return background_pinned_.pop();
@@ -58,8 +59,6 @@ ext::Runnable* RunQueue::pop_diverted() noexcept {
 }
 
 ext::Runnable* RunQueue::pop_from_round() noexcept {
-  recent_ = 0;
-  recent_ran_ = false;
   for (;;) {
     if (pinned_due_ == 0 && stealable_due_ == 0) {
       pinned_due_ = pinned_.size();

@@ -57,21 +57,23 @@ class RunQueue {
   void begin_slice(Priority priority) noexcept;
   void end_slice() noexcept;
 
+  /// Null unless recent work is next. `pop` then says what is.
+  ext::Runnable* pop_recent() noexcept {
+    if (recent_ == 0 || diverted_) return nullptr;
+    --recent_;
+    recent_ran_ = true;
+    return stealable_.pop_newest();
+  }
+
   /// Null if the slice has nothing left to run.
   ext::Runnable* pop() noexcept {
     if (diverted_) [[unlikely]]
       return pop_diverted();
-    if (recent_ != 0) {
-      --recent_;
-      recent_ran_ = true;
-      if (ext::Runnable* const work = stealable_.pop_newest()) [[likely]]
-        return work;
-    } else if (stealable_due_ == 0 && pinned_due_ != 0) {
-      --pinned_due_;
-      recent_ran_ = false;
-      return pinned_.pop();
-    }
-    return pop_from_round();
+    recent_ = 0;
+    recent_ran_ = false;
+    if (stealable_due_ != 0 || pinned_due_ == 0) return pop_from_round();
+    --pinned_due_;
+    return pinned_.pop();
   }
 
   // Any thread. They are hints.

@@ -19,7 +19,7 @@ Priority Slice::begin(TimePoint present, bool has_normal, bool has_background) n
   deadline_ = present + std::clamp(others, tuning::slice, tuning::longest_slice);
   began_ = last_reading_ = present;
   expired_ = false;
-  stride() = std::min(stride() + stride() / 4 + 1, tuning::longest_stride);
+  if (std::exchange(stride_is_short_, false)) lengthen_stride();
   if (priority_ == Priority::background) stride() = 1;
   local.budget_floor.store(0, std::memory_order_relaxed);
   local.budget = granted_ = stride() + tuning::budget_reserve;
@@ -45,6 +45,8 @@ void Slice::end() noexcept {
   simulated_background_due_ = tuning::background_ratio;
 }
 
+void Slice::lengthen_stride() noexcept { stride() = std::min(stride() * 3 / 2 + 1, tuning::longest_stride); }
+
 void Slice::grant(int budget) noexcept {
   spent_ += granted_ - local.budget;
   local.budget = granted_ = budget;
@@ -54,12 +56,12 @@ bool Slice::renew(int reserve) noexcept {
   if (expired_ || simulation != nullptr) return false;
   const TimePoint present = now();
   const nanoseconds elapsed = present - std::exchange(last_reading_, present);
-  constexpr nanoseconds between_readings = tuning::slice / 4;
-  if (elapsed > between_readings) [[unlikely]] {
+  stride_is_short_ = elapsed < tuning::slice / 8;
+  if (elapsed > tuning::slice / 2) [[unlikely]] {
     const int spent = std::min(granted_ - local.budget, stride());
-    stride() = std::max(1, static_cast<int>(spent * between_readings / elapsed));
-  } else if (priority_ == Priority::background) {
-    stride() = std::min(stride() + 1, tuning::longest_stride);
+    stride() = std::max(1, static_cast<int>(spent * (tuning::slice / 4) / elapsed));
+  } else if (priority_ == Priority::background && stride_is_short_) {
+    lengthen_stride();
   }
   local.budget_floor.store(0, std::memory_order_relaxed);
   expired_ = present >= deadline_;

@@ -52,6 +52,7 @@ class Slice {
  private:
   bool renew_for_dispatch() noexcept;
   void grant(int budget) noexcept;
+  void lengthen_stride() noexcept;
   int& stride() noexcept { return strides_[static_cast<std::size_t>(priority_)]; }
 
   int renew_below_ = tuning::budget_reserve;  ///< In a simulation, above any budget.
@@ -60,6 +61,7 @@ class Slice {
   std::array<int, 2> strides_{tuning::budget_reserve, 1};
   Priority priority_ = Priority::normal;
   bool expired_ = false;
+  bool stride_is_short_ = false;  ///< At the last reading.
   TimePoint began_;
   TimePoint last_reading_;
   TimePoint deadline_;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include <weft/ext/biased_lock.hpp>
 #include <weft/ext/loop.hpp>
@@ -33,7 +34,7 @@ class alignas(cache_line) StealDeque {
     // Acquire, paired with the release in `steal_from`: the thief has read the slots that it has freed.
     if (tail - head_.load(std::memory_order_acquire) > mask_) [[unlikely]]
       return grow_and_push(work);
-    at(tail) = &work;
+    newest_ = at(tail) = &work;
     tail_.store(tail + 1, std::memory_order_release);
   }
 
@@ -43,7 +44,8 @@ class alignas(cache_line) StealDeque {
   // Each returns null if the deque is empty.
 
   ext::Runnable* pop_newest() noexcept {
-    const ext::BiasedGuard guard(lock_);
+    lock_.lock_outermost();
+    const ext::BiasedGuard guard(lock_, ext::Adopt{});
     const std::int64_t head = head_.load(std::memory_order_relaxed);
     const std::int64_t last = mark() - 1;
     if (last < head) [[unlikely]]
@@ -51,7 +53,7 @@ class alignas(cache_line) StealDeque {
     // The only entry leaves by the head, so that no later one is taken for it by its position.
     last == head ? head_.store(head + 1, std::memory_order_relaxed)
                  : tail_.store(last, std::memory_order_relaxed);
-    return at(last);
+    return newest_ != nullptr ? std::exchange(newest_, nullptr) : at(last);
   }
 
   ext::Runnable* pop_oldest() noexcept {
@@ -79,6 +81,8 @@ class alignas(cache_line) StealDeque {
   std::atomic<std::int64_t> tail_{0};       ///< Written by the owner, and under `lock_` if it falls.
   std::int64_t mask_ = least_capacity - 1;  ///< The owner changes it under `lock_`, as it does the next.
   std::unique_ptr<ext::Runnable*[]> slots_ = std::make_unique<ext::Runnable*[]>(least_capacity);
+  /// Null, or a copy of the last entry, which the owner can read before it knows where that is.
+  ext::Runnable* newest_ = nullptr;
   ext::BiasedLock lock_;
 };
 

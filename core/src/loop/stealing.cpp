@@ -9,16 +9,18 @@ namespace weft::ext {
 using detail::local;
 
 void schedule_stealable(Loop& near, Runnable& work, Turn turn) noexcept {
-  if (local.loop != nullptr && &local.loop->scheduler() == &near.scheduler()) [[likely]] {
-    local.loop->schedule_stealable(work, turn);
+  if (local.runtime == &near.scheduler()) [[likely]] {
+    turn == Turn::next ? schedule_stealable(work) : local.loop->offer(work, turn);
   } else {
     near.scheduler().inject(near, work, turn == Turn::background ? Priority::background : Priority::normal);
   }
 }
 
-inline void Loop::schedule_stealable(Runnable& work, Turn turn) noexcept {
-  if (turn > Turn::handoff || may_call_ || !watched_.load(std::memory_order_relaxed)) [[unlikely]]
-    return offer(work, turn);
+void schedule_stealable(Runnable& work) noexcept { local.loop->schedule_stealable(work); }
+
+inline void Loop::schedule_stealable(Runnable& work) noexcept {
+  if (may_call_ || !watched_.load(std::memory_order_relaxed)) [[unlikely]]
+    return offer(work, Turn::next);
   queue_.push_recent(work);
 }
 

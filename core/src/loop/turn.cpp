@@ -101,15 +101,17 @@ void Loop::end_slice() noexcept {
 }
 
 void Loop::run_tasks() noexcept {
-  while (!ticks_pending_) {
-    Runnable* const work = chosen_ != nullptr ? std::exchange(chosen_, nullptr) : next_task();
+  for (Runnable* work = std::exchange(chosen_, nullptr); !ticks_pending_;) {
+    if (work == nullptr) work = next_task();
     if (work == nullptr) return end_slice();
     if (work->run != nullptr) {
       work->run(*work);
+      work = nullptr;
     } else {
       keep_driver(*local.fiber);
       static_cast<Fiber*>(work)->enter();
       if (phase_ != Phase::tasks) return;
+      work = std::exchange(chosen_, nullptr);
     }
   }
 }

@@ -34,9 +34,13 @@ struct FreeList {
 /// All that weft keeps per thread. Only that thread touches it, except where noted.
 struct Local {
   ext::Loop* loop = nullptr;       ///< Null on a thread that is no loop.
+  const void* runtime = nullptr;   ///< The same for all loops of one runtime, and else null.
   ext::Strand* strand = nullptr;   ///< The running code; null between two pieces of work.
   ContextNode* context = nullptr;  ///< Borrowed from a frame of the running code.
   Fiber* fiber = nullptr;          ///< The stack in use; null on the thread's own.
+
+  /// The actors' state for this loop, which is needed too often to be looked up as a service. It may be null.
+  void* layer_state = nullptr;
 
   /// The loop reads the clock once `budget` is under `budget_floor`. The monitor thread raises the floor when
   /// a slice overruns. That is a hint and publishes nothing, so every access is relaxed.

@@ -56,7 +56,7 @@ namespace weft::ext {
 /// Four bytes, for sections of a few instructions. Never wait while holding it.
 class BiasedLock {
  public:
-  void lock() noexcept {
+  [[gnu::always_inline]] void lock() noexcept {
     if (!try_enter()) [[unlikely]]
       lock_plainly();
   }
@@ -70,7 +70,7 @@ class BiasedLock {
     hold_plainly();
   }
 
-  void unlock() noexcept {
+  [[gnu::always_inline]] void unlock() noexcept {
     assert(held_by_caller());
     if (detail::bias.inside.load(std::memory_order_relaxed) != this) [[unlikely]]
       return plain_.unlock();
@@ -78,26 +78,17 @@ class BiasedLock {
   }
 
   /// Takes the lock only if it is biased to the caller, who holds no other by bias. `leave` ends the section.
-  bool try_enter() noexcept {
-    using detail::bias;
-#if WEFT_TSAN  // It knows nothing of the kernel's fence.
-    constexpr auto raising = std::memory_order_seq_cst;
-    constexpr auto checking = std::memory_order_seq_cst;
-#else
-    constexpr auto raising = std::memory_order_release;
-    constexpr auto checking = std::memory_order_acquire;
-#endif
+  [[gnu::always_inline]] bool try_enter() noexcept {
     if (any_held_by_bias()) [[unlikely]]
       return false;
-    bias.inside.store(this, raising);
-    std::atomic_signal_fence(std::memory_order_seq_cst);  // Paired with the `membarrier` in `revoke`.
-    // Acquire, so that an epoch that has come round again is not paired with a mark that has been wiped
-    // since.
-    const std::uint16_t tag = bias.tag.load(checking);
-    if (tag == tag_.load(std::memory_order_relaxed)) [[likely]]
-      return true;
-    leave();
-    return false;
+    return try_enter_outermost();
+  }
+
+  /// `lock`, for a caller that holds no other.
+  [[gnu::always_inline]] void lock_outermost() noexcept {
+    assert(!any_held_by_bias());
+    if (!try_enter_outermost()) [[unlikely]]
+      lock_plainly();
   }
 
   static void leave() noexcept { detail::bias.inside.store(nullptr, std::memory_order_release); }
@@ -122,6 +113,26 @@ class BiasedLock {
   }
 
  private:
+  [[gnu::always_inline]] bool try_enter_outermost() noexcept {
+    using detail::bias;
+#if WEFT_TSAN  // It knows nothing of the kernel's fence.
+    constexpr auto raising = std::memory_order_seq_cst;
+    constexpr auto checking = std::memory_order_seq_cst;
+#else
+    constexpr auto raising = std::memory_order_release;
+    constexpr auto checking = std::memory_order_acquire;
+#endif
+    bias.inside.store(this, raising);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // Paired with the `membarrier` in `revoke`.
+    // Acquire, so that an epoch that has come round again is not paired with a mark that has been wiped
+    // since.
+    const std::uint16_t tag = bias.tag.load(checking);
+    if (tag == tag_.load(std::memory_order_relaxed)) [[likely]]
+      return true;
+    leave();
+    return false;
+  }
+
   void lock_plainly() noexcept;
   void contend(bool insistent) noexcept;
   void hold_plainly() noexcept;

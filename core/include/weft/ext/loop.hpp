@@ -51,9 +51,6 @@ Loop& loop_at(std::size_t index);
 
 std::size_t index_of(const Loop& loop) noexcept;
 
-/// Whether the caller is a loop of the same runtime as `loop`.
-bool shares_runtime(const Loop& loop) noexcept;
-
 /// How many loops the runtime of `loop` has.
 std::size_t loop_count(const Loop& loop) noexcept;
 
@@ -75,6 +72,9 @@ enum class Turn : std::uint8_t {
 /// Queues work that holds no stack, so that any loop of `near`'s runtime may run it: the caller's, unless an
 /// idle one steals it. Any thread, under the same rule as `post`.
 void schedule_stealable(Loop& near, Runnable& work, Turn turn = Turn::next) noexcept;
+
+/// The same with `Turn::next`, for a caller that is a loop of the right runtime.
+void schedule_stealable(Runnable& work) noexcept;
 
 /// Whether the calling loop is behind while another sleeps. Work that holds a stack only between two items
 /// should then give it up, and queue itself where it can be stolen. A hint.

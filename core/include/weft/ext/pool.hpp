@@ -14,7 +14,7 @@ constexpr std::size_t size_class(std::size_t size) noexcept { return (size - 1) 
 namespace weft::ext {
 
 /// As `allocate`, but null unless the calling loop has such a block in its cache.
-inline void* allocate_cached(std::size_t size) noexcept {
+[[gnu::always_inline]] inline void* allocate_cached(std::size_t size) noexcept {
   const std::size_t index = detail::size_class(size);
   if (index >= detail::size_classes) return nullptr;
   detail::FreeList& list = detail::local.free_lists[index];
@@ -28,7 +28,7 @@ inline void* allocate_cached(std::size_t size) noexcept {
 
 /// Memory that starts on a cache line, from the calling loop's cache when `size` is 1 to 1024 bytes. Any
 /// thread may allocate, and any may free, also after the runtime has stopped.
-inline void* allocate(std::size_t size) {
+[[gnu::always_inline]] inline void* allocate(std::size_t size) {
   void* const block = allocate_cached(size);
   return block != nullptr ? block : detail::allocate_uncached(size);
 }

@@ -27,4 +27,21 @@ class Relaxed {
   std::atomic<T> value_;
 };
 
+/// The same for a pointer, whose writer releases what it points to, and whose readers acquire that.
+template <class T>
+class Published {
+ public:
+  T* get() const noexcept { return target_.load(std::memory_order_acquire); }
+  operator T*() const noexcept { return get(); }  // NOLINT(google-explicit-constructor)
+  T* operator->() const noexcept { return get(); }
+
+  Published& operator=(T* target) noexcept {
+    target_.store(target, std::memory_order_release);
+    return *this;
+  }
+
+ private:
+  std::atomic<T*> target_{nullptr};
+};
+
 }  // namespace weft::ext

@@ -35,21 +35,28 @@ class SpinLock {
   std::atomic<bool> held_{false};
 };
 
+/// For a guard whose lock is held already.
+struct Adopt {};
+
 /// Holds a lock until `unlock` or the end of the block, without the weight of `<mutex>`.
 template <class Lock>
 class [[nodiscard]] LockGuard {
  public:
-  explicit LockGuard(Lock& lock, auto... how) noexcept : lock_(lock) { lock.lock(how...); }
+  [[gnu::always_inline]] explicit LockGuard(Lock& lock, auto... how) noexcept : lock_(lock) { lock.lock(how...); }
+  [[gnu::always_inline]] LockGuard(Lock& lock, Adopt /*adopt*/) noexcept : lock_(lock) {}
   LockGuard(const LockGuard&) = delete;
   LockGuard& operator=(const LockGuard&) = delete;
-  ~LockGuard() {
+  [[gnu::always_inline]] ~LockGuard() {
     if (held_) lock_.unlock();
   }
 
-  void unlock() noexcept {
+  [[gnu::always_inline]] void unlock() noexcept {
     held_ = false;
     lock_.unlock();
   }
+
+  /// Leaves the lock as it is at the end of the block.
+  void release() noexcept { held_ = false; }
 
   void relock() noexcept {
     lock_.lock();

@@ -80,7 +80,7 @@ class Strand {
   Priority priority() const noexcept { return priority_; }
   void set_priority(Priority priority) noexcept { priority_ = priority; }
   static Priority current_priority() noexcept {
-    return current() != nullptr ? current()->priority_ : Priority::normal;
+    return current() != nullptr ? current()->priority() : Priority::normal;
   }
 
   /// Makes the present wait and every later one throw `Cancelled`, except under a shield.
@@ -100,7 +100,7 @@ class Strand {
   const std::stop_token* stop_token() const noexcept { return stop_; }
 
   /// Whether a wait must take the slow path, because it is cancelled or forbidden.
-  bool interrupted() const noexcept { return cancelled_ || forbidden_; }
+  bool interrupted() const noexcept { return (static_cast<int>(cancelled_) | static_cast<int>(forbidden_)) != 0; }
   bool forbidden() const noexcept { return forbidden_; }
 
   /// Tells the work that the strand is about to be suspended, unless it has said that it does not care.
@@ -120,14 +120,14 @@ class Strand {
           work_(std::exchange(strand.work_, &work)),
           owner_(std::exchange(strand.owner_, owner)),
           unobserved_(std::exchange(strand.unobserved_, false)),
-          priority_(strand.priority_) {}
+          priority_(strand.priority()) {}
     Loan(const Loan&) = delete;
     Loan& operator=(const Loan&) = delete;
     ~Loan() {
       strand_.work_ = work_;
       strand_.owner_ = owner_;
       strand_.unobserved_ = unobserved_;
-      strand_.priority_ = priority_;
+      strand_.set_priority(priority_);
     }
 
    private:
@@ -163,11 +163,11 @@ class Strand {
   CancelScope* innermost_ = nullptr;
   Waiter* waiter_ = nullptr;  ///< Set during a wait that may be interrupted.
   const std::stop_token* stop_ = nullptr;
-  bool requested_ = false;  ///< `cancel` has been called.
+  std::uint32_t serial_ = 0;  ///< Zero until `Caller` asks.
   bool cancelled_ = false;
   bool forbidden_ = false;
   bool unobserved_ = false;
-  std::uint32_t serial_ = 0;  ///< Zero until `Caller` asks.
+  bool requested_ = false;  ///< `cancel` has been called.
   Priority priority_;
 };
 

@@ -82,11 +82,14 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
       references.fetch_add(std::exchange(biased_references, 0), std::memory_order_relaxed);
   }
 
-  /// Queues an actor that is idle or held, and unlocks. A `handoff` runs it at once if it can.
-  void wake(ext::BiasedGuard& guard, ext::Turn turn = ext::Turn::next) noexcept {
+  /// Queues an actor that is idle or held, and unlocks.
+  void wake(ext::BiasedGuard& guard, ext::Turn turn = ext::Turn::next) noexcept { wake(guard, *this, turn); }
+
+  /// The same, with `work` in its place. A `handoff` runs at once if it can.
+  [[gnu::always_inline]] void wake(ext::BiasedGuard& guard, Runnable& work, ext::Turn turn) noexcept {
     status = Status::queued;
     guard.unlock();
-    turn == ext::Turn::handoff ? hand_off() : enqueue(turn);
+    turn == ext::Turn::next ? enqueue(work) : turn == ext::Turn::handoff ? hand_off(work) : enqueue(work, turn);
   }
 
   // Written under `lock`, like the rest, except where noted.
@@ -94,14 +97,15 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   ext::Relaxed<Status> status = Status::running;
   ext::Relaxed<Life> life = Life::open;
   Stage stage = Stage::unbuilt;
-  bool attention = false;            ///< Something may have to come before its messages.
+  ext::Relaxed<bool> attention;            ///< Something may have to come before its messages.
   std::atomic<bool> waiting{false};  ///< It has an edge: see `waits.hpp`.
 
   /// References are the sum of two counts, so that the loop that the lock is biased to needs no atomic
   /// instruction. Any thread may change the second, but takes it to zero only under the lock.
   std::uint8_t biased_references = 1;
   std::atomic<std::uint32_t> references{0};
-  Activation* activation = nullptr;
+  /// The dispatch of a `FirstMessage` sets this and `status` without the lock.
+  ext::Published<Activation> activation;
   /// Set once, under the lock, with a release for those who read its constant fields without.
   std::atomic<Extra*> extra{nullptr};
 
@@ -112,8 +116,9 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
  private:
   friend class Mailbox;
 
-  void enqueue(ext::Turn turn) noexcept;
-  void hand_off() noexcept;
+  void enqueue(Runnable& work) noexcept;
+  void enqueue(Runnable& work, ext::Turn turn) noexcept;
+  void hand_off(Runnable& work) noexcept;
   const void* class_tag() const noexcept final { return &tag; }
   void suspending() noexcept final;
   void joins_changed(const Work& joiner, bool begun) noexcept final;

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include <weft/context.hpp>
+#include <weft/ext/loop.hpp>
 #include <weft/ext/pool.hpp>
 
 namespace weft::actor_detail {
@@ -53,17 +54,23 @@ struct Record {
 struct Chunk {
   static constexpr std::size_t largest = 1024;
 
-  static constexpr std::size_t least_for(std::size_t record_size) noexcept {
-    return (detail::size_class(sizeof(Chunk) + record_size) + 1) * cache_line;
+  static Chunk& make(std::size_t least_size);
+
+  /// One of at least `least_size` bytes, in which `build` has made a record.
+  template <class Build>
+  [[gnu::always_inline]] static Chunk& holding(std::size_t record_size, Build&& build, std::size_t least_size = 0) {
+    const auto free = [](Chunk* unused) { unused->free(); };
+    std::unique_ptr<Chunk, decltype(free)> chunk(&make(std::max(sizeof(Chunk) + record_size, least_size)));
+    build(chunk->at(sizeof(Chunk)));
+    chunk->end = static_cast<std::uint16_t>(sizeof(Chunk) + record_size);
+    return *chunk.release();
   }
-  static Chunk* make(std::size_t size) {
-    return ::new (ext::allocate(size)) Chunk{.size = static_cast<std::uint16_t>(size)};
-  }
+
   void free() noexcept { ext::deallocate(this, size); }
 
-  void* at(std::size_t offset) noexcept { return reinterpret_cast<std::byte*>(this) + offset; }
+  std::byte* at(std::size_t offset) noexcept { return reinterpret_cast<std::byte*>(this) + offset; }
   bool empty() const noexcept { return begin == end; }
-  Record& record_at(std::size_t offset) noexcept { return *std::launder(static_cast<Record*>(at(offset))); }
+  Record& record_at(std::size_t offset) noexcept { return *std::launder(reinterpret_cast<Record*>(at(offset))); }
   Record& front() noexcept { return record_at(begin); }
 
   /// The caller must destroy the record before it frees the chunk.
@@ -79,6 +86,33 @@ struct Chunk {
   std::uint16_t size;
   bool signal = false;   ///< Its one record is a message of the runtime's.
   bool weighed = false;  ///< Its first record counts against the limit in bytes.
+};
+
+/// A message for an actor that was idle. It stands for the actor in the run queue, so its dispatch finds it
+/// without the mailbox's lock. The record follows it, in a block of the pool.
+struct FirstMessage : ext::Runnable {
+  template <class Build>
+  [[gnu::always_inline]] static FirstMessage& make(Cell& cell, std::size_t record_size, Build&& build) {
+    const auto free = [record_size](void* block) { ext::deallocate(block, sizeof(FirstMessage) + record_size); };
+    std::unique_ptr<void, decltype(free)> block(ext::allocate(sizeof(FirstMessage) + record_size), free);
+    build(static_cast<FirstMessage*>(block.get()) + 1);
+    return *::new (block.release()) FirstMessage(cell);
+  }
+
+  Record& record() noexcept { return *std::launder(reinterpret_cast<Record*>(this + 1)); }
+
+  /// Makes the block a chunk, for a message that must go into the mailbox after all.
+  Chunk& to_chunk() noexcept {
+    const auto end = static_cast<std::uint16_t>(sizeof(FirstMessage) + record().ops->size);
+    return *::new (static_cast<void*>(this)) Chunk{.begin = sizeof(FirstMessage), .end = end, .size = end};
+  }
+
+  static void dispatch(Runnable& self) noexcept;
+
+  Cell& cell;
+
+ private:
+  explicit FirstMessage(Cell& its_cell) noexcept : Runnable(&dispatch), cell(its_cell) {}
 };
 
 /// A queue of chunks in one word: a ring, known by its last. Its user empties it.
@@ -120,25 +154,16 @@ class Chain {
   template <class Build>
   [[gnu::always_inline]] void push(std::size_t record_size, Build&& build) {
     Chunk* const last = last_;
-    if (last != nullptr && last->end + record_size <= last->size) {
+    if (last != nullptr && last->end + record_size <= last->size) [[likely]] {
       build(last->at(last->end));
       last->end = static_cast<std::uint16_t>(last->end + record_size);
       return;
     }
-    const std::size_t grown = last != nullptr ? std::min<std::size_t>(4 * last->size, Chunk::largest) : 0;
-    std::unique_ptr<Chunk, FreeChunk> chunk(
-        last == nullptr ? Chunk::make(Chunk::least_for(record_size))
-                        : Chunk::make(std::max(Chunk::least_for(record_size), grown)));
-    build(chunk->at(sizeof(Chunk)));
-    chunk->end = static_cast<std::uint16_t>(sizeof(Chunk) + record_size);
-    push_back(*chunk.release());
+    const std::size_t usual = last == nullptr ? Chunk::largest / 4 : Chunk::largest;
+    push_back(Chunk::holding(record_size, build, usual));
   }
 
  private:
-  struct FreeChunk {
-    void operator()(Chunk* chunk) const noexcept { chunk->free(); }
-  };
-
   Chunk* last_ = nullptr;
 };
 

@@ -30,7 +30,7 @@ struct DirectAsk {
 
   Cell& cell;
   void (*call_handler)(DirectAsk&) noexcept;
-  const ext::Owner* asker;
+  ext::Owner* asker;
   Responder* responder = nullptr;  ///< Null if the actor was not free.
   bool answered = false;
   std::exception_ptr error{};
@@ -38,7 +38,7 @@ struct DirectAsk {
 
 template <class A, class M, class R = ReplyOf<A, M>>
 struct DirectAskFor : DirectAsk {
-  DirectAskFor(Cell& its_cell, M& its_message, const ext::Owner* its_asker) noexcept
+  DirectAskFor(Cell& its_cell, M& its_message, ext::Owner* its_asker) noexcept
       : DirectAsk{its_cell, &call, its_asker}, message(its_message) {}
 
   /// The outcome, if there was a `responder`.

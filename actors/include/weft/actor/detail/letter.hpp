@@ -70,7 +70,7 @@ struct Held<M> {
 /// Its layout does not depend on the actor, so a `Recipient` needs only the operations.
 template <class M, class Rider>
 struct Letter : Record {
-  Letter(const RecordOps& its_ops, M& message, Rider& its_rider)
+  [[gnu::always_inline]] Letter(const RecordOps& its_ops, M& message, Rider& its_rider)
       : Record{&its_ops, Context::current()}, held(std::move(message)), rider(std::move(its_rider)) {
     if constexpr (std::is_same_v<Rider, AskHold>) rider->posted.store(true, std::memory_order_relaxed);
   }
@@ -98,6 +98,7 @@ struct Draft {
   Draft(const RecordOps& its_ops, M& its_message, Rider& its_rider) noexcept
       : ops(its_ops),
         message(static_cast<void*>(std::addressof(its_message))),
+        bytes(weft::message_bytes(its_message)),
         rider(&its_rider),
         build(&build_as<M, Rider>) {}
 
@@ -109,6 +110,7 @@ struct Draft {
 
   const RecordOps& ops;
   void* message;
+  std::size_t bytes;
   void* rider;
   void (*build)(const Draft&, void* place);
 };

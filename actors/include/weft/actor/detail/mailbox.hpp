@@ -40,13 +40,14 @@ class Mailbox {
 
   // For senders.
 
-  /// The common case of `admit`. False, with no call of `build`, if there is more to check.
-  template <class Build>
-  [[gnu::always_inline]] bool admit_plainly(std::size_t record_size, Build&& build) {
+  /// The common case of `admit`: `place` is given the chain, and puts the message there or sends it ahead as a
+  /// `FirstMessage`. False, with no such call, if there is more to check.
+  template <class Place>
+  [[gnu::always_inline]] bool admit_plainly(Place&& place) {
     const std::int32_t room = room_;
     if (!plain_ || room <= 0) [[unlikely]]
       return false;
-    chain_.push(record_size, std::forward<Build>(build));
+    place(chain_);
     room_ = room - 1;
     return true;
   }
@@ -78,14 +79,20 @@ class Mailbox {
 
   bool has_messages() const noexcept { return !chain_.empty() || (!plain_ && has_special_messages()); }
 
-  /// Fills the empty `batch`. Returns how many of its messages have no room to give back.
-  std::int32_t take(Chain& batch) noexcept {
-    if (!plain_) [[unlikely]]
-      return take_with_care(batch);
-    batch.prepend(chain_);
-    return 0;
-  }
+  bool is_plainly_empty() const noexcept { return plain_ && chain_.empty(); }
+  /// Without the lock, a hint.
+  bool plain() const noexcept { return plain_; }
+
+  /// From a plain mailbox.
+  Chain take_all() noexcept { return std::move(chain_); }
+  /// From any other. If true, that is one message whose room is free already, or that took none, and `admit_waiting` must follow.
+  bool take_with_care(Chain& batch) noexcept;
   void put_back(Chain& batch) noexcept { chain_.prepend(batch); }
+  void put_back(Chunk& chunk) noexcept {
+    Chain batch;
+    batch.push_back(chunk);
+    put_back(batch);
+  }
 
   /// Gives back the room of messages that have been handled. If true, `admit_waiting` must follow.
   bool free(std::int32_t count) noexcept {
@@ -119,20 +126,19 @@ class Mailbox {
   Cold* find_cold() const noexcept;
   Cold& cold();
   Chain& chain_of(bool urgent) noexcept;
-  std::size_t weight(const RecordOps& ops, const void* message) const noexcept;
-  bool allows(const RecordOps& ops, std::size_t bytes, Limit limit) const noexcept;
-  void push(Chunk& letter) noexcept;
+  std::size_t weight(const Cold& cold, const RecordOps& ops, std::size_t bytes) const noexcept;
+  bool allows(const Cold& cold, const RecordOps& ops, std::size_t size, Limit limit) const noexcept;
+  void push(Chunk& letter, std::size_t size) noexcept;
   void uncount(Chunk& letter) noexcept;
   void release(Sender& sender, bool let_in, Senders& done) noexcept;
   Chunk* evict() noexcept;
   bool has_special_messages() const noexcept;
-  std::int32_t take_with_care(Chain& batch) noexcept;
   void refresh() noexcept;
 
   Chain chain_;
   ext::Relaxed<std::int32_t> room_;  ///< Below zero after an overdraft or a signal.
   std::int32_t capacity_ = 0;        ///< Constant.
-  bool plain_ = true;
+  ext::Relaxed<bool> plain_ = true;
   bool open_ = true;
 };
 

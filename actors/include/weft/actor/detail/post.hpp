@@ -32,10 +32,14 @@ template <class M, class Rider>
   ext::BiasedGuard guard(cell.lock);
   // The message is moved under the lock, and its constructor may drop a reference to this very actor.
   if constexpr (!std::is_trivially_move_constructible_v<M>) cell.share_references();
-  if (!cell.mailbox().admit_plainly(sizeof(L), [&](void* place) { ::new (place) L(ops, message, rider); }))
-    return false;
-  if (cell.status == Cell::Status::idle) cell.wake(guard, turn);
-  return true;
+  const auto build = [&](void* place) __attribute__((always_inline)) { ::new (place) L(ops, message, rider); };
+  FirstMessage* first = nullptr;
+  const bool in = cell.mailbox().admit_plainly([&](Chain& chain) __attribute__((always_inline)) {
+    if (cell.status != Cell::Status::idle) return chain.push(sizeof(L), build);
+    first = &FirstMessage::make(cell, sizeof(L), build);
+  });
+  if (first != nullptr) cell.wake(guard, *first, turn);
+  return in;
 }
 
 /// Bytes of large messages since a sender on this thread last yielded for them.
@@ -109,7 +113,7 @@ template <class R, class M>
 template <class A, class M, class R = ReplyOf<A, M>>
 R ask(Cell& cell, M& message) {
   const ext::Strand* const strand = ext::Strand::current();
-  const ext::Owner* const asker = strand != nullptr ? strand->owner() : nullptr;
+  ext::Owner* const asker = strand != nullptr ? strand->owner() : nullptr;
   // A task leaves the handler a dispatch's reserve, so that it is the task that yields, and holds up no
   // actor.
   ext::Ref<Cell> kept;
