@@ -89,7 +89,8 @@ bool Activation::retire() noexcept {
   ext::BiasedGuard guard(cell_.lock, ext::Adopt{});
   if (!cell_.open() || !cell_.referenced()) {
     direct_ask_ != nullptr ? leave(guard, Status::queued, ext::Turn::next) : end(guard, ExitReason::stopped);
-  } else if (Extra* const extra = find_extra(cell_); extra != nullptr && set_idle_timer(cell_, *extra, guard)) {
+  } else if (Extra* const extra = find_extra(cell_);
+             extra != nullptr && set_idle_timer(cell_, *extra, guard)) {
     guard.release();
     return false;
   } else {
@@ -185,10 +186,11 @@ void FirstMessage::dispatch(ext::Runnable& self) noexcept {
       cell.activation = this;
       return true;
     }
-    if (cell.status != Status::running || cell.mailbox().has_messages() || attempt == detail::tuning::ask_retries)
+    if (cell.status != Status::running || cell.mailbox().has_messages() ||
+        attempt == detail::tuning::retries_before_parking)
       return false;
     guard.unlock();
-    ext::pause_for_other_thread(attempt);
+    ext::pause_for_other_thread(&cell.lock, attempt);
   }
 }
 

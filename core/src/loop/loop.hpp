@@ -97,7 +97,7 @@ class Loop final : public Owner {
   void waive_reserve() noexcept { slice_.waive_reserve(); }
 
   /// See `ext::thief_is_waiting`.
-  bool thief_is_waiting() const noexcept { return thief_is_waiting_; }
+  bool thief_is_waiting() noexcept { return thief_is_waiting_ && std::exchange(thief_is_waiting_, false); }
 
   /// Queues what has been posted, and runs none of it.
   void empty_inbox() noexcept;

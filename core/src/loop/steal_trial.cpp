@@ -34,14 +34,15 @@ void StealGate::review(const Progress& progress) noexcept {
   const Progress before = std::exchange(window_, progress);
   if (windows_++ == 0) {
     closed_until_ = never;
-    lagged_ = false;
     return;
   }
   if (windows_ == 2) return;  // The first window is spent on getting cache lines and biases back.
 
-  // One slow window may be the kernel's doing.
-  const bool lags = rate_between(before, progress) < rate_to_beat;
-  const bool lost = std::exchange(lagged_, lags) && lags;
+  // One slow window may be the kernel's doing, and a loop that is still gathering speed may yet win.
+  const double rate = rate_between(before, progress);
+  const double previous = std::exchange(last_rate_, rate);
+  const bool lags = rate < rate_to_beat;
+  const bool lost = lags && windows_ > 3 && previous < rate_to_beat && rate <= 1.1 * previous;
   const bool on_trial = closed_until_ == never;
   if (on_trial && lost) pays_until_.store(progress.time + verdict(false), std::memory_order_relaxed);
   if (on_trial && !lags) closed_until_ = progress.time + verdict(true);

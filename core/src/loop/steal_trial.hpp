@@ -52,7 +52,7 @@ class StealGate {
   int windows_ = 0;  ///< How many have begun since it was closed.
   Progress window_;
   TimePoint closed_until_;
-  bool lagged_ = false;  ///< In the last window.
+  double last_rate_ = 0;  ///< In the last window.
   bool alone_was_faster_ = false;
   std::chrono::nanoseconds last_verdict_{};
 };

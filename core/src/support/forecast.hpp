@@ -4,8 +4,10 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 
 #include <weft/detail/local.hpp>
+#include <weft/ext/spin_lock.hpp>
 
 namespace weft::detail {
 
@@ -30,8 +32,8 @@ class Forecast {
     if (count < 2) return;
     for (std::size_t line = 0; line < lines; ++line) {
       for (std::size_t i = count; i-- > 0;) {
-        fetch_to_write(static_cast<const char*>(nodes_[i].load(std::memory_order_relaxed)),
-                       line * cache_line);
+        const auto node = reinterpret_cast<std::uintptr_t>(nodes_[i].load(std::memory_order_relaxed));
+        ext::prefetch_to_write(reinterpret_cast<const void*>(node + line * cache_line));
       }
     }
   }
@@ -39,14 +41,6 @@ class Forecast {
  private:
   static constexpr std::size_t capacity = 128;
   static constexpr std::size_t lines = 4;
-
-  static void fetch_to_write(const char* base, std::size_t offset) noexcept {
-#if defined(__x86_64__)
-    asm volatile("prefetchw (%0,%1)" : : "r"(base), "r"(offset));  // The builtin needs -mprfchw for this.
-#else
-    __builtin_prefetch(base + offset, 1);
-#endif
-  }
 
   std::atomic<std::size_t> count_{0};
   std::array<std::atomic<const void*>, capacity> nodes_{};

@@ -29,6 +29,8 @@ class Registry {
   /// tries.
   template <class Make>
   ActorRef<A> get_or(const Key& key, Make&& make) const {
+    checkpoint();
+    if (ActorRef<A> found = find(key)) return found;
     for (;;) {
       const Claim claim(*this, key);
       Entry& entry = *claim.entry;
@@ -45,8 +47,12 @@ class Registry {
 
   /// Empty if there is none, or it has stopped. Never waits.
   ActorRef<A> find(const Key& key) const {
-    const std::shared_ptr<Entry> entry = shard_of(key).find(key);
-    return entry && entry->once.done() && entry->actor.alive() ? entry->actor : ActorRef<A>();
+    Shard& shard = shard_of(key);
+    const ext::SpinGuard guard(shard.lock);
+    const auto found = shard.entries.find(key);
+    if (found == shard.entries.end()) return {};
+    const Entry& entry = *found->second;
+    return entry.once.done() && entry.actor.alive() ? entry.actor : ActorRef<A>();
   }
 
   /// Forgets the actor, which lives on if it has other references. False if there is none. Never waits.

@@ -74,10 +74,19 @@ inline constexpr nanoseconds worthwhile_bias = microseconds(80);
 /// How long a loop is given to acknowledge a revocation. `membarrier` takes 3 to 7 us on two cores.
 inline constexpr nanoseconds revocation_patience = microseconds(10);
 
+// Contention.
+
+/// The longest spin between two tries, in `pause` instructions of about 20 ns.
+inline constexpr int longest_pause = 64;
+
+/// After this many collisions in a row at one object, a thread pauses for that long at once.
+inline constexpr int collisions_at_hot_object = 3;
+
 // Actors.
 
-/// How often an ask tries again for an actor that is running on another loop, before it is queued.
-inline constexpr int ask_retries = 3;
+/// How often an ask or a blocked send tries again for an actor that is running on another loop, before it
+/// parks.
+inline constexpr int retries_before_parking = 7;
 
 /// A sender yields after `bytes_between_yields` of messages that each have `large_message` bytes or more.
 /// They are then handled while they are in the cache.

@@ -122,6 +122,7 @@ class BiasedLock {
     constexpr auto raising = std::memory_order_release;
     constexpr auto checking = std::memory_order_acquire;
 #endif
+    prefetch_to_write(this);  // Or a line from another core would come twice: to be read, and to be written.
     bias.inside.store(this, raising);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // Paired with the `membarrier` in `revoke`.
     // Acquire, so that an epoch that has come round again is not paired with a mark that has been wiped

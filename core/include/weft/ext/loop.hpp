@@ -77,7 +77,7 @@ void schedule_stealable(Loop& near, Runnable& work, Turn turn = Turn::next) noex
 void schedule_stealable(Runnable& work) noexcept;
 
 /// Whether the calling loop is behind while another sleeps. Work that holds a stack only between two items
-/// should then give it up, and queue itself where it can be stolen. A hint.
+/// should then give it up, and queue itself where it can be stolen. It is true once in a slice at most.
 bool thief_is_waiting() noexcept;
 
 /// The calling loop's index, or a small number for a thread that is no loop. Use it to spread threads over

@@ -4,8 +4,17 @@
 
 namespace weft::ext {
 
-/// Spins for a moment, and for longer as the attempts add up, while another thread finishes something brief.
-void pause_for_other_thread(int attempt) noexcept;
+[[gnu::always_inline]] inline void prefetch_to_write(const void* address) noexcept {
+#if defined(__x86_64__)
+  asm volatile("prefetchw %a0" : : "p"(address));  // The builtin needs -mprfchw for this.
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
+/// Spins for a moment, and for longer as the attempts add up, while another thread finishes something brief
+/// at `object`.
+void pause_for_other_thread(const void* object, int attempt) noexcept;
 
 /// A one-byte lock for sections of a few instructions. Never wait while holding it.
 class SpinLock {
@@ -42,7 +51,9 @@ struct Adopt {};
 template <class Lock>
 class [[nodiscard]] LockGuard {
  public:
-  [[gnu::always_inline]] explicit LockGuard(Lock& lock, auto... how) noexcept : lock_(lock) { lock.lock(how...); }
+  [[gnu::always_inline]] explicit LockGuard(Lock& lock, auto... how) noexcept : lock_(lock) {
+    lock.lock(how...);
+  }
   [[gnu::always_inline]] LockGuard(Lock& lock, Adopt /*adopt*/) noexcept : lock_(lock) {}
   LockGuard(const LockGuard&) = delete;
   LockGuard& operator=(const LockGuard&) = delete;

@@ -58,7 +58,8 @@ struct Chunk {
 
   /// One of at least `least_size` bytes, in which `build` has made a record.
   template <class Build>
-  [[gnu::always_inline]] static Chunk& holding(std::size_t record_size, Build&& build, std::size_t least_size = 0) {
+  [[gnu::always_inline]] static Chunk& holding(std::size_t record_size, Build&& build,
+                                               std::size_t least_size = 0) {
     const auto free = [](Chunk* unused) { unused->free(); };
     std::unique_ptr<Chunk, decltype(free)> chunk(&make(std::max(sizeof(Chunk) + record_size, least_size)));
     build(chunk->at(sizeof(Chunk)));
@@ -70,7 +71,9 @@ struct Chunk {
 
   std::byte* at(std::size_t offset) noexcept { return reinterpret_cast<std::byte*>(this) + offset; }
   bool empty() const noexcept { return begin == end; }
-  Record& record_at(std::size_t offset) noexcept { return *std::launder(reinterpret_cast<Record*>(at(offset))); }
+  Record& record_at(std::size_t offset) noexcept {
+    return *std::launder(reinterpret_cast<Record*>(at(offset)));
+  }
   Record& front() noexcept { return record_at(begin); }
 
   /// The caller must destroy the record before it frees the chunk.
@@ -93,7 +96,9 @@ struct Chunk {
 struct FirstMessage : ext::Runnable {
   template <class Build>
   [[gnu::always_inline]] static FirstMessage& make(Cell& cell, std::size_t record_size, Build&& build) {
-    const auto free = [record_size](void* block) { ext::deallocate(block, sizeof(FirstMessage) + record_size); };
+    const auto free = [record_size](void* block) {
+      ext::deallocate(block, sizeof(FirstMessage) + record_size);
+    };
     std::unique_ptr<void, decltype(free)> block(ext::allocate(sizeof(FirstMessage) + record_size), free);
     build(static_cast<FirstMessage*>(block.get()) + 1);
     return *::new (block.release()) FirstMessage(cell);
@@ -116,55 +121,84 @@ struct FirstMessage : ext::Runnable {
 };
 
 /// A queue of chunks in one word: a ring, known by its last. Its user empties it.
+///
+/// The top of the word, which no address uses, says where the next record goes. So a sender touches only the
+/// cache line that it fills, and the last chunk's own `end` is out of date until `settle`.
 class Chain {
  public:
   Chain() = default;
-  Chain(Chain&& other) noexcept : last_(std::exchange(other.last_, nullptr)) {}
+  Chain(Chain&& other) noexcept : word_(std::exchange(other.word_, 0)) {}
   Chain& operator=(Chain&&) = delete;
 
-  bool empty() const noexcept { return last_ == nullptr; }
-  Chunk& front() const noexcept { return *last_->next; }
+  bool empty() const noexcept { return word_ == 0; }
+
+  Chunk& front() noexcept { return *settle()->next; }
 
   void push_back(Chunk& chunk) noexcept {
-    chunk.next = last_ == nullptr ? &chunk : std::exchange(last_->next, &chunk);
-    last_ = &chunk;
+    Chunk* const last = settle();
+    chunk.next = last == nullptr ? &chunk : std::exchange(last->next, &chunk);
+    word_ = reinterpret_cast<std::uintptr_t>(&chunk);
   }
 
   Chunk& pop_front() noexcept {
-    Chunk& first = front();
-    if (&first == last_) {
-      last_ = nullptr;
+    Chunk* const last = settle();
+    Chunk& first = *last->next;
+    if (&first == last) {
+      word_ = 0;
     } else {
-      last_->next = first.next;
+      last->next = first.next;
     }
     return first;
   }
 
   /// Moves all of `other` to the front of this chain.
   void prepend(Chain& other) noexcept {
-    Chunk* const other_last = std::exchange(other.last_, nullptr);
-    if (last_ == nullptr) {
-      last_ = other_last;
-    } else if (other_last != nullptr) {
-      std::swap(last_->next, other_last->next);
+    if (other.empty()) return;
+    Chunk* const other_last = other.settle();
+    other.word_ = 0;
+    if (empty()) {
+      word_ = reinterpret_cast<std::uintptr_t>(other_last);
+    } else {
+      std::swap(last()->next, other_last->next);
     }
   }
 
   /// Has `build` make a record at the back. If that throws, the chain is as it was.
   template <class Build>
   [[gnu::always_inline]] void push(std::size_t record_size, Build&& build) {
-    Chunk* const last = last_;
-    if (last != nullptr && last->end + record_size <= last->size) [[likely]] {
-      build(last->at(last->end));
-      last->end = static_cast<std::uint16_t>(last->end + record_size);
+    const std::uintptr_t word = word_;
+    const std::size_t space = word >> space_shift;
+    if (record_size <= space) [[likely]] {
+      build(last()->at(size_of_last(word) - space));
+      word_ = word - (record_size << space_shift);
       return;
     }
-    const std::size_t usual = last == nullptr ? Chunk::largest / 4 : Chunk::largest;
-    push_back(Chunk::holding(record_size, build, usual));
+    Chunk& chunk = Chunk::holding(record_size, build, empty() ? Chunk::largest / 4 : Chunk::largest);
+    push_back(chunk);
+    word_ |= std::uintptr_t{chunk.size} / cache_line | static_cast<std::uintptr_t>(chunk.size - chunk.end)
+                                                           << space_shift;
   }
 
  private:
-  Chunk* last_ = nullptr;
+  // While the last chunk is being filled, the word has its size in cache lines at the bottom, and the space
+  // that is left at the top. Otherwise both are zero.
+  static constexpr int space_shift = 52;
+  static constexpr std::uintptr_t lines_mask = cache_line - 1;
+  static constexpr std::uintptr_t address_mask = ((std::uintptr_t{1} << space_shift) - 1) & ~lines_mask;
+
+  static std::size_t size_of_last(std::uintptr_t word) noexcept { return (word & lines_mask) * cache_line; }
+  Chunk* last() const noexcept { return reinterpret_cast<Chunk*>(word_ & address_mask); }
+
+  /// Ends the filling of the last chunk, and returns that.
+  Chunk* settle() noexcept {
+    Chunk* const chunk = last();
+    if ((word_ & lines_mask) != 0)
+      chunk->end = static_cast<std::uint16_t>(size_of_last(word_) - (word_ >> space_shift));
+    word_ &= address_mask;
+    return chunk;
+  }
+
+  std::uintptr_t word_ = 0;
 };
 
 }  // namespace weft::actor_detail
