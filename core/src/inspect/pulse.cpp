@@ -110,19 +110,21 @@ void Pulse::tick(TimePoint present) noexcept {
   raise_flags();
 }
 
+std::chrono::nanoseconds Pulse::busy_time() const noexcept {
+  const std::int64_t busy = busy_.load(std::memory_order_relaxed);
+  return std::chrono::nanoseconds((busy % 2 != 0 ? busy + twice(now()) - 1 : busy) / 2);
+}
+
 LoopStats Pulse::stats() {
   const std::lock_guard lock(gate_);
-  const std::int64_t busy = busy_.load(std::memory_order_relaxed);
-  const TimePoint present = now();
-  const bool is_awake = busy % 2 != 0;
   const std::size_t unparked = idle_stacks_.load(std::memory_order_relaxed) + 1;
-  LoopStats stats{.busy = std::chrono::nanoseconds((is_awake ? busy + twice(present) - 1 : busy) / 2),
+  LoopStats stats{.busy = busy_time(),
                   .steals = steals_.load(std::memory_order_relaxed),
                   .stalls = stalls_.load(std::memory_order_relaxed),
                   .stacks = stacks_,
                   .parked = stacks_ - std::min(stacks_, unparked),
                   .ready = ready_.load(std::memory_order_relaxed)};
-  if (is_awake) stats.lag = probed_ != never ? std::max(lag_, present - probe_counts_from()) : lag_;
+  if (awake()) stats.lag = probed_ != never ? std::max(lag_, now() - probe_counts_from()) : lag_;
   return stats;
 }
 

@@ -43,6 +43,9 @@ class Pulse {
   /// Before the loop runs.
   void report_to(Watchdog& watchdog) noexcept { watchdog_ = &watchdog; }
 
+  /// Null in a simulation. Any thread.
+  Watchdog* watchdog() const noexcept { return watchdog_; }
+
   // For the loop's thread.
 
   void begin() noexcept;
@@ -66,6 +69,8 @@ class Pulse {
   // For any other thread, while the loop runs.
 
   bool awake() const noexcept { return busy_.load(std::memory_order_relaxed) % 2 != 0; }
+  /// How long it has been awake in all.
+  std::chrono::nanoseconds busy_time() const noexcept;
   /// It changes with each turn, and while a visitor keeps the loop still.
   std::uint32_t progress() const noexcept;
   /// Null until the loop has begun, and in a simulation.

@@ -27,7 +27,10 @@ Watchdog::Watchdog(Scheduler& scheduler)
       limit_(scheduler.options().stall_limit.length()),
       watches_(scheduler.loops().size()) {
   if (simulation != nullptr) return;
-  for (const auto& loop : scheduler.loops()) loop->pulse().report_to(*this);
+  for (const auto& loop : scheduler.loops()) {
+    loop->pulse().report_to(*this);
+    load_meter_.add_loop(loop->pulse());
+  }
   const SignalsBlocked blocked;
   thread_.emplace("weft-watchdog", [this] { run(); });
 }
@@ -44,6 +47,7 @@ void Watchdog::run() noexcept {
   TimePoint previous = now();
   for (TimePoint last_active = previous; ticker_.running();) {
     ticker_.wait(tick);
+    load_meter_.sample();
     const TimePoint present = now();
     // After a debugger or a suspension has stopped every thread, one step must not make a stall.
     const nanoseconds step = std::min(present - std::exchange(previous, present), limit_ / 2);
@@ -51,6 +55,7 @@ void Watchdog::run() noexcept {
       if (look_at(index, present, step)) last_active = present;
     }
     if (present - last_active < linger) continue;
+    load_meter_.reset();
     ticker_.park([this] {
       return !std::ranges::all_of(scheduler_.loops(),
                                   [](const auto& loop) { return loop->inbox().asleep(); });

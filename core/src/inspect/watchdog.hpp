@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "inspect/load_meter.hpp"
 #include "support/host.hpp"
 #include "support/ticker.hpp"
 
@@ -12,9 +13,9 @@ namespace weft::detail {
 class Pulse;
 class Scheduler;
 
-/// A thread that looks at the loops a hundred times a second, to measure their lag and report their stalls.
-/// It is not the monitor's, which must keep its pace while a report reads the program's symbols. Soon after
-/// the last loop has gone to sleep, so does it.
+/// A thread that looks at the loops a hundred times a second, to measure their lag and load and report their
+/// stalls. It is not the monitor's, which must keep its pace while a report reads the program's symbols. Soon
+/// after the last loop has gone to sleep, so does it.
 class Watchdog {
  public:
   /// Throws `std::system_error`.
@@ -26,6 +27,8 @@ class Watchdog {
 
   /// Called by a loop that has woken, and so has cleared the mark in its inbox.
   void notice() noexcept { ticker_.notice(); }
+
+  LoadMeter& load_meter() noexcept { return load_meter_; }
 
  private:
   /// What it knows of one loop's present turn, and of its reports.
@@ -48,6 +51,7 @@ class Watchdog {
   Scheduler& scheduler_;
   const std::chrono::nanoseconds limit_;
   std::vector<Watch> watches_;  ///< The thread's.
+  LoadMeter load_meter_;
   Ticker ticker_;
   std::optional<Thread> thread_;
 };
