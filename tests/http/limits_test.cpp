@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <deque>
 #include <vector>
 
 #include <weft/event.hpp>
@@ -24,6 +26,7 @@ TEST(Limits, TheDefaultsAreTheDocumentedOnes) {
   const http::ServerOptions options;
   EXPECT_EQ(options.host, "127.0.0.1");
   EXPECT_EQ(options.max_requests_in_flight, 10'000);
+  EXPECT_EQ(options.max_connections, 100'000);
   EXPECT_EQ(options.header_timeout.length(), 10s);
   EXPECT_EQ(options.stall_timeout.length(), 30s);
   EXPECT_EQ(options.idle_timeout.length(), 75s);
@@ -97,6 +100,44 @@ TEST(Limits, RequestsPastTheLimitInFlightGet503) {
     EXPECT_EQ(late.ask(request("GET /hello")).status, 200);
     release.set();
     EXPECT_EQ(handled.receive().status, 204);
+  });
+}
+
+TEST(Limits, RequestsInFlightAreCountedExactlyOverAllLoops) {
+  constexpr int limit = 100;
+  Event release;
+  std::atomic<int> waiting = 0;
+  http::Router routes = usual_routes();
+  routes.get("/wait", [&](http::Request&) {
+    const Task<> counted = spawn([&] { ++waiting; });
+    release.wait();
+  });
+  on_loops(3, [&] {
+    const Server server = http::listen({.max_requests_in_flight = limit}, routes);
+    std::deque<Client> clients;
+    for (int i = 1; i <= limit; ++i) {
+      clients.emplace_back(server).send(request("GET /wait"));
+      await([&] { return waiting == i; });
+    }
+    EXPECT_EQ(Client(server).ask(request("GET /hello")).status, 503);
+    release.set();
+    for (Client& client : clients) EXPECT_EQ(client.receive().status, 204);
+    EXPECT_EQ(Client(server).ask(request("GET /hello")).status, 200);
+  });
+}
+
+TEST(Limits, ClientsPastTheLimitOfConnectionsWaitForOneToClose) {
+  const Reports reports;
+  with_server({.max_connections = 2}, usual_routes(), [&](const Server& server) {
+    Client first(server);
+    Client second(server);
+    Client third(server);
+    EXPECT_EQ(second.ask(request("GET /hello")).status, 200);
+    third.send(request("GET /hello"));
+    EXPECT_FALSE(finishes_in(50ms, [&] { third.receive(); }));
+    first.stream.close();
+    EXPECT_EQ(third.receive().status, 200);
+    EXPECT_TRUE(contains(reports.lines().at(0), "max_connections is 2"));
   });
 }
 

@@ -1,6 +1,5 @@
 // Handlers, and a server's life.
 #include <atomic>
-#include <map>
 #include <vector>
 
 #include <weft/context.hpp>
@@ -161,36 +160,6 @@ TEST(Handler, ADisconnectCancelsItOnlyIfTheRouteAsks) {
       EXPECT_EQ(finished.future().get(), !asks);
     });
   }
-}
-
-TEST(Server, SpreadsConnectionsEvenlyOverTheLoops) {
-  http::Router routes;
-  routes.get("/", [](Request&) { return std::to_string(this_loop::index()); });
-  on_loops(3, [&] {
-    const Server server = http::listen({}, routes);
-    std::map<std::string, int> counts;
-    for (int i = 0; i < 30; ++i) ++counts[Client(server).ask(request("GET /")).body];
-    EXPECT_EQ(counts, (std::map<std::string, int>{{"0", 10}, {"1", 10}, {"2", 10}}));
-  });
-}
-
-TEST(Server, OtherLoopsServeWhileOneSpins) {
-  std::atomic<bool> spinning = false;
-  http::Router routes = usual_routes();
-  routes.get("/spin", [&](Request&) {
-    for (spinning = true; spinning;) spinning.wait(true);
-  });
-  on_loops(2, [&] {
-    const Server server = http::listen({}, routes);
-    Client here(server);
-    Client there(server);
-    there.send(request("GET /spin"));
-    await([&] { return spinning.load(); });
-    EXPECT_EQ(here.ask(request("GET /hello")).body, "hello");
-    spinning = false;
-    spinning.notify_one();
-    EXPECT_EQ(there.receive().status, 204);
-  });
 }
 
 TEST(Server, OwnsItsPortUntilItHasEnded) {

@@ -1,5 +1,6 @@
 #include "net/acceptor.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include <chrono>
@@ -25,7 +26,7 @@ bool is_shortage(int error) noexcept {
 
 }  // namespace
 
-Acceptor* Acceptor::listen(const tcp::ListenOptions& options) {
+Fd listen_on(const tcp::ListenOptions& options) {
   ext::require_loop("listen");
   Reactor::current();  // A poller that cannot be had is this caller's error.
   const Address wanted(options.host, options.port);
@@ -36,8 +37,19 @@ Acceptor* Acceptor::listen(const tcp::ListenOptions& options) {
     const int error = errno;
     throw os_error(error, "listen on " + wanted.text());
   }
+  return fd;
+}
+
+Acceptor* Acceptor::listen(const tcp::ListenOptions& options) {
+  Fd fd = listen_on(options);
   const Address bound = local_address(fd);
-  return new Acceptor(std::move(fd), bound);
+  return new Acceptor(std::move(fd), bound, Port::own);
+}
+
+Acceptor* Acceptor::share(const Fd& listener) {
+  const Address bound = local_address(listener);
+  Fd copy(checked(fcntl(listener.get(), F_DUPFD_CLOEXEC, 0), "copy a listening socket"));
+  return new Acceptor(std::move(copy), bound, Port::shared);
 }
 
 Acceptor::Accepted Acceptor::accept() {
@@ -88,7 +100,7 @@ void Listening::close() {
 void Listening::on_dropped() noexcept {
   if (closing()) return;
   // This frees the port now, while io_uring may hold the socket until the next poll.
-  shutdown(fd(), SHUT_RDWR);
+  if (port_ == Port::own) shutdown(fd(), SHUT_RDWR);
   Descriptor::close();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include <weft/io/address.hpp>
@@ -17,7 +18,9 @@ class Listening : public Resident, Descriptor {
   void close();
 
  protected:
-  explicit Listening(Fd fd) : Descriptor(std::move(fd)) {}
+  enum class Port : std::uint8_t { own, shared };
+
+  explicit Listening(Fd fd, Port port = Port::own) : Descriptor(std::move(fd)), port_(port) {}
 
   /// While descriptors or memory are short, it tells the error handler and keeps trying.
   Fd accept_from(ReturnedAddress& peer);
@@ -33,9 +36,13 @@ class Listening : public Resident, Descriptor {
 
   void sit_out(int shortage);
 
+  const Port port_;
   Sleepers callers_;
   TimePoint quiet_until_;  ///< No shortage is reported before this.
 };
+
+/// A TCP socket that listens. Throws `std::system_error`, also if the calling loop can have no poller.
+Fd listen_on(const tcp::ListenOptions& options);
 
 /// What `tcp::Listener` does.
 class Acceptor final : public Listening {
@@ -47,12 +54,15 @@ class Acceptor final : public Listening {
 
   static Acceptor* listen(const tcp::ListenOptions& options);
 
+  /// One for the calling loop, on a copy of `listener`. Closing it leaves the socket listening.
+  static Acceptor* share(const Fd& listener);
+
   const Address& address() const noexcept { return address_; }
 
   Accepted accept();
 
  private:
-  Acceptor(Fd fd, const Address& address) : Listening(std::move(fd)), address_(address) {}
+  Acceptor(Fd fd, const Address& address, Port port) : Listening(std::move(fd), port), address_(address) {}
 
   std::string name() const override { return address_.text(); }
 

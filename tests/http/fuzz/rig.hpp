@@ -63,7 +63,7 @@ inline void with_shard(const http::ServerOptions& options, const http::Router& r
   static Runtime runtime({.loops = 1, .poller = PollerKind::epoll});
   runtime.block_on([&] {
     http::Site site(options, routes);
-    http::Shard shard;
+    http::Shard shard(*ext::current_loop());
     const Task<> serving = spawn([&] { shard.run(site); });
     yield();
     with_timeout(std::chrono::seconds(5), [&] { body(shard); });

@@ -31,6 +31,8 @@ struct ServerOptions {
   std::size_t max_body_size = std::size_t{16} << 20;
   /// Requests whose body is arriving or whose handler or flow is waiting. Past it: 503.
   std::size_t max_requests_in_flight = 10'000;
+  /// Open connections, in any protocol. Past it, new clients wait in the backlog.
+  std::size_t max_connections = 100'000;
 
   /// Whether a client may speak HTTP/2: by ALPN, or in clear text if it begins with it.
   bool http2 = true;

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include <weft/cancel.hpp>
+
 #include "http/server/supervisor.hpp"
 
 namespace weft::http {
@@ -17,10 +19,10 @@ Supervisor& Server::supervisor() const {
   return *supervisor_;
 }
 
-Address Server::address() const { return supervisor().listener().address(); }
+Address Server::address() const { return supervisor().address(); }
 void Server::shutdown(Delay grace) const { supervisor().shut_down(grace); }
-void Server::unref() const { supervisor().listener().unref(); }
-void Server::ref() const { supervisor().listener().ref(); }
+void Server::unref() const { supervisor().set_referenced(false); }
+void Server::ref() const { supervisor().set_referenced(true); }
 
 void Server::join() const {
   if (supervisor().is_own_handler()) throw std::logic_error("a handler cannot join its own server");

@@ -1,25 +1,26 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
-#include <memory>
 
 #include <weft/context.hpp>
 #include <weft/http/server.hpp>
 
 #include "http/message/limits.hpp"
 #include "http/routing/route_table.hpp"
+#include "http/server/quota.hpp"
 
 namespace weft::http {
 
 /// What all the loops of one server share. Any of them may use it.
 struct Site {
-  Site(ServerOptions its_options, const Router& router) : options(std::move(its_options)), routes(router) {}
+  /// `loops` is how many its runtime has, or zero if it belongs to none.
+  Site(ServerOptions its_options, const Router& router, std::size_t loops = 0)
+      : options(std::move(its_options)),
+        routes(router),
+        in_flight(options.max_requests_in_flight, loops),
+        connections(options.max_connections, loops) {}
 
-  /// Each loop may admit one request between another's check and its count.
-  bool is_full() const noexcept {
-    return in_flight.load(std::memory_order_relaxed) >= options.max_requests_in_flight;
-  }
+  bool is_full() const noexcept { return !in_flight.has_room(); }
 
   /// Where a request goes once its head has arrived. `length` is what it has promised of a body. Throws
   /// `Error`.
@@ -44,26 +45,15 @@ struct Site {
   const RouteTable routes;
   const Context context = Context::current();
 
-  /// It publishes nothing, so it is relaxed. A request that never waits does not write to it.
-  alignas(64) std::atomic<std::size_t> in_flight{0};
+  Quota in_flight;  ///< A request that never waits does not count.
+  Quota connections;
 };
 
 /// Counts one request as in flight, unless it is empty.
-class Ticket {
+class Ticket : public Claim {
  public:
   Ticket() = default;
-  explicit Ticket(Site& site) noexcept : site_(&site) {
-    site.in_flight.fetch_add(1, std::memory_order_relaxed);
-  }
-
-  explicit operator bool() const noexcept { return site_ != nullptr; }
-
- private:
-  struct Return {
-    void operator()(Site* site) const noexcept { site->in_flight.fetch_sub(1, std::memory_order_relaxed); }
-  };
-
-  std::unique_ptr<Site, Return> site_;
+  explicit Ticket(Site& site) noexcept : Claim(site.in_flight, 1) {}
 };
 
 }  // namespace weft::http

@@ -1,90 +1,90 @@
 #include "http/server/supervisor.hpp"
 
-#include <chrono>
-#include <system_error>
+#include <optional>
+#include <vector>
 
+#include <weft/cancel.hpp>
 #include <weft/runtime.hpp>
 #include <weft/task.hpp>
 
 #include "http/server/call.hpp"
-#include "poll/reactor.hpp"
+#include "http/server/dispatcher.hpp"
 
 namespace weft::http {
 
-Supervisor::Supervisor(const ServerOptions& options)
-    : Alarm([](Alarm& self) noexcept { static_cast<Supervisor&>(self).task_.cancel(); }),
-      acceptor_(
-          io::Acceptor::listen({.host = options.host, .port = options.port, .backlog = options.backlog})),
-      listener_(acceptor_),
-      shards_(this_loop::count()) {}
+/// All that serves. It starts in `listen`, so that the other loops serve even if the caller never yields its
+/// own. Destroying it cancels its tasks and waits for them.
+struct Supervisor::Workers {
+  Workers(io::Fd listener, const ServerOptions& options, const Router& routes)
+      : site(options, routes, this_loop::count()) {
+    const auto home = std::make_shared<Shard>(*ext::current_loop());
+    tasks.reserve(this_loop::count());
+    for (std::size_t i = 0; i < this_loop::count(); ++i) {
+      shards.push_back(i == this_loop::index() ? home : std::make_shared<Shard>(ext::loop_at(i), home));
+      tasks.push_back(spawn_on(i, {.name = "http connections", .await_stack = true},
+                               [this, shard = shards.back()] { shard->run(site); }));
+    }
+    dispatcher.emplace(std::move(listener), site, shards);
+  }
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+
+  /// All at once, because a handler may be waiting for one on another loop.
+  ~Workers() {
+    for (const Task<>& task : tasks) task.cancel();
+  }
+
+  Site site;
+  std::vector<std::shared_ptr<Shard>> shards;  ///< By loop, as are their tasks.
+  std::vector<Task<>> tasks;
+  std::optional<Dispatcher> dispatcher;
+};
+
+Supervisor::Supervisor(const Address& address)
+    : Alarm([](Alarm& self) noexcept { static_cast<Supervisor&>(self).task_.cancel(); }), address_(address) {}
 
 std::shared_ptr<Supervisor> Supervisor::start(const ServerOptions& options, const Router& routes) {
-  auto self = std::make_shared<Supervisor>(options);
-  auto site = std::make_unique<Site>(options, routes);
-  self->site_ = site.get();
+  io::Fd listener = io::listen_on({.host = options.host, .port = options.port, .backlog = options.backlog});
+  auto self = std::make_shared<Supervisor>(io::local_address(listener));
+  auto workers = std::make_unique<Workers>(std::move(listener), options, routes);
+  self->site_ = &workers->site;
   // Not `spawn`, which would tie the server to the caller's actor or request.
   self->task_ = spawn_on(this_loop::index(), {.name = "http server", .await_stack = true},
-                         [self, site = std::move(site)] { self->run(*site); })
+                         [self, workers = std::move(workers)]() mutable { self->run(std::move(workers)); })
                     .detach();
   return self;
 }
 
-void Supervisor::run(Site& site) {
+void Supervisor::run(std::unique_ptr<Workers> workers) {
   const auto end = defer([&] {
     ended_ = true;
     disarm();
-    listener_.close();
   });
-  std::vector<Task<>> shards;
-  // All at once, because a handler may be waiting for one on another loop.
-  const auto cancel = defer([&] {
-    for (const Task<>& shard : shards) shard.cancel();
-  });
-  for (std::size_t i = 0; i < shards_.size(); ++i) {
-    shards.push_back(
-        spawn_on(i, {.name = "http connections", .await_stack = true}, [&, i] { shards_[i].run(site); }));
-  }
   {
-    const Task<> accepting = spawn({.name = "http accept", .await_stack = true}, [&] { accept_all(); });
+    listening_ = true;
+    update_reference();
+    const auto stop = defer([&] {
+      listening_ = false;
+      update_reference();
+      workers->dispatcher->stop();
+    });
     stop_.future().wait();
   }
-  listener_.close();
-  for (std::size_t i = 0; i < shards_.size(); ++i) {
-    io::post(ext::loop_at(i), [self = shared_from_this(), i] { self->shards_[i].drain(); });
+  for (std::size_t i = 0; i < workers->shards.size(); ++i) {
+    io::post(ext::loop_at(i), [shard = workers->shards[i]] { shard->drain(); });
   }
-  for (const Task<>& shard : shards) shard.wait();
+  for (const Task<>& task : workers->tasks) task.wait();
 }
 
-void Supervisor::accept_all() {
-  constexpr std::chrono::milliseconds pause(20);
-  constexpr std::chrono::seconds between_reports(10);
-  TimePoint quiet_until;
-  for (std::size_t next = 0;;) {
-    try {
-      acceptor_->call([&] { deal(next, acceptor_->accept()); });
-      next = (next + 1) % shards_.size();
-      continue;
-    } catch (const std::exception&) {
-      // Descriptors or memory have run out. Clients wait in the kernel's queue until some are back.
-      if (now() >= quiet_until) {
-        report_error("http server", std::current_exception());
-        quiet_until = now() + between_reports;
-      }
-    }
-    sleep_for(pause);
-  }
+void Supervisor::set_referenced(bool referenced) {
+  referenced_.store(referenced, std::memory_order_relaxed);
+  gate_->post(home_, [self = shared_from_this()] { self->update_reference(); });
 }
 
-void Supervisor::deal(std::size_t index, io::Acceptor::Accepted client) {
-  io::post(ext::loop_at(index), [self = shared_from_this(), index, client = std::move(client)]() mutable {
-    try {
-      io::Reactor::current();
-    } catch (const std::system_error&) {
-      // A loop's first connection needs descriptors for a poller. The listener's loop has one already.
-      return self->deal(ext::index_of(self->home_), std::move(client));
-    }
-    self->shards_[index].adopt(std::move(client.fd), client.peer);
-  });
+void Supervisor::update_reference() noexcept {
+  const bool needed = listening_ && referenced_.load(std::memory_order_relaxed);
+  if (std::exchange(holds_reference_, needed) != needed)
+    needed ? ext::add_reference() : ext::drop_reference();
 }
 
 void Supervisor::shut_down(Delay grace) {
