@@ -2,9 +2,13 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <thread>
 
 #include <weft/offload.hpp>
@@ -22,6 +26,55 @@ TEST(Poller, FollowsTheOptionAndThenTheEnvironment) {
     EXPECT_TRUE(chosen != nullptr ? name == chosen : name == "epoll" || name == "io_uring") << name;
   });
   EXPECT_THROW(this_loop::poller(), std::logic_error);
+}
+
+/// Listens on the port in the environment, and is killed while it waits for clients.
+void die_listening() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread runs yet
+  const auto port = static_cast<std::uint16_t>(std::stoi(std::getenv("TEST_PORT")));
+  run({.loops = 1}, [&] {
+    const Task<> accepting = spawn([listener = tcp::listen({.port = port})] { listener.accept(); });
+    const Task<> receiving = spawn([socket = udp::bind({.port = port})] { socket.receive(); });
+    sleep_for(5ms);
+    static_cast<void>(raise(SIGKILL));
+  });
+}
+
+TEST(Poller, LeavesNoPortTakenAfterAKill) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  std::uint16_t port = 0;
+  on_loops(1, [&] { port = tcp::listen().port(); });
+  if (IsSkipped()) return;
+  // The child runs this test again, and keeps the parent's choice.
+  setenv("TEST_PORT", std::to_string(port).c_str(), 0);  // NOLINT(concurrency-mt-unsafe): as above
+  EXPECT_EXIT(die_listening(), ::testing::KilledBySignal(SIGKILL), "");
+  unsetenv("TEST_PORT");  // NOLINT(concurrency-mt-unsafe): as above
+  run({.loops = 1, .poller = PollerKind::epoll}, [&] {
+    EXPECT_EQ(tcp::listen({.port = port}).port(), port);
+    EXPECT_EQ(udp::bind({.port = port}).address().port(), port);
+  });
+}
+
+/// How many of the machine's threads count as waiting for a disk.
+std::size_t in_iowait() {
+  std::ifstream stat("/proc/stat");
+  std::size_t count = 0;
+  for (std::string word; stat >> word && word != "procs_blocked";) {
+  }
+  stat >> count;
+  return count;
+}
+
+TEST(Poller, AnIdleLoopDoesNotCountAsWaitingForADisk) {
+  utsname system{};
+  uname(&system);
+  if (strverscmp(std::data(system.release), "6.15") < 0) GTEST_SKIP() << "io_uring needs Linux 6.15 for that";
+  constexpr std::size_t loops = 16;
+  on_loops(loops, [] {
+    for (std::size_t loop = 0; loop < loops; ++loop) spawn_on(loop, [] { this_loop::poller(); }).get();
+    sleep_for(50ms);
+    await([] { return in_iowait() < loops / 2; });
+  });
 }
 
 /// Makes `io_uring_setup` fail on the calling thread, as Docker's default profile does.

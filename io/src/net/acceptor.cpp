@@ -43,13 +43,13 @@ Fd listen_on(const tcp::ListenOptions& options) {
 Acceptor* Acceptor::listen(const tcp::ListenOptions& options) {
   Fd fd = listen_on(options);
   const Address bound = local_address(fd);
-  return new Acceptor(std::move(fd), bound, Port::own);
+  return new Acceptor(std::move(fd), bound, Ownership::own);
 }
 
 Acceptor* Acceptor::share(const Fd& listener) {
   const Address bound = local_address(listener);
   Fd copy(checked(fcntl(listener.get(), F_DUPFD_CLOEXEC, 0), "copy a listening socket"));
-  return new Acceptor(std::move(copy), bound, Port::shared);
+  return new Acceptor(std::move(copy), bound, Ownership::shared);
 }
 
 Acceptor::Accepted Acceptor::accept() {
@@ -100,7 +100,7 @@ void Listening::close() {
 void Listening::on_dropped() noexcept {
   if (closing()) return;
   // This frees the port now, while io_uring may hold the socket until the next poll.
-  if (port_ == Port::own) shutdown(fd(), SHUT_RDWR);
+  if (ownership_ == Ownership::own) shutdown(fd(), SHUT_RDWR);
   Descriptor::close();
 }
 

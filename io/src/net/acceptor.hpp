@@ -9,6 +9,7 @@
 
 #include "net/resident.hpp"
 #include "net/sockets.hpp"
+#include "poll/port_proxy.hpp"
 
 namespace weft::io {
 
@@ -18,9 +19,10 @@ class Listening : public Resident, Descriptor {
   void close();
 
  protected:
-  enum class Port : std::uint8_t { own, shared };
+  enum class Ownership : std::uint8_t { own, shared };
 
-  explicit Listening(Fd fd, Port port = Port::own) : Descriptor(std::move(fd)), port_(port) {}
+  explicit Listening(Fd fd, Ownership ownership = Ownership::own)
+      : Descriptor(std::move(fd)), ownership_(ownership) {}
 
   /// While descriptors or memory are short, it tells the error handler and keeps trying.
   Fd accept_from(ReturnedAddress& peer);
@@ -32,11 +34,14 @@ class Listening : public Resident, Descriptor {
 
   Descriptor* descriptor() noexcept override { return this; }
   void on_ready(Operation /*readiness*/) noexcept override { wake_all(callers_); }
+  int readable_fd() const noexcept override { return proxy_.fd_or(fd()); }
+  void on_release() noexcept override { proxy_ = {}; }
   void on_closed() noexcept override;
 
   void sit_out(int shortage);
 
-  const Port port_;
+  const Ownership ownership_;
+  PortProxy proxy_{fd()};
   Sleepers callers_;
   TimePoint quiet_until_;  ///< No shortage is reported before this.
 };
@@ -62,7 +67,8 @@ class Acceptor final : public Listening {
   Accepted accept();
 
  private:
-  Acceptor(Fd fd, const Address& address, Port port) : Listening(std::move(fd), port), address_(address) {}
+  Acceptor(Fd fd, const Address& address, Ownership ownership)
+      : Listening(std::move(fd), ownership), address_(address) {}
 
   std::string name() const override { return address_.text(); }
 

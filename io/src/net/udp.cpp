@@ -6,6 +6,7 @@
 
 #include "net/resident.hpp"
 #include "net/sockets.hpp"
+#include "poll/port_proxy.hpp"
 #include "poll/reactor.hpp"
 
 namespace weft {
@@ -13,9 +14,9 @@ namespace weft {
 /// What `udp::Socket` does, at home.
 class io::DatagramSocket final : public Resident, Descriptor {
  public:
-  static udp::Socket adopt(Fd fd, const std::optional<Address>& peer) {
+  static udp::Socket adopt(Fd fd, const std::optional<Address>& peer, PortProxy proxy = {}) {
     const Address own = local_address(fd);
-    return udp::Socket(new DatagramSocket(std::move(fd), own, peer));
+    return udp::Socket(new DatagramSocket(std::move(fd), own, peer, std::move(proxy)));
   }
 
   const Address& address() const noexcept { return address_; }
@@ -46,8 +47,8 @@ class io::DatagramSocket final : public Resident, Descriptor {
   void close() { close_and_join(); }
 
  private:
-  DatagramSocket(Fd fd, const Address& address, const std::optional<Address>& peer)
-      : Descriptor(std::move(fd)), address_(address), peer_(peer) {}
+  DatagramSocket(Fd fd, const Address& address, const std::optional<Address>& peer, PortProxy proxy)
+      : Descriptor(std::move(fd)), address_(address), peer_(peer), proxy_(std::move(proxy)) {}
 
   void transmit(std::string_view data, const Address& to, const sockaddr* native) {
     while (closing() || sendto(fd(), data.data(), data.size(), MSG_NOSIGNAL, native,
@@ -67,6 +68,8 @@ class io::DatagramSocket final : public Resident, Descriptor {
   void on_ready(Operation readiness) noexcept override {
     wake_all(readiness == Operation::readable ? receivers_ : senders_);
   }
+  int readable_fd() const noexcept override { return proxy_.fd_or(fd()); }
+  void on_release() noexcept override { proxy_ = {}; }
   void on_dropped() noexcept override { Descriptor::close(); }
 
   void on_closed() noexcept override {
@@ -77,6 +80,7 @@ class io::DatagramSocket final : public Resident, Descriptor {
 
   const Address address_;
   const std::optional<Address> peer_;
+  PortProxy proxy_;
   Sleepers receivers_;
   Sleepers senders_;
 };
@@ -104,7 +108,8 @@ Socket bind(const BindOptions& options) {
   if (options.broadcast) io::set_option(fd, SOL_SOCKET, SO_BROADCAST, 1);
   if (options.receive_buffer > 0) io::set_option(fd, SOL_SOCKET, SO_RCVBUF, options.receive_buffer);
   io::bind_to(fd, wanted, "bind to");
-  return DatagramSocket::adopt(std::move(fd), std::nullopt);
+  io::PortProxy proxy = options.port != 0 ? io::PortProxy(fd.get()) : io::PortProxy();
+  return DatagramSocket::adopt(std::move(fd), std::nullopt, std::move(proxy));
 }
 
 Socket connect(const Address& peer) {

@@ -75,6 +75,9 @@ class Descriptor : public ext::Link<Open>, public ext::Link<Unflushed>, public e
   void await(Operation readiness) noexcept;
   virtual void on_ready(Operation /*readiness*/) noexcept {}
 
+  /// What io_uring polls to learn that it is readable. See `PortProxy`.
+  virtual int readable_fd() const noexcept { return fd(); }
+
   /// Starts or stops calls to `on_received`, whose argument lasts for the call. Those that are under way
   /// still come. `on_receive_end` is the last, with an `errno` or with zero for the end of the stream.
   void set_receiving(bool receiving) noexcept;

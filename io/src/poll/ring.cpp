@@ -1,6 +1,7 @@
 #include "poll/ring.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
 
 #include <weft/errors.hpp>
@@ -9,6 +10,10 @@
 
 namespace weft::io {
 namespace {
+
+// From Linux 6.15, whose headers may be missing. Without the flag, an idle loop counts as waiting for a disk.
+constexpr unsigned feature_no_iowait = 1U << 17;
+constexpr unsigned enter_no_iowait = 1U << 7;
 
 /// Any failure but a passing one means that the ring is gone, and with it every socket of the loop.
 void check_entered(int result) noexcept {
@@ -27,6 +32,8 @@ Ring::Ring() {
   if (const int result = io_uring_queue_init_params(request_count, &ring_, &parameters); result < 0) {
     throw os_error(-result, "io_uring is not available: io_uring_setup");
   }
+
+  if ((parameters.features & feature_no_iowait) != 0) wait_flags_ |= enter_no_iowait;
 
   memory_->table = {};
   io_uring_buf_reg registration{};
@@ -57,8 +64,15 @@ const msghdr* Ring::message_for(const io_uring_sqe* request, std::span<iovec> pi
 unsigned Ring::enter(bool block) noexcept {
   // Completions are deferred until the kernel is asked for them, so even a poll that must not block enters
   // it.
-  check_entered(block ? io_uring_submit_and_wait(&ring_, 1) : io_uring_submit_and_get_events(&ring_));
+  check_entered(block ? submit_and_wait() : io_uring_submit_and_get_events(&ring_));
   return io_uring_cq_ready(&ring_);
+}
+
+// liburing 2.3 cannot add a flag to its own call.
+int Ring::submit_and_wait() noexcept {
+  ring_.sq.sqe_head = ring_.sq.sqe_tail;
+  std::atomic_ref(*ring_.sq.ktail).store(ring_.sq.sqe_tail, std::memory_order_release);
+  return io_uring_enter(ring_.ring_fd, io_uring_sq_ready(&ring_), 1, wait_flags_, nullptr);
 }
 
 Ring::Completion Ring::take() noexcept {

@@ -74,11 +74,13 @@ class Ring {
     std::array<std::array<char, buffer_size>, buffer_count> buffers;
   };
 
+  int submit_and_wait() noexcept;
   io_uring_buf_ring* table() noexcept { return reinterpret_cast<io_uring_buf_ring*>(memory_->table.data()); }
 
   /// Left uninitialized, so that only the pages that are used take memory.
   const std::unique_ptr<Memory> memory_ = std::make_unique_for_overwrite<Memory>();
   io_uring ring_{};
+  unsigned wait_flags_ = IORING_ENTER_GETEVENTS;
   std::uint16_t provided_ = 0;  ///< The tail of the table.
 };
 

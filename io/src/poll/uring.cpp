@@ -26,7 +26,7 @@ class Uring final : public Reactor {
     io_uring_sqe* request = ring_.request();
     request->user_data = tag_of(descriptor, operation);
     switch (operation) {
-      case Operation::readable: return io_uring_prep_poll_add(request, descriptor.fd(), POLLIN);
+      case Operation::readable: return io_uring_prep_poll_add(request, descriptor.readable_fd(), POLLIN);
       case Operation::writable: return io_uring_prep_poll_add(request, descriptor.fd(), POLLOUT);
       case Operation::hangup: return io_uring_prep_poll_add(request, descriptor.fd(), POLLRDHUP);
       default: prepare_receive(request, descriptor);
