@@ -75,6 +75,16 @@ TEST(Limits, AClientThatIsStillSendingGetsItsRefusal) {
   });
 }
 
+TEST(Limits, AClientThatSendsSlowlyAndReadsLastGetsItsRefusal) {
+  // The time that a client may be silent for is the lesser of this and 5 s.
+  with_server({.stall_timeout = 400ms}, usual_routes(), [](const Server& server) {
+    Client client(server);
+    client.send(request("POST /echo", "Content-Length: 20000000\r\n"));
+    for (int i = 0; i < 100; ++i, sleep_for(10ms)) client.send(std::string(200'000, 'x'));
+    EXPECT_EQ(client.receive().status, 413);
+  });
+}
+
 TEST(Limits, RequestsPastTheLimitInFlightGet503) {
   Event release;
   int waiting = 0;

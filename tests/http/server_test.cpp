@@ -4,6 +4,7 @@
 
 #include <weft/context.hpp>
 #include <weft/event.hpp>
+#include <weft/inspect.hpp>
 #include <weft/offload.hpp>
 
 #include "http/client.hpp"
@@ -160,6 +161,17 @@ TEST(Handler, ADisconnectCancelsItOnlyIfTheRouteAsks) {
       EXPECT_EQ(finished.future().get(), !asks);
     });
   }
+}
+
+TEST(Handler, ARequestThatItsClientLeavesHasAStatusOfItsOwn) {
+  http::Router routes;
+  routes.get("/", [](Request&) { wait_for_ever(); }, {.cancel_on_disconnect = true});
+  with_server({}, routes, [&](const Server& server) {
+    Client client(server);
+    client.send(request("GET /")).stream.shutdown();
+    EXPECT_EQ(client.receive().status, 499);
+    EXPECT_TRUE(contains(to_prometheus(stats()), R"(weft_http_responses_total{code="499"})"));
+  });
 }
 
 TEST(Server, OwnsItsPortUntilItHasEnded) {

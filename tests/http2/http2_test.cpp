@@ -3,6 +3,7 @@
 
 #include <weft/event.hpp>
 #include <weft/flow.hpp>
+#include <weft/io/gzip.hpp>
 #include <weft/io/process.hpp>
 
 #include "http2/peer.hpp"
@@ -118,11 +119,130 @@ TEST_F(Http2, ABadRequestEndsOnlyItsOwnStream) {
     EXPECT_EQ(status(peer.get("/hello", {{"expect", "more"}})), 417);
     EXPECT_EQ(status(peer.begin_post("/echo", {{"content-length", "101"}})), 413);
     EXPECT_EQ(status(peer.data(peer.begin_post("/echo"), std::string(101, 'x'), false)), 413);
-    peer.sync();
-    EXPECT_EQ(peer.heard[peer.last].reset, NGHTTP2_NO_ERROR);
     EXPECT_EQ(peer.finish(peer.get("/hello", {{"x", "a\r\nb: c"}})).reset, NGHTTP2_PROTOCOL_ERROR);
     EXPECT_EQ(peer.finish(peer.data(peer.begin_post("/echo"), std::string(100, 'x'), true)).body.size(), 100);
   });
+}
+
+TEST_F(Http2, AnAnsweredStreamIsResetOnlyIfItsClientDoesNotEndIt) {
+  talk({.max_body_size = 100}, [](Peer& peer) {
+    const int id = peer.begin_post("/echo", {{"content-length", "101"}});
+    EXPECT_EQ(peer.finish(id).status(), 413);
+    peer.data(id, std::string(101, 'x'), true);
+    peer.sync();
+    EXPECT_EQ(peer.heard[id].reset, std::nullopt);
+  });
+  talk({.stall_timeout = 20ms}, [](Peer& peer) {
+    const int id = peer.begin_post("/missing");
+    peer.listen_until([&] { return peer.heard[id].reset.has_value(); });
+    EXPECT_EQ(peer.heard[id].status(), 404);
+    EXPECT_EQ(peer.heard[id].reset, NGHTTP2_NO_ERROR);
+  });
+}
+
+TEST_F(Http2, CurlSeesAnEarlyRefusal) {
+  routes.post("/busy", [](Request&) { return Response(503); }, {.stream_body = true});
+  serve({.max_body_size = mib}, [](const http::Server& server) {
+    for (const auto& [path, status] : {std::pair{"/echo", "413"}, {"/busy", "503"}, {"/missing", "404"}}) {
+      const auto curl =
+          run_process({"curl", "-qsS", "--noproxy", "*", "--http2-prior-knowledge", "--data-binary", "@-",
+                       "-o", "/dev/null", "-w", "%{http_code}", "http://" + server.address().text() + path},
+                      {.input = std::string(8 * mib, 'x')});
+      EXPECT_EQ(curl.output, status);
+    }
+  });
+}
+
+TEST_F(Http2, AHeadThatTheLibraryCannotTakeLosesNoOtherRequest) {
+  const Fields one_long{{"big", std::string(70 * kib, '~')}};
+  Fields many;
+  for (int i = 0; i < 40; ++i) many.emplace_back("x" + std::to_string(i), std::string(10 * kib, '~'));
+  for (const Fields& fields : {one_long, many}) {
+    gate.reset();
+    talk({.max_header_size = mib}, [&](Peer& peer) {
+      const int slow = peer.get("/wait");
+      const int upload = peer.begin_post("/echo");
+      const int faulty = peer.get("/hello", fields);
+      const int later = peer.data(peer.begin_post("/echo"), "dropped", true);
+      EXPECT_EQ(peer.finish(faulty).status(), 431);
+      EXPECT_EQ(peer.finish(peer.data(upload, "body", true)).body, "body");
+      gate.set();
+      EXPECT_EQ(peer.finish(slow).body, "through");
+      while (peer.listen()) {
+      }
+      EXPECT_EQ(peer.goaways, (decltype(peer.goaways){{faulty, NGHTTP2_NO_ERROR}}));
+      EXPECT_EQ(peer.heard[later].status(), 0);
+    });
+  }
+}
+
+TEST_F(Http2, AHeadOfSeveralFramesMayArriveInPiecesButNotStall) {
+  const Fields fields{{"a", std::string(60 * kib, '~')}, {"b", std::string(60 * kib, '~')}};
+  talk({.max_header_size = mib}, [&](Peer& peer) {
+    const std::string head = peer.head("GET", "/hello", fields);
+    for (std::size_t at = 0; at < head.size(); at += 4099, sleep_for(100us)) peer.send(head.substr(at, 4099));
+    EXPECT_EQ(peer.finish(1).body, "hello");
+  });
+  serve({.header_timeout = 200ms}, [&](const http::Server& server) {
+    Peer peer(server, "");
+    peer.send(greeting() + peer.head("GET", "/hello", fields).substr(0, 20 * kib));
+    EXPECT_TRUE(contains(read_to_end(peer.stream), big_endian(0) + big_endian(NGHTTP2_CANCEL)));
+  });
+}
+
+TEST_F(Http2, AFilterRefusesOnTheHeadAlone) {
+  routes.use([](Request& r, http::Next next) { return r.header("key") ? next() : Response(401); });
+  talk({}, [](Peer& peer) {
+    EXPECT_EQ(peer.finish(peer.begin_post("/echo", {{"content-length", "9999999"}})).status(), 401);
+    const int id = peer.begin_post("/echo", {{"key", "1"}, {"content-encoding", "gzip"}});
+    EXPECT_EQ(peer.finish(peer.data(id, gzip("text"), true)).body, "text");
+  });
+}
+
+TEST_F(Http2, TheUploadsOfOneConnectionShareTheBudget) {
+  talk({.max_buffered_bytes = 4 * mib}, [](Peer& peer) {
+    const std::string part(512 * kib, 'x');
+    for (int i = 0; i < 32; ++i) {
+      peer.data(peer.begin_post("/echo", {{"content-length", std::to_string(2 * part.size())}}), part, false);
+      peer.sync();
+      EXPECT_EQ(peer.heard[peer.last].status(), i < 3 ? 0 : 503) << i;
+    }
+    EXPECT_EQ(peer.finish(peer.data(peer.begin_post("/echo"), "small", true)).body, "small");
+    EXPECT_EQ(peer.finish(peer.data(1, part, true)).body.size(), mib);
+  });
+}
+
+TEST_F(Http2, WhatAHandlerHasNotReadCountsTowardsTheBudget) {
+  const auto late = [this](Request& r) {
+    gate.wait();
+    r.body_stream().count();
+  };
+  routes.post("/late", late, {.stream_body = true});
+  talk({.max_buffered_bytes = 2 * mib}, [&](Peer& peer) {
+    for (int i = 0; i < 3; ++i) peer.data(peer.begin_post("/late"), std::string(800 * kib, 'x'), true);
+    peer.sync();
+    gate.set();
+    EXPECT_EQ(peer.finish(1).status() + peer.finish(3).status(), 2 * 204);
+    EXPECT_EQ(peer.finish(5).status(), 503);
+  });
+}
+
+TEST_F(Http2, UnreadResponsesOfAnySizeCountTowardsTheBudget) {
+  routes.get("/page", [](Request& r) { return std::string(r.query<std::size_t>("size"), 'x'); });
+  for (const std::size_t size : {50 * kib, 200 * kib}) {
+    serve({.max_buffered_bytes = mib}, [&](const http::Server& server) {
+      Peer peer(server, greeting(100));
+      std::size_t accepted = 0;
+      for (int i = 0; i < 40; ++i) {
+        peer.get("/page?size=" + std::to_string(size));
+        peer.sync();
+        accepted += peer.heard[peer.last].status() == 200 ? size : 0;
+      }
+      EXPECT_TRUE(accepted > mib / 2 && accepted <= mib) << accepted;
+      Peer other(server);
+      EXPECT_EQ(other.finish(other.get("/hello")).body, "hello");
+    });
+  }
 }
 
 TEST_F(Http2, AHeadThatExpandsFarPastItsLimitIsNotReadToItsEnd) {

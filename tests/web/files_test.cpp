@@ -66,27 +66,18 @@ TEST(StaticFiles, NeverLeaveTheirRoot) {
     ASSERT_EQ(symlink("docs/../digits.txt", (root + "in").c_str()), 0);
     ASSERT_EQ(mkfifo((root + "fifo").c_str(), 0600), 0);
     EXPECT_EQ(shown(client.get("/s/in")), "200 0123456789");
-    for (const std::string& name : std::vector<std::string>{"../secret",
-                                                            "%2e%2e/secret",
-                                                            "..%2fsecret",
-                                                            "..%5csecret",
-                                                            "docs/../../secret",
-                                                            root + "../secret",
-                                                            "out",
-                                                            "up/secret",
-                                                            "loop",
-                                                            "fifo",
-                                                            ".env",
-                                                            "%2eenv",
-                                                            ".git/config",
-                                                            "empty/",
-                                                            "absent",
-                                                            "digits.txt/",
-                                                            "./private/a",
-                                                            "/private/a",
-                                                            "private%2Fa",
-                                                            "docs/../private/a",
-                                                            std::string(5000, 'x')}) {
+    const http::StaticFiles files(root);
+    http::Router by_name;
+    by_name.get("/", [&](http::Request& r) { return files.serve(r, r.query<std::string>("name")); });
+    for (const std::string& name : std::vector<std::string>{
+             "../secret", "%2e%2e/secret", "..%2fsecret", "..%5csecret", "docs/../../secret",
+             root + "../secret", "./private/a", "docs/../private/a"}) {
+      EXPECT_EQ(shown(client.get("/s/" + name)), "400 the path has a . or .. segment") << name;
+      EXPECT_EQ(shown(TestClient(by_name).get("/?name=" + name)), "404 Not Found") << name;
+    }
+    for (const std::string& name : std::vector<std::string>{
+             "out", "up/secret", "loop", "fifo", ".env", "%2eenv", ".git/config", "empty/", "absent",
+             "digits.txt/", "/private/a", "private%2Fa", std::string(5000, 'x')}) {
       EXPECT_EQ(shown(client.get("/s/" + name)), "404 Not Found") << name;
     }
     EXPECT_THROW(http::StaticFiles(root + "absent"), std::system_error);
@@ -97,8 +88,8 @@ TEST(StaticFiles, TakeOptions) {
   with_site({.index = "", .cache_control = "max-age=60", .dotfiles = true},
             [](const TestClient& client, const std::string&) {
               EXPECT_EQ(header(client.get("/s/.env"), "Cache-Control"), "max-age=60");
-              for (const char* path : {"/s/", "/s/docs", "/s/../secret"})
-                EXPECT_EQ(client.get(path).status(), 404) << path;
+              EXPECT_EQ(client.get("/s/../secret").status(), 400);
+              for (const char* path : {"/s/", "/s/docs"}) EXPECT_EQ(client.get(path).status(), 404) << path;
             });
 }
 
@@ -138,6 +129,7 @@ TEST(StaticFiles, AnswerConditions) {
       EXPECT_EQ(status({{"If-Modified-Since", same}}), 304) << same;
     }
     EXPECT_EQ(status({{"If-Modified-Since", earlier}}), 200);
+    EXPECT_EQ(status({{"If-Modified-Since", "Fri, 01 Jan 2100 00:00:00 GMT"}}), 304);
     EXPECT_EQ(status({{"If-Modified-Since", date}, {"If-None-Match", "\"other\""}}), 200);
     EXPECT_EQ(status({{"If-Match", tag}, {"If-Unmodified-Since", earlier}}), 200);
     EXPECT_EQ(status({{"If-Match", "W/" + tag}}), 412);

@@ -3,6 +3,7 @@
 
 #include <weft/actor.hpp>
 #include <weft/flow.hpp>
+#include <weft/inspect.hpp>
 #include <weft/io/gzip.hpp>
 #include <weft/log.hpp>
 #include <weft/runtime.hpp>
@@ -127,6 +128,41 @@ TEST(AccessLog, HasALineForEveryOutcome) {
   EXPECT_TRUE(contains(Log::lines[1], "status=503 duration_us=200"));
   EXPECT_TRUE(contains(Log::lines[2], R"(path="/a/\nb" status=404)"));
   EXPECT_TRUE(contains(Log::lines[3], "status=503 duration_us=100"));
+}
+
+TEST(AccessLog, SaysHowAStreamEndedWithItsIdAndRoute) {
+  const Log log;
+  const ErrorHandler outer = set_error_handler([](std::string_view source, const std::exception_ptr& error) {
+    weft::log(LogLevel::error, describe(error), {{"source", std::string(source)}});
+  });
+  Router routes;
+  routes.use(http::request_id({.trust_client = true})).use(http::access_log());
+  routes.get("/fail/{at}", [](Request& r) {
+    return flow::range(0, 3).map([at = r.param<int>("at")](int n) {
+      return n != at ? std::string("ab") : throw std::runtime_error("oops");
+    });
+  });
+  with_client(routes, [](const TestClient& client) {
+    client.get("/fail/9");
+    client.send({.target = "/fail/9", .max_pieces = 1});
+    EXPECT_THROW(client.send({.target = "/fail/2", .headers = {{"X-Request-Id", "late"}}}),
+                 std::runtime_error);
+    client.send({.target = "/fail/0", .headers = {{"X-Request-Id", "early"}}});
+  });
+  set_error_handler(outer);
+  ASSERT_EQ(Log::lines.size(), 6U);
+  const auto expect_line = [](std::size_t index, std::initializer_list<const char*> parts) {
+    for (const char* part : parts) EXPECT_TRUE(contains(Log::lines[index], part)) << Log::lines[index];
+  };
+  expect_line(0, {"status=200", "bytes=6"});
+  EXPECT_FALSE(contains(Log::lines[0], "broken_by"));
+  expect_line(1, {"bytes=2", "route=/fail/{at}", "broken_by=client"});
+  expect_line(2, {"oops", "GET /fail/{at}", "request_id=late"});
+  expect_line(3, {"bytes=4", "route=/fail/{at}", "broken_by=failure", "request_id=late"});
+  expect_line(4, {"oops", "request_id=early"});
+  expect_line(5, {"status=500", "request_id=early"});
+  EXPECT_TRUE(contains(run([] { return to_prometheus(stats()); }),
+                       R"(weft_http_broken_responses_total{cause="failure"})"));
 }
 
 Response preflight(const TestClient& client, const char* origin, const char* method,

@@ -122,7 +122,7 @@ TEST(Input, JsonNamesTheFieldAndNeedsItsType) {
     EXPECT_TRUE(refusal.starts_with("400 JSON body: ") && contains(refusal, "[0].zip")) << refusal;
     EXPECT_EQ(post(client, "application/json", "").status(), 400);
     EXPECT_EQ(shown(post(client, "text/plain", good)), "415 Content-Type must be application/json");
-    EXPECT_EQ(client.send_json("POST", "/", json::Array{}, {{"Content-Encoding", "gzip"}}).status(), 415);
+    EXPECT_EQ(client.send_json("POST", "/", json::Array{}, {{"Content-Encoding", "br"}}).status(), 415);
   });
 }
 

@@ -26,6 +26,11 @@ class Buffer {
   /// `Bytes` that own nothing, for as long as the caller keeps `text` alive.
   static Bytes borrow(std::string_view text) noexcept { return {{}, text}; }
 
+  /// `Bytes` that take over the one reference to `storage`, which keeps `text` alive.
+  static Bytes adopt(detail::Storage& storage, std::string_view text) noexcept {
+    return {ext::Ref<detail::Storage>::adopt(&storage), text};
+  }
+
   std::string_view view() const noexcept { return held_.view_; }
   std::size_t size() const noexcept { return held_.size(); }
   bool empty() const noexcept { return held_.empty(); }

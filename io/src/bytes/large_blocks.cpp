@@ -1,8 +1,11 @@
 #include "bytes/large_blocks.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
 #include <new>
+#include <utility>
 
 #include <weft/ext/sanitizers.hpp>
 
@@ -15,12 +18,14 @@ constexpr std::size_t most_bytes = 0;  // It has to see every block freed.
 constexpr std::size_t most_bytes = std::size_t{12} << 20;
 #endif
 
+constexpr std::chrono::seconds between_reviews(1);
+
 constinit thread_local LargeBlocks* own = nullptr;
 
 }  // namespace
 
 LargeBlocks::LargeBlocks() noexcept
-    : Alarm([](Alarm& self) noexcept { static_cast<LargeBlocks&>(self).free_all(); }) {
+    : Alarm([](Alarm& self) noexcept { static_cast<LargeBlocks&>(self).review(); }) {
   set_referenced(false);
   own = this;
 }
@@ -39,11 +44,28 @@ std::span<char> LargeBlocks::allocate(std::size_t size) {
 }
 
 void LargeBlocks::deallocate(std::span<char> block) noexcept {
+  count_freed(block.size());
   if (own == nullptr || block.size() > most_bytes) return ::operator delete(block.data());
   while (own->count_ == own->spares_.size() || own->bytes_ + block.size() > most_bytes) own->free_oldest();
   own->spares_[own->count_++] = block;
   own->bytes_ += block.size();
-  if (!own->armed()) own->arm(now() + std::chrono::seconds(1));
+}
+
+void LargeBlocks::count_freed(std::size_t size) noexcept {
+  if (own == nullptr) return;
+  own->freed_ += size;
+  if (!own->armed()) own->arm(now() + between_reviews);
+}
+
+void LargeBlocks::review() noexcept {
+  constexpr std::size_t least_spike = std::size_t{16} << 20;
+  free_all();
+  const std::size_t freed = std::exchange(freed_, 0);
+  most_freed_ = std::max(most_freed_, freed);
+  if (most_freed_ < least_spike) return;
+  if (freed > most_freed_ / 4) return arm(now() + between_reviews);
+  most_freed_ = 0;
+  malloc_trim(0);
 }
 
 std::span<char> LargeBlocks::take(std::size_t index) noexcept {

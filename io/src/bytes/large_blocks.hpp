@@ -11,6 +11,9 @@ namespace weft::io {
 /// Large blocks that a loop has freed within the last second, for its next ones. `malloc` hands such memory
 /// back to the kernel at once, and the page faults then cost more than receiving and sending the bytes. Only
 /// the loop that made it may touch it.
+///
+/// After a spike it is the other way round: `malloc` keeps whatever lies below a live block. So when the
+/// traffic in large blocks has fallen off, `malloc` is told to return its free pages.
 class LargeBlocks : ext::Alarm {
  public:
   LargeBlocks() noexcept;
@@ -20,14 +23,20 @@ class LargeBlocks : ext::Alarm {
   static std::span<char> allocate(std::size_t size);
   static void deallocate(std::span<char> block) noexcept;
 
+  /// Counts a large block that has been freed in another way. Any thread.
+  static void count_freed(std::size_t size) noexcept;
+
  private:
   std::span<char> take(std::size_t index) noexcept;
   void free_oldest() noexcept { ::operator delete(take(0).data()); }
+  void review() noexcept;
   void free_all() noexcept;
 
   std::array<std::span<char>, 32> spares_;  ///< The newest last.
   std::size_t count_ = 0;
   std::size_t bytes_ = 0;
+  std::size_t freed_ = 0;       ///< Since the last review.
+  std::size_t most_freed_ = 0;  ///< Between two reviews, since pages were last returned.
 };
 
 }  // namespace weft::io

@@ -20,7 +20,7 @@ struct Event {
   std::string name{};
   /// A client that reconnects sends the last one that it has seen, as `Last-Event-ID`.
   std::optional<std::string> id{};
-  /// How long the client should wait before it reconnects.
+  /// How long the client should wait before it reconnects. With no data and no name, it is no message.
   std::optional<std::chrono::milliseconds> retry{};
 
   /// As it is sent. Throws `std::invalid_argument` if the name or the id has a line break or a null

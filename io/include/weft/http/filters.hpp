@@ -26,11 +26,13 @@ Filter request_id(RequestIdOptions options = {});
 /// Empty outside the context of `request_id`. It lasts as `ContextKey::get` does. Any thread; never waits.
 std::string_view current_request_id() noexcept;
 
-/// Logs "request" at level `info` when the response is ready, with `method`, `path`, `status`, `bytes`
-/// (unless they are streamed), `duration_us` and `peer`. The query may hold secrets, and is left out.
+/// Logs "request" at level `info` when the response is ready, or has ended if it is streamed, with `method`,
+/// `path`, `status`, `duration_us`, `peer` and `bytes`. A request that its client has left adds `route`, and
+/// a stream that is broken off `route` and `broken_by`. The query may hold secrets, and is left out.
 Filter access_log();
 
-/// Cancels what follows it after `limit`, and answers 503. A streamed body is sent later, and has no limit.
+/// Cancels what follows it after `limit`, and answers 503. That includes the wait for the request's
+/// body. A streamed response is sent later, and has no limit.
 Filter deadline(Delay limit);
 
 struct CompressionOptions {

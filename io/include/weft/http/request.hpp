@@ -16,8 +16,9 @@ namespace weft::http {
 
 enum class Version : std::uint8_t { http10, http11, http2 };
 
-/// A request that has arrived: in full, unless its route streams the body. Its views last as long as it does,
-/// and a copy shares its memory, so it can go into a message. Any thread; only `form` and `json` wait.
+/// A request. Filters get it as soon as its head has arrived, and a handler once its body has too, unless its
+/// route streams that. Its views last as long as it does, and a copy shares its memory, so it can go into a
+/// message. Any thread; only `form`, `json` and a filter's call of `body` wait.
 ///
 /// Whatever takes a type throws `Error` for bad input, with 400 and the name of the field.
 class Request {
@@ -93,11 +94,9 @@ class Request {
   std::optional<std::string_view> header(std::string_view name) const noexcept { return headers_.find(name); }
   Headers headers() const noexcept { return headers_; }
 
-  /// The whole body, without chunk framing. Throws `std::logic_error` if the route has `stream_body`.
-  Bytes body() const {
-    if (streams_body_) refuse_whole_body();
-    return body_;
-  }
+  /// The whole body, without chunk framing. Throws `std::logic_error` if the route has `stream_body`. In a
+  /// filter it waits for the body, and throws `Error` if that is malformed, too large, cut short or stalled.
+  Bytes body() const { return streams_body_ || inflow_ ? await_body() : body_; }
 
   /// Parses a urlencoded or multipart body; another type gets 415. A large one goes through `offload`.
   Form form(const FormOptions& options = {}) const;
@@ -155,7 +154,7 @@ class Request {
   bool streams_body_ = false;
 
  private:
-  [[noreturn]] static void refuse_whole_body();
+  Bytes await_body() const;
   void read_json(ext::FunctionRef<void(std::string_view)> parse) const;
 };
 

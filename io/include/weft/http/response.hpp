@@ -142,7 +142,9 @@ class Error : public std::runtime_error {
   Error(int status, const std::string& text);
 
   int status() const noexcept { return status_; }
-  Response response() const { return {status_, std::string(what()) + '\n'}; }
+
+  /// A 503 has `Retry-After`.
+  Response response() const;
 
  private:
   int status_;

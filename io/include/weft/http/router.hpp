@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -14,9 +16,12 @@ namespace weft::http {
 struct RouteOptions {
   /// Cancels the handler when the client closes the connection, or only its sending half.
   bool cancel_on_disconnect = false;
-  /// Calls the handler as soon as the head has arrived. It reads the body, which has no limit, from
-  /// `Request::body_stream`.
+  /// Calls the handler as soon as the head has arrived. It reads the body from `Request::body_stream`.
   bool stream_body = false;
+  /// In place of the server's. Without it, a streamed body has no limit.
+  std::optional<std::size_t> max_body_size{};
+  /// The handler gets a body in gzip or deflate decoded, and no `Content-Encoding`, unless it streams it.
+  bool decode_body = true;
 };
 
 struct Route {

@@ -27,12 +27,15 @@ struct ServerOptions {
 
   /// The request line and the headers together. Past it: 414 or 431.
   std::size_t max_header_size = std::size_t{16} * 1024;
-  /// Past it: 413, unless the route streams the body.
+  /// Past it: 413, unless the route streams the body or has a limit of its own.
   std::size_t max_body_size = std::size_t{16} << 20;
   /// Requests whose body is arriving or whose handler or flow is waiting. Past it: 503.
   std::size_t max_requests_in_flight = 10'000;
   /// Open connections, in any protocol. Past it, new clients wait in the backlog.
   std::size_t max_connections = 100'000;
+  /// Request bodies, WebSocket messages and unsent responses, of all clients together. Past it, large ones
+  /// get 503, or close their WebSocket with 1013.
+  std::size_t max_buffered_bytes = std::size_t{256} << 20;
 
   /// Whether a client may speak HTTP/2: by ALPN, or in clear text if it begins with it.
   bool http2 = true;

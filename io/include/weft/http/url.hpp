@@ -6,8 +6,9 @@
 namespace weft::http {
 
 /// An absolute http or https URL. It is read as browsers read one: blanks around it and line breaks in it are
-/// dropped, other spaces and non-ASCII text are escaped, and "." and ".." are resolved. It keeps no fragment.
-/// Any thread; nothing here waits.
+/// dropped, other spaces and non-ASCII text are escaped, and "." and ".." are resolved. Those two are refused
+/// if they are escaped, since servers disagree on what that means. It keeps no fragment. Any thread; nothing
+/// here waits.
 class Url {
  public:
   // NOLINTBEGIN(google-explicit-constructor): text stands wherever a URL does

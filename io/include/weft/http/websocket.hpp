@@ -57,6 +57,7 @@ struct Close {
     policy_violation = 1008,
     too_big = 1009,
     internal_error = 1011,
+    try_again_later = 1013,  ///< The server's `max_buffered_bytes` has no room for a message.
   };
 
   int code = normal;

@@ -39,6 +39,16 @@ std::string_view scheme_of(std::string_view link) {
   return is_one ? scheme : "";
 }
 
+/// Some servers and versions of libcurl resolve "%2e%2e" as they do "..", and others take it for a name.
+bool has_escaped_dots(std::string_view link) {
+  std::string_view rest = link.substr(0, link.find('?'));
+  if (rest.find('%') == std::string_view::npos) return false;
+  while (!rest.empty()) {
+    if (among(cut(rest, '/'), {"%2e", "%2e.", ".%2e", "%2e%2e"})) return true;
+  }
+  return false;
+}
+
 [[noreturn]] void refuse(std::string text, std::string_view why) {
   // Where the parts of a bad URL lie is a guess, so all that could be a password is left out.
   if (const std::size_t at = text.rfind('@'); at != std::string::npos) {
@@ -90,6 +100,7 @@ Url::Url(std::string_view text) {
   const bool https = equal_ignoring_case(scheme_of(link), "https");
   if (!https && !equal_ignoring_case(scheme_of(link), "http"))
     refuse(shown(), "it must start with http:// or https://");
+  if (has_escaped_dots(link)) refuse(shown(), "a segment of the path is an escaped . or ..");
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl_url(), &curl_url_cleanup);
   if (const CURLUcode code = curl_url_set(url.get(), CURLUPART_URL, link.c_str(), 0); code != CURLUE_OK)
     refuse(shown(), curl_url_strerror(code));
@@ -128,7 +139,7 @@ Url Url::resolve(std::string_view link) const {
 std::string escape(std::string_view text) {
   static constexpr Alphabet unreserved("-._~");
   static constexpr Alphabet none("");
-  // As a part of a path, these two would lead elsewhere.
+  // As a part of a path, these two would lead elsewhere. Escaped, `Url` refuses them there.
   return percent_encode(text, text == "." || text == ".." ? none : unreserved);
 }
 

@@ -28,8 +28,7 @@ bool fails_precondition(const Request& request, const Representation& whole) {
 
 bool is_unchanged(const Request& request, const Representation& whole) {
   if (request.header("If-None-Match")) return lists_tag(request, "If-None-Match", whole.etag, true);
-  // Only the very date counts: a file that is rolled back has an older one, and is no less changed.
-  return date_in(request, "If-Modified-Since") == whole.modified;
+  return date_in(request, "If-Modified-Since") >= whole.modified;
 }
 
 /// A number that is too large is beyond the end of any file.

@@ -7,6 +7,7 @@
 #include <weft/log.hpp>
 
 #include "http/message/syntax.hpp"
+#include "http/server/call.hpp"
 
 namespace weft::http {
 namespace {
@@ -35,15 +36,19 @@ bool is_id(std::string_view text) noexcept {
   return !text.empty() && text.size() <= 128 && alphabet.spells(text);
 }
 
-void log_request(const Request& request, TimePoint start, int status, std::optional<std::size_t> bytes) {
+void log_request(const Request& request, TimePoint start, const Call::Outcome& outcome) {
   const auto duration = std::chrono::duration_cast<std::chrono::microseconds>(now() - start);
-  const std::array<LogField, 6> fields{{{"method", std::string(request.method())},
+  const bool is_broken = !outcome.broken_by.empty();
+  const std::size_t extra = is_broken ? 2 : outcome.status == client_closed_request ? 1 : 0;
+  const std::array<LogField, 8> fields{{{"method", std::string(request.method())},
                                         {"path", std::string(request.path())},
-                                        {"status", std::to_string(status)},
+                                        {"status", std::to_string(outcome.status)},
                                         {"duration_us", std::to_string(duration.count())},
                                         {"peer", request.peer().text()},
-                                        {"bytes", std::to_string(bytes.value_or(0))}}};
-  log(LogLevel::info, "request", std::span(fields).first(fields.size() - (bytes ? 0 : 1)));
+                                        {"bytes", std::to_string(outcome.bytes)},
+                                        {"route", std::string(extra > 0 ? request.route() : "")},
+                                        {"broken_by", std::string(outcome.broken_by)}}};
+  log(LogLevel::info, "request", std::span(fields).first(fields.size() - 2 + extra));
 }
 
 }  // namespace
@@ -66,11 +71,20 @@ Filter access_log() {
     const TimePoint start = now();
     try {
       Response response = next();
-      log_request(request, start, response.status(),
-                  response.is_streamed() ? std::nullopt : std::optional(response.body().size()));
+      if (Call* const call = Call::is_provisional(response) ? Call::current() : nullptr) {
+        call->on_outcome(
+            [start, context = Context::current()](const Request& done, const Call::Outcome& outcome) {
+              const ContextGuard guard(context);
+              log_request(done, start, outcome);
+            });
+      } else {
+        log_request(request, start, {response.status(), response.body().size()});
+      }
       return response;
     } catch (const Cancelled&) {
-      log_request(request, start, 503, std::nullopt);
+      const Call* const call = Call::current();
+      const bool is_abandoned = call != nullptr && call->request().is_abandoned();
+      log_request(request, start, {is_abandoned ? client_closed_request : 503, 0});
       throw;
     }
   };

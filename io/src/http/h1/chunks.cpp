@@ -91,6 +91,8 @@ bool ChunkReader::read(io::Buffer& input) {
   return complete;
 }
 
+std::size_t ChunkReader::buffered() const noexcept { return parser_->body.size(); }
+
 Bytes ChunkReader::take_body() { return parser_->body.take(parser_->body.size()); }
 
 }  // namespace weft::http::h1

@@ -1,8 +1,6 @@
 // A connection's events, time limits and end.
 #include "http/h1/connection.hpp"
 
-#include <chrono>
-
 #include <weft/errors.hpp>
 
 #include "http/h1/exchange.hpp"
@@ -12,6 +10,9 @@ namespace {
 
 /// How many pipelined requests are served before other connections and timers have their turn.
 constexpr int requests_in_turn = 64;
+
+/// By default, a client may thus go on sending what has been refused for two minutes.
+constexpr int most_lingerings = 24;
 
 }  // namespace
 
@@ -69,14 +70,12 @@ void Connection::rest() noexcept {
   if (aborted_ || input_error() != 0) return close();
   if (phase_ == Phase::serving && is_between_requests() && (input_ended() || shard().draining())) {
     phase_ = Phase::finishing;
-    client_done_ = output().empty();
+    client_done_ = output().empty() && !leftover_;
   }
   if (phase_ != Phase::serving) return finish();
   receive_up_to(input_needed());
   if (!output().empty()) {
     await_client(Awaited::nothing);  // The stall limit applies instead.
-  } else if (upload_) {
-    await_client(Awaited::body);
   } else if (awaited_ != Awaited::head) {
     await_client(input().empty() ? Awaited::request : Awaited::head);
   }
@@ -93,14 +92,12 @@ void Connection::finish() noexcept {
 }
 
 void Connection::await_client(Awaited awaited) noexcept {
-  // Only a body gets more time by making progress.
-  if (std::exchange(awaited_, awaited) == awaited && awaited != Awaited::body) return;
+  if (std::exchange(awaited_, awaited) == awaited) return;
   switch (awaited) {
     case Awaited::nothing: return;
     case Awaited::request: deadline_ = options().idle_timeout.from_now(); break;
     case Awaited::head: deadline_ = options().header_timeout.from_now(); break;
-    case Awaited::body: deadline_ = options().stall_timeout.from_now(); break;
-    case Awaited::end: deadline_ = now() + linger_time; break;
+    case Awaited::end: deadline_ = shard().site().linger_time().from_now(); break;
   }
   if (!armed() || deadline_ < deadline()) arm(deadline_);
 }
@@ -111,6 +108,13 @@ void Connection::check_time() noexcept {
   // If the loop was held up, what the client sent in time may be unread, so `work` decides after a poll.
   expired_ = true;
   wake();
+}
+
+/// Many clients read nothing until they have sent everything, so one that goes on sending gets more time.
+void Connection::end_lingering() noexcept {
+  if (!heard_ || shard().draining() || ++lingerings_ >= most_lingerings) return close();
+  heard_ = false;
+  awaited_ = Awaited::nothing;
 }
 
 void Connection::hand_over(std::unique_ptr<Protocol> protocol) noexcept {
@@ -131,7 +135,7 @@ void Connection::start_protocol() noexcept {
 void Connection::on_input() noexcept {
   if (phase_ == Phase::left) return protocol_->on_input();
   if (exchange_ != nullptr) return exchange_->notice();
-  if (awaited_ == Awaited::body) expired_ = false;
+  if (phase_ == Phase::lingering) heard_ = true;
   wake();
 }
 

@@ -2,9 +2,9 @@
 //
 // The reactor's events queue the connection on its loop. It then takes requests from the input one at a time,
 // calls each handler as a plain function and adds the response to the output, which leaves when the turn
-// ends. A handler that waits keeps the stack that it is on, and later requests stay in the input until it
-// returns. Requests are not taken while the output is full, and the socket is not read while the input is, so
-// a client that does not read stops itself.
+// ends. A request that waits, in a handler or for its body, keeps the stack that it is on, and later requests
+// stay in the input until it is answered. Requests are not taken while the output is full, and the socket is
+// not read while the input is, so a client that does not read stops itself.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
 
  private:
   class Exchange;
-  struct Upload;
+  struct Leftover;
 
   enum class Phase : std::uint8_t {
     serving,
@@ -40,7 +40,7 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   };
 
   /// What the client has a limited time to send.
-  enum class Awaited : std::uint8_t { nothing, request, head, body, end };
+  enum class Awaited : std::uint8_t { nothing, request, head, end };
 
   Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept;
 
@@ -51,8 +51,7 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   void begin_tls();
   bool sees_preface();
   bool begin_request(Message& request);
-  bool continue_upload();
-  void answer(Message& request, const Endpoint& endpoint, Ticket ticket);
+  bool skip_leftover();
   void invite_body(Message& request);
   void respond(Message& request, const Response& response);
   std::size_t input_needed() const noexcept;
@@ -64,9 +63,10 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   void finish() noexcept;
   void await_client(Awaited awaited) noexcept;
   void check_time() noexcept;
+  void end_lingering() noexcept;
   void hand_over(std::unique_ptr<Protocol> protocol) noexcept;
   void start_protocol() noexcept;
-  bool is_between_requests() noexcept { return !upload_ && input().empty(); }
+  bool is_between_requests() noexcept { return input().empty(); }
 
   void on_input() noexcept override;
   void on_output() noexcept override;
@@ -76,14 +76,16 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   void abort() noexcept override;
   void dispose() noexcept override { delete this; }
 
-  HeadReader head_reader_;
-  std::unique_ptr<Upload> upload_;  ///< The request whose body is arriving.
-  Exchange* exchange_ = nullptr;    ///< The one whose handler is running.
+  std::unique_ptr<Leftover> leftover_;
+  Exchange* exchange_ = nullptr;  ///< The one whose handler is running.
   std::unique_ptr<Protocol> protocol_;
   /// The alarm is moved only if this comes closer, so a busy connection leaves it alone.
   TimePoint deadline_ = never;
+  HeadReader head_reader_;
   Phase phase_ = Phase::serving;
   Awaited awaited_ = Awaited::nothing;
+  std::uint8_t lingerings_ = 0;  ///< How often `linger_time` has been granted again.
+  bool heard_ : 1 = false;       ///< The client has sent something since then.
   bool may_be_http2_ : 1 = true;
   bool working_ : 1 = false;      ///< Queued, or inside `work`.
   bool released_ : 1 = false;     ///< `on_closed` came while it was working.
@@ -93,13 +95,13 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   bool client_done_ : 1 = false;  ///< The client has said that it will send no more.
 };
 
-/// A request that is not complete. It counts as in flight.
-struct Connection::Upload : ext::Pooled {
-  Upload(Message&& its_request, const Endpoint& its_endpoint, Site& site);
+/// What is still to come of a body whose request has been answered. A client that sends a head and a short
+/// body apart should not lose its connection to each refusal.
+struct Connection::Leftover : ext::Pooled {
+  Leftover(std::uint64_t its_length, std::unique_ptr<ChunkReader> its_chunks) noexcept
+      : length(its_length), chunks(std::move(its_chunks)) {}
 
-  Message request;
-  const Endpoint& endpoint;
-  Ticket ticket;
+  std::uint64_t length;  ///< For chunks, how much more of them is put up with.
   std::unique_ptr<ChunkReader> chunks;
 };
 

@@ -46,13 +46,53 @@ void Connection::Exchange::send_end(bool complete) {
   if (!complete && framing_ == Framing::close) connection_.reset();
 }
 
-void Connection::Exchange::stream_body() {
+void Connection::Exchange::expect_body() {
   const ServerOptions& options = connection_.options();
-  if (request_.chunked)
-    chunks_ = std::make_unique<ChunkReader>(ChunkReader::unlimited, options.max_header_size);
   in_body_ = true;
+  if (!connection_.input().empty()) request_.expects_continue = false;  // The client has not waited.
+  if (request_.chunked) {
+    chunks_ = std::make_unique<ChunkReader>(request_.body_limit(), options.max_header_size);
+    if (std::optional<Bytes> all = request_.is_streamed() ? std::nullopt : gather_chunks())
+      return request_.set_body(std::move(*all));
+  }
   inflow_ = Inflow::open(*this, options.stall_timeout);
   request_.set_inflow(*inflow_);
+}
+
+std::optional<Bytes> Connection::Exchange::gather() {
+  was_gathered_ = true;
+  if (std::optional<Bytes> all = chunks_ ? gather_chunks() : gather_length()) {
+    connection_.receive_up_to(high_water);
+    return all;
+  }
+  if (is_cut_off()) throw cut_short();
+  const std::size_t arrived = chunks_ ? chunks_->buffered() : connection_.input().size();
+  if (!charge_.cover(arrived, chunks_ ? arrived : request_.length)) throw no_memory();
+  // With room for the start of the next request, which would otherwise make the whole body move.
+  expect_rest(connection_.input(), request_.length, std::min(request_.length, high_water));
+  connection_.invite_body(request_);
+  // Enough beyond what is charged that the receiving does not stop and start.
+  const std::size_t allowed = std::min(request_.length, charge_.amount() + 8 * high_water);
+  connection_.receive_up_to(std::max(connection_.input_needed(), allowed));
+  return std::nullopt;
+}
+
+std::optional<Bytes> Connection::Exchange::gather_chunks() {
+  io::Buffer& input = connection_.input();
+  const std::size_t before = input.size();
+  in_body_ = !chunks_->read(input);
+  consumed_ += before - input.size();
+  if (in_body_) return std::nullopt;
+  charge_whole(chunks_->buffered());
+  return chunks_->take_body();
+}
+
+std::optional<Bytes> Connection::Exchange::gather_length() {
+  if (request_.length > request_.body_limit()) throw body_too_large(request_.body_limit());
+  if (connection_.input().size() < request_.length) return std::nullopt;
+  charge_whole(request_.length);
+  in_body_ = false;
+  return connection_.input().take_large(request_.length);
 }
 
 std::optional<Bytes> Connection::Exchange::take() {
@@ -80,14 +120,20 @@ Bytes Connection::Exchange::take_arrived() {
   return piece;
 }
 
-/// Drops what the handler has left of the body. False unless all of it had arrived.
+/// Drops what the handler has left of the body. False if the connection cannot go on after it.
 bool Connection::Exchange::skip_body() noexcept {
   try {
     take_arrived();
+    if (!in_body_) return true;
+    const bool may_come = request_.keep_alive && !request_.expects_continue && !was_gathered_;
+    if (!may_come || request_.is_streamed() || request_.length > high_water) return false;
+    const std::uint64_t length = chunks_ ? high_water : request_.length;
+    connection_.leftover_ = std::make_unique<Leftover>(length, std::move(chunks_));
+    in_body_ = false;
+    return true;
   } catch (const std::exception&) {
     return false;
   }
-  return !in_body_;
 }
 
 }  // namespace weft::http::h1

@@ -8,40 +8,35 @@
 
 namespace weft::http::h1 {
 
-Connection::Upload::Upload(Message&& its_request, const Endpoint& its_endpoint, Site& site)
-    : request(std::move(its_request)), endpoint(its_endpoint), ticket(site) {
-  if (request.chunked) {
-    chunks = std::make_unique<ChunkReader>(site.options.max_body_size, site.options.max_header_size);
-  }
-}
-
 /// False if it must wait for the client.
 bool Connection::serve_one() {
   const bool expired = expired_;
   expired_ = false;
-  if (expired && phase_ == Phase::lingering) close();
+  if (expired && phase_ == Phase::lingering) end_lingering();
   if (closing() || aborted_ || phase_ != Phase::serving || input_error() != 0) return false;
   if (output().size() >= high_water) return false;
   Message request(peer());
   try {
     if (awaits_tls_ && !input().empty()) [[unlikely]]
       begin_tls();
-    if (upload_ ? continue_upload() : begin_request(request)) return true;
+    if (leftover_ && !skip_leftover()) [[unlikely]] {
+      if (expired || input_ended()) phase_ = Phase::finishing;
+      return false;
+    }
+    if (begin_request(request)) return true;
     if (phase_ == Phase::leaving) return false;
     if (is_between_requests()) {
       if (expired) close();
     } else if (input_ended()) {
       throw cut_short();
     } else if (expired && awaited_ != Awaited::request) {
-      throw upload_ ? body_stalled() : Error(408, "the headers took too long");
+      throw Error(408, "the headers took too long");
     }
   } catch (const Error& error) {
     // Where the next request begins is unknown, so this one is the last.
-    Message& refused = upload_ ? upload_->request : request;
-    refused.keep_alive = false;
-    respond(refused, error.response());
+    request.keep_alive = false;
+    respond(request, error.response());
     client_done_ = false;
-    upload_.reset();
   }
   return false;
 }
@@ -73,43 +68,39 @@ bool Connection::begin_request(Message& request) {
   if (!head_reader_.read(input(), options().max_header_size, request)) return false;
   awaited_ = Awaited::nothing;
   request.set_secure(secure());
-  Site& site = shard().site();
-  const Endpoint& endpoint = site.admit(request, request.length);
-  if (!request.chunked && request.length <= input().size()) [[likely]] {
-    if (request.length > 0) request.set_body(input().take_large(request.length));
-    answer(request, endpoint, {});
-  } else if (site.refuses_unread(endpoint, request.expects_continue)) {
-    request.keep_alive = false;
-    answer(request, endpoint, {});
-    client_done_ = false;
-  } else if (endpoint.route.options.stream_body) {
-    Exchange exchange(*this, request, endpoint, {});
-    exchange.stream_body();
-    receive_up_to(input_needed());
-    exchange.run();
-  } else {
-    invite_body(request);
-    upload_ = std::make_unique<Upload>(std::move(request), endpoint, site);
+  Exchange exchange(*this, request, shard().site().admit(request, request.length));
+  if (request.chunked || request.length > input().size()) [[unlikely]] {
+    exchange.expect_body();
+  } else if (request.length > 0) {
+    exchange.take_whole_body();
   }
-  return true;
-}
-
-bool Connection::continue_upload() {
-  Message& request = upload_->request;
-  // With room for the start of the next request, which would otherwise make the whole body move.
-  expect_rest(input(), request.length, std::min(request.length, high_water));
-  if (request.chunked ? !upload_->chunks->read(input()) : input().size() < request.length) return false;
-  request.set_body(request.chunked ? upload_->chunks->take_body() : input().take_large(request.length));
-  awaited_ = Awaited::nothing;
-  const std::unique_ptr<Upload> upload = std::move(upload_);
-  answer(request, upload->endpoint, std::move(upload->ticket));
-  return true;
-}
-
-void Connection::answer(Message& request, const Endpoint& endpoint, Ticket ticket) {
   // While the handler waits, the client's leaving must be seen, and little else be taken.
-  receive_up_to(high_water);
-  Exchange(*this, request, endpoint, std::move(ticket)).run();
+  receive_up_to(exchange.awaits_body() ? input_needed() : high_water);
+  exchange.run();
+  return true;
+}
+
+/// True once all of it has gone. If it is too long or malformed, the connection ends.
+bool Connection::skip_leftover() {
+  auto& [length, chunks] = *leftover_;
+  bool skipped = false;
+  if (chunks) {
+    try {
+      skipped = chunks->read(input());
+      const std::size_t size = chunks->take_body().size();
+      if (size > length) phase_ = Phase::finishing;
+      length -= size;
+    } catch (const Error&) {
+      phase_ = Phase::finishing;
+    }
+  } else {
+    const std::size_t size = std::min<std::uint64_t>(length, input().size());
+    input().consume(size);
+    length -= size;
+    skipped = length == 0;
+  }
+  if (skipped) leftover_.reset();
+  return skipped && phase_ == Phase::serving;
 }
 
 void Connection::invite_body(Message& request) {
@@ -131,7 +122,7 @@ void Connection::respond(Message& request, const Response& response) {
 }
 
 std::size_t Connection::input_needed() const noexcept {
-  return std::max({high_water, just_over(options().max_header_size), upload_ ? upload_->request.length : 0});
+  return std::max(high_water, just_over(options().max_header_size));
 }
 
 }  // namespace weft::http::h1

@@ -55,6 +55,8 @@ class HeadParser final : public QuietParser {
     } else if (field == beast::field::transfer_encoding) {
       ++codings_;
       coding_ = value;
+    } else if (field == beast::field::content_encoding) {
+      message_.note_content_encoding();
     } else if (field == beast::field::expect && !message_.is_http10()) {
       if (!equal_ignoring_case(value, "100-continue")) throw unknown_expectation();
       message_.expects_continue = true;
@@ -122,6 +124,7 @@ bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
     input.consume(input.view().find('\n') + 1);
   }
   if (input.empty() || input.view() == "\r") return false;
+  limit = std::min<std::size_t>(limit, INT32_MAX);
   const std::string_view text = input.view().substr(0, limit);
   // A head mostly arrives whole. One that does not is parsed again only at its end, or at the limit.
   if (searched_ == 0 || sees_end(text) || text.size() == limit) {

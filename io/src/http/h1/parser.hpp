@@ -35,14 +35,12 @@ class HeadReader {
  private:
   bool sees_end(std::string_view text) noexcept;
 
-  std::size_t searched_ = 0;
+  std::uint32_t searched_ = 0;
 };
 
 /// Reads one chunked body. Extensions and trailers are checked and dropped.
 class ChunkReader {
  public:
-  static constexpr std::size_t unlimited = SIZE_MAX;
-
   ChunkReader(std::size_t body_limit, std::size_t framing_limit);
   ~ChunkReader();
 
@@ -51,6 +49,9 @@ class ChunkReader {
 
   /// What has been read since the last call.
   Bytes take_body();
+
+  /// How much that is.
+  std::size_t buffered() const noexcept;
 
  private:
   class Parser;

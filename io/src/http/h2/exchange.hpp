@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <optional>
 
 #include <weft/ext/list.hpp>
@@ -31,10 +32,17 @@ class Exchange final : public ext::Pooled,
   void on_field(Header field) { head_.add(field); }
   void on_head(bool is_last);
   void on_data(std::string_view data);
-  void on_body_end();
+  void on_body_end() noexcept;
 
   /// Moves the next `size` bytes of the response's body to `output`.
   void pass_data(io::Outbox& output, std::size_t size);
+
+  /// The response has been sent, and the request has not ended. The rest of that is of no use, but some
+  /// clients discard a response that a reset follows, so they are given time to end the stream themselves.
+  void linger() noexcept;
+
+  /// The size of a small response that was unsent when the handler ended.
+  std::size_t backlog() const noexcept { return backlog_; }
 
   /// Nothing more can be sent or received. It may destroy this object.
   void on_stream_closed() noexcept;
@@ -50,16 +58,21 @@ class Exchange final : public ext::Pooled,
   void time_out();
 
  private:
-  enum class Phase : std::uint8_t { head, body, queued, running, done };
+  enum class Phase : std::uint8_t { head, queued, running, done };
   enum class Outcome : std::uint8_t { unknown, complete, failed };
 
   // exchange.cpp: from the request to the handler.
-  void route(bool is_last);
-  void refuse(const Error& error);
-  void invite_body();
-  void start() noexcept;
+  const Endpoint& destination() const noexcept;
   void work() noexcept;
+  void run() noexcept;
+  void offer_body();
+  void invite_body();
+  void reopen_window(std::size_t size) noexcept;
+  void refuse_body(const Error& error);
+  void drop_received() noexcept;
   std::optional<Bytes> take() override;
+  std::optional<Bytes> gather() override;
+  std::uint64_t progress() const noexcept override { return arrived_; }
 
   // response.cpp: from the handler to the frames.
   void send_whole(const Response& response) override;
@@ -82,13 +95,19 @@ class Exchange final : public ext::Pooled,
   bool owes_invitation_ = false;
   bool starved_ = true;  ///< nghttp2 asks for none of the body until it is told that there is more.
   bool closed_ = false;
+  bool gathering_ = false;  ///< The body is wanted whole, so the window reopens as it arrives.
+  bool lingering_ = false;
   HeadBuilder head_;
   Incoming request_;
   const Endpoint* endpoint_ = nullptr;
-  Ticket ticket_;  ///< While a body arrives whole, and while a large one leaves.
+  Claim in_flight_;  ///< While a large response leaves.
+  std::size_t backlog_ = 0;
   Call* call_ = nullptr;
   ext::Ref<Inflow> inflow_;
   io::Buffer received_;  ///< All of the request's body, or what its flow has not taken.
+  std::uint64_t arrived_ = 0;
+  Charge charge_;               ///< For the request's body.
+  std::exception_ptr refusal_;  ///< Why the rest of it is dropped.
   io::Outbox unsent_;
   TimePoint last_moved_;
 };

@@ -138,10 +138,13 @@ struct Session::Callbacks {
     if (head.type == NGHTTP2_GOAWAY && static_cast<Session*>(user)->phase_ == Phase::warned) {
       return nghttp2_submit_ping(library, NGHTTP2_FLAG_NONE, nullptr);
     }
-    // Once a response is complete, the rest of its request is of no use.
     const bool ends = head.type <= NGHTTP2_HEADERS && (head.flags & NGHTTP2_FLAG_END_STREAM) != 0;
     if (!ends || nghttp2_session_get_stream_remote_close(library, head.stream_id) != 0) return 0;
-    return nghttp2_submit_rst_stream(library, NGHTTP2_FLAG_NONE, head.stream_id, NGHTTP2_NO_ERROR);
+    if (Exchange* const exchange = find(library, head.stream_id)) {
+      exchange->linger();
+      static_cast<Session*>(user)->look_by(exchange->deadline());
+    }
+    return 0;
   }
 
   static int closed(nghttp2_session* library, std::int32_t stream, std::uint32_t /*error*/,
@@ -183,14 +186,21 @@ void Session::open_library() {
 
 void Session::receive() {
   io::Buffer& input = wire_.input();
-  if (!input.empty() && phase_ != Phase::lingering) {
+  if (phase_ == Phase::lingering) input.clear();
+  if (!input.empty()) {
     if (nghttp2_session_get_outbound_queue_size(library()) >= backlog_limit) return;
-    // It fails only for a client that floods, and otherwise takes everything.
-    const auto* bytes = reinterpret_cast<const std::uint8_t*>(input.view().data());
-    if (nghttp2_session_mem_recv(library(), bytes, input.size()) < 0) wire_.close();
+    const std::int32_t held = guard_.held();
+    guard_.pass(input, [this](std::string_view frames) {
+      // It fails only for a client that floods, and otherwise takes everything.
+      const auto* bytes = reinterpret_cast<const std::uint8_t*>(frames.data());
+      if (nghttp2_session_mem_recv(library(), bytes, frames.size()) < 0) wire_.close();
+      return !wire_.closing();
+    });
+    if (wire_.closing()) return;
+    if (guard_.held() != held) held_since_ = present_;
+    if (guard_.withheld() != 0) refuse_more();
   }
-  input.clear();
-  wire_.receive_up_to(Wire::high_water);
+  wire_.receive_up_to(guard_.held() != 0 ? HeadGuard::most_held : Wire::high_water);
 }
 
 void Session::send() {

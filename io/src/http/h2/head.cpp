@@ -69,6 +69,8 @@ void HeadBuilder::add(Header field) {
     host_ = value;
   } else if (field.name == "content-length") {
     std::from_chars(field.value.begin(), field.value.end(), length_.emplace());
+  } else if (field.name == "content-encoding") {
+    is_encoded_ = true;
   } else if (field.name == "expect") {
     (equal_ignoring_case(field.value, "100-continue") ? expects_continue_ : expects_other_) = true;
   }
@@ -87,6 +89,7 @@ void HeadBuilder::finish(Incoming& request) {
   request.set_headers(Headers(text_.view().substr(lines_start_)));
   request.keep_head(text_.take(text_.size()));
   request.set_version(Version::http2);
+  if (is_encoded_) request.note_content_encoding();
   if (size_ > limit_) throw head_too_large(limit_);
   if (hosts_differ) throw Error(400, "Host differs from :authority");
   if (expects_other_) throw unknown_expectation();

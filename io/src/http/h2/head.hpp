@@ -48,6 +48,7 @@ class HeadBuilder {
   std::string cookies_;
   std::optional<std::uint64_t> length_;
   bool expects_continue_ = false;
+  bool is_encoded_ = false;
   bool expects_other_ = false;
 };
 

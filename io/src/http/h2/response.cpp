@@ -2,12 +2,13 @@
 #include <algorithm>
 
 #include "http/h2/exchange.hpp"
+#include "http/inspect/tally.hpp"
 #include "http/message/status.hpp"
 
 namespace weft::http::h2 {
 
 void Exchange::send_whole(const Response& response) {
-  if (closed_) return;
+  if (closed_) return count_response(response.status());
   if (response.status() == 101) return reset(NGHTTP2_HTTP_1_1_REQUIRED);
   if (has_body(response.status()) && request_.method() != "HEAD") unsent_.share(response.body());
   outcome_ = Outcome::complete;

@@ -23,7 +23,8 @@ Session::Session(Wire& wire)
         static_cast<Session&>(self).expired_ = true;
         static_cast<Session&>(self).wake();
       }),
-      wire_(wire) {
+      wire_(wire),
+      charge_(*site().budget) {
   set_referenced(false);
   open_library();
 }
@@ -69,6 +70,7 @@ void Session::work() noexcept {
   } catch (...) {
     return fail(std::current_exception());
   }
+  charge_.resize(is_backlogged() ? backlog_ : 0);
   // A client of HTTP/2 cannot open its windows without writing, so one that has stopped writing has gone.
   if (wire_.input_ended()) return wire_.close();
   if (nghttp2_session_want_read(library()) == 0 && nghttp2_session_want_write(library()) == 0) {
@@ -91,6 +93,8 @@ void Session::check_time() {
   };
   if (phase_ == Phase::warned && has_come(phase_began_ + round_trip)) refuse_more();
   if (count_ == 0 && has_come(site().options.idle_timeout.after(idle_since_))) refuse_more();
+  if (guard_.held() != 0 && has_come(site().options.header_timeout.after(held_since_)))
+    check(nghttp2_session_terminate_session(library(), NGHTTP2_CANCEL));
   for (Exchange& exchange : exchanges_) {
     if (!has_come(exchange.deadline())) continue;
     // Until a head is complete, no other frame can come.
@@ -125,7 +129,7 @@ void Session::finish() noexcept {
     phase_began_ = present_;
   }
   // A client answers what it reads with window updates, so it may write for as long as a body is on its way.
-  const TimePoint end = std::max(last_sent_ + Wire::linger_time, phase_began_ + round_trip);
+  const TimePoint end = std::max(site().linger_time().after(last_sent_), phase_began_ + round_trip);
   present_ < end ? look_by(end) : wire_.close();
 }
 
@@ -148,6 +152,7 @@ void Session::on_closed() noexcept {
 
 void Session::forget(Exchange& exchange) noexcept {
   if (&exchange == opening_) opening_ = nullptr;
+  backlog_ -= exchange.backlog();
   exchange.unlink();
   delete &exchange;
   if (--count_ == 0) idle_since_ = now();

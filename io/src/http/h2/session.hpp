@@ -18,6 +18,7 @@
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 
+#include "http/h2/head_guard.hpp"
 #include "http/server/protocol.hpp"
 
 namespace weft::http::h2 {
@@ -42,6 +43,13 @@ class Session final : public Protocol, ext::Runnable, ext::Alarm {
 
   /// Sends what has been submitted, later in this turn.
   void wake() noexcept;
+
+  /// Whether this stream's head stands in for one that was too long.
+  bool has_withheld(std::int32_t stream) const noexcept { return guard_.withheld() == stream; }
+
+  /// Counts a small response until its stream is forgotten. Each is harmless, but there may be many.
+  void add_backlog(std::size_t size) noexcept { backlog_ += size; }
+  bool is_backlogged() const noexcept { return backlog_ > Budget::small; }
 
   void forget(Exchange& exchange) noexcept;
   void drain() noexcept override;
@@ -91,6 +99,10 @@ class Session final : public Protocol, ext::Runnable, ext::Alarm {
   std::size_t count_ = 0;                    ///< Of `exchanges_`.
   Exchange* opening_ = nullptr;              ///< The one whose head is arriving.
   std::size_t head_size_ = 0;                ///< Of the latest head or trailers so far, uncompressed.
+  HeadGuard guard_;
+  TimePoint held_since_;  ///< When the guard began to hold a head.
+  std::size_t backlog_ = 0;
+  Charge charge_;  ///< For the backlog.
   TimePoint present_ = now();
   TimePoint last_sent_;
   TimePoint idle_since_ = present_;

@@ -38,6 +38,17 @@ void count_response(int status) {
   count.counter->add();
 }
 
+void count_broken_response(std::string_view cause) {
+  const auto counter_of = [](const char* its_cause) {
+    return metrics::Counter("weft_http_broken_responses_total", "Streamed responses broken off, by cause.",
+                            {{"cause", its_cause}});
+  };
+  static const metrics::Counter by_failure = counter_of("failure");
+  static const metrics::Counter by_client = counter_of("client");
+  static const metrics::Counter by_server = counter_of("server");
+  (cause == "failure" ? by_failure : cause == "client" ? by_client : by_server).add();
+}
+
 void HandlerTime::begin() noexcept {
   constexpr std::chrono::microseconds brisk(10);
   constexpr int one_in = 17;  // A prime, which falls in step with few patterns of requests.

@@ -1,11 +1,16 @@
 // The metrics of all the process's servers. Any thread.
 #pragma once
 
+#include <string_view>
+
 #include <weft/time.hpp>
 
 namespace weft::http {
 
 void count_response(int status);
+
+/// For one that has begun and will not be complete.
+void count_broken_response(std::string_view cause);
 
 /// Times a handler, from its making to its end. The clock would be a twentieth of the cheapest request, so a
 /// loop that has more than one each 10 us times only some, and each of those counts for the ones left out.

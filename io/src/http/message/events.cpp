@@ -47,7 +47,9 @@ Bytes Event::encode() const {
     if (retry->count() < 0) throw std::invalid_argument("the retry time of an event is negative");
     append_line(text, "retry: ", std::to_string(retry->count()));
   }
-  return end_with_data(text, data);
+  if (!retry || !data.empty() || !name.empty()) return end_with_data(text, data);
+  text.append("\n");
+  return text.take(text.size());
 }
 
 Bytes detail::encode_data(std::string_view data) {

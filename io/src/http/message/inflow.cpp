@@ -4,7 +4,6 @@
 
 #include <weft/cancel.hpp>
 #include <weft/flow/sources.hpp>
-#include <weft/http/request.hpp>
 #include <weft/http/response.hpp>
 
 #include "http/message/limits.hpp"
@@ -24,19 +23,68 @@ void Inflow::detach() noexcept {
   notify();
 }
 
-std::optional<Bytes> Inflow::read() {
-  for (bool stalled = false;;) {
-    if (source_ == nullptr) throw std::logic_error("a streamed body was read after its request had ended");
-    if (std::optional<Bytes> piece = source_->take(); !piece || !piece->empty()) return piece;
-    if (stalled) throw body_stalled();
-    const CancelScope limit(CancelScope::Kind::plain, stall_limit_.from_now());
-    try {
-      sleep(reader_);
-    } catch (const Cancelled&) {
-      if (!limit.absorbs()) throw;
-      stalled = true;
-    }
+Inflow::Source& Inflow::source() const {
+  if (source_ == nullptr) throw std::logic_error("a body was read after its request had ended");
+  return *source_;
+}
+
+/// False if the deadline comes before `notify`.
+bool Inflow::sleep_until(TimePoint deadline) {
+  const CancelScope limit(CancelScope::Kind::plain, deadline);
+  try {
+    sleep(reader_);
+    return true;
+  } catch (const Cancelled&) {
+    if (!limit.absorbs()) throw;
+    return false;
   }
+}
+
+std::optional<Bytes> Inflow::read() {
+  for (bool stalled = false;; stalled = !sleep_until(stall_limit_.from_now())) {
+    if (std::optional<Bytes> piece = source().take(); !piece || !piece->empty()) return piece;
+    if (stalled) throw body_stalled();
+  }
+}
+
+void Inflow::gather() {
+  std::optional<std::uint64_t> progress;
+  TimePoint deadline;
+  bool expired = false;
+  while (!gathered_.load(std::memory_order_relaxed)) {
+    try {
+      if (std::optional<Bytes> all = source().gather()) return conclude(std::move(*all), nullptr);
+      const std::uint64_t present = source().progress();
+      if (std::exchange(progress, present) != present) {
+        deadline = stall_limit_.from_now();
+      } else if (expired) {
+        throw body_stalled();
+      }
+    } catch (const Error&) {
+      return conclude({}, std::current_exception());
+    }
+    expired = !sleep_until(deadline);
+  }
+}
+
+void Inflow::conclude(Bytes all, std::exception_ptr failure) noexcept {
+  whole_ = std::move(all);
+  failure_ = std::move(failure);
+  gathered_.store(true, std::memory_order_release);
+  notify();
+}
+
+Bytes Inflow::whole() {
+  if (!gathered_.load(std::memory_order_acquire)) call([this] { gather(); });
+  if (failure_) std::rethrow_exception(failure_);
+  return whole_;
+}
+
+BodyFlow Inflow::whole_flow() {
+  return flow::detail::erased<Bytes>([self = ext::Ref<Inflow>::share(this)](flow::detail::Sink<Bytes> sink) {
+    Bytes all = self->whole();
+    return all.empty() || sink(std::move(all));
+  });
 }
 
 BodyFlow Inflow::flow() {
@@ -49,15 +97,6 @@ BodyFlow Inflow::flow() {
     }
     return true;
   });
-}
-
-BodyFlow Request::body_stream() const {
-  if (inflow_) return static_cast<Inflow&>(*inflow_).flow();
-  return body_.empty() ? flow::empty<Bytes>() : flow::of(body_);
-}
-
-void Request::refuse_whole_body() {
-  throw std::logic_error("the route has stream_body set, so its body is read with body_stream()");
 }
 
 }  // namespace weft::http

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
+#include <exception>
 #include <optional>
 
 #include <weft/http/body.hpp>
@@ -10,7 +12,7 @@
 
 namespace weft::http {
 
-/// A streamed request body, between the protocol that receives it and the one run of `Request::body_stream`.
+/// A request's body that is still arriving, between the protocol that receives it and whoever reads it.
 /// It queues nothing: bytes stay with the protocol until the reader takes them, and taking is the demand on
 /// which the protocol opens its window. Copies of the request keep it alive, on any thread.
 class Inflow final : public io::Resident {
@@ -21,6 +23,13 @@ class Inflow final : public io::Resident {
     /// What has arrived, which may be empty, or nothing at the end of the body. Throws `Error` if the body is
     /// malformed or cut short. Its first call is the time for "100 Continue".
     virtual std::optional<Bytes> take() = 0;
+
+    /// In place of `take`, for a body that is wanted whole: all of it, or nothing yet. It also throws `Error`
+    /// if the body is too large or has no room.
+    virtual std::optional<Bytes> gather() = 0;
+
+    /// A number that grows as the client sends the body that is being gathered.
+    virtual std::uint64_t progress() const noexcept = 0;
 
    protected:
     ~Source() = default;
@@ -35,18 +44,31 @@ class Inflow final : public io::Resident {
   /// The request is over, and the source is never called again. The protocol's loop only.
   void detach() noexcept;
 
-  /// Any thread.
+  // Any thread.
+
+  /// The pieces, for one run.
   BodyFlow flow();
+
+  /// Waits for all of it. Every call has the same outcome, also after the request has ended.
+  Bytes whole();
+  BodyFlow whole_flow();
 
  private:
   Inflow(Source& source, Delay stall_limit);
 
   std::optional<Bytes> read();
+  void gather();
+  void conclude(Bytes all, std::exception_ptr failure) noexcept;
+  Source& source() const;
+  bool sleep_until(TimePoint deadline);
 
   io::Descriptor* descriptor() noexcept override { return nullptr; }
   void on_dropped() noexcept override {}
 
-  std::atomic<bool> claimed_{false};  ///< Any thread. It publishes nothing, so it is relaxed.
+  std::atomic<bool> claimed_{false};   ///< Any thread. It publishes nothing, so it is relaxed.
+  std::atomic<bool> gathered_{false};  ///< Release in `conclude` and acquire in `whole`, for the next two.
+  Bytes whole_;
+  std::exception_ptr failure_;
   // The protocol's loop only.
   Source* source_;
   const Delay stall_limit_;

@@ -1,9 +1,28 @@
 #include <weft/http/response.hpp>
 
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
 #include "http/message/field_value.hpp"
 #include "http/message/incoming.hpp"
 
 namespace weft::http {
+namespace {
+
+/// The characters for which a path needs a second look.
+enum Mark : std::uint8_t { percent = 1, dot = 2, backslash = 4 };
+constexpr auto marks = [] {
+  std::array<std::uint8_t, 256> table{};
+  table['%'] = percent;
+  table['.'] = dot;
+  table['\\'] = backslash;
+  return table;
+}();
+
+bool is_separator(char c) noexcept { return c == '/' || c == '\\'; }
+
+}  // namespace
 
 void Incoming::set_target(std::string_view target, std::string_view host) {
   target_ = target;
@@ -15,7 +34,21 @@ void Incoming::set_target(std::string_view target, std::string_view host) {
   path_ = cut(target, '?');
   query_ = target;
   if (path_.empty()) path_ = "/";
-  if (path_.find('%') != std::string_view::npos) decode_path();
+  unsigned seen = 0;
+  for (const char c : path_) seen |= marks[static_cast<unsigned char>(c)];
+  if ((seen & backslash) != 0) throw Error(400, "the path has a backslash");
+  if ((seen & percent) != 0) decode_path();
+  if (seen != 0) check_segments();
+}
+
+/// Whoever is handed the path, be it `Url`, a proxy or a file system, may resolve these, and so reach what
+/// the routes and filters never saw. Some of them decode it first, or take a backslash for a slash.
+void Incoming::check_segments() const {
+  for (std::string_view rest = path_; !rest.empty();) {
+    const std::string_view segment(rest.begin(), std::ranges::find_if(rest, is_separator));
+    if (segment == "." || segment == "..") throw Error(400, "the path has a . or .. segment");
+    rest.remove_prefix(std::min(segment.size() + 1, rest.size()));
+  }
 }
 
 std::string_view Incoming::strip_origin(std::string_view target) {

@@ -84,4 +84,10 @@ void Response::set_body(Bytes body) noexcept {
 Error::Error(int status, const std::string& text)
     : runtime_error(text), status_(checked_status(status, 400)) {}
 
+Response Error::response() const {
+  Response response(status_, std::string(what()) + '\n');
+  if (status_ == 503) response.add_header("Retry-After", "1");
+  return response;
+}
+
 }  // namespace weft::http

@@ -5,6 +5,8 @@
 #include <weft/errors.hpp>
 #include <weft/ext/strand.hpp>
 
+#include "http/message/limits.hpp"
+
 namespace weft::http {
 namespace {
 
@@ -36,7 +38,10 @@ std::optional<Response> response_or_report(const std::exception_ptr& error, std:
   }
 }
 
-Response cancellation() { return {503, "the request was cancelled\n"}; }
+Response cancellation(const Incoming& request) {
+  if (request.is_abandoned()) return {client_closed_request, "the client has closed the request\n"};
+  return {503, "the request was cancelled\n"};
+}
 
 }  // namespace
 
@@ -48,8 +53,12 @@ Endpoint::Endpoint(Route its_route, bool its_refuses)
 Response Next::operator()() const {
   const Route& route = endpoint_->route;
   try {
-    if (filter_ == route.filters.data() + route.filters.size()) return route.handler(*request_);
-    return (*filter_)(*request_, Next(*endpoint_, filter_ + 1, *request_));
+    if (filter_ != route.filters.data() + route.filters.size())
+      return (*filter_)(*request_, Next(*endpoint_, filter_ + 1, *request_));
+    if (auto& request = static_cast<Incoming&>(*request_); request.needs_preparing()) [[unlikely]] {
+      if (!endpoint_->refuses) request.prepare_body(route.options.decode_body);
+    }
+    return route.handler(*request_);
   } catch (const Cancelled&) {
     throw;
   } catch (const Error& error) {
@@ -60,19 +69,19 @@ Response Next::operator()() const {
   }
 }
 
-Response Endpoint::answer(Request& request) const noexcept {
+Response Endpoint::answer(Incoming& request) const noexcept {
   try {
     return Next(*this, route.filters.data(), request)();
   } catch (const Cancelled&) {
-    return cancellation();
+    return cancellation(request);
   }
 }
 
-Response Endpoint::answer(const std::exception_ptr& failure, Request& request) const noexcept {
+Response Endpoint::answer(const std::exception_ptr& failure, Incoming& request) const noexcept {
   try {
     return respond_to(failure, request);
   } catch (const Cancelled&) {
-    return cancellation();
+    return cancellation(request);
   }
 }
 

@@ -2,24 +2,25 @@
 
 #include <algorithm>
 
+#include "http/message/limits.hpp"
+
 namespace weft::http {
 namespace {
 
 Response no_content(Request& /*request*/) { return Response(204); }
 
-Response overload(Request& /*request*/) {
-  return Response(503, "too many requests are in flight\n").add_header("Retry-After", "1");
-}
+Response overload(Request& /*request*/) { return Error(503, "too many requests are in flight").response(); }
 
 }  // namespace
 
 RouteTable::RouteTable(const Router& router)
     : unmatched_(refusal(router.enclose({"", "", &no_content}))),
       whole_server_(router.enclose({"OPTIONS", "*", &no_content})),
-      overloaded_({"", "", &overload}, true) {
+      overloaded_({"", "", &overload}, true),
+      short_of_memory_({"", "", [](Request& /*request*/) { return no_memory().response(); }}, true) {
   for (const Route& own : router.routes()) {
     const Route route = router.enclose(own);
-    paths_.insert(route.path, entries_.emplace_back(Endpoint(route), refusal(route)));
+    paths_.insert(route.path, entries_.emplace_back(route, *this));
   }
 }
 

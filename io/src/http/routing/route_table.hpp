@@ -21,11 +21,14 @@ class RouteTable {
   /// Also tells the request which route it has matched.
   const Endpoint& find(Incoming& request) const noexcept;
 
-  /// It has no filters, which might wait.
+  /// These have no filters, which might wait.
   const Endpoint& overloaded() const noexcept { return overloaded_; }
+  const Endpoint& short_of_memory() const noexcept { return short_of_memory_; }
 
  private:
   struct Entry {
+    Entry(const Route& route, const RouteTable& table) : endpoint(route), preflight(table.refusal(route)) {}
+
     Endpoint endpoint;
     /// Refuses OPTIONS from behind the same filters, so that a group's CORS filter gets its preflights.
     Endpoint preflight;
@@ -46,6 +49,7 @@ class RouteTable {
   Endpoint unmatched_;
   Endpoint whole_server_;  ///< OPTIONS *
   Endpoint overloaded_;
+  Endpoint short_of_memory_;
 };
 
 }  // namespace weft::http

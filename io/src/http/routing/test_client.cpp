@@ -29,13 +29,13 @@ class Recorder final : public Responder {
  public:
   explicit Recorder(const TestRequest& request) noexcept : request_(request) {}
 
-  void run(Site& site, const Endpoint& endpoint, Request& request) {
+  void run(Site& site, const Endpoint& endpoint, Incoming& request) {
     Call* running = nullptr;
     Task<> task = spawn([&] {
       if (this_task::cancelled()) return;
-      Call call(site, endpoint, {});
+      Call call(site, endpoint, request);
       running = call_ = &call;
-      call.run(request, *this);
+      call.run(*this);
       running = nullptr;
     });
     try {

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <exception>
+#include <functional>
+#include <memory>
+#include <string_view>
 
 #include <weft/ext/owner.hpp>
 #include <weft/ext/strand.hpp>
@@ -24,15 +28,36 @@ class HandlerOwner : public ext::Owner {
 /// callbacks that they start, and lives on their stack. Only its loop may touch it.
 class Call final : public HandlerOwner {
  public:
-  Call(Site& site, const Endpoint& endpoint, Ticket ticket) noexcept
-      : site_(site), endpoint_(endpoint), ticket_(std::move(ticket)) {}
+  /// How a response has ended, as far as the server can tell.
+  struct Outcome {
+    int status;
+    std::uint64_t bytes;           ///< Of the body that went to the protocol.
+    std::string_view broken_by{};  ///< "failure", "client" or "server", if the body was broken off.
+  };
+  using Listener = std::function<void(const Request&, const Outcome&)>;
+
+  Call(Site& site, const Endpoint& endpoint, Incoming& request) noexcept
+      : site_(site), endpoint_(endpoint), request_(request) {}
 
   /// Waits for what was started by the destructors of the response and of all that its flow held.
   ~Call() { close(); }
 
   /// Waits for the handler and its flow, and ends what they have started. Their exceptions become responses,
   /// so it throws only what `responder` does.
-  void run(Request& request, Responder& responder);
+  void run(Responder& responder);
+
+  /// Whether the server may yet replace `response` or break it off.
+  static bool is_provisional(const Response& response) noexcept {
+    return response.is_streamed() || response.body().size() > Budget::small;
+  }
+
+  /// Has `listener` called once the outcome is final.
+  void on_outcome(Listener listener);
+
+  const Incoming& request() const noexcept { return request_; }
+
+  /// The one that the running code belongs to, or null.
+  static Call* current() noexcept;
 
   // What the protocol tells it, before or during `run`. None of these waits.
 
@@ -60,14 +85,19 @@ class Call final : public HandlerOwner {
   ext::Label label() const noexcept override { return {"request", endpoint_.name}; }
   void suspending() noexcept override;
 
-  Response respond_to(const std::exception_ptr& failure, Request& request);
+  void conclude(Response response, Responder& responder);
+  Bytes hold(const Bytes& body, bool is_first);
+  void announce(const Outcome& outcome) noexcept;
+  void abandon() noexcept;
 
   // outflow.cpp
-  void stream(Response response, Request& request, Responder& responder);
+  void stream(Response response, Responder& responder);
 
   Site& site_;
   const Endpoint& endpoint_;
-  Ticket ticket_;
+  Incoming& request_;
+  Claim in_flight_;
+  std::unique_ptr<Listener> listener_;
   ext::Strand strand_{*this, this};
   Outflow* outflow_ = nullptr;  ///< While the flow runs.
   bool draining_ = false;

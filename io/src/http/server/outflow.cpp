@@ -55,7 +55,8 @@ class Call::Outflow : ext::Alarm {
     if (is_events()) begin();
     if (takes_comments_) watch(streamed_.keep_alive->length());
     if (call_.left_) client_left();
-    if (call_.lost_ || (is_events() && call_.draining_)) call_.cancel();
+    if (call_.lost_) call_.abandon();
+    if (is_events() && call_.draining_) call_.cancel();
     const ContextGuard guard(streamed_.context);
     streamed_.flow.for_each([this](const Bytes& piece) { write(piece); });
     if (streamed_.length && size_ < *streamed_.length) throw wrong_length("shorter");
@@ -64,6 +65,7 @@ class Call::Outflow : ext::Alarm {
   }
 
   bool begun() const noexcept { return begun_; }
+  std::uint64_t sent() const noexcept { return sent_; }
   bool is_events() const noexcept { return streamed_.keep_alive.has_value(); }
 
   void client_left() noexcept { takes_comments_ ? watch(first_probe) : watch(longest_silence); }
@@ -99,8 +101,15 @@ class Call::Outflow : ext::Alarm {
   }
 
   void send(const Bytes& piece) {
-    begin();
-    responder_.send_piece(piece);
+    if (piece.size() > Budget::small) [[unlikely]] {
+      const Bytes held = call_.hold(piece, !begun_);
+      begin();
+      responder_.send_piece(held);
+    } else {
+      begin();
+      responder_.send_piece(piece);
+    }
+    sent_ += piece.size();
   }
 
   void watch(std::chrono::nanoseconds period) noexcept {
@@ -136,46 +145,63 @@ class Call::Outflow : ext::Alarm {
   bool silent_ = false;  ///< The flow has done nothing since `watch`.
   std::chrono::nanoseconds period_{};
   TimePoint comment_due_ = never;  ///< If nothing follows the latest piece.
-  std::uint64_t size_ = 0;
+  std::uint64_t size_ = 0;         ///< Of what the flow has given.
+  std::uint64_t sent_ = 0;
   Bytes last_;                 ///< It would make the body look complete, so it waits for the flow's end.
   Waiter* blocked_ = nullptr;  ///< The flow, while it waits for room.
 };
 
-void Call::stream(Response response, Request& request, Responder& responder) {
+void Call::stream(Response response, Responder& responder) {
   std::exception_ptr failure;
+  Outcome outcome{response.status(), 0};
   bool begun = false;
-  if (has_body(response.status()) && request.method() != "HEAD") {
+  if (has_body(response.status()) && request_.method() != "HEAD") {
     Outflow outflow(*this, response, responder);
     try {
       outflow.run();
     } catch (const Cancelled&) {
       // The client of an event stream reconnects after its end, which is all that a shutdown asks of it.
-      if (!(outflow.is_events() && draining_)) failure = std::current_exception();
+      if (!(outflow.is_events() && draining_)) {
+        failure = std::current_exception();
+        outcome.broken_by = request_.is_abandoned() ? "client" : "server";
+      }
     } catch (...) {
       failure = std::current_exception();
+      outcome.broken_by = "failure";
+      const ContextGuard guard(Streamed::of(response)->context);
       if (outflow.begun()) report_unless_clients(label().text(), failure);
     }
     begun = outflow.begun();
+    outcome.bytes = outflow.sent();
   }
   if (failure && !begun) {
-    response = respond_to(failure, request);
+    const Context context = Streamed::of(response)->context;
+    const ContextGuard guard(context);
+    response = endpoint_.answer(failure, request_);
     // An error's own flow could fail in turn, without end.
     if (response.is_streamed()) response.set_body({});
+    outcome = {response.status(), response.body().size()};
   }
   close();
+  announce(outcome);
   begun ? responder.send_end(!failure) : responder.send_whole(response);
 }
 
 void Call::client_left() noexcept {
   if (std::exchange(left_, true)) return;
-  if (endpoint_.route.options.cancel_on_disconnect) cancel();
+  if (endpoint_.route.options.cancel_on_disconnect) abandon();
   if (outflow_ != nullptr) outflow_->client_left();
 }
 
 void Call::client_lost() noexcept {
   client_left();
   lost_ = true;
-  if (outflow_ != nullptr) cancel();
+  if (outflow_ != nullptr) abandon();
+}
+
+void Call::abandon() noexcept {
+  request_.abandon();
+  cancel();
 }
 
 void Call::drain() noexcept {

@@ -20,9 +20,6 @@ class Wire : public io::Stream {
  public:
   using Stream::high_water;
 
-  /// How long a client that is still sending may take to notice the last response.
-  static constexpr std::chrono::seconds linger_time{5};
-
   using Stream::input;
   using Stream::input_ended;
   using Stream::input_error;

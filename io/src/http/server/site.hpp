@@ -1,12 +1,16 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
+#include <memory>
 
 #include <weft/context.hpp>
 #include <weft/http/server.hpp>
 
 #include "http/message/limits.hpp"
 #include "http/routing/route_table.hpp"
+#include "http/server/budget.hpp"
 #include "http/server/quota.hpp"
 
 namespace weft::http {
@@ -18,9 +22,15 @@ struct Site {
       : options(std::move(its_options)),
         routes(router),
         in_flight(options.max_requests_in_flight, loops),
-        connections(options.max_connections, loops) {}
+        connections(options.max_connections, loops),
+        budget(std::make_shared<Budget>(options.max_buffered_bytes, loops)) {}
 
   bool is_full() const noexcept { return !in_flight.has_room(); }
+
+  /// How long a client that may still be sending can be silent after the last response.
+  Delay linger_time() const noexcept {
+    return std::min<std::chrono::nanoseconds>(options.stall_timeout.length(), std::chrono::seconds(5));
+  }
 
   /// Where a request goes once its head has arrived. `length` is what it has promised of a body. Throws
   /// `Error`.
@@ -28,17 +38,14 @@ struct Site {
     if (is_full()) [[unlikely]]
       return routes.overloaded();  // Whatever the length, which the route may well allow.
     const Endpoint& endpoint = routes.find(request);
-    if (endpoint.route.options.stream_body) {
-      request.require_streaming();
-    } else if (length > options.max_body_size) {
-      throw body_too_large(options.max_body_size);
-    }
+    if (endpoint.amplifies.load(std::memory_order_relaxed) && budget->is_full()) [[unlikely]]
+      return routes.short_of_memory();
+    const RouteOptions& own = endpoint.route.options;
+    if (own.stream_body) request.require_streaming();
+    request.limit_body(own.max_body_size.value_or(own.stream_body ? SIZE_MAX : options.max_body_size),
+                       *budget);
+    if (length > request.body_limit() && !endpoint.refuses) throw body_too_large(request.body_limit());
     return endpoint;
-  }
-
-  /// Whether to answer without waiting for the body.
-  bool refuses_unread(const Endpoint& endpoint, bool expects_continue) const noexcept {
-    return endpoint.refuses && (expects_continue || &endpoint == &routes.overloaded());
   }
 
   const ServerOptions options;
@@ -47,13 +54,7 @@ struct Site {
 
   Quota in_flight;  ///< A request that never waits does not count.
   Quota connections;
-};
-
-/// Counts one request as in flight, unless it is empty.
-class Ticket : public Claim {
- public:
-  Ticket() = default;
-  explicit Ticket(Site& site) noexcept : Claim(site.in_flight, 1) {}
+  const std::shared_ptr<Budget> budget;
 };
 
 }  // namespace weft::http

@@ -5,26 +5,56 @@
 
 namespace weft::ws {
 
-Channel::Channel(ext::Runnable& courier, Close& outcome, std::size_t limit, Bytes subprotocol) noexcept
-    : limit_(limit),
+Channel::Channel(ext::Runnable& courier, Close& outcome, std::size_t limit, Bytes subprotocol,
+                 std::shared_ptr<http::Budget> budget) noexcept
+    : budget_(std::move(budget)),
+      charge_(*budget_),
+      limit_(limit),
       home_(*ext::current_loop()),
       courier_(courier),
       subprotocol_(std::move(subprotocol)),
       outcome_(outcome) {}
 
 bool Channel::send(Opcode opcode, const Bytes& payload) {
+  const bool is_shared = payload.size() > io::Outbox::usual_block;
+  if (!is_shared || (payload.size() <= http::Budget::small && queued() <= high_water)) [[likely]]
+    return queue(opcode, payload);
+  const std::optional<Bytes> held = budget_->try_hold(payload);
+  return held ? queue(opcode, *held) : refuse(Close::try_again_later, no_room);
+}
+
+bool Channel::queue(Opcode opcode, const Bytes& payload) {
   ext::SpinGuard guard(lock_);
   if (!is_open()) return false;
   // The library's own frames need no limit: no ping is read, and so answered, while the queue is over it.
-  if (queued() > limit_ && opcode < Opcode::close) [[unlikely]] {
-    guard.unlock();
-    close({.code = Close::policy_violation,
-           .reason = "the client is too slow: more than " + std::to_string(limit_) + " bytes are queued"},
-          State::overflowed);
-    return false;
+  if (queued() > std::min(limit_, high_water) && opcode < Opcode::close) [[unlikely]] {
+    if (queued() > limit_) {
+      guard.unlock();
+      return refuse(Close::policy_violation,
+                    "the client is too slow: more than " + std::to_string(limit_) + " bytes are queued");
+    }
+    if (payload.size() <= io::Outbox::usual_block && !charge_copies(copied_ + frame_size(payload.size()))) {
+      guard.unlock();
+      return refuse(Close::try_again_later, no_room);
+    }
   }
   add(opcode, payload);
   post_and_unlock(guard);
+  return true;
+}
+
+bool Channel::refuse(int code, std::string reason) {
+  close({.code = code, .reason = std::move(reason)}, State::overflowed);
+  return false;
+}
+
+/// In large steps, which any thread may charge, and which few messages change.
+bool Channel::charge_copies(std::size_t size) noexcept {
+  constexpr std::size_t step = 2 * http::Budget::small;
+  const std::size_t amount = size / step * step;
+  if (amount > charge_.amount() && budget_->is_full()) return false;
+  charge_.resize(amount);
+  copied_ = size;
   return true;
 }
 
@@ -74,6 +104,7 @@ void Channel::collect(io::Outbox& frames) noexcept {
 bool Channel::set_unsent(std::size_t unsent) noexcept {
   ext::SpinGuard guard(lock_);
   queued_.store(unsent + frames_.size(), std::memory_order_relaxed);
+  if (copied_ > 0) charge_copies(std::min(copied_, queued() - std::min(queued(), high_water)));
   wake_sleepers(guard);
   return !is_open() && queued() == 0;
 }

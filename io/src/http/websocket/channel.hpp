@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string>
 
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
@@ -31,11 +33,12 @@ class Channel final : public ext::Counted {
 
   /// At home, which runs `courier`. Why it closes is written to `outcome`, which is home's from then on: once
   /// its own `close` has returned, or `set_unsent` has said true.
-  Channel(ext::Runnable& courier, Close& outcome, std::size_t limit, Bytes subprotocol) noexcept;
+  Channel(ext::Runnable& courier, Close& outcome, std::size_t limit, Bytes subprotocol,
+          std::shared_ptr<http::Budget> budget) noexcept;
 
   // Any thread; only `wait_for_room` waits.
 
-  /// False unless it is open. Beyond the limit it closes instead.
+  /// False unless it is open. Beyond its limit or the server's budget it closes instead.
   bool send(Opcode opcode, const Bytes& payload);
 
   /// Unless it has left `open` already, it does so with a close frame, or with none for `Close::lost`.
@@ -73,7 +76,11 @@ class Channel final : public ext::Counted {
     Waiter waiter{Awaited{"room in a WebSocket's queue"}};
   };
 
+  bool queue(Opcode opcode, const Bytes& payload);
+  bool refuse(int code, std::string reason);
+
   // Under `lock_`.
+  bool charge_copies(std::size_t size) noexcept;
   void add(Opcode opcode, const Bytes& payload);
   void post_and_unlock(ext::SpinGuard& guard) noexcept;
   void wake_sleepers(ext::SpinGuard& guard) noexcept;
@@ -86,6 +93,10 @@ class Channel final : public ext::Counted {
   std::atomic<std::size_t> queued_{0};
   io::Outbox frames_;                     ///< Under `lock_`.
   ext::List<Sleeper, Sleeper> sleepers_;  ///< Under `lock_`.
+  const std::shared_ptr<http::Budget> budget_;
+  std::size_t copied_ =
+      0;  ///< Under `lock_`. Of the queue beyond `high_water`, at most this much is not shared.
+  http::Charge charge_;  ///< Under `lock_`. For those bytes.
   const std::size_t limit_;
   ext::Loop& home_;
   ext::Runnable& courier_;

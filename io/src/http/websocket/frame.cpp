@@ -86,7 +86,16 @@ void FrameReader::read_ahead(io::Buffer& input) {
       input.consume(head->size);
     }
     read_fragment(input);
+    if (!has_message() || message_.size() > http::Budget::small) charge_message();
   }
+}
+
+void FrameReader::charge_message() {
+  if (charge_.cover(message_.size(), message_.size() + missing_)) return;
+  message_.clear();
+  charge_.resize(0);
+  is_last_ = false;
+  throw Violation(Close::try_again_later, no_room);
 }
 
 bool FrameReader::is_at_ping_or_pong(const io::Buffer& input) const noexcept {
@@ -163,7 +172,12 @@ Frame FrameReader::take_message() {
     throw Violation(Close::invalid_text, "a text message is not UTF-8");
   }
   is_last_ = false;
+  charge_.resize(0);
   return {std::exchange(kind_, Opcode::continuation), message_.take(message_.size())};
+}
+
+std::size_t frame_size(std::size_t payload_size) noexcept {
+  return 2 + width_of(payload_size) + payload_size;
 }
 
 void write_frame(io::Outbox& output, Opcode opcode, const Bytes& payload) {

@@ -16,6 +16,7 @@
 
 #include "bytes/buffer.hpp"
 #include "bytes/outbox.hpp"
+#include "http/server/budget.hpp"
 
 namespace weft::ws {
 
@@ -27,6 +28,8 @@ struct Violation : std::runtime_error {
   int code;
 };
 
+inline constexpr const char* no_room = "the server has no room for this message now";
+
 /// A control frame, or a whole message.
 struct Frame {
   Opcode opcode;
@@ -36,7 +39,8 @@ struct Frame {
 /// Takes a client's bytes, however they are split. It holds memory only in the middle of a message.
 class FrameReader {
  public:
-  explicit FrameReader(std::size_t max_message_size) noexcept : max_message_size_(max_message_size) {}
+  FrameReader(std::size_t max_message_size, http::Budget& budget) noexcept
+      : max_message_size_(max_message_size), charge_(budget) {}
 
   /// Consumes input until something is complete or more is needed. Throws `Violation`, before it has consumed
   /// the faulty head.
@@ -59,15 +63,20 @@ class FrameReader {
   static Bytes read_control(const Head& head, io::Buffer& input);
   void begin_fragment(const Head& head);
   void read_fragment(io::Buffer& input) noexcept;
+  void charge_message();
   Frame take_message();
 
   const std::size_t max_message_size_;
   io::Buffer message_;
+  http::Charge charge_;                 ///< For the message.
   std::size_t missing_ = 0;             ///< Of the present fragment.
   Mask mask_{};                         ///< Rotated to begin at the next byte.
   Opcode kind_ = Opcode::continuation;  ///< Of the message that has begun, if any.
   bool is_last_ = false;
 };
+
+/// With its head.
+std::size_t frame_size(std::size_t payload_size) noexcept;
 
 /// Adds a whole frame, or nothing if it throws. The payload is kept only if it is larger than
 /// `Outbox::usual_block`.

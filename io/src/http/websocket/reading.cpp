@@ -14,11 +14,11 @@ Session::Session(http::Wire& wire, Terms&& terms)
       wire_(wire),
       handlers_(std::move(terms.handlers)),
       context_(std::move(terms.context)),
-      reader_(terms.max_message_size),
+      reader_(terms.max_message_size, *wire.shard().site().budget),
       ping_interval_(terms.ping_interval),
       answer_timeout_(terms.answer_timeout) {
   socket_.channel_ = ext::Ref<Channel>::adopt(
-      new Channel(courier_, outcome_, terms.max_send_queue, std::move(terms.subprotocol)));
+      new Channel(courier_, outcome_, terms.max_send_queue, std::move(terms.subprotocol), site().budget));
   set_referenced(false);
 }
 
@@ -116,6 +116,8 @@ void Session::handle(Frame frame) {
   heard();
   if (frame.opcode < Opcode::close) [[likely]] {
     if (channel().is_dismissed()) return;
+    const bool is_large = frame.payload.size() > http::Budget::small;
+    const Bytes counted = is_large ? site().budget->hold(frame.payload) : Bytes();  // The handler may wait.
     handlers_->on_message(socket_, Message(std::move(frame.payload), frame.opcode == Opcode::text));
   } else if (frame.opcode == Opcode::ping) {
     channel().send(Opcode::pong, frame.payload);
