@@ -1,9 +1,12 @@
 #include "bytes/large_blocks.hpp"
 
 #include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
+#include <memory>
 #include <new>
 #include <utility>
 
@@ -21,6 +24,13 @@ constexpr std::size_t most_bytes = std::size_t{12} << 20;
 constexpr std::chrono::seconds between_reviews(1);
 
 constinit thread_local LargeBlocks* own = nullptr;
+
+void discard_pages(std::span<char> block) noexcept {
+  static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* start = block.data();
+  std::size_t size = block.size();
+  if (std::align(page, page, start, size) != nullptr) madvise(start, size / page * page, MADV_DONTNEED);
+}
 
 }  // namespace
 
@@ -45,7 +55,9 @@ std::span<char> LargeBlocks::allocate(std::size_t size) {
 
 void LargeBlocks::deallocate(std::span<char> block) noexcept {
   count_freed(block.size());
-  if (own == nullptr || block.size() > most_bytes) return ::operator delete(block.data());
+  const bool is_short = own != nullptr && own->short_for_ > 0;
+  if (is_short) discard_pages(block);
+  if (own == nullptr || is_short || block.size() > most_bytes) return ::operator delete(block.data());
   while (own->count_ == own->spares_.size() || own->bytes_ + block.size() > most_bytes) own->free_oldest();
   own->spares_[own->count_++] = block;
   own->bytes_ += block.size();
@@ -57,15 +69,23 @@ void LargeBlocks::count_freed(std::size_t size) noexcept {
   if (!own->armed()) own->arm(now() + between_reviews);
 }
 
+void LargeBlocks::note_shortage() noexcept {
+  if (own == nullptr || std::exchange(own->short_for_, 2) > 0) return;
+  own->arm(now() + between_reviews);
+  malloc_trim(0);
+}
+
 void LargeBlocks::review() noexcept {
   constexpr std::size_t least_spike = std::size_t{16} << 20;
   free_all();
   const std::size_t freed = std::exchange(freed_, 0);
   most_freed_ = std::max(most_freed_, freed);
-  if (most_freed_ < least_spike) return;
-  if (freed > most_freed_ / 4) return arm(now() + between_reviews);
-  most_freed_ = 0;
-  malloc_trim(0);
+  if (most_freed_ >= least_spike && freed <= most_freed_ / 4) {
+    most_freed_ = 0;
+    malloc_trim(0);
+  }
+  if (short_for_ > 0) --short_for_;
+  if (most_freed_ >= least_spike || short_for_ > 0) arm(now() + between_reviews);
 }
 
 std::span<char> LargeBlocks::take(std::size_t index) noexcept {

@@ -26,6 +26,10 @@ class LargeBlocks : ext::Alarm {
   /// Counts a large block that has been freed in another way. Any thread.
   static void count_freed(std::size_t size) noexcept;
 
+  /// Memory is short. For a second or two, what the calling loop frees goes straight back to the system. Any
+  /// thread.
+  static void note_shortage() noexcept;
+
  private:
   std::span<char> take(std::size_t index) noexcept;
   void free_oldest() noexcept { ::operator delete(take(0).data()); }
@@ -35,6 +39,7 @@ class LargeBlocks : ext::Alarm {
   std::array<std::span<char>, 32> spares_;  ///< The newest last.
   std::size_t count_ = 0;
   std::size_t bytes_ = 0;
+  int short_for_ = 0;           ///< In reviews.
   std::size_t freed_ = 0;       ///< Since the last review.
   std::size_t most_freed_ = 0;  ///< Between two reviews, since pages were last returned.
 };

@@ -135,7 +135,7 @@ void Exchange::work() noexcept {
     backlog_ = unsent_.size();
     session_.add_backlog(backlog_);
   } else {
-    in_flight_ = Claim(session_.site().in_flight, 1);
+    in_flight_.take(session_.site().in_flight);
   }
 }
 

@@ -100,7 +100,7 @@ class Exchange final : public ext::Pooled,
   HeadBuilder head_;
   Incoming request_;
   const Endpoint* endpoint_ = nullptr;
-  Claim in_flight_;  ///< While a large response leaves.
+  Quota::Ticket in_flight_;  ///< While a large response leaves.
   std::size_t backlog_ = 0;
   Call* call_ = nullptr;
   ext::Ref<Inflow> inflow_;

@@ -82,7 +82,11 @@ void Budget::release(Range range) noexcept {
 }
 
 bool Charge::try_resize(std::size_t amount) noexcept {
-  if (!budget_->has_room(amount_, amount)) return false;
+  if (!budget_->has_room(amount_, amount)) {
+    // The buffers that go on growing cannot use the blocks of those that are refused.
+    if (amount > Budget::small) io::LargeBlocks::note_shortage();
+    return false;
+  }
   resize(amount);
   return true;
 }

@@ -68,9 +68,7 @@ void Call::announce(const Outcome& outcome) noexcept {
   }
 }
 
-void Call::suspending() noexcept {
-  if (!in_flight_) in_flight_ = Claim(site_.in_flight, 1);
-}
+void Call::suspending() noexcept { in_flight_.take(site_.in_flight); }
 
 Call* Call::current() noexcept {
   const ext::Strand* strand = ext::Strand::current();

@@ -96,7 +96,7 @@ class Call final : public HandlerOwner {
   Site& site_;
   const Endpoint& endpoint_;
   Incoming& request_;
-  Claim in_flight_;
+  Quota::Ticket in_flight_;
   std::unique_ptr<Listener> listener_;
   ext::Strand strand_{*this, this};
   Outflow* outflow_ = nullptr;  ///< While the flow runs.

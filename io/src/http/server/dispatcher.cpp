@@ -102,6 +102,7 @@ void Dispatcher::report(const std::exception_ptr& problem) noexcept {
 
 /// Gives out the first of `clients`.
 void Dispatcher::assign(Shard::Clients& clients) noexcept {
+  if (shards_.size() == 1) return shards_[0]->assign(clients);
   std::unique_lock lock(mutex_);
   Shard& shard = *shards_[balancer_.choose(connections())];
   lock.unlock();

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include <weft/ext/loop.hpp>
@@ -20,23 +19,15 @@ namespace weft::http {
 /// The atomics publish nothing, so they are relaxed.
 class Quota {
  public:
+  class Ticket;
+
   /// With no `loops`, any thread may use it, and each change writes the total.
   Quota(std::size_t limit, std::size_t loops);
 
   std::size_t limit() const noexcept { return static_cast<std::size_t>(limit_); }
 
   /// Counts on the calling loop, which need not be the one that took what is given back.
-  void add(std::int64_t amount) noexcept {
-    if (parts_.empty()) [[unlikely]]
-      return report(amount);
-    Part& part = parts_[ext::index_of(*ext::current_loop())];
-    const std::int64_t count = part.count.load(std::memory_order_relaxed) + amount;
-    part.count.store(count, std::memory_order_relaxed);
-    if (const std::int64_t change = count - part.reported; change > batch_ || change < -batch_) {
-      part.reported = count;
-      report(change);
-    }
-  }
+  void add(std::int64_t amount) noexcept { add(own_part(), amount); }
 
   /// Whether `amount` more would be within the limit. Any thread.
   bool has_room(std::size_t amount = 1) const noexcept {
@@ -52,7 +43,19 @@ class Quota {
     std::int64_t reported = 0;           ///< Its loop's. What `total_` holds of `count`.
   };
 
-  void report(std::int64_t change) noexcept { total_.fetch_add(change, std::memory_order_relaxed); }
+  Part* own_part() noexcept { return batch_ != 0 ? &parts_[ext::index_of(*ext::current_loop())] : nullptr; }
+
+  void add(Part* part, std::int64_t change) noexcept {
+    if (part != nullptr) [[likely]] {
+      const std::int64_t count = part->count.load(std::memory_order_relaxed) + change;
+      part->count.store(count, std::memory_order_relaxed);
+      change = count - part->reported;
+      if (change <= batch_ && change >= -batch_) return;
+      part->reported = count;
+    }
+    total_.fetch_add(change, std::memory_order_relaxed);
+  }
+
   std::int64_t sum() const noexcept;
 
   const std::int64_t limit_;
@@ -62,30 +65,27 @@ class Quota {
   alignas(64) std::atomic<std::int64_t> total_{0};
 };
 
-/// Holds an amount of a quota, which it gives back when it is destroyed. Loops only.
-class Claim {
+/// One unit of a quota, or none, which it gives back when it is destroyed. It stays on one loop.
+class Quota::Ticket {
  public:
-  Claim() = default;
-  Claim(Quota& quota, std::size_t amount) noexcept : quota_(&quota) { resize(amount); }
-  Claim(Claim&& other) noexcept : quota_(other.quota_), amount_(std::exchange(other.amount_, 0)) {}
-  Claim& operator=(Claim other) noexcept {
-    std::swap(quota_, other.quota_);
-    std::swap(amount_, other.amount_);
-    return *this;
+  Ticket() = default;
+  Ticket(const Ticket&) = delete;
+  Ticket& operator=(const Ticket&) = delete;
+  ~Ticket() {
+    if (quota_ != nullptr) quota_->add(part_, -1);
   }
-  ~Claim() { resize(0); }
 
-  std::size_t amount() const noexcept { return amount_; }
-  explicit operator bool() const noexcept { return amount_ != 0; }
-
-  /// Whatever the limit.
-  void resize(std::size_t amount) noexcept {
-    if (amount != amount_) quota_->add(static_cast<std::int64_t>(amount - std::exchange(amount_, amount)));
+  /// Whatever the limit, unless it has one.
+  void take(Quota& quota) noexcept {
+    if (quota_ != nullptr) return;
+    quota_ = &quota;
+    part_ = quota.own_part();
+    quota.add(part_, 1);
   }
 
  private:
   Quota* quota_ = nullptr;
-  std::size_t amount_ = 0;
+  Part* part_ = nullptr;
 };
 
 }  // namespace weft::http
