@@ -52,7 +52,7 @@ void Exchange::on_data(std::string_view data) {
     refuse_body(no_memory());
   } else {
     received_.append(data);
-    if (charge_.amount() >= expected) expect_rest(received_, expected);
+    if (!request_.is_streamed()) expect_rest(received_, head_.length().value_or(0));
   }
   if (gathering_ || refusal_) reopen_window(data.size());
   if (inflow_) inflow_->notify();

@@ -70,7 +70,7 @@ void Session::work() noexcept {
   } catch (...) {
     return fail(std::current_exception());
   }
-  charge_.resize(is_backlogged() ? backlog_ : 0);
+  charge_.resize(backlog_ > Budget::small ? backlog_ : 0);
   // A client of HTTP/2 cannot open its windows without writing, so one that has stopped writing has gone.
   if (wire_.input_ended()) return wire_.close();
   if (nghttp2_session_want_read(library()) == 0 && nghttp2_session_want_write(library()) == 0) {

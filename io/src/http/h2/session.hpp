@@ -49,7 +49,9 @@ class Session final : public Protocol, ext::Runnable, ext::Alarm {
 
   /// Counts a small response until its stream is forgotten. Each is harmless, but there may be many.
   void add_backlog(std::size_t size) noexcept { backlog_ += size; }
-  bool is_backlogged() const noexcept { return backlog_ > Budget::small; }
+
+  /// Whether those are more than one turn of a client that reads would leave.
+  bool is_backlogged() const noexcept { return charge_.amount() > 0 || backlog_ > output_limit; }
 
   void forget(Exchange& exchange) noexcept;
   void drain() noexcept override;

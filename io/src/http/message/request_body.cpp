@@ -84,7 +84,8 @@ void Incoming::decode_body() {
   const std::optional<Compression> coding = coding_of(headers_);
   if (!coding) return;
   auto charge = std::make_unique<Charge>(*budget_);
-  Bytes decoded = inflate(*coding, body_, body_limit_, *charge);
+  const Bytes encoded = body_;  // Decoding waits, and a filter may have called `next` twice.
+  Bytes decoded = inflate(*coding, encoded, body_limit_, *charge);
 
   // The headers must describe the body that the handler gets, which it may pass on with them.
   std::string lines;
