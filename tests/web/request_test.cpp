@@ -9,10 +9,7 @@
 namespace weft::test {
 namespace {
 
-using http::Request;
-using http::Response;
-using http::Router;
-using http::TestClient;
+using http::Request, http::Response, http::Router, http::TestClient;
 
 TEST(Path, NoSpellingPassesAGuardAndThenReachesItThroughAUrl) {
   Router routes;
@@ -36,7 +33,7 @@ TEST(Path, AUrlRefusesEscapedDots) {
   for (const std::string dots : {"%2e%2e", "%2E.", ".%2e", "%2e"}) {
     EXPECT_THROW(http::Url("http://a/public/" + dots + "/admin"), std::invalid_argument) << dots;
     EXPECT_THROW(http::Url("http://a/b/c").resolve(dots), std::invalid_argument) << dots;
-    EXPECT_EQ(http::Url("http://a/b" + dots + "?/" + dots).path(), "/b" + dots);
+    EXPECT_EQ(http::Url(("http://a/b" + dots).append("?/").append(dots)).path(), "/b" + dots);
   }
 }
 

@@ -38,8 +38,7 @@ bool Budget::has_room(std::size_t amount, std::size_t wanted) const noexcept {
 }
 
 bool Budget::has_large_room(std::size_t amount, std::size_t wanted) const noexcept {
-  // A route may allow more than the budget. Such a message needs room for half of it, and not for ever in
-  // vain.
+  // A route may allow more than the budget. Such a message would never fit, so it needs room for only half.
   wanted = std::min(wanted, large_limit_ / 2);
   if (wanted <= amount) return true;
   const std::size_t total = large_.load(std::memory_order_relaxed) + wanted - amount;
