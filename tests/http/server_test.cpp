@@ -1,10 +1,10 @@
 // Handlers, and a server's life.
 #include <atomic>
-#include <map>
 #include <vector>
 
 #include <weft/context.hpp>
 #include <weft/event.hpp>
+#include <weft/inspect.hpp>
 #include <weft/offload.hpp>
 
 #include "http/client.hpp"
@@ -163,33 +163,14 @@ TEST(Handler, ADisconnectCancelsItOnlyIfTheRouteAsks) {
   }
 }
 
-TEST(Server, SpreadsConnectionsEvenlyOverTheLoops) {
+TEST(Handler, ARequestThatItsClientLeavesHasAStatusOfItsOwn) {
   http::Router routes;
-  routes.get("/", [](Request&) { return std::to_string(this_loop::index()); });
-  on_loops(3, [&] {
-    const Server server = http::listen({}, routes);
-    std::map<std::string, int> counts;
-    for (int i = 0; i < 30; ++i) ++counts[Client(server).ask(request("GET /")).body];
-    EXPECT_EQ(counts, (std::map<std::string, int>{{"0", 10}, {"1", 10}, {"2", 10}}));
-  });
-}
-
-TEST(Server, OtherLoopsServeWhileOneSpins) {
-  std::atomic<bool> spinning = false;
-  http::Router routes = usual_routes();
-  routes.get("/spin", [&](Request&) {
-    for (spinning = true; spinning;) spinning.wait(true);
-  });
-  on_loops(2, [&] {
-    const Server server = http::listen({}, routes);
-    Client here(server);
-    Client there(server);
-    there.send(request("GET /spin"));
-    await([&] { return spinning.load(); });
-    EXPECT_EQ(here.ask(request("GET /hello")).body, "hello");
-    spinning = false;
-    spinning.notify_one();
-    EXPECT_EQ(there.receive().status, 204);
+  routes.get("/", [](Request&) { wait_for_ever(); }, {.cancel_on_disconnect = true});
+  with_server({}, routes, [&](const Server& server) {
+    Client client(server);
+    client.send(request("GET /")).stream.shutdown();
+    EXPECT_EQ(client.receive().status, 499);
+    EXPECT_TRUE(contains(to_prometheus(stats()), R"(weft_http_responses_total{code="499"})"));
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <atomic>
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <memory>
 
@@ -9,16 +10,26 @@
 
 #include "http/message/limits.hpp"
 #include "http/routing/route_table.hpp"
+#include "http/server/budget.hpp"
+#include "http/server/quota.hpp"
 
 namespace weft::http {
 
 /// What all the loops of one server share. Any of them may use it.
 struct Site {
-  Site(ServerOptions its_options, const Router& router) : options(std::move(its_options)), routes(router) {}
+  /// `loops` is how many its runtime has, or zero if it belongs to none.
+  Site(ServerOptions its_options, const Router& router, std::size_t loops = 0)
+      : options(std::move(its_options)),
+        routes(router),
+        in_flight(options.max_requests_in_flight, loops),
+        connections(options.max_connections, loops),
+        budget(std::make_shared<Budget>(options.max_buffered_bytes, loops)) {}
 
-  /// Each loop may admit one request between another's check and its count.
-  bool is_full() const noexcept {
-    return in_flight.load(std::memory_order_relaxed) >= options.max_requests_in_flight;
+  bool is_full() const noexcept { return !in_flight.has_room(); }
+
+  /// How long a client that may still be sending can be silent after the last response.
+  Delay linger_time() const noexcept {
+    return std::min<std::chrono::nanoseconds>(options.stall_timeout.length(), std::chrono::seconds(5));
   }
 
   /// Where a request goes once its head has arrived. `length` is what it has promised of a body. Throws
@@ -27,43 +38,23 @@ struct Site {
     if (is_full()) [[unlikely]]
       return routes.overloaded();  // Whatever the length, which the route may well allow.
     const Endpoint& endpoint = routes.find(request);
-    if (endpoint.route.options.stream_body) {
-      request.require_streaming();
-    } else if (length > options.max_body_size) {
-      throw body_too_large(options.max_body_size);
-    }
+    if (endpoint.amplifies.load(std::memory_order_relaxed) && budget->is_full()) [[unlikely]]
+      return routes.short_of_memory();
+    const RouteOptions& own = endpoint.route.options;
+    if (own.stream_body) request.require_streaming();
+    request.limit_body(own.max_body_size.value_or(own.stream_body ? SIZE_MAX : options.max_body_size),
+                       *budget);
+    if (length > request.body_limit() && !endpoint.refuses) throw body_too_large(request.body_limit());
     return endpoint;
-  }
-
-  /// Whether to answer without waiting for the body.
-  bool refuses_unread(const Endpoint& endpoint, bool expects_continue) const noexcept {
-    return endpoint.refuses && (expects_continue || &endpoint == &routes.overloaded());
   }
 
   const ServerOptions options;
   const RouteTable routes;
   const Context context = Context::current();
 
-  /// It publishes nothing, so it is relaxed. A request that never waits does not write to it.
-  alignas(64) std::atomic<std::size_t> in_flight{0};
-};
-
-/// Counts one request as in flight, unless it is empty.
-class Ticket {
- public:
-  Ticket() = default;
-  explicit Ticket(Site& site) noexcept : site_(&site) {
-    site.in_flight.fetch_add(1, std::memory_order_relaxed);
-  }
-
-  explicit operator bool() const noexcept { return site_ != nullptr; }
-
- private:
-  struct Return {
-    void operator()(Site* site) const noexcept { site->in_flight.fetch_sub(1, std::memory_order_relaxed); }
-  };
-
-  std::unique_ptr<Site, Return> site_;
+  Quota in_flight;  ///< A request that never waits does not count.
+  Quota connections;
+  const std::shared_ptr<Budget> budget;
 };
 
 }  // namespace weft::http
