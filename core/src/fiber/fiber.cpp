@@ -2,13 +2,16 @@
 
 #include <cxxabi.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
 #include <fstream>
 #include <system_error>
+#include <utility>
 
 namespace weft::detail {
 
@@ -44,6 +47,26 @@ bool guard_by_splitting(void* guard, std::size_t guard_size) {
   return false;
 }
 
+/// Whether another mapping leaves the heap an eighth of each limit on address space, or else 64 MiB. Without
+/// a heap, not even the lack of a stack can be thrown.
+bool leaves_room_for_heap(std::size_t bytes) {
+  constexpr std::size_t between_checks = std::size_t{4} << 20;
+  constexpr rlim_t most_left = rlim_t{64} << 20;
+  static std::atomic<std::size_t> unchecked{0};  // It guards no data.
+  if (unchecked.fetch_add(bytes, std::memory_order_relaxed) + bytes < between_checks) return true;
+  for (const auto& [resource, statm_column] : {std::pair{RLIMIT_AS, 0}, {RLIMIT_DATA, 5}}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
+    std::size_t pages = 0;
+    std::ifstream statm("/proc/self/statm");
+    for (int column = 0; column <= statm_column; ++column) statm >> pages;
+    if (pages * getpagesize() + bytes + std::min(limit.rlim_cur / 8, most_left) > limit.rlim_cur)
+      return false;
+  }
+  unchecked.store(0, std::memory_order_relaxed);
+  return true;
+}
+
 }  // namespace
 
 void throw_no_stack(int error) {
@@ -61,6 +84,7 @@ Fiber::Fiber() noexcept
 
 Fiber::Fiber(std::size_t bytes) : Runnable(nullptr), size(bytes) {
   const std::size_t guard_size = guard_size_for(size);
+  if (!leaves_room_for_heap(guard_size + size)) throw_no_stack(ENOMEM);
   void* mapping = mmap(nullptr, guard_size + size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (mapping == MAP_FAILED) throw_no_stack(errno);
