@@ -65,6 +65,7 @@ void FileStream::drain() {
   try {
     while (!failure_ && !(leaving_.empty() && queued_.empty())) {
       if (leaving_.empty()) leaving_ = queued_.take(queued_.size());
+      synced_ = false;
       leaving_ = leaving_.slice(file_.write_some(leaving_));
     }
   } catch (const std::system_error&) {
@@ -76,6 +77,7 @@ void FileStream::drain() {
 
 void FileStream::write_borrowed(std::string_view data) {
   const std::size_t whole = data.size();
+  synced_ = false;
   try {
     while (!data.empty()) {
       const std::size_t size = file_.write_some(data);
@@ -91,6 +93,17 @@ void FileStream::write_borrowed(std::string_view data) {
     failure_thrown_ = true;
     throw;
   }
+}
+
+// The kernel reports a failure once and then forgets the pages, so a second attempt would succeed in vain.
+void FileStream::sync() {
+  if (writing_ != Writing::synced_at_flush || synced_) return;
+  try {
+    file_.sync();
+  } catch (const std::system_error&) {
+    if (!failure_) failure_ = std::current_exception();
+  }
+  synced_ = true;
 }
 
 void FileStream::write(std::string_view data) {
@@ -135,8 +148,11 @@ void FileStream::write_behind() {
   }).detach();
 }
 
+// Callers that queue up behind one sync share the next.
 void FileStream::flush() {
-  catch_up();
+  const std::lock_guard lock(writer_);
+  drain();
+  if (!closed_) sync();
   check_output();
 }
 
@@ -149,7 +165,8 @@ void FileStream::close() {
   shield([this] {
     const std::lock_guard reading(reader_);
     input_.clear();
-    file_.close(writing_ == Writing::synced_at_close);
+    sync();
+    file_.close(false);
   });
   check_output();
 }

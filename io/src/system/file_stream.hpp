@@ -15,7 +15,7 @@ namespace weft::io {
 /// writes behind. Its home only.
 class FileStream final : public Conduit {
  public:
-  enum class Writing : std::uint8_t { behind, at_once, synced_at_close };
+  enum class Writing : std::uint8_t { behind, at_once, synced_at_flush };
 
   explicit FileStream(OpenFile file, Writing writing = Writing::behind)
       : file_(std::move(file)), writing_(writing) {}
@@ -41,6 +41,7 @@ class FileStream final : public Conduit {
   /// Each is called with `writer_` locked, and keeps a failure for `check_output`.
   void drain();
   void write_borrowed(std::string_view data);
+  void sync();
 
   void write_behind();
   void catch_up();
@@ -56,7 +57,8 @@ class FileStream final : public Conduit {
 
   Mutex writer_;
   Buffer queued_;
-  Bytes leaving_;  ///< Older than `queued_`, which may move while the pool reads this. Under `writer_`.
+  Bytes leaving_;        ///< Older than `queued_`, which may move while the pool reads this. Under `writer_`.
+  bool synced_ = false;  ///< Nothing has been written since the last `sync`. Under `writer_`.
   bool task_due_ = false;
   std::exception_ptr failure_;
   bool failure_thrown_ = false;

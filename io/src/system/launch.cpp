@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <weft/ext/real_io.hpp>
 #include <weft/io/wait_fd.hpp>
 #include <weft/offload.hpp>
 
@@ -180,6 +181,7 @@ Fd open_pidfd(pid_t pid) {
 
 Launched launch(const Strings& arguments, const ProcessOptions& options) {
   if (arguments.empty() || arguments.front().empty()) throw std::invalid_argument("no program was named");
+  ext::require_real_io("start", arguments.front());
   Pointers pointers;
   for (const std::string& argument : arguments) pointers.push_back(c_string(argument, "an argument"));
   return blocking([&] {

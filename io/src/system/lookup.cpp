@@ -11,7 +11,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <climits>
+
+#include <weft/ext/real_io.hpp>
+
+#include "system/beneath.hpp"
 
 namespace weft::io {
 namespace {
@@ -76,16 +79,24 @@ namespace weft::fs {
 using io::Fd;
 
 Fd Lookup::resolve(const Path& path, int flags, unsigned permissions, unsigned how) const {
+  ext::require_real_io(operation_, path_.text_);
+  flags |= O_CLOEXEC | ((flags & O_PATH) != 0 ? 0 : O_NOCTTY);
   open_how request{};
-  request.flags = flags | O_CLOEXEC | ((flags & O_PATH) != 0 ? 0 : O_NOCTTY);
+  request.flags = flags;
   request.mode = (flags & O_CREAT) != 0 ? permissions : 0;
   request.resolve = how | (path.root_ ? RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS : 0);
   const int start = path.root_ ? path.root_->fd.get() : AT_FDCWD;
   const char* text = path.root_ && path.text_.empty() ? "." : path.text_.c_str();
+  const auto attempt = [&] {
+    if (request.resolve == 0) return Fd(openat(start, text, flags, permissions));
+    Fd fd(static_cast<int>(syscall(SYS_openat2, start, text, &request, sizeof request)));
+    // Sandboxes refuse the call with one of these. Only the kernel can keep to its caches.
+    if (fd || how != 0 || (errno != ENOSYS && errno != EPERM)) return fd;
+    return io::open_beneath(start, text, flags, permissions);
+  };
   // The kernel gives up on a ".." beneath a root if anything at all was renamed meanwhile.
   for (int attempts = path.root_ && how == 0 ? 64 : 1;;) {
-    const auto number = static_cast<int>(syscall(SYS_openat2, start, text, &request, sizeof request));
-    if (number >= 0) return Fd(number);
+    if (Fd fd = attempt()) return fd;
     if (errno == EXDEV && path.root_) {
       throw OutsideRoot(EACCES, std::system_category(),
                         operation_ + (' ' + path_.text_) + ", which leads outside " + path.root_->name);
@@ -129,19 +140,22 @@ Lookup::Place Lookup::place() const {
 }
 
 Lookup::Place Lookup::final_place() const {
-  constexpr int most_links = 40;
   Path path = path_;
-  for (int links = 0; links <= most_links; ++links) {
+  for (int links = 0; links <= io::most_links; ++links) {
     if (path.text_.ends_with('/')) fail(EISDIR);
     Place found = place_of(path);
     if (!found.directory) fail(errno);
-    std::string target(PATH_MAX, '\0');
-    const ssize_t size = readlinkat(found.directory.get(), found.name.c_str(), target.data(), target.size());
-    if (size < 0) return found;
-    target.resize(size);
+    const std::string target = io::link_target(found.directory.get(), found.name);
+    if (target.empty()) return found;
     path = target.starts_with('/') ? Path(path.root_, target) : path.parent() / target;
   }
   fail(ELOOP);
+}
+
+void Lookup::sync_name(const Place& place) const {
+  // A directory that may not be read cannot be synced, and some file systems sync none.
+  const Fd readable(openat(place.directory.get(), ".", O_DIRECTORY | O_CLOEXEC));
+  if ((!readable || fsync(readable.get()) != 0) && errno != EACCES && errno != EINVAL) fail(errno);
 }
 
 void Lookup::fail(int error) const { throw io::os_error(error, operation_ + (' ' + path_.text())); }

@@ -59,6 +59,9 @@ class Lookup {
   /// The place at the end of the path's links, where there need be nothing yet.
   Place final_place() const;
 
+  /// Waits until the name is on the disk, which syncing its file does not promise.
+  void sync_name(const Place& place) const;
+
   [[noreturn]] void fail(int error) const;
 
   /// Passes on the result of a system call, or fails with `errno` if it is negative.

@@ -89,10 +89,17 @@ OpenFile::~OpenFile() {
   }).detach();
 }
 
-void OpenFile::close(bool sync) {
+void OpenFile::sync() {
+  if (status_.kind != fs::Kind::file) return;
+  blocking([&] {
+    if (fsync(fd()) != 0) fail(errno, "sync");
+  });
+}
+
+void OpenFile::close(bool sync_first) {
   if (!fd_) return;
   blocking([&] {
-    if (sync && status_.kind == fs::Kind::file && fsync(fd()) != 0) fail(errno, "sync");
+    if (sync_first) shield([&] { sync(); });
     if (::close(fd_.release()) != 0 && errno != EINTR) fail(errno, "close");
   });
 }

@@ -63,8 +63,11 @@ class OpenFile {
   std::size_t write_some(std::string_view data);
   void write(std::string_view data);
 
+  /// Waits until a regular file's contents are on the disk.
+  void sync();
+
   /// Reports what the file system has put off until now, such as a full disk.
-  void close(bool sync);
+  void close(bool sync_first);
 
   /// For a copy of a descriptor that outlives this, so that closing it does nothing.
   void mark_as_copy() noexcept { closes_at_once_ = true; }

@@ -8,6 +8,7 @@
 
 #include <weft/cancel.hpp>
 #include <weft/errors.hpp>
+#include <weft/ext/real_io.hpp>
 #include <weft/io/wait_fd.hpp>
 
 #include "net/socket.hpp"
@@ -150,6 +151,7 @@ Process::~Process() = default;
 
 io::Child& Process::child() const {
   if (!child_) throw std::logic_error("use of a Process that has been moved from");
+  ext::require_real_io("use a child process");
   return *child_;
 }
 

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/real_io.hpp>
 #include <weft/io/fs.hpp>
 #include <weft/offload.hpp>
 #include <weft/waiter.hpp>
@@ -75,6 +76,7 @@ class Replacement::Draft {
   }
 
   void commit() {
+    ext::require_real_io("replace", path_.text());
     file_->write(queued_.view());
     // Last, because a write clears the set-user-ID bit.
     if (options_.permissions) lookup_.checked(fchmod(file_->fd(), *options_.permissions));
@@ -82,10 +84,7 @@ class Replacement::Draft {
     checkpoint();
     put_in_place();
     temporary_.clear();
-    if (!options_.sync) return;
-    // A directory that may not be read cannot be synced, and some file systems sync none.
-    const io::Fd readable(openat(directory(), ".", O_DIRECTORY | O_CLOEXEC));
-    if ((!readable || fsync(readable.get()) != 0) && errno != EACCES && errno != EINVAL) lookup_.fail(errno);
+    if (options_.sync) lookup_.sync_name(place_);
   }
 
  private:

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/real_io.hpp>
 #include <weft/task.hpp>
 
 #include "poll/fd.hpp"
@@ -74,6 +75,7 @@ class SignalQueue {
 
   static std::bitset<NSIG> checked_set(const std::vector<int>& numbers) {
     if (numbers.empty()) throw std::invalid_argument("Signals was given no signal to wait for");
+    ext::require_real_io("catch signals");
     std::bitset<NSIG> set;
     for (const int number : numbers) {
       bool refused = sigaction(number, nullptr, nullptr) != 0;
@@ -133,6 +135,7 @@ int Signals::wait() const {
 
 std::optional<int> Signals::try_wait() const {
   if (!queue_) throw std::logic_error("use of a Signals that has been moved from");
+  ext::require_real_io("wait for a signal");
   return queue_->take();
 }
 

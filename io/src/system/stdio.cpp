@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include <weft/ext/real_io.hpp>
 #include <weft/ext/service.hpp>
 #include <weft/offload.hpp>
 
@@ -31,6 +32,7 @@ Fd reopen(int number) {
 
 OpenFile open_standard(int number) {
   const std::string name = std::array{"standard input", "standard output", "standard error"}[number];
+  ext::require_real_io("open", name);
   // If it is closed on exec it was not inherited: something else has been given the free number.
   if (fcntl(number, F_GETFD) != 0) throw io::os_error(EBADF, "open " + name);
   Fd fd(io::checked(fcntl(number, F_DUPFD_CLOEXEC, 3), "dup"));

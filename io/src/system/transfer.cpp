@@ -7,6 +7,7 @@
 #include <climits>
 #include <limits>
 
+#include <weft/ext/real_io.hpp>
 #include <weft/io/wait_fd.hpp>
 #include <weft/offload.hpp>
 #include <weft/waiter.hpp>
@@ -39,6 +40,7 @@ ssize_t read_with(int flags, int fd, iovec room, off_t offset) noexcept {
 }  // namespace
 
 Bytes OpenFile::read_at(std::uint64_t offset, std::size_t count) {
+  ext::require_real_io("read", name_);
   constexpr std::uint64_t last_offset = std::numeric_limits<off_t>::max();
   offset = std::min(offset, last_offset);
   count = std::min(count, last_offset - offset);
@@ -97,6 +99,7 @@ ssize_t OpenFile::read_once(char* room, std::size_t count) const {
 }
 
 std::optional<Bytes> OpenFile::try_read(std::size_t count) {
+  ext::require_real_io("read", name_);
   charge_for_call(count);
   Buffer buffer;
   buffer.reserve(count);
@@ -127,6 +130,7 @@ ssize_t OpenFile::write_once(std::string_view data) const {
 }
 
 std::size_t OpenFile::write_some(std::string_view data) {
+  ext::require_real_io("write", name_);
   for (;; wait_fd(fd(), Ready::writable)) {
     const ssize_t size = write_once(data);
     if (size > 0) return size;

@@ -10,6 +10,8 @@
 #include <stdexcept>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/real_io.hpp>
+#include <weft/offload.hpp>
 #include <weft/waiter.hpp>
 
 #include "poll/fd.hpp"
@@ -53,6 +55,7 @@ Ready block_thread(int fd, Ready wanted) {
   }
   const auto events = static_cast<short>((has(wanted, Ready::readable) ? POLLIN : 0) |
                                          (has(wanted, Ready::writable) ? POLLOUT : 0));
+  const detail::JobWait waiting;
   for (;; checkpoint()) {
     std::array<pollfd, 2> polled{{{fd, events, 0}, {bell.get(), POLLIN, 0}}};
     const int count = poll(polled.data(), polled.size(), milliseconds_until(this_task::deadline()));
@@ -66,6 +69,7 @@ Ready block_thread(int fd, Ready wanted) {
 
 Ready wait(int fd, Ready wanted, bool referenced) {
   if (wanted == Ready::none) throw std::invalid_argument("wait_fd was given nothing to wait for");
+  ext::require_real_io("wait for a descriptor");
   checkpoint();
   if (fd < 0) throw io::os_error(EBADF, "wait for descriptor " + std::to_string(fd));
   if (ext::current_loop() == nullptr) return block_thread(fd, wanted);

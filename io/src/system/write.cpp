@@ -4,6 +4,7 @@
 #include <weft/io/fs.hpp>
 
 #include "system/file_stream.hpp"
+#include "system/lookup.hpp"
 
 namespace weft::fs {
 namespace {
@@ -15,6 +16,12 @@ int flags_for(const WriteOptions& options, bool append) noexcept {
   return O_WRONLY | O_CREAT | (append ? O_APPEND : O_TRUNC) | (options.exclusive ? O_EXCL : 0);
 }
 
+/// Also for a file that was there: whoever made it may not have synced its name, or not yet.
+void sync_name(const Path& path) {
+  const Lookup lookup(path, "sync the directory of");
+  lookup.sync_name(lookup.final_place());
+}
+
 void write_whole(const Path& path, std::string_view data, const WriteOptions& options, bool append) {
   const auto write_and_close = [&](OpenFile& file) {
     // Cancelling must not come between emptying a file and a write that is soon over.
@@ -22,17 +29,20 @@ void write_whole(const Path& path, std::string_view data, const WriteOptions& op
       data.remove_prefix(shield([&] { return file.write_some(data); }));
     file.write(data);
     shield([&] { file.close(options.sync); });
+    if (options.sync && file.status().kind == Kind::file) sync_name(path);
   };
   OpenFile file = OpenFile::open(path, flags_for(options, append), options.permissions, write_and_close);
   if (file.status().kind != Kind::file) write_and_close(file);
 }
 
 OpenFile open_file(const Path& path, const WriteOptions& options, bool append) {
-  return OpenFile::open(path, flags_for(options, append), options.permissions, [](OpenFile&) {});
+  return OpenFile::open(path, flags_for(options, append), options.permissions, [&](OpenFile&) {
+    if (options.sync) sync_name(path);
+  });
 }
 
 ByteStream stream_on(OpenFile file, const WriteOptions& options) {
-  const auto writing = options.sync ? FileStream::Writing::synced_at_close : FileStream::Writing::behind;
+  const auto writing = options.sync ? FileStream::Writing::synced_at_flush : FileStream::Writing::behind;
   return ByteStream(new FileStream(std::move(file), writing));
 }
 

@@ -33,7 +33,8 @@ struct WriteOptions {
   unsigned permissions = 0666;
   /// Fail if the file exists.
   bool exclusive = false;
-  /// Wait until the data is on the disk.
+  /// Wait until the data and the file's name are on the disk. A stream does so in each `flush`, and in
+  /// `close`.
   bool sync = false;
 };
 
