@@ -14,13 +14,13 @@ class Splitter {
  public:
   Splitter(flow::detail::Sink<Bytes> sink, std::size_t limit) noexcept : sink_(sink), limit_(limit) {}
 
-  bool add(const Bytes& chunk) {
+  bool add(std::string_view chunk) {
     std::size_t start = 0;
-    for (std::size_t end = 0; (end = chunk.view().find('\n', start) + 1) != 0; start = end) {
-      const std::string_view raw = chunk.view().substr(start, end - start);
-      if (!(begun_.empty() ? pass(chunk, raw) : complete(raw))) return false;
+    for (std::size_t end = 0; (end = chunk.find('\n', start) + 1) != 0; start = end) {
+      const std::string_view raw = chunk.substr(start, end - start);
+      if (!(begun_.empty() ? pass(raw) : complete(raw))) return false;
     }
-    begun_.append(chunk.view().substr(start));
+    begun_.append(chunk.substr(start));
     check(begun_.view());
     return true;
   }
@@ -36,15 +36,15 @@ class Splitter {
 
   bool complete(std::string_view rest) {
     begun_.append(rest);
-    const Bytes whole = begun_.take(begun_.size());
-    return pass(whole, whole);
+    return pass(begun_.take(begun_.size()));
   }
 
-  bool pass(const Bytes& owner, std::string_view raw) {
+  /// It passes a copy, because a slice that the reader kept would keep its whole chunk.
+  bool pass(std::string_view raw) {
     check(raw);
     const std::string_view text = io::text_of_line(raw, passed_ == 0);
     if (++passed_ % flow::detail::stride == 0) checkpoint();
-    return sink_(owner.slice(text.data() - owner.data(), text.size()));
+    return sink_(Bytes(text));
   }
 
   const flow::detail::Sink<Bytes> sink_;
