@@ -2,12 +2,14 @@
 #include <string>
 #include <thread>
 
+#include <weft/event.hpp>
 #include <weft/mutex.hpp>
 #include <weft/once.hpp>
 #include <weft/semaphore.hpp>
 #include <weft/shared_mutex.hpp>
 
 #include "races.hpp"
+#include "support/tasks.hpp"
 
 namespace weft::test {
 namespace {
@@ -155,6 +157,46 @@ TEST(SharedMutex, ReadersAndWritersTakeTurnsInOrderOfArrival) {
     turns.reserve(tasks.size());
     for (const auto& task : tasks) turns.push_back(task.get());
     EXPECT_EQ(turns, (std::vector<long>{0, 0, 1, 2, 2, 3}));
+  });
+}
+
+TEST(SharedMutex, NoReaderWaitsForItselfWhoeverElseComesAndGoes) {
+  for_seeds({.seeds = 50}, [] {
+    SharedMutex mutex;
+    Event all_in;
+    int readers = 0;
+    const auto read = [&] {
+      dawdle();
+      const std::shared_lock reading(mutex);
+      if (++readers == 4) all_in.set();
+      dawdle();
+      EXPECT_PRED2(contains, thrown_by([&] { mutex.lock(); }), "already holds");
+      all_in.wait();
+      sleep_for(1s + testing::random(3) * 1ms);  // A writer is waiting by now.
+      EXPECT_PRED2(contains, thrown_by([&] { mutex.lock_shared(); }), "already holds");
+    };
+    std::unique_lock writing(mutex);  // So that some readers are handed the lock.
+    std::vector<Task<>> tasks(4);
+    for (Task<>& task : tasks) task = spawn_on(some_loop(), read);
+    dawdle();
+    writing.unlock();
+    all_in.wait();
+    writing.lock();
+    for (const Task<>& task : tasks) task.get();
+  });
+}
+
+TEST(SharedMutex, AReaderForWhomAnotherHasUnlockedMayWait) {
+  in_order([] {
+    SharedMutex mutex;
+    const auto reader = started([&] {
+      const std::shared_lock reading(mutex);
+      sleep_for(1s);
+    });
+    mutex.lock_shared();
+    spawn([&] { mutex.unlock_shared(); }).get();
+    const std::lock_guard writing(mutex);
+    EXPECT_TRUE(reader.done());
   });
 }
 

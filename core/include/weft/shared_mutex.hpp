@@ -13,14 +13,15 @@ namespace weft {
 class SharedMutex {
  public:
   /// Each waits for the lock. If it throws `Cancelled`, the caller does not hold it. Throws
-  /// `std::logic_error` rather than wait for the caller itself, if that is the writer or the latest reader
-  /// and nobody has unlocked since.
+  /// `std::logic_error` rather than wait for the caller itself, if that is the writer or one of the readers.
   void lock() { permits_.acquire(all, Grant::call, Caller::current()); }
-  void lock_shared() { permits_.acquire(1, Grant::hand, Caller::current()); }
+  void lock_shared() { permits_.acquire<Hold::shared>(1, Grant::hand, Caller::current()); }
 
   /// Each fails if the caller would have to wait. Never waits.
   [[nodiscard]] bool try_lock() noexcept { return permits_.try_acquire(all, Caller::current()); }
-  [[nodiscard]] bool try_lock_shared() noexcept { return permits_.try_acquire(1, Caller::current()); }
+  [[nodiscard]] bool try_lock_shared() noexcept {
+    return permits_.try_acquire<Hold::shared>(1, Caller::current());
+  }
 
   /// Each throws `std::logic_error` if the lock is not held in that way. Never waits.
   void unlock() {
@@ -28,7 +29,7 @@ class SharedMutex {
       detail::throw_misuse("unlock of a SharedMutex that has no writer");
   }
   void unlock_shared() {
-    if (!permits_.release(1, 1, all - 1)) [[unlikely]] {
+    if (!permits_.release<Hold::shared>(1, 1, all - 1, Caller::current())) [[unlikely]] {
       detail::throw_misuse("unlock_shared of a SharedMutex that has no reader");
     }
   }
@@ -36,6 +37,7 @@ class SharedMutex {
  private:
   using Caller = detail::Caller;
   using Grant = detail::Permits::Grant;
+  using Hold = detail::Permits::Hold;
 
   static constexpr std::ptrdiff_t all = detail::Permits::most;
 

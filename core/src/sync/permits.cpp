@@ -18,7 +18,7 @@ bool detail::Permits::would_wait(std::ptrdiff_t count) const noexcept {
 }
 
 void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, Caller caller, Guard& guard) {
-  if (caller == taker_ && caller != Caller()) [[unlikely]]
+  if (caller && holders_.contains(caller)) [[unlikely]]
     throw_misuse("deadlock: the caller already holds the Mutex or SharedMutex that it would wait for");
   Request request;
   request.permits = count;
@@ -39,8 +39,8 @@ void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, Caller caller,
 detail::Outcome detail::Permits::queue(Request& request, Guard& guard) {
   // A caller that gives up may have been holding back smaller requests behind it.
   return waiting_.wait(
-      {request.caller != Caller() ? "a lock" : "a permit", this}, request, lock_, never,
-      [&] { guard.unlock(); }, [this](Wakeups& wakeups) { serve(wakeups); });
+      {request.caller ? "a lock" : "a permit", this}, request, lock_, never, [&] { guard.unlock(); },
+      [this](Wakeups& wakeups) { serve(wakeups); });
 }
 
 void detail::Permits::serve(Wakeups& wakeups) noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include <weft/ext/strand.hpp>
@@ -20,7 +21,9 @@ class Caller {
     return {strand->work(), strand->serial_};
   }
 
+  explicit operator bool() const noexcept { return serial_ != 0; }
   bool operator==(const Caller&) const = default;
+  friend std::size_t hash_value(const Caller& caller) noexcept { return caller.serial_; }
 
  private:
   Caller(const ext::Work& work, std::uint32_t serial) noexcept : work_(&work), serial_(serial) {}

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <limits>
 
-#include <weft/detail/caller.hpp>
+#include <weft/detail/holders.hpp>
 #include <weft/detail/wait_queue.hpp>
 
 namespace weft::detail {
@@ -29,27 +29,33 @@ class Permits {
   explicit Permits(std::ptrdiff_t count) noexcept : available_(count) {}
   ~Permits();
 
-  /// A lock names its `caller`. One that would wait for what it was the last to take, with nothing released
-  /// since, gets `std::logic_error`.
+  /// Whether other callers may hold the lock at the same time. A semaphore names no caller, and so needs no
+  /// record of several.
+  enum class Hold : std::uint8_t { alone, shared };
+
+  /// A lock names its `caller`. One that holds it already gets `std::logic_error` in place of waiting.
+  template <Hold How = Hold::alone>
   void acquire(std::ptrdiff_t count, Grant grant = Grant::hand, Caller caller = {}) {
     checkpoint_unless([=, this] { return would_wait(count); });
     Guard guard(lock_);
-    if (called_here() || !take(count, caller)) [[unlikely]]
+    if (called_here() || !take<How>(count, caller)) [[unlikely]]
       wait_for(count, grant, caller, guard);
   }
 
+  template <Hold How = Hold::alone>
   bool try_acquire(std::ptrdiff_t count, Caller caller = {}) noexcept {
     const Guard guard(lock_);
-    return take(count, caller);
+    return take<How>(count, caller);
   }
 
   /// False, with no effect, unless between `low` and `high` are available beforehand.
-  bool release(std::ptrdiff_t count, std::ptrdiff_t low, std::ptrdiff_t high) noexcept {
+  template <Hold How = Hold::alone>
+  bool release(std::ptrdiff_t count, std::ptrdiff_t low, std::ptrdiff_t high, Caller caller = {}) noexcept {
     Guard guard(lock_);
     if (available_ < low || available_ > high) [[unlikely]]
       return false;
     available_ += count;
-    taker_ = {};
+    How == Hold::shared ? holders_.remove(caller) : holders_.set_only({});
     if (!waiting_.empty() && called_ == nullptr) [[unlikely]]
       serve_and_unlock(guard);
     return true;
@@ -78,15 +84,17 @@ class Permits {
     return available_ >= count && (waiting_.empty() || called_ != nullptr);
   }
 
+  template <Hold How>
   bool take(std::ptrdiff_t count, Caller caller) noexcept {
     if (!can_take(count)) return false;
-    give(count, caller);
+    available_ -= count;
+    How == Hold::shared ? holders_.add(caller) : holders_.set_only(caller);
     return true;
   }
 
   void give(std::ptrdiff_t count, Caller caller) noexcept {
     available_ -= count;
-    taker_ = caller;
+    if (caller) holders_.add(caller);
   }
 
   bool would_wait(std::ptrdiff_t count) const noexcept;
@@ -100,7 +108,7 @@ class Permits {
   Request* called_ = nullptr;
   const ext::Loop* called_on_ = nullptr;  ///< As in `called_`, but off the stack of another thread.
   std::ptrdiff_t available_;
-  Caller taker_;
+  Holders holders_;
   WaitQueue waiting_;
 };
 

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <weft/detail/caller.hpp>
+
+namespace weft::detail {
+
+/// Who holds a lock, so that a caller can be kept from waiting for itself. It may forget a holder, but names
+/// none that has unlocked. Only a third holder takes memory. Under the lock's own guard.
+class Holders {
+ public:
+  Holders() = default;
+  Holders(const Holders&) = delete;
+  Holders& operator=(const Holders&) = delete;
+  ~Holders() { clear(); }
+
+  /// For a lock that has one holder at most.
+  void set_only(Caller caller) noexcept { first_ = caller; }
+
+  void add(Caller caller) noexcept {
+    if (first_ && second_) return add_other(caller);
+    (first_ ? second_ : first_) = caller;
+  }
+
+  /// A caller that holds nothing unlocks for somebody else, and as that could be anybody, all are forgotten.
+  void remove(Caller caller) noexcept {
+    if (first_ != caller && second_ != caller) return remove_other(caller);
+    (first_ == caller ? first_ : second_) = {};
+  }
+
+  bool contains(Caller caller) const noexcept;
+
+ private:
+  struct Counts;
+
+  void add_other(Caller caller) noexcept;
+  void remove_other(Caller caller) noexcept;
+  void clear() noexcept;
+
+  Caller first_;
+  Caller second_;
+  Counts* others_ = nullptr;  ///< Owned.
+};
+
+}  // namespace weft::detail
