@@ -216,6 +216,41 @@ TEST(Then, CancellationFlowsDownAChainOfFuturesAndNotUp) {
   });
 }
 
+TEST(Then, ACancelledStepIsFreedWhileItsSourceIsPending) {
+  for_seeds({.seeds = 20}, [] {
+    const Promise<> source;
+    std::atomic<int> alive = 0;
+    const Future<> next = source.future().then([token = Token(alive)] { ADD_FAILURE(); });
+    const Future<> after = next.then([token = Token(alive)] { ADD_FAILURE(); });
+    const Future<> other = source.future().recover([token = Token(alive)](const auto&) { ADD_FAILURE(); });
+    spawn_on(some_loop(), [&] { EXPECT_TRUE(next.cancel() && other.cancel()); }).get();
+    sleep_for(1ms);
+    EXPECT_EQ(alive, 0);
+    EXPECT_EQ(after.state(), FutureState::cancelled);
+    EXPECT_FALSE(source.future().done());
+  });
+}
+
+TEST(Then, AStepThatRacesCancellationRunsWholeOrNotAtAll) {
+  const auto race_once = [] {
+    const Promise<> source;
+    bool ran = false;
+    const Future<> next = source.future().then([&] {
+      yield();
+      ran = true;
+    });
+    const Task cancelled = spawn_on(1, [next] { return next.cancel(); });
+    yield();
+    source.set_value();
+    next.wait();
+    EXPECT_NE(cancelled.get(), ran);
+  };
+  for_seeds({.seeds = 100}, race_once);
+  run({.loops = 2}, [&] {
+    for (int round = 0; round < 500; ++round) race_once();
+  });
+}
+
 TEST(Then, AChainOfTasksOwnsItsSource) {
   in_order([] {
     EXPECT_EQ(value_after(1ms, std::make_unique<int>(3)).then([](auto n) { return *n + 1; }).get(), 4);

@@ -321,6 +321,63 @@ TEST(TaskQueue, AJobThatDropsItsOwnQueueEndsTheOthersAndRunsOn) {
   });
 }
 
+TEST(TaskQueue, DroppingItInATaskThatAJobWaitsForIsReported) {
+  using Drop = const std::function<void()>&;
+  static const std::vector<void (*)(Drop)> jobs{
+      [](Drop drop) { spawn(drop).get(); }, [](Drop drop) { spawn([&] { spawn_on(0, drop).get(); }).get(); },
+      [](Drop drop) { scope([&](Scope& tasks) { tasks.spawn(drop); }); },
+      [](Drop drop) {
+        shield([&] { spawn([&] { scope([&](Scope& tasks) { tasks.spawn(drop); }); }).get(); });
+      },
+      [](Drop drop) {
+        const Task dropper = spawn(drop);
+        const auto slow_cleanup = defer([] { sleep_for(3s); });
+        wait_for_ever();
+      }};
+  for (const auto job : jobs) {
+    const Reports reports;
+    for_seeds({.seeds = 10}, [job] {
+      auto queue = std::make_unique<TaskQueue>(2);
+      const std::function<void()> drop = [&] { sleep_for(1ms), queue.reset(); };
+      const Future<> other = queue->submit(wait_for_ever);
+      queue->submit([&] { job(drop); }).wait();
+      EXPECT_EQ(other.state(), FutureState::cancelled);
+    });
+    ASSERT_EQ(reports.lines().size(), 10);
+    EXPECT_PRED2(contains, reports.lines().front(), "TaskQueue: it was dropped by task");
+  }
+}
+
+TEST(TaskQueue, AJobWhoseWaitForTheDropperEndsByItselfIsJoined) {
+  for_seeds({.seeds = 20}, [] {
+    auto queue = std::make_unique<TaskQueue>(1);
+    Future<> job;
+    const Task dropper = spawn([&] {
+      sleep_for(1ms);
+      queue.reset();
+      EXPECT_TRUE(job.done());
+    });
+    job = queue->submit([&] {
+      const auto cleanup = defer([&] { EXPECT_THROW(with_timeout(1s, [&] { dropper.wait(); }), TimedOut); });
+      dropper.wait();
+    });
+    dropper.get();
+  });
+}
+
+TEST(TaskQueue, DroppingItOnAnotherLoopIsReportedAndEndsItsJobs) {
+  const Reports reports;
+  run({.loops = 2}, [] {
+    auto queue = std::make_unique<TaskQueue>(1);
+    const Future<> job = queue->submit([&] { spawn_on(1, [&] { queue.reset(); }).get(); });
+    const Future<> queued = queue->submit([] { ADD_FAILURE(); });
+    job.wait();
+    EXPECT_EQ(queued.state(), FutureState::cancelled);
+  });
+  ASSERT_EQ(reports.lines().size(), 2);
+  EXPECT_PRED2(contains, reports.lines().front(), "dropped on another thread");
+}
+
 TEST(TaskQueue, AJoinEndsWhenTheLastJobDropsTheQueue) {
   in_order([] {
     auto queue = std::make_unique<TaskQueue>(1);

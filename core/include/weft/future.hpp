@@ -33,6 +33,24 @@ template <class Error>
 template <class T, class Step>
 class Continuation;
 
+/// The callback that holds a `Continuation`.
+template <class F>
+class Chained final : public WithFunction<DoneCallback, F> {
+ public:
+  using WithFunction<DoneCallback, F>::WithFunction;
+
+  /// As `start`, and gives the step's future.
+  auto start_step() {
+    auto result = this->function_.future();
+    this->function_.drop_if_cancelled(*this);
+    this->start();
+    return result;
+  }
+
+ private:
+  void invoke() override { this->function_(); }
+};
+
 /// What `Future` and `Task` have in common. Any thread may call all of it but the callbacks, also after the
 /// runtime has stopped. An empty handle, one that is default-constructed or moved from, throws
 /// `std::logic_error`. A call that is waiting stays with the result that it began with, so other tasks of the
@@ -80,8 +98,8 @@ class FutureHandle {
   }
 
   /// The future of `function(value)`, which is called as by `on_done` and may wait. An exception or a
-  /// cancellation passes on without the call. Cancelling the new future skips the call, and leaves this one
-  /// alone.
+  /// cancellation passes on without the call. Cancelling the new future destroys `function` uncalled, and
+  /// leaves this one alone.
   template <class F>
   auto then(F function, std::source_location origin = std::source_location::current()) const& {
     return chain(Then<F>{std::move(function)}, origin);
@@ -139,10 +157,9 @@ class FutureHandle {
 
   template <class Step>
   auto chain(Step step, std::source_location origin) const {
-    Continuation<T, Step> continuation(future(), std::move(step));
-    auto next = continuation.future();
-    on_done(std::move(continuation), origin);
-    return next;
+    using Function = Continuation<T, Step>;
+    auto* const callback = new Chained<Function>(Function(future(), std::move(step)), shared_state(), origin);
+    return callback->start_step();
   }
 };
 
@@ -231,6 +248,9 @@ class detail::Continuation {
   }
 
   auto future() const { return next_.future(); }
+  void drop_if_cancelled(DoneCallback& callback) {
+    if constexpr (!outlasts_cancellation<Step>) link_.start(future().shared_state(), callback);
+  }
   void operator()() {
     next_.settle([&] { return step_(source_.shared_state()); });
   }
@@ -239,6 +259,7 @@ class detail::Continuation {
   Future<T> source_;
   Step step_;
   Promise<std::invoke_result_t<Step&, FutureValue<T>&>> next_;
+  CancelLink link_;
 };
 
 }  // namespace weft

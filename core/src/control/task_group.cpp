@@ -1,10 +1,38 @@
+#include <algorithm>
+#include <chrono>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include <weft/detail/task_group.hpp>
+#include <weft/errors.hpp>
+#include <weft/ext/alarm.hpp>
 #include <weft/waiter.hpp>
 
 namespace weft::detail {
+
+namespace {
+
+/// For a destructor, which cannot throw it.
+void report_misuse(const char* kind, const std::string& text) noexcept {
+  report_error(kind, std::make_exception_ptr(std::logic_error(text)));
+}
+
+/// `work`, and all on the calling loop that cannot go on before it has ended.
+std::vector<ext::Work*> held_up_by(ext::Work& work) {
+  std::vector<ext::Work*> found{&work};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    auto* const task = dynamic_cast<FutureCore*>(found[next]);
+    if (task == nullptr) continue;
+    task->each_held_up([&](ext::Work& joiner) {
+      if (std::ranges::find(found, &joiner) == found.end()) found.push_back(&joiner);
+    });
+  }
+  return found;
+}
+
+}  // namespace
 
 /// A task may end on any loop. Its member then travels to the group's loop, so the group needs no lock.
 struct TaskGroup::Member final : Listener, ext::Runnable, ext::Link<>, ext::Pooled {
@@ -37,6 +65,36 @@ struct TaskGroup::Joiner : ext::Link<> {
   explicit Joiner(std::size_t its_limit) noexcept : limit(its_limit) {}
   const std::size_t limit;
   Waiter waiter{Awaited{"the tasks of a scope or queue"}};
+};
+
+/// Lets go of a job that waits for the task which is closing its queue. A cancelled job may come to that wait
+/// at any time, so the check is repeated, less and less often.
+class TaskGroup::CycleCheck : ext::Alarm {
+ public:
+  CycleCheck(TaskGroup& group, ext::Work& closer) noexcept : Alarm(&check), group_(group), closer_(closer) {
+    set_referenced(false);
+    arm(now() + pause_);
+  }
+
+ private:
+  static void check(Alarm& alarm) noexcept {
+    auto& self = static_cast<CycleCheck&>(alarm);
+    self.pause_ *= 2;
+    self.arm(Delay(self.pause_).from_now());
+    for (const ext::Work* work : held_up_by(self.closer_)) {
+      Member* const job = self.group_.member_running(*work);
+      if (job == nullptr) continue;
+      const std::string text = "it was dropped by " + self.closer_.label().text() + ", for which its job, " +
+                               work->label().text() + ", is waiting; the job runs on without the queue";
+      self.group_.let_go(*job);
+      return report_misuse(self.group_.kind_,
+                           text);  // Last: the handler may wait, and `self` be gone by then.
+    }
+  }
+
+  TaskGroup& group_;
+  ext::Work& closer_;
+  std::chrono::milliseconds pause_{1};
 };
 
 TaskGroup::~TaskGroup() {
@@ -142,12 +200,20 @@ void TaskGroup::wait_below(std::size_t limit) {
 }
 
 void TaskGroup::close() noexcept {
-  // A job that destroys its own queue cannot wait for itself, so it goes on as a detached task.
-  if (Member* const own = calling_member(); own != nullptr && own->task->unlisten(*own)) {
-    own->ext::Link<>::unlink();
-    Member::ended(*own);  // Not at once, so that those who join the queue have left it before it goes.
-  }
+  if (size_ == 0) return cancel();
+  ext::Strand* const strand = ext::Strand::current();
+  ext::Work* const closer = strand != nullptr ? &strand->work() : nullptr;
+  if (ext::current_loop() != join_.loop) return close_at_home(closer);
+  // A job that destroys its own queue cannot wait for itself.
+  if (Member* const own = calling_member()) let_go(*own);
+  close_for(closer);
+}
+
+void TaskGroup::close_for(ext::Work* closer) noexcept {
   cancel();
+  std::optional<CycleCheck> check;
+  if (body_ == nullptr && closer != nullptr) check.emplace(*this, *closer);
+  join_.shielded = true;
   while (size_ != 0) {
     Joiner joiner(1);
     joiners_.push_back(joiner);
@@ -156,11 +222,44 @@ void TaskGroup::close() noexcept {
   }
 }
 
+/// The members keep their loop running.
+void TaskGroup::close_at_home(ext::Work* closer) noexcept {
+  struct Request : ext::Runnable {
+    Request(TaskGroup& its_group, ext::Work* its_closer) noexcept
+        : Runnable(&serve), group(its_group), closer(its_closer) {}
+    static void serve(ext::Runnable& runnable) noexcept {
+      auto& self = static_cast<Request&>(runnable);
+      {
+        const ext::Strand strand(self.group, nullptr);
+        self.group.close_for(self.closer);
+      }
+      self.waiter.wake();
+    }
+    TaskGroup& group;
+    ext::Work* closer;
+    Waiter waiter{Awaited{"the tasks of a scope or queue"}};
+  } request(*this, closer);
+  report_misuse(kind_, "it was dropped on another thread than that of its jobs");
+  ext::post(*join_.loop, request);
+  request.waiter.park_shielded();
+}
+
+/// The member goes on as a detached task.
+void TaskGroup::let_go(Member& member) noexcept {
+  if (!member.task->unlisten(member)) return;
+  member.ext::Link<>::unlink();
+  Member::ended(member);  // Not at once, so that those who join the queue have left it before it goes.
+}
+
 TaskGroup::Member* TaskGroup::calling_member() noexcept {
   const ext::Strand* strand = ext::Strand::current();
   if (strand == nullptr || ext::current_loop() != join_.loop) return nullptr;
+  return member_running(strand->work());
+}
+
+TaskGroup::Member* TaskGroup::member_running(const ext::Work& work) noexcept {
   for (Member& member : running_) {
-    if (member.terms.held == &strand->work()) return &member;
+    if (member.terms.held == &work) return &member;
   }
   return nullptr;
 }

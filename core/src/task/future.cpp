@@ -89,6 +89,16 @@ ext::Work* FutureCore::joiner_of(const ext::Owner* owner) noexcept {
   return nullptr;
 }
 
+void FutureCore::each_held_up(ext::FunctionRef<void(ext::Work&)> visit) {
+  const ext::SpinGuard guard(lock_);
+  for (const Listener& listener : listeners_) {
+    const Join* const join = listener.join;
+    if (join == nullptr || join->loop != local.loop || join->strand == nullptr) continue;
+    if (join->shielded || (!join->strand->interrupted() && join->strand->deadline() == never))
+      visit(join->strand->work());
+  }
+}
+
 void FutureCore::wait() {
   if (given_by_caller()) throw std::logic_error("a task cannot wait for itself");
   Reader reader(*this);
@@ -99,6 +109,7 @@ void FutureCore::wait() {
 
 void FutureCore::wait_shielded() noexcept {
   Reader reader(*this);
+  reader.own_join.shielded = true;
   if (!listen(reader)) return;
   const Joining joining(reader.own_join);
   reader.waiter.park_shielded();
@@ -133,8 +144,30 @@ void DoneCallback::start() {
   if (!future_->listen(*unless_enlisted.release())) ext::schedule(*this);
 }
 
+void DoneCallback::attend() noexcept {
+  if (!running()) abort();
+}
+
 void DoneCallback::withdraw() noexcept {
   if (future_->unlisten(*this)) ext::schedule(*this);
+}
+
+// The visit may take the lock of the future before this one in the chain. Nothing locks two the other way
+// round.
+CancelLink::CancelLink() noexcept
+    : Listener([](Listener& self) noexcept {
+        const auto& link = static_cast<CancelLink&>(self);
+        if (link.future_->state() == FutureState::cancelled) link.callback_->visit();
+      }) {}
+
+CancelLink::~CancelLink() {
+  if (future_ != nullptr) future_->unlisten(*this);
+}
+
+void CancelLink::start(FutureCore& future, DoneCallback& callback) noexcept {
+  future_ = &future;
+  callback_ = &callback;
+  future.listen(*this);
 }
 
 }  // namespace weft::detail

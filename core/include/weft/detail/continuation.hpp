@@ -62,4 +62,11 @@ struct Finally {
   std::unique_ptr<Deferred<F>> cleanup;
 };
 
+/// Whether a step waits for its source even if its own future is cancelled. A cleanup must, because the
+/// source may still be using what it cleans up.
+template <class Step>
+inline constexpr bool outlasts_cancellation = false;
+template <class F>
+inline constexpr bool outlasts_cancellation<Finally<F>> = true;
+
 }  // namespace weft::detail

@@ -9,6 +9,7 @@
 
 #include <weft/detail/callback.hpp>
 #include <weft/detail/join.hpp>
+#include <weft/ext/function_ref.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/ref.hpp>
 #include <weft/ext/slot.hpp>
@@ -61,6 +62,9 @@ class FutureCore : public ext::Counted {
 
   /// As `Work::joiner`.
   ext::Work* joiner_of(const ext::Owner* owner) noexcept;
+
+  /// Calls `visit`, under the lock, with the work of the calling loop that only this future's end can resume.
+  void each_held_up(ext::FunctionRef<void(ext::Work&)> visit);
 
   /// The caller keeps a reference meanwhile. Throws `std::logic_error` in the task that gives the result.
   void wait();
@@ -165,9 +169,28 @@ class DoneCallback : public Callback, Listener {
   void start();
 
  private:
+  friend class CancelLink;
+
+  void attend() noexcept override;
   void withdraw() noexcept override;
 
   ext::Ref<FutureCore> future_;
+};
+
+/// Drops a callback that has not begun when a future is cancelled. It lives in the callback's function.
+class CancelLink : Listener {
+ public:
+  CancelLink() noexcept;
+  /// Only before `start`.
+  CancelLink(CancelLink&& /*other*/) noexcept : CancelLink() {}
+  ~CancelLink();
+
+  /// `future` is pending, and outlives this.
+  void start(FutureCore& future, DoneCallback& callback) noexcept;
+
+ private:
+  FutureCore* future_ = nullptr;
+  DoneCallback* callback_ = nullptr;
 };
 
 }  // namespace weft::detail

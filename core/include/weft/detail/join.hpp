@@ -12,15 +12,18 @@ struct Join {
   ext::Loop* loop = ext::current_loop();
   ext::Work* work = nullptr;  ///< Set, with `owner`, for the length of the wait.
   ext::Owner* owner = nullptr;
+  const ext::Strand* strand = nullptr;  ///< Set for the length of the wait, whether it has an owner or not.
+  bool shielded = false;                ///< Cancelling `strand` does not end the wait.
 };
 
 /// Marks the caller, for a block, as waiting for every future whose listener points at `join`.
 class Joining {
  public:
-  explicit Joining(Join& join) noexcept {
+  explicit Joining(Join& join) noexcept : join_(join) {
     const ext::Strand* const strand = ext::Strand::current();
+    join.strand = strand;
     if (strand == nullptr || strand->owner() == nullptr || join.work != nullptr) return;
-    join_ = &join;
+    told_owner_ = true;
     join.work = &strand->work();
     join.owner = strand->owner();
     join.owner->joins_changed(*join.work, true);
@@ -28,12 +31,13 @@ class Joining {
   Joining(const Joining&) = delete;
   Joining& operator=(const Joining&) = delete;
   ~Joining() {
-    if (join_ == nullptr) return;
-    join_->owner->joins_changed(*std::exchange(join_->work, nullptr), false);
+    join_.strand = nullptr;
+    if (told_owner_) join_.owner->joins_changed(*std::exchange(join_.work, nullptr), false);
   }
 
  private:
-  Join* join_ = nullptr;
+  Join& join_;
+  bool told_owner_ = false;
 };
 
 }  // namespace weft::detail

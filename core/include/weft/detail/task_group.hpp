@@ -61,11 +61,16 @@ class TaskGroup final : ext::Work {
  private:
   struct Member;
   struct Joiner;
+  class CycleCheck;
 
   ext::Label label() const noexcept override { return {kind_}; }
   ext::Loop& require_own_loop() const;
   void add(FutureCore& task, Terms terms);
   Member* calling_member() noexcept;
+  Member* member_running(const ext::Work& work) noexcept;
+  void close_for(ext::Work* closer) noexcept;
+  void close_at_home(ext::Work* closer) noexcept;
+  void let_go(Member& member) noexcept;
   void admit(Member& member) noexcept;
   void remove(Member* member) noexcept;
   void wake_joiners() noexcept;
