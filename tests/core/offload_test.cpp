@@ -199,5 +199,17 @@ TEST(Offload, AnAnswerReachesALoopThatIsNeverShortOfTasks) {
   });
 }
 
+TEST(Offload, CarriesErrnoThereAndBack) {
+  run({.loops = 1}, [] {
+    EXPECT_EQ(blocking([] { return close(-1); }), -1);
+    EXPECT_EQ(errno, EBADF);
+    offload([](const std::stop_token&) { errno = ERANGE; });
+    EXPECT_EQ(errno, ERANGE);
+    errno = 0;
+    EXPECT_EQ(offload([] { return errno; }), 0);
+    EXPECT_EQ(errno, 0);
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -13,6 +13,20 @@ namespace detail {
 
 enum class PoolKind : std::uint8_t { cpu, blocking };
 
+struct PoolPlace;
+
+/// Put it around a wait that blocks the thread. If the caller is a job, another may take its place meanwhile.
+class [[nodiscard]] JobWait {
+ public:
+  JobWait() noexcept;
+  JobWait(const JobWait&) = delete;
+  JobWait& operator=(const JobWait&) = delete;
+  ~JobWait();
+
+ private:
+  PoolPlace* const place_;
+};
+
 void run_job(PoolKind pool, ext::FunctionRef<void()> job);
 
 /// Gives `body` a token that is stopped if the running job is, and that it may keep.
@@ -38,8 +52,8 @@ decltype(auto) run_on_pool(PoolKind pool, F& function) {
 }  // namespace detail
 
 /// Runs CPU-bound `function` on the pool, in a oneTBB arena and in the caller's context. Waits for it, and
-/// returns its result or throws its exception on the caller's own loop. Jobs start in order, one for each
-/// core at a time.
+/// returns its result or throws its exception on the caller's own loop. The job begins with the caller's
+/// `errno`, and the caller gets the job's. Jobs start in order, one for each core at a time.
 ///
 /// If the caller is cancelled, a job that has not started never runs. A running one is waited for: its own
 /// waits throw `Cancelled`, and it may take a `std::stop_token` to poll. If it returns all the same, so does

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cerrno>
 #include <exception>
 
 #include <weft/waiter.hpp>
@@ -12,6 +13,15 @@ namespace weft::detail {
 
 /// A thread of the pool. One stop source serves its jobs until one is cancelled, so a job allocates nothing.
 struct WorkerPool::Worker {
+  explicit Worker(WorkerPool& pool) noexcept : place{pool} {}
+
+  void renew_stop() {
+    stop = {};
+    token = stop.get_token();
+  }
+
+  PoolPlace place;
+  JobWork work{"job", &place};
   const Job* job = nullptr;  ///< The last that it took. Under `lock_`, as is `stop`.
   std::stop_source stop;     ///< Whoever cancels the job takes it away.
   std::stop_token token = stop.get_token();
@@ -24,32 +34,39 @@ struct alignas(cache_line) WorkerPool::Job : Waiter, ext::Link<> {
   [[gnu::tls_model(
       "initial-exec")]] static inline constinit thread_local std::array<unsigned, 2> untimed_left{};
 
-  Job(PoolKind kind, ext::FunctionRef<void()> its_function)
-      : Waiter({kind == PoolKind::cpu ? "an offloaded job" : "a blocking job"}), function(its_function) {
+  Job(PoolKind kind, ext::FunctionRef<void()> its_function, int callers_errno)
+      : Waiter({kind == PoolKind::cpu ? "an offloaded job" : "a blocking job"}),
+        function(its_function),
+        error_number(callers_errno) {
     if (unsigned& left = untimed_left[kind == PoolKind::cpu ? 0 : 1]; left-- == 0) {
       left = timed_one_in - 1;
       submitted = now();
     }
   }
 
-  void execute(ext::Work& work) noexcept {
-    ext::Strand strand(work, nullptr);
+  void execute() noexcept {
+    ext::Strand strand(worker->work, nullptr);
     strand.cancel_on(worker->token);
     local.context = context;
+    errno = error_number;
     try {
       function();
     } catch (...) {
       error = std::current_exception();
     }
+    error_number = errno;
     local.context = nullptr;
   }
 
-  Job* older = nullptr;  ///< In `incoming_`.
+  union {
+    Job* older = nullptr;  ///< While it is in `incoming_`.
+    Worker* worker;        ///< Afterwards, under `lock_`. Null until it leaves the queue.
+  };
   ext::FunctionRef<void()> function;
   ContextNode* context = local.context;  ///< Borrowed from the caller, who waits.
-  Worker* worker = nullptr;              ///< Set under `lock_`, as it leaves the queue.
   std::exception_ptr error;
   TimePoint submitted = never;  ///< If it is timed.
+  int error_number;             ///< The caller's `errno`, and then its own.
 };
 
 struct WorkerPool::Sleeper : ext::Link<> {

@@ -9,9 +9,9 @@
 
 #include "offload/fork_join.hpp"
 #include "offload/inner_stop.hpp"
+#include "offload/job_work.hpp"
 #include "support/host.hpp"
 #include "support/sanitizers.hpp"
-#include "task/named_work.hpp"
 
 namespace weft::detail {
 namespace {
@@ -78,7 +78,7 @@ class ParallelLoop {
   const ext::FunctionRef<void(Block)> body_;
   const Context context_ = Context::current();
   const TimePoint deadline_ = local.strand != nullptr ? local.strand->deadline() : never;
-  NamedWork work_{"parallel loop"};
+  JobWork work_{"parallel loop", JobWork::current_place()};
   InnerStop stop_;
   std::atomic<bool> failed_{false};  ///< Relaxed: it only chooses who writes `error_`.
   std::exception_ptr error_;         ///< Read after the join.

@@ -12,21 +12,55 @@ using namespace std::chrono_literals;
 /// A job that is not much longer than its hand-over.
 constexpr auto tiny_job = 1us;
 
-/// The longest that a job waits for a spare thread when a stream of tiny ones turns slow.
+/// The longest that a job waits for an idle thread when a stream of tiny ones turns slow.
 constexpr auto standby = 250us;
+
+/// How long no job must have started for a pool to grow past twice its size.
+constexpr auto standstill = 1ms;
+
+/// How long a spare thread sleeps before it ends.
+constexpr auto spare_lifetime = 1s;
 
 }  // namespace
 
-void WorkerPool::work() noexcept {
-  answer_call();
-  Worker worker;
-  while (Job* job = next_job(worker)) {
+void WorkerPool::work(bool spare) noexcept {
+  if (!spare || !stay_in_reserve()) answer_call();
+  Worker worker(*this);
+  while (Job* job = next_job(worker, spare)) {
     if (simulation != nullptr) simulation->interleave();
     if (job->submitted != never) waits_.observe(now() - job->submitted);
-    job->execute(work_);
+    job->execute();
     if (simulation != nullptr) simulation->interleave();
     job->wake();
   }
+}
+
+// Thousands of jobs that each wait a moment, as for room in a mailbox, must not get a thread each. So past
+// twice the pool's size, a new thread stays in reserve while jobs go on starting without it, and no other is
+// added. False if there is no need.
+bool WorkerPool::stay_in_reserve() noexcept {
+  ext::SpinGuard guard(lock_);
+  if (spares_ <= size_) return false;
+  called_ = false;
+  in_reserve_ = true;
+  ++waiting_;
+  publish();
+  // It was called for these jobs, and a thread may have gone to sleep since.
+  if (must_call()) {
+    guard.unlock();
+    call_thread();
+    guard.relock();
+  }
+  const Futex never_woken{0};
+  for (std::uint64_t seen = taken_ - 1; std::exchange(seen, taken_) != taken_;) {
+    guard.unlock();
+    futex_wait(never_woken, 0, now() + standstill);
+    guard.relock();
+  }
+  in_reserve_ = false;
+  --waiting_;
+  publish();
+  return true;
 }
 
 // Tiny jobs go fastest through one thread: a second would only fight it for the queue, and the loop for a
@@ -37,15 +71,15 @@ void WorkerPool::answer_call() noexcept {
     const ext::SpinGuard guard(lock_);
     const auto jobs = static_cast<std::int64_t>(taken_ - std::exchange(taken_at_last_call_, taken_));
     const bool tiny = present - std::exchange(last_call_, present) < jobs * tiny_job;
-    if (!tiny || !may_spin_ || started_ - asleep_ == 1 || closing_) {
+    if (!tiny || !may_spin_ || active() == 1 || closing_) {
       called_ = false;
       return publish();
     }
   }
 }
 
-/// Null when the pool closes.
-WorkerPool::Job* WorkerPool::next_job(Worker& worker) noexcept {
+/// Null when the thread is to end.
+WorkerPool::Job* WorkerPool::next_job(Worker& worker, bool spare) noexcept {
   for (bool may_spin = may_spin_, spun = false;;) {
     ext::SpinGuard guard(lock_);
     if (std::exchange(spun, false)) {
@@ -54,19 +88,21 @@ WorkerPool::Job* WorkerPool::next_job(Worker& worker) noexcept {
     }
     if (jobs_.empty() && streaming_ && may_spin_) let_pile_up(guard);
     if (jobs_.empty()) collect();
-    if (Job* job = jobs_.pop_front()) {
+    // Each of the other active threads will come here or begin to wait, and see to the queue then.
+    const bool surplus = active() > size_;
+    if (Job* job = surplus ? nullptr : jobs_.pop_front()) {
       --queued_;
       ++taken_;
-      if (!worker.stop.stop_possible()) worker = {};
+      if (!worker.stop.stop_possible()) worker.renew_stop();
       worker.job = job;
       job->worker = &worker;
-      const bool call = can_call() && (!jobs_.empty() || incoming_.load() != nullptr);
+      const bool call = must_call();
       guard.unlock();
       if (call) call_thread();
       return job;
     }
     if (closing_) return nullptr;
-    if (!spinning_ && std::exchange(may_spin, false)) {
+    if (!surplus && !spinning_ && std::exchange(may_spin, false)) {
       spun = spinning_ = true;
       publish();
       guard.unlock();
@@ -75,18 +111,30 @@ WorkerPool::Job* WorkerPool::next_job(Worker& worker) noexcept {
     }
     ++asleep_;
     publish();
-    if (incoming_.load() != nullptr) {
+    if (!surplus && incoming_.load() != nullptr) {
       --asleep_;
       publish();
       continue;
     }
-    Sleeper sleeper;
-    sleepers_.push_front(sleeper);
-    guard.unlock();
-    sleeper.waiter.park_shielded();
+    if (!sleep(guard, spare)) return nullptr;
     answer_call();
     may_spin = may_spin_;
   }
+}
+
+/// Unlocks, and waits for a call. False if a spare has had none, and has left the pool.
+bool WorkerPool::sleep(ext::SpinGuard& guard, bool spare) noexcept {
+  Sleeper sleeper;
+  spare ? sleepers_.push_back(sleeper) : sleepers_.push_front(sleeper);
+  guard.unlock();
+  return sleeper.waiter.park_until(spare ? now() + spare_lifetime : never, [&] {
+    const ext::SpinGuard leaving(lock_);
+    if (!sleeper.unlink()) return false;
+    --asleep_;
+    --spares_;
+    --started_;
+    return true;
+  });
 }
 
 // Each look takes the stack's cache line from the loop that is pushing, so a stream gets one in 4 us at most.

@@ -4,6 +4,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <exception>
 #include <utility>
 
@@ -30,6 +31,14 @@ struct WorkerPool::Arena : tbb::task_arena {
 
 void with_stop_token(ext::FunctionRef<void(const std::stop_token&)> body) { body(InnerStop().token()); }
 
+JobWait::JobWait() noexcept : place_(JobWork::current_place()) {
+  if (place_ != nullptr) place_->pool.begin_wait(*place_);
+}
+
+JobWait::~JobWait() {
+  if (place_ != nullptr) place_->pool.end_wait(*place_);
+}
+
 WorkerPool::WorkerPool(PoolKind kind, std::size_t size, bool may_spin)
     : kind_(kind),
       size_(size),
@@ -44,19 +53,46 @@ void WorkerPool::close() noexcept {
   closing_ = true;
   while (Sleeper* sleeper = sleepers_.pop_front()) sleeper->waiter.wake();
   guard.unlock();
-  threads_.clear();
+  Threads to_join;
+  const std::lock_guard lock(threads_mutex_);
+  joining_ = true;
+  to_join.splice(to_join.end(), threads_);
+  to_join.splice(to_join.end(), ended_);
 }
 
 void WorkerPool::run(ext::FunctionRef<void()> function) {
+  static_assert(sizeof(Job) == 2 * cache_line);
+  const int callers_errno = errno;
   // It parks anyway, and a yield for the budget's sake would let later callers overtake it.
   if (local.strand != nullptr && local.strand->interrupted()) checkpoint();
   ext::require_stack();
   const ext::LoopReference alive;
-  Job job(kind_, function);
+  Job job(kind_, function, callers_errno);
   submit(job);
   if (may_spin_) local.loop->expect_answer();
   job.park([&] { return withdraw(job, this_task::cancelled()); });
+  errno = job.error_number;
   if (job.error) std::rethrow_exception(job.error);
+}
+
+bool WorkerPool::runs_caller() const noexcept {
+  const PoolPlace* const place = JobWork::current_place();
+  return place != nullptr && &place->pool == this;
+}
+
+void WorkerPool::begin_wait(PoolPlace& place) noexcept {
+  ext::SpinGuard guard(lock_);
+  if (place.waits++ == 0) ++waiting_;
+  publish();
+  const bool call = must_call();
+  guard.unlock();
+  if (call) call_thread();
+}
+
+void WorkerPool::end_wait(PoolPlace& place) noexcept {
+  const ext::SpinGuard guard(lock_);
+  if (--place.waits == 0) --waiting_;
+  publish();
 }
 
 PoolStats WorkerPool::stats() noexcept {
@@ -94,17 +130,23 @@ void WorkerPool::collect() noexcept {
   forecast_.fetch();
   streaming_ = job->older != nullptr;
   ext::List<Job> batch;
-  for (; job != nullptr; job = job->older, ++queued_) batch.push_front(*job);
+  for (; job != nullptr; ++queued_) {
+    Job& next = *std::exchange(job, job->older);
+    next.worker = nullptr;
+    batch.push_front(next);
+  }
   jobs_.append(batch);
 }
 
-bool WorkerPool::can_call() const noexcept { return !spinning_ && !called_ && started_ - asleep_ < size_; }
+bool WorkerPool::can_call() const noexcept {
+  return !spinning_ && !called_ && active() < size_ && (asleep_ != 0 || !in_reserve_);
+}
 
 void WorkerPool::publish() noexcept {
   if (call_wanted_.load(std::memory_order_relaxed) != can_call()) call_wanted_.store(can_call());
 }
 
-/// If the pool has no thread and cannot start one, its jobs fail.
+/// If the pool cannot start a thread, and has none but those whose jobs are waiting, the queued jobs fail.
 void WorkerPool::call_thread() noexcept {
   ext::SpinGuard guard(lock_);
   if (!can_call()) return;
@@ -115,17 +157,20 @@ void WorkerPool::call_thread() noexcept {
     guard.unlock();
     return sleeper->waiter.wake();
   }
+  const bool spare = started_ - spares_ == size_;
   ++started_;
+  if (spare) ++spares_;
   guard.unlock();
   try {
-    add_thread();
+    add_thread(spare);
   } catch (...) {
     ext::SpinGuard again(lock_);
     --started_;
+    if (spare) --spares_;
     called_ = false;
     publish();
     collect();
-    while (Job* job = started_ == 0 ? jobs_.pop_front() : nullptr) {
+    while (Job* job = started_ == waiting_ ? jobs_.pop_front() : nullptr) {
       --queued_;
       job->error = std::current_exception();
       job->wake();
@@ -137,18 +182,32 @@ void WorkerPool::call_thread() noexcept {
   }
 }
 
-void WorkerPool::add_thread() {
+void WorkerPool::add_thread(bool spare) {
   const std::lock_guard lock(threads_mutex_);
-  // oneTBB must not run on a fiber, which is what a simulated thread is.
-  if (kind_ == PoolKind::blocking || simulation != nullptr) {
-    threads_.emplace_back("weft-blocking", [this] { work(); });
-    return;
-  }
-  threads_.emplace_back("weft-offload", [this] {
-    std::call_once(arena_made_, [this] { arena_ = std::make_unique<Arena>(size_); });
-    // Or a job that waits in a oneTBB algorithm would run parts of other jobs, in its own context.
-    arena_->execute([this] { tbb::this_task_arena::isolate([this] { work(); }); });
-  });
+  Threads added(1);
+  added.front().emplace(kind_ == PoolKind::cpu ? "weft-offload" : "weft-blocking",
+                        [this, spare, own = added.begin()] {
+                          if (spare) {
+                            work(true);
+                            return remove_thread(own);
+                          }
+                          // oneTBB must not run on a fiber, which is what a simulated thread is.
+                          if (kind_ == PoolKind::blocking || simulation != nullptr) return work(false);
+                          std::call_once(arena_made_, [this] { arena_ = std::make_unique<Arena>(size_); });
+                          // Or a job that waits in a oneTBB algorithm would run parts of other jobs, in its
+                          // own context.
+                          arena_->execute([this] { tbb::this_task_arena::isolate([this] { work(false); }); });
+                        });
+  threads_.splice(threads_.end(), added);
+}
+
+/// A thread cannot join itself, so it joins the one that ended before it.
+void WorkerPool::remove_thread(Threads::iterator own) noexcept {
+  Threads to_join;
+  const std::lock_guard lock(threads_mutex_);
+  if (joining_) return;
+  to_join.swap(ended_);
+  ended_.splice(ended_.end(), threads_, own);
 }
 
 }  // namespace weft::detail
