@@ -74,6 +74,46 @@ TEST(Supervisor, BacksOffAndForgetsOldFailures) {
   });
 }
 
+TEST(Supervisor, BacksOffForEachChildAndCountsAllTowardsItsLimit) {
+  const Reports reports;
+  in_order([] {
+    const Supervisor supervisor({.max_restarts = 10, .on_failure = quietly});
+    for (int count = 0; count < 10; ++count) {
+      const auto actor = supervisor.spawn<Doer>();
+      const Stopwatch watch;
+      actor.send(-1);
+      actor.ask(0);
+      EXPECT_EQ(watch.ms(), 10);
+    }
+    supervisor.spawn<Doer>().send(-1);
+    EXPECT_EQ(supervisor.join().reason, ExitReason::failed);
+  });
+  EXPECT_EQ(reports.lines().size(), 1);
+}
+
+TEST(Supervisor, GivesUpOnAChildThatAlwaysFailsHoweverLongThePauses) {
+  struct Doomed {
+    void on_start() const { ++*starts, fail_with("doomed"); }
+    int* starts;
+  };
+  const Reports reports;
+  for (const auto backoff : {10ms, 1'000ms, 60'000ms}) {
+    for (const Strategy strategy : {Strategy::one_for_one, Strategy::one_for_all}) {
+      for (const bool nested : {false, true}) {
+        in_order([&] {
+          const SupervisorOptions options{
+              .strategy = strategy, .backoff = backoff, .max_backoff = 1h, .on_failure = quietly};
+          const Supervisor top(options);
+          int starts = 0;
+          (nested ? top.branch(options) : top).spawn<Doomed>(&starts);
+          EXPECT_EQ(with_timeout(24h, [&] { return top.join(); }).reason, ExitReason::failed);
+          EXPECT_EQ(starts, nested ? 16 : 4);
+        });
+      }
+    }
+  }
+}
+
 TEST(Supervisor, EscalatesAndAtTheTopGivesUp) {
   const Reports reports;
   for_seeds({.seeds = 30}, [] {

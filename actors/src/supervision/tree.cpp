@@ -18,19 +18,10 @@ bool lies_under(const Path& path, const Path& node) {
   return path.size() >= node.size() && std::equal(node.begin(), node.end(), path.begin());
 }
 
-/// False if that is one too many.
-bool count_restart(Supervisor::Group& group) {
-  const TimePoint time = now();
-  std::deque<TimePoint>& restarts = group.restarts;
-  while (!restarts.empty() && group.options.within.after(restarts.front()) < time) restarts.pop_front();
-  restarts.push_back(time);
-  return restarts.size() <= group.options.max_restarts;
-}
-
-std::chrono::nanoseconds backoff(const Supervisor::Group& group) {
-  const std::chrono::nanoseconds longest = group.options.max_backoff.length();
-  std::chrono::nanoseconds pause = std::min(group.options.backoff.length(), longest);
-  for (std::size_t i = 1; i < std::min<std::size_t>(group.restarts.size(), 64); ++i) {
+std::chrono::nanoseconds backoff(const SupervisorOptions& options, std::size_t failures) {
+  const std::chrono::nanoseconds longest = options.max_backoff.length();
+  std::chrono::nanoseconds pause = std::min(options.backoff.length(), longest);
+  for (std::size_t i = 1; i < std::min<std::size_t>(failures, 64); ++i) {
     pause += std::min(pause, longest - pause);
   }
   return pause;
@@ -80,14 +71,18 @@ void Tree::handle(const Failed& failed) {
 
   if (root_->closing == ExitReason::failed) return;
   const Path* node = &child->first;
-  for (Group* group = own_group.get(); group != nullptr; node = &group->path, group = group->parent.get()) {
-    if (count_restart(*group)) {
-      const Strategy strategy = group->options.strategy;
-      return restart(between(strategy == Strategy::one_for_all ? group->path : *node,
-                             strategy == Strategy::one_for_one ? *node : group->path),
-                     *group);
+  RestartHistory* of_node = &child->second.failures;
+  for (Group* group = own_group.get(); group != nullptr; group = group->parent.get()) {
+    const SupervisorOptions& options = group->options;
+    const std::size_t failures = of_node->add(options.within);
+    if (std::max(failures, group->restarts.add(options.within)) <= options.max_restarts) {
+      return restart(between(options.strategy == Strategy::one_for_all ? group->path : *node,
+                             options.strategy == Strategy::one_for_one ? *node : group->path),
+                     backoff(options, failures), options.patience);
     }
-    group->restarts.clear();
+    forget_restarts(*group);
+    node = &group->path;
+    of_node = &group->failures;
   }
   const auto error = std::make_exception_ptr(TooManyRestarts(
       root_->title() + " has passed its max_restarts of " + std::to_string(root_->options.max_restarts) +
@@ -99,11 +94,24 @@ void Tree::handle(const Failed& failed) {
   closing_.insert(closing_.begin(), {root_, {ExitReason::failed, error}});
 }
 
-void Tree::restart(const std::vector<Children::iterator>& affected, const Group& group) {
-  const std::chrono::nanoseconds pause = backoff(group);
-  const Delay patience = group.options.patience;
+/// A supervisor that has failed begins afresh, with all under it.
+void Tree::forget_restarts(Group& group) {
+  group.restarts.clear();
+  for (const auto& child : between(group.path, group.path)) {
+    child->second.failures.clear();
+    for (Group* inner = child->second.group.get(); inner != &group; inner = inner->parent.get()) {
+      inner->restarts.clear();
+      inner->failures.clear();
+    }
+  }
+}
+
+void Tree::restart(const std::vector<Children::iterator>& affected, Delay pause, Delay patience) {
   const auto plan = std::make_shared<Restart>();
   for (const auto& child : affected) {
+    child->second.failures.stop_clock(pause);
+    for (Group* above = child->second.group.get(); above != nullptr; above = above->parent.get())
+      above->failures.stop_clock(pause);
     if (const std::shared_ptr<Restart> earlier = child->second.restart.lock()) {
       earlier->task.cancel();
       plan->children.merge(earlier->children);

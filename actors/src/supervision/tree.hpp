@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -13,6 +12,8 @@
 
 #include <weft/actor/supervisor.hpp>
 #include <weft/future.hpp>
+
+#include "supervision/restart_history.hpp"
 
 namespace weft {
 
@@ -52,8 +53,9 @@ struct Supervisor::Group {
   const Promise<Exit> ended;
 
   // The tree's alone.
-  std::deque<TimePoint> restarts;     ///< Within the period.
-  std::optional<ExitReason> closing;  ///< Set when it has acted on `close`.
+  actor_detail::RestartHistory restarts;  ///< Of all its children together. This clock never stops.
+  actor_detail::RestartHistory failures;  ///< Its own, as a child of its parent.
+  std::optional<ExitReason> closing;      ///< Set when it has acted on `close`.
 
  private:
   std::atomic<std::uint64_t> children_{0};
@@ -108,6 +110,7 @@ class Tree {
     WeakCell cell;
     AnyActor kept;  ///< While the tree has handles.
     std::weak_ptr<Restart> restart;
+    RestartHistory failures{};
   };
 
   using Children = std::map<Path, Child>;
@@ -115,7 +118,8 @@ class Tree {
   /// The children from the node at `first` to the end of the node at `last`.
   std::vector<Children::iterator> between(const Path& first, const Path& last);
   std::vector<AnyActor> newest_first(const Group& group);
-  void restart(const std::vector<Children::iterator>& affected, const Group& group);
+  void restart(const std::vector<Children::iterator>& affected, Delay pause, Delay patience);
+  void forget_restarts(Group& group);
   void announce_ends();
 
   const std::shared_ptr<Group> root_;

@@ -26,10 +26,12 @@ enum class Strategy : std::uint8_t {
 struct SupervisorOptions {
   std::string name{};
   Strategy strategy = Strategy::one_for_one;
-  /// At one restart more than this `within` the period, the supervisor fails in turn.
+  /// At one restart more than this `within` the period, the supervisor fails in turn. Its children's restarts
+  /// count together, and so do one child's with the pauses between them left out of the period.
   std::size_t max_restarts = 3;
   Delay within = std::chrono::seconds(5);
-  /// The pause before a restart. It doubles with each restart within the period, up to `max_backoff`.
+  /// The pause before a restart. It doubles with each of that child's failures within the period, up to
+  /// `max_backoff`.
   Delay backoff = std::chrono::milliseconds(10);
   Delay max_backoff = std::chrono::seconds(10);
   /// How long a restart waits for one child to go down or come up before it goes on to the next. An `on_stop`
