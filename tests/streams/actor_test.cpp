@@ -67,6 +67,103 @@ TEST(MailboxAsSubscriber, StoppingTheActorCancelsASilentSource) {
   });
 }
 
+const auto quietly = [](const AnyActor& /*child*/, const std::exception_ptr& /*error*/) {};
+
+/// Each of its objects subscribes. A negative item is a failure, and the end is noted as `ended`.
+struct Consumer {
+  static constexpr int ended = 1'000'000;
+  struct Count {};
+  using Subscribe = std::function<void(const ActorRef<Consumer>&)>;
+
+  void on_start() const { subscribe(self(this)); }
+  void handle(int item) const {
+    if (item < 0) throw std::runtime_error("negative");
+    seen->push_back(item);
+  }
+  void handle(const flow::End& end) const { seen->push_back(end.error ? -ended : ended); }
+  std::size_t handle(Count) const { return seen->size(); }
+
+  Ints* seen;
+  Subscribe subscribe;
+};
+
+void expect_a_backlog_to_survive_restarts(std::size_t capacity, std::size_t prefetch, Delay backoff) {
+  Ints seen;
+  const Channel<int> backlog(4);
+  const Supervisor supervisor(
+      {.max_restarts = 100, .backoff = backoff, .max_backoff = backoff, .on_failure = quietly});
+  const Consumer::Subscribe subscribe = [&](const ActorRef<Consumer>& actor) {
+    flow::from(backlog).subscribe(flow::subscriber<int>(actor, prefetch));
+  };
+  const auto consumer = supervisor.spawn<Consumer>({.capacity = capacity}, &seen, subscribe);
+  const Ints items = numbers(120).to_vector();
+  spawn_on(1, [&] {
+    for (const int item : items) {
+      if (item < 60 && item % 20 < 3) backlog.send(-1);
+      backlog.send(item);
+    }
+  }).get();
+  while (consumer.ask(Consumer::Count{}) < items.size()) sleep_for(1ms);
+  EXPECT_EQ(seen, items);
+  backlog.close();
+  while (consumer.ask(Consumer::Count{}) == items.size()) sleep_for(1ms);
+  supervisor.stop();
+  supervisor.join();
+  EXPECT_EQ(seen.size(), items.size() + 1);
+  EXPECT_EQ(seen.back(), Consumer::ended);
+}
+
+TEST(MailboxAsSubscriber, ARestartLosesNoItemAndKeepsTheirOrder) {
+  for_seeds({.seeds = 100}, [] {
+    expect_a_backlog_to_survive_restarts(1 + testing::random(8), 1 + testing::random(16),
+                                         testing::random(2) * 1ms);
+  });
+  run({.loops = 2}, [] { expect_a_backlog_to_survive_restarts(2, 16, 0ms); });
+}
+
+TEST(MailboxAsSubscriber, ANewObjectGetsNoEndOfAnOldOnesStream) {
+  for_seeds({.seeds = 30}, [] {
+    Ints seen;
+    int lives = 0;
+    const Consumer::Subscribe subscribe = [&](const ActorRef<Consumer>& actor) {
+      flow::of(++lives == 1 ? -1 : 2, 3).subscribe(flow::subscriber<int>(actor));
+      sleep_for(1ms);  // The end is in the mailbox by now.
+    };
+    const auto consumer = Supervisor({.on_failure = quietly}).spawn<Consumer>(&seen, subscribe);
+    sleep_for(1s);
+    EXPECT_EQ(seen, (Ints{3, 2, 3, Consumer::ended}));
+  });
+}
+
+TEST(MailboxAsSubscriber, ARestartCancelsAnOutsidePublisherOnlyIfTheActorHadSubscribed) {
+  for_seeds({.seeds = 30}, [] {
+    struct Flag final : Subscription {
+      void request(std::int64_t /*count*/) noexcept override {}
+      void cancel() noexcept override { cancelled = true; }
+      bool cancelled = false;
+    };
+    Ints seen;
+    std::vector<std::shared_ptr<Subscriber<int>>> kept;
+    std::vector<std::shared_ptr<Flag>> flags;
+    const Consumer::Subscribe subscribe = [&](const ActorRef<Consumer>& actor) {
+      kept.push_back(flow::subscriber<int>(actor));
+      kept.back()->on_subscribe(flags.emplace_back(std::make_shared<Flag>()));
+    };
+    const auto consumer = Supervisor({.on_failure = quietly}).spawn<Consumer>(&seen, subscribe);
+    sleep_for(1ms);
+    subscribe(consumer);
+    consumer.send(-1);
+    sleep_for(1s);
+    ASSERT_EQ(flags.size(), 3);
+    EXPECT_TRUE(flags[0]->cancelled);
+    EXPECT_FALSE(flags[1]->cancelled);
+    for (const int index : {0, 1, 2}) kept[index]->on_next(index), sleep_for(1ms);
+    EXPECT_EQ(seen, (Ints{1, 2}));
+    consumer.stop();
+    consumer.join();
+  });
+}
+
 /// Runs a flow whose stages, in tasks, send to or ask the actor itself.
 struct Echo {
   using Stage = Flow<int> (*)(const Flow<int>&);

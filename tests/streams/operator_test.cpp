@@ -111,6 +111,28 @@ TEST(Retry, BacksOffUpToItsLimit) {
   });
 }
 
+TEST(Retry, StartsCountingAgainAfterAHealthyRun) {
+  in_order([] {
+    // Six sessions, each of which gives its start time if it `talks`, and drops after `length`.
+    const auto sessions = [](const flow::RetryOptions& options, Delay length, bool talks) {
+      const Stopwatch watch;
+      int runs = 0;
+      return story(flow::create<int>([&](flow::Emitter<int>& emit) {
+                     if (talks) emit(watch.millis());
+                     sleep_for(length);
+                     if (++runs < 6) throw std::runtime_error("dropped");
+                   }).retry(options));
+    };
+    flow::RetryOptions options{.backoff = 10ms, .max_backoff = 500ms, .jitter = false};
+    EXPECT_EQ(sessions(options, 1s, true), "0 1010 2020 3030 4040 5050");
+    EXPECT_EQ(sessions(options, 1s, false), "dropped");
+    EXPECT_EQ(sessions(options, 400ms, true), "0 410 830 dropped");
+    EXPECT_EQ(sessions({.max_backoff = 0s}, 1ms, true), "0 1 2 dropped");
+    options.healthy_after = std::chrono::hours::max();
+    EXPECT_EQ(sessions(options, 1s, true), "0 1010 2030 dropped");
+  });
+}
+
 TEST(Retry, JitterShortensAPauseByAQuarterAtMost) {
   in_order([] {
     const Stopwatch watch;

@@ -49,9 +49,13 @@ bool InletCore::read(ext::FunctionRef<bool()> drain) {
   return drain();
 }
 
+void InletCore::cancel() noexcept {
+  if (const std::shared_ptr<Subscription> live = detach()) live->cancel();
+}
+
 void InletCore::leave() noexcept {
   pipe_.leave();
-  if (const std::shared_ptr<Subscription> live = detach()) live->cancel();
+  cancel();
 }
 
 void InletCore::request(std::size_t count) noexcept {

@@ -44,13 +44,23 @@ std::chrono::nanoseconds jittered(std::chrono::nanoseconds pause) {
 
 }  // namespace
 
-bool retry(const RetryOptions& options, ext::FunctionRef<Attempt()> run,
+bool retry(const RetryOptions& options, ext::FunctionRef<Attempt(bool& gave_item)> run,
            ext::FunctionRef<bool(const std::exception&)> worth_retrying) {
   const std::chrono::nanoseconds longest = options.max_backoff.length();
-  std::chrono::nanoseconds pause = std::min(options.backoff.length(), longest);
+  const std::chrono::nanoseconds first_pause = std::min(options.backoff.length(), longest);
+  // Items alone prove nothing: a flow may fail at the same one each time.
+  const Delay healthy_after = options.healthy_after.value_or(
+      std::max<std::chrono::nanoseconds>(longest, std::chrono::milliseconds(100)));
+  std::chrono::nanoseconds pause = first_pause;
   for (std::size_t attempts = 1;; ++attempts) {
-    const Attempt attempt = run();
+    const TimePoint healthy_at = healthy_after.from_now();
+    bool gave_item = false;
+    const Attempt attempt = run(gave_item);
     if (!attempt.error) return attempt.wanted;
+    if (gave_item && now() > healthy_at) {
+      attempts = 1;
+      pause = first_pause;
+    }
     try {
       std::rethrow_exception(attempt.error);
     } catch (const std::exception& error) {

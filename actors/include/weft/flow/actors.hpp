@@ -2,13 +2,13 @@
 // no bridge: a full mailbox holds up the flow.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <memory>
 #include <utility>
 
 #include <weft/actor/ref.hpp>
+#include <weft/flow/detail/mailbox_feed.hpp>
 #include <weft/flow/sources.hpp>
 
 namespace weft::flow {
@@ -23,31 +23,27 @@ struct Demand {
   std::size_t count;
 };
 
-namespace detail {
-
-/// Starts a task that calls `feed`, cancels it if the actor ends, and otherwise tells `finish` how it ended.
-void start_feeding(const AnyActor& actor, const SharedFunction<void()>& feed,
-                   const SharedFunction<void(End)>& finish);
-
-}  // namespace detail
-
 /// An actor's mailbox as the subscriber of one stream. The actor is sent each item, in the caller's context,
 /// and then `End`. The demand is the mailbox's room, plus `prefetch`. The stream keeps the actor alive, and
-/// is cancelled if it stops; items that were not yet in the mailbox are then discarded. Never waits. Loops
-/// only.
+/// is cancelled if it stops; items that were not yet in the mailbox are then discarded. If the actor itself
+/// calls this and is later restarted, the stream is cancelled, and has no `End`; what it had read ahead still
+/// arrives, before the items of any later stream. Never waits. Loops only.
 template <class T, class A>
 std::shared_ptr<Subscriber<T>> subscriber(const ActorRef<A>& actor, std::size_t prefetch = 16) {
   const auto inlet = std::make_shared<detail::Inlet<T>>(
       detail::checked_capacity(prefetch, "the prefetch of flow::subscriber"));
-  const auto feed = [inlet, actor] {
-    inlet->read([&](T&& item) {
-      actor.send(std::move(item));
-      return true;
-    });
+  const auto read = [inlet, actor](detail::MailboxFeed& feed) {
+    inlet->read([&](T&& item) { return feed.pass([&] { actor.send(std::move(item)); }); });
   };
-  const auto finish = [actor](End end) { actor.send_after(std::chrono::seconds(0), std::move(end)); };
-  detail::start_feeding(actor, detail::SharedFunction<void()>(feed),
-                        detail::SharedFunction<void(End)>(finish));
+  const auto send_end = [actor](std::exception_ptr error, actor_detail::TicketHold ticket) {
+    if constexpr (actor_detail::check_message<A, End>()) {
+      End end{std::move(error)};
+      actor_detail::signal(actor.cell(),
+                           {actor_detail::record_ops<A, End, actor_detail::TicketHold>, end, ticket});
+    }
+  };
+  detail::MailboxFeed::start(actor, {inlet, &inlet->core()}, detail::MailboxFeed::Read(read),
+                             detail::MailboxFeed::SendEnd(send_end));
   return detail::Inlet<T>::subscriber(inlet);
 }
 

@@ -188,7 +188,13 @@ class [[nodiscard]] Flow {
   Flow<T> retry(const flow::RetryOptions& options, F worth_retrying) const {
     flow::detail::checked_count(options.attempts, "retry's attempts");
     return through<T>([options, test = std::move(worth_retrying)](const AnyBody<T>& up, Sink<T> sink) {
-      return flow::detail::retry(options, [&] { return flow::detail::attempt<T>(up, sink); }, test);
+      const auto run_once = [&](bool& gave_item) {
+        return flow::detail::attempt<T>(up, flow::detail::relay(sink, [&](T&& item) {
+                                          gave_item = true;
+                                          return sink(std::move(item));
+                                        }));
+      };
+      return flow::detail::retry(options, run_once, test);
     });
   }
   Flow<T> retry(const flow::RetryOptions& options = {}) const {

@@ -36,13 +36,16 @@ struct HopOptions {
 };
 
 struct RetryOptions {
-  /// How often the flow is run at most, counting the first time.
+  /// How many runs in a row may fail, counting the first.
   std::size_t attempts = 3;
   /// The first pause. Each is twice the last, up to `max_backoff`.
   Delay backoff = std::chrono::milliseconds(100);
   Delay max_backoff = std::chrono::seconds(10);
   /// Shortens each pause by up to a quarter, so that clients that failed together do not return together.
   bool jitter = true;
+  /// A run that has given an item and lasted longer than this was healthy, so its failure counts as the
+  /// first. By default it is `max_backoff`, but at least 100 ms.
+  std::optional<Delay> healthy_after{};
 };
 
 struct GroupOptions {

@@ -38,6 +38,9 @@ class InletCore {
   void took_one() noexcept {
     if (++taken_ == pipe_.batch()) request(std::exchange(taken_, 0));
   }
+  bool has_item() const noexcept { return pipe_.has_item(); }
+  /// Cancels the subscription. What has come, or is on its way, can still be read.
+  void cancel() noexcept;
   void leave() noexcept;
 
  private:
@@ -78,8 +81,7 @@ class Inlet {
     });
   }
 
-  /// There will be no reader.
-  void leave() noexcept { core_.leave(); }
+  InletCore& core() noexcept { return core_; }
 
  private:
   class Writer final : public Subscriber<T> {
@@ -112,7 +114,7 @@ bool read_from(ext::FunctionRef<void(std::shared_ptr<Subscriber<T>>)> subscribe,
   try {
     subscribe(Inlet<T>::subscriber(inlet));
   } catch (...) {
-    inlet->leave();
+    inlet->core().leave();
     throw;
   }
   return inlet->read(sink);

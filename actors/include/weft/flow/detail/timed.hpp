@@ -119,7 +119,7 @@ bool timeout(const AnyBody<T>& up, Delay limit, Sink<T> sink) {
 }
 
 /// Calls `run` until it does not fail, with pauses between, and returns as a body does.
-bool retry(const RetryOptions& options, ext::FunctionRef<Attempt()> run,
+bool retry(const RetryOptions& options, ext::FunctionRef<Attempt(bool& gave_item)> run,
            ext::FunctionRef<bool(const std::exception&)> worth_retrying);
 
 }  // namespace weft::flow::detail
