@@ -60,7 +60,7 @@ struct alignas(cache_line) WorkerPool::Job : Waiter, ext::Link<> {
 
   union {
     Job* older = nullptr;  ///< While it is in `incoming_`.
-    Worker* worker;        ///< Afterwards, under `lock_`. Null until it leaves the queue.
+    Worker* worker;  ///< Afterwards, under `lock_`. Null while it is queued, and once a spare has run it.
   };
   ext::FunctionRef<void()> function;
   ContextNode* context = local.context;  ///< Borrowed from the caller, who waits.

@@ -30,6 +30,11 @@ void WorkerPool::work(bool spare) noexcept {
     if (simulation != nullptr) simulation->interleave();
     if (job->submitted != never) waits_.observe(now() - job->submitted);
     job->execute();
+    if (spare) {
+      // This thread may have ended by the time that a caller who has yet to see the wake tries to stop it.
+      const ext::SpinGuard guard(lock_);
+      job->worker = nullptr;
+    }
     if (simulation != nullptr) simulation->interleave();
     job->wake();
   }
