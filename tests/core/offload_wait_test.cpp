@@ -11,15 +11,7 @@
 namespace weft::test {
 namespace {
 
-void wait_in_job(Event& event) {
-  const detail::JobWait waiting;
-  event.wait();
-}
-
-void sleep_in_job(Delay delay) {
-  const detail::JobWait waiting;
-  sleep_for(delay);
-}
+void wait_in_job(Event& event) { event.wait(); }
 
 /// Calls `job` through `pool` from that many tasks, and then sets the event in a job that is queued behind
 /// them.
@@ -66,7 +58,7 @@ TEST(WaitingJob, LeavesNoSpareThreadBehindAndNoMoreJobsRunningThanBefore) {
 TEST(WaitingJob, ManyBriefOnesShareAFewThreads) {
   in_order([] {
     scope([](Scope& tasks) {
-      for (int i = 0; i < 500; ++i) tasks.spawn([] { offload([] { sleep_in_job(200us); }); });
+      for (int i = 0; i < 500; ++i) tasks.spawn([] { offload([] { sleep_for(200us); }); });
     });
     EXPECT_LE(stats().offload.threads, 5);
   });

@@ -117,7 +117,7 @@ TEST(Dump, AnswersAnotherThreadWhenTheOnlyLoopIsStuckAndThePoolIsFull) {
   const Future<> done = runtime.submit([&] {
     const auto actor = spawn_gated(gate, "slow");
     for (int i = 0; i < 3; ++i) actor.send(i);
-    const Task<> first = spawn({.name = "first"}, [&] { blocking([&] { gate.wait(); }); });
+    const Task<> first = spawn({.name = "first"}, [&] { blocking([&] { enough.wait(false); }); });
     const Task<> second = spawn([&] { blocking([] {}); });
     eventually([] { return stats().blocking.jobs == 1; });
     spawn({.name = "hog"}, [&] {
@@ -130,6 +130,7 @@ TEST(Dump, AnswersAnotherThreadWhenTheOnlyLoopIsStuckAndThePoolIsFull) {
   const Stats figures = stats();
   gate.set();
   enough = true;
+  enough.notify_all();
   done.get();
 
   EXPECT_EQ(found.stuck, std::vector<std::size_t>{0});

@@ -7,6 +7,7 @@
 
 #include <weft/errors.hpp>
 #include <weft/ext/alarm.hpp>
+#include <weft/offload.hpp>
 #include <weft/task.hpp>
 
 #include "loop/park.hpp"
@@ -172,6 +173,7 @@ void Waiter::signal_thread(std::uint32_t bit) noexcept {
 void Waiter::sleep_thread(TimePoint deadline, std::uint32_t awaited) noexcept {
   std::uint32_t seen = signal_.fetch_or(sleeping, std::memory_order_acquire) | sleeping;
   while ((seen & awaited) == 0 && (deadline == never || now() < deadline)) {
+    const detail::JobWait waiting;
     detail::futex_wait(signal_, seen, deadline);
     seen = signal_.load(std::memory_order_acquire);
   }
