@@ -78,8 +78,7 @@ std::optional<Bytes> Conduit::read_line(std::size_t limit) {
   const bool first = taken_ == 0;
   const Bytes line = take(size);
   if (!line.view().ends_with('\n') && !is_last_line(line, first)) return std::nullopt;
-  const std::string_view text = text_of_line(line, first);
-  return line.slice(text.data() - line.data(), text.size());
+  return Bytes(text_of_line(line, first));  // A slice that the reader kept would keep the whole buffer.
 }
 
 Bytes Conduit::read_until(std::string_view delimiter, std::size_t limit) {

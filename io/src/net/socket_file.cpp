@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <stdexcept>
 
+#include <weft/ext/real_io.hpp>
+
 namespace weft::io {
 
 LocalAddress::LocalAddress(std::string_view path) : path_(path) {
@@ -30,6 +32,7 @@ int LocalAddress::connect(const Fd& fd) const noexcept {
 }
 
 Fd open_local(int type) {
+  ext::require_real_io("open a Unix socket");
   return Fd(checked(socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a Unix socket"));
 }
 

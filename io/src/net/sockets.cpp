@@ -3,9 +3,12 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include <weft/ext/real_io.hpp>
+
 namespace weft::io {
 
 Fd open_socket(const Address& address, int type) {
+  ext::require_real_io("open a socket");
   Fd fd(socket(address.native()->sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (const int error = errno; !fd) throw os_error(error, "open a socket for " + address.text());
   return fd;
