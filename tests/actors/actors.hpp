@@ -43,6 +43,12 @@ inline void hold(const ActorRef<Doer>& actor, Event& event) {
   settle();
 }
 
+/// On real loops: holds the loop.
+inline void compute_for(std::chrono::microseconds length) {
+  for (const TimePoint end = now() + length; now() < end;) {
+  }
+}
+
 inline Numbers up_to(int end, int first = 0) {
   Numbers numbers;
   for (int number = first; number < end; ++number) numbers.push_back(number);

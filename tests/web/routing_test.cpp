@@ -2,6 +2,8 @@
 #include <set>
 
 #include <weft/flow.hpp>
+#include <weft/priority.hpp>
+#include <weft/task.hpp>
 #include <weft/timer.hpp>
 
 #include "web/web.hpp"
@@ -263,6 +265,25 @@ TEST(TestClient, LeavesEndlessStreamsAndHandlers) {
 TEST(Routing, PatchHasAShorthand) {
   with_client(Router().patch("/", [](Request&) { return "patched"; }),
               [](const TestClient& client) { EXPECT_EQ(header(client.get("/"), "Allow"), "PATCH"); });
+}
+
+TEST(Routing, ABackgroundRouteRunsAfterOtherWorkAndItsTasksInherit) {
+  std::string order;
+  const auto note = [&](http::Request&) {
+    order += spawn([] { return this_task::priority() == Priority::background ? 'b' : 'n'; }).get();
+    return "done";
+  };
+  http::Router routes;
+  routes.get("/report", note, {.priority = Priority::background});
+  routes.get("/page", note);
+  with_client(routes, [&](const http::TestClient& client) {
+    EXPECT_EQ(shown(client.get("/report")), "200 done");
+    const auto report = spawn([&] { client.get("/report"); });
+    client.get("/page");
+    client.get("/page");
+    report.get();
+  });
+  EXPECT_EQ(order, "bnnb");
 }
 
 }  // namespace

@@ -20,9 +20,6 @@ namespace detail {
   return __builtin_expect(local.strand->interrupted(), false);
 }
 
-/// Lets other work run, as `checkpoint` does when the slice is over.
-void give_way() noexcept;
-
 }  // namespace detail
 
 /// The first call in every function that may wait, before it takes any effect. Throws `Cancelled` if the

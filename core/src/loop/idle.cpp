@@ -13,7 +13,8 @@ void Loop::poll() noexcept {
   pulse_.between_turns();
   detail::acknowledge_revocation();
   while (stacks_.reserve_is_short() && idle_ != nullptr) dismiss_driver();
-  if (has_work() || search()) {
+  // Background work comes after what other loops have left waiting.
+  if (has_work() || search() || queue_.has_background()) {
     poller_->poll(Poller::at_once);
   } else {
     sleep();
@@ -23,7 +24,7 @@ void Loop::poll() noexcept {
 
 bool Loop::has_work() const noexcept {
   return queue_.has_normal() || !inbox_.empty() || !io_.empty() || !immediates_.empty() ||
-         !closing_.empty() || !flushes_.empty() || queue_.has_background() || has_injected();
+         !closing_.empty() || !flushes_.empty() || has_injected();
 }
 
 /// Calls `accept` with a few of the other loops, and returns the first that it accepts, or null. They are the
@@ -47,17 +48,19 @@ bool Loop::shares_its_cpu() noexcept {
 }
 
 Loop* Loop::find_victim() noexcept {
+  const Priority lowest = queue_.has_background() ? Priority::normal : Priority::background;
+  const auto has_surplus = [&](Loop& other) { return &other != this && other.wants_thief(lowest); };
   if (invitation_.load(std::memory_order_relaxed) != nullptr) {
     Loop* const caller = invitation_.exchange(nullptr, std::memory_order_relaxed);
-    if (caller != this && caller->wants_thief()) return caller;
+    if (has_surplus(*caller)) return caller;
   }
-  if (victim_ != nullptr && victim_->wants_thief()) return victim_;
-  return probe([](Loop& other) { return other.wants_thief(); });
+  return victim_ != nullptr && has_surplus(*victim_) ? victim_ : probe(has_surplus);
 }
 
 /// Spins for a few microseconds if that is likely to pay, and tries to steal. False if it is time to sleep.
 bool Loop::search() noexcept {
-  if (std::exchange(crossed_threads_, false) && scheduler_.spinning_pays() && !shares_its_cpu())
+  if (std::exchange(crossed_threads_, false) && !queue_.has_background() && scheduler_.spinning_pays() &&
+      !shares_its_cpu())
     spin_until_ = now() + tuning::longest_spin;
   Loop* victim = find_victim();
   if (victim != nullptr && !scheduler_.begin_search()) victim = nullptr;

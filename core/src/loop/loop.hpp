@@ -196,8 +196,8 @@ class Loop final : public Owner {
   void sleep() noexcept;
 
   // stealing.cpp
-  bool wants_thief() const noexcept {
-    return steal_gate_.is_open() && (queue_.has_stealable() || has_injected());
+  bool wants_thief(Priority lowest) const noexcept {
+    return steal_gate_.is_open() && (queue_.has_stealable(lowest) || has_injected());
   }
   void call_thief() noexcept;
   void allow_call() noexcept;

@@ -78,7 +78,7 @@ ext::Runnable* RunQueue::pop_from_round() noexcept {
 
 bool RunQueue::steal_from(RunQueue& victim, const Mark& mark) noexcept {
   return stealable_.steal_from(victim.stealable_, mark[0]) ||
-         background_.steal_from(victim.background_, mark[1]);
+         (!has_background() && background_.steal_from(victim.background_, mark[1]));
 }
 
 void RunQueue::drain_stealable(Fifo& into) noexcept {

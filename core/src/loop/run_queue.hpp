@@ -77,7 +77,9 @@ class RunQueue {
   }
 
   // Any thread. They are hints.
-  bool has_stealable() const noexcept { return !stealable_.empty() || !background_.empty(); }
+  bool has_stealable(Priority lowest) const noexcept {
+    return !stealable_.empty() || (lowest == Priority::background && !background_.empty());
+  }
   Mark mark() const noexcept { return {stealable_.mark(), background_.mark()}; }
 
   /// Takes some of the victim's stealable work, if that has been waiting since `mark`.

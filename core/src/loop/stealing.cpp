@@ -120,7 +120,7 @@ void Loop::oversee() noexcept {
     if (floor->exchange(above_any_budget, std::memory_order_relaxed) != 0) steal_gate_.open();
   }
   allow_call();
-  if (wants_thief()) scheduler_.call_thief(*this);
+  if (wants_thief(Priority::background)) scheduler_.call_thief(*this);
 }
 
 }  // namespace weft::ext

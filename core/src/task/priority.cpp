@@ -8,7 +8,7 @@ PriorityScope::PriorityScope(Priority priority) {
   checkpoint();
   if (local.strand == nullptr) return;
   local.strand->set_priority(priority);
-  if (priority == Priority::background && outer_ != priority) give_way();
+  if (priority == Priority::background && outer_ != priority) ext::give_way();
 }
 
 PriorityScope::~PriorityScope() {

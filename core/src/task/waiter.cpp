@@ -51,7 +51,7 @@ void detail::checkpoint_slow(bool must_yield) {
   ext::Strand* const strand = local.strand;
   if (local.loop != nullptr) {
     throw_if_interrupted(strand);
-    if (must_yield || !local.loop->renew_budget(0)) give_way();
+    if (must_yield || !local.loop->renew_budget(0)) ext::give_way();
     return;
   }
   local.budget = 0;
@@ -62,7 +62,7 @@ void detail::checkpoint_slow(bool must_yield) {
   strand->notice_deadlines();
 }
 
-void detail::give_way() noexcept {
+void ext::give_way() noexcept {
   if (local.loop != nullptr && requeue(*local.loop)) local.loop->waive_reserve();
 }
 

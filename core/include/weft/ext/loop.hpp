@@ -105,6 +105,9 @@ class [[nodiscard]] LoopReference {
   }
 };
 
+/// Lets other work run, as `checkpoint` does at the end of a slice, and even if the caller is cancelled.
+void give_way() noexcept;
+
 /// Spends one unit of the budget. False when it is time for other work: work that takes items in a batch
 /// should then queue itself again and return. If true, enough is left for one more item.
 inline bool spend_budget() noexcept {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/detail/local.hpp>
 #include <weft/ext/function_ref.hpp>
 #include <weft/http/handler.hpp>
 
@@ -22,6 +23,8 @@ struct RouteOptions {
   std::optional<std::size_t> max_body_size{};
   /// The handler gets a body in gzip or deflate decoded, and no `Content-Encoding`, unless it streams it.
   bool decode_body = true;
+  /// Of the route's filters and handler, of its streamed response, and of all that they start.
+  Priority priority = Priority::normal;
 };
 
 struct Route {

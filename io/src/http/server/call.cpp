@@ -1,6 +1,7 @@
 #include "http/server/call.hpp"
 
 #include <weft/errors.hpp>
+#include <weft/ext/loop.hpp>
 
 #include "http/inspect/tally.hpp"
 #include "http/message/status.hpp"
@@ -8,6 +9,10 @@
 namespace weft::http {
 
 void Call::run(Responder& responder) {
+  if (const Priority priority = endpoint_.route.options.priority; priority != Priority::normal) [[unlikely]] {
+    strand_.set_priority(priority);
+    ext::give_way();
+  }
   const ContextGuard guard(site_.context);
   Response response = [&] {
     const HandlerTime timed;
