@@ -2,9 +2,12 @@
 #include <set>
 
 #include <weft/io/crypto.hpp>
+#include <weft/io/gzip.hpp>
+#include <weft/io/json.hpp>
 #include <weft/parallel.hpp>
 
 #include "codecs/codecs.hpp"
+#include "json/turns.hpp"
 
 namespace weft::test {
 namespace {
@@ -86,7 +89,7 @@ TEST(Hasher, GivesTheDigestOfEverythingSoFar) {
       const std::string piece = data.substr(done, size);
       done += piece.size();
       EXPECT_EQ(plain.update(piece).digest(), sha384(data.substr(0, done)));
-      EXPECT_EQ(keyed.update(piece).digest(), hmac(Hash::sha256, key, data.substr(0, done)));
+      EXPECT_EQ(keyed.update_offloaded(piece).digest(), hmac(Hash::sha256, key, data.substr(0, done)));
     }
     EXPECT_NE(Hasher(plain).update("more").digest(), plain.digest());
   });
@@ -97,7 +100,8 @@ TEST(Hasher, ACancelledUpdateAddsNothing) {
     const std::string data(16 * mib, 'a');
     Hasher hasher(Hash::sha256);
     hasher.update("abc");
-    const bool finished = thrown_by([&] { with_timeout(1ms, [&] { hasher.update(data); }); }) != "timed out";
+    const bool finished =
+        thrown_by([&] { with_timeout(1ms, [&] { hasher.update_offloaded(data); }); }) != "timed out";
     EXPECT_EQ(hasher.digest(), sha256(finished ? "abc" + data : "abc"));
   });
 }
@@ -278,20 +282,63 @@ TEST(Crypto, KeysServeManyThreadsAtOnce) {
   });
 }
 
-TEST(Crypto, RunsSmallInputsInPlaceAndOffloadsLargeOnes) {
+TEST(Crypto, NeverWaitsAtAnySize) {
   in_order([] {
     const Secret key = Secret::random();
-    for (const std::size_t size : {kib, mib}) {
+    const Aead aead(Cipher::aes_256_gcm, key);
+    const SigningKey signer(key);
+    for (const std::size_t size : {kib, 2 * mib}) {
       const std::string data(size, 'a');
-      EXPECT_EQ(lets_others_run([&] { sha256(data); }), size == mib);
-      EXPECT_EQ(lets_others_run([&] { hmac(Hash::sha256, key, data); }), size == mib);
-      EXPECT_EQ(lets_others_run([&] { Aead(Cipher::aes_256_gcm, key).seal(data); }), size == mib);
-      EXPECT_EQ(lets_others_run([&] { SigningKey(key).sign(data); }), size == mib);
-      EXPECT_EQ(lets_others_run([&] { to_base64(data); }), size == mib);
-      EXPECT_EQ(lets_others_run([&] { random_bytes(size); }), size == mib);
+      EXPECT_FALSE(counts_as_wait([&] { sha256(data); }));
+      EXPECT_FALSE(counts_as_wait([&] { hmac(Hash::sha256, key, data); }));
+      EXPECT_FALSE(counts_as_wait([&] { Hasher(Hash::sha256).update(data); }));
+      EXPECT_FALSE(counts_as_wait([&] { aead.open(aead.seal(data)); }));
+      EXPECT_FALSE(
+          counts_as_wait([&] { EXPECT_TRUE(signer.verifying_key().verify(data, signer.sign(data))); }));
+      EXPECT_FALSE(counts_as_wait([&] { from_base64(to_base64(from_hex(to_hex(data)))); }));
+      EXPECT_FALSE(counts_as_wait([&] { random_bytes(size); }));
     }
-    EXPECT_TRUE(lets_others_run([&] { pbkdf2(key, "salt", {.iterations = 1000}); }));
+    EXPECT_FALSE(counts_as_wait([] { EXPECT_THROW(SigningKey::from_pem(""), CorruptData); }));
   });
+}
+
+TEST(Crypto, WhatMayUseThePoolWaitsAtEverySize) {
+  in_order([] {
+    Hasher hasher(Hash::sha256);
+    for (const std::size_t size : {std::size_t{0}, kib, mib}) {
+      const std::string data(size, 'a');
+      const Bytes packed = gzip(data);
+      EXPECT_EQ(lets_others_run([&] { hasher.update_offloaded(data); }), size == mib);
+      EXPECT_TRUE(counts_as_wait([&] { hasher.update_offloaded(data); }));
+      EXPECT_TRUE(counts_as_wait([&] { gzip(data); }));
+      EXPECT_TRUE(counts_as_wait([&] { gunzip(packed); }));
+    }
+    EXPECT_TRUE(lets_others_run([&] { pbkdf2(Secret("key"), "salt", {.iterations = 1}); }));
+  });
+}
+
+TEST(CryptoDeathTest, AStaticRuntimeMayBeBusyAtExit) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto exit_while_busy = [] {
+    static std::atomic<int> rounds;
+    // It ends after whatever the libraries set up later, and before the runtime.
+    struct Linger {
+      ~Linger() {
+        for (const int until = rounds + 10; rounds < until;) std::this_thread::yield();
+      }
+    };
+    static Runtime runtime({.loops = 1});
+    static const Linger linger;
+    runtime.submit([] {
+      for (;; yield()) {
+        json::parse('"' + sha256(random_bytes(16)).hex() + std::string(mib, 'x') + '"');
+        ++rounds;
+      }
+    });
+    while (rounds == 0) std::this_thread::yield();
+    std::exit(0);  // NOLINT(concurrency-mt-unsafe): that is what is tested
+  };
+  EXPECT_EXIT(exit_while_busy(), ::testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

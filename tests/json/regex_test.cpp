@@ -85,16 +85,21 @@ TEST(Regex, ABadPatternNamesItsCause) {
   for (const auto& each : cases) EXPECT_PRED2(contains, thrown_by([&] { Regex{each.first}; }), each.second);
 }
 
-TEST(Regex, OnlyALargeTextLeavesTheLoop) {
+TEST(Regex, NeverWaitsAtAnySize) {
   const Regex explosive("(a+)+b");
   const std::string large = std::string(100'000, 'a') + " ab";
-  EXPECT_FALSE(leaves_loop([&] { EXPECT_FALSE(explosive.test(large.substr(0, 100))); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(explosive.test(large)); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_FALSE(explosive.match(large)); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(explosive.search(large)->position(), 100'001U); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(explosive.find_all(large).size(), 1U); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(explosive.split(large).size(), 2U); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(explosive.replace(large, "x").ends_with("a x")); }));
+  in_order([&] {
+    EXPECT_FALSE(counts_as_wait([&] {
+      EXPECT_FALSE(explosive.test(large.substr(0, 100)));
+      EXPECT_TRUE(explosive.test(large));
+      EXPECT_FALSE(explosive.match(large));
+      EXPECT_EQ(explosive.search(large)->position(), 100'001U);
+      EXPECT_EQ(explosive.find_all(large).size(), 1U);
+      EXPECT_EQ(explosive.split(large).size(), 2U);
+      EXPECT_TRUE(explosive.replace(large, "x").ends_with("a x"));
+      EXPECT_TRUE(explosive.replace(large, [](const Match&) { return std::string("y"); }).ends_with("a y"));
+    }));
+  });
 }
 
 TEST(Regex, LongAndShortSearchesRunAtOnceAndAgree) {
@@ -106,15 +111,15 @@ TEST(Regex, LongAndShortSearchesRunAtOnceAndAgree) {
   run({.loops = 1, .offload_threads = 2}, [&] {
     scope([&](Scope& tasks) {
       for (const std::size_t start : {0, 0, 49'990})
-        tasks.spawn([&, start] { look(std::string_view(large).substr(start)); });
+        tasks.spawn([&, start] { offload([&] { look(std::string_view(large).substr(start)); }); });
     });
   });
 }
 
-TEST(Regex, ATimeoutEndsAQuadraticScan) {
+TEST(Regex, ATimeoutEndsAQuadraticScanInAJob) {
   run({.loops = 1}, [] {
     const std::string text(1'000'000, 'a');
-    EXPECT_THROW(with_timeout(20ms, [&] { Regex("a*b|a").find_all(text); }), TimedOut);
+    EXPECT_THROW(with_timeout(20ms, [&] { offload([&] { Regex("a*b|a").find_all(text); }); }), TimedOut);
   });
 }
 

@@ -18,4 +18,16 @@ inline bool leaves_loop(ext::FunctionRef<void()> body) {
   return left;
 }
 
+/// Whether `body`, in a task that is cancelled, reaches a point at which it could have been suspended.
+inline bool counts_as_wait(ext::FunctionRef<void()> body) {
+  CancelScope scope;
+  scope.cancel();
+  try {
+    body();
+  } catch (const Cancelled&) {
+    return true;
+  }
+  return false;
+}
+
 }  // namespace weft::test

@@ -12,8 +12,6 @@ namespace weft {
 namespace crypto {
 namespace {
 
-constexpr std::size_t ciphered_in_place = std::size_t{256} * 1024;
-
 /// In the order of `Cipher`.
 constexpr std::array names{"AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "ChaCha20-Poly1305"};
 
@@ -36,37 +34,31 @@ struct Pass {
 
   /// `prefix`, the ciphertext and the tag.
   Bytes seal(std::string_view prefix) const {
-    return io::compute(small(), [&] {
-      io::Buffer output;
-      io::reserve_output(output, prefix.size() + input.size() + Aead::tag_size);
-      output.append(prefix);
-      const Context context = transform(true, output);
-      int none = 0;
-      check(EVP_CipherFinal_ex(context.get(), writable(output.end()), &none));
-      check(EVP_CIPHER_CTX_ctrl(context.get(), EVP_CTRL_AEAD_GET_TAG, Aead::tag_size, output.end()));
-      output.commit(Aead::tag_size);
-      return output.take(output.size());
-    });
+    io::Buffer output;
+    io::reserve_output(output, prefix.size() + input.size() + Aead::tag_size);
+    output.append(prefix);
+    const Context context = transform(true, output);
+    int none = 0;
+    check(EVP_CipherFinal_ex(context.get(), writable(output.end()), &none));
+    check(EVP_CIPHER_CTX_ctrl(context.get(), EVP_CTRL_AEAD_GET_TAG, Aead::tag_size, output.end()));
+    output.commit(Aead::tag_size);
+    return output.take(output.size());
   }
 
   Bytes open(std::string_view tag) const {
-    return io::compute(small(), [&] {
-      io::Buffer output;
-      io::reserve_output(output, input.size() + 1);
-      const Context context = transform(false, output);
-      check(EVP_CIPHER_CTX_ctrl(context.get(), EVP_CTRL_AEAD_SET_TAG, Aead::tag_size,
-                                const_cast<char*>(tag.data())));
-      if (int none = 0; EVP_CipherFinal_ex(context.get(), writable(output.end()), &none) <= 0) {
-        ERR_clear_error();
-        throw CorruptData("open: the message was changed, or the key or the associated data is another");
-      }
-      return output.take(output.size());
-    });
+    io::Buffer output;
+    io::reserve_output(output, input.size() + 1);
+    const Context context = transform(false, output);
+    check(EVP_CIPHER_CTX_ctrl(context.get(), EVP_CTRL_AEAD_SET_TAG, Aead::tag_size,
+                              const_cast<char*>(tag.data())));
+    if (int none = 0; EVP_CipherFinal_ex(context.get(), writable(output.end()), &none) <= 0) {
+      ERR_clear_error();
+      throw CorruptData("open: the message was changed, or the key or the associated data is another");
+    }
+    return output.take(output.size());
   }
 
   using Context = Owned<EVP_CIPHER_CTX, EVP_CIPHER_CTX_free>;
-
-  bool small() const noexcept { return associated.size() + input.size() <= ciphered_in_place; }
 
   Context transform(bool encrypt, io::Buffer& output) const {
     Context context(check(EVP_CIPHER_CTX_new()));

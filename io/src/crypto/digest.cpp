@@ -97,7 +97,7 @@ void add_in_pieces(HashState& state, std::string_view data) {
 /// Never waits, so one state serves the whole thread.
 Digest at_once(const EVP_MD* hash, std::string_view data) {
   thread_local PlainState state;
-  state.start(hash).add(data);
+  add_in_pieces(state.start(hash), data);
   return state.finish();
 }
 
@@ -116,18 +116,12 @@ Digest::Digest(std::string_view bytes) : size_(bytes.size()) {
   std::ranges::copy(bytes, bytes_.begin());
 }
 
-Digest digest(Hash hash, std::string_view data) {
-  if (data.size() > crypto::hashed_in_place) return Hasher(hash).update(data).digest();
-  checkpoint();
-  return crypto::at_once(crypto::algorithm(hash), data);
-}
+Digest digest(Hash hash, std::string_view data) { return crypto::at_once(crypto::algorithm(hash), data); }
 
 Digest hmac(Hash hash, const Secret& key, std::string_view data) {
-  return io::compute(data.size() <= crypto::hashed_in_place, [&] {
-    crypto::KeyedState state(hash, key);
-    crypto::add_in_pieces(state, data);
-    return state.finish();
-  });
+  crypto::KeyedState state(hash, key);
+  crypto::add_in_pieces(state, data);
+  return state.finish();
 }
 
 Hasher::Hasher(Hash hash) {
@@ -148,6 +142,11 @@ Hasher& Hasher::operator=(const Hasher& other) {
 Hasher::~Hasher() = default;
 
 Hasher& Hasher::update(std::string_view data) {
+  state_->add(data);
+  return *this;
+}
+
+Hasher& Hasher::update_offloaded(std::string_view data) {
   if (data.size() <= crypto::hashed_in_place) {
     checkpoint();
     state_->add(data);

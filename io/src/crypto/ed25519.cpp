@@ -6,7 +6,6 @@
 
 #include <weft/io/ed25519.hpp>
 
-#include "bytes/work.hpp"
 #include "crypto/openssl.hpp"
 
 namespace weft {
@@ -15,7 +14,6 @@ namespace {
 
 constexpr std::size_t key_size = 32;
 constexpr std::size_t signature_size = 64;
-constexpr std::size_t signed_in_place = std::size_t{32} * 1024;
 
 using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
 using Context = Owned<EVP_MD_CTX, EVP_MD_CTX_free>;
@@ -78,20 +76,16 @@ VerifyingKey::VerifyingKey(std::string_view bytes) {
 }
 
 VerifyingKey VerifyingKey::from_pem(std::string_view text) {
-  return offload([&] {
-    return VerifyingKey(crypto::public_bytes(crypto::read_pem(text, PEM_read_bio_PUBKEY, "public key")));
-  });
+  return VerifyingKey(crypto::public_bytes(crypto::read_pem(text, PEM_read_bio_PUBKEY, "public key")));
 }
 
 std::string VerifyingKey::bytes() const { return crypto::public_bytes(key_->key); }
 
 bool VerifyingKey::verify(std::string_view message, std::string_view signature) const {
-  return io::compute(message.size() <= crypto::signed_in_place, [&] {
-    const int result = EVP_DigestVerify(key_->operation().get(), raw(signature), signature.size(),
-                                        raw(message), message.size());
-    if (result != 1) ERR_clear_error();
-    return result == 1;
-  });
+  const int result = EVP_DigestVerify(key_->operation().get(), raw(signature), signature.size(), raw(message),
+                                      message.size());
+  if (result != 1) ERR_clear_error();
+  return result == 1;
 }
 
 SigningKey::SigningKey(const Secret& seed) {
@@ -102,25 +96,21 @@ SigningKey::SigningKey(const Secret& seed) {
 }
 
 SigningKey SigningKey::from_pem(std::string_view text) {
-  return offload([&] {
-    const crypto::Key key = crypto::read_pem(text, PEM_read_bio_PrivateKey, "private key");
-    return SigningKey(crypto::make_secret(crypto::key_size, [&](unsigned char* seed) {
-      std::size_t size = crypto::key_size;
-      crypto::check(EVP_PKEY_get_raw_private_key(key.get(), seed, &size));
-    }));
-  });
+  const crypto::Key key = crypto::read_pem(text, PEM_read_bio_PrivateKey, "private key");
+  return SigningKey(crypto::make_secret(crypto::key_size, [&](unsigned char* seed) {
+    std::size_t size = crypto::key_size;
+    crypto::check(EVP_PKEY_get_raw_private_key(key.get(), seed, &size));
+  }));
 }
 
 VerifyingKey SigningKey::verifying_key() const { return VerifyingKey(crypto::public_bytes(key_->key)); }
 
 std::string SigningKey::sign(std::string_view message) const {
-  return io::compute(message.size() <= crypto::signed_in_place, [&] {
-    std::string signature(crypto::signature_size, '\0');
-    std::size_t size = signature.size();
-    crypto::check(EVP_DigestSign(key_->operation().get(), crypto::writable(signature.data()), &size,
-                                 raw(message), message.size()));
-    return signature;
-  });
+  std::string signature(crypto::signature_size, '\0');
+  std::size_t size = signature.size();
+  crypto::check(EVP_DigestSign(key_->operation().get(), crypto::writable(signature.data()), &size,
+                               raw(message), message.size()));
+  return signature;
 }
 
 }  // namespace weft

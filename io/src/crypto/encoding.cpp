@@ -3,15 +3,12 @@
 #include <cstring>
 
 #include <weft/io/encoding.hpp>
-#include <weft/offload.hpp>
 
 #include "bytes/lines.hpp"
 #include "bytes/output.hpp"
 
 namespace weft {
 namespace {
-
-constexpr std::size_t coded_in_place = std::size_t{128} * 1024;
 
 /// An encoding in which `Digits` digits stand for one byte fewer: hex has two, base64 four.
 template <std::size_t Digits>
@@ -122,31 +119,12 @@ constexpr Radix<2> hex("0123456789abcdef", "0123456789ABCDEF");
 constexpr Radix<4> base64(standard_digits, url_digits);
 constexpr Radix<4> base64url(url_digits, standard_digits);
 
-template <class F>
-std::string code(std::string_view input, const F& work) {
-  return input.size() <= coded_in_place ? work() : offload(work);
-}
-
 }  // namespace
 
-std::string to_hex(std::string_view bytes) {
-  return code(bytes, [&] { return hex.encode(bytes, false); });
-}
-
-std::string from_hex(std::string_view text) {
-  return code(text, [&] { return hex.decode(text, "hex"); });
-}
-
-std::string to_base64(std::string_view bytes) {
-  return code(bytes, [&] { return base64.encode(bytes, true); });
-}
-
-std::string to_base64url(std::string_view bytes) {
-  return code(bytes, [&] { return base64url.encode(bytes, false); });
-}
-
-std::string from_base64(std::string_view text) {
-  return code(text, [&] { return base64.decode(text, "base64"); });
-}
+std::string to_hex(std::string_view bytes) { return hex.encode(bytes, false); }
+std::string from_hex(std::string_view text) { return hex.decode(text, "hex"); }
+std::string to_base64(std::string_view bytes) { return base64.encode(bytes, true); }
+std::string to_base64url(std::string_view bytes) { return base64url.encode(bytes, false); }
+std::string from_base64(std::string_view text) { return base64.decode(text, "base64"); }
 
 }  // namespace weft

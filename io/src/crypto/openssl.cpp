@@ -1,6 +1,7 @@
 #include "crypto/openssl.hpp"
 
 #include <openssl/core_names.h>
+#include <openssl/crypto.h>
 #include <openssl/err.h>
 
 #include <array>
@@ -12,6 +13,12 @@ namespace {
 
 /// In the order of `Hash`.
 constexpr std::array names{"SHA2-224", "SHA2-256", "SHA2-384", "SHA2-512", "SHA2-512/224", "SHA2-512/256"};
+
+/// OpenSSL would free its state at exit, under the loops of a `Runtime` that is static or was never ended.
+/// Only its first call can forbid that, so this comes before any static of the program.
+[[gnu::constructor(101)]] void keep_openssl_at_exit() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+}
 
 }  // namespace
 

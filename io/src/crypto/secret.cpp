@@ -9,8 +9,6 @@
 namespace weft {
 namespace {
 
-constexpr std::size_t random_in_place = std::size_t{128} * 1024;
-
 struct Wiped {
   explicit Wiped(std::string_view text) : bytes(text) {}
   explicit Wiped(std::size_t size) : bytes(size, '\0') {}
@@ -25,14 +23,11 @@ void fill_random(unsigned char* bytes, std::size_t size) {
 }  // namespace
 
 std::string random_bytes(std::size_t count) {
-  const auto make = [count] {
-    std::string bytes(count, '\0');
-    io::in_pieces(bytes, [](std::string_view piece) {
-      fill_random(crypto::writable(const_cast<char*>(piece.data())), piece.size());
-    });
-    return bytes;
-  };
-  return count <= random_in_place ? make() : offload(make);
+  std::string bytes(count, '\0');
+  io::in_pieces(bytes, [](std::string_view piece) {
+    fill_random(crypto::writable(const_cast<char*>(piece.data())), piece.size());
+  });
+  return bytes;
 }
 
 bool constant_time_equal(std::string_view a, std::string_view b) noexcept {

@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
-#include <weft/waiter.hpp>
+#include "bytes/work.hpp"
 
 namespace weft::detail {
 namespace {
 
 /// A search mostly takes a few nanoseconds for each byte. At worst it takes as many for each byte and each
 /// instruction of the program, so a long program has a lower limit.
-constexpr std::size_t bytes_in_place = std::size_t{16} * 1024;
-constexpr std::size_t steps_in_place = std::size_t{256} * 1024;
+constexpr std::size_t quick_bytes = std::size_t{16} * 1024;
+constexpr std::size_t quick_steps = std::size_t{256} * 1024;
 
 RE2::Options to_re2(const RegexOptions& options) {
   RE2::Options result(RE2::Quiet);
@@ -56,7 +56,7 @@ std::string reason_for(const RE2& re) {
 Pattern::Pattern(std::string_view source, const RegexOptions& options)
     : re_(std::string(options.multiline ? "(?m)" : "").append(source), to_re2(options)) {
   if (!re_.ok()) throw RegexError("regex: " + reason_for(re_));
-  quick_bytes_ = std::min(bytes_in_place, steps_in_place / std::max(re_.ProgramSize(), 1));
+  quick_bytes_ = std::min(quick_bytes, quick_steps / std::max(re_.ProgramSize(), 1));
   has_names_ = !re_.NamedCapturingGroups().empty();
   if (re_.NamedCapturingGroups().size() == re_.CapturingGroupNames().size()) return;
   for (const auto& [number, name] : re_.CapturingGroupNames()) {
@@ -71,7 +71,7 @@ std::size_t Pattern::number_of(std::string_view name) const {
 }
 
 const RE2& Pattern::engine_for(std::size_t bytes) const {
-  if (is_quick(bytes)) return re_;
+  if (bytes <= quick_bytes_) return re_;
   std::call_once(copied_, [this] { copy_.emplace(re_.pattern(), re_.options()); });
   return *copy_;
 }
@@ -103,7 +103,7 @@ void Pattern::each(std::string_view text, std::size_t wanted, ext::FunctionRef<b
     const bool inside = found[0].empty() && start > 0 && start < text.size() && (text[start] & 0xC0) == 0x80;
     if (!inside && !visit(found)) return;
     // Each search may read to the end of the text, so all of them together may take long.
-    checkpoint();
+    io::check_job();
   }
 }
 

@@ -27,9 +27,6 @@ class Pattern : public std::enable_shared_from_this<Pattern> {
   /// `groups()` or more if there is none of that name.
   std::size_t number_of(std::string_view name) const;
 
-  /// Whether a search of so many bytes may run on a loop.
-  bool is_quick(std::size_t bytes) const noexcept { return bytes <= quick_bytes_; }
-
   bool test(std::string_view text) const;
   std::optional<Match> find(std::string_view text, std::size_t from, RE2::Anchor anchor) const;
 
@@ -40,7 +37,7 @@ class Pattern : public std::enable_shared_from_this<Pattern> {
 
  private:
   /// A search that fills RE2's cache of states locks it until that search ends. So long searches have a copy
-  /// of their own, and no loop waits for one of them.
+  /// of their own, and hold up no short one.
   const RE2& engine_for(std::size_t bytes) const;
 
   RE2 re_;

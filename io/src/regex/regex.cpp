@@ -3,7 +3,6 @@
 
 #include <weft/io/regex.hpp>
 
-#include "bytes/work.hpp"
 #include "regex/pattern.hpp"
 
 namespace weft {
@@ -89,81 +88,64 @@ Regex::Regex(std::string_view pattern, const RegexOptions& options)
 
 std::string Regex::escape(std::string_view text) { return RE2::QuoteMeta({text.data(), text.size()}); }
 
-bool Regex::test(std::string_view text) const {
-  return io::compute(pattern_->is_quick(text.size()), [&] { return pattern_->test(text); });
-}
+bool Regex::test(std::string_view text) const { return pattern_->test(text); }
 
 std::optional<Match> Regex::match(detail::LastingText text) const {
-  return io::compute(pattern_->is_quick(text.size()),
-                     [&] { return pattern_->find(text, 0, RE2::ANCHOR_BOTH); });
+  return pattern_->find(text, 0, RE2::ANCHOR_BOTH);
 }
 
 std::optional<Match> Regex::search(detail::LastingText text, std::size_t from) const {
   if (from > text.size()) return std::nullopt;
-  return io::compute(pattern_->is_quick(text.size() - from),
-                     [&] { return pattern_->find(text, from, RE2::UNANCHORED); });
+  return pattern_->find(text, from, RE2::UNANCHORED);
 }
 
 std::vector<Match> Regex::find_all(detail::LastingText text) const {
-  return io::compute(pattern_->is_quick(text.size()), [&] {
-    std::vector<Match> matches;
-    pattern_->each(text, pattern_->groups(), [&](Pattern::Groups found) {
-      matches.push_back(pattern_->to_match(text, found));
-      return true;
-    });
-    return matches;
+  std::vector<Match> matches;
+  pattern_->each(text, pattern_->groups(), [&](Pattern::Groups found) {
+    matches.push_back(pattern_->to_match(text, found));
+    return true;
   });
+  return matches;
 }
 
 std::string Regex::replace(std::string_view text, std::string_view replacement, std::size_t most) const {
   const std::vector<Piece> pieces = pieces_of(*pattern_, replacement);
   const std::size_t wanted = 1 + std::ranges::max(pieces, {}, &Piece::group).group.value_or(0);
-  return io::compute(pattern_->is_quick(text.size()), [&] {
-    Splice splice(text);
-    pattern_->each(text, wanted, [&](Pattern::Groups found) {
-      if (most == 0) return false;
-      std::string& result = splice.skip(view_of(found[0]));
-      for (const Piece& piece : pieces) {
-        result += piece.text;
-        if (piece.group) result += view_of(found[*piece.group]);
-      }
-      return --most > 0;
-    });
-    return splice.finish();
+  Splice splice(text);
+  pattern_->each(text, wanted, [&](Pattern::Groups found) {
+    if (most == 0) return false;
+    std::string& result = splice.skip(view_of(found[0]));
+    for (const Piece& piece : pieces) {
+      result += piece.text;
+      if (piece.group) result += view_of(found[*piece.group]);
+    }
+    return --most > 0;
   });
+  return splice.finish();
 }
 
 std::string Regex::replace(std::string_view text,
                            ext::FunctionRef<std::string(const Match&)> function) const {
-  const std::vector<Match> matches = find_all(text);
-  std::vector<std::string> replacements;
-  replacements.reserve(matches.size());
-  for (const Match& match : matches) {
-    replacements.push_back(function(match));
-    checkpoint();
-  }
-  return io::compute(pattern_->is_quick(text.size()), [&] {
-    Splice splice(text);
-    for (std::size_t i = 0; i < matches.size(); ++i) splice.skip(matches[i].text()) += replacements[i];
-    return splice.finish();
+  Splice splice(text);
+  pattern_->each(text, pattern_->groups(), [&](Pattern::Groups found) {
+    splice.skip(view_of(found[0])) += function(pattern_->to_match(text, found));
+    return true;
   });
+  return splice.finish();
 }
 
 std::vector<std::string_view> Regex::split(detail::LastingText text) const {
-  return io::compute(pattern_->is_quick(text.size()), [&] {
-    std::vector<std::string_view> parts;
-    std::string_view rest = text;
-    pattern_->each(text, 1, [&](Pattern::Groups found) {
-      const std::string_view cut = view_of(found[0]);
-      if (cut.empty() && (rest.empty() || cut.begin() == rest.begin() || cut.end() == rest.end()))
-        return true;
-      parts.emplace_back(rest.begin(), cut.begin());
-      rest = {cut.end(), rest.end()};
-      return true;
-    });
-    parts.push_back(rest);
-    return parts;
+  std::vector<std::string_view> parts;
+  std::string_view rest = text;
+  pattern_->each(text, 1, [&](Pattern::Groups found) {
+    const std::string_view cut = view_of(found[0]);
+    if (cut.empty() && (rest.empty() || cut.begin() == rest.begin() || cut.end() == rest.end())) return true;
+    parts.emplace_back(rest.begin(), cut.begin());
+    rest = {cut.end(), rest.end()};
+    return true;
   });
+  parts.push_back(rest);
+  return parts;
 }
 
 }  // namespace weft

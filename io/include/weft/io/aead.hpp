@@ -33,14 +33,12 @@ struct SealOptions {
 };
 
 /// Authenticated encryption under one key. It is immutable, so any threads may use it at once.
-///
-/// A small message is handled in place and a large one by `offload`, so each call counts as a wait. A large
-/// message notices cancellation as it goes.
+/// Nothing here waits.
 class Aead {
  public:
   static constexpr std::size_t tag_size = 16;
 
-  /// Throws `std::invalid_argument` unless the key has the cipher's size. Never waits.
+  /// Throws `std::invalid_argument` unless the key has the cipher's size.
   Aead(Cipher cipher, const Secret& key);
 
   /// A random nonce, the ciphertext and the tag. Change the key before it has sealed 2^32 messages.

@@ -1,5 +1,4 @@
-// SHA-2 and HMAC. Whatever takes data runs a small input in place and `offload`s a large one, so it counts as
-// a wait. A large input notices cancellation as it goes. Any thread.
+// SHA-2 and HMAC. Any thread. Only `Hasher::update_offloaded` waits.
 #pragma once
 
 #include <array>
@@ -60,10 +59,13 @@ class Hasher {
   Hasher& operator=(const Hasher& other);
   ~Hasher();
 
-  /// If it is cancelled, none of `data` has been added.
   Hasher& update(std::string_view data);
 
-  /// Of everything so far. More may follow. Never waits.
+  /// `update`, on the pool if `data` is large. It counts as a wait at every size. If it is cancelled, none of
+  /// `data` has been added.
+  Hasher& update_offloaded(std::string_view data);
+
+  /// Of everything so far. More may follow.
   Digest digest() const;
 
  private:

@@ -1,7 +1,5 @@
 // Ed25519 signatures (RFC 8032). Keys are immutable, so any threads may use them at once.
-//
-// `sign` and `verify` run a small message in place and `offload` a large one, and `from_pem` always offloads,
-// so these count as waits and are cancelled as `offload` is. Nothing else waits.
+// Nothing here waits.
 #pragma once
 
 #include <memory>

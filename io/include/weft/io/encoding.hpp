@@ -1,5 +1,4 @@
-// Bytes as text (RFC 4648). Any thread. Up to 128 KiB of input these never wait; more goes through `offload`,
-// and is cancelled as that is.
+// Bytes as text (RFC 4648). Any thread; nothing here waits.
 //
 // The decoders skip white space and a leading byte order mark. Anything else that does not belong throws
 // `CorruptData`, which gives its offset.

@@ -73,15 +73,15 @@ class Match {
 
 /// A compiled pattern. Copies share it, and any threads may use it at once.
 ///
-/// Each function that takes a text runs a small one in place and offloads a large one, so it counts as a wait
-/// and is cancelled as `offload` is.
+/// Nothing here waits, so a long text belongs inside `offload`. If that job is cancelled, `find_all`,
+/// `replace` and `split` throw `Cancelled` between two matches.
 class Regex {
  public:
-  /// Throws `RegexError`. It never waits, so a `Regex` may be a function's static variable. A huge pattern
-  /// can take tens of milliseconds: `offload` the making of one that a stranger wrote.
+  /// Throws `RegexError`. A huge pattern can take tens of milliseconds: `offload` the making of one that a
+  /// stranger wrote.
   explicit Regex(std::string_view pattern, const RegexOptions& options = {});
 
-  /// A pattern that matches exactly `text`. Never waits.
+  /// A pattern that matches exactly `text`.
   static std::string escape(std::string_view text);
 
   /// Whether the pattern matches anywhere. It is faster than `search`.

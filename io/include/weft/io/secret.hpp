@@ -1,4 +1,4 @@
-// Any thread. Nothing here waits, but `random_bytes` of more than 128 KiB, which goes through `offload`.
+// Any thread. Nothing here waits.
 #pragma once
 
 #include <cstddef>
