@@ -2,6 +2,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,17 +26,18 @@ BOOST_DESCRIBE_STRUCT(Item, (), (name, count, size))
 
 struct Cache {
   std::chrono::seconds max_age;
+  std::filesystem::path folder;
 
   static constexpr std::string_view json_key(std::string_view member) {
     return member == "max_age" ? "max-age" : member;
   }
 };
-BOOST_DESCRIBE_STRUCT(Cache, (), (max_age))
+BOOST_DESCRIBE_STRUCT(Cache, (), (max_age, folder))
 
 template <>
-struct weft::json::Convert<std::chrono::seconds> {
-  static std::int64_t to(std::chrono::seconds time) { return time.count(); }
-  static std::chrono::seconds from(std::uint32_t count) { return std::chrono::seconds(count); }
+struct weft::json::Convert<std::filesystem::path> {
+  static std::string to(const std::filesystem::path& path) { return path.string(); }
+  static std::filesystem::path from(const std::string& text) { return text; }
 };
 
 bool structs() {
@@ -43,7 +45,7 @@ bool structs() {
   item.size = Size::large;
   weft::Bytes text = json::write(item);  // {"name":"tea","count":2,"size":"large"}
   return text == R"({"name":"tea","count":2,"size":"large"})" &&
-         json::parse<Cache>(R"({"max-age": 60})").max_age == std::chrono::minutes(1);
+         json::parse<Cache>(R"({"max-age": 60, "folder": "cache"})").max_age == std::chrono::minutes(1);
 }
 
 bool values() {

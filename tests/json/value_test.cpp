@@ -25,6 +25,12 @@ std::string nested(std::size_t depth, const std::string& core = "") {
   return std::string(depth, '[') + core + std::string(depth, ']');
 }
 
+Flow<Bytes> in_chunks(std::string_view text, std::size_t size) {
+  return flow::range(std::size_t{0}, (text.size() + size - 1) / size).map([=](std::size_t i) {
+    return Bytes(text.substr(i * size, size));
+  });
+}
+
 Value random_value(std::mt19937_64& random, int depth) {
   switch (random() % (depth > 0 ? 9 : 7)) {
     case 0: return nullptr;
@@ -178,22 +184,68 @@ TEST(JsonValue, ThreadsLookIntoLargeContainersAtOnce) {
   look();
 }
 
-TEST(JsonValue, OnlyLargeWorkLeavesTheLoop) {
+TEST(JsonValue, NeverWaitsAtAnySizeOrDepth) {
+  const std::vector<std::string> many(120'000, "some text");
+  const std::string long_string(200'000, 'x');
+  in_order([&] {
+    EXPECT_FALSE(counts_as_wait([&] {
+      const Bytes text = json::write(many);
+      const Value parsed = json::parse(text);
+      EXPECT_TRUE(parsed.as<std::vector<std::string>>() == many);
+      EXPECT_EQ(parsed.items().size(), many.size());
+      EXPECT_TRUE(parsed[100] == "some text");
+      EXPECT_TRUE(json::write(parsed) == text);
+      EXPECT_TRUE(json::parse(json::write(parsed, {.indent = 1})) == parsed);
+      EXPECT_EQ(json::write(json::to_value(std::tie(long_string))).size(), 200'004U);
+      EXPECT_EQ(json::write(json::parse(nested(512)).as<Array>()).view(), nested(512));
+      EXPECT_THROW(json::write(std::tuple(many, NAN)), json::WriteError);
+    }));
+  });
+}
+
+TEST(JsonValue, TheOffloadedFormsAlwaysCountAsWaitsAndLeaveTheLoopForLargeWork) {
   const std::vector<std::string> many(20'000, "some text");
   const std::string long_string(200'000, 'x');
   const Bytes text = json::write(many);
   const Value parsed = json::parse(text);
   const Value one = json::to_value(std::tie(long_string));
-  EXPECT_FALSE(leaves_loop([] { json::write(json::parse("[1,2]").as<std::vector<int>>()); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(json::parse(text).size(), many.size()); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(parsed.as<std::vector<std::string>>() == many); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(parsed.items().size(), many.size()); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(parsed[100] == "some text"); }));
-  EXPECT_FALSE(leaves_loop([&] { EXPECT_TRUE(parsed[19'999] == "some text"); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(json::write(many) == text); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(json::write(parsed) == text); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(json::write(long_string).size(), 200'002U); }));
-  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(json::write(one).size(), 200'004U); }));
+  in_order([] {
+    EXPECT_TRUE(counts_as_wait([] { json::parse_offloaded("1"); }));
+    EXPECT_TRUE(counts_as_wait([] { json::write_offloaded(1); }));
+  });
+  EXPECT_FALSE(leaves_loop([] { json::write_offloaded(json::parse_offloaded<std::vector<int>>("[1,2]")); }));
+  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(json::parse_offloaded(text).size(), many.size()); }));
+  EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(json::write_offloaded(many) == text); }));
+  EXPECT_TRUE(leaves_loop([&] { EXPECT_TRUE(json::write_offloaded(parsed) == text); }));
+  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(json::write_offloaded(long_string).size(), 200'002U); }));
+  EXPECT_TRUE(leaves_loop([&] { EXPECT_EQ(json::write_offloaded(one).size(), 200'004U); }));
+  EXPECT_TRUE(leaves_loop(
+      [&] { EXPECT_EQ(json::write_lines(json::parse_lines(in_chunks(text, text.size()))).count(), 1U); }));
+}
+
+TEST(JsonValue, LongNumbersKeepEveryDigit) {
+  for (const std::string number : {"12345678901234567.89", "-0.10000000000000000001", "18446744073709551616",
+                                   "9007199254740993e0", "1E-999", "1.2345e-322"}) {
+    EXPECT_EQ(json::write(json::parse(number)).view(), number);
+    // A text is copied, taken from the thread's parser, or has a parser of its own.
+    for (const std::size_t size : {0, 100'000, 1'100'000}) {
+      const std::string text =
+          R"([1,"2 \"3",)" + number + R"(,0.5,{"4":)" + number + R"(},")" + std::string(size, 'x') + "\"]";
+      const Value value = json::parse(std::string(text));
+      json::parse(std::string(text.size(), ' ') + "0");
+      EXPECT_EQ(json::write(Array{value[4]["4"], value[3]}).view(), '[' + number + ",0.5]");
+      EXPECT_TRUE(json::write(value) == text);
+    }
+  }
+}
+
+TEST(JsonValue, AFloatKeepsItsOwnDigits) {
+  EXPECT_EQ(json::write(Object{{"level", 12.1F}}).view(), R"({"level":12.1})");
+  // The double that is nearest to the second lies halfway between two floats.
+  for (const float number : {12.1F, 7.038531e-26F, 3.4028235e38F, 1e-45F}) {
+    EXPECT_EQ(Value(number).as<float>(), number);
+    EXPECT_EQ(json::parse<float>(json::write(number)), number);
+  }
 }
 
 TEST(JsonValue, ALargeDocumentLeavesNoBuffersBehind) {
@@ -201,12 +253,6 @@ TEST(JsonValue, ALargeDocumentLeavesNoBuffersBehind) {
   const std::size_t before = resident_bytes();
   EXPECT_TRUE(json::write(json::parse(text)) == text);
   EXPECT_TRUE(sanitized || resident_bytes() < before + text.size() / 4);
-}
-
-Flow<Bytes> in_chunks(std::string_view text, std::size_t size) {
-  return flow::range(std::size_t{0}, (text.size() + size - 1) / size).map([=](std::size_t i) {
-    return Bytes(text.substr(i * size, size));
-  });
 }
 
 TEST(JsonLines, ValuesPassBothWaysHoweverTheBytesAreCut) {
@@ -232,6 +278,8 @@ TEST(JsonLines, AnErrorGivesTheLineInEachRun) {
       EXPECT_EQ(failure(lists), "json: line 3, column 4: [1]: expected an integer, found null");
     }
     EXPECT_PRED2(contains, failure(json::parse_lines(in_chunks("1\n[2", 3))), "line 2, column 3");
+    EXPECT_PRED2(contains, failure(json::parse_lines(in_chunks("[\n  1\n]\n", 3))), "pretty-printed");
+    EXPECT_PRED2(contains, failure(json::parse_lines(in_chunks("{}\r{}\r", 3))), "needs LF or CRLF");
     EXPECT_PRED2(contains, failure(json::parse_lines(in_chunks("1\n123456", 3), {.max_line = 4})),
                  "line 2 is longer");
   });

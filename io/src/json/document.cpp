@@ -1,11 +1,16 @@
 #include "json/document.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <new>
 #include <unordered_map>
 #include <vector>
 
+#include <weft/ext/coroutine.hpp>
+#include <weft/ext/loop.hpp>
 #include <weft/ext/pool.hpp>
+
+#include "json/numbers.hpp"
 
 namespace weft::json::detail {
 namespace {
@@ -29,33 +34,41 @@ struct StoredTape::Indexes {
     std::unique_lock hold(lock);
     if (const auto found = known.find(container.word); found != known.end()) return found->second;
     hold.unlock();
-    Index fresh = over_entries(container.count(), make);
+    Index fresh = make();
     hold.lock();
     return known.try_emplace(container.word, std::move(fresh)).first->second;
   }
 
-  /// Guards both maps, but not the indexes in them, which neither change nor move.
+  /// Guards changes, but not the indexes in the maps, which neither change nor move.
   std::mutex lock;
   ByContainer<std::vector<const std::uint64_t*>> arrays;
   ByContainer<std::unordered_map<std::string_view, const std::uint64_t*>> objects;
+  std::vector<LongNumber> long_numbers;
 };
 
-ext::Ref<StoredTape> StoredTape::make(std::size_t word_count, std::size_t string_bytes) {
-  const std::size_t size = sizeof(StoredTape) + word_count * sizeof(std::uint64_t) + string_bytes;
+ext::Ref<StoredTape> StoredTape::make(std::size_t word_count, std::size_t string_bytes,
+                                      std::string_view text) {
+  const std::size_t size =
+      sizeof(StoredTape) + word_count * sizeof(std::uint64_t) + string_bytes + text.size();
   auto* tape = new (size <= largest_pooled ? ext::allocate(size) : ::operator new(size)) StoredTape(size);
   tape->words = reinterpret_cast<const std::uint64_t*>(reinterpret_cast<char*>(tape) + sizeof(StoredTape));
   tape->strings = reinterpret_cast<const char*>(tape->words + word_count);
+  tape->text_ = {tape->strings + string_bytes, text.size()};
+  std::ranges::copy(text, const_cast<char*>(tape->strings) + string_bytes);
   return ext::Ref<StoredTape>::adopt(tape);
 }
 
-ext::Ref<StoredTape> StoredTape::adopt(std::unique_ptr<std::uint64_t[]> its_words,
-                                       std::unique_ptr<std::uint8_t[]> its_strings) {
-  ext::Ref<StoredTape> tape = make(0, 0);
-  tape->words = its_words.get();
-  tape->strings = reinterpret_cast<const char*>(its_strings.get());
-  tape->adopted_words_ = std::move(its_words);
-  tape->adopted_strings_ = std::move(its_strings);
-  return tape;
+void StoredTape::adopt(std::unique_ptr<std::uint64_t[]> its_words,
+                       std::unique_ptr<std::uint8_t[]> its_strings) noexcept {
+  words = its_words.get();
+  strings = reinterpret_cast<const char*>(its_strings.get());
+  adopted_words_ = std::move(its_words);
+  adopted_strings_ = std::move(its_strings);
+}
+
+void StoredTape::adopt_text(std::unique_ptr<char[]> text, std::size_t size) noexcept {
+  text_ = {text.get(), size};
+  adopted_text_ = std::move(text);
 }
 
 StoredTape::~StoredTape() { delete indexes_.load(); }
@@ -110,6 +123,29 @@ std::optional<Node> StoredTape::member(Node object, std::string_view key) {
   return found != index.end() ? std::optional(Node{this, found->second}) : std::nullopt;
 }
 
+void StoredTape::scan() {
+  std::vector<LongNumber> found = find_long_numbers(text_, {this, words + 1});
+  if (found.empty()) return scanned_.store(true);
+  Indexes& all = indexes();
+  const std::lock_guard hold(all.lock);
+  if (scanned_.load()) return;
+  all.long_numbers = std::move(found);
+  scanned_.store(true);
+}
+
+std::string_view StoredTape::spelling(Node number) const noexcept {
+  const Indexes* const all = indexes_.load();
+  if (all == nullptr) return {};
+  const auto found = std::ranges::lower_bound(all->long_numbers, number.word, {}, &LongNumber::word);
+  return found != all->long_numbers.end() && found->word == number.word ? found->spelling : "";
+}
+
+void on_large_stack(ext::FunctionRef<void()> work) {
+  // What a thread has by default.
+  constexpr std::size_t stack_size = std::size_t{8} << 20;
+  ext::current_loop() != nullptr ? ext::Coroutine(work, stack_size).resume() : work();
+}
+
 Node Access::node(const Value& value) noexcept {
   if (value.storage_ && value.index_ < mark<Object>) {
     const auto* tape = static_cast<const StoredTape*>(value.storage_.get());
@@ -126,9 +162,7 @@ Node Access::node(const Value& value) noexcept {
 std::size_t size_of(Node container) {
   if (container.count() < Node::most_counted) return container.count();
   std::size_t nodes = 0;
-  offload([&] {
-    for (Node each = container.inner(); !each.is_end(); each = each.next()) ++nodes;
-  });
+  for (Node each = container.inner(); !each.is_end(); each = each.next()) ++nodes;
   return container.tag() == Tag::object ? nodes / 2 : nodes;
 }
 

@@ -8,7 +8,6 @@
 #include <string_view>
 
 #include <weft/io/json.hpp>
-#include <weft/offload.hpp>
 
 namespace weft::json::detail {
 
@@ -32,17 +31,26 @@ struct Source : Tape {
 /// A tape that `Value`s share. It is immutable, but for its indexes.
 class StoredTape final : public weft::detail::Storage, public Source {
  public:
-  /// With room for that many words and bytes of strings, to be filled before it is shared.
-  static ext::Ref<StoredTape> make(std::size_t word_count, std::size_t string_bytes);
+  /// With room for that many words and bytes of strings, to be filled before it is shared, and a copy of the
+  /// `text` that it was parsed from.
+  static ext::Ref<StoredTape> make(std::size_t word_count, std::size_t string_bytes,
+                                   std::string_view text = {});
 
-  /// Takes over a parser's buffers.
-  static ext::Ref<StoredTape> adopt(std::unique_ptr<std::uint64_t[]> its_words,
-                                    std::unique_ptr<std::uint8_t[]> its_strings);
+  // These take over a parser's buffers, before it is shared.
+  void adopt(std::unique_ptr<std::uint64_t[]> its_words,
+             std::unique_ptr<std::uint8_t[]> its_strings) noexcept;
+  void adopt_text(std::unique_ptr<char[]> text, std::size_t size) noexcept;
 
   StoredTape& stored() override { return *this; }
 
   std::optional<Node> item(Node array, std::size_t position);
   std::optional<Node> member(Node object, std::string_view key);
+
+  /// How many bytes of text `scan` has yet to look through for long numbers. See `numbers.hpp`.
+  std::size_t unscanned() const noexcept { return scanned_.load() ? 0 : text_.size(); }
+  void scan();
+  /// After `scan`: how a long number was spelled. Empty for any other.
+  std::string_view spelling(Node number) const noexcept;
 
  private:
   struct Indexes;
@@ -55,6 +63,10 @@ class StoredTape final : public weft::detail::Storage, public Source {
   std::size_t size_;
   std::unique_ptr<std::uint64_t[]> adopted_words_;
   std::unique_ptr<std::uint8_t[]> adopted_strings_;
+  std::unique_ptr<char[]> adopted_text_;
+  std::string_view text_;
+  /// It publishes the long numbers among the indexes.
+  std::atomic<bool> scanned_ = false;
   /// Made by the first thread that needs it, whose exchange publishes it to the loads of the others.
   std::atomic<Indexes*> indexes_ = nullptr;
 };
@@ -93,12 +105,9 @@ struct Access {
 
 inline Source& source_of(Node node) noexcept { return static_cast<Source&>(const_cast<Tape&>(*node.tape)); }
 
-/// Runs `work`, which visits each of so many entries, on the pool if they are many. Otherwise it is no wait.
-template <class F>
-auto over_entries(std::size_t count, const F& work) {
-  constexpr std::size_t most_in_place = 4096;
-  return count > most_in_place ? offload(work) : work();
-}
+/// Calls `work`, which recurses for each level of a deep document, where the stack has room. It never
+/// suspends.
+void on_large_stack(ext::FunctionRef<void()> work);
 
 /// The number of a container's items or members.
 std::size_t size_of(Node container);

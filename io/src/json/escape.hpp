@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "json/document.hpp"
-#include "json/syntax.hpp"
+#include "json/utf8.hpp"
 
 namespace weft::json::detail {
 
@@ -66,7 +66,7 @@ inline std::size_t put_special(std::string_view text, char*& out) {
       if (byte < ' ') {
         put(byte < 16 ? "\\u000" : "\\u001");
         *out++ = "0123456789abcdef"[byte & 15];
-      } else if (const std::size_t length = character_length(text)) {
+      } else if (const std::size_t length = io::character_length(text)) {
         put(text.substr(0, length));
         return length;
       } else {

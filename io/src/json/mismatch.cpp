@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include <weft/io/encoding.hpp>
+
 #include "json/document.hpp"
-#include "json/syntax.hpp"
+#include "json/numbers.hpp"
+#include "json/utf8.hpp"
 
 namespace weft::json {
 namespace {
@@ -41,6 +44,36 @@ std::string_view kind_name(Node node) {
   }
 }
 
+bool is_binary(Node node) {
+  return node.tag() == Tag::object && node.count() == 1 && node.inner().text() == binary_key;
+}
+
+/// The shape that `node` has, and another that takes it too.
+std::array<unsigned, 2> shapes_taking(Node node) {
+  switch (node.tag()) {
+    case Tag::null: return {Shape::null};
+    case Tag::yes:
+    case Tag::no: return {Shape::boolean};
+    case Tag::string: return {Shape::string};
+    case Tag::array: return {Shape::array};
+    case Tag::object: return {is_binary(node) ? Shape::binary : Shape::object, Shape::object};
+    case Tag::real: return {Shape::real, Shape::integer};
+    default: return {Shape::integer, Shape::real};
+  }
+}
+
+std::size_t choose_by_tag(Node object, std::span<const std::string_view> tags) {
+  std::optional<Node> tag;
+  for (Node key = object.inner(); !key.is_end(); key = key.inner().next()) {
+    if (key.text() == tag_key && std::exchange(tag, key.inner()))
+      refuse(key.inner(), "the field stands twice");
+  }
+  if (!tag) refuse_missing(object, tag_key);
+  const auto found = std::ranges::find(tags, read_string(*tag));
+  if (found == tags.end() || found->empty()) refuse_name(*tag, tags);
+  return found - tags.begin();
+}
+
 }  // namespace
 
 // A key is the sender's text, and an error's may go into a log: so it is cut short, and has no control bytes.
@@ -49,7 +82,7 @@ void append_key(std::string& path, std::string_view key) {
   if (!path.empty()) path += '.';
   if (key.empty()) path += "\"\"";
   for (const std::size_t end = path.size() + longest; !key.empty() && path.size() < end;) {
-    const std::size_t length = character_length(key);
+    const std::size_t length = io::character_length(key);
     const bool shown = length > 1 || (length == 1 && key[0] >= ' ' && key[0] <= '~');
     path += shown ? key.substr(0, length) : "?";
     key.remove_prefix(std::max<std::size_t>(length, 1));
@@ -88,7 +121,9 @@ void refuse_kind(Node node, std::string_view expected) {
 
 void refuse_name(Node node, std::span<const std::string_view> names) {
   std::string reason = "expected one of";
-  for (const std::string_view name : names) reason.append(" \"").append(name).append("\",");
+  for (const std::string_view name : names) {
+    if (!name.empty()) reason.append(" \"").append(name).append("\",");
+  }
   reason.pop_back();
   refuse(node, reason);
 }
@@ -121,13 +156,47 @@ std::uint64_t read_integer(Node node, std::int64_t least, std::uint64_t most) {
   refuse(node, "expected an integer from " + std::to_string(least) + " to " + std::to_string(most));
 }
 
-double read_real(Node node, double most) {
+double read_double(Node node) {
   if (node.tag() == Tag::int64) return static_cast<double>(static_cast<std::int64_t>(node.bits()));
   if (node.tag() == Tag::uint64) return static_cast<double>(node.bits());
   if (node.tag() != Tag::real) refuse_kind(node, "a number");
-  const auto real = std::bit_cast<double>(node.bits());
+  return std::bit_cast<double>(node.bits());
+}
+
+float read_float(Node node) {
+  // The largest float's shortest spelling is a little above it.
+  constexpr double most = 3.4028235e38;
+  const double real = read_double(node);
   if (std::abs(real) > most) refuse(node, "the number is too large for a float");
-  return real;
+  return narrow(real);
+}
+
+Bytes read_bytes(Node node) {
+  if (!is_binary(node)) return Bytes(read_string(node));
+  const Node digits = node.inner().inner();
+  try {
+    return Bytes(from_base64(read_string(digits)));
+  } catch (const CorruptData& error) {
+    refuse(digits, error.what());
+  }
+}
+
+std::size_t choose_alternative(Node node, std::span<const unsigned> shapes,
+                               std::span<const std::string_view> tags) {
+  for (const unsigned wanted : shapes_taking(node)) {
+    for (std::size_t index = 0; index < shapes.size(); ++index) {
+      if ((shapes[index] & wanted) != 0) return tags[index].empty() ? index : choose_by_tag(node, tags);
+    }
+  }
+  // In the order of the bits of `Shape`.
+  constexpr std::array names{"null",     "true or false", "an integer", "a number",
+                             "a string", "an array",      "an object"};
+  std::string expected;
+  for (std::size_t bit = 0; bit < names.size(); ++bit) {
+    if (std::ranges::none_of(shapes, [&](unsigned each) { return (each >> bit & 1) != 0; })) continue;
+    expected.append(expected.empty() ? "" : " or ").append(names[bit]);
+  }
+  refuse_kind(node, expected);
 }
 
 }  // namespace detail

@@ -6,7 +6,6 @@
 #include <new>
 
 #include <weft/io/json.hpp>
-#include <weft/offload.hpp>
 
 #include "bytes/lines.hpp"
 #include "bytes/output.hpp"
@@ -24,15 +23,14 @@ constexpr std::size_t parse_in_place = std::size_t{64} * 1024;
 /// A thread keeps its parser for texts up to this size. A larger text has one of its own.
 constexpr std::size_t largest_kept = std::size_t{1024} * 1024;
 
-/// A text that nests deeper is read on the pool, whose threads have large stacks.
-constexpr std::size_t shallow = 32;
+/// A `Value` copies a text of up to this size. It takes a larger one from the parser, if that wastes little.
+constexpr std::size_t largest_copied = std::size_t{64} * 1024;
 
 /// simdjson, with the buffers that it needs.
 class Parser final : public Source {
  public:
   Parser(std::size_t capacity, std::size_t depth)
-      : capacity_(std::max(capacity, simdjson::dom::MINIMAL_DOCUMENT_CAPACITY)),
-        padded_(std::make_unique_for_overwrite<char[]>(capacity_ + simdjson::SIMDJSON_PADDING)) {
+      : capacity_(std::max(capacity, simdjson::dom::MINIMAL_DOCUMENT_CAPACITY)), padded_(make_padded()) {
     if (parser_.allocate(capacity_, depth + 1) != simdjson::SUCCESS ||
         parser_.doc.allocate(capacity_) != simdjson::SUCCESS) {
       throw std::bad_alloc();
@@ -49,13 +47,16 @@ class Parser final : public Source {
 
   std::size_t capacity() const noexcept { return capacity_; }
 
-  simdjson::error_code parse(std::string_view text) noexcept {
+  simdjson::error_code parse(std::string_view text) {
+    if (!padded_) padded_ = make_padded();
+    parsed_size_ = text.size();
     std::fill_n(std::copy(text.begin(), text.end(), padded_.get()), simdjson::SIMDJSON_PADDING, ' ');
     return parser_.parse(padded_.get(), text.size(), false).error();
   }
 
   /// `text` is what the program gave.
   void read(std::string_view text, Reading reading) {
+    text_ = text;
     try {
       reading({this, words + 1});
     } catch (const Mismatch& mismatch) {
@@ -65,20 +66,31 @@ class Parser final : public Source {
   }
 
   StoredTape& stored() override {
-    if (!stored_) {
-      stored_ = capacity_ > largest_kept
-                    ? StoredTape::adopt(std::move(parser_.doc.tape), std::move(parser_.doc.string_buf))
-                    : copy();
-      stored_->deep = deep;
+    if (stored_) return *stored_;
+    // If the sizes differ, the parser has a respelled text.
+    const bool takes_text =
+        parsed_size_ == text_.size() && parsed_size_ > std::max(largest_copied, capacity_ / 2);
+    const std::string_view copied = takes_text ? "" : text_;
+    if (capacity_ > largest_kept) {
+      stored_ = StoredTape::make(0, 0, copied);
+      stored_->adopt(std::move(parser_.doc.tape), std::move(parser_.doc.string_buf));
+    } else {
+      stored_ = copy(copied);
     }
+    if (takes_text) stored_->adopt_text(std::move(padded_), parsed_size_);
+    stored_->deep = deep;
     return *stored_;
   }
 
  private:
-  ext::Ref<StoredTape> copy() const {
+  std::unique_ptr<char[]> make_padded() const {
+    return std::make_unique_for_overwrite<char[]>(capacity_ + simdjson::SIMDJSON_PADDING);
+  }
+
+  ext::Ref<StoredTape> copy(std::string_view text) const {
     const std::uint64_t* end = Node{this, words + 1}.next().word;
     const std::size_t string_bytes = strings_before(end);
-    ext::Ref<StoredTape> tape = StoredTape::make(end - words, string_bytes + string_padding);
+    ext::Ref<StoredTape> tape = StoredTape::make(end - words, string_bytes + string_padding, text);
     std::copy(words, end, const_cast<std::uint64_t*>(tape->words));
     std::fill_n(std::copy_n(strings, string_bytes, const_cast<char*>(tape->strings)), string_padding, '\0');
     return tape;
@@ -101,6 +113,8 @@ class Parser final : public Source {
 
   std::size_t capacity_;
   std::unique_ptr<char[]> padded_;
+  std::size_t parsed_size_ = 0;
+  std::string_view text_;
   simdjson::dom::parser parser_;
   ext::Ref<StoredTape> stored_;
 };
@@ -108,7 +122,7 @@ class Parser final : public Source {
 /// For a text that was refused: it has an error, nests deeply, or has an integer of more than 64 bits.
 void read_unusual(std::string_view text, Reading reading) {
   const std::string respelled = check_syntax(text);
-  offload([&] {
+  on_large_stack([&] {
     Parser parser(respelled.size(), max_depth);
     if (const simdjson::error_code error = parser.parse(respelled))
       throw Error(simdjson::error_message(error));
@@ -141,7 +155,11 @@ void read_text(std::string_view text, Reading reading) {
   using io::byte_order_mark;
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   if (text.size() > simdjson::SIMDJSON_MAXSIZE_BYTES) throw Error("the text is longer than 4 GiB");
-  io::compute(text.size() <= parse_in_place, [&] { read_here(text, reading); });
+  read_here(text, reading);
+}
+
+void read_text_offloaded(std::string_view text, Reading reading) {
+  io::compute(text.size() <= parse_in_place, [&] { read_text(text, reading); });
 }
 
 }  // namespace weft::json::detail

@@ -9,18 +9,16 @@
 #include <vector>
 
 #include "json/mismatch.hpp"
+#include "json/utf8.hpp"
 
 namespace weft::json::detail {
 namespace {
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_continuation(char c) { return (c & 0xC0) == 0x80; }
 
 Error error_at(std::string_view text, std::size_t offset, std::string reason, std::string path) {
   const std::string_view before = text.substr(0, offset);
   const std::string_view line = before.substr(before.rfind('\n') + 1);
   return Error(std::move(reason), std::move(path), 1 + std::ranges::count(before, '\n'),
-               1 + line.size() - std::ranges::count_if(line, is_continuation));
+               1 + line.size() - std::ranges::count_if(line, io::is_continuation));
 }
 
 class Checker {
@@ -34,7 +32,7 @@ class Checker {
       while (!levels_.empty() && !next_item()) levels_.pop_back();
     } while (!levels_.empty());
     skip_space();
-    if (at_ < text_.size()) expected("the end of the text");
+    if (at_ < text_.size()) expected(std::string(end_of_text));
     return respelled_.append(text_.substr(copied_));
   }
 
@@ -75,7 +73,7 @@ class Checker {
   }
 
   [[noreturn]] void expected(const std::string& what) const {
-    if (at_ == text_.size()) fail("expected " + what + ", but the text ends");
+    if (at_ == text_.size()) fail("expected " + what + std::string(ends_early));
     if (peek() >= ' ' && peek() <= '~') fail("expected " + what + ", found '" + peek() + "'");
     constexpr std::string_view hex = "0123456789ABCDEF";
     fail("expected " + what + ", found the byte 0x" + hex[peek() >> 4 & 15] + hex[peek() & 15]);
@@ -137,7 +135,7 @@ class Checker {
         escape();
         continue;
       }
-      const std::size_t length = character_length(text_.substr(at_));
+      const std::size_t length = io::character_length(text_.substr(at_));
       if (length == 0) fail("the text is not UTF-8");
       at_ += length;
     }
@@ -214,18 +212,6 @@ class Checker {
 
 }  // namespace
 
-std::size_t character_length(std::string_view text) noexcept {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  // The second byte's bounds rule out overlong forms, surrogates and what lies past U+10FFFF.
-  const auto second = static_cast<unsigned char>(text[1]);
-  if (second < (lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80)) return 0;
-  if (second > (lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF)) return 0;
-  return std::ranges::all_of(text.substr(2, length - 2), is_continuation) ? length : 0;
-}
-
 std::string check_syntax(std::string_view text) { return Checker(text).run(); }
 
 Error error_at_token(std::string_view text, std::size_t tokens, std::string reason, std::string path) {
@@ -233,8 +219,7 @@ Error error_at_token(std::string_view text, std::size_t tokens, std::string reas
   std::size_t at = text.find_first_not_of(between);
   for (; tokens > 0; --tokens) {
     if (text[at] == '"') {
-      for (++at; text[at] != '"'; ++at) at += text[at] == '\\';
-      ++at;
+      at = end_of_string(text, at) + 1;
     } else {
       at = std::max(at + 1, text.find_first_of(" \t\r\n,[]{}", at));
     }

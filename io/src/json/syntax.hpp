@@ -10,8 +10,17 @@
 
 namespace weft::json::detail {
 
-/// The length of the UTF-8 character that `text` starts with, or 0 if it starts with none.
-std::size_t character_length(std::string_view text) noexcept;
+// Parts of the reasons that `check_syntax` gives.
+inline constexpr std::string_view ends_early = ", but the text ends";
+inline constexpr std::string_view end_of_text = "the end of the text";
+
+inline bool is_digit(char c) noexcept { return c >= '0' && c <= '9'; }
+
+/// Where the string that opens at `at`, in valid JSON, has its closing quote.
+inline std::size_t end_of_string(std::string_view text, std::size_t at) noexcept {
+  for (++at; text[at] != '"'; ++at) at += text[at] == '\\';
+  return at;
+}
 
 /// Throws the first `Error` in `text`. With none, returns the text with each integer of more than 64 bits
 /// spelled as a double, the only way in which simdjson takes it.

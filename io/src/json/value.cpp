@@ -3,7 +3,6 @@
 #include <map>
 
 #include <weft/io/json.hpp>
-#include <weft/offload.hpp>
 
 #include "json/document.hpp"
 #include "json/mismatch.hpp"
@@ -50,9 +49,6 @@ Value build(T content) {
   built->depth += inner;
   return Access::make(ext::Ref<weft::detail::Storage>::adopt(built), Access::mark<T>);
 }
-
-/// About the number of values in it, if it was parsed. One that the program built counts as small.
-std::size_t extent(const Value& value) { return Access::node(value).span(); }
 
 /// Holds every double and every 64-bit integer exactly.
 long double exact(Node number) {
@@ -157,33 +153,27 @@ std::optional<Value> Value::find(std::string_view key) const {
 
 Array Value::items() const {
   reporting([&] { first_item(Access::node(*this)); });
-  return detail::over_entries(size(), [&] {
-    if (const auto* array = Access::built<Array>(*this)) return array->content;
-    Array all;
-    read(Access::node(*this), all, {});
-    return all;
-  });
+  if (const auto* array = Access::built<Array>(*this)) return array->content;
+  Array all;
+  read(Access::node(*this), all, {});
+  return all;
 }
 
 Object Value::members() const {
   reporting([&] { first_key(Access::node(*this)); });
-  return detail::over_entries(size(), [&] {
-    const auto* object = Access::built<Object>(*this);
-    return object != nullptr ? object->content : keep_members(Access::node(*this));
-  });
+  const auto* object = Access::built<Object>(*this);
+  return object != nullptr ? object->content : keep_members(Access::node(*this));
 }
 
 bool Value::operator==(const Value& other) const {
-  return detail::over_entries(extent(*this) + extent(other), [&] {
-    std::vector<std::pair<Value, Value>> pending;
-    if (!alike(*this, other, pending)) return false;
-    while (!pending.empty()) {
-      const auto [a, b] = std::move(pending.back());
-      pending.pop_back();
-      if (!alike(a, b, pending)) return false;
-    }
-    return true;
-  });
+  std::vector<std::pair<Value, Value>> pending;
+  if (!alike(*this, other, pending)) return false;
+  while (!pending.empty()) {
+    const auto [a, b] = std::move(pending.back());
+    pending.pop_back();
+    if (!alike(a, b, pending)) return false;
+  }
+  return true;
 }
 
 Value& Object::operator[](std::string_view key) {
@@ -201,12 +191,10 @@ bool Object::erase(std::string_view key) {
 }
 
 void detail::read_value(const Value& value, Reading reading) {
-  constexpr std::size_t words_in_place = 8192;
   if (built_depth(value) > 0) return read_value(to_value(value), reading);
   const Node node = Access::node(value);
   const auto work = [&] { reporting([&] { reading(node); }); };
-  const bool heavy = node.is_container() && (node.span() > words_in_place || source_of(node).deep);
-  heavy ? offload(work) : work();
+  node.span() > 2 * shallow&& source_of(node).deep ? on_large_stack(work) : work();
 }
 
 }  // namespace weft::json

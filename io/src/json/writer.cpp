@@ -4,15 +4,16 @@
 #include <cmath>
 #include <cstdint>
 
+#include <weft/io/encoding.hpp>
 #include <weft/io/json.hpp>
 #include <weft/offload.hpp>
 #include <weft/waiter.hpp>
 
 #include "bytes/output.hpp"
-#include "bytes/work.hpp"
 #include "json/document.hpp"
 #include "json/escape.hpp"
 #include "json/syntax.hpp"
+#include "json/utf8.hpp"
 
 namespace weft::json::detail {
 namespace {
@@ -30,8 +31,7 @@ Bytes indented(std::string_view text, unsigned indent) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '"') {
-      const std::size_t start = at++;
-      for (; text[at] != '"'; ++at) at += text[at] == '\\';
+      const std::size_t start = std::exchange(at, end_of_string(text, at));
       out += text.substr(start, at - start);
     } else if (c == ']' || c == '}') {
       --depth;
@@ -78,7 +78,11 @@ struct TapeWriter {
       out.at_ = at + plain;
       text.remove_prefix(plain);
       do {
-        text.remove_prefix(put_special(text, out.at_));
+        const std::size_t length = put_special(text, out.at_);
+        if (!parsed && length == 1 && static_cast<signed char>(text[0]) < 0 && out.lossless_) {
+          out.refuse("the string is not UTF-8; binary data belongs in weft::Bytes");
+        }
+        text.remove_prefix(length);
         at = out.room(text.size() + slack);
       } while (!parsed && !text.empty() && static_cast<signed char>(text[0]) < 0);
     }
@@ -104,7 +108,7 @@ struct TapeWriter {
       if (out.due() || (tag == Tag::string && node.text().size() > out.due_at_)) [[unlikely]] {
         state.node = node;
         state.key_next = key_next;
-        return out.on_pool([&] { walk(out, state); });
+        return out.hand_over([&] { walk(out, state); });
       }
       if (tag == Tag::string) {
         string<true>(out, node.text());
@@ -126,11 +130,21 @@ struct TapeWriter {
     }
   }
 
+  static void real(Writer& out, Node node) {
+    auto& tape = static_cast<StoredTape&>(source_of(node));
+    if (const std::size_t size = tape.unscanned())
+      out.is_heavy(size) ? offload([&] { tape.scan(); }) : tape.scan();
+    const std::string_view spelling = tape.spelling(node);
+    if (spelling.empty()) return out.real(std::bit_cast<double>(node.bits()));
+    out.raw(spelling);
+    out.raw(",");
+  }
+
   static void atom(Writer& out, Node node) {
     switch (node.tag()) {
       case Tag::int64: return out.integer(static_cast<std::int64_t>(node.bits()));
       case Tag::uint64: return out.integer(node.bits());
-      case Tag::real: return out.real(std::bit_cast<double>(node.bits()));
+      case Tag::real: return real(out, node);
       case Tag::yes: return out.raw("true,");
       case Tag::no: return out.raw("false,");
       default: return out.raw("null,");
@@ -147,22 +161,25 @@ struct TapeWriter {
   }
 };
 
-Writer::Writer(Output& output) noexcept
+Writer::Writer(Output& output, bool offloads, bool lossless) noexcept
     : output_(output),
       start_(output.first.data()),
       at_(start_),
       end_(start_ + output.first.size()),
-      due_at_(write_in_place) {}
+      due_at_(offloads ? write_in_place : never_due),
+      offloads_(offloads),
+      lossless_(lossless) {}
 
-Bytes Writer::run(Body body, const WriteOptions& options, bool as_line) {
-  checkpoint();
+Bytes Writer::run(Body body, const WriteOptions& options, Manner manner) {
+  if (manner.offloads) checkpoint();
   Output output;
-  Writer out(output);
+  Writer out(output, manner.offloads, options.lossless);
   body(out);
-  as_line ? void(out.at_[-1] = '\n') : void(--out.at_);
+  manner.as_line ? void(out.at_[-1] = '\n') : void(--out.at_);
   const std::string_view text(out.start_, out.size());
   if (options.indent > 0) {
-    return io::compute(text.size() <= indent_in_place, [&] { return indented(text, options.indent); });
+    const auto lay_out = [&] { return indented(text, options.indent); };
+    return manner.offloads && text.size() > indent_in_place ? offload(lay_out) : lay_out();
   }
   if (out.start_ == output.first.data()) return Bytes(text);
   output.rest.commit(text.size());
@@ -170,12 +187,18 @@ Bytes Writer::run(Body body, const WriteOptions& options, bool as_line) {
   return text.size() <= write_in_place ? output.rest.take_compact() : output.rest.take(text.size());
 }
 
-void Writer::on_pool(ext::FunctionRef<void()> rest) {
+bool Writer::is_heavy(std::size_t count) const noexcept {
+  return count > write_in_place && offloads_ && !handed_over_;
+}
+
+void Writer::hand_over(ext::FunctionRef<void()> rest) {
   // After a deep part, the levels above hand over their rest too, or each of many such parts would make a
   // trip.
   const bool was_deep = due_at_ == 0;
   due_at_ = never_due;
-  offload(rest);
+  handed_over_ = true;
+  offloads_ ? offload(rest) : on_large_stack(rest);
+  handed_over_ = false;
   due_at_ = was_deep ? 0 : size() + write_in_place;
 }
 
@@ -190,12 +213,12 @@ void Writer::grow(std::size_t count) {
     at_ = std::ranges::copy(text, start_).out;
   };
   // Copying what a job has written is itself too much for a loop.
-  text.size() > 16 * write_in_place ? offload(move) : move();
+  is_heavy(text.size() / 16) ? offload(move) : move();
 }
 
 void Writer::descend() {
   if (depth_ > max_depth) refuse("the nesting is deeper than " + std::to_string(max_depth));
-  if (due_at_ != never_due) due_at_ = 0;
+  if (!handed_over_) due_at_ = 0;
 }
 
 template <class T>
@@ -212,8 +235,31 @@ void Writer::real(double number) { floating(number); }
 void Writer::real(float number) { floating(number); }
 
 void Writer::string(std::string_view text) {
-  if (text.size() > write_in_place && due_at_ != never_due) return on_pool([&] { string(text); });
+  if (is_heavy(text.size())) return hand_over([&] { string(text); });
   TapeWriter::string<false>(*this, text);
+}
+
+void Writer::bytes(std::string_view data) {
+  if (is_heavy(data.size())) return hand_over([&] { bytes(data); });
+  // Data with zeros in it could be a string, of up to six times its size.
+  if (!lossless_ || (data.find('\0') == std::string_view::npos && io::is_utf8(data))) return string(data);
+  open('{');
+  string(binary_key);
+  end_key();
+  string(to_base64(data));
+  close('}');
+}
+
+void Writer::check_not_null() {
+  constexpr std::string_view null = "null,";
+  if (!lossless_ || !std::string_view(start_, size()).ends_with(null)) return;
+  at_ -= null.size();
+  refuse("it holds a null, which would be read as holding nothing");
+}
+
+void Writer::check_slicing() {
+  if (lossless_)
+    refuse("the object is of a derived class, and would be read as its base; use a std::variant");
 }
 
 void Writer::value(const Value& value) {
@@ -228,7 +274,8 @@ void Writer::refuse(std::string_view reason) {
   // The text so far breaks off at the value, so its syntax error has the path.
   std::string path;
   try {
-    offload([&] { check_syntax({start_, size()}); });
+    const auto check = [&] { check_syntax({start_, size()}); };
+    is_heavy(size()) ? offload(check) : check();
   } catch (const Error& error) {
     path = error.path();
   }

@@ -43,9 +43,9 @@ class Payload {
   Payload(Bytes bytes, std::string type = "application/octet-stream") noexcept
       : bytes_(std::move(bytes)), type_(std::move(type)) {}
 
-  /// A struct, a `json::Value` or a container, as JSON. Counts as a wait, as `json::write` does.
+  /// A struct, a `json::Value` or a container, as JSON. Counts as a wait, as `json::write_offloaded` does.
   template <json::Document T>
-  Payload(const T& value) : Payload(json::write(value), "application/json") {}
+  Payload(const T& value) : Payload(json::write_offloaded(value), "application/json") {}
 
   /// A `Flow` of `Bytes` or strings, which runs once, as fast as the server reads. It is sent in chunks
   /// unless `size` is given, which it must then have.
@@ -152,11 +152,12 @@ class ClientResponse : public ClientHead {
 
   Bytes body() const noexcept { return body_; }
 
-  /// The body as JSON, whatever the status. Counts as a wait, as `json::parse` does. Throws `ClientError`.
+  /// The body as JSON, whatever the status. Counts as a wait, as `json::parse_offloaded` does. Throws
+  /// `ClientError`.
   template <class T = json::Value>
   T json(const json::ParseOptions& options = {}) const {
     try {
-      return json::parse<T>(body_, options);
+      return json::parse_offloaded<T>(body_, options);
     } catch (const json::Error& error) {
       throw_bad_json(error);
     }

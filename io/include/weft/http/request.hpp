@@ -102,11 +102,11 @@ class Request {
   /// Parses a urlencoded or multipart body; another type gets 415. A large one goes through `offload`.
   Form form(const FormOptions& options = {}) const;
 
-  /// `json::parse` for the body, whose type must be JSON, or it gets 415.
+  /// `json::parse_offloaded` for the body, whose type must be JSON, or it gets 415.
   template <class T = weft::json::Value>
   T json(const weft::json::ParseOptions& options = {}) const {
     T value{};
-    read_json([&](std::string_view text) { value = weft::json::parse<T>(text, options); });
+    read_json([&](std::string_view text) { value = weft::json::parse_offloaded<T>(text, options); });
     return value;
   }
 

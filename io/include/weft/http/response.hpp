@@ -41,9 +41,9 @@ class Response {
     }
   }
 
-  /// 200, as `application/json`. It waits as `json::write` does.
+  /// 200, as `application/json`. It waits as `json::write_offloaded` does.
   template <weft::json::Document T>
-  Response(const T& value) : body_(weft::json::write(value)), implied_type_("application/json") {}
+  Response(const T& value) : body_(weft::json::write_offloaded(value)), implied_type_("application/json") {}
   // NOLINTEND(google-explicit-constructor)
 
   /// Sends the client to `location`, which is escaped where a URL needs it. After a 303 it uses GET; after a

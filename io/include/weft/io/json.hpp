@@ -1,6 +1,5 @@
-// JSON, as `Value`s and as a program's own types. Small work runs in place and large work is offloaded, so
-// each function counts as a wait and is cancelled as `offload` is. Its argument must not change meanwhile.
-// Any thread.
+// JSON, as `Value`s and as a program's own types. Any thread. Only the functions whose names end in
+// `_offloaded` wait.
 #pragma once
 
 #include <string_view>
@@ -43,11 +42,28 @@ T parse(std::string_view text, const ParseOptions& options = {}) {
   return result;
 }
 
-/// Always valid JSON: bytes that are not UTF-8 become U+FFFD. Throws `WriteError` for NaN, an infinity, an
-/// enum's value without a name, or nesting past `max_depth`.
+/// `parse`, on the pool if the text is large. It counts as a wait at every size, and is cancelled as
+/// `offload` is. The text must not change meanwhile.
+template <class T = Value>
+T parse_offloaded(std::string_view text, const ParseOptions& options = {}) {
+  T result{};
+  detail::read_text_offloaded(text, [&](detail::Node root) { detail::read(root, result, options); });
+  return result;
+}
+
+/// Always valid JSON. Throws `WriteError` for NaN, an infinity, an enum's value without a name, a year past
+/// 9999, or nesting past `max_depth`.
 template <class T>
 Bytes write(const T& value, const WriteOptions& options = {}) {
-  return detail::Writer::run([&](detail::Writer& out) { detail::put(out, value); }, options);
+  return detail::Writer::run([&](detail::Writer& out) { detail::put(out, value); }, options, {});
+}
+
+/// `write`, which moves to the pool once the text is large. It counts as a wait at every size, and is
+/// cancelled as `offload` is. The value must not change meanwhile.
+template <class T>
+Bytes write_offloaded(const T& value, const WriteOptions& options = {}) {
+  return detail::Writer::run([&](detail::Writer& out) { detail::put(out, value); }, options,
+                             {.offloads = true});
 }
 
 /// Whatever `write` takes, as a `Value`.

@@ -1,5 +1,5 @@
-// JSON Lines: one value on each line. Putting a flow together never waits; each item counts as `json::parse`
-// or `json::write` does. Any thread.
+// JSON Lines: one value on each line. Putting a flow together never waits; each item counts as a wait, and
+// a large one goes to the pool. Any thread.
 #pragma once
 
 #include <cstddef>
@@ -10,6 +10,11 @@
 #include <weft/io/lines.hpp>
 
 namespace weft::json {
+
+namespace detail {
+/// What `error`, from parsing one line, means for the whole.
+Error error_on_line(const Error& error, std::string_view line, std::size_t number);
+}  // namespace detail
 
 struct LinesOptions {
   /// How each line is read into a struct.
@@ -27,9 +32,9 @@ Flow<T> parse_lines(const Flow<Bytes>& chunks, const LinesOptions& options = {})
         std::size_t number = 0;
         const auto parse_line = [&](std::string_view line) {
           try {
-            return parse<T>(line, fields);
+            return parse_offloaded<T>(line, fields);
           } catch (const Error& error) {
-            throw Error(error.reason(), error.path(), number, error.column());
+            throw detail::error_on_line(error, line, number);
           }
         };
         return lines.run([&](const Bytes& line) {
@@ -43,7 +48,8 @@ Flow<T> parse_lines(const Flow<Bytes>& chunks, const LinesOptions& options = {})
 template <class T, class Body>
 Flow<Bytes> write_lines(const Flow<T, Body>& items) {
   return items.map([](const T& item) {
-    return detail::Writer::run([&](detail::Writer& out) { detail::put(out, item); }, {}, true);
+    return detail::Writer::run([&](detail::Writer& out) { detail::put(out, item); }, {},
+                               {.offloads = true, .as_line = true});
   });
 }
 

@@ -5,7 +5,8 @@
 //     BOOST_DESCRIBE_STRUCT(Point, (), (x, y))
 //
 // A struct whose keys differ from its members' names has
-// `static constexpr std::string_view json_key(std::string_view member)`.
+// `static constexpr std::string_view json_key(std::string_view member)`. One that a variant should call by
+// another name than its own has `static constexpr std::string_view json_name`.
 #pragma once
 
 #include <array>

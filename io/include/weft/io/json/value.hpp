@@ -22,8 +22,13 @@ class Object;
 using Array = std::vector<Value>;
 
 namespace detail {
+
 struct Access;
-}
+
+/// The double that is spelled as `number` is.
+double widen(float number) noexcept;
+
+}  // namespace detail
 
 enum class Kind : std::uint8_t { null, boolean, number, string, array, object };
 
@@ -34,14 +39,15 @@ struct ParseOptions {
 
   /// A key that is none of the struct's fields is skipped. Otherwise it is an error.
   bool allow_unknown = true;
+
+  /// `null` empties an optional field even if what that holds can be null itself.
+  bool null_is_absent = false;
 };
 
 /// Any JSON value. It is immutable, and copies and parts share the memory of the whole, so they are cheap to
 /// put into a message. To edit one, change its `members()` or `items()`. Any threads may use it at once.
 /// Asking for what it does not hold throws `Error`.
-///
-/// Going through thousands of entries, to index, list or compare them, is offloaded: it waits, and is
-/// cancelled as `offload` is. Otherwise only `as` waits.
+/// Nothing here waits.
 class Value {
  public:
   Value() = default;
@@ -56,6 +62,8 @@ class Value {
               static_cast<std::uint64_t>(number)) {}
   Value(char) = delete;
   Value(double number);
+  template <std::same_as<float> T>
+  Value(T number) : Value(detail::widen(number)) {}
   Value(std::string_view text);
   Value(const std::string& text) : Value(std::string_view(text)) {}
   Value(const char* text) : Value(text != nullptr ? Value(std::string_view(text)) : Value()) {}
@@ -67,7 +75,6 @@ class Value {
   bool is_null() const noexcept { return kind() == Kind::null; }
 
   /// The value as a `T`, by the rules of `parse<T>`. A `std::string_view` lives as long as the document.
-  /// Counts as a wait for an array or an object, since a large one is offloaded.
   template <class T>
   T as(const ParseOptions& options = {}) const;
 
@@ -87,7 +94,7 @@ class Value {
   Array items() const;
   Object members() const;
 
-  /// Numbers are compared by value, and members in any order.
+  /// Numbers are compared as 64-bit integers or doubles, and members in any order.
   bool operator==(const Value& other) const;
 
  private:

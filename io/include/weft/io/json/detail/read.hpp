@@ -17,6 +17,7 @@
 
 #include <weft/ext/function_ref.hpp>
 #include <weft/io/json/describe.hpp>
+#include <weft/io/json/detail/shape.hpp>
 #include <weft/io/json/detail/tape.hpp>
 #include <weft/io/json/value.hpp>
 
@@ -24,8 +25,9 @@ namespace weft::json::detail {
 
 using Reading = ext::FunctionRef<void(Node)>;
 
-/// Both call `reading` with the value, here or on the pool, and turn its mismatch into an `Error`.
+/// These call `reading` with the value, and turn its mismatch into an `Error`.
 void read_text(std::string_view text, Reading reading);
+void read_text_offloaded(std::string_view text, Reading reading);
 void read_value(const Value& value, Reading reading);
 
 [[noreturn]] void refuse(Node node, std::string_view reason);
@@ -36,7 +38,17 @@ void read_value(const Value& value, Reading reading);
 
 /// The bits of an integer within the bounds, however it is spelled.
 std::uint64_t read_integer(Node node, std::int64_t least, std::uint64_t most);
-double read_real(Node node, double most);
+double read_double(Node node);
+float read_float(Node node);
+Bytes read_bytes(Node node);
+
+/// The number of steps of `tick` nanoseconds from 1970, of which a type holds `most`. Steps of a day take a
+/// date.
+std::int64_t read_time(Node node, std::int64_t tick, std::int64_t most);
+
+/// The index of the variant's alternative that `node` is.
+std::size_t choose_alternative(Node node, std::span<const unsigned> shapes,
+                               std::span<const std::string_view> tags);
 
 /// Asks for huge pages, if the memory is large.
 void prepare_to_fill(void* start, std::size_t bytes) noexcept;
@@ -63,17 +75,21 @@ inline Node first_key(Node node) {
 template <class T>
 void read(Node node, T& into, const ParseOptions& options);
 
-template <class T>
+template <bool tagged = false, class T>
 void read_struct(Node node, T& into, const ParseOptions& options) {
   constexpr auto& keys = Fields<T>::keys;
   std::array<bool, keys.size()> seen{};
   Node key = first_key(node);
-  const auto take = [&](auto index, auto& member) {
+  const auto take = [&]<class Member>(auto index, Member& member) {
     constexpr std::string_view name = Fields<T>::keys[index];
     if (key.text() != name) return false;
     if (std::exchange(seen[index], true)) refuse(key.inner(), "the field stands twice");
     const Node value = key.inner();
-    read(value, member, options);
+    if constexpr (Omissible<Member>) {
+      options.null_is_absent ? read(value, member, options) : read(value, member.emplace(), options);
+    } else {
+      read(value, member, options);
+    }
     key = value.next();
     return true;
   };
@@ -83,11 +99,15 @@ void read_struct(Node node, T& into, const ParseOptions& options) {
     Fields<T>::any(into,
                    [&](auto index, auto& member) { return take(index, member) && key.tag() != Tag::string; });
     if (key.word != before.word) continue;
-    if (!options.allow_unknown) refuse(key.inner(), "there is no such field");
+    if (!options.allow_unknown && !(tagged && key.text() == tag_key))
+      refuse(key.inner(), "there is no such field");
     key = key.inner().next();
   }
   if (options.allow_missing) return;
-  Fields<T>::any(into, [&]<class Member>(auto index, Member& /*member*/) {
+  Fields<T>::any(into, [&]<class Member>(auto index, [[maybe_unused]] Member& member) {
+    if constexpr (Omissible<Member>) {
+      if (!seen[index]) member.reset();
+    }
     if (!Optional<Member> && !SmartPointer<Member> && !seen[index])
       refuse_missing(node, Fields<T>::keys[index]);
     return false;
@@ -163,8 +183,18 @@ void read_fixed(Node node, T& into, const ParseOptions& options) {
   }
 }
 
-template <class Result, class Form>
-std::remove_cvref_t<Form> form_of(Result (*from)(Form));
+template <class T>
+void read_variant(Node node, T& into, const ParseOptions& options) {
+  using All = Alternatives<T>;
+  with_alternative<T>(choose_alternative(node, All::shapes, All::tags),
+                      [&](auto index, std::string_view /*tag*/) {
+                        if constexpr (All::tags[index].empty()) {
+                          read(node, into.template emplace<index>(), options);
+                        } else {
+                          read_struct<true>(node, into.template emplace<index>(), options);
+                        }
+                      });
+}
 
 template <class T>
 void read(Node node, T& into, const ParseOptions& options) {
@@ -183,11 +213,10 @@ void read(Node node, T& into, const ParseOptions& options) {
     using Limits = std::numeric_limits<T>;
     const bool plain = node.tag() == Tag::int64 && std::in_range<T>(static_cast<std::int64_t>(node.bits()));
     into = static_cast<T>(plain ? node.bits() : read_integer(node, Limits::min(), Limits::max()));
-  } else if constexpr (std::same_as<T, double> || std::same_as<T, float>) {
-    const bool plain = std::same_as<T, double> && node.tag() == Tag::real;
-    // The largest float's shortest spelling is a little above it.
-    constexpr double most = std::same_as<T, float> ? 3.4028235e38 : std::numeric_limits<double>::max();
-    into = static_cast<T>(plain ? std::bit_cast<double>(node.bits()) : read_real(node, most));
+  } else if constexpr (std::same_as<T, double>) {
+    into = node.tag() == Tag::real ? std::bit_cast<double>(node.bits()) : read_double(node);
+  } else if constexpr (std::same_as<T, float>) {
+    into = read_float(node);
   } else if constexpr (NamedEnum<T>) {
     const std::optional<T> found = enumerator<T>(read_string(node));
     if (!found) refuse_name(node, Enumerators<T>::names);
@@ -196,13 +225,29 @@ void read(Node node, T& into, const ParseOptions& options) {
     into.clear();
     into.append(read_string(node));
   } else if constexpr (std::same_as<T, Bytes>) {
-    into = T(read_string(node));
+    into = read_bytes(node);
   } else if constexpr (std::same_as<T, Value>) {
     into = keep(node);
   } else if constexpr (std::same_as<T, Object>) {
     into = keep_members(node);
   } else if constexpr (Struct<T>) {
     read_struct(node, into, options);
+  } else if constexpr (is_variant<T>) {
+    read_variant(node, into, options);
+  } else if constexpr (std::same_as<T, std::monostate>) {
+    if (node.tag() != Tag::null) refuse_kind(node, "null");
+  } else if constexpr (Duration<T>) {
+    typename T::rep count{};
+    read(node, count, options);
+    into = T(count);
+  } else if constexpr (SystemTime<T>) {
+    using Rep = typename T::rep;
+    into = T(typename T::duration(
+        static_cast<Rep>(read_time(node, tick_of<T>(), std::numeric_limits<Rep>::max()))));
+  } else if constexpr (std::same_as<T, std::chrono::year_month_day>) {
+    std::chrono::sys_days day;
+    read(node, day, options);
+    into = day;
   } else if constexpr (Optional<T>) {
     if (node.tag() == Tag::null) return into.reset();
     read(node, into.emplace(), options);

@@ -7,9 +7,11 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 #include <weft/io/json/describe.hpp>
+#include <weft/io/json/detail/shape.hpp>
 #include <weft/io/json/detail/writer.hpp>
 #include <weft/io/json/value.hpp>
 
@@ -35,16 +37,46 @@ void put_field_key(Writer& out) {
   }
 }
 
-template <class T>
-void put_struct(Writer& out, const T& value) {
-  if (out.due()) return out.on_pool([&] { put_struct(out, value); });
+/// `tag` names it among a variant's alternatives.
+template <class T, class... Name>
+void put_struct(Writer& out, const T& value, Name... tag) {
+  if (out.due()) return out.hand_over([&] { put_struct(out, value, tag...); });
   out.open('{');
-  Fields<T>::any(value, [&](auto index, const auto& member) {
-    put_field_key<T, index>(out);
-    put(out, member);
+  ((out.string(tag_key), out.end_key(), out.string(tag)), ...);
+  Fields<T>::any(value, [&]<class Member>(auto index, const Member& member) {
+    if constexpr (Omissible<Member>) {
+      if (!member) return false;
+      put_field_key<T, index>(out);
+      put(out, *member);
+    } else {
+      put_field_key<T, index>(out);
+      put(out, member);
+    }
     return false;
   });
   out.close('}');
+}
+
+template <class T>
+void put_variant(Writer& out, const T& value) {
+  if (value.valueless_by_exception()) out.refuse("the variant has no value");
+  with_alternative<T>(value.index(), [&](auto index, [[maybe_unused]] std::string_view tag) {
+    if constexpr (Alternatives<T>::tags[index].empty()) {
+      put(out, std::get<index>(value));
+    } else {
+      put_struct(out, std::get<index>(value), tag);
+    }
+  });
+}
+
+/// What an optional or a pointer holds.
+template <class T>
+void put_held(Writer& out, const T& value) {
+  if constexpr (std::is_polymorphic_v<T> && !Converted<T>) {
+    if (typeid(value) != typeid(T)) out.check_slicing();
+  }
+  put(out, value);
+  if constexpr (Nullable<T>) out.check_not_null();
 }
 
 template <class Key>
@@ -53,9 +85,11 @@ void put_key(Writer& out, const Key& key) {
     out.string(std::to_string(key));
   } else if constexpr (Converted<Key>) {
     return put_key(out, Convert<Key>::to(key));
+  } else if constexpr (std::same_as<Key, Bytes>) {
+    out.string(key);
   } else {
-    static_assert(NamedEnum<Key> || std::is_convertible_v<const Key&, std::string_view>,
-                  "weft: the keys of a JSON object are strings, integers or described enums");
+    static_assert(shapes_of<Key>() == Shape::string,
+                  "weft: the keys of a JSON object are strings, integers, described enums or times");
     put(out, key);
   }
   out.end_key();
@@ -64,7 +98,7 @@ void put_key(Writer& out, const Key& key) {
 template <bool keyed, class Iterator, class End>
 void put_items(Writer& out, Iterator item, End end) {
   for (; item != end; ++item) {
-    if (out.due()) return out.on_pool([&out, item, end] { put_items<keyed>(out, item, end); });
+    if (out.due()) return out.hand_over([&out, item, end] { put_items<keyed>(out, item, end); });
     if constexpr (keyed) {
       put_key(out, item->first);
       put(out, item->second);
@@ -80,7 +114,8 @@ void put(Writer& out, const T& value) {
     put(out, Convert<T>::to(value));
   } else if constexpr (std::same_as<T, bool>) {
     value ? out.raw("true,") : out.raw("false,");
-  } else if constexpr (std::same_as<T, std::nullptr_t> || std::same_as<T, std::nullopt_t>) {
+  } else if constexpr (std::same_as<T, std::nullptr_t> || std::same_as<T, std::nullopt_t> ||
+                       std::same_as<T, std::monostate>) {
     out.raw("null,");
   } else if constexpr (Integer<T>) {
     out.integer(value);
@@ -95,6 +130,17 @@ void put(Writer& out, const T& value) {
     out.value(value);
   } else if constexpr (Struct<T>) {
     put_struct(out, value);
+  } else if constexpr (is_variant<T>) {
+    put_variant(out, value);
+  } else if constexpr (Duration<T>) {
+    put(out, value.count());
+  } else if constexpr (SystemTime<T>) {
+    out.time(value.time_since_epoch().count(), tick_of<T>());
+  } else if constexpr (std::same_as<T, std::chrono::year_month_day>) {
+    if (!value.ok()) out.refuse("there is no such day");
+    put(out, std::chrono::sys_days(value));
+  } else if constexpr (std::same_as<T, Bytes>) {
+    out.bytes(value);
   } else if constexpr (std::is_array_v<T> && std::is_convertible_v<const T&, const char*>) {
     out.string({value, std::find(value, std::end(value), '\0')});
   } else if constexpr (std::is_convertible_v<const T&, std::string_view>) {
@@ -103,7 +149,7 @@ void put(Writer& out, const T& value) {
     }
     out.string(value);
   } else if constexpr (Optional<T> || SmartPointer<T>) {
-    value ? put(out, *value) : out.raw("null,");
+    value ? put_held(out, *value) : out.raw("null,");
   } else if constexpr (Range<const T>) {
     out.open(Map<T> ? '{' : '[');
     put_items<Map<T>>(out, std::begin(value), std::end(value));

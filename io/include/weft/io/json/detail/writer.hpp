@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <string_view>
 
@@ -16,24 +17,37 @@ class Value;
 struct WriteOptions {
   /// If not zero, each item has a line of its own, indented by this many spaces for each level.
   unsigned indent = 0;
+
+  /// What would not be read back equal throws `WriteError`, and `Bytes` that are not text are written in
+  /// base64. Otherwise a byte that is not UTF-8 becomes U+FFFD.
+  bool lossless = false;
 };
 
 namespace detail {
 
+/// Up to this depth, reading and writing may recurse on a fiber's stack.
+inline constexpr std::size_t shallow = 32;
+
 /// The text being written. Every value is followed by a comma, which a closing bracket replaces.
 ///
-/// The length is not known beforehand, so writing starts in place. Once it is `due`, the container under way
-/// hands the rest of its items to `on_pool`, and nothing is written twice.
+/// Neither its length nor its depth is known beforehand, so writing starts in place. Once it is `due`, the
+/// container under way hands over the rest of its items, and nothing is written twice.
 class Writer {
  public:
   using Body = ext::FunctionRef<void(Writer&)>;
 
-  /// What `body` writes, with a line feed after it if `as_line`.
-  static Bytes run(Body body, const WriteOptions& options, bool as_line = false);
+  struct Manner {
+    bool offloads = false;  ///< It is a wait, and may use the pool.
+    bool as_line = false;   ///< A line feed follows the value.
+  };
+
+  /// What `body` writes.
+  static Bytes run(Body body, const WriteOptions& options, Manner manner);
 
   /// Whether enough has been done on the loop, or on its stack.
   bool due() const noexcept { return size() > due_at_; }
-  void on_pool(ext::FunctionRef<void()> rest);
+  /// Calls `rest` on the pool if it may, and else on a larger stack.
+  void hand_over(ext::FunctionRef<void()> rest);
 
   /// Text that needs no escaping, with its comma.
   void raw(std::string_view text) {
@@ -65,7 +79,15 @@ class Writer {
   void real(double number);
   void real(float number);
   void string(std::string_view text);
+  void bytes(std::string_view data);
   void value(const Value& value);
+  /// So many steps of `tick` nanoseconds from 1970. Steps of a day give a date.
+  void time(std::int64_t count, std::int64_t tick);
+
+  /// Follows the value of an optional or a pointer that has one, since `null` would read as having none.
+  void check_not_null();
+  /// Comes before an object of which only a base class will be written.
+  void check_slicing();
 
   /// Makes a key of what was just written, which must be a string.
   void end_key() noexcept { at_[-1] = ':'; }
@@ -77,9 +99,8 @@ class Writer {
   friend struct TapeWriter;
 
   static constexpr std::size_t longest_number = 32;
-  static constexpr std::size_t shallow = 32;
 
-  explicit Writer(Output& output) noexcept;
+  Writer(Output& output, bool offloads, bool lossless) noexcept;
 
   std::size_t size() const noexcept { return static_cast<std::size_t>(at_ - start_); }
 
@@ -91,6 +112,8 @@ class Writer {
 
   void grow(std::size_t count);
   void descend();
+  /// Whether work on so many bytes belongs on the pool, and is not there yet.
+  bool is_heavy(std::size_t count) const noexcept;
   template <class T>
   void floating(T number);
 
@@ -100,6 +123,9 @@ class Writer {
   char* end_;
   std::size_t due_at_;
   std::size_t depth_ = 0;
+  const bool offloads_;
+  const bool lossless_;
+  bool handed_over_ = false;
 };
 
 }  // namespace detail
