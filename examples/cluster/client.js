@@ -42,7 +42,7 @@ function ask(nats, name, type, message, timeout = 30000) {
       const [head, body] = read(text);
       head.kind === 'reply' ? resolve(body) : reject(new Error(`${head.code}: ${body}`));
     });
-    nats.publish(`weft.v1.call.${name}`, write({ type, timeout_ms: timeout }, message), inbox);
+    nats.publish(`weft.v1.call.${name}`, write({ type, version: 2, timeout_ms: timeout }, message), inbox);
   });
 }
 

@@ -112,5 +112,90 @@ TEST(Cluster, AnAskOfAPeerThatDiesOrFreezesEnds) {
   });
 }
 
+/// Its replies have 1,000 bytes.
+struct Talker {
+  int asked = 0;
+
+  std::string handle(Notes) {
+    ++asked;
+    return std::string(998, 'x');
+  }
+  int handle(Hold) const { return asked; }
+};
+
+TEST(Cluster, RepliesWaitForTheAskersWindowAndLostOnesReturnTheirCredit) {
+  on_loops([] {
+    const Pair net;
+    const auto actor = spawn_actor<Talker>();
+    const Exposure exposure = net.there.expose<Notes>("book", actor);
+    const Scripted peer(net.broker);
+    int replies = 0;
+    const auto next = [&] {
+      const std::string payload = peer.next().payload;
+      const json::Value head = json::parse(payload.substr(0, payload.find('\n')));
+      replies += head["kind"] == "reply";
+      return head;
+    };
+    const auto probe = [&](int sent, int done_bytes) {
+      peer.publish(
+          peer.exposure, "peer.1",
+          std::string(json::write(json::Object{
+              {"kind", "probe"}, {"sent", sent}, {"done_bytes", done_bytes}, {"window_bytes", 2000}})));
+      json::Value head = next();
+      while (head["kind"] != "grant") head = next();
+      return head;
+    };
+    probe(0, 0);
+    for (int sent = 0; sent < 4; ++sent) {
+      peer.publish(peer.exposure, "peer.1",
+                   std::string(json::write(
+                       json::Object{{"kind", "ask"}, {"type", "Notes"}, {"id", sent}, {"sent", sent}})));
+    }
+    eventually([&] { return actor.ask(Hold{}) == 4 && !probe(4, 0).contains("window"); });
+    const int total = probe(4, 0)["sent_bytes"].as<int>();
+    EXPECT_EQ(total, 2000);
+    EXPECT_EQ(replies, 2);
+    eventually([&] { return probe(4, total).contains("window") && replies == 4; });
+    peer.publish(peer.exposure, "peer.1", R"({"kind":"probe","sent":4,"last":true})");
+  });
+}
+
+TEST(Cluster, LargeRepliesAllArriveThroughASmallWindow) {
+  on_loops([] {
+    // No beat comes to the rescue.
+    const Pair net(1h);
+    const Exposure exposure =
+        expose(net.there, spawn_actor<Book>(std::string(50'000, 'x')), {.window = {.bytes = 60'000}});
+    const Remote<Book> book = net.here.remote<Book>("book");
+    scope([&](Scope& asks) {
+      for (int i = 0; i < 100; ++i) asks.spawn([&] { EXPECT_EQ(book.ask(Act{}).size(), 50'000); });
+    });
+  });
+}
+
+TEST(Cluster, APeerWhoseGrantsAreStuckBehindItsRepliesIsAlive) {
+  on_loops([] {
+    const Pair net(1s);
+    const Peer peer(net.broker);
+    peer.subscribe("weft.v1.find.book");
+    const Task<std::string> ask = spawn([&] { return net.here.remote<Book>("book").ask(Act{}); });
+    Peer::Message message;
+    while (!contains(message.payload, R"("ask")")) {
+      message = peer.next();
+      const bool finds = contains(message.payload, "find");
+      peer.publish(message.from, "peer.1",
+                   finds ? R"({"kind":"offer"})" : R"({"kind":"grant","window":1,"window_bytes":1})");
+    }
+    // Each probe is a beat, and a lease has ten.
+    for (int probes = 0; probes < 13 && !ask.done();) {
+      if (!contains(peer.next().payload, "probe")) continue;
+      ++probes;
+      peer.publish(message.from, "", "{\"kind\":\"reply\",\"id\":99}\n\"earlier\"");
+    }
+    peer.publish(message.from, "", "{\"kind\":\"reply\",\"id\":1}\n\"late\"");
+    EXPECT_EQ(ask.get(), "late");
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -1,5 +1,6 @@
 // Durable mailboxes.
 #include "cluster/book.hpp"
+#include "cluster/relay.hpp"
 #include "system/scratch.hpp"
 
 namespace weft::test {
@@ -76,13 +77,112 @@ TEST(ClusterDurable, BuriesWhatCanNeverBeHandledAndWaitsWhenFull) {
     EXPECT_EQ(actor.ask(Notes{}), up_to(2));
     ASSERT_EQ(dead.lines().size(), 2);
     EXPECT_PRED2(contains, dead.lines()[0], "number: expected");
-    EXPECT_PRED2(contains, dead.lines()[1], "takes no message of type 'Unlisted'");
+    EXPECT_PRED2(contains, dead.lines()[1], "takes no message of type 'weft::test::Unlisted'");
     EXPECT_EQ(reports.lines().size(), 1);
     EXPECT_PRED2(contains, thrown_by([&] { net.here.durable<Book>("book", {.replicas = 3}); }),
                  "only 1 replicas");
 
     const Pair without(1s);
     EXPECT_PRED2(contains, thrown_by([&] { without.here.durable<Book>("book"); }), "needs JetStream");
+  });
+}
+
+/// Never returns from the note numbered zero, so that the test can end its node as a crash would.
+struct Fragile {
+  Channel<int> started;
+
+  void handle(const Note& note) const {
+    started.send(note.number);
+    if (note.number == 0) sleep_until(never);
+  }
+};
+
+TEST(ClusterDurable, AMessageThatKillsItsProcessBecomesADeadLetterAndItsNeighboursDoNot) {
+  on_loops([] {
+    const Scratch folder;
+    const Pair net(1s, {"-js", "-sd", folder.path()});
+    const DeadLetters dead;
+    const auto jobs = net.here.durable<Fragile>("jobs");
+    for (int i = 0; i <= 20; ++i) jobs.send(Note{i});
+
+    const Peer peer(net.broker);
+    std::set<int> handled;
+    int crashes = 0;
+    while (stored(peer, "weft~~jobs") > 0 && crashes <= 2) {
+      const Channel<int> started(100);
+      const auto actor = spawn_actor<Fragile>(started);
+      std::optional<Node> node(net.options);
+      const Exposure consumer = node->consume<Note>("jobs", actor, {.max_attempts = 2});
+      eventually([&] {
+        while (const std::optional<int> number = started.try_receive()) {
+          if (*number == 0) return ++crashes > 0;
+          handled.insert(*number);
+        }
+        return stored(peer, "weft~~jobs") == 0;
+      });
+      node.reset();
+      actor.kill();
+    }
+    EXPECT_EQ(crashes, 2);
+    ASSERT_EQ(dead.lines().size(), 1);
+    EXPECT_PRED2(contains, dead.lines()[0], R"({"number":0,"text":null}: a process has died)");
+    EXPECT_EQ(handled.size(), 20);
+    eventually([&] { return stored(peer, "weft~~jobs~~attempts") == 0; });
+  });
+}
+
+TEST(ClusterDurable, AConsumerHoldsNoMoreThanItsPrefetchWhileDeliveriesAreOnTheirWay) {
+  on_loops([] {
+    const Scratch folder;
+    const Pair net(2s, {"-js", "-sd", folder.path()});
+    const Peer peer(net.broker);
+    const auto outstanding = [&](const std::string& name) {
+      peer.publish("$JS.API.CONSUMER.INFO.weft~~" + name + ".weft", "peer.1", "");
+      return json::parse(peer.next().payload)["num_ack_pending"].as<int>();
+    };
+    Relay relay(net.broker);
+    const Node distant({.brokers = {relay.url()}, .lease = 2s});
+    struct Case {
+      std::string name;
+      cluster::ConsumeOptions options;
+      int most;
+    };
+    for (const auto& [name, options, most] :
+         {Case{"few", {.prefetch = 4}, 4},
+          Case{"large", {.prefetch = 512, .prefetch_bytes = 4'400'000}, 22}}) {
+      const auto books = net.here.durable<Book>(name);
+      const auto actor = spawn_actor<Book>({.manual_demand = true});
+      const Exposure consumer = distant.consume<Note>(name, actor, options);
+      relay.hold(true);
+      for (int i = 0; i < 30; ++i) books.send(Note{i, std::string(200'000, 'x')});
+      sleep_for(700ms);
+      EXPECT_LE(outstanding(name), most);
+      relay.hold(false);
+      eventually([&, &name = name] { return outstanding(name) > 0; });
+      sleep_for(300ms);
+      EXPECT_LE(outstanding(name), most);
+      actor.kill();
+      consumer.join();
+
+      const auto reader = spawn_actor<Book>();
+      const Exposure successor = net.there.consume<Note>(name, reader, options);
+      eventually([&, &name = name] { return stored(peer, "weft~~" + name) == 0; });
+      const std::vector<int> notes = reader.ask(Notes{});
+      EXPECT_EQ(std::set(notes.begin(), notes.end()).size(), 30);
+    }
+  });
+}
+
+TEST(ClusterDurable, MessagesComeInTheOrderInWhichTheyWereStored) {
+  on_loops([] {
+    const Scratch folder;
+    const Pair net(30s, {"-js", "-sd", folder.path()});
+    const auto books = net.here.durable<Book>("book");
+    for (int i = 0; i < 300; ++i) books.send(Note{i});
+    const auto actor = spawn_actor<Book>();
+    const Exposure consumer = net.there.consume<Note>("book", actor);
+    eventually([&] { return actor.ask(Notes{}).size() == 300; });
+    EXPECT_EQ(actor.ask(Notes{}), up_to(300));
   });
 }
 

@@ -40,6 +40,79 @@ TEST(Cluster, NodesMoveToAnotherBrokerAndBack) {
   });
 }
 
+TEST(Cluster, NodesLeaveABrokerInLameDuckModeAndLoseNothing) {
+  on_loops([] {
+    const std::array<Port, 2> routes;
+    const auto member = [&](std::size_t i) {
+      return Lines{"--cluster_name",   "pair",     "--cluster",
+                   routes.at(i).url(), "--routes", routes.at(1 - i).url()};
+    };
+    Broker first(member(0));
+    const Broker second(member(1));
+    const NodeOptions options{.brokers = {first.url(), second.url()}, .timeout = 60s, .lease = 30s};
+    const Node there(options);
+    const Node here(options);
+    const Node elsewhere({.brokers = {second.url()}, .lease = 30s});
+    const DeadLetters dead;
+    const Exposure exposure = expose(there, spawn_actor<Book>());
+    eventually(
+        [&] { return thrown_by([&] { elsewhere.remote<Book>("book").ask(Act{}); }) == "nothing thrown"; });
+
+    const Remote<Book> book = here.remote<Book>("book");
+    int sent = 0;
+    bool loaded = true;
+    scope([&](Scope& load) {
+      load.spawn([&] {
+        for (; loaded; sleep_for(1ms)) {
+          for (int i = 0; i < 10; ++i) book.send(Note{sent++});
+        }
+      });
+      load.spawn([&] {
+        while (loaded) EXPECT_EQ(elsewhere.remote<Book>("book").ask(Act{}), "book");
+      });
+      const double reconnects = metric("reconnects_total");
+      eventually([&] { return sent > 100; });
+      first.signal(SIGUSR2);
+      eventually([&] { return metric("reconnects_total") - reconnects == 2; });
+      there.flush();
+      here.flush();
+      first.kill();
+      eventually([&, until = sent + 100] { return sent > until; });
+      loaded = false;
+    });
+    EXPECT_TRUE(book.ask(Notes{}) == up_to(sent));
+    EXPECT_EQ(dead.lines(), Lines{});
+  });
+}
+
+TEST(Cluster, ABrokerThatFreezesInTheTlsHandshakeIsPassedOver) {
+  on_loops([] {
+    const tcp::Listener listener = tcp::listen();
+    const Task<> frozen = spawn([&] {
+      const tcp::Stream client = listener.accept();
+      client.write("INFO {\"proto\":1,\"max_payload\":1024,\"tls_required\":true}\r\n");
+      sleep_until(never);
+    });
+    const Broker broker;
+    const Node node({.brokers = {"tls://127.0.0.1:" + std::to_string(listener.port()), broker.url()}});
+    EXPECT_TRUE(node.connected());
+  });
+}
+
+TEST(Cluster, CredentialsInAnAddressAreUnescaped) {
+  on_loops([] {
+    const auto connects = [](const Broker& broker, const std::string& credentials) {
+      const std::string address = "nats://" + credentials + "@127.0.0.1:" + std::to_string(broker.port());
+      return thrown_by([&] { const Node node({.brokers = {address}}); }) == "nothing thrown";
+    };
+    const Broker with_password({"--user", "a:b", "--pass", "p@ss/w#\"d%"});
+    EXPECT_TRUE(connects(with_password, "a%3ab:p%40ss%2Fw%23%22d%25"));
+    EXPECT_TRUE(connects(with_password, "a%3Ab:p@ss/w#\"d%"));
+    EXPECT_FALSE(connects(with_password, "a%3Ab:p%40ss"));
+    EXPECT_TRUE(connects(Broker({"--auth", "open sesame"}), "open%20sesame"));
+  });
+}
+
 TEST(Cluster, AFrozenBrokerBlocksNoLoop) {
   const Authority authority;
   const Issued issued = authority.issue();

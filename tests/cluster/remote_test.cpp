@@ -51,7 +51,9 @@ TEST(Cluster, TypesInTurnKeepTheirOrderAndAnUnknownOneHarmsNoOther) {
       book.send(Act{"nothing"});
     }
     EXPECT_EQ(book.ask(Notes{}), up_to(1000));
-    EXPECT_EQ(dead.lines(), Lines(1000, "Unlisted {}\n: 'book' takes no message of type 'Unlisted'"));
+    EXPECT_EQ(
+        dead.lines(),
+        Lines(1000, "weft::test::Unlisted {}\n: 'book' takes no message of type 'weft::test::Unlisted'"));
   });
 }
 
@@ -170,7 +172,7 @@ TEST(Cluster, ARecipientBuriesWhatItCannotSend) {
     const Recipient<Note> book = net.here.remote<Book>("book");
     book.send(Note{1});
     EXPECT_THROW(book.ask(Note{2}), NoResponder);
-    EXPECT_EQ(dead.lines(), Lines{R"(Note {"number":1,"text":null}: nobody exposes 'book')"});
+    EXPECT_EQ(dead.lines(), Lines{R"(weft::test::Note {"number":1,"text":null}: nobody exposes 'book')"});
     const auto actor = spawn_actor<Book>();
     const Exposure exposure = expose(net.there, actor);
     book.send(Note{3});

@@ -16,14 +16,14 @@ std::string Hub::save_context() const {
 
 Context Hub::load_context(const Frame& frame) const {
   Context context;
-  if (!frame.head.context) return context;
+  if (!frame.head.context || frame.head.context->is_null()) return context;
   for (const Carried& key : options_.context) {
     try {
       const std::optional<json::Value> value = frame.head.context->find(key.name);
       if (!value) continue;
       const Context outer = context;
       const ContextGuard guard(outer);
-      context = key.with(*value);
+      context = key.with(*value, frame.parse_options());
     } catch (const json::Error& error) {
       throw RemoteError(RemoteError::Cause::malformed, "the context's " + key.name + ": " + error.what());
     }

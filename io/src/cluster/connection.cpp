@@ -12,6 +12,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include <weft/io/json.hpp>
@@ -19,6 +20,7 @@
 
 #include "bytes/owned.hpp"
 #include "cluster/credentials.hpp"
+#include "cluster/handshake.hpp"
 
 // Versions that have these leave it to the event loop to close the socket and to release the connection.
 extern "C" {
@@ -95,13 +97,31 @@ void set_credentials(natsOptions* to, Credentials& credentials) {
   check(natsOptions_SetUserCredentialsCallbacks(to, give_jwt, &credentials, sign, &credentials));
 }
 
+/// The states that exist. nats.c calls back from a queue, which may outlast the one that it names.
+struct LiveStates {
+  std::mutex mutex;
+  std::set<const void*> all;
+};
+
+LiveStates& live_states() {
+  static auto* const live = new LiveStates;
+  return *live;
+}
+
 }  // namespace
 
 struct Connection::State {
-  State() = default;
+  explicit State(std::function<void()> its_on_lame_duck) : on_lame_duck(std::move(its_on_lame_duck)) {
+    const std::lock_guard lock(live_states().mutex);
+    live_states().all.insert(this);
+  }
   State(const State&) = delete;
 
   ~State() {
+    {
+      const std::lock_guard lock(live_states().mutex);
+      live_states().all.erase(this);
+    }
     if (watchdog.joinable()) {
       watchdog.request_stop();
       watchdog.join();
@@ -134,6 +154,14 @@ struct Connection::State {
   static natsStatus detach(void* self) {
     static_cast<State*>(self)->open = false;
     return NATS_OK;
+  }
+
+  static void enter_lame_duck(natsConnection* connection, void* self) {
+    const std::lock_guard lock(live_states().mutex);
+    if (!live_states().all.contains(self)) return;
+    auto& state = *static_cast<State*>(self);
+    state.lame_duck = connection;
+    state.on_lame_duck();
   }
 
   void watched(void (*call)(natsConnection*)) {
@@ -232,6 +260,7 @@ struct Connection::State {
       }
       Frame& frame = frames.emplace_back(
           Frame{.subscription = id, .endpoint = number_in(subject), .payload = Bytes(payload)});
+      if (size == 0) frame.status_subject = subject;
       if (const char* const reply = natsMsg_GetReply(message)) frame.from = reply;
       if (frame.from.size() > longest_reply_subject) frame.from.clear();
     }
@@ -244,12 +273,14 @@ struct Connection::State {
   int own_socket = -1;  ///< A duplicate, because nats.c closes its own as soon as it sees an error.
   bool open = true;
   bool backlog = false;
+  bool ending = false;  ///< It is closed for writing.
   std::size_t max_payload = 0;
   std::map<std::uint64_t, Subscription> subscriptions;
   std::uint64_t messages_read = 0;
   std::string text;
   std::string complaint;
-  std::uint64_t last_mark_sent = 0;
+  /// After a handover, the last mark that was read may be the old connection's.
+  std::optional<std::uint64_t> last_mark_sent;
   std::uint64_t last_mark_read = 0;
   bool astray = false;
   std::vector<Message> spent;
@@ -257,34 +288,44 @@ struct Connection::State {
   /// Odd during a call that may block. The watchdog reads it, and nothing through it, so it is relaxed.
   std::atomic<std::uint64_t> calls{0};
   std::jthread watchdog;
+  const std::function<void()> on_lame_duck;
+  /// The connection that is. It is another if this state has the address of an earlier one.
+  std::atomic<natsConnection*> lame_duck = nullptr;
 };
 
-Connection::Connection(const NodeOptions& options, const std::string& broker)
-    : state_(std::make_unique<State>()) {
+Connection::Connection(const NodeOptions& options, const BrokerAddress& broker,
+                       std::function<void()> on_lame_duck)
+    : state_(std::make_unique<State>(std::move(on_lame_duck))) {
   natsOptions* to = nullptr;
   check(natsOptions_Create(&to));
   const Options owned(to);
-  check(natsOptions_SetURL(to, broker.c_str()));
+  check(natsOptions_SetURL(to, (broker.scheme + broker.host).c_str()));
   check(natsOptions_SetAllowReconnect(to, false));
   check(natsOptions_SetIgnoreDiscoveredServers(to, true));
   check(natsOptions_SetPingInterval(to, 0));
   check(natsOptions_SetSendAsap(to, true));
-  check(natsOptions_SetTimeout(to, std::max<std::int64_t>(options.lease.length().count() / 2'500'000, 2000)));
+  const std::chrono::milliseconds timeout(
+      std::max<std::int64_t>(options.lease.length().count() / 2'500'000, 2000));
+  check(natsOptions_SetTimeout(to, timeout.count()));
+  check(natsOptions_SetLameDuckModeCB(to, State::enter_lame_duck, state_.get()));
   check(
       natsOptions_SetErrorHandler(to, [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr));
   check(natsOptions_SetEventLoop(to, state_.get(), State::attach, State::want_read, State::want_write,
                                  State::detach));
-  if (options.tls || broker.starts_with("tls://")) check(natsOptions_SetSecure(to, true));
+  if (options.tls || broker.scheme == "tls://") check(natsOptions_SetSecure(to, true));
   if (options.tls) set_tls(to, *options.tls);
-  if (!options.user.empty()) {
-    check(natsOptions_SetUserInfo(to, escaped(options.user).c_str(), escaped(options.password).c_str()));
-  }
-  if (!options.token.empty()) check(natsOptions_SetToken(to, escaped(options.token).c_str()));
+  const auto log_in = [&](const auto& as) {
+    if (!as.user.empty())
+      check(natsOptions_SetUserInfo(to, escaped(as.user).c_str(), escaped(as.password).c_str()));
+    if (!as.token.empty()) check(natsOptions_SetToken(to, escaped(as.token).c_str()));
+  };
+  broker.user.empty() && broker.token.empty() ? log_in(options) : log_in(broker);
   // Read for each connection, since a JWT expires and is replaced.
   std::optional<Credentials> credentials;
   if (!options.credentials_file.empty())
     set_credentials(to, credentials.emplace(Credentials::read(options.credentials_file)));
   check(natsStatistics_Create(&state_->statistics));
+  const HandshakeTimeout handshake(timeout);
   check(natsConnection_Connect(&state_->connection, to));
   state_->max_payload = static_cast<std::size_t>(natsConnection_GetMaxPayload(state_->connection));
   state_->watchdog = std::jthread([state = state_.get(), period = options.lease.length()](
@@ -294,6 +335,10 @@ Connection::Connection(const NodeOptions& options, const std::string& broker)
 Connection::~Connection() = default;
 
 int Connection::descriptor() const noexcept { return state_->own_socket; }
+short Connection::events() const noexcept {
+  return static_cast<short>(backlog() ? POLLIN | POLLOUT : POLLIN);
+}
+bool Connection::lame_duck() const noexcept { return state_->lame_duck == state_->connection; }
 bool Connection::open() const noexcept { return state_->open; }
 std::size_t Connection::max_payload() const noexcept { return state_->max_payload; }
 bool Connection::backlog() const noexcept { return state_->backlog; }
@@ -314,6 +359,11 @@ void Connection::write() {
   if (open() && backlog()) state_->watched(natsConnection_ProcessWriteEvent);
 }
 
+void Connection::end_writing() noexcept {
+  state_->ending = true;
+  shutdown(descriptor(), SHUT_WR);
+}
+
 // The kernel calls a socket writable while a third of its buffer is free.
 bool Connection::has_room() const noexcept {
   pollfd socket{descriptor(), POLLOUT, 0};
@@ -324,7 +374,7 @@ void Connection::read(std::vector<Frame>& frames) {
   State& state = *state_;
   if (!state.open) return;
   state.watched(natsConnection_ProcessReadEvent);
-  state.log_complaint();
+  if (!state.ending) state.log_complaint();
   std::uint64_t total = 0;
   natsConnection_GetStats(state.connection, state.statistics);
   natsStatistics_GetCounts(state.statistics, &total, nullptr, nullptr, nullptr, nullptr);
@@ -339,11 +389,6 @@ void Connection::tidy() noexcept {
   state_->spent.clear();
   state_->spent_bytes = 0;
   state_->astray = false;
-}
-
-std::string printable(const std::string& broker) {
-  const std::size_t at = broker.rfind('@');
-  return at == std::string::npos ? broker : broker.substr(at + 1);
 }
 
 }  // namespace weft::cluster::detail

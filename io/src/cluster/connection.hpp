@@ -17,12 +17,14 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include <weft/cluster/options.hpp>
 
+#include "cluster/address.hpp"
 #include "cluster/frame.hpp"
 
 namespace weft::cluster::detail {
@@ -30,14 +32,18 @@ namespace weft::cluster::detail {
 /// One thread at a time.
 class Connection {
  public:
-  /// Blocks. Throws `ConnectFailed`.
-  Connection(const NodeOptions& options, const std::string& broker);
+  /// Blocks. Throws `ConnectFailed`. A thread of nats.c calls `on_lame_duck` when `lame_duck` becomes true.
+  Connection(const NodeOptions& options, const BrokerAddress& broker, std::function<void()> on_lame_duck);
   Connection(const Connection&) = delete;
   ~Connection();
 
   /// To poll. It stays open as long as this object.
   int descriptor() const noexcept;
+  /// What to poll it for.
+  short events() const noexcept;
   bool open() const noexcept;
+  /// Whether the broker has said that it is about to end.
+  bool lame_duck() const noexcept;
   std::size_t max_payload() const noexcept;
 
   /// Buffers the packet. Never blocks.
@@ -46,6 +52,8 @@ class Connection {
   bool backlog() const noexcept;
   /// Writes what the socket takes. With TLS it blocks until that is all.
   void write();
+  /// The broker then takes what has been written, sends what it holds, and closes the connection.
+  void end_writing() noexcept;
   /// Whether `write` is sure not to block for a few kilobytes more.
   bool has_room() const noexcept;
 
@@ -60,8 +68,5 @@ class Connection {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-/// A broker's address without the credentials that it may hold.
-std::string printable(const std::string& broker);
 
 }  // namespace weft::cluster::detail

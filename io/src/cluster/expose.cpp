@@ -2,7 +2,7 @@
 //
 // Frames from all links, and the calls that come without one, wait in one queue. One task moves them into the
 // mailbox, and a message is done when it is there. So a full mailbox stops that task, then the grants, then
-// the senders.
+// the senders. A sender whose replies wait for it to read gets no credit either.
 #include <deque>
 #include <map>
 
@@ -11,6 +11,7 @@
 #include "cluster/counters.hpp"
 #include "cluster/link.hpp"
 #include "cluster/provider.hpp"
+#include "cluster/replies.hpp"
 
 namespace weft::cluster::detail {
 namespace {
@@ -23,6 +24,7 @@ struct Sender : Inlet {
 
   bool active = false;    ///< It has a share of the window.
   bool finished = false;  ///< It has said that it sends no more.
+  ReplyWindow replies;
 };
 
 struct Entry {
@@ -90,12 +92,15 @@ class Exposed final : public ActorProvider {
   }
 
   void beat() override {
+    if (!hub->caught_up()) return;
     std::erase_if(senders_, [&](const auto& item) {
       Sender& sender = *item.second;
       if (++sender.silence > beats_in_lease && sender.active) {
         counters().peers_lost.add();
         set_active(sender, false);
       }
+      // One that is only paused may come back for its replies.
+      if (sender.silence > (closing_ ? beats_in_lease : beats_remembered)) sender.replies.abandon(*hub);
       return sender.silence > beats_remembered;
     });
   }
@@ -127,7 +132,10 @@ class Exposed final : public ActorProvider {
         senders_[frame.from.substr(0, number != 0 ? frame.from.rfind('.') : -1)];
     const bool fresh = !latest || number > number_in(latest->peer());
     if (fresh) {
-      if (latest) finish(*latest);
+      if (latest) {
+        finish(*latest);
+        latest->replies.abandon(*hub);
+      }
       latest = std::make_shared<Sender>(frame.from);
     }
     Sender& sender = *(entry.sender = latest);
@@ -139,7 +147,10 @@ class Exposed final : public ActorProvider {
     }
     if (!fresh && *lost > 0) counters().lost.add(*lost);
     frame.head.last ? finish(sender) : set_active(sender, !sender.finished);
-    if (kind == Kind::probe) return grant(sender);
+    if (kind == Kind::probe) {
+      sender.replies.take_probe(*hub, frame.head, share().bytes);
+      return grant(sender);
+    }
     // What is refused is not moved past, so it counts as lost, and its credit goes back.
     if (!sender.fits(frame, window_)) return refuse(entry, busy_, "its sender had no credit");
     sender.accept(frame);
@@ -168,13 +179,20 @@ class Exposed final : public ActorProvider {
     set_active(sender, false);
   }
 
-  /// The senders share the window. Those that have gone may have left full ones behind, so while twice the
-  /// whole is queued, nobody gets any.
-  void grant(Sender& sender) {
+  /// What each sender has of the window.
+  Amount share() const noexcept {
     const std::uint64_t parts = std::max<std::uint64_t>(active_, 1);
-    const Amount share{std::max<std::uint64_t>(window_.messages / parts, 1),
-                       std::max<std::uint64_t>(window_.bytes / parts, 1)};
-    hub->post(sender.grant(queued_.below(window_ + window_) ? share : Amount{}, closing_));
+    return {std::max<std::uint64_t>(window_.messages / parts, 1),
+            std::max<std::uint64_t>(window_.bytes / parts, 1)};
+  }
+
+  /// Senders that have gone may have left full windows behind, so while twice the whole is queued, nobody
+  /// gets any.
+  void grant(Sender& sender) {
+    const bool has_room = queued_.below(window_ + window_) && !sender.replies.has_waiters();
+    Packet packet = sender.grant(has_room ? share() : Amount{}, closing_);
+    packet.head.sent_bytes = sender.replies.sent();
+    hub->post(std::move(packet));
   }
 
   void refuse(const Entry& entry, const Failure& failure, const char* reason) {
@@ -241,7 +259,7 @@ class Exposed final : public ActorProvider {
         try {
           std::string_view message = body;
           const std::string_view type = cut_type(message, frame.head);
-          handler_of(frame, type).send(message);
+          handler_of(frame, type).send(message, frame.parse_options());
         } catch (const std::exception& error) {
           give_up(body, 1, error.what());
         }
@@ -259,13 +277,18 @@ class Exposed final : public ActorProvider {
 
   void answer(const Entry& entry, ext::FunctionRef<void()> admitted) {
     const Frame& frame = entry.frame;
-    Packet packet = stopped_.to(frame.from, frame.head.id);
-    // However this ends, the asker hears of it.
-    const ext::AtExit respond([&] {
-      Hub::Lock lock(*hub);
+    bool answered = false;
+    const auto respond = [&](Hub::Lock& lock, Packet packet) {
+      answered = true;
       if (!entry.sender) calls_ = calls_ - weight(entry);
       hub->post(std::move(packet));
       if (--answering_ == 0 && queue_.empty()) lock.hurry();
+    };
+    // However this ends, the asker hears of it.
+    const ext::AtExit at_least([&] {
+      if (answered) return;
+      Hub::Lock lock(*hub);
+      respond(lock, stopped_.to(frame.from, frame.head.id));
     });
     ++answering_;
 
@@ -284,9 +307,9 @@ class Exposed final : public ActorProvider {
           const Handler& handler = handler_of(frame);
           const Context context = hub->load_context(frame);
           const ContextGuard guard(context);
-          if (!entry.asks()) return handler.send(frame.body);
+          if (!entry.asks()) return handler.send(frame.body, frame.parse_options());
           reply = asker_deadline.with(deadline, [&] {
-            return handler.ask(frame.body, Handler::Result::encoded, [&] {
+            return handler.ask(frame.body, frame.parse_options(), Handler::Result::encoded, [&] {
               in_mailbox = true;
               admitted();
             });
@@ -304,19 +327,41 @@ class Exposed final : public ActorProvider {
     } catch (const TooLarge& error) {
       failure.emplace(Cause::too_large, error.what());
     }
-    if (failure) {
-      packet = failure->to(frame.from, frame.head.id);
-    } else {
-      packet.head = {.kind = Kind::reply, .id = frame.head.id};
-      packet.body = reply;
+    Packet packet = failure ? failure->to(frame.from, frame.head.id)
+                            : Packet{.to = frame.from,
+                                     .head = {.kind = Kind::reply, .id = frame.head.id},
+                                     .body = std::string(reply)};
+    reply = {};
+    Hub::Lock lock(*hub);
+    if (entry.sender && !failure) {
+      ReplyWindow& replies = entry.sender->replies;
+      if (replies.has_room() || await_room(lock, *entry.sender, deadline)) {
+        replies.spend(packet);
+      } else {
+        counters().expired.add();
+        packet = unread_.to(frame.from, frame.head.id);
+      }
     }
+    respond(lock, std::move(packet));
+  }
+
+  /// Whether a reply may go.
+  bool await_room(Hub::Lock& lock, Sender& sender, TimePoint deadline) {
+    bool has_room = false;
+    try {
+      has_room = with_deadline(deadline, [&] { return sender.replies.await_room(*hub, lock); });
+    } catch (const TimedOut&) {  // NOLINT(bugprone-empty-catch): the asker has given up
+    } catch (const Closed&) {    // NOLINT(bugprone-empty-catch): the wait for messages throws it too
+    }
+    if (!sender.replies.has_waiters() && !sender.finished) grant(sender);
+    return has_room;
   }
 
   const Amount window_;
-  // Made beforehand, because that may wait.
   const Failure stopped_{Cause::stopped, "the exposure of '" + name + "' has ended"};
   const Failure busy_{Cause::busy, "'" + name + "' has no room for the message"};
   const Failure late_{"timeout", "the message came after later ones"};
+  const Failure unread_{"timeout", "the asker has not read its earlier replies"};
 
   // Under the hub's lock.
   std::map<std::string, std::shared_ptr<Sender>> senders_;  ///< The latest link of each node.

@@ -21,7 +21,7 @@ constexpr std::size_t longest_error = 1000;
 }  // namespace
 
 BOOST_DESCRIBE_STRUCT(Head, (),
-                      (kind, type, id, timeout_ms, count, sent, sent_bytes, done, done_bytes, window,
+                      (kind, type, version, id, timeout_ms, count, sent, sent_bytes, done, done_bytes, window,
                        window_bytes, last, code, context))
 
 }  // namespace weft::cluster::detail
@@ -60,7 +60,7 @@ void Frame::parse() {
   body = payload;
 }
 
-// `json::write` may wait, and would spell out the fields that are zero. No text in a head needs escaping.
+// `json::write` would spell out the fields that are zero. No text in a head needs escaping.
 void Packet::write_to(std::string& text) const {
   if (head.kind != Kind::none) {
     text.append(R"({"kind":")").append(json::Convert<Kind>::to(head.kind)) += '"';
@@ -75,6 +75,8 @@ void Packet::write_to(std::string& text) const {
         if (!value.empty()) begin().append(1, '"').append(value) += '"';
       }
     });
+    static_assert(format_version == 2);
+    if (!head.type.empty()) text.append(R"(,"version":2)");
     if (!context.empty()) text.append(R"(,"context":)").append(context);
     text.append("}\n");
   }

@@ -30,10 +30,14 @@ enum class Kind : std::uint8_t {
   unknown
 };
 
+/// What a head with a type says. One without a version is of the first, as stored messages may be.
+inline constexpr std::uint64_t format_version = 2;
+
 /// A field that is zero or empty is left out.
 struct Head {
   Kind kind = Kind::none;
   std::string type{};
+  std::uint64_t version = 0;  ///< For reading. A packet with a type has `format_version`.
   std::uint64_t id = 0;
   std::uint64_t timeout_ms = 0;
   std::uint64_t count = 0;
@@ -54,13 +58,23 @@ inline constexpr std::size_t head_room = 512;
 
 /// A NATS message that has come.
 struct Frame {
-  /// Fills in the fields below `payload`. It may wait, as parsing does.
+  /// Fills in the fields below `payload`. Never waits.
   void parse();
+
+  /// Whether it is of version 1, in which a type has no namespaces.
+  bool is_version_1() const noexcept { return head.version <= 1; }
+  /// How its bodies are read. Version 1 wrote every empty optional as null.
+  json::ParseOptions parse_options() const noexcept { return {.null_is_absent = is_version_1()}; }
+
+  /// Whether the node has sent it to itself, and to no endpoint.
+  bool is_echo() const noexcept { return subscription == 0 && endpoint == 0 && !no_responders; }
 
   std::uint64_t subscription = 0;
   std::uint64_t endpoint = 0;  ///< The number that its subject ends in.
   std::string from{};          ///< Its reply subject.
   bool no_responders = false;  ///< It is the broker's word that nobody listens where a packet went.
+  std::string
+      status_subject{};  ///< Its whole subject if it has no payload, as a status of JetStream has none.
   Bytes payload{};
 
   Head head{};
@@ -87,7 +101,6 @@ struct Packet {
 
 /// An exception on its way to another process.
 struct Failure {
-  /// These may wait, as writing JSON does.
   Failure(std::string_view its_code, std::string_view text);
   Failure(RemoteError::Cause cause, std::string_view text);
 

@@ -169,7 +169,7 @@ void Hub::detach(Endpoint& endpoint) {
   endpoints_.erase(endpoint.number_);
 }
 
-void Hub::subscribe(Endpoint& endpoint, std::string subject, std::string group) {
+std::uint64_t Hub::subscribe(Endpoint& endpoint, std::string subject, std::string group) {
   Packet packet{.to = std::move(subject),
                 .from = std::move(group),
                 .action = Packet::Action::subscribe,
@@ -177,6 +177,7 @@ void Hub::subscribe(Endpoint& endpoint, std::string subject, std::string group) 
   endpoint.subscriptions_.push_back(packet.subscription);
   subscriptions_[packet.subscription] = {packet, &endpoint};
   post(std::move(packet));
+  return endpoint.subscriptions_.back();
 }
 
 void Hub::unsubscribe(Endpoint& endpoint) {

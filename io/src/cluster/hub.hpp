@@ -7,7 +7,9 @@
 // The pump. One thread connects, reads, writes what has been queued, and gives each endpoint ten beats to a
 // lease. It runs no handler and waits for no mailbox, so the socket is always read, and a process whose loops
 // are busy does not pass for dead. Leases are counted in beats, and not by the clock, so that a process that
-// has been paused or cut off does not take everyone else for dead.
+// has been paused or cut off does not take everyone else for dead. At each beat the node sends itself an
+// *echo*, which queues with all else that it sends and receives. While none comes back, its own connection
+// lags, and the silence of a peer proves nothing.
 //
 // Locks. `mutex_` guards the hub and all endpoints, and is held for no I/O. Wake-ups are put off until it has
 // been released. `wire_` guards the connection and comes first; other threads than the pump only try it.
@@ -31,11 +33,11 @@
 #include <weft/waiter.hpp>
 
 #include "cluster/frame.hpp"
+#include "cluster/handover.hpp"
 #include "poll/fd.hpp"
 
 namespace weft::cluster::detail {
 
-class Connection;
 class Hub;
 
 inline constexpr int beats_in_lease = 10;
@@ -135,6 +137,8 @@ class Hub : public std::enable_shared_from_this<Hub> {
     return options_.lease.length() * count / beats_in_lease;
   }
   std::string subject(std::string_view purpose, std::string_view name) const;
+  /// What is sent there reaches no endpoint.
+  std::string echo_address() const { return inbox_ + '0'; }
   /// The caller's own deadline, or else the default.
   TimePoint deadline() const noexcept;
 
@@ -142,7 +146,7 @@ class Hub : public std::enable_shared_from_this<Hub> {
   std::optional<Frame> request(Packet packet, TimePoint deadline);
   void flush();
 
-  /// The carried keys of the present context, as JSON or empty. It may wait.
+  /// The carried keys of the present context, as JSON or empty.
   std::string save_context() const;
   /// A context with the keys that the frame carries. Throws `RemoteError`.
   Context load_context(const Frame& frame) const;
@@ -156,12 +160,18 @@ class Hub : public std::enable_shared_from_this<Hub> {
   bool connected() const noexcept { return connected_; }
   /// For a lease after a broken connection, in which others may be missing only because theirs broke too.
   bool unsettled() const noexcept { return unsettled_ > 0; }
+  std::uint64_t beat_number() const noexcept { return beat_number_; }
+  /// The latest beat whose echo has come back.
+  std::uint64_t beat_echoed() const noexcept { return beat_echoed_; }
+  /// In a beat: whether an echo has come since the last one.
+  bool caught_up() const noexcept { return caught_up_; }
 
   /// Gives the endpoint a new address.
   void attach(Endpoint& endpoint);
   /// Takes away its address and its subscriptions, if it has any.
   void detach(Endpoint& endpoint);
-  void subscribe(Endpoint& endpoint, std::string subject, std::string group = {});
+  /// Returns the number that its frames have.
+  std::uint64_t subscribe(Endpoint& endpoint, std::string subject, std::string group = {});
   void unsubscribe(Endpoint& endpoint);
 
   /// Returns a ticket, which is never zero.
@@ -174,6 +184,8 @@ class Hub : public std::enable_shared_from_this<Hub> {
 
   /// The routes of this node, by name.
   std::unordered_map<std::string, std::shared_ptr<Endpoint>> routes;
+  /// How many links they have in all.
+  std::size_t links = 0;
 
  private:
   /// The subscription of all addresses. It is read first, so that replies come before new work.
@@ -188,8 +200,10 @@ class Hub : public std::enable_shared_from_this<Hub> {
 
   // pump.cpp: the pump's own, except where noted.
   void pump() noexcept;
-  std::unique_ptr<Connection> dial(std::string& failures);
-  void serve(Connection& connection);
+  std::unique_ptr<Connection> dial(std::size_t tries, std::string& failures);
+  /// Returns the connection that has taken over, if one has.
+  std::unique_ptr<Connection> serve(Connection& connection);
+  std::unique_ptr<Connection> leave(Connection& connection, std::vector<Frame>& frames);  ///< Under `wire_`.
   void dispatch(Frame& frame);  ///< Under the lock, as is the next.
   void beat();
   bool sleep(int socket, short events, TimePoint deadline);
@@ -204,7 +218,8 @@ class Hub : public std::enable_shared_from_this<Hub> {
   /// It stands alone, so it is relaxed.
   std::atomic<std::size_t> max_payload_{0};
   std::thread thread_;           ///< The node's alone.
-  std::size_t next_broker_ = 0;  ///< The pump's alone.
+  std::size_t next_broker_ = 0;  ///< The pump's alone, as is the next.
+  Repeats repeats_;
 
   std::mutex wire_;
   Connection* connection_ = nullptr;
@@ -216,6 +231,9 @@ class Hub : public std::enable_shared_from_this<Hub> {
   bool asleep_ = false;  ///< The pump must be kicked to look at the outbox.
   bool ended_ = false;   ///< The pump has.
   int unsettled_ = 0;
+  std::uint64_t beat_number_ = 0;
+  std::uint64_t beat_echoed_ = 0;
+  bool caught_up_ = false;
   std::string failures_;  ///< Why there has never been a connection.
   Bell lifecycle_;
   std::uint64_t numbers_ = 0;

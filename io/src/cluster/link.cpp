@@ -53,16 +53,16 @@ void Outlet::post(Packet packet) {
 }
 
 void Outlet::take_grant(const Head& grant) noexcept {
-  silence_ = 0;
+  note_life();
   if (grant.done < done_.messages) return;
   done_ = {std::min(grant.done, sent_.messages), std::clamp(grant.done_bytes, done_.bytes, sent_.bytes)};
   window_ = {std::min(grant.window, widest_window.messages),
              std::min(grant.window_bytes, widest_window.bytes)};
 }
 
-bool Outlet::keep_alive(bool last) {
-  if (++silence_ > beats_in_lease) return false;
-  post({.head = {.kind = Kind::probe, .last = last}});
+bool Outlet::keep_alive(Head probe) {
+  if (hub_.caught_up() && ++silence_ > beats_in_lease) return false;
+  post({.head = std::move(probe)});
   return true;
 }
 

@@ -19,10 +19,13 @@
 //   A frame is late. It starts before the inlet's position, and becomes a dead letter: so order holds.
 //   The inlet's process dies. The broker answers the next frame with "no responders", and the link ends.
 //   It is paused or cut off. The outlet stops at the end of its window, so the broker holds no more than
-//     that. After a lease without a grant the link ends. If the peer comes back it gets a new link, with a
+//     that. After a lease without a frame the link ends. If the peer comes back it gets a new link, with a
 //     higher number, and the inlet takes frames of a lower one for late.
 //   The outlet's process dies or is paused. After a lease without a probe its share of the window goes to the
 //     other links. If it comes back, its next frame says all that the inlet needs to go on.
+//
+// Slow networks. Any frame of a peer shows that it lives, and a beat counts against no peer while this node's
+// own connection lags. Replies have credit too: see `replies.hpp`.
 //
 // Rejected. A queue group for sharing work: the broker picks at random, and no sender could know whose credit
 // it spends. Sending again what was lost: that is JetStream, which durable mailboxes use. A round trip for
@@ -64,7 +67,7 @@ class Outlet : public Endpoint {
   const std::string& peer() const noexcept { return peer_; }
   Amount ahead() const noexcept { return sent_ - done_; }
   bool has_credit() const noexcept { return ahead().below(window_); }
-  /// For how many beats no grant has come.
+  /// For how many beats no frame has come.
   int silence() const noexcept { return silence_; }
 
   /// Adds the message to this link's last packet if that is still queued and has the same context.
@@ -78,7 +81,8 @@ class Outlet : public Endpoint {
   ~Outlet() = default;
 
   /// For each beat. False once the lease has run out.
-  bool keep_alive(bool last = false);
+  bool keep_alive(Head probe);
+  void note_life() noexcept { silence_ = 0; }
   static bool says_gone(const Frame& frame) noexcept {
     return frame.no_responders || frame.head.kind == Kind::gone;
   }

@@ -11,6 +11,7 @@
 namespace weft::cluster::detail {
 
 // JetStream's numbers for errors.
+constexpr int message_missing = 10037;
 constexpr int stream_exists = 10058;
 constexpr int stream_missing = 10059;
 constexpr int not_clustered = 10074;
@@ -76,15 +77,28 @@ Mailbox::Mailbox(HubPtr its_hub, std::string_view its_name, const DurableOptions
       name(its_name),
       stream(stream_name(hub->options().space, name)),
       subject_(hub->subject("keep", name)),
+      attempts_stream_(stream + "~~attempts"),
+      attempts_subject_(hub->subject("attempt", name) + '.'),
       options_(options) {}
 
 void Mailbox::open() const {
+  open({.name = stream,
+        .subjects = {subject_},
+        .max_bytes = options_.max_bytes != 0 ? static_cast<std::int64_t>(options_.max_bytes) : -1});
+}
+
+void Mailbox::open(StreamConfig config) const {
   const TimePoint deadline = hub->deadline();
-  StreamAnswer found = manage("STREAM.INFO." + stream, {}, deadline);
+  const auto find = [&] { return manage("STREAM.INFO." + config.name, {}, deadline); };
+  const auto create = [&](std::size_t replicas) {
+    config.num_replicas = replicas;
+    return manage("STREAM.CREATE." + config.name, json::write(config), deadline);
+  };
+  StreamAnswer found = find();
   if (failed_with(found, stream_missing)) {
-    found = create(options_.replicas != 0 ? options_.replicas : 3, deadline);
-    if (failed_with(found, not_clustered) && options_.replicas == 0) found = create(1, deadline);
-    if (failed_with(found, stream_exists)) found = manage("STREAM.INFO." + stream, {}, deadline);
+    found = create(options_.replicas != 0 ? options_.replicas : 3);
+    if (failed_with(found, not_clustered) && options_.replicas == 0) found = create(1);
+    if (failed_with(found, stream_exists)) found = find();
   }
   if (found.error) refuse(Cause::failed, found.error->description);
   if (found.config.num_replicas < options_.replicas) {
@@ -105,6 +119,40 @@ void Mailbox::store(std::string_view type, std::string_view body) const {
                 .context = hub->save_context(),
                 .body = std::string(body)};
   hub->check_size(packet.context, body);
+  store(std::move(packet));
+  counters().stored.add();
+}
+
+std::string Mailbox::pull_subject() const {
+  return "$JS.API.CONSUMER.MSG.NEXT." + stream + '.' + std::string(consumer_name);
+}
+
+bool Mailbox::record_attempt(const std::string& identity) const {
+  const std::string subject = attempts_subject_ + identity;
+  const StreamAnswer found = manage("STREAM.MSG.GET." + attempts_stream_,
+                                    json::write(json::Object{{"last_by_subj", subject}}), hub->deadline());
+  if (!found.error) return false;
+  if (failed_with(found, stream_missing)) {
+    // A consumer has one record at a time. The limit is for those whose erasure was lost.
+    open({.name = attempts_stream_,
+          .subjects = {attempts_subject_ + '*'},
+          .retention = "limits",
+          .discard = "old",
+          .max_bytes = std::int64_t{1} << 20});
+  } else if (!failed_with(found, message_missing)) {
+    refuse(Cause::failed, found.error->description);
+  }
+  store({.to = subject});
+  return true;
+}
+
+Packet Mailbox::erasure_of(const std::string& identity) const {
+  return {.to = "$JS.API.STREAM.PURGE." + attempts_stream_,
+          .from = hub->echo_address(),
+          .body = std::string(json::write(json::Object{{"filter", attempts_subject_ + identity}}))};
+}
+
+void Mailbox::store(Packet packet) const {
   const TimePoint deadline = hub->deadline();
   for (int attempt = 0;; ++attempt) {
     // A repeat keeps its id, so that it is stored once. But a broker may remember the id of one that it
@@ -112,7 +160,7 @@ void Mailbox::store(std::string_view type, std::string_view body) const {
     if (packet.message_id.empty()) packet.message_id = to_hex(random_bytes(12));
     const std::optional<Frame> answer = hub->request(packet, std::min(deadline, now() + hub->beats(4)));
     const std::optional<StreamAnswer> response = read(answer);
-    if (response && !response->error && response->seq != 0) return counters().stored.add();
+    if (response && !response->error && response->seq != 0) return;
     if (response) packet.message_id.clear();
     if (response && response->error && response->error->code < 500)
       refuse(Cause::failed, response->error->description);
@@ -138,15 +186,6 @@ std::optional<StreamAnswer> Mailbox::read(const std::optional<Frame>& answer) co
 bool Mailbox::pause(int attempt, TimePoint deadline) const {
   sleep_until(std::min(deadline, now() + hub->beats(1) * std::min(attempt + 1, 16) / 16));
   return now() < deadline;
-}
-
-StreamAnswer Mailbox::create(std::size_t replicas, TimePoint deadline) const {
-  const StreamConfig config{
-      .name = stream,
-      .subjects = {subject_},
-      .max_bytes = options_.max_bytes != 0 ? static_cast<std::int64_t>(options_.max_bytes) : -1,
-      .num_replicas = replicas};
-  return manage("STREAM.CREATE." + stream, json::write(config), deadline);
 }
 
 StreamAnswer Mailbox::manage(const std::string& path, std::string_view body, TimePoint deadline) const {

@@ -14,6 +14,7 @@
 namespace weft::cluster::detail {
 
 struct StreamAnswer;
+struct StreamConfig;
 
 /// Constant once it is open. Any thread.
 class Mailbox {
@@ -30,6 +31,14 @@ class Mailbox {
 
   void store(std::string_view type, std::string_view body) const;
 
+  std::string pull_subject() const;
+
+  /// Records that a message's last attempt begins, in a second stream that is made when first needed. False
+  /// if that is on record already.
+  bool record_attempt(const std::string& identity) const;
+  /// What removes the record. Never waits.
+  Packet erasure_of(const std::string& identity) const;
+
   const std::shared_ptr<Hub> hub;
   const std::string name;
   const std::string stream;
@@ -41,12 +50,15 @@ class Mailbox {
   /// False if there is no time for another attempt.
   bool pause(int attempt, TimePoint deadline) const;
 
-  StreamAnswer create(std::size_t replicas, TimePoint deadline) const;
+  void open(StreamConfig config) const;
+  void store(Packet packet) const;
 
   /// Keeps asking while the brokers have no leader, or too few of them know each other.
   StreamAnswer manage(const std::string& path, std::string_view body, TimePoint deadline) const;
 
   const std::string subject_;
+  const std::string attempts_stream_;
+  const std::string attempts_subject_;  ///< A message's identity follows it.
   const DurableOptions options_;
 };
 

@@ -4,6 +4,7 @@
 #include <weft/io/fs.hpp>
 #include <weft/log.hpp>
 
+#include "cluster/address.hpp"
 #include "cluster/hub.hpp"
 
 namespace weft::cluster {
@@ -14,11 +15,8 @@ using namespace std::chrono_literals;
 NodeOptions checked(NodeOptions options) {
   // Given no host, nats.c would choose one.
   const auto lacks_host = [](std::string_view broker) {
-    if (const std::size_t scheme = broker.find("://"); scheme != std::string_view::npos)
-      broker.remove_prefix(scheme + 3);
-    broker.remove_prefix(broker.rfind('@') + 1);
-    return broker.empty() || broker.starts_with(':') ||
-           broker.find_first_of(", \t\r\n") != std::string_view::npos;
+    const std::string host = detail::BrokerAddress(broker).host;
+    return host.empty() || host.starts_with(':') || host.find_first_of(", \t\r\n") != std::string::npos;
   };
   if (options.brokers.empty() || std::ranges::any_of(options.brokers, lacks_host)) {
     throw std::invalid_argument("a node needs a list of brokers, each one address such as nats://host:4222");
@@ -48,7 +46,7 @@ NodeOptions checked(NodeOptions options) {
 }  // namespace
 
 void detail::check_name(std::string_view name) {
-  if (is_plain(name) && name.size() <= 100 && !name.starts_with('.') && !name.ends_with('.') &&
+  if (is_plain(name, "_-.") && name.size() <= 100 && !name.starts_with('.') && !name.ends_with('.') &&
       name.find("..") == std::string_view::npos) {
     return;
   }

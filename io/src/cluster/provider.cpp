@@ -39,8 +39,25 @@ void ActorProvider::run() {
 
 const Handler& ActorProvider::handler_of(const Frame& frame, std::string_view type) const {
   if (!frame.problem.empty()) throw RemoteError(RemoteError::Cause::malformed, frame.problem);
+  if (frame.head.version > format_version) {
+    throw RemoteError(
+        RemoteError::Cause::unknown_type,
+        "'" + name + "' does not know version " + std::to_string(frame.head.version) + " of the format");
+  }
   const auto found = std::ranges::find(handlers_, type, &Handler::type);
   if (found != handlers_.end()) return *found;
+  if (frame.is_version_1()) {
+    const auto has_name = [&](const Handler& each) {
+      return each.type.substr(each.type.rfind(':') + 1) == type;
+    };
+    const auto count = std::ranges::count_if(handlers_, has_name);
+    if (count == 1) return *std::ranges::find_if(handlers_, has_name);
+    if (count > 1) {
+      throw RemoteError(
+          RemoteError::Cause::unknown_type,
+          "'" + name + "' takes several types called '" + std::string(type) + "', in different namespaces");
+    }
+  }
   throw RemoteError(RemoteError::Cause::unknown_type,
                     "'" + name + "' takes no message of type '" + std::string(type) + "'");
 }

@@ -24,7 +24,7 @@ class Run final : public Outlet {
   }
 
   void beat() override {
-    if (abandoned_ || finished_ || keep_alive()) return;
+    if (abandoned_ || finished_ || keep_alive({.kind = Kind::probe})) return;
     counters().peers_lost.add();
     abandon();
   }
@@ -146,7 +146,6 @@ class Published final : public Provider {
 
   const std::function<void(BodySink)> flow_;
   const std::size_t limit_;
-  // Made beforehand, because that may wait.
   const Failure stopped_{Cause::stopped, "'" + name + "' is no longer published"};
   const Failure busy_{Cause::busy, "'" + name + "' has too many subscribers"};
   const Failure malformed_{Cause::malformed, "a flow takes only a head of kind subscribe"};

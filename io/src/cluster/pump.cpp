@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <unordered_set>
 
 #include <weft/io/secret.hpp>
 #include <weft/log.hpp>
 
+#include "cluster/address.hpp"
 #include "cluster/connection.hpp"
 #include "cluster/counters.hpp"
 #include "cluster/hub.hpp"
@@ -15,10 +17,12 @@
 namespace weft::cluster::detail {
 namespace {
 
-/// A broker that has been quiet for this many beats is sent an echo, and after the second number it is left.
-/// That is less than a lease, so that the node has another before its peers give up on it.
-constexpr int beats_before_echo = 2;
+/// A broker that has been quiet for this long, in spite of the echoes, is left. That is less than a lease, so
+/// that the node has another before its peers give up on it.
 constexpr int beats_before_leaving = 7;
+
+/// How often another broker is tried while this one is in lame duck mode.
+constexpr int beats_between_moves = 2;
 
 /// What a caller may write to the socket itself.
 constexpr std::size_t small_packet = 2048;
@@ -59,8 +63,8 @@ void Hub::pump() noexcept {
   std::string failures;
   for (int attempts = 0; !closed(); ++attempts) {
     const TimePoint began = now();
-    if (const std::unique_ptr<Connection> connection = dial(failures)) {
-      serve(*connection);
+    if (std::unique_ptr<Connection> connection = dial(options_.brokers.size(), failures)) {
+      while (connection) connection = serve(*connection);
       if (now() - began > options_.lease.length()) attempts = 0;
     } else if (max_payload() == 0) {
       break;
@@ -78,19 +82,19 @@ void Hub::pump() noexcept {
   ring(lifecycle_);
 }
 
-std::unique_ptr<Connection> Hub::dial(std::string& failures) {
+std::unique_ptr<Connection> Hub::dial(std::size_t tries, std::string& failures) {
   failures.clear();
-  for (std::size_t tried = 0; tried < options_.brokers.size(); ++tried) {
-    const std::string& broker = options_.brokers[next_broker_++ % options_.brokers.size()];
+  for (std::size_t tried = 0; tried < tries; ++tried) {
+    const BrokerAddress broker(options_.brokers[next_broker_++ % options_.brokers.size()]);
     try {
-      auto connection = std::make_unique<Connection>(options_, broker);
+      auto connection = std::make_unique<Connection>(options_, broker, [this] { kick(); });
       if (max_payload() > 0) {
         counters().reconnects.add();
-        log(LogLevel::info, "cluster: connected again", {{"broker", printable(broker)}});
+        log(LogLevel::info, "cluster: connected again", {{"broker", broker.host}});
       }
       return connection;
     } catch (const std::exception& error) {
-      failures += "; " + printable(broker) + ": " + error.what();
+      failures += "; " + broker.host + ": " + error.what();
     }
   }
   return nullptr;
@@ -105,7 +109,39 @@ bool Hub::sleep(int socket, short events, TimePoint deadline) {
   return (watched[0].revents & ~POLLOUT) != 0;
 }
 
-void Hub::serve(Connection& connection) {
+std::unique_ptr<Connection> Hub::leave(Connection& connection, std::vector<Frame>& frames) {
+  std::string failures;
+  std::unique_ptr<Connection> next = dial(1, failures);
+  if (!next) return nullptr;
+  // A message for a queue group comes on one connection only.
+  std::unordered_set<std::uint64_t> on_both;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [id, subscription] : subscriptions_) {
+      next->put(subscription.packet);
+      if (subscription.packet.from.empty()) on_both.insert(id);
+    }
+  }
+  Handover handover(connection, *next, echo_address());
+  const bool moved = handover.run(beats(1));
+  frames = std::move(handover.from_old);
+  if (!moved) {
+    // These come on the old connection too.
+    std::erase_if(handover.from_next,
+                  [&](const Frame& frame) { return on_both.contains(frame.subscription); });
+    next.reset();
+  } else {
+    for (const Frame& frame : frames) {
+      if (on_both.contains(frame.subscription) && !frame.no_responders) repeats_.expect(frame);
+    }
+    repeats_.drop_from(handover.from_next);
+    connection_ = nullptr;
+  }
+  std::ranges::move(handover.from_next, std::back_inserter(frames));
+  return next;
+}
+
+std::unique_ptr<Connection> Hub::serve(Connection& connection) {
   std::unique_lock wire(wire_);
   connection_ = &connection;
   {
@@ -119,8 +155,10 @@ void Hub::serve(Connection& connection) {
   counters().connections.add(1);
 
   std::vector<Frame> frames;
+  std::unique_ptr<Connection> successor;
   TimePoint next_beat = now();
-  for (int quiet = 0; connection.open() && quiet < beats_before_leaving;) {
+  TimePoint next_move = now();
+  for (int quiet = 0; !successor && connection.open() && quiet < beats_before_leaving;) {
     {
       const std::lock_guard lock(mutex_);
       if (closed_) break;
@@ -133,14 +171,18 @@ void Hub::serve(Connection& connection) {
                         const std::lock_guard lock(mutex_);
                         return asleep_ = outbox_.empty();
                       }());
-    const auto events = static_cast<short>(connection.backlog() ? POLLIN | POLLOUT : POLLIN);
+    const short events = connection.events();
 
     wire.unlock();
     const bool readable = sleep(connection.descriptor(), events, idle ? next_beat : TimePoint());
     wire.lock();
-    if (readable) {
+    if (connection.lame_duck() && now() >= next_move) {
+      successor = leave(connection, frames);
+      next_move = now() + beats(beats_between_moves);
+    } else if (readable) {
       quiet = 0;
       connection.read(frames);
+      repeats_.drop_from(frames);
     }
     const bool beat_due = now() >= next_beat;
     if (beat_due) connection.tidy();
@@ -153,7 +195,7 @@ void Hub::serve(Connection& connection) {
       for (Frame& frame : frames) dispatch(frame);
       if (beat_due) {
         next_beat = now() + beats(1);
-        if (++quiet > beats_before_echo) post({.to = inbox_ + '0'});
+        ++quiet;
         beat();
       }
       // A task that these frames wake may answer before the pump is back in its sleep.
@@ -166,6 +208,7 @@ void Hub::serve(Connection& connection) {
   connection_ = nullptr;
   wire.unlock();
   counters().connections.add(-1);
+  if (successor) return successor;
   bool closed = false;
   {
     const Lock lock(*this);
@@ -174,11 +217,15 @@ void Hub::serve(Connection& connection) {
     if (!closed) ring_all();
   }
   if (!closed) log(LogLevel::warning, "cluster: the connection to the broker has broken");
+  return nullptr;
 }
 
 void Hub::dispatch(Frame& frame) {
   if (closed_) return;
-  if (frame.subscription != inbox_subscription) {
+  if (frame.is_echo()) {
+    caught_up_ = true;
+    beat_echoed_ = std::max(beat_echoed_, frame.head.id);
+  } else if (frame.subscription != inbox_subscription) {
     const auto found = subscriptions_.find(frame.subscription);
     if (found != subscriptions_.end()) return found->second.endpoint->receive(frame);
   } else if (const auto found = endpoints_.find(frame.endpoint); found != endpoints_.end()) {
@@ -192,7 +239,8 @@ void Hub::dispatch(Frame& frame) {
 }
 
 void Hub::beat() {
-  if (unsettled_ > 0) --unsettled_;
+  if (unsettled_ > 0 && --unsettled_ == 0) repeats_.clear();
+  post({.to = echo_address(), .head = {.kind = Kind::probe, .id = ++beat_number_}});
   // A beat may detach any endpoint.
   std::vector<std::uint64_t> numbers;
   numbers.reserve(endpoints_.size());
@@ -200,6 +248,7 @@ void Hub::beat() {
   for (const std::uint64_t number : numbers) {
     if (const auto found = endpoints_.find(number); found != endpoints_.end()) found->second->beat();
   }
+  caught_up_ = false;
 }
 
 }  // namespace weft::cluster::detail

@@ -38,10 +38,18 @@ void send(const std::shared_ptr<Route>& route, std::string_view type, std::strin
   counters().sent.add();
 }
 
-void send_or_bury(const std::shared_ptr<Route>& route, std::string_view type, const Bytes& body) {
+void send_or_bury(const std::shared_ptr<Route>& route, std::string_view type,
+                  ext::FunctionRef<Bytes(bool lossless)> encode) {
+  Bytes body;
   try {
+    body = encode(true);
     send(route, type, body);
   } catch (const std::exception& error) {
+    try {
+      if (body.empty()) body = encode(false);
+    } catch (
+        const json::WriteError&) {  // NOLINT(bugprone-empty-catch): the reason says what is wrong with it
+    }
     const Hub::Lock lock(*route->hub);
     route->hub->bury({route->name, std::string(type), body, error.what()});
   }

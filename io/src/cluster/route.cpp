@@ -9,6 +9,9 @@ constexpr int beats_before_doubt = 3;
 /// A route that nobody has used for this long closes its links.
 constexpr int beats_before_rest = 12 * beats_in_lease;
 
+/// The links of a node share this many bytes of replies, far fewer than a broker holds for one client.
+constexpr std::size_t reply_window = std::size_t{8} << 20;
+
 }  // namespace
 
 void Route::receive(Frame& frame) {
@@ -17,7 +20,8 @@ void Route::receive(Frame& frame) {
   if (frame.head.kind != Kind::offer || frame.from.empty() || std::ranges::any_of(links_, known)) return;
   Link& link = links_.emplace_back(*this, *hub, std::move(frame.from));
   hub->attach(link);
-  link.post({.head = {.kind = Kind::probe}});
+  ++hub->links;
+  link.post({.head = link.probe()});
 }
 
 void Route::beat() {
@@ -26,7 +30,7 @@ void Route::beat() {
   if (unused_ < beats_before_rest) {
     ++unused_;
     // Where anything else listens to the subject, as a monitor does, the broker reports no absence.
-    unanswered_ = has_links() ? 0 : unanswered_ + 1;
+    unanswered_ = has_links() ? 0 : unanswered_ + static_cast<int>(hub->caught_up());
     if (unanswered_ > beats_in_lease) give_up();
     return find();
   }
@@ -49,6 +53,7 @@ void Route::remove(Link& link) {
     hub->ring(call->bell);
   }
   hub->detach(link);
+  --hub->links;
   links_.remove_if([&](const Link& each) { return &each == &link; });
   if (!has_links() && queued_ > 0) search();
 }
@@ -100,8 +105,18 @@ void Route::give_up() {
   changed();
 }
 
+Head Link::probe() const {
+  return {.kind = Kind::probe,
+          .done_bytes = replied_,
+          .window_bytes = reply_window / hub_.links + 1,
+          .last = closing};
+}
+
 void Link::receive(Frame& frame) {
   if (says_gone(frame)) return route_.remove(*this);
+  note_life();
+  replied_ = std::max(replied_, frame.head.sent_bytes);
+  if (frame.head.kind == Kind::reply && frame.head.sent_bytes != 0) post({.head = probe()});
   if (frame.head.kind == Kind::grant) {
     granted = true;
     take_grant(frame.head);
@@ -118,7 +133,7 @@ void Link::receive(Frame& frame) {
 }
 
 void Link::beat() {
-  if ((closing && calls.empty()) || !keep_alive(closing)) route_.remove(*this);
+  if ((closing && calls.empty()) || !keep_alive(probe())) route_.remove(*this);
 }
 
 }  // namespace weft::cluster::detail

@@ -38,8 +38,11 @@ class Link final : public Outlet {
 
   /// Sends nothing more, and ends when its asks have.
   void close() {
-    if (!std::exchange(closing, true)) post({.head = {.kind = Kind::probe, .last = true}});
+    if (!std::exchange(closing, true)) post({.head = probe()});
   }
+
+  /// It has the credit for replies.
+  Head probe() const;
 
   bool closing = false;
   bool granted = false;
@@ -47,6 +50,7 @@ class Link final : public Outlet {
 
  private:
   Route& route_;
+  std::uint64_t replied_ = 0;  ///< The highest total of replies' bytes that the exposure has told.
 };
 
 /// Under the hub's lock, except where noted.

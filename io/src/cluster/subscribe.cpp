@@ -46,7 +46,7 @@ class Reader final : public Endpoint {
   }
 
   void beat() override {
-    if (ended_ || ++(inlet_ ? inlet_->silence : unanswered_) <= beats_in_lease) return;
+    if (ended_ || !hub_.caught_up() || ++(inlet_ ? inlet_->silence : unanswered_) <= beats_in_lease) return;
     if (!inlet_) return end(std::make_exception_ptr(NoResponder("nobody answers for '" + name_ + "'", true)));
     counters().peers_lost.add();
     interrupt("has lost its publisher");

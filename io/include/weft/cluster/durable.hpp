@@ -23,7 +23,8 @@ class Durable {
 
   /// Waits until the brokers have stored the message, and keeps trying through their failures. From then on
   /// it is handled at least once. After `TimedOut`, `Closed` or `Cancelled` it may have been stored. Also
-  /// throws `TooLarge`, and `RemoteError` if the brokers refuse it for all of the node's `timeout`.
+  /// throws `TooLarge`, `json::WriteError`, and `RemoteError` if the brokers refuse it for all of the node's
+  /// `timeout`.
   template <class M>
   void send(const M& message) const {
     if constexpr (actor_detail::check_message<A, M>()) {

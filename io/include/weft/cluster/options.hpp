@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/cluster/detail/complete.hpp>
 #include <weft/context.hpp>
 #include <weft/io/credentials.hpp>
 #include <weft/io/json.hpp>
@@ -21,12 +22,18 @@ struct Carried {
   template <class T>
   Carried(std::string its_name, const ContextKey<T>& key)
       : name(std::move(its_name)),
-        get([&key] { return key.get() != nullptr ? json::write(*key.get()) : Bytes(); }),
-        with([&key](const json::Value& value) { return key.with(value.as<T>(), Context::current); }) {}
+        get([&key] { return key.get() != nullptr ? json::write(*key.get(), {.lossless = true}) : Bytes(); }),
+        with([&key](const json::Value& value, const json::ParseOptions& options) {
+          return key.with(value.as<T>(options), Context::current);
+        }) {
+    static_assert(detail::is_complete<true, T>());
+  }
 
   std::string name;
-  std::function<Bytes()> get;                       ///< Empty if the key has no value.
-  std::function<Context(const json::Value&)> with;  ///< The present context, with the key set.
+  /// Empty if the key has no value.
+  std::function<Bytes()> get;
+  /// The present context, with the key set.
+  std::function<Context(const json::Value&, const json::ParseOptions&)> with;
 };
 
 struct TlsOptions {
@@ -37,7 +44,8 @@ struct TlsOptions {
 };
 
 struct NodeOptions {
-  /// Such as "nats://10.0.0.1:4222". They are tried in order, and no other address is.
+  /// Such as "nats://10.0.0.1:4222". They are tried in order, and no other address is. Credentials in one may
+  /// have `%` escapes.
   std::vector<std::string> brokers{};
   /// With this, or a "tls://" address, a broker must speak TLS, and its certificate and name are verified.
   std::optional<TlsOptions> tls{};
@@ -91,8 +99,12 @@ struct ConsumeOptions {
   DurableOptions mailbox{};
   /// How many messages this consumer holds at once, from 1 to 4096.
   std::size_t prefetch = 16;
-  /// A message that has failed on this delivery or a later one becomes a dead letter. Zero means never.
+  /// A message that has failed on this delivery or a later one, or has killed its process then, becomes a
+  /// dead letter. Zero means never.
   std::size_t max_attempts = 0;
+  /// How many bytes of messages it holds at once, up to 64 MiB. There is room for two of the largest that the
+  /// broker carries, even if that is more.
+  std::size_t prefetch_bytes = std::size_t{8} << 20;
 };
 
 }  // namespace weft::cluster

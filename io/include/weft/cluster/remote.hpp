@@ -37,7 +37,8 @@ class Answer {
 
 void send(const std::shared_ptr<Route>& route, std::string_view type, std::string_view body);
 /// As `send`, but a message that cannot be sent becomes a dead letter.
-void send_or_bury(const std::shared_ptr<Route>& route, std::string_view type, const Bytes& body);
+void send_or_bury(const std::shared_ptr<Route>& route, std::string_view type,
+                  ext::FunctionRef<Bytes(bool lossless)> encode);
 std::string name_of(const std::shared_ptr<Route>& route);
 std::size_t shard_of(std::string_view key, std::size_t shards) noexcept;
 
@@ -48,7 +49,8 @@ struct Proxy {
 
   void handle(const M& message, Reply<R> reply) {
     actor_detail::AskHold asker = std::move(reply).release();
-    if (!asker) return send_or_bury(route, wire_name<M>(), encode(message));
+    if (!asker)
+      return send_or_bury(route, wire_name<M>(), [&](bool lossless) { return encode(message, lossless); });
     spawn([answer = Answer(route, wire_name<M>(), encode(message)),
            later = Reply<R>(std::move(asker))]() mutable {
       std::exception_ptr error;
@@ -79,7 +81,7 @@ class Remote {
   explicit Remote(std::shared_ptr<detail::Route> route) noexcept : route_(std::move(route)) {}
 
   /// Waits for credit, and queues the message for the broker. If it throws, it has sent nothing:
-  /// `NoResponder`, `TooLarge`, `TimedOut`, `Closed` or `Cancelled`.
+  /// `NoResponder`, `TooLarge`, `json::WriteError`, `TimedOut`, `Closed` or `Cancelled`.
   template <class M>
   void send(const M& message) const {
     if constexpr (actor_detail::check_message<A, M>()) {
