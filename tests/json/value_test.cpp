@@ -227,7 +227,7 @@ TEST(JsonValue, LongNumbersKeepEveryDigit) {
   for (const std::string number : {"12345678901234567.89", "-0.10000000000000000001", "18446744073709551616",
                                    "9007199254740993e0", "1E-999", "1.2345e-322"}) {
     EXPECT_EQ(json::write(json::parse(number)).view(), number);
-    // A text is copied, taken from the thread's parser, or has a parser of its own.
+    // A text is copied, is searched for doubles first, or is taken from a parser of its own.
     for (const std::size_t size : {0, 100'000, 1'100'000}) {
       const std::string text =
           R"([1,"2 \"3",)" + number + R"(,0.5,{"4":)" + number + R"(},")" + std::string(size, 'x') + "\"]";

@@ -10,8 +10,6 @@
 #include <weft/ext/loop.hpp>
 #include <weft/ext/pool.hpp>
 
-#include "json/numbers.hpp"
-
 namespace weft::json::detail {
 namespace {
 
@@ -54,7 +52,7 @@ ext::Ref<StoredTape> StoredTape::make(std::size_t word_count, std::size_t string
   tape->words = reinterpret_cast<const std::uint64_t*>(reinterpret_cast<char*>(tape) + sizeof(StoredTape));
   tape->strings = reinterpret_cast<const char*>(tape->words + word_count);
   tape->text_ = {tape->strings + string_bytes, text.size()};
-  std::ranges::copy(text, const_cast<char*>(tape->strings) + string_bytes);
+  text.copy(const_cast<char*>(tape->strings) + string_bytes, text.size());
   return ext::Ref<StoredTape>::adopt(tape);
 }
 
@@ -133,11 +131,10 @@ void StoredTape::scan() {
   scanned_.store(true);
 }
 
-std::string_view StoredTape::spelling(Node number) const noexcept {
+std::span<const LongNumber> StoredTape::long_numbers(const std::uint64_t* first) const noexcept {
   const Indexes* const all = indexes_.load();
   if (all == nullptr) return {};
-  const auto found = std::ranges::lower_bound(all->long_numbers, number.word, {}, &LongNumber::word);
-  return found != all->long_numbers.end() && found->word == number.word ? found->spelling : "";
+  return {std::ranges::lower_bound(all->long_numbers, first, {}, &LongNumber::word), all->long_numbers.end()};
 }
 
 void on_large_stack(ext::FunctionRef<void()> work) {

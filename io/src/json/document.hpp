@@ -5,9 +5,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include <weft/io/json.hpp>
+
+#include "json/numbers.hpp"
 
 namespace weft::json::detail {
 
@@ -49,8 +52,8 @@ class StoredTape final : public weft::detail::Storage, public Source {
   /// How many bytes of text `scan` has yet to look through for long numbers. See `numbers.hpp`.
   std::size_t unscanned() const noexcept { return scanned_.load() ? 0 : text_.size(); }
   void scan();
-  /// After `scan`: how a long number was spelled. Empty for any other.
-  std::string_view spelling(Node number) const noexcept;
+  /// After `scan`: the long numbers from `first` on.
+  std::span<const LongNumber> long_numbers(const std::uint64_t* first) const noexcept;
 
  private:
   struct Indexes;

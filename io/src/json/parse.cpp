@@ -23,14 +23,12 @@ constexpr std::size_t parse_in_place = std::size_t{64} * 1024;
 /// A thread keeps its parser for texts up to this size. A larger text has one of its own.
 constexpr std::size_t largest_kept = std::size_t{1024} * 1024;
 
-/// A `Value` copies a text of up to this size. It takes a larger one from the parser, if that wastes little.
-constexpr std::size_t largest_copied = std::size_t{64} * 1024;
-
 /// simdjson, with the buffers that it needs.
 class Parser final : public Source {
  public:
   Parser(std::size_t capacity, std::size_t depth)
-      : capacity_(std::max(capacity, simdjson::dom::MINIMAL_DOCUMENT_CAPACITY)), padded_(make_padded()) {
+      : capacity_(std::max(capacity, simdjson::dom::MINIMAL_DOCUMENT_CAPACITY)),
+        padded_(std::make_unique_for_overwrite<char[]>(capacity_ + simdjson::SIMDJSON_PADDING)) {
     if (parser_.allocate(capacity_, depth + 1) != simdjson::SUCCESS ||
         parser_.doc.allocate(capacity_) != simdjson::SUCCESS) {
       throw std::bad_alloc();
@@ -47,8 +45,7 @@ class Parser final : public Source {
 
   std::size_t capacity() const noexcept { return capacity_; }
 
-  simdjson::error_code parse(std::string_view text) {
-    if (!padded_) padded_ = make_padded();
+  simdjson::error_code parse(std::string_view text) noexcept {
     parsed_size_ = text.size();
     std::fill_n(std::copy(text.begin(), text.end(), padded_.get()), simdjson::SIMDJSON_PADDING, ' ');
     return parser_.parse(padded_.get(), text.size(), false).error();
@@ -66,31 +63,37 @@ class Parser final : public Source {
   }
 
   StoredTape& stored() override {
-    if (stored_) return *stored_;
-    // If the sizes differ, the parser has a respelled text.
-    const bool takes_text =
-        parsed_size_ == text_.size() && parsed_size_ > std::max(largest_copied, capacity_ / 2);
-    const std::string_view copied = takes_text ? "" : text_;
-    if (capacity_ > largest_kept) {
-      stored_ = StoredTape::make(0, 0, copied);
-      stored_->adopt(std::move(parser_.doc.tape), std::move(parser_.doc.string_buf));
-    } else {
-      stored_ = copy(copied);
+    if (!stored_) {
+      stored_ = capacity_ > largest_kept ? give_buffers() : copy();
+      stored_->deep = deep;
     }
-    if (takes_text) stored_->adopt_text(std::move(padded_), parsed_size_);
-    stored_->deep = deep;
     return *stored_;
   }
 
  private:
-  std::unique_ptr<char[]> make_padded() const {
-    return std::make_unique_for_overwrite<char[]>(capacity_ + simdjson::SIMDJSON_PADDING);
+  /// Only a double needs its text. Looking for one costs less than keeping the text if that is mostly
+  /// strings.
+  bool may_need_text() const noexcept {
+    constexpr std::size_t bytes_per_look = 32;
+    const Node root{this, words + 1};
+    return root.span() * bytes_per_look > text_.size() ||
+           std::find(root.word, root.next().word, word_of(Tag::real)) != root.next().word;
   }
 
-  ext::Ref<StoredTape> copy(std::string_view text) const {
+  ext::Ref<StoredTape> give_buffers() {
+    const bool needs_text = may_need_text();
+    const bool respelled = parsed_size_ != text_.size();
+    ext::Ref<StoredTape> tape = StoredTape::make(0, 0, needs_text && respelled ? text_ : "");
+    tape->adopt(std::move(parser_.doc.tape), std::move(parser_.doc.string_buf));
+    if (needs_text && !respelled) tape->adopt_text(std::move(padded_), parsed_size_);
+    return tape;
+  }
+
+  ext::Ref<StoredTape> copy() const {
     const std::uint64_t* end = Node{this, words + 1}.next().word;
     const std::size_t string_bytes = strings_before(end);
-    ext::Ref<StoredTape> tape = StoredTape::make(end - words, string_bytes + string_padding, text);
+    ext::Ref<StoredTape> tape =
+        StoredTape::make(end - words, string_bytes + string_padding, may_need_text() ? text_ : "");
     std::copy(words, end, const_cast<std::uint64_t*>(tape->words));
     std::fill_n(std::copy_n(strings, string_bytes, const_cast<char*>(tape->strings)), string_padding, '\0');
     return tape;

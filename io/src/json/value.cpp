@@ -96,7 +96,7 @@ Value::Value(std::string_view text) {
   ext::Ref<StoredTape> tape = StoredTape::make(2, sizeof size + size);
   char* strings = const_cast<char*>(tape->strings);
   std::memcpy(strings, &size, sizeof size);
-  std::ranges::copy(text, strings + sizeof size);
+  text.copy(strings + sizeof size, size);
   *this = scalar(tape, {word_of(Tag::string)});
 }
 

@@ -99,6 +99,8 @@ struct TapeWriter {
     /// For each level, whether it is an object.
     std::array<bool, max_depth + 1> keyed;
     std::size_t depth = 0;
+    /// Those that are still to come. They are looked up at the first double.
+    std::optional<std::span<const LongNumber>> long_numbers;
   };
 
   static void walk(Writer& out, Walk& state) {
@@ -123,28 +125,33 @@ struct TapeWriter {
         out.close(static_cast<char>(tag));
         --state.depth;
       } else {
-        atom(out, node);
+        atom(out, state, node.word);
         node.word += node.is_number();
       }
       key_next = state.keyed[state.depth];
     }
   }
 
-  static void real(Writer& out, Node node) {
-    auto& tape = static_cast<StoredTape&>(source_of(node));
-    if (const std::size_t size = tape.unscanned())
-      out.is_heavy(size) ? offload([&] { tape.scan(); }) : tape.scan();
-    const std::string_view spelling = tape.spelling(node);
-    if (spelling.empty()) return out.real(std::bit_cast<double>(node.bits()));
-    out.raw(spelling);
+  static void real(Writer& out, Walk& state, Node node) {
+    auto& rest = state.long_numbers;
+    if (!rest) {
+      auto& tape = static_cast<StoredTape&>(source_of(node));
+      if (const std::size_t size = tape.unscanned())
+        out.is_heavy(size) ? offload([&] { tape.scan(); }) : tape.scan();
+      rest = tape.long_numbers(node.word);
+    }
+    if (rest->empty() || rest->front().word != node.word) return out.real(std::bit_cast<double>(node.bits()));
+    out.raw(rest->front().spelling);
     out.raw(",");
+    rest = rest->subspan(1);
   }
 
-  static void atom(Writer& out, Node node) {
+  static void atom(Writer& out, Walk& state, const std::uint64_t* word) {
+    const Node node{state.node.tape, word};
     switch (node.tag()) {
       case Tag::int64: return out.integer(static_cast<std::int64_t>(node.bits()));
       case Tag::uint64: return out.integer(node.bits());
-      case Tag::real: return real(out, node);
+      case Tag::real: return real(out, state, node);
       case Tag::yes: return out.raw("true,");
       case Tag::no: return out.raw("false,");
       default: return out.raw("null,");
@@ -152,7 +159,7 @@ struct TapeWriter {
   }
 
   /// Its frame is large, so it stays out of the functions that recurse.
-  [[gnu::noinline]] static void container(Writer& out, Node node) {
+  [[gnu::noinline]] static void value(Writer& out, Node node) {
     Walk state;
     state.node = node;
     state.end = node.next().word;
@@ -210,7 +217,7 @@ void Writer::grow(std::size_t count) {
     io::reserve_output(output_.rest, capacity);
     start_ = output_.rest.end();
     end_ = start_ + output_.rest.room();
-    at_ = std::ranges::copy(text, start_).out;
+    at_ = start_ + text.copy(start_, text.size());
   };
   // Copying what a job has written is itself too much for a loop.
   is_heavy(text.size() / 16) ? offload(move) : move();
@@ -266,8 +273,7 @@ void Writer::value(const Value& value) {
   if (const auto* array = Access::built<Array>(value)) return put(*this, array->content);
   if (const auto* object = Access::built<Object>(value)) return put(*this, object->content);
   const Node node = Access::node(value);
-  if (node.is_container()) return TapeWriter::container(*this, node);
-  node.tag() == Tag::string ? string(node.text()) : TapeWriter::atom(*this, node);
+  node.tag() == Tag::string ? string(node.text()) : TapeWriter::value(*this, node);
 }
 
 void Writer::refuse(std::string_view reason) {
