@@ -53,7 +53,7 @@ struct Whole : Tag, Note {
   int grid[2][3];  // NOLINT(modernize-avoid-c-arrays): it takes an initializer for each item
   std::array<Act, 2> acts;
   std::optional<int> number_or_none;
-  std::variant<int, std::string> either;
+  std::variant<std::monostate, std::string> either;
   std::chrono::seconds wait;
   std::unique_ptr<Whole> next;
   std::map<std::string, Bytes> parts;
@@ -65,6 +65,12 @@ struct Grown : Whole {
   json::Value listed;
 };
 BOOST_DESCRIBE_STRUCT(Grown, (Whole), (listed))
+
+struct Tagged : Tag {
+  std::variant<std::monostate, int> listed;
+  int added;
+};
+BOOST_DESCRIBE_STRUCT(Tagged, (), (listed))
 
 struct Rebased : Note {
   int own;
@@ -86,7 +92,7 @@ BOOST_DESCRIBE_STRUCT(Outer, (), (inner))
 template <class T>
 constexpr bool may_travel = cluster::detail::is_complete<false, T>();
 static_assert(may_travel<Whole> && may_travel<Cached> && may_travel<Upload>);
-static_assert(!may_travel<Grown> && !may_travel<Rebased> && !may_travel<Outer>);
+static_assert(!may_travel<Grown> && !may_travel<Tagged> && !may_travel<Rebased> && !may_travel<Outer>);
 
 struct Archivist {
   std::vector<Upload> uploads{};

@@ -229,8 +229,8 @@ TEST(JsonValue, LongNumbersKeepEveryDigit) {
     EXPECT_EQ(json::write(json::parse(number)).view(), number);
     // A text is copied, is searched for doubles first, or is taken from a parser of its own.
     for (const std::size_t size : {0, 100'000, 1'100'000}) {
-      const std::string text =
-          R"([1,"2 \"3",)" + number + R"(,0.5,{"4":)" + number + R"(},")" + std::string(size, 'x') + "\"]";
+      std::string text = R"([1,"2 \"3",)";
+      text.append(number).append(R"(,0.5,{"4":)").append(number).append(R"(},")").append(size, 'x') += "\"]";
       const Value value = json::parse(std::string(text));
       json::parse(std::string(text.size(), ' ') + "0");
       EXPECT_EQ(json::write(Array{value[4]["4"], value[3]}).view(), '[' + number + ",0.5]");

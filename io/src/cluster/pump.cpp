@@ -239,7 +239,8 @@ void Hub::dispatch(Frame& frame) {
 }
 
 void Hub::beat() {
-  if (unsettled_ > 0 && --unsettled_ == 0) repeats_.clear();
+  if (unsettled_ == 1) repeats_.clear();
+  if (unsettled_ > 0) --unsettled_;
   post({.to = echo_address(), .head = {.kind = Kind::probe, .id = ++beat_number_}});
   // A beat may detach any endpoint.
   std::vector<std::uint64_t> numbers;

@@ -47,8 +47,7 @@ void send_or_bury(const std::shared_ptr<Route>& route, std::string_view type,
   } catch (const std::exception& error) {
     try {
       if (body.empty()) body = encode(false);
-    } catch (
-        const json::WriteError&) {  // NOLINT(bugprone-empty-catch): the reason says what is wrong with it
+    } catch (const json::WriteError&) {  // NOLINT(bugprone-empty-catch): the reason says it
     }
     const Hub::Lock lock(*route->hub);
     route->hub->bury({route->name, std::string(type), body, error.what()});

@@ -25,16 +25,12 @@ struct AnyValue {
   }
 };
 
-struct AnyEmptyValue {
+struct AnyNonEmptyValue {
   template <class T>
-    requires std::is_empty_v<T>
+    requires(!std::is_empty_v<T>)
   operator T() const {
     std::abort();
   }
-  /// Without it, this would go on to the first member of an aggregate.
-  template <class T>
-    requires(!std::is_empty_v<T>)
-  operator T() const = delete;
 };
 // NOLINTEND(google-explicit-constructor)
 
@@ -46,7 +42,7 @@ template <class T, std::size_t count, class... Given>
 constexpr bool takes_more_than() {
   if constexpr (!Takes<T, Given..., AnyValue>) {
     return false;
-  } else if constexpr (Takes<T, Given..., AnyEmptyValue>) {
+  } else if constexpr (!Takes<T, Given..., AnyNonEmptyValue>) {
     return takes_more_than<T, count, Given..., AnyValue>();
   } else if constexpr (count == 0) {
     return true;
@@ -56,8 +52,10 @@ constexpr bool takes_more_than() {
 }
 
 template <class T>
-inline constexpr std::size_t initializers_of =
-    std::is_empty_v<std::remove_all_extents_t<T>> ? 0 : sizeof(T) / sizeof(std::remove_all_extents_t<T>);
+constexpr std::size_t initializers_of() {
+  if constexpr (std::is_array_v<T>) return std::extent_v<T> * initializers_of<std::remove_extent_t<T>>();
+  return std::is_empty_v<T> ? 0 : 1;
+}
 
 template <class T, class Member>
 using TypeOf = std::remove_cvref_t<decltype(std::declval<T&>().*Member::pointer)>;
@@ -72,7 +70,7 @@ constexpr bool is_complete_struct(Bases<Base...> /*bases*/, Members<Member...> /
     return (is_complete<asserts, TypeOf<T, Member>, T, Outer...>() && ...);
   } else {
     constexpr std::size_t described =
-        (initializers_of<typename Base::type> + ... + 0) + (initializers_of<TypeOf<T, Member>> + ... + 0);
+        (initializers_of<typename Base::type>() + ... + 0) + (initializers_of<TypeOf<T, Member>>() + ... + 0);
     // Each initializer costs the compiler a level of recursion.
     constexpr std::size_t most_counted = 256;
     constexpr bool whole = [] {
@@ -97,7 +95,7 @@ constexpr bool is_complete() {
   constexpr auto all = []<class... Part>(std::type_identity<Part>...) {
     return (is_complete<asserts, std::remove_cvref_t<Part>, T, Outer...>() && ...);
   };
-  if constexpr ((std::is_same_v<T, Outer> || ...)) {
+  if constexpr ((std::is_same_v<T, Outer> || ...)) {  // NOLINT(bugprone-branch-clone): it must come first
     return true;
   } else if constexpr (form::Converted<T>) {
     return all(std::type_identity<form::FormOf<T>>());
