@@ -100,7 +100,7 @@ struct Fragile {
 TEST(ClusterDurable, AMessageThatKillsItsProcessBecomesADeadLetterAndItsNeighboursDoNot) {
   on_loops([] {
     const Scratch folder;
-    const Pair net(1s, {"-js", "-sd", folder.path()});
+    const Pair net(2s, {"-js", "-sd", folder.path()});
     const DeadLetters dead;
     const auto jobs = net.here.durable<Fragile>("jobs");
     for (int i = 0; i <= 20; ++i) jobs.send(Note{i});
@@ -134,14 +134,14 @@ TEST(ClusterDurable, AMessageThatKillsItsProcessBecomesADeadLetterAndItsNeighbou
 TEST(ClusterDurable, AConsumerHoldsNoMoreThanItsPrefetchWhileDeliveriesAreOnTheirWay) {
   on_loops([] {
     const Scratch folder;
-    const Pair net(2s, {"-js", "-sd", folder.path()});
+    const Pair net(4s, {"-js", "-sd", folder.path()});
     const Peer peer(net.broker);
     const auto outstanding = [&](const std::string& name) {
       peer.publish("$JS.API.CONSUMER.INFO.weft~~" + name + ".weft", "peer.1", "");
       return json::parse(peer.next().payload)["num_ack_pending"].as<int>();
     };
     Relay relay(net.broker);
-    const Node distant({.brokers = {relay.url()}, .lease = 2s});
+    const Node distant({.brokers = {relay.url()}, .lease = 4s});
     struct Case {
       std::string name;
       cluster::ConsumeOptions options;
@@ -154,8 +154,9 @@ TEST(ClusterDurable, AConsumerHoldsNoMoreThanItsPrefetchWhileDeliveriesAreOnThei
       const auto actor = spawn_actor<Book>({.manual_demand = true});
       const Exposure consumer = distant.consume<Note>(name, actor, options);
       relay.hold(true);
+      const TimePoint two_beats_on = now() + 900ms;
       for (int i = 0; i < 30; ++i) books.send(Note{i, std::string(200'000, 'x')});
-      sleep_for(700ms);
+      sleep_until(two_beats_on);
       EXPECT_LE(outstanding(name), most);
       relay.hold(false);
       eventually([&, &name = name] { return outstanding(name) > 0; });
