@@ -6,7 +6,6 @@
 #include <new>
 
 #include <weft/io/json.hpp>
-#include <weft/offload.hpp>
 
 #include "bytes/lines.hpp"
 #include "bytes/output.hpp"
@@ -23,9 +22,6 @@ constexpr std::size_t parse_in_place = std::size_t{64} * 1024;
 
 /// A thread keeps its parser for texts up to this size. A larger text has one of its own.
 constexpr std::size_t largest_kept = std::size_t{1024} * 1024;
-
-/// A text that nests deeper is read on the pool, whose threads have large stacks.
-constexpr std::size_t shallow = 32;
 
 /// simdjson, with the buffers that it needs.
 class Parser final : public Source {
@@ -50,12 +46,14 @@ class Parser final : public Source {
   std::size_t capacity() const noexcept { return capacity_; }
 
   simdjson::error_code parse(std::string_view text) noexcept {
+    parsed_size_ = text.size();
     std::fill_n(std::copy(text.begin(), text.end(), padded_.get()), simdjson::SIMDJSON_PADDING, ' ');
     return parser_.parse(padded_.get(), text.size(), false).error();
   }
 
   /// `text` is what the program gave.
   void read(std::string_view text, Reading reading) {
+    text_ = text;
     try {
       reading({this, words + 1});
     } catch (const Mismatch& mismatch) {
@@ -66,19 +64,36 @@ class Parser final : public Source {
 
   StoredTape& stored() override {
     if (!stored_) {
-      stored_ = capacity_ > largest_kept
-                    ? StoredTape::adopt(std::move(parser_.doc.tape), std::move(parser_.doc.string_buf))
-                    : copy();
+      stored_ = capacity_ > largest_kept ? give_buffers() : copy();
       stored_->deep = deep;
     }
     return *stored_;
   }
 
  private:
+  /// Only a double needs its text. Looking for one costs less than keeping the text if that is mostly
+  /// strings.
+  bool may_need_text() const noexcept {
+    constexpr std::size_t bytes_per_look = 32;
+    const Node root{this, words + 1};
+    return root.span() * bytes_per_look > text_.size() ||
+           std::find(root.word, root.next().word, word_of(Tag::real)) != root.next().word;
+  }
+
+  ext::Ref<StoredTape> give_buffers() {
+    const bool needs_text = may_need_text();
+    const bool respelled = parsed_size_ != text_.size();
+    ext::Ref<StoredTape> tape = StoredTape::make(0, 0, needs_text && respelled ? text_ : "");
+    tape->adopt(std::move(parser_.doc.tape), std::move(parser_.doc.string_buf));
+    if (needs_text && !respelled) tape->adopt_text(std::move(padded_), parsed_size_);
+    return tape;
+  }
+
   ext::Ref<StoredTape> copy() const {
     const std::uint64_t* end = Node{this, words + 1}.next().word;
     const std::size_t string_bytes = strings_before(end);
-    ext::Ref<StoredTape> tape = StoredTape::make(end - words, string_bytes + string_padding);
+    ext::Ref<StoredTape> tape =
+        StoredTape::make(end - words, string_bytes + string_padding, may_need_text() ? text_ : "");
     std::copy(words, end, const_cast<std::uint64_t*>(tape->words));
     std::fill_n(std::copy_n(strings, string_bytes, const_cast<char*>(tape->strings)), string_padding, '\0');
     return tape;
@@ -101,6 +116,8 @@ class Parser final : public Source {
 
   std::size_t capacity_;
   std::unique_ptr<char[]> padded_;
+  std::size_t parsed_size_ = 0;
+  std::string_view text_;
   simdjson::dom::parser parser_;
   ext::Ref<StoredTape> stored_;
 };
@@ -108,7 +125,7 @@ class Parser final : public Source {
 /// For a text that was refused: it has an error, nests deeply, or has an integer of more than 64 bits.
 void read_unusual(std::string_view text, Reading reading) {
   const std::string respelled = check_syntax(text);
-  offload([&] {
+  on_large_stack([&] {
     Parser parser(respelled.size(), max_depth);
     if (const simdjson::error_code error = parser.parse(respelled))
       throw Error(simdjson::error_message(error));
@@ -141,7 +158,11 @@ void read_text(std::string_view text, Reading reading) {
   using io::byte_order_mark;
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   if (text.size() > simdjson::SIMDJSON_MAXSIZE_BYTES) throw Error("the text is longer than 4 GiB");
-  io::compute(text.size() <= parse_in_place, [&] { read_here(text, reading); });
+  read_here(text, reading);
+}
+
+void read_text_offloaded(std::string_view text, Reading reading) {
+  io::compute(text.size() <= parse_in_place, [&] { read_text(text, reading); });
 }
 
 }  // namespace weft::json::detail
