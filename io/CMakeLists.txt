@@ -17,7 +17,7 @@ option(WEFT_BUILD_CLUSTER "Build weft::cluster, which needs nats.c" ${libnats_FO
 if(WEFT_BUILD_CLUSTER)
   pkg_check_modules(libnats REQUIRED IMPORTED_TARGET libnats>=3.4)
   weft_library(cluster src/cluster)
-  target_link_libraries(weft_cluster PUBLIC weft::io PRIVATE PkgConfig::libnats)
+  target_link_libraries(weft_cluster PUBLIC weft::io PRIVATE PkgConfig::libnats OpenSSL::SSL)
   weft_needs(cluster ABOVE io MODULES libnats DEBIAN libnats-dev)
   # Most of the cost of each source is the headers that they share.
   set_target_properties(weft_cluster PROPERTIES UNITY_BUILD "${WEFT_PRECOMPILE_HEADERS}" UNITY_BUILD_BATCH_SIZE 0)

@@ -117,7 +117,7 @@ class Packer {
   weft::Digest pack(const weft::Flow<Bytes>& chunks, auto&& output) {
     weft::Hasher hasher(weft::Hash::sha256);
     const auto hashed = chunks.map([&](Bytes chunk) {
-      hasher.update(chunk);
+      hasher.update_offloaded(chunk);
       read_ += chunk.size();
       return chunk;
     });

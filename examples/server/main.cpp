@@ -42,13 +42,13 @@ Response compress(Request& request) {
 
 std::string hash(Request& request) {
   weft::Hasher hasher(weft::Hash::sha256);
-  request.body_stream().for_each([&](const weft::Bytes& piece) { hasher.update(piece); });
+  request.body_stream().for_each([&](const weft::Bytes& piece) { hasher.update_offloaded(piece); });
   return hasher.digest().hex();
 }
 
 Response rewrite_json(Request& request) {
   try {
-    return weft::json::parse(request.body());
+    return weft::json::parse_offloaded(request.body());
   } catch (const weft::json::Error& error) {
     throw http::Error(400, error.what());
   }

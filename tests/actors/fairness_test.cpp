@@ -179,7 +179,7 @@ TEST(Fairness, ASendThatHappenedBeforeAnotherIsHandledFirst) {
   run({.loops = 2}, [&] { relay(sanitized ? 300 : 3000); });
 }
 
-TEST(Stealing, ALoopThatHasTurnedThievesAwayIsRobbedWhenItSticks) {
+TEST(Stealing, AStuckLoopIsRobbedThoughItHasTurnedThievesAwayOrTheyAreBusy) {
   run({.loops = 2}, [] {
     const Chatter chatter(100, [] {});
     for (int round = 0; round < 5; ++round) {

@@ -271,5 +271,10 @@ TEST(Cluster, RefusesBadOptionsAndOutlivesItsNode) {
   EXPECT_THROW(book.send(Note{}), cluster::Closed);
 }
 
+TEST(Cluster, ANodeIsRefusedInASimulation) {
+  const Broker broker;
+  in_order([&] { EXPECT_THROW(Node({.brokers = {broker.url()}}), std::logic_error); });
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -78,7 +78,8 @@ TEST(SleeperSet, FindsTheNextSleeperAndForgetsThoseThatHaveWoken) {
 }
 
 /// One window later.
-Progress& advance(Progress& progress, std::chrono::nanoseconds each_operation, std::int64_t crossings = 0) {
+Progress& next_window(Progress& progress, std::chrono::nanoseconds each_operation,
+                      std::int64_t crossings = 0) {
   progress.time += window;
   progress.operations += window / each_operation;
   progress.crossings += crossings;
@@ -90,9 +91,9 @@ TEST(StealTrial, DoubtsOnlyCheapWorkThatCrossesOrRunsDry) {
     detail::StealTrial trial;
     Progress progress;
     trial.begin(progress);
-    EXPECT_FALSE(trial.review(advance(progress, each_operation, crossings)));
+    EXPECT_FALSE(trial.review(next_window(progress, each_operation, crossings)));
     for (int i = 0; i < steals; ++i) trial.count_steal();
-    return trial.review(advance(progress, each_operation, crossings)).has_value();
+    return trial.review(next_window(progress, each_operation, crossings)).has_value();
   };
   EXPECT_TRUE(doubts(40ns, 5000, 0));
   EXPECT_TRUE(doubts(40ns, 0, 5));
@@ -104,7 +105,7 @@ TEST(StealTrial, DoubtsOnlyCheapWorkThatCrossesOrRunsDry) {
 std::chrono::nanoseconds closed_for(detail::StealGate& gate, Progress& progress,
                                     std::chrono::nanoseconds alone) {
   const TimePoint start = progress.time;
-  for (gate.close(1.0 / 40); !gate.is_open();) gate.review(advance(progress, alone));
+  for (gate.close(1.0 / 40); !gate.is_open();) gate.review(next_window(progress, alone));
   return progress.time - start;
 }
 
@@ -126,10 +127,10 @@ TEST(StealGate, OpensSoonIfTheLoopIsOrBecomesSlowerAlone) {
   EXPECT_TRUE(gate.stealing_pays(progress.time + 1ms));
 
   gate.close(1.0 / 40);
-  for (int i = 0; i < 5; ++i) gate.review(advance(progress, 15ns));
-  gate.review(advance(progress, 10us));
+  for (int i = 0; i < 5; ++i) gate.review(next_window(progress, 15ns));
+  gate.review(next_window(progress, 10us));
   EXPECT_FALSE(gate.is_open());
-  gate.review(advance(progress, 10us));
+  gate.review(next_window(progress, 10us));
   EXPECT_TRUE(gate.is_open());
 }
 

@@ -13,6 +13,7 @@ void Loop::poll() noexcept {
   pulse_.between_turns();
   detail::acknowledge_revocation();
   while (stacks_.reserve_is_short() && idle_ != nullptr) dismiss_driver();
+  if (invitation_.load(std::memory_order_relaxed) != nullptr && has_work()) answer_invitation();
   // Background work comes after what other loops have left waiting.
   if (has_work() || search() || queue_.has_background()) {
     poller_->poll(Poller::at_once);

@@ -200,6 +200,7 @@ class Loop final : public Owner {
     return steal_gate_.is_open() && (queue_.has_stealable(lowest) || has_injected());
   }
   void call_thief() noexcept;
+  void answer_invitation() noexcept;
   void allow_call() noexcept;
   bool take_injected(Loop& from) noexcept;
   bool steal_from(Loop& victim, const detail::RunQueue::Mark& mark) noexcept;
@@ -215,7 +216,9 @@ class Loop final : public Owner {
   Relaxed<int> cpu_{-1};    ///< Where it last woke or was about to spin.
   std::atomic<Loop*> invitation_{nullptr};                ///< Who has called it to steal. A hint, so relaxed.
   std::atomic<std::atomic<int>*> budget_floor_{nullptr};  ///< That of its thread, once that runs.
-  std::uint32_t slices_seen_ = 0;                         ///< The monitor's.
+  Relaxed<bool> stuck_;  ///< Written by the monitor, which alone uses the next two.
+  std::uint32_t slices_seen_ = 0;
+  std::uint32_t last_asked_ = 0;
 
   alignas(detail::cache_line) Phase phase_ = Phase::close;
   bool ticks_pending_ = false;

@@ -111,16 +111,25 @@ void Loop::review_stealing(TimePoint present) noexcept {
   if (!stolen.empty()) victim.inject(stolen, Priority::normal);
 }
 
+void Loop::answer_invitation() noexcept {
+  Loop& caller = *invitation_.exchange(nullptr, std::memory_order_relaxed);
+  if (&caller != this && caller.stuck_) steal_from(caller, caller.queue_.mark());
+}
+
 void Loop::oversee() noexcept {
   constexpr int above_any_budget = 1 << 20;
   const std::uint32_t slices = slices_.load(std::memory_order_relaxed);
   std::atomic<int>* const floor = budget_floor_.load(std::memory_order_acquire);
-  if (std::exchange(slices_seen_, slices) == slices && floor != nullptr) {
-    // A loop that has not even read the clock since the last tick is stuck.
-    if (floor->exchange(above_any_budget, std::memory_order_relaxed) != 0) steal_gate_.open();
-  }
+  const bool overruns = std::exchange(slices_seen_, slices) == slices && floor != nullptr;
+  // A loop that has not even read the clock since the last tick is stuck.
+  const bool stuck = overruns && floor->exchange(above_any_budget, std::memory_order_relaxed) != 0;
+  if (stuck_ != stuck) stuck_ = stuck;
+  if (stuck) steal_gate_.open();
   allow_call();
-  if (wants_thief(Priority::background)) scheduler_.call_thief(*this);
+  if (!wants_thief(Priority::background) || scheduler_.call_thief(*this) || !stuck) return;
+  // No loop is idle, so each of the busy ones in turn is asked.
+  const auto& loops = scheduler_.loops();
+  loops[++last_asked_ % loops.size()]->invitation_.store(this, std::memory_order_relaxed);
 }
 
 }  // namespace weft::ext

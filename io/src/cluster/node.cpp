@@ -1,6 +1,7 @@
 #include <weft/cluster/node.hpp>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/real_io.hpp>
 #include <weft/io/fs.hpp>
 #include <weft/log.hpp>
 
@@ -13,6 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 NodeOptions checked(NodeOptions options) {
+  ext::require_real_io("connect to a broker");
   // Given no host, nats.c would choose one.
   const auto lacks_host = [](std::string_view broker) {
     const std::string host = detail::BrokerAddress(broker).host;

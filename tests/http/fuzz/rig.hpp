@@ -58,8 +58,6 @@ inline void with_shard(const http::ServerOptions& options, const http::Router& r
   set_error_handler([](std::string_view source, const std::exception_ptr& error) {
     require(false, source, describe(error));
   });
-  // OpenSSL must start first, so that at exit it is still there to free what it keeps for the loop's thread.
-  [[maybe_unused]] static const Digest first_use = sha256("");
   static Runtime runtime({.loops = 1, .poller = PollerKind::epoll});
   runtime.block_on([&] {
     http::Site site(options, routes);

@@ -9,12 +9,15 @@
 
 #include <weft/actor/detail/mailbox.hpp>
 #include <weft/actor/errors.hpp>
+#include <weft/detail/type_name.hpp>
 #include <weft/ext/biased_lock.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/owner.hpp>
 
 namespace weft::actor_detail {
+
+using detail::type_name;
 
 struct Extra;
 class Activation;
@@ -89,7 +92,9 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   [[gnu::always_inline]] void wake(ext::BiasedGuard& guard, Runnable& work, ext::Turn turn) noexcept {
     status = Status::queued;
     guard.unlock();
-    turn == ext::Turn::next ? enqueue(work) : turn == ext::Turn::handoff ? hand_off(work) : enqueue(work, turn);
+    turn == ext::Turn::next      ? enqueue(work)
+    : turn == ext::Turn::handoff ? hand_off(work)
+                                 : enqueue(work, turn);
   }
 
   // Written under `lock`, like the rest, except where noted.
@@ -97,7 +102,7 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   ext::Relaxed<Status> status = Status::running;
   ext::Relaxed<Life> life = Life::open;
   Stage stage = Stage::unbuilt;
-  ext::Relaxed<bool> attention;            ///< Something may have to come before its messages.
+  ext::Relaxed<bool> attention;      ///< Something may have to come before its messages.
   std::atomic<bool> waiting{false};  ///< It has an edge: see `waits.hpp`.
 
   /// References are the sum of two counts, so that the loop that the lock is biased to needs no atomic
@@ -144,13 +149,5 @@ Cell& current_actor(const char* operation);
 
 /// The same, if its object is at `state`, `offset` bytes into the cell.
 Cell& actor_at(const void* state, std::size_t offset);
-
-/// The name of a type, cut from the compiler's name for this function.
-template <class T>
-constexpr auto type_name() noexcept {
-  const std::string_view function = __PRETTY_FUNCTION__;
-  const std::size_t start = function.find("T = ") + 4;
-  return function.substr(start, function.size() - 1 - start);
-}
 
 }  // namespace weft::actor_detail

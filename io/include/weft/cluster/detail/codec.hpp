@@ -34,7 +34,7 @@ concept Blank = std::is_empty_v<T> && !json::Struct<T>;
 /// enclosing function each in their own way, so those are left out.
 template <class M>
 struct QualifiedName {
-  static constexpr std::string_view spelled = json::detail::spelled_name<M>();
+  static constexpr std::string_view spelled = weft::detail::type_name<M>();
 
   constexpr QualifiedName() {
     for (std::string_view rest = spelled; !rest.empty();) {

@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <variant>
 
+#include <weft/detail/type_name.hpp>
 #include <weft/io/bytes.hpp>
 #include <weft/io/json/describe.hpp>
 #include <weft/io/json/value.hpp>
@@ -111,14 +112,6 @@ concept Nullable = (shapes_of<std::remove_cvref_t<T>>() & Shape::null) != 0;
 template <class T>
 concept Omissible = !Converted<T> && Optional<T> && Nullable<typename T::value_type>;
 
-/// With its namespaces, as the compiler spells it.
-template <class T>
-constexpr auto spelled_name() noexcept {
-  const std::string_view function = __PRETTY_FUNCTION__;
-  const std::size_t start = function.find("T = ") + 4;
-  return function.substr(start, function.size() - 1 - start);
-}
-
 /// What a struct is called among a variant's alternatives.
 template <class T>
 constexpr std::string_view tag_of() {
@@ -127,7 +120,7 @@ constexpr std::string_view tag_of() {
   if constexpr (requires { std::string_view(T::json_name); }) {
     return T::json_name;
   } else {
-    constexpr std::string_view full = spelled_name<T>();
+    constexpr std::string_view full = weft::detail::type_name<T>();
     static_assert(!full.ends_with('>'),
                   "weft: give this struct a `static constexpr std::string_view json_name`");
     return full.substr(full.rfind(':') + 1);
