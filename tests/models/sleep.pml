@@ -1,20 +1,24 @@
-/* Sleeping, waking and the end of a runtime: core/src/loop/{inbox.hpp,idle.cpp,scheduler.cpp}.
+/* Sleeping, waking and the end of a runtime: core/src/loop/{inbox.hpp,injector.hpp,idle.cpp,scheduler.cpp}.
  *
- * A thread that is no loop posts one piece of work and injects two. The first piece that runs posts another to the
- * other loop. Meanwhile loop 0 asks to hear when all is quiet, and then ends both loops. A lost wake-up leaves a loop
- * blocked, which Spin reports. Quiet must come only when no work is left, and nobody may ring a poller that has gone. */
+ * A thread that is no loop posts one piece of work and injects two, which either loop may take. The first piece that
+ * runs posts another to the other loop. Meanwhile loop 0 asks to hear when all is quiet, and then ends both loops. A lost
+ * wake-up leaves a loop blocked, which Spin reports. Quiet must come only when no work is left, and nobody may touch a
+ * loop that has gone. Calls for a thief are in watch.pml, so here no wake-up comes from them. */
 #define MARK 255
 
 byte top[2];          /* An inbox: how much is in it, or MARK. */
 bool signal_posted, end_posted;
 bool woken[2], closed[2];
 byte rings[2], rings_owed[2];
-bool mutex, has_injected, quiet_wanted;
-byte injected, resting;
+bool injector_locked[2], has_injected[2];
+byte injected[2];
+bool mutex, quiet_wanted;
+byte resting;
 byte undone = 3;
 bool forwarded, may_request, requested;
 
-inline lock() { atomic { !mutex -> mutex = true } }
+inline take(flag) { atomic { !flag -> flag = true } }
+inline lock() { take(mutex) }
 inline unlock() { mutex = false }
 
 inline ring(l) {
@@ -28,45 +32,57 @@ inline ring(l) {
   :: atomic { top[l] != MARK -> top[l]++; effect } \
   fi
 
-inline nudge(l, hit) {
+inline nudge(l) {
   if
-  :: atomic { top[l] == MARK -> top[l] = 0 }; ring(l); hit = true
-  :: top[l] != MARK -> hit = false
+  :: atomic { top[l] == MARK -> top[l] = 0 }; ring(l)
+  :: atomic { top[l] != MARK -> assert(!closed[l]) }
   fi
 }
 
-inline inject(hit) {
-  lock();
-  injected++;
+inline inject(l) {
+  atomic { take(injector_locked[l]); injected[l]++ };
   if
-  :: atomic { !has_injected -> has_injected = true };
-     nudge(0, hit);
-     if :: !hit -> nudge(1, hit) :: else fi
+#ifdef FAULT_NUDGES_BEFORE_THE_FLAG
+  :: !has_injected[l] -> nudge(l); has_injected[l] = true
+#else
+  :: atomic { !has_injected[l] -> has_injected[l] = true }; nudge(l)
+#endif
   :: else
   fi;
-  unlock()
+  injector_locked[l] = false
+}
+
+inline take_injected(l) {
+  atomic { !injector_locked[l] -> work = work + injected[l]; injected[l] = 0; has_injected[l] = false }
 }
 
 active proctype outsider() {
-  bool hit;
   post(1, skip);
-  inject(hit);
-  inject(hit);
+  inject(1);
+  if :: inject(0) :: inject(1) fi;
   /* The main task returns, at once or only when the work has been done with no further wake-up. */
   if :: true :: true -> undone == 0 fi;
   post(0, undone++; may_request = true)
 }
 
+#define has_work (top[me] != 0 || has_injected[me] || work > 0 || (me == 0 && may_request && !requested))
+#ifdef FAULT_QUIET_IGNORES_INBOXES
+#define quiet(l) (!has_injected[l])
+#else
+#define quiet(l) (top[l] == MARK && !has_injected[l])
+#endif
+
 active [2] proctype loop() {
   byte me = _pid - 1, work;
-  bool hit, rests, ending;
+  bool rests, ending;
   do
   :: ending -> break
   :: else ->
     /* Loop::poll */
     if
-    :: top[me] != 0 || has_injected || work > 0 || (me == 0 && may_request && !requested)
-    :: else ->
+    :: has_work
+    :: !has_work && has_injected[1 - me] -> take_injected(1 - me)  /* Loop::search */
+    :: !has_work ->
 #ifdef FAULT_MARK_OVERWRITES_WORK
       top[me] = MARK;
 #else
@@ -81,11 +97,7 @@ active [2] proctype loop() {
         lock();
         resting++;
         if
-#ifdef FAULT_QUIET_IGNORES_INBOXES
-        :: quiet_wanted && resting == 2 && !has_injected ->
-#else
-        :: quiet_wanted && resting == 2 && !has_injected && top[0] == MARK && top[1] == MARK ->
-#endif
+        :: quiet_wanted && resting == 2 && quiet(0) && quiet(1) ->
           quiet_wanted = false;
           assert(undone == 0);
           post(0, signal_posted = true)
@@ -96,7 +108,7 @@ active [2] proctype loop() {
       fi;
       if
 #ifndef FAULT_NO_SECOND_LOOK
-      :: has_injected
+      :: has_injected[me]
       :: else ->
 #else
       :: true ->
@@ -110,10 +122,7 @@ active [2] proctype loop() {
       fi
     fi;
 awake:
-    if
-    :: has_injected -> lock(); work = work + injected; injected = 0; has_injected = false; unlock()
-    :: else
-    fi;
+    if :: has_injected[me] -> take_injected(me) :: else fi;
     atomic {
       if
       :: me == 0 && signal_posted || me == 1 && end_posted -> ending = true; top[me]--
@@ -137,7 +146,7 @@ awake:
       requested = true;
       quiet_wanted = true;
 #ifndef FAULT_SLEEPERS_NOT_COUNTED
-      nudge(1, hit);
+      nudge(1);
 #endif
       unlock()
     :: else

@@ -1,104 +1,108 @@
-/* A run queue, its owner and two thieves: core/src/loop/run_queue.{hpp,cpp}.
+/* A deque, its owner and two thieves: core/src/loop/steal_deque.{hpp,cpp}.
  *
- * The owner fills the `next` slot without the lock. Each piece of work must be taken exactly once, and the owner,
- * which sleeps when its queue looks empty, must never leave one behind. The lock itself is in bias.pml. */
+ * The owner pushes without the lock, into a ring that wraps round and grows. Each piece of work must be taken exactly
+ * once, and the owner, which sleeps when its deque looks empty, must never leave one behind. The lock itself is in
+ * bias.pml. */
 #define PIECES 4
+#define at(position) slots[(position) % capacity]
 
-byte next, size, pushes;   /* The atomics. Work is numbered from 1. */
-byte ring[PIECES], front, back;
+byte head, tail;      /* The atomics. */
+byte capacity = 2;
+byte slots[PIECES];   /* Work is numbered from 1. */
+byte newest;
 bool locked;
-byte taken[PIECES + 1], finished;
+bool taken[PIECES + 1];
+byte finished;
 
 inline lock() { atomic { !locked -> locked = true } }
-inline unlock() { size = back - front; locked = false }
-inline execute(work) { atomic { if :: work != 0 -> taken[work]++; assert(taken[work] == 1) :: else fi; work = 0 } }
-inline append(work) { atomic { ring[back % PIECES] = work; back++ } }
+inline unlock() { locked = false }
+inline execute(work) { atomic { assert(work != 0 && !taken[work]); taken[work] = true; work = 0 } }
 
-inline empty_next(work) {
-  work = next;
-  if
-#ifndef FAULT_CLEARS_AN_EMPTY_SLOT
-  :: work == 0
-  :: else ->
-#else
-  :: true ->
+inline grow() {
+#ifndef FAULT_GROWS_UNLOCKED
+  lock();
 #endif
-    next = 0
-  fi
+  d_step {
+    for (index : head .. tail - 1) { larger[index % PIECES] = at(index) };
+    for (index : 0 .. PIECES - 1) { slots[index] = larger[index]; larger[index] = 0 };
+    index = 0
+  };
+  capacity = PIECES;
+#ifndef FAULT_GROWS_UNLOCKED
+  unlock()
+#endif
 }
 
-inline take_next(work) { lock(); empty_next(work); locked = false }
-
-inline pop(work) {
-  if
-  :: next != 0 ->
-#ifdef FAULT_OWNER_TAKES_UNLOCKED
-    empty_next(work)
+inline push(work) {
+  if :: tail - head >= capacity -> grow() :: else fi;
+#ifdef FAULT_TAIL_BEFORE_SLOT
+  tail++;
+  atomic { at(tail - 1) = work; newest = work; work = 0 }
 #else
-    take_next(work)
+  atomic { at(tail) = work; newest = work; work = 0 };
+  tail++
 #endif
-  :: true  /* The oldest is due. */
-  fi;
+}
+
+inline pop_newest(work) {
+#ifndef FAULT_POPS_UNLOCKED
+  lock();
+#endif
   if
-  :: work == 0 && size != 0 ->
-    lock();
-    if
-    :: atomic { back != front -> back--; work = ring[back % PIECES] }
-    :: atomic { back != front -> work = ring[front % PIECES]; front++ }
-    :: else
-    fi;
-    unlock()
+  :: head < tail ->
+    atomic { index = tail - 1; if :: index == head -> head++ :: else -> tail-- fi };
+    atomic {
+      work = (newest != 0 -> newest : at(index));
+#ifndef FAULT_COPY_IS_KEPT
+      newest = 0;
+#endif
+      index = 0
+    };
+    execute(work)
   :: else
   fi;
-  if :: work == 0 && next != 0 -> take_next(work) :: else fi
+#ifndef FAULT_POPS_UNLOCKED
+  unlock()
+#endif
 }
 
 active proctype owner() {
-  byte piece = 1, work;
+  byte piece = 1, work, index, larger[PIECES];
   do
-  :: piece <= PIECES ->  /* push */
-    pushes++;
+  :: piece <= PIECES ->
+    work = piece;
     if
-    :: next == 0 -> next = piece
-    :: else ->
-#ifdef FAULT_DISPLACES_WHAT_IT_SAW
-      work = next; lock();
-#else
-      lock(); work = next;
-#endif
-      if :: work != 0 -> append(work); work = 0 :: else fi;
-      next = piece;
-      unlock()
+    :: true
+    :: lock();  /* push_beneath */
+       atomic { if :: head < tail -> work = at(tail - 1); at(tail - 1) = piece :: else fi };
+       unlock()
     fi;
+    push(work);
     piece++
-  :: piece <= PIECES ->  /* push_late */
-    pushes++;
-    lock();
-    empty_next(work);
-    if :: work != 0 -> append(work); work = 0 :: else fi;
-    append(piece);
-    unlock();
-    piece++
-  :: pop(work); execute(work)
-  :: piece > PIECES && next == 0 -> if :: size == 0 -> break :: else fi
+  :: pop_newest(work)
+  :: lock();  /* pop_oldest */
+     if :: head != tail -> head++; work = at(head - 1); execute(work) :: else fi;
+     unlock()
+  :: piece > PIECES && head >= tail -> break
   od;
-  finished++;
-  finished == 3;
-  for (piece : 1 .. PIECES) { assert(taken[piece] == 1) }
+  finished == 2;
+  for (piece : 1 .. PIECES) { assert(taken[piece]) }
 }
 
 active [2] proctype thief() {
-  byte earlier = pushes, work, half;
+  byte mark, first, count, index, work;
+  mark = tail;
+  lock();
+  first = head;
   if
-  :: size != 0 ->
-    lock();
-    if :: half = (back - front + 1) / 2 :: half = 0 /* The oldest is too young. */ fi;
-    do
-    :: atomic { half > 0 -> work = ring[front % PIECES]; front++; half-- }; execute(work)
-    :: else -> break
-    od;
-    unlock()
-  :: else -> if :: pushes == earlier -> take_next(work); execute(work) :: else fi
+  :: first < mark ->
+    count = (tail - first + 1) / 2;
+#ifdef FAULT_HEAD_BEFORE_SLOTS
+    head = first + count;
+#endif
+    for (index : 1 .. count) { work = at(first + index - 1); execute(work) };
+    head = first + count
+  :: else
   fi;
-  finished++
+  atomic { unlock(); mark = 0; first = 0; count = 0; index = 0; finished++ }
 }
