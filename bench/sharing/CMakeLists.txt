@@ -10,10 +10,11 @@ target_compile_options(counter PRIVATE -O2 -std=c++20)
 
 # ThreadSanitizer's calls before each access, without its library and without weft's knowing.
 add_compile_options(-O2 -DNDEBUG -fsanitize=thread -U__SANITIZE_THREAD__ --param=tsan-instrument-func-entry-exit=0 -w)
-set(WEFT_BUILD_IO OFF)
 set(WEFT_PRECOMPILE_HEADERS ON)
 add_subdirectory(../.. weft EXCLUDE_FROM_ALL)
 
-file(GLOB workloads ../workloads/*.cpp)
-add_executable(counted-workloads ${workloads})
-target_link_libraries(counted-workloads PRIVATE weft::actors counter)
+add_executable(counted main.cpp http.cpp messages.cpp waking.cpp ../workloads/actors.cpp
+  ../workloads/savina.cpp)
+target_link_libraries(counted PRIVATE weft::http counter)
+# Fixed addresses are what addr2line reads.
+target_link_options(counted PRIVATE -no-pie LINKER:--wrap=pthread_setname_np)

@@ -2,7 +2,7 @@
  * core/src/support/ticker.hpp.
  *
  * A thread that is no loop injects work. A callback on loop 0 may make more, and then holds its loop until all of it
- * has run, so the other loop must come for it. A loop's own calls for a thief are rationed and may be left out, so that
+ * has run, so the other loop must come for it. Calls for a thief are rationed, except for the monitor's, so that
  * rests on `watched`, the monitor and the set of sleepers. Work that is left leaves loop 0 blocked, which Spin reports.
  * Waking is one step here: sleep.pml has its parts. */
 bool asleep[2];       /* The mark in an inbox. */
@@ -127,7 +127,7 @@ active proctype outsider() {
   injector_locked[l] = false
 }
 
-/* It makes only the ticks that can change something, so that ticks without end show as a blocked process. */
+/* It makes only the ticks that can change something, so that every run ends. */
 #define worth_a_call(l) (watched[l] && wants_thief(l) && (in_set[0] || in_set[1]))
 
 active proctype monitor() {
