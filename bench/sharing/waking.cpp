@@ -15,6 +15,7 @@ namespace {
 /// Runs `work` with the index of each loop, on that loop, and waits for all.
 void on_each_loop(weft::ext::FunctionRef<void(std::size_t)> work) {
   std::vector<weft::Task<>> tasks;
+  tasks.reserve(weft::this_loop::count());
   for (std::size_t loop = 0; loop < weft::this_loop::count(); ++loop)
     tasks.push_back(weft::spawn_on(loop, [work, loop] { work(loop); }));
   for (weft::Task<>& task : tasks) std::move(task).get();
@@ -80,6 +81,7 @@ std::size_t thread_send() {
   measure_warm([&] {
     weft::blocking([&] {
       std::vector<std::jthread> senders;
+      senders.reserve(threads);
       for (const auto& counter : counters) senders.emplace_back(send_all, counter);
     });
   });
