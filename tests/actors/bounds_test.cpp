@@ -151,5 +151,36 @@ TEST(Bounds, AsksThatTimeOutAndAreRetriedTakeTheCapacityAndOneEach) {
   run({.loops = 2}, overload);
 }
 
+TEST(Bounds, ATimersMessageTakesNoBytesFromOtherSenders) {
+  in_order([] {
+    Event go;
+    std::size_t total = 0;
+    const auto store = held_store({.capacity_bytes = 100, .when_full = WhenFull::reject}, total, go);
+    store.send_after(1ms, Bulk<>{200});
+    sleep_for(1s);
+    EXPECT_TRUE(store.try_send(Bulk<>{60}) && store.try_send(Bulk<>{40}));
+    EXPECT_TRUE(store.try_send(Bulk<>{1}).full());
+    go.set();
+    settle();
+    EXPECT_EQ(total, 300);
+  });
+}
+
+TEST(Bounds, TheStashHasALimitInBytes) {
+  struct Hoarder {
+    static bool should_stash(const Bulk<>& /*bulk*/) { return true; }
+    static void handle(Bulk<> /*bulk*/) {}
+  };
+  const Reports reports;
+  in_order([] {
+    const auto hoarder = spawn_actor<Hoarder>();
+    for (int i = 0; i < 320; ++i) hoarder.send(Bulk<>{mebibyte});
+    settle();
+    EXPECT_EQ(hoarder.stats().stashed, 320);
+    hoarder.send(Bulk<>{mebibyte});
+    EXPECT_THROW(std::rethrow_exception(hoarder.join().error), StashFull);
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

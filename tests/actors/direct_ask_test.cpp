@@ -2,6 +2,7 @@
 #include <memory>
 #include <thread>
 
+#include <weft/callbacks.hpp>
 #include <weft/generator.hpp>
 #include <weft/runtime.hpp>
 #include <weft/scope.hpp>
@@ -193,6 +194,66 @@ TEST(FirstMessage, AKillAsItsDispatchBeginsIsSeenWhenTheHandlerWaits) {
       static_cast<void>(victim.try_send(Do(wait_for_ever)));
       ASSERT_EQ(with_timeout(60s, [&] { return victim.join().reason; }), ExitReason::killed);
     }
+  });
+}
+
+TEST(DirectAsk, LeavesTheSpareStackWholeAfterTheHandlerHasSwitchedAwayAndBack) {
+  struct Early {
+    static void handle(int number, Reply<int> reply) {
+      reply.set_value(number);
+      sleep_for(1ms);
+    }
+  };
+  const Do iterate = [] {
+    for (const int number : Generator<int>([](auto& emit) { emit(1); })) EXPECT_EQ(number, 1);
+  };
+  const Do ask_early = [] { EXPECT_EQ(spawn_actor<Early>().ask(2), 2); };
+  for (const Do& work : {iterate, ask_early}) {
+    int rounds = 0;
+    in_order([&] {
+      const auto actor = doer();
+      for (; rounds < 1000; ++rounds) {
+        actor.ask(work);
+        if (rounds % 500 == 0) sleep_for(2ms);
+      }
+    });
+    EXPECT_EQ(rounds, 1000);
+  }
+}
+
+TEST(DirectAsk, TicksRunBeforeTheHandlerAndBeforeTheAskerGoesOn) {
+  in_order([] {
+    Numbers seen;
+    next_tick([&] { seen.push_back(0); });
+    const Do tick = [&] {
+      const int next = static_cast<int>(seen.size());
+      seen.push_back(next);
+      next_tick([&seen, next] { seen.push_back(next + 1); });
+    };
+    const auto actor = doer();
+    actor.ask(tick);
+    actor.ask(tick);
+    EXPECT_EQ(seen, up_to(5));
+  });
+}
+
+TEST(DirectAsk, SlowHandlersThatOneLoopAsksSpreadToAnother) {
+  run({.loops = 2}, [] {
+    std::atomic<int> elsewhere{0};
+    const auto pool = spawn_pool<Doer>({.size = 8});
+    const Do work = [&] {
+      compute_for(500us);
+      elsewhere += static_cast<int>(this_loop::index());
+    };
+    with_timeout(60s, [&] {
+      scope([&](Scope& tasks) {
+        for (int i = 0; i < 8; ++i) {
+          tasks.spawn([&] {
+            while (elsewhere < 20) pool.ask(work);
+          });
+        }
+      });
+    });
   });
 }
 

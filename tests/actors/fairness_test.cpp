@@ -133,6 +133,25 @@ TEST(Fairness, TasksThatKeepArrivingStarveNoActor) {
   });
 }
 
+TEST(Fairness, ActorsThatATimerKeepsWakingStarveNoTask) {
+  run({.loops = 1}, [] {
+    int beats = 0;
+    const auto slow = doer();
+    const Timer timer = slow.send_every(1ms, Do([&] {
+                                          compute_for(1500us);
+                                          ++beats;
+                                        }));
+    while (beats < 3) sleep_for(1ms);
+    for (int i = 0; i < 10; ++i) {
+      const int before = beats;
+      yield();
+      EXPECT_LE(beats - before, 3);
+    }
+    slow.kill();
+    slow.join();
+  });
+}
+
 TEST(Fairness, SendWaitsOnlyForRoom) {
   struct Sink {
     static void handle(long /*number*/) {}

@@ -272,8 +272,9 @@ TEST(Cluster, RefusesBadOptionsAndOutlivesItsNode) {
 }
 
 TEST(Cluster, ANodeIsRefusedInASimulation) {
-  const Broker broker;
-  in_order([&] { EXPECT_THROW(Node({.brokers = {broker.url()}}), std::logic_error); });
+  in_order([] {
+    EXPECT_TRUE(contains(thrown_by([] { Node({.brokers = {"nats://127.0.0.1:1"}}); }), "simulation"));
+  });
 }
 
 }  // namespace

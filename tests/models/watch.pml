@@ -4,7 +4,7 @@
  * A thread that is no loop injects work. A callback on loop 0 may make more, and then holds its loop until all of it
  * has run, so the other loop must come for it. Calls for a thief are rationed, except for the monitor's, so that
  * rests on `watched`, the monitor and the set of sleepers. Work that is left leaves loop 0 blocked, which Spin reports.
- * Waking is one step here: sleep.pml has its parts. */
+ * When all is done, the monitor must be parked. Waking is one step here: sleep.pml has its parts. */
 bool asleep[2];       /* The mark in an inbox. */
 bool in_set[2];       /* SleeperSet */
 bool watched[2], invited[2];
@@ -95,7 +95,13 @@ search:
       if
       :: has_injected[me]
       :: else ->
-end:    !asleep[me] || (me == 0 && callback_due)
+        if
+#ifndef FAULT_SLEEPS_WHILE_WATCHED
+        :: watched[me]
+#endif
+        :: else ->
+end:      !asleep[me] || (me == 0 && callback_due)
+        fi
       fi;
       asleep[me] = false
     fi;
@@ -127,14 +133,13 @@ active proctype outsider() {
   injector_locked[l] = false
 }
 
-/* It makes only the ticks that can change something, so that every run ends. */
+/* It makes only the ticks that can change something, so that ticks without end show as a blocked process. */
 #define worth_a_call(l) (watched[l] && wants_thief(l) && (in_set[0] || in_set[1]))
 
 active proctype monitor() {
   bool hit;
 end_parked:
   !parked;
-end_ticking:
   do
   :: worth_a_call(0) -> call_thief(0)
   :: worth_a_call(1) -> call_thief(1)

@@ -54,7 +54,8 @@ void Cell::release() noexcept {
 }
 
 void Cell::enqueue(Runnable& work) noexcept {
-  if (extra.load(std::memory_order_relaxed) != nullptr || shard->runtime != detail::local.runtime) [[unlikely]]
+  if (extra.load(std::memory_order_relaxed) != nullptr || shard->runtime != detail::local.runtime)
+      [[unlikely]]
     return enqueue(work, ext::Turn::next);
   ext::schedule_stealable(work);
 }
@@ -63,7 +64,8 @@ void Cell::enqueue(Runnable& work) noexcept {
 [[gnu::noinline]] void Cell::enqueue(Runnable& work, ext::Turn turn) noexcept {
   const bool background = priority_of(*this) == Priority::background;
   ext::Loop* const pinned = pinned_loop(*this);
-  if (pinned == nullptr) return ext::schedule_stealable(*shard->loop, work, background ? ext::Turn::background : turn);
+  if (pinned == nullptr)
+    return ext::schedule_stealable(*shard->loop, work, background ? ext::Turn::background : turn);
   if (background) work.run = &work == this ? &demote<Activation::dispatch> : &demote<FirstMessage::dispatch>;
   ext::post(*pinned, work);
 }
@@ -75,8 +77,8 @@ void Cell::hand_off(Runnable& work) noexcept {
     FirstMessage::dispatch(*static_cast<Runnable*>(first));
   };
   if (!may_run_here(*this) || priority_of(*this) == Priority::background ||
-      ext::call_directly(dispatch, &work) == ext::DirectCall::refused)
-    enqueue(work, ext::Turn::handoff);
+      !ext::call_directly(dispatch, &work))
+    enqueue(work, ext::Turn::later);
 }
 
 void Cell::childless() noexcept {

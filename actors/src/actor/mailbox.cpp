@@ -17,6 +17,18 @@ constexpr std::size_t default_capacity_bytes = std::size_t{64} << 20;
 constexpr std::size_t least_overdraft_bytes = std::size_t{16} << 20;
 
 const RecordOps& ops_of(Chunk& letter) noexcept { return *letter.front().ops; }
+std::size_t bytes_of(Chunk& letter) noexcept {
+  return ops_of(letter).bytes(ops_of(letter).message(letter.front()));
+}
+
+std::size_t most_bytes(const ActorOptions& options, bool urgent, bool overdrawn) noexcept {
+  const std::size_t capacity = options.capacity_bytes != 0 && !urgent
+                                   ? std::min(options.capacity_bytes, SIZE_MAX / 8)
+                                   : default_capacity_bytes;
+  const std::size_t overdraft =
+      options.max_overdraft_bytes.value_or(std::max(4 * capacity, least_overdraft_bytes));
+  return capacity + (overdrawn ? std::min(overdraft, SIZE_MAX / 2) : 0);
+}
 
 }  // namespace
 
@@ -50,8 +62,8 @@ void Mailbox::configure(const ActorOptions* options) noexcept {
 inline void Mailbox::refresh() noexcept {
   assert(cell().lock.held_by_caller());
   const Cold* const cold = find_cold();
-  plain_ = open_ && (cold == nullptr || (!cold->careful_ && cold->waiting_ == 0 &&
-                                         cold->lanes_[0].bytes == 0 && !has_special_messages()));
+  plain_ = cell().open() && (cold == nullptr || (!cold->careful_ && cold->waiting_ == 0 &&
+                                                 cold->lanes_[0].bytes == 0 && !has_special_messages()));
 }
 
 bool Mailbox::has_special_messages() const noexcept {
@@ -67,21 +79,17 @@ inline std::size_t Mailbox::weight(const Cold& cold, const RecordOps& ops, std::
   return bytes >= (overdrawn ? heavy_message / 256 : heavy_message) ? bytes : 0;
 }
 
-[[gnu::always_inline]] inline bool Mailbox::allows(const Cold& cold, const RecordOps& ops, std::size_t size, Limit limit) const noexcept {
-  const ActorOptions& options = cold.options_;
+[[gnu::always_inline]] inline bool Mailbox::allows(const Cold& cold, const RecordOps& ops, std::size_t size,
+                                                   Limit limit) const noexcept {
+  const bool overdrawn = limit == Limit::ceiling;
   std::int64_t room = ops.urgent ? cold.urgent_room_ : room_;
-  std::size_t most_bytes =
-      options.capacity_bytes != 0 && !ops.urgent ? options.capacity_bytes : default_capacity_bytes;
-  if (limit == Limit::ceiling) {
-    room += static_cast<std::int64_t>(options.max_overdraft) - (ops.urgent ? 0 : cold.signals_);
-    most_bytes = std::min(most_bytes, SIZE_MAX / 8);
-    most_bytes += std::min(
-        options.max_overdraft_bytes.value_or(std::max(4 * most_bytes, least_overdraft_bytes)), SIZE_MAX / 2);
-  }
-  const std::size_t held = cold.lanes_[ops.urgent ? 1 : 0].bytes;
+  if (overdrawn)
+    room += static_cast<std::int64_t>(cold.options_.max_overdraft) - (ops.urgent ? 0 : cold.signals_);
   if (limit == Limit::none || room <= 0) return limit == Limit::none;
-  const std::size_t bytes = held != 0 ? weight(cold, ops, size) : 0;
-  return bytes == 0 || held + bytes <= most_bytes;
+  const Cold::Lane& lane = cold.lanes_[ops.urgent ? 1 : 0];
+  const std::size_t held = lane.bytes - (overdrawn ? 0 : lane.signal_bytes);
+  return held == 0 || weight(cold, ops, size) == 0 ||
+         held + size <= most_bytes(cold.options_, ops.urgent, overdrawn);
 }
 
 bool Mailbox::at_ceiling(const Draft& draft) const noexcept {
@@ -89,9 +97,11 @@ bool Mailbox::at_ceiling(const Draft& draft) const noexcept {
 }
 
 bool Mailbox::admit(const Draft& draft, Limit limit, bool signal) {
-  assert(open_ && cell().lock.held_by_caller());
+  assert(cell().open() && cell().lock.held_by_caller());
   const RecordOps& ops = draft.ops;
-  const auto append = [&](Chain& chain) { chain.push(ops.size, [&](void* place) { draft.build(draft, place); }); };
+  const auto append = [&](Chain& chain) {
+    chain.push(ops.size, [&](void* place) { draft.build(draft, place); });
+  };
   if (!ops.urgent && draft.bytes < heavy_message && admit_plainly(append)) return true;
 
   const Cold& more = cold();
@@ -117,7 +127,7 @@ inline void Mailbox::push(Chunk& letter, std::size_t size) noexcept {
   const bool urgent = ops_of(letter).urgent;
   const std::size_t bytes = weight(cold, ops_of(letter), size);
   letter.weighed = bytes != 0;
-  cold.lanes_[urgent ? 1 : 0].bytes += bytes;
+  cold.lanes_[urgent ? 1 : 0].count(bytes, letter.signal);
   chain_of(urgent).push_back(letter);
   if (urgent) {
     cold.urgent_room_ -= 1;
@@ -134,9 +144,8 @@ inline void Mailbox::push(Chunk& letter, std::size_t size) noexcept {
 void Mailbox::uncount(Chunk& letter) noexcept {
   Cold& cold = *find_cold();
   const RecordOps& ops = ops_of(letter);
-  const bool weighed = letter.weighed;
-  letter.weighed = false;
-  if (weighed) cold.lanes_[ops.urgent ? 1 : 0].bytes -= ops.bytes(ops.message(letter.front()));
+  if (std::exchange(letter.weighed, false))
+    cold.lanes_[ops.urgent ? 1 : 0].count(-bytes_of(letter), letter.signal);
   if (!cold.careful_ || ops.urgent) return;
   letter.signal ? void(--cold.signals_) : cold.queued_ -= 1;
 }
@@ -174,7 +183,7 @@ Chunk* Mailbox::evict() noexcept {
 bool Mailbox::turns_away() const noexcept {
   const Cold* const cold = find_cold();
   const WhenFull policy = cold != nullptr ? cold->options_.when_full : WhenFull::wait;
-  return !open_ || (room_ <= 0 && (policy == WhenFull::reject || policy == WhenFull::drop_newest));
+  return !cell().open() || (room_ <= 0 && (policy == WhenFull::reject || policy == WhenFull::drop_newest));
 }
 
 void Mailbox::queue(Sender& sender, const Draft& draft) {
@@ -261,6 +270,7 @@ bool Mailbox::take_with_care(Chain& batch) noexcept {
   bool roomless = true;
   if (cold != nullptr && !urgent && !cold->replay_.empty()) {
     cold->stashed_ -= 1;
+    cold->stashed_bytes_ -= bytes_of(cold->replay_.front());
     batch.push_back(cold->replay_.pop_front());
   } else if (cold != nullptr && (urgent || cold->careful_ || cold->lanes_[0].bytes != 0)) {
     Chunk& letter = chain_of(urgent).pop_front();
@@ -291,8 +301,12 @@ void Mailbox::request(std::size_t count) {
 
 bool Mailbox::stash(Chunk& letter) {
   Cold& more = cold();
-  if (more.stashed_ >= more.options_.stash_capacity) return false;
+  const std::size_t bytes = more.stashed_bytes_ + bytes_of(letter);
+  if (more.stashed_ >= more.options_.stash_capacity ||
+      (more.stashed_ != 0 && bytes > most_bytes(more.options_, false, true)))
+    return false;
   more.stashed_ += 1;
+  more.stashed_bytes_ = bytes;
   more.stash_.push_back(letter);
   return true;
 }
@@ -311,7 +325,7 @@ void Mailbox::rewind() noexcept {
 }
 
 void Mailbox::close(Senders& done) noexcept {
-  plain_ = open_ = false;
+  plain_ = false;
   const Cold* const cold = find_cold();
   if (cold == nullptr) return;
   for (const Cold::Lane& lane : cold->lanes_) {

@@ -21,7 +21,7 @@ struct Sender final : Wait, ext::Link<Sender>, ext::Counted {
 
   Chunk* letter = nullptr;  ///< Null once it is in.
   std::size_t bytes = 0;
-  Cell* const actor;        ///< The one that the sender belongs to, if any.
+  Cell* const actor;  ///< The one that the sender belongs to, if any.
   Waiter* waiter = nullptr;
   bool withdrawn = false;
   ext::Ref<Cell> held_actor;  ///< Of a deferred send: `actor`, until the message is in.
@@ -37,8 +37,14 @@ class Mailbox::Cold {
   friend class Mailbox;
 
   struct Lane {
+    void count(std::size_t change, bool signal) noexcept {
+      bytes += change;
+      signal_bytes += signal ? change : 0;
+    }
+
     Senders senders;
-    std::size_t bytes = 0;  ///< Of the chunks that are `weighed`.
+    std::size_t bytes = 0;         ///< Of the chunks that are `weighed`.
+    std::size_t signal_bytes = 0;  ///< The part of that which counts only against the ceiling.
   };
   using Count = ext::Relaxed<std::size_t>;
 
@@ -52,6 +58,7 @@ class Mailbox::Cold {
   std::size_t waiting_timers_ = 0;
   Chain stash_;
   Chain replay_;  ///< Unstashed. Its messages take no room, and count as stashed.
+  std::size_t stashed_bytes_ = 0;
   Count queued_;  ///< In a careful mailbox.
   Count waiting_, stashed_, overdrafts_, rejected_, dropped_;
 };

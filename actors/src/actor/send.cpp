@@ -168,8 +168,9 @@ void stash(Cell& cell, const Draft& draft) {
   MailboxAccess mailbox(cell);
   if (mailbox->stash(letter)) return;
   mailbox.dropped.push_back(letter);
-  throw StashFull("more than " + std::to_string(find_extra(cell)->options.stash_capacity) +
-                  " messages were set aside: raise stash_capacity");
+  throw StashFull(
+      "more than " + std::to_string(find_extra(cell)->options.stash_capacity) +
+      " messages, or too many bytes, were set aside: raise stash_capacity or max_overdraft_bytes");
 }
 
 }  // namespace weft::actor_detail

@@ -38,12 +38,13 @@ void Loop::begin_call(void* pending) noexcept {
   drive(local.loop);
 }
 
-inline DirectCall Loop::call_directly(void (*function)(void*) noexcept, void* argument) noexcept {
-  if (!prepare_to_park(false)) [[unlikely]]
-    return DirectCall::refused;
+inline bool Loop::call_directly(void (*function)(void*) noexcept, void* argument) noexcept {
+  if (ticks_pending_ || shares_work_ || !prepare_to_park(false)) [[unlikely]]
+    return false;
   Fiber& spare = take_driver();
   if (spare.begun()) [[unlikely]]
     spare.prepare(&drive, this);
+  const void* const record = spare.registers();
   Call call{function, argument, *local.fiber, nullptr, nullptr};
   Call* const outer = std::exchange(call_, &call);
   Strand* const strand = std::exchange(local.strand, nullptr);
@@ -53,14 +54,19 @@ inline DirectCall Loop::call_directly(void (*function)(void*) noexcept, void* ar
 
   call_ = outer;
   resume_strand(strand);
-  if (call.caller_stack != nullptr) [[likely]] {
-    keep_driver(spare);
-    return DirectCall::returned;
+  if (call.caller_stack == nullptr) [[unlikely]] {
+    spare.mark_begun();
+    local.context = context;
+    *call.context = Context::current();
+    return true;
   }
-  spare.mark_begun();
-  local.context = context;
-  *call.context = Context::current();
-  return DirectCall::detached;
+  // The function may have switched away and back: to a generator, or out of a call of its own.
+  if (spare.registers() != record) [[unlikely]]
+    spare.prepare(&drive, this);
+  keep_driver(spare);
+  if (ticks_pending_) [[unlikely]]
+    resume_first();
+  return true;
 }
 
 Fiber& Loop::detach_caller() noexcept {
@@ -68,17 +74,20 @@ Fiber& Loop::detach_caller() noexcept {
   return call_->caller;
 }
 
-void Loop::release_caller() noexcept {
-  assert(call_ != nullptr);
+void Loop::resume_first() noexcept {
   queue_.push_first(*local.fiber);
   park();
 }
 
-DirectCall call_directly(void (*function)(void*) noexcept, void* argument) noexcept {
-  return local.loop != nullptr ? local.loop->call_directly(function, argument) : DirectCall::refused;
+bool call_directly(void (*function)(void*) noexcept, void* argument) noexcept {
+  return local.loop != nullptr && local.loop->call_directly(function, argument);
 }
 
 bool in_direct_call() noexcept { return local.loop->in_direct_call(); }
-void release_caller() noexcept { local.loop->release_caller(); }
+
+void release_caller() noexcept {
+  assert(in_direct_call());
+  local.loop->resume_first();
+}
 
 }  // namespace weft::ext

@@ -90,7 +90,8 @@ void Loop::sleep() noexcept {
   pulse_.fall_asleep();
   {
     const detail::Scheduler::Sleeper sleeper(*this, references_ != 0);
-    poller_->poll(has_injected() ? Poller::at_once : wheel_.next_deadline());
+    // An injector that came just now has set `watched_` again, even if a thief has since taken its work.
+    poller_->poll(has_injected() || watched_.load() ? Poller::at_once : wheel_.next_deadline());
   }
   inbox_.wake_up();
   pulse_.wake_up();

@@ -28,7 +28,7 @@ class alignas(cache_line) Injector {
     const std::lock_guard lock(mutex_);
     normal.append(normal_);
     background.append(background_);
-    has_work_.store(false, std::memory_order_relaxed);
+    has_work_.store(false, std::memory_order_release);
   }
 
  private:

@@ -40,7 +40,6 @@
 #include <vector>
 
 #include <weft/ext/alarm.hpp>
-#include <weft/ext/direct_call.hpp>
 #include <weft/ext/function_ref.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/owner.hpp>
@@ -116,9 +115,10 @@ class Loop final : public Owner {
   inline void park() noexcept;
 
   // direct_call.cpp
-  inline DirectCall call_directly(void (*function)(void*) noexcept, void* argument) noexcept;
+  inline bool call_directly(void (*function)(void*) noexcept, void* argument) noexcept;
   bool in_direct_call() const noexcept { return call_ != nullptr; }
-  void release_caller() noexcept;
+  /// Parks the caller, which goes on before all other tasks.
+  void resume_first() noexcept;
 
   /// Calls `visit` with each strand that is parked here, and its stack.
   void each_parked(FunctionRef<void(const detail::Fiber&, const Strand&)> visit);
@@ -222,6 +222,7 @@ class Loop final : public Owner {
 
   alignas(detail::cache_line) Phase phase_ = Phase::close;
   bool ticks_pending_ = false;
+  bool shares_work_ = false;  ///< It makes no direct calls in this slice, so that a thief can have that work.
   bool in_microtasks_ = false;
   bool crossed_threads_ = false;
   bool ending_ = false;

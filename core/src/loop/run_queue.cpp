@@ -26,7 +26,7 @@ void RunQueue::begin_slice(Priority priority) noexcept {
   arrivals_ += pinned_.size() - left_over_;
   if (!background_slice_) {
     const std::size_t arrived = std::min(std::exchange(arrivals_, 0), pinned_.size());
-    if (!round_starved_) first_ = arrived;
+    std::exchange(round_starved_, true) ? recent_ = 0 : first_ = arrived;
   }
   diverted_ = background_slice_ || first_ != 0;
 }
@@ -34,13 +34,8 @@ void RunQueue::begin_slice(Priority priority) noexcept {
 void RunQueue::end_slice() noexcept {
   left_over_ = pinned_.size();
   first_ = 0;
-  if (background_slice_) return;
-  round_starved_ = diverted_;
-  if (std::exchange(recent_ran_, recent_ != 0)) recent_ = 0;
 }
 
-// `diverted_` is cleared only here, by the first pop after the last arrival. So it tells `end_slice` whether
-// the slice got that far.
 ext::Runnable* RunQueue::pop_diverted() noexcept {
   if (first_ != 0) {
     --first_;

@@ -3,13 +3,13 @@
 // The rule: work runs in *rounds*, and each round runs all that was waiting when it began. So whatever is
 // ready runs in the next round at the latest, and a producer that has had its slice waits for its consumers.
 //
-// Two kinds of work may go ahead of the round, and each is limited by the slice, so neither starves it:
+// Two kinds of work may go ahead of the round. But if they take a whole slice, the next begins with the
+// round.
 //
 // - *Recent* work is what the running work has just made stealable. It runs newest first, while its data is
-//   in the cache, which also keeps a tree of actors as small as its depth. What is left when it has had a
-//   slice waits for the next round.
+//   in the cache, which also keeps a tree of actors as small as its depth.
 // - *Arrivals* are tasks that a timer, a socket or another thread has woken. A slice begins with as many
-//   tasks as have arrived, unless the last slice ran nothing else. Tasks never overtake each other.
+//   tasks as have arrived. Tasks never overtake each other.
 //
 // Background work has queues and slices of its own. See `slice.hpp`.
 #pragma once
@@ -61,7 +61,6 @@ class RunQueue {
   ext::Runnable* pop_recent() noexcept {
     if (recent_ == 0 || diverted_) return nullptr;
     --recent_;
-    recent_ran_ = true;
     return stealable_.pop_newest();
   }
 
@@ -70,7 +69,7 @@ class RunQueue {
     if (diverted_) [[unlikely]]
       return pop_diverted();
     recent_ = 0;
-    recent_ran_ = false;
+    round_starved_ = false;
     if (stealable_due_ != 0 || pinned_due_ == 0) return pop_from_round();
     --pinned_due_;
     return pinned_.pop();
@@ -100,13 +99,12 @@ class RunQueue {
   std::size_t pinned_due_ = 0;     ///< How many of `pinned_` belong to this round.
   std::size_t stealable_due_ = 0;  ///< The same for `stealable_`, or more.
   bool diverted_ = false;          ///< Set while `first_` is not zero, or the slice is for background work.
-  bool recent_ran_ = false;        ///< Since the last piece of the round.
+  bool round_starved_ = false;     ///< The slice has yet to get to the round.
   bool pinned_next_ = false;       ///< The two queues take turns.
   bool background_slice_ = false;
   std::size_t first_ = 0;  ///< How many of `pinned_` go before all else.
   std::size_t arrivals_ = 0;
   std::size_t left_over_ = 0;  ///< The size of `pinned_` when the last slice ended.
-  bool round_starved_ = false;
   Fifo background_pinned_;
 
   StealDeque stealable_;

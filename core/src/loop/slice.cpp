@@ -14,9 +14,9 @@ Priority Slice::begin(TimePoint present, bool has_normal, bool has_background) n
   priority_ = has_background && (due || !has_normal) ? Priority::background : Priority::normal;
   // Tasks that are behind get as long as timers and I/O have just had, or new requests would crowd out the
   // rest of the old ones.
-  const nanoseconds others =
-      expired_ && priority_ == Priority::normal ? present - last_reading_ : nanoseconds();
-  deadline_ = present + std::clamp(others, tuning::slice, tuning::longest_slice);
+  if (!another_follows())
+    phase_end_ = expired_ ? present + std::min(present - last_reading_, tuning::longest_task_phase) : present;
+  deadline_ = present + tuning::slice;
   began_ = last_reading_ = present;
   expired_ = false;
   if (std::exchange(stride_is_short_, false)) lengthen_stride();

@@ -1,4 +1,4 @@
-// How long a loop's task phase lasts.
+// How long a loop runs tasks and actors before it looks up. A task phase is usually one slice.
 //
 // Each dispatch, message and waiting call is one *operation*, and spends one unit of `Local::budget`. When
 // the budget is gone the loop reads the clock, and either renews the budget or ends the slice. The *stride*,
@@ -46,6 +46,12 @@ class Slice {
   /// Whether the last slice ended because its time was up.
   bool expired() const noexcept { return expired_; }
 
+  /// Whether the task phase goes on with another slice.
+  bool another_follows() const noexcept { return expired_ && last_reading_ < phase_end_; }
+
+  /// Whether each takes longer than it would to hand it to another loop.
+  bool operations_are_slow() const noexcept { return strides_[0] <= tuning::slow_stride; }
+
   /// All that the loop has done before this slice. Any thread.
   std::int64_t operations() const noexcept { return operations_; }
 
@@ -65,6 +71,7 @@ class Slice {
   TimePoint began_;
   TimePoint last_reading_;
   TimePoint deadline_;
+  TimePoint phase_end_;
   TimePoint background_due_;
   std::int64_t simulated_length_ = 0;  ///< In operations, as are the slices of a simulation.
   int simulated_background_due_ = 0;   ///< In slices.

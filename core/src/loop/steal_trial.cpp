@@ -27,7 +27,7 @@ nanoseconds StealGate::verdict(bool alone_is_faster) noexcept {
 void StealGate::review(const Progress& progress) noexcept {
   const double rate_to_beat = rate_to_beat_.load(std::memory_order_relaxed);
   if (rate_to_beat == 0) [[likely]] {
-    windows_ = 0;
+    if (windows_ != 0) windows_ = 0;  // Thieves read this line.
     return;
   }
   if (windows_ != 0 && progress.time - window_.time < tuning::trial_window) return;

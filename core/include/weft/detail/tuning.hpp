@@ -18,12 +18,15 @@ using std::chrono::nanoseconds;
 /// 0.3 us, which is under 1% of this.
 inline constexpr nanoseconds slice = microseconds(40);
 
-/// The limit for a slice that is stretched to match the time that timers and I/O have just taken.
-inline constexpr nanoseconds longest_slice = milliseconds(1);
+/// The limit for a task phase that has several slices, to match the time that timers and I/O have just taken.
+inline constexpr nanoseconds longest_task_phase = milliseconds(1);
 
 /// The most operations between two readings of the clock. A reading takes 20 ns, and the cheapest operation
 /// 4 ns.
 inline constexpr int longest_stride = 256;
+
+/// With a stride this short, an operation takes about as long as it does to wake a core, or longer.
+inline constexpr int slow_stride = 2;
 
 /// How many waiting calls a dispatch may always make without yielding. A handler that yields takes a stack.
 inline constexpr int budget_reserve = 16;

@@ -40,8 +40,8 @@ class Mailbox {
 
   // For senders.
 
-  /// The common case of `admit`: `place` is given the chain, and puts the message there or sends it ahead as a
-  /// `FirstMessage`. False, with no such call, if there is more to check.
+  /// The common case of `admit`: `place` is given the chain, and puts the message there or sends it ahead as
+  /// a `FirstMessage`. False, with no such call, if there is more to check.
   template <class Place>
   [[gnu::always_inline]] bool admit_plainly(Place&& place) {
     const std::int32_t room = room_;
@@ -85,7 +85,8 @@ class Mailbox {
 
   /// From a plain mailbox.
   Chain take_all() noexcept { return std::move(chain_); }
-  /// From any other. If true, that is one message whose room is free already, or that took none, and `admit_waiting` must follow.
+  /// From any other. If true, that is one message whose room is free already, or that took none, and
+  /// `admit_waiting` must follow.
   bool take_with_care(Chain& batch) noexcept;
   void put_back(Chain& batch) noexcept { chain_.prepend(batch); }
   void put_back(Chunk& chunk) noexcept {
@@ -112,7 +113,7 @@ class Mailbox {
   /// For a restart: unstashes, and withdraws manual demand.
   void rewind() noexcept;
 
-  /// Refuses new messages, and the senders that are parked.
+  /// For an actor that takes no more messages: refuses the senders that are parked, and lets the others in.
   void close(Senders& done) noexcept;
   /// Takes all messages out of a closed mailbox.
   Chain drain() noexcept;
@@ -139,7 +140,6 @@ class Mailbox {
   ext::Relaxed<std::int32_t> room_;  ///< Below zero after an overdraft or a signal.
   std::int32_t capacity_ = 0;        ///< Constant.
   ext::Relaxed<bool> plain_ = true;
-  bool open_ = true;
 };
 
 }  // namespace weft::actor_detail
