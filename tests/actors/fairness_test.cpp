@@ -101,13 +101,13 @@ TEST(Fairness, ADueTimerWaitsForTensOfMicrosecondsOfOtherWork) {
     Numbers delays;
     for (int i = 0; i < 101; ++i) {
       overtook = 0;
-      sleep_until(due = now() + 500us);
+      sleep_until(due = now() + 500us + i * 7us);
       quiet.ask(1);
       delays.push_back(overtook);
     }
     due = never;
     std::ranges::sort(delays);
-    EXPECT_LT(delays[delays.size() / 2] * handler_time, 150us);
+    EXPECT_LT(delays[delays.size() * 3 / 4] * handler_time, 150us);
   });
 }
 

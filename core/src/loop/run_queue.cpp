@@ -25,8 +25,8 @@ void RunQueue::begin_slice(Priority priority) noexcept {
   background_slice_ = priority == Priority::background;
   arrivals_ += pinned_.size() - left_over_;
   if (!background_slice_) {
-    const std::size_t arrived = std::min(std::exchange(arrivals_, 0), pinned_.size());
-    std::exchange(round_starved_, true) ? recent_ = 0 : first_ = arrived;
+    if (slices_since_round_ > 0) recent_ = 0;
+    if (slices_since_round_++ < 2) first_ = std::min(std::exchange(arrivals_, 0), pinned_.size());
   }
   diverted_ = background_slice_ || first_ != 0;
 }

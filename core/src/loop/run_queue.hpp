@@ -69,7 +69,7 @@ class RunQueue {
     if (diverted_) [[unlikely]]
       return pop_diverted();
     recent_ = 0;
-    round_starved_ = false;
+    slices_since_round_ = 0;
     if (stealable_due_ != 0 || pinned_due_ == 0) return pop_from_round();
     --pinned_due_;
     return pinned_.pop();
@@ -99,12 +99,12 @@ class RunQueue {
   std::size_t pinned_due_ = 0;     ///< How many of `pinned_` belong to this round.
   std::size_t stealable_due_ = 0;  ///< The same for `stealable_`, or more.
   bool diverted_ = false;          ///< Set while `first_` is not zero, or the slice is for background work.
-  bool round_starved_ = false;     ///< The slice has yet to get to the round.
   bool pinned_next_ = false;       ///< The two queues take turns.
   bool background_slice_ = false;
   std::size_t first_ = 0;  ///< How many of `pinned_` go before all else.
   std::size_t arrivals_ = 0;
-  std::size_t left_over_ = 0;  ///< The size of `pinned_` when the last slice ended.
+  std::size_t left_over_ = 0;   ///< The size of `pinned_` when the last slice ended.
+  int slices_since_round_ = 0;  ///< How many have begun since the round last had a turn.
   Fifo background_pinned_;
 
   StealDeque stealable_;
