@@ -12,8 +12,8 @@ namespace weft {
 namespace detail {
 
 /// Spends one unit of the budget. If true, the caller must call `checkpoint_slow`.
-[[gnu::always_inline]] inline bool checkpoint_due(int reserve = 0) noexcept {
-  if (--local.budget < local.budget_floor.load(std::memory_order_relaxed) + reserve) [[unlikely]]
+[[gnu::always_inline]] inline bool checkpoint_due() noexcept {
+  if (--local.budget < local.budget_floor.load(std::memory_order_relaxed)) [[unlikely]]
     return true;
   if (local.strand == nullptr) [[unlikely]]
     return false;

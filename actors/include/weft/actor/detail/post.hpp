@@ -32,7 +32,8 @@ template <class M, class Rider>
   ext::BiasedGuard guard(cell.lock);
   // The message is moved under the lock, and its constructor may drop a reference to this very actor.
   if constexpr (!std::is_trivially_move_constructible_v<M>) cell.share_references();
-  const auto build = [&](void* place) __attribute__((always_inline)) { ::new (place) L(ops, message, rider); };
+  const auto build = [&](void* place)
+                         __attribute__((always_inline)) { ::new (place) L(ops, message, rider); };
   FirstMessage* first = nullptr;
   const bool in = cell.mailbox().admit_plainly([&](Chain& chain) __attribute__((always_inline)) {
     if (cell.status != Cell::Status::idle) return chain.push(sizeof(L), build);
@@ -117,7 +118,8 @@ R ask(Cell& cell, M& message) {
   // A task leaves the handler a dispatch's reserve, so that it is the task that yields, and holds up no
   // actor.
   ext::Ref<Cell> kept;
-  if (detail::checkpoint_due(asker == nullptr ? detail::tuning::budget_reserve : 0)) [[unlikely]]
+  if (asker != nullptr || strand == nullptr ? detail::checkpoint_due()
+                                            : !ext::spend_budget() || strand->interrupted()) [[unlikely]]
     kept = finish_checkpoint(cell, false);
   if constexpr (AnswersDirectly<A, M>) {
     DirectAskFor<A, M> direct(cell, message, asker);
