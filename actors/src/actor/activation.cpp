@@ -254,6 +254,7 @@ Activation::Next Activation::await_deferred_send(ext::BiasedGuard& guard, Extra&
     guard.unlock();
     // It can always be let in as an overdraft, so this gives no error.
     static_cast<void>(break_cycle(cell_, *extra.deferred, *extra.deferred->receiver));
+    ext::KnownWait::parties_changed();
     guard.relock();
     if (sent() || interrupted_) return Next::again;
     leave(guard, Status::held);

@@ -65,6 +65,10 @@ class Activation {
   void before_waiting() noexcept;
   void suspending() noexcept;
 
+  ext::Loop& loop() const noexcept { return *loop_; }
+  /// In a constructor that runs on its spawner's stack: that spawner.
+  const ext::Work* lender() const noexcept;
+
   bool winding_down() const noexcept { return winding_down_; }
   /// Whether a handler is running, and not a constructor, hook or destructor.
   bool delivering() const noexcept { return cell_.stage == Cell::Stage::started && !winding_down_; }
@@ -81,8 +85,6 @@ class Activation {
 
   Wait* wait = nullptr;  ///< The actor's edge. Others read it under the cell's lock, if `Cell::waiting`.
   std::int64_t last_birth = 0;  ///< Of an actor spawned since this one last took messages or waited.
-  bool joining = false;         ///< The handler waits for tasks to end.
-  bool joining_shielded = false;
 
  private:
   enum class Next : std::uint8_t {

@@ -7,8 +7,8 @@
 #include <weft/actor/pool.hpp>
 
 #include "actor/activation.hpp"
-#include "actor/blocked.hpp"
 #include "actor/survey.hpp"
+#include "actor/waits.hpp"
 
 namespace weft {
 
@@ -106,7 +106,7 @@ Exit AnyActor::join() const {
   actor_detail::Wait wait(actor_detail::Wait::Kind::join, target);
   wait_as(actor_detail::owning_actor(), wait, target, [&] {
     observe(target, joiner);
-    joiner.waiter.park([&] { return unobserve(target, joiner); });
+    actor_detail::ActorWait(wait).park(joiner.waiter, [&] { return unobserve(target, joiner); });
   });
   return joiner.exit;
 }

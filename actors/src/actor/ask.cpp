@@ -3,7 +3,7 @@
 #include <weft/ext/direct_call.hpp>
 
 #include "actor/activation.hpp"
-#include "actor/blocked.hpp"
+#include "actor/waits.hpp"
 
 namespace weft::actor_detail {
 
@@ -48,7 +48,7 @@ bool Ask::withdraw() noexcept {
 }
 
 void Ask::await(Waiter& its_waiter) {
-  its_waiter.park([this] { return withdraw(); });
+  ActorWait(*this).park(its_waiter, [this] { return withdraw(); });
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
@@ -123,6 +123,7 @@ void Ask::put_aside() noexcept {
 bool Ask::redirect(Cell& target) {
   auto other = ext::Ref<Cell>::share(&target);
   ext::Ref<Cell> blocked;
+  bool in_graph = false;
   {
     const ext::SpinGuard guard(lock);
     if (waiter == nullptr) return true;
@@ -131,7 +132,9 @@ bool Ask::redirect(Cell& target) {
     posted.store(false, std::memory_order_relaxed);
     to.store(&target);
     blocked = ext::Ref<Cell>::share(asker);
+    in_graph = searched;
   }
+  if (in_graph) ext::KnownWait::parties_changed();
   std::exception_ptr deadlock = blocked ? break_cycle(*blocked, *this, target) : nullptr;
   if (!deadlock) return true;
   share();

@@ -18,8 +18,6 @@
 
 namespace weft::actor_detail {
 
-struct TaskWait;
-
 /// What ends with an actor, or with one life of it.
 struct Ties {
   using Table = std::unordered_map<const Cell*, TicketHold>;
@@ -70,15 +68,6 @@ struct Extra : ext::Pooled {
   ext::List<Observer, Observer> observers;
   std::unique_ptr<Ties> ties;
   std::unique_ptr<Supervised> supervised;
-
-  // These three belong to the loop of its tasks. See `blocked.hpp`.
-  ext::List<TaskWait, TaskWait> task_waits;
-  TaskWait* delegate = nullptr;
-  struct Review : ext::Alarm {
-    Review() noexcept;
-    Cell* actor = nullptr;
-    std::chrono::nanoseconds period{};
-  } review;
 
   Timer idle_timer;
   TimePoint idle_at = never;

@@ -12,9 +12,14 @@ using Stage = Cell::Stage;
 using Status = Cell::Status;
 
 struct Activation::Construction {
+  const ext::Work& lender;
   ext::Owner* spawner;         ///< What the constructor holds up, if anything.
   std::optional<Wait> wait{};  ///< Published only if the constructor waits.
 };
+
+const ext::Work* Activation::lender() const noexcept {
+  return construction_ != nullptr && &construction_->lender != &cell_ ? &construction_->lender : nullptr;
+}
 
 void Activation::hold_up_spawner() noexcept {
   Cell* const spawner = construction_->wait ? nullptr : as_actor(construction_->spawner);
@@ -25,7 +30,8 @@ void Activation::hold_up_spawner() noexcept {
 
 void Activation::construct(ext::FunctionRef<void()> constructor) {
   ext::Strand& spawning = *ext::Strand::current();
-  Construction construction{&spawning.work() == spawning.owner() ? spawning.owner() : nullptr};
+  Construction construction{spawning.work(),
+                            &spawning.work() == spawning.owner() ? spawning.owner() : nullptr};
   construction_ = &construction;
   {
     // A supervisor or the runtime's end may have found it already.

@@ -234,7 +234,8 @@ bool Mailbox::overdraw(Sender& sender, Senders& done) noexcept {
   if (sender.waiter != nullptr && !allows(*find_cold(), ops_of(*sender.letter), sender.bytes, Limit::ceiling))
     return false;
   // Further up the queue the same actor may have left one.
-  if (const Extra* const own = find_extra(*sender.actor); own != nullptr && own->deferred) {
+  if (const Extra* const own = sender.actor != nullptr ? find_extra(*sender.actor) : nullptr;
+      own != nullptr && own->deferred) {
     Sender& earlier = *own->deferred;
     if (&earlier != &sender && earlier.to.load(std::memory_order_relaxed) == &cell())
       release(earlier, true, done);

@@ -4,9 +4,9 @@
 #include <weft/cancel.hpp>
 #include <weft/ext/at_exit.hpp>
 
-#include "actor/blocked.hpp"
 #include "actor/census.hpp"
 #include "actor/survey.hpp"
+#include "actor/waits.hpp"
 
 namespace weft::actor_detail {
 
@@ -43,7 +43,7 @@ void wait_for_room(Cell& cell, Sender& sender, Shard* shard) {
     return mailbox->withdraw(sender, mailbox.done);
   };
   try {
-    wait_as(sender.actor, sender, cell, [&] { sender.waiter->park(withdraw); });
+    wait_as(sender.actor, sender, cell, [&] { RoomWait(sender).park(*sender.waiter, withdraw); });
   } catch (...) {
     // A deadlock that is seen before parking leaves the sender in the queue.
     if (sender.withdrawn || withdraw()) throw;
@@ -120,7 +120,7 @@ Chunk& seal(const Draft& draft) {
 }
 
 void send_slow(Cell& cell, const Draft& draft, bool asking) {
-  Cell* const owner = asking ? nullptr : owning_actor();  // An ask is an edge of the wait graph already.
+  Cell* const owner = asking ? nullptr : owning_actor();  // An ask is its actor's edge already.
   Cell* const actor = owner != nullptr && &ext::Strand::current()->work() == owner ? owner : nullptr;
   if (actor == &cell) return send_to_self(cell, draft);
   Shard* const shard = ext::current_loop() != nullptr ? &local_shard() : nullptr;
@@ -130,6 +130,8 @@ void send_slow(Cell& cell, const Draft& draft, bool asking) {
   Waiter waiter({awaited_room, &cell});
   Sender sender(cell, owner);
   sender.waiter = &waiter;
+  if (asking) sender.kind = Wait::Kind::ask;  // An overdraft would not end its wait.
+  sender.posted.store(true, std::memory_order_relaxed);
   for (int attempt = 0;; ++attempt) {
     if (attempt != 0) ext::pause_for_other_thread(&cell.lock, attempt - 1);
     MailboxAccess mailbox(cell);

@@ -5,8 +5,8 @@
 #include <weft/task.hpp>
 
 #include "actor/activation.hpp"
-#include "actor/blocked.hpp"
 #include "actor/census.hpp"
+#include "actor/waits.hpp"
 
 namespace weft::actor_detail {
 
@@ -43,9 +43,9 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
   return extra;
 }
 
-/// For a spawner that is a task of an actor, or that is not on the new actor's `home`.
-[[gnu::noinline]] void construct_as_wait(Cell& cell, ext::FunctionRef<void()> construct,
-                                         const ext::Loop* home) {
+/// For a spawner that is not on the new actor's `home`.
+[[gnu::noinline]] void construct_at_home(Cell& cell, ext::FunctionRef<void()> construct,
+                                         const ext::Loop& home) {
   bool begun = false;
   Wait wait(Wait::Kind::spawn, cell);
   const auto build = [&] {
@@ -57,8 +57,7 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
     });
   };
   try {
-    wait_as(owning_actor(), wait, cell,
-            [&] { home != nullptr ? spawn_on(ext::index_of(*home), build).get() : build(); });
+    wait_as(owning_actor(), wait, cell, [&] { spawn_on(ext::index_of(home), build).get(); });
   } catch (...) {
     if (!begun) Activation(cell).construct([] { throw; });
     throw;
@@ -90,11 +89,8 @@ void start_cell(Cell& cell, ext::FunctionRef<void()> construct) {
   }
   const Extra* const extra = cell.extra.load(std::memory_order_acquire);
   if (extra != nullptr && extra->home != nullptr && extra->home != ext::current_loop()) {
-    return construct_as_wait(cell, construct, extra->home);
+    return construct_at_home(cell, construct, *extra->home);
   }
-  const ext::Strand& strand = *ext::Strand::current();
-  if (strand.owner() != nullptr && strand.owner() != &strand.work())
-    return construct_as_wait(cell, construct, nullptr);
   Activation(cell).construct(construct);
 }
 

@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include <weft/ext/at_exit.hpp>
+#include <weft/ext/direct_call.hpp>
+
 #include "actor/activation.hpp"
 
 namespace weft::actor_detail {
@@ -13,6 +16,9 @@ namespace weft::actor_detail {
 namespace {
 
 using Kind = Wait::Kind;
+
+/// Its holder alone may hold two cells' locks.
+constinit ext::SpinLock one_at_a_time;
 
 /// What an actor was seen to wait for.
 struct Edge {
@@ -41,14 +47,22 @@ Wait* live_wait(const Cell& actor) noexcept {
   return actor.status == Cell::Status::held ? find_extra(actor)->deferred.get() : nullptr;
 }
 
+Edge edge_of(Wait& wait) noexcept {
+  const ext::SpinGuard guard(wait.lock);
+  if (wait.given_up) return {};
+  return {ext::Ref<Cell>::share(wait.to.load(std::memory_order_relaxed)), wait.kind, &wait,
+          wait.posted.load(std::memory_order_relaxed)};
+}
+
 Edge look(Cell& actor) noexcept {
   const ext::BiasedGuard guard(actor.lock);
   Wait* const wait = live_wait(actor);
-  if (wait == nullptr) return {};
-  const ext::SpinGuard wait_guard(wait->lock);
-  if (wait->given_up) return {};
-  return {ext::Ref<Cell>::share(wait->to.load(std::memory_order_relaxed)), wait->kind, wait,
-          wait->posted.load(std::memory_order_relaxed)};
+  return wait != nullptr ? edge_of(*wait) : Edge();
+}
+
+/// Whom an actor's deferred send waits for, if that holds it.
+ext::Ref<Cell> deferred_to(Cell& actor) noexcept {
+  return actor.status == Cell::Status::held ? look(actor).to : ext::Ref<Cell>();
 }
 
 /// Calls `visit` with each edge on the way. False if they end, or run into a cycle of others.
@@ -87,7 +101,13 @@ bool still_holds(const Cycle& cycle) noexcept {
   return true;
 }
 
-/// False if the mailbox is at its ceiling.
+/// False if the mailbox is at its ceiling. Under the lock of the sender's actor, if it has one.
+bool let_in(Sender& sender, Cell& target, Senders& done) noexcept {
+  return &target == sender.actor ? target.mailbox().overdraw(sender, done)
+                                 : MailboxAccess(target)->overdraw(sender, done);
+}
+
+/// The same for the edge of `actor`, under no cell's lock.
 bool overdraw_edge(Cell& actor, Cell& target, Senders& done) noexcept {
   const ext::BiasedGuard guard(actor.lock);
   Wait* const wait = live_wait(actor);
@@ -96,9 +116,12 @@ bool overdraw_edge(Cell& actor, Cell& target, Senders& done) noexcept {
     const ext::SpinGuard wait_guard(wait->lock);
     if (wait->kind != Kind::room || wait->to.load(std::memory_order_relaxed) != &target) return true;
   }
-  auto& sender = static_cast<Sender&>(*wait);
-  return &target == &actor ? target.mailbox().overdraw(sender, done)
-                           : MailboxAccess(target)->overdraw(sender, done);
+  return let_in(static_cast<Sender&>(*wait), target, done);
+}
+
+const char* verb_of(Kind kind) noexcept {
+  if (kind == Kind::room) return "is at the max_overdraft of";
+  return kind == Kind::join ? "joins" : kind == Kind::spawn ? "constructs" : "asks";
 }
 
 std::string describe(const Cycle& cycle) {
@@ -106,14 +129,7 @@ std::string describe(const Cycle& cycle) {
   std::string text = "deadlock: " + title(source(cycle, 0));
   for (std::size_t index = 0; index < std::min(cycle.size(), most_named); ++index) {
     if (index != 0) text += ", which";
-    switch (cycle[index].kind) {
-      case Kind::room: text += " is at the max_overdraft of "; break;
-      case Kind::ask:
-      case Kind::reply: text += " asks "; break;
-      case Kind::join: text += " joins "; break;
-      case Kind::spawn: text += " constructs "; break;
-    }
-    text += title(*cycle[index].to);
+    text += std::string(" ") + verb_of(cycle[index].kind) + " " + title(*cycle[index].to);
   }
   if (cycle.size() > most_named) text += ", and so on through " + std::to_string(cycle.size()) + " actors";
   return text;
@@ -121,7 +137,6 @@ std::string describe(const Cycle& cycle) {
 
 /// True if the searcher must give up. Its edge then counts no more.
 bool remedy(const Cycle& cycle, Wait& searcher, Senders& done) noexcept {
-  static constinit ext::SpinLock one_at_a_time;
   const ext::SpinGuard guard(one_at_a_time);
   if (!still_holds(cycle)) return false;
   for (std::size_t index = 0; index < cycle.size(); ++index) {
@@ -138,16 +153,87 @@ bool remedy(const Cycle& cycle, Wait& searcher, Senders& done) noexcept {
 
 }  // namespace
 
-std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target, bool* on_cycle) noexcept {
+std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept {
   if (!target.waiting.load()) [[likely]]
     return nullptr;
   const Cycle cycle = follow(actor);
   if (cycle.empty() || cycle.front().wait != &wait) return nullptr;
-  if (on_cycle != nullptr) *on_cycle = true;
   Senders done;
   const bool stuck = remedy(cycle, wait, done);
   resume(done);
   return stuck ? std::make_exception_ptr(Deadlock(describe(cycle))) : nullptr;
+}
+
+void wait_as(Cell* actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park) {
+  if (actor == nullptr || &ext::Strand::current()->work() != actor) return park();
+  wait.shielded = ext::Strand::current()->shielded();
+  // An actor that is asking this one directly has no edge yet. It must have, for this wait to find a cycle.
+  ext::Ref<Cell> kept;
+  if (ext::in_direct_call() && !actor->activation->asked_by_task()) {
+    kept = ext::Ref<Cell>::share(&target);
+    ext::release_caller();
+  }
+  const ext::AtExit retracting([&] { retract(*actor); });
+  actor->activation->before_waiting();
+  publish(*actor, wait);
+  if (const std::exception_ptr deadlock = break_cycle(*actor, wait, target)) std::rethrow_exception(deadlock);
+  park();
+}
+
+const ext::Work* Cell::lender() const noexcept {
+  return activation != nullptr ? activation->lender() : nullptr;
+}
+
+void ActorWait::find_parties(ext::Parties& parties) noexcept {
+  {
+    const ext::SpinGuard guard(wait_.lock);
+    wait_.searched = true;
+  }
+  Edge edge = edge_of(wait_);
+  if (!edge.to || (edge.kind == Kind::ask && !edge.posted && turns_away(*edge.to))) return;
+  parties.verb = edge.kind == Kind::room ? "waits for room in" : verb_of(edge.kind);
+  parties.remedy = ext::Parties::Remedy::fail_message;
+  if (edge.kind == Kind::reply) parties.proof = ext::Parties::Proof::never;
+  // A deferred send has no stack to wait on, so it counts as a part of this wait. It can always be let in.
+  for (std::vector<ext::Ref<Cell>> passed; std::ranges::count(passed, edge.to) == 0;) {
+    ext::Ref<Cell> next = deferred_to(*edge.to);
+    if (!next) break;
+    passed.push_back(std::exchange(edge.to, std::move(next)));
+    parties.proof = ext::Parties::Proof::never;
+  }
+  parties.add(*edge.to);
+}
+
+bool ActorWait::overdraw() noexcept {
+  const ext::Ref<Cell> target = edge_of(wait_).to;
+  const ext::Ref<Cell> next = target ? deferred_to(*target) : ext::Ref<Cell>();
+  if (!next) return false;
+  Senders done;
+  const ext::AtExit resuming([&] { resume(done); });
+  const ext::SpinGuard guard(one_at_a_time);
+  return overdraw_edge(*target, *next, done);
+}
+
+bool RoomWait::overdraw() noexcept {
+  const Edge edge = edge_of(wait_);
+  if (!edge.to || edge.kind != Kind::room || deferred_to(*edge.to)) return ActorWait::overdraw();
+  auto& sender = static_cast<Sender&>(wait_);
+  Senders done;
+  const ext::AtExit resuming([&] { resume(done); });
+  if (sender.actor == nullptr) return let_in(sender, *edge.to, done);
+  const ext::SpinGuard turn(one_at_a_time);
+  const ext::BiasedGuard guard(sender.actor->lock);
+  return let_in(sender, *edge.to, done);
+}
+
+void RoomWait::overdue() noexcept {
+  const ext::Ref<Cell> target = edge_of(wait_).to;
+  if (!target) return;
+  const ext::BiasedGuard guard(target->lock);
+  if (const Activation* const activation = target->activation) return blame(*target, activation->loop());
+  // That loop will find no wait to log, and this one will ask again.
+  if (target->status == Cell::Status::queued && ext::current_loop() != nullptr)
+    blame(*target, *ext::current_loop());
 }
 
 }  // namespace weft::actor_detail

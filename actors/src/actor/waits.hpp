@@ -1,4 +1,7 @@
-// The deadlock detector.
+// Waits for actors.
+//
+// Each is a known wait of the core's wait graph, which finds every cycle, but not at once. Cycles of handlers
+// alone are routine, as between a manager and its workers, so they have a shortcut.
 //
 // An actor whose handler waits for another actor publishes that wait as an edge, and then follows the edges
 // from its target. Publishing and the first look are sequentially consistent, and later looks take each
@@ -11,6 +14,8 @@
 #pragma once
 
 #include <exception>
+
+#include <weft/ext/known_wait.hpp>
 
 #include "actor/activation.hpp"
 
@@ -31,6 +36,33 @@ inline void retract(Cell& actor) noexcept {
 
 /// If `wait`, for `target`, is the edge of `actor` and lies on a cycle, breaks that with an overdraft if it
 /// can. Otherwise it returns a `Deadlock`, and the caller must end the wait with it.
-std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target, bool* on_cycle = nullptr) noexcept;
+std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept;
+
+/// Calls `park`, which waits until `wait` is over. If the caller is the handler of `actor`, which may be
+/// null, that is the actor's edge meanwhile, and this may throw `Deadlock` in place of the call.
+void wait_as(Cell* actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park);
+
+/// Shows a wait for an actor to the wait graph.
+class ActorWait : public ext::KnownWait {
+ public:
+  explicit ActorWait(Wait& wait) noexcept : wait_(wait) {}
+
+ protected:
+  void find_parties(ext::Parties& parties) noexcept final;
+  bool overdraw() noexcept override;
+
+  Wait& wait_;
+};
+
+/// The same for a `Sender`.
+class RoomWait final : public ActorWait {
+ public:
+  explicit RoomWait(Sender& sender) noexcept : ActorWait(sender) {}
+
+ private:
+  bool overdraw() noexcept override;
+  bool is_send() const noexcept override { return true; }
+  void overdue() noexcept override;
+};
 
 }  // namespace weft::actor_detail

@@ -2,7 +2,7 @@
 
 namespace weft::flow::detail {
 
-bool Bell::wait(ext::FunctionRef<bool()> condition, TimePoint deadline) {
+bool Bell::wait(ext::FunctionRef<bool()> condition, TimePoint deadline, ext::KnownWait* known) {
   checkpoint();
   const auto withdraw = [this] { return waiter_.exchange(nullptr) != nullptr; };
   while (!condition()) {
@@ -10,6 +10,8 @@ bool Bell::wait(ext::FunctionRef<bool()> condition, TimePoint deadline) {
     waiter_.store(&waiter);
     if (condition()) {
       if (!withdraw()) waiter.park_shielded();
+    } else if (known != nullptr && deadline == never) {
+      known->park(waiter, withdraw);
     } else if (!waiter.park_until(deadline, withdraw)) {
       return condition();
     }

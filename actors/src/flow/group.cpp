@@ -7,6 +7,7 @@ namespace weft::flow::detail {
 
 void LaneCore::claim() {
   if (claimed_.exchange(true)) throw std::logic_error("the items of a group can be read only once");
+  pipe_.name_reader();
 }
 
 void LaneCore::leave() noexcept {

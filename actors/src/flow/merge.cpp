@@ -30,9 +30,10 @@ void Inners::run(ext::FunctionRef<void(Scope&)> start_all) {
   if (put_off_) std::rethrow_exception(put_off_);
 }
 
-void Inners::run_one(Crew* crew, ext::FunctionRef<void()> inner) {
+void Inners::run_one(Crew& crew, ext::FunctionRef<void()> inner) {
   try {
-    Crew::serve(crew, inner);
+    const Crew::Member member(crew);
+    inner();
   } catch (...) {
     if (std::current_exception() != failure_of_groups_) throw;
     put_off_ = failure_of_groups_;

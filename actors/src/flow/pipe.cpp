@@ -37,13 +37,40 @@ PipeCore::Fence::Fence(PipeCore& its_pipe) noexcept
       }),
       pipe(its_pipe) {}
 
+void PipeCore::name_reader() noexcept {
+  reader_ = weft::detail::Caller::current();
+  has_reader_.store(true);
+}
+
+void PipeCore::ItemWait::find_parties(ext::Parties& parties) noexcept {
+  if (first_.exhausted() || (second_ != nullptr && second_->exhausted())) return;
+  for (const PipeCore* pipe : {&first_, second_}) {
+    if (pipe != nullptr && pipe->crew_ && !pipe->has_item()) pipe->crew_->add_to(parties);
+  }
+}
+
+class PipeCore::RoomWait final : public ext::KnownWait {
+ public:
+  explicit RoomWait(const PipeCore& pipe) noexcept : pipe_(pipe) {}
+
+ private:
+  void find_parties(ext::Parties& parties) noexcept override {
+    if (pipe_.released_.load() + pipe_.capacity_ == pipe_.published_.load() && !pipe_.reader_left())
+      parties.add(pipe_.reader_);
+  }
+
+  const PipeCore& pipe_;
+};
+
 bool PipeCore::look_for_room() noexcept {
   write_limit_ = released_.load() + capacity_;
   return written_ != write_limit_;
 }
 
 bool PipeCore::wait_for_room(TimePoint deadline) {
-  return room_.wait([this] { return has_room() || reader_left(); }, deadline);
+  RoomWait known(*this);
+  return room_.wait([this] { return has_room() || reader_left(); }, deadline,
+                    has_reader_.load() ? &known : nullptr);
 }
 
 void PipeCore::wait_for_room(Semaphore& turn) {
@@ -74,8 +101,8 @@ PipeCore::Next PipeCore::look_for_item(TimePoint deadline) {
   } else {
     if (span_ != Span::one_thread && on_writers_heels()) linger();
     const auto ready = [this] { return has_item() || closed(); };
-    const Crew::Awaited writers(crew_ && deadline == never && !ready() ? crew() : nullptr);
-    if (!arrival_.wait(ready, deadline)) return Next::late;
+    ItemWait known(*this);
+    if (!arrival_.wait(ready, deadline, crew_ ? &known : nullptr)) return Next::late;
     seen_ = published_.load();
     if (read_ == seen_) return Next::end;
   }
@@ -101,11 +128,14 @@ void PipeCore::leave() noexcept {
 
 Task<> start_writer(PipeCore& pipe, std::optional<std::size_t> loop, const SharedFunction<void()>& writer) {
   ext::require_loop("a flow that reads ahead");
-  if (!loop) pipe.set_crew(Crew::form());
+  pipe.set_crew(Crew::form());
   // A task that is cancelled before its start only destroys its function.
   const auto abort = [](PipeCore* unclosed) { unclosed->abort(); };
   auto task = [writer, target = std::unique_ptr<PipeCore, decltype(abort)>(&pipe, abort)] {
-    target->close(outcome_of([&] { Crew::serve(target->crew(), writer); }));
+    target->close(outcome_of([&] {
+      const Crew::Member member(target->crew());
+      writer();
+    }));
   };
   return loop ? spawn_on(*loop, std::move(task)) : spawn(std::move(task));
 }

@@ -26,6 +26,11 @@ struct BrokenPromise : std::runtime_error {
   BrokenPromise() : std::runtime_error("the promise was dropped without a value") {}
 };
 
+/// The wait is on a cycle of actors, tasks or jobs that wait for each other. The text names them.
+struct Deadlock : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// Work was handed to a runtime that has begun to shut down.
 struct RuntimeStopped : std::runtime_error {
   RuntimeStopped() : std::runtime_error("the runtime has stopped") {}

@@ -9,6 +9,10 @@
 
 namespace weft {
 
+namespace ext {
+class KnownWait;
+}
+
 namespace detail {
 
 /// Spends one unit of the budget. If true, the caller must call `checkpoint_slow`.
@@ -78,9 +82,11 @@ class Waiter : ext::Runnable {
   void park_shielded() noexcept;
 
  private:
+  friend class ext::KnownWait;
   friend class ext::Loop;
   friend class ext::Strand;
   friend class detail::Survey;
+  friend class detail::WaitGraph;
 
   enum class Reason : std::uint8_t { cancelled, expired, forbidden, no_stack };
 
@@ -93,6 +99,9 @@ class Waiter : ext::Runnable {
   void await_in_place() noexcept;
   bool give_up(bool withdrawn);
   void interrupt(Reason reason) noexcept;
+  /// Ends the wait as a deadline would. On its loop, or on any thread if it has none.
+  void expire() noexcept;
+  bool is_woken() const noexcept;
   void wake_here() noexcept;
 
   ext::Loop* const loop_;
@@ -100,6 +109,7 @@ class Waiter : ext::Runnable {
   /// On a loop, only that loop touches this: other threads go through its inbox. Off a loop it is a futex.
   std::atomic<std::uint32_t> signal_{0};
   Reason reason_ = Reason::cancelled;
+  mutable bool logged_ = false;  ///< As a wait that holds up senders.
   const Awaited awaited_;
 };
 

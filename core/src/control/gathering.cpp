@@ -1,11 +1,12 @@
 #include <atomic>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include <weft/combinators.hpp>
 #include <weft/detail/gathering.hpp>
-#include <weft/waiter.hpp>
+#include <weft/ext/known_wait.hpp>
 
 namespace weft {
 
@@ -25,7 +26,7 @@ namespace detail {
 
 /// One wait. Whoever settles a future reports to it, on any thread. The waiting side leaves every future,
 /// under that future's lock, before the race goes.
-struct Gathering::Race {
+struct Gathering::Race final : ext::KnownWait {
   Race(Until its_until, ext::List<Entry>& its_entries, std::size_t size) noexcept
       : until(its_until), entries(its_entries), pending(size) {}
   Race(const Race&) = delete;
@@ -59,7 +60,23 @@ struct Gathering::Race {
 
   static void settled(Listener& listener) noexcept {
     const auto& entry = static_cast<Entry&>(listener);
-    if (entry.race->report(entry)) entry.race->waiter.wake();
+    if (entry.race->report(entry)) return entry.race->waiter.wake();
+    if (entry.race->until == Until::first_value && local.loop != nullptr && entry.race->searched.load())
+      parties_changed();
+  }
+
+  void find_parties(ext::Parties& parties) noexcept override {
+    searched.store(true);
+    std::size_t unsettled = 0;
+    for (const Entry& entry : entries) {
+      if (entry.future->done()) continue;
+      ++unsettled;
+      if (const ext::Work* const task = entry.future->producer()) parties.add(*task);
+    }
+    if (until == Until::first_value || until == Until::first_settled) parties.spare = unsettled - 1;
+    for (const Entry& entry : entries) {
+      if (entry.future->done() && decides(*entry.future)) parties.spare = SIZE_MAX;
+    }
   }
 
   const Until until;
@@ -67,7 +84,7 @@ struct Gathering::Race {
   std::atomic<std::size_t> pending;
   std::atomic<bool> closed{false};
   const Entry* winner = nullptr;
-  Join join;
+  std::atomic<bool> searched{false};  ///< By the wait graph. It publishes nothing.
   Waiter waiter{Awaited{"one of several futures"}};
 };
 
@@ -98,13 +115,11 @@ const Gathering::Entry* Gathering::wait(Until until) {
   Race race(until, entries_, size_);
   for (Entry& entry : entries_) {
     entry.race = &race;
-    entry.join = until == Until::first_failure || until == Until::all_settled ? &race.join : nullptr;
     if (!entry.future->done() && entry.future->listen(entry)) continue;
     entry.race = nullptr;
     if (race.report(entry)) return race.winner;
   }
-  const Joining joining(race.join);
-  race.waiter.park([&] { return race.close(); });
+  race.park(race.waiter, [&] { return race.close(); });
   return race.winner;
 }
 

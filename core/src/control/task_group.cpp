@@ -1,14 +1,9 @@
-#include <algorithm>
-#include <chrono>
-#include <optional>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 #include <weft/detail/task_group.hpp>
 #include <weft/errors.hpp>
-#include <weft/ext/alarm.hpp>
-#include <weft/waiter.hpp>
+#include <weft/ext/known_wait.hpp>
 
 namespace weft::detail {
 
@@ -17,19 +12,6 @@ namespace {
 /// For a destructor, which cannot throw it.
 void report_misuse(const char* kind, const std::string& text) noexcept {
   report_error(kind, std::make_exception_ptr(std::logic_error(text)));
-}
-
-/// `work`, and all on the calling loop that cannot go on before it has ended.
-std::vector<ext::Work*> held_up_by(ext::Work& work) {
-  std::vector<ext::Work*> found{&work};
-  for (std::size_t next = 0; next < found.size(); ++next) {
-    auto* const task = dynamic_cast<FutureCore*>(found[next]);
-    if (task == nullptr) continue;
-    task->each_held_up([&](ext::Work& joiner) {
-      if (std::ranges::find(found, &joiner) == found.end()) found.push_back(&joiner);
-    });
-  }
-  return found;
 }
 
 }  // namespace
@@ -41,13 +23,11 @@ struct TaskGroup::Member final : Listener, ext::Runnable, ext::Link<>, ext::Pool
         Runnable(&arrived),
         group(its_group),
         task(ext::Ref<FutureCore>::share(&its_task)),
-        terms(its_terms) {
-    join = &group.join_;
-  }
+        terms(its_terms) {}
 
   static void ended(Listener& listener) noexcept {
     auto& self = static_cast<Member&>(listener);
-    ext::post(*self.group.join_.loop, self);
+    ext::post(*self.group.loop_, self);
   }
 
   static void arrived(ext::Runnable& runnable) noexcept {
@@ -61,41 +41,42 @@ struct TaskGroup::Member final : Listener, ext::Runnable, ext::Link<>, ext::Pool
   bool admitted = false;
 };
 
-struct TaskGroup::Joiner : ext::Link<> {
-  explicit Joiner(std::size_t its_limit) noexcept : limit(its_limit) {}
-  const std::size_t limit;
-  Waiter waiter{Awaited{"the tasks of a scope or queue"}};
-};
+struct TaskGroup::Joiner final : ext::KnownWait, ext::Link<> {
+  using Remedy = ext::Parties::Remedy;
 
-/// Lets go of a job that waits for the task which is closing its queue. A cancelled job may come to that wait
-/// at any time, so the check is repeated, less and less often.
-class TaskGroup::CycleCheck : ext::Alarm {
- public:
-  CycleCheck(TaskGroup& group, ext::Work& closer) noexcept : Alarm(&check), group_(group), closer_(closer) {
-    set_referenced(false);
-    arm(now() + pause_);
+  Joiner(TaskGroup& its_group, std::size_t its_limit, Remedy its_remedy,
+         ext::Work* its_closer = nullptr) noexcept
+      : group(its_group), limit(its_limit), remedy(its_remedy), closer(its_closer) {}
+
+  bool leave_group() noexcept { return ext::Link<>::unlink(); }
+
+  const ext::Work& publishing(const ext::Work& caller) noexcept override {
+    group.published_ = true;
+    return closer != nullptr ? *closer : caller;
   }
 
- private:
-  static void check(Alarm& alarm) noexcept {
-    auto& self = static_cast<CycleCheck&>(alarm);
-    self.pause_ *= 2;
-    self.arm(Delay(self.pause_).from_now());
-    for (const ext::Work* work : held_up_by(self.closer_)) {
-      Member* const job = self.group_.member_running(*work);
-      if (job == nullptr) continue;
-      const std::string text = "it was dropped by " + self.closer_.label().text() + ", for which its job, " +
-                               work->label().text() + ", is waiting; the job runs on without the queue";
-      self.group_.let_go(*job);
-      return report_misuse(self.group_.kind_,
-                           text);  // Last: the handler may wait, and `self` be gone by then.
+  void find_parties(ext::Parties& parties) noexcept override {
+    parties.remedy = remedy;
+    parties.spare = limit - 1;
+    const ext::SpinGuard guard(group.lock_);
+    for (const Member& member : group.running_) {
+      if (const ext::Work* const task = member.task->producer()) parties.add(*task);
     }
   }
 
-  TaskGroup& group_;
-  ext::Work& closer_;
-  std::chrono::milliseconds pause_{1};
+  TaskGroup& group;
+  const std::size_t limit;
+  const Remedy remedy;
+  ext::Work* const closer;  ///< Who is waiting, if that may be on another thread.
+  Waiter waiter{Awaited{"the tasks of a scope or queue"}};
 };
+
+inline void TaskGroup::change_running(auto change) noexcept {
+  if (!published_) [[likely]]
+    return change();
+  const ext::SpinGuard guard(lock_);
+  change();
+}
 
 TaskGroup::~TaskGroup() {
   close();
@@ -104,7 +85,7 @@ TaskGroup::~TaskGroup() {
 
 ext::Loop& TaskGroup::require_own_loop() const {
   ext::Loop& loop = ext::require_loop(kind_);
-  if (size_ != 0 && &loop != join_.loop) {
+  if (size_ != 0 && &loop != loop_) {
     throw std::logic_error(std::string("this ") + kind_ + " is in use on another loop");
   }
   return loop;
@@ -113,7 +94,7 @@ ext::Loop& TaskGroup::require_own_loop() const {
 void TaskGroup::add(FutureCore& task, Terms terms) {
   ext::Loop& loop = require_own_loop();
   if (size_ == 0) {
-    join_.loop = &loop;
+    loop_ = &loop;
     if (body_ == nullptr) pin_.hold();  // A body is a frame, which cannot change thread anyway.
   }
   Member& member = *new Member(*this, task, terms);
@@ -128,14 +109,14 @@ void TaskGroup::add(FutureCore& task, Terms terms) {
 }
 
 void TaskGroup::admit(Member& member) noexcept {
-  running_.push_back(member);
+  change_running([&] { running_.push_back(member); });
   ++running_count_;
   member.admitted = true;
   if (member.terms.held != nullptr) member.terms.held->let_run();
 }
 
 void TaskGroup::remove(Member* member) noexcept {
-  member->ext::Link<>::unlink();
+  change_running([&] { member->ext::Link<>::unlink(); });
   FutureCore& task = *member->task;
   // A second failure stays unread, so that it is reported under the name of its own task.
   if (member->terms.fails_group && task.peek_error() && (!failure_ || failure_ == task.peek_error())) {
@@ -160,7 +141,7 @@ void TaskGroup::wake_joiners() noexcept {
     Joiner& joiner = *next;
     ++next;
     if (size_ < joiner.limit) {
-      joiner.unlink();
+      joiner.leave_group();
       joiner.waiter.wake();
     }
   }
@@ -191,11 +172,9 @@ void TaskGroup::check() {
 void TaskGroup::wait_below(std::size_t limit) {
   while (size_ >= limit) {
     require_own_loop();
-    Joiner joiner(limit);
+    Joiner joiner(*this, limit, Joiner::Remedy::fail_join);
     joiners_.push_back(joiner);
-    Join for_any_one;
-    const Joining joining(limit == 1 ? join_ : for_any_one);
-    joiner.waiter.park([&] { return joiner.unlink(); });
+    joiner.park(joiner.waiter, [&] { return joiner.leave_group(); });
   }
 }
 
@@ -203,7 +182,7 @@ void TaskGroup::close() noexcept {
   if (size_ == 0) return cancel();
   ext::Strand* const strand = ext::Strand::current();
   ext::Work* const closer = strand != nullptr ? &strand->work() : nullptr;
-  if (ext::current_loop() != join_.loop) return close_at_home(closer);
+  if (ext::current_loop() != loop_) return close_at_home(closer);
   // A job that destroys its own queue cannot wait for itself.
   if (Member* const own = calling_member()) let_go(*own);
   close_for(closer);
@@ -211,14 +190,19 @@ void TaskGroup::close() noexcept {
 
 void TaskGroup::close_for(ext::Work* closer) noexcept {
   cancel();
-  std::optional<CycleCheck> check;
-  if (body_ == nullptr && closer != nullptr) check.emplace(*this, *closer);
-  join_.shielded = true;
+  // A scope's tasks use its caller's stack, but a queue's can go on without it.
+  const auto remedy = body_ == nullptr && closer != nullptr ? Joiner::Remedy::abandon : Joiner::Remedy::none;
   while (size_ != 0) {
-    Joiner joiner(1);
+    Joiner joiner(*this, 1, remedy, closer);
     joiners_.push_back(joiner);
-    const Joining joining(join_);
-    joiner.waiter.park_shielded();
+    const ext::Work* const abandoned = joiner.park_shielded(joiner.waiter);
+    joiner.leave_group();
+    Member* const job = abandoned != nullptr ? member_running(*abandoned) : nullptr;
+    if (job == nullptr) continue;
+    const std::string text = "it was dropped by " + closer->label().text() + ", for which its job, " +
+                             abandoned->label().text() + ", is waiting; the job runs on without the queue";
+    let_go(*job);
+    report_misuse(kind_, text);
   }
 }
 
@@ -240,20 +224,20 @@ void TaskGroup::close_at_home(ext::Work* closer) noexcept {
     Waiter waiter{Awaited{"the tasks of a scope or queue"}};
   } request(*this, closer);
   report_misuse(kind_, "it was dropped on another thread than that of its jobs");
-  ext::post(*join_.loop, request);
+  ext::post(*loop_, request);
   request.waiter.park_shielded();
 }
 
 /// The member goes on as a detached task.
 void TaskGroup::let_go(Member& member) noexcept {
   if (!member.task->unlisten(member)) return;
-  member.ext::Link<>::unlink();
+  change_running([&] { member.ext::Link<>::unlink(); });
   Member::ended(member);  // Not at once, so that those who join the queue have left it before it goes.
 }
 
 TaskGroup::Member* TaskGroup::calling_member() noexcept {
   const ext::Strand* strand = ext::Strand::current();
-  if (strand == nullptr || ext::current_loop() != join_.loop) return nullptr;
+  if (strand == nullptr || ext::current_loop() != loop_) return nullptr;
   return member_running(strand->work());
 }
 

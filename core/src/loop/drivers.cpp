@@ -49,6 +49,7 @@ void Loop::run() noexcept {
   inbox_.settle();
   io_poller_.reset();
   trim_alarm_.disarm();
+  waits_.disarm();
   local.loop = nullptr;
   local.runtime = local.layer_state = nullptr;
   local.fiber = outer_fiber;

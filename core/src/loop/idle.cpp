@@ -77,6 +77,11 @@ bool Loop::search() noexcept {
 }
 
 void Loop::sleep() noexcept {
+  // A cycle that has not been found yet must not pass for a runtime with nothing left to do.
+  if (references_ == 0 && waits_.pending() && scheduler_.wants_quiet()) [[unlikely]] {
+    waits_.hurry();
+    return poller_->poll(Poller::at_once);
+  }
   if (watched_.load(std::memory_order_relaxed)) {
     queue_.shrink();
     watched_.store(false);
@@ -85,7 +90,7 @@ void Loop::sleep() noexcept {
   if (!inbox_.try_sleep(*poller_)) return poller_->poll(Poller::at_once);
   pulse_.fall_asleep();
   {
-    const detail::Scheduler::Sleeper sleeper(*this, references_ != 0);
+    const detail::Scheduler::Sleeper sleeper(*this, references_ != 0 || waits_.pending());
     poller_->poll(has_injected() ? Poller::at_once : wheel_.next_deadline());
   }
   inbox_.wake_up();

@@ -58,6 +58,7 @@
 #include "loop/slice.hpp"
 #include "loop/steal_trial.hpp"
 #include "loop/timer_wheel.hpp"
+#include "waits/loop_waits.hpp"
 
 namespace weft::detail {
 class Scheduler;
@@ -132,6 +133,7 @@ class Loop final : public Owner {
   /// Gives spare stacks and regions back to the kernel in a second.
   void plan_trim() noexcept;
 
+  detail::LoopWaits& waits() noexcept { return waits_; }
   detail::StackPool& stacks() noexcept { return stacks_; }
   Poller& use_poller(std::unique_ptr<Poller> (*make)(PollerKind));
 
@@ -252,6 +254,7 @@ class Loop final : public Owner {
   detail::FutexPoller futex_poller_;
   std::unique_ptr<Poller> io_poller_;
   Poller* poller_ = &futex_poller_;
+  detail::LoopWaits waits_{*this};
 
   alignas(detail::cache_line) detail::StealGate steal_gate_;
   detail::Injector injector_;

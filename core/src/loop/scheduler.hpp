@@ -53,6 +53,8 @@ class Scheduler {
   /// Posts `signal` to the first loop, once, when the runtime is quiet. One request at a time.
   void request_quiet(Quiet quiet, ext::Runnable& signal) noexcept;
 
+  bool wants_quiet() const noexcept { return quiet_wanted_.load(); }
+
   /// False if the signal has been posted.
   bool withdraw_quiet() noexcept;
 

@@ -58,6 +58,9 @@ struct alignas(cache_line) WorkerPool::Job : Waiter, ext::Link<> {
     local.context = nullptr;
   }
 
+  /// Under `lock_`, once it has been collected. It may be true of a job that has just ended.
+  bool is_running() const noexcept { return worker != nullptr && worker->job == this; }
+
   union {
     Job* older = nullptr;  ///< While it is in `incoming_`.
     Worker* worker;  ///< Afterwards, under `lock_`. Null while it is queued, and once a spare has run it.

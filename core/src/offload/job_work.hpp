@@ -18,8 +18,10 @@ struct PoolPlace {
 /// The work of a job, or of the parts that a job gives to other threads.
 class JobWork final : public ext::Work {
  public:
-  JobWork(std::string_view kind, PoolPlace* place) noexcept : kind_(kind), place_(place) {}
+  JobWork(std::string_view kind, PoolPlace* place, const ext::Work* lender = nullptr) noexcept
+      : kind_(kind), place_(place), lender_(lender) {}
   ext::Label label() const noexcept override { return {kind_}; }
+  const ext::Work* lender() const noexcept override { return lender_; }
 
   /// Null unless the caller is a job or a part of one.
   static PoolPlace* current_place() noexcept {
@@ -31,6 +33,7 @@ class JobWork final : public ext::Work {
  private:
   std::string_view kind_;
   PoolPlace* place_;
+  const ext::Work* lender_;
 };
 
 }  // namespace weft::detail

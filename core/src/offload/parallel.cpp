@@ -78,7 +78,8 @@ class ParallelLoop {
   const ext::FunctionRef<void(Block)> body_;
   const Context context_ = Context::current();
   const TimePoint deadline_ = local.strand != nullptr ? local.strand->deadline() : never;
-  JobWork work_{"parallel loop", JobWork::current_place()};
+  JobWork work_{"parallel loop", JobWork::current_place(),
+                local.strand != nullptr ? &local.strand->work() : nullptr};
   InnerStop stop_;
   std::atomic<bool> failed_{false};  ///< Relaxed: it only chooses who writes `error_`.
   std::exception_ptr error_;         ///< Read after the join.

@@ -29,6 +29,23 @@ struct WorkerPool::Arena : tbb::task_arena {
   }
 };
 
+/// A job that is still queued holds nobody up for good, because each that waits gives up its place.
+class WorkerPool::CallerWait final : public ext::KnownWait {
+ public:
+  CallerWait(WorkerPool& pool, const Job& job) noexcept : pool_(pool), job_(job) {}
+
+ private:
+  void find_parties(ext::Parties& parties) noexcept override {
+    parties.remedy = ext::Parties::Remedy::none;
+    const ext::SpinGuard guard(pool_.lock_);
+    pool_.collect();
+    if (job_.is_running()) parties.add(job_.worker->work);
+  }
+
+  WorkerPool& pool_;
+  const Job& job_;
+};
+
 void with_stop_token(ext::FunctionRef<void(const std::stop_token&)> body) { body(InnerStop().token()); }
 
 JobWait::JobWait() noexcept : place_(JobWork::current_place()) {
@@ -70,7 +87,7 @@ void WorkerPool::run(ext::FunctionRef<void()> function) {
   Job job(kind_, function, callers_errno);
   submit(job);
   if (may_spin_) local.loop->expect_answer();
-  job.park([&] { return withdraw(job, this_task::cancelled()); });
+  CallerWait(*this, job).park(job, [&] { return withdraw(job, this_task::cancelled()); });
   errno = job.error_number;
   if (job.error) std::rethrow_exception(job.error);
 }
@@ -116,7 +133,7 @@ bool WorkerPool::withdraw(Job& job, bool or_stop) noexcept {
     --queued_;
     return true;
   }
-  if (or_stop && job.worker != nullptr && job.worker->job == &job) {
+  if (or_stop && job.is_running()) {
     std::stop_source stop = std::move(job.worker->stop);
     guard.unlock();
     stop.request_stop();

@@ -19,6 +19,7 @@
 #include "support/forecast.hpp"
 #include "support/host.hpp"
 #include "task/named_work.hpp"  // IWYU pragma: export
+#include "waits/loop_waits.hpp"
 
 namespace weft::detail {
 
@@ -53,12 +54,15 @@ class WorkerPool {
   /// Whether the caller is one of its jobs.
   bool runs_caller() const noexcept;
 
+  Eagerness& eagerness() noexcept { return eagerness_; }
+
   /// For `JobWait`.
   void begin_wait(PoolPlace& place) noexcept;
   void end_wait(PoolPlace& place) noexcept;
 
  private:
   struct Job;
+  class CallerWait;
   struct Worker;
   struct Sleeper;
   struct Arena;
@@ -90,6 +94,7 @@ class WorkerPool {
   const std::size_t size_;
   const bool may_spin_;
   const metrics::Histogram waits_;
+  Eagerness eagerness_;
 
   /// A loop pushes and then reads `call_wanted_`; a thread sets that and then reads the stack. All four
   /// are sequentially consistent, so one of them sees the other.

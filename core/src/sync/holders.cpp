@@ -4,6 +4,8 @@
 #include <new>
 #include <utility>
 
+#include <weft/ext/known_wait.hpp>
+
 namespace weft::detail {
 
 /// How often each has locked.
@@ -11,6 +13,13 @@ struct Holders::Counts : boost::unordered_flat_map<Caller, std::size_t> {};
 
 bool Holders::contains(Caller caller) const noexcept {
   return first_ == caller || second_ == caller || (others_ != nullptr && others_->contains(caller));
+}
+
+void Holders::add_to(ext::Parties& parties) const noexcept {
+  parties.add(first_);
+  parties.add(second_);
+  if (others_ == nullptr) return;
+  for (const auto& [caller, count] : *others_) parties.add(caller);
 }
 
 void Holders::add_other(Caller caller) noexcept {

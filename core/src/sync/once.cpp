@@ -1,6 +1,26 @@
 #include <weft/once.hpp>
 
+#include "sync/holder_wait.hpp"
+
 namespace weft {
+
+namespace {
+
+class TurnWait final : public detail::HolderWait {
+ public:
+  TurnWait(const detail::Place& place, detail::BiasedLock& lock, const detail::Caller& runner) noexcept
+      : HolderWait(place, lock), runner_(runner) {}
+
+ private:
+  void add_holders(ext::Parties& parties) const noexcept override {
+    parties.verb = "waits for a Once run by";
+    parties.add(runner_);
+  }
+
+  const detail::Caller& runner_;
+};
+
+}  // namespace
 
 void Once::take_turn(ext::FunctionRef<void()> function) {
   if (!wait_for_turn()) return;
@@ -29,7 +49,10 @@ bool Once::wait_for_turn() {
   if (runner_ == caller) detail::throw_misuse("the function of a Once called that Once again");
   detail::Place place;
   place.item = &caller;
-  return waiting_.wait({"a Once", this}, place, lock_, never, guard) == detail::Outcome::done;
+  TurnWait known(place, lock_, runner_);
+  const auto unlock = [&] { guard.unlock(); };
+  const auto left = [](detail::Wakeups&) {};
+  return waiting_.wait({"a Once", this}, place, lock_, never, unlock, left, known) == detail::Outcome::done;
 }
 
 void Once::end_turn(bool succeeded) noexcept {

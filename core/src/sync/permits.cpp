@@ -5,7 +5,28 @@
 
 #include <weft/semaphore.hpp>
 
+#include "sync/holder_wait.hpp"
+
 namespace weft {
+
+class detail::Permits::LockWait final : public HolderWait {
+ public:
+  LockWait(Permits& permits, const Request& request) noexcept
+      : HolderWait(request, permits.lock_), permits_(permits) {}
+
+ private:
+  void add_holders(ext::Parties& parties) const noexcept override {
+    if (permits_.available_ < place().permits) {
+      parties.verb = "waits for a lock held by";
+      permits_.holders_.add_to(parties);
+    } else if (const Place& first = permits_.waiting_.first(); &first != &place()) {
+      parties.verb = "waits for a lock behind";
+      parties.add(static_cast<const Request&>(first).caller);
+    }
+  }
+
+  Permits& permits_;
+};
 
 detail::Permits::~Permits() {
   waiting_.abandon(lock_);
@@ -38,9 +59,11 @@ void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, Caller caller,
 
 detail::Outcome detail::Permits::queue(Request& request, Guard& guard) {
   // A caller that gives up may have been holding back smaller requests behind it.
-  return waiting_.wait(
-      {request.caller ? "a lock" : "a permit", this}, request, lock_, never, [&] { guard.unlock(); },
-      [this](Wakeups& wakeups) { serve(wakeups); });
+  const auto left = [this](Wakeups& wakeups) { serve(wakeups); };
+  const auto unlock = [&] { guard.unlock(); };
+  if (!request.caller) return waiting_.wait({"a permit", this}, request, lock_, never, unlock, left);
+  LockWait known(*this, request);
+  return waiting_.wait({"a lock", this}, request, lock_, never, unlock, left, known);
 }
 
 void detail::Permits::serve(Wakeups& wakeups) noexcept {

@@ -4,6 +4,9 @@
 #include <stdexcept>
 #include <thread>
 
+#include "support/host.hpp"
+#include "sync/holder_wait.hpp"
+
 namespace weft::detail {
 
 void throw_misuse(const char* text) { throw std::logic_error(text); }
@@ -22,12 +25,23 @@ void WaitQueue::abandon(BiasedLock& lock) noexcept {
     {
       const Guard guard(lock);
       claim_all(wakeups, Outcome::abandoned);
-      if (passed_over_ == 0) return;
+      if (passed_over_ == 0) break;
     }
     // Such a caller is on another thread, a few instructions from the lock: nothing suspends it between its
     // claim and its `leave`. The exception is a `select`, which keeps its channels alive.
     std::this_thread::yield();
   }
+  for (int attempt = 0; HolderWait::searched.load() == &lock; ++attempt) back_off(attempt);
+}
+
+void HolderWait::find_parties(ext::Parties& parties) noexcept {
+  parties.remedy = ext::Parties::Remedy::fail_lock;
+  searched.store(&lock_);
+  if (!place_.wait->claimed()) {
+    const Guard guard(lock_);
+    if (!place_.wait->claimed()) add_holders(parties);
+  }
+  searched.store(nullptr);
 }
 
 }  // namespace weft::detail

@@ -3,17 +3,25 @@
 #include <memory>
 #include <stdexcept>
 
+#include <weft/ext/known_wait.hpp>
+
 namespace weft::detail {
 
 namespace {
 
-struct Reader : Listener {
-  explicit Reader(const FutureCore& future) noexcept
+template <ext::Parties::Remedy Remedy>
+struct Reader final : ext::KnownWait, Listener {
+  explicit Reader(const FutureCore& its_future) noexcept
       : Listener([](Listener& self) noexcept { static_cast<Reader&>(self).waiter.wake(); }),
-        waiter({"a future", &future}) {
-    join = &own_join;
+        future(its_future),
+        waiter({"a future", &future}) {}
+
+  void find_parties(ext::Parties& parties) noexcept override {
+    parties.remedy = Remedy;
+    if (const ext::Work* const task = future.producer()) parties.add(*task);
   }
-  Join own_join;
+
+  const FutureCore& future;
   Waiter waiter;
 };
 
@@ -79,40 +87,15 @@ bool FutureCore::unlisten(Listener& listener) noexcept {
   return listener.unlink();
 }
 
-ext::Work* FutureCore::joiner_of(const ext::Owner* owner) noexcept {
-  const ext::SpinGuard guard(lock_);
-  for (const Listener& listener : listeners_) {
-    const Join* const join = listener.join;
-    if (join != nullptr && join->loop == local.loop && join->work != nullptr && join->owner == owner)
-      return join->work;
-  }
-  return nullptr;
-}
-
-void FutureCore::each_held_up(ext::FunctionRef<void(ext::Work&)> visit) {
-  const ext::SpinGuard guard(lock_);
-  for (const Listener& listener : listeners_) {
-    const Join* const join = listener.join;
-    if (join == nullptr || join->loop != local.loop || join->strand == nullptr) continue;
-    if (join->shielded || (!join->strand->interrupted() && join->strand->deadline() == never))
-      visit(join->strand->work());
-  }
-}
-
 void FutureCore::wait() {
   if (given_by_caller()) throw std::logic_error("a task cannot wait for itself");
-  Reader reader(*this);
-  if (!listen(reader)) return;
-  const Joining joining(reader.own_join);
-  reader.waiter.park([&] { return unlisten(reader); });
+  Reader<ext::Parties::Remedy::fail_join> reader(*this);
+  if (listen(reader)) reader.park(reader.waiter, [&] { return unlisten(reader); });
 }
 
 void FutureCore::wait_shielded() noexcept {
-  Reader reader(*this);
-  reader.own_join.shielded = true;
-  if (!listen(reader)) return;
-  const Joining joining(reader.own_join);
-  reader.waiter.park_shielded();
+  Reader<ext::Parties::Remedy::none> reader(*this);
+  if (listen(reader)) reader.park_shielded(reader.waiter);
 }
 
 std::exception_ptr FutureCore::error() noexcept {

@@ -3,16 +3,28 @@
 #include <cassert>
 
 #include <weft/detail/activity.hpp>
+#include <weft/ext/known_wait.hpp>
 #include <weft/ext/pool.hpp>
 #include <weft/waiter.hpp>
 
 namespace weft::ext {
 
 struct Owner::Children : Pooled {
+  struct Sweep final : KnownWait {
+    explicit Sweep(Children& its_children) noexcept : children(its_children) {}
+    void find_parties(Parties& parties) noexcept override {
+      parties.remedy = Parties::Remedy::none;
+      const SpinGuard guard(children.lock);
+      for (const detail::Activity& child : children.dying) parties.add(child);
+    }
+    Children& children;
+  };
+
   List<detail::Activity, Owner> living;
-  List<detail::Activity, Owner> dying;
+  List<detail::Activity, Owner> dying;  ///< While there is a `sweeper`, it changes under `lock`.
   Waiter* sweeper = nullptr;
   bool sweeping = false;
+  SpinLock lock;
 };
 
 void Owner::each_child(FunctionRef<void(const detail::Activity&)> visit) const {
@@ -28,7 +40,12 @@ void Owner::add(detail::Activity& child) {
 }
 
 void Owner::remove(detail::Activity& child) noexcept {
-  child.Link<Owner>::unlink();
+  if (children_->sweeper != nullptr) [[unlikely]] {
+    const SpinGuard guard(children_->lock);
+    child.Link<Owner>::unlink();
+  } else {
+    child.Link<Owner>::unlink();
+  }
   if (!children_->dying.empty()) return;
   if (children_->sweeper != nullptr) std::exchange(children_->sweeper, nullptr)->wake();
   forget_children();
@@ -51,7 +68,7 @@ void Owner::sweep() noexcept {
   if (!children_->dying.empty()) {
     Waiter waiter({"its cancelled tasks to end"});
     children_->sweeper = &waiter;
-    waiter.park_shielded();
+    Children::Sweep(*children_).park_shielded(waiter);
   }
   children_->sweeping = false;
   forget_children();

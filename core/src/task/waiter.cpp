@@ -96,6 +96,12 @@ void Waiter::interrupt(Reason reason) noexcept {
   loop_->make_ready(*fiber, fiber->priority);
 }
 
+void Waiter::expire() noexcept {
+  loop_ != nullptr ? interrupt(Reason::expired) : signal_thread(stop_requested);
+}
+
+bool Waiter::is_woken() const noexcept { return (signal_.load(std::memory_order_acquire) & woken) != 0; }
+
 bool Waiter::suspend() noexcept {
   if (loop_ == nullptr) [[unlikely]]
     return block_thread(never);
@@ -196,7 +202,7 @@ bool Waiter::block_thread(TimePoint deadline) noexcept {
   } else {
     reason_ = strand->forbidden() ? Reason::forbidden : Reason::cancelled;
   }
-  return (signal_.load(std::memory_order_acquire) & woken) != 0;
+  return is_woken();
 }
 
 void sleep_until(TimePoint deadline) {

@@ -4,15 +4,12 @@
 #include <exception>
 #include <stdexcept>
 
+#include <weft/errors.hpp>  // IWYU pragma: export
+
 namespace weft {
 
 /// The actor takes no more messages, or ended before it had answered.
 struct ActorStopped : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// The wait would close a cycle of actors that wait for each other. The text names them.
-struct Deadlock : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 

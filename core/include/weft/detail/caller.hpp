@@ -26,6 +26,8 @@ class Caller {
   friend std::size_t hash_value(const Caller& caller) noexcept { return caller.serial_; }
 
  private:
+  friend class WaitGraph;
+
   Caller(const ext::Work& work, std::uint32_t serial) noexcept : work_(&work), serial_(serial) {}
 
   static Caller enrol() noexcept;

@@ -8,8 +8,6 @@
 #include <utility>
 
 #include <weft/detail/callback.hpp>
-#include <weft/detail/join.hpp>
-#include <weft/ext/function_ref.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/ref.hpp>
 #include <weft/ext/slot.hpp>
@@ -28,7 +26,6 @@ struct Listener : ext::Link<Listener> {
   using Function = void (*)(Listener&) noexcept;
   explicit Listener(Function function) noexcept : notify(function) {}
   Function notify;
-  const Join* join = nullptr;  ///< Constant while it listens.
 };
 
 /// All of a future that does not depend on its type. Any thread.
@@ -60,11 +57,8 @@ class FutureCore : public ext::Counted {
   /// False if the listener has been told. Either way it is not touched again.
   bool unlisten(Listener& listener) noexcept;
 
-  /// As `Work::joiner`.
-  ext::Work* joiner_of(const ext::Owner* owner) noexcept;
-
-  /// Calls `visit`, under the lock, with the work of the calling loop that only this future's end can resume.
-  void each_held_up(ext::FunctionRef<void(ext::Work&)> visit);
+  /// The task that gives the result, or null.
+  virtual const ext::Work* producer() const noexcept { return nullptr; }
 
   /// The caller keeps a reference meanwhile. Throws `std::logic_error` in the task that gives the result.
   void wait();

@@ -2,6 +2,10 @@
 
 #include <weft/detail/caller.hpp>
 
+namespace weft::ext {
+class Parties;
+}
+
 namespace weft::detail {
 
 /// Who holds a lock, so that a caller can be kept from waiting for itself. It may forget a holder, but names
@@ -28,6 +32,7 @@ class Holders {
   }
 
   bool contains(Caller caller) const noexcept;
+  void add_to(ext::Parties& parties) const noexcept;
 
  private:
   struct Counts;

@@ -75,6 +75,8 @@ class Permits {
     std::atomic<bool> stranded{false};
   };
 
+  class LockWait;
+
   /// Tasks of one loop take turns strictly: a switch is cheap, and their order stays predictable.
   bool called_here() const noexcept {
     return called_ != nullptr && called_on_ != nullptr && called_on_ == local.loop;

@@ -7,6 +7,7 @@
 #include <weft/cancel.hpp>
 #include <weft/detail/pin.hpp>
 #include <weft/ext/list.hpp>
+#include <weft/ext/spin_lock.hpp>
 #include <weft/task.hpp>
 
 namespace weft::detail {
@@ -61,7 +62,6 @@ class TaskGroup final : ext::Work {
  private:
   struct Member;
   struct Joiner;
-  class CycleCheck;
 
   ext::Label label() const noexcept override { return {kind_}; }
   ext::Loop& require_own_loop() const;
@@ -74,13 +74,14 @@ class TaskGroup final : ext::Work {
   void admit(Member& member) noexcept;
   void remove(Member* member) noexcept;
   void wake_joiners() noexcept;
+  void change_running(auto change) noexcept;
 
   const char* const kind_;
   const std::size_t concurrency_;
   CancelScope* const body_;
-  Join join_;  ///< Its loop is meaningful while `size_` is not zero.
-  Pin pin_;    ///< Held for as long.
-  ext::List<Member> running_;
+  ext::Loop* loop_ = ext::current_loop();  ///< Meaningful while `size_` is not zero.
+  Pin pin_;                                ///< Held for as long.
+  ext::List<Member> running_;              ///< Once `published_`, it changes under `lock_`.
   ext::List<Member> queued_;
   ext::List<Joiner> joiners_;
   std::size_t size_ = 0;
@@ -88,6 +89,9 @@ class TaskGroup final : ext::Work {
   std::exception_ptr failure_;
   bool failure_thrown_ = false;
   bool cancelled_ = false;
+  bool published_ =
+      false;  ///< A joiner has been in the wait graph, where any thread may ask for the members.
+  ext::SpinLock lock_;
 };
 
 }  // namespace weft::detail

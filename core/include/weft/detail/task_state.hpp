@@ -47,7 +47,6 @@ class TaskCore : public Activity, ext::Runnable {
   void join() noexcept;
 
   ext::Label label() const noexcept override;
-  ext::Work* joiner() noexcept final { return result().joiner_of(owner()); }
 
  protected:
   explicit TaskCore(std::source_location origin) noexcept : Activity(origin), Runnable(&execute) {}
@@ -79,6 +78,7 @@ class TaskValue : public FutureValue<T>, public TaskCore {
   ~TaskValue() override { this->report_unread(this); }
 
   bool cancel() noexcept final { return request_cancel(); }
+  const ext::Work* producer() const noexcept final { return this; }
 
  private:
   bool given_by_caller() const noexcept final { return is_caller(); }

@@ -48,21 +48,24 @@ class Wait {
  public:
   explicit Wait(Awaited awaited) noexcept : waiter_(awaited) {}
 
-  /// True for the first claim only. Relaxed, because it publishes nothing: the lock carries the request to
-  /// the server, and the wake carries the result back.
-  bool claim() noexcept { return !claimed_.exchange(true, std::memory_order_relaxed); }
+  /// True for the first claim only. It publishes nothing: the lock carries the request to the server, and
+  /// the wake carries the result back. For its ordering, see `HolderWait`.
+  bool claim() noexcept { return !claimed_.exchange(true); }
+  bool claimed() const noexcept { return claimed_.load(); }
 
   /// Waits for a server. If cancellation or the deadline wins the claim, calls `leave`, which takes the
-  /// places out of their queues, and throws `Cancelled` or returns false.
-  template <class Leave>
-  bool park(TimePoint deadline, Leave&& leave) {
+  /// places out of their queues, and throws `Cancelled` or returns false. A wait that has no deadline may
+  /// come with an `ext::KnownWait`.
+  template <class Leave, class... Known>
+  bool park(TimePoint deadline, Leave&& leave, Known&... known) {
     const auto withdraw = [&] {
       if (!claim()) return false;
       leave();
       return true;
     };
     if (deadline != never) return waiter_.park_until(deadline, withdraw);
-    waiter_.park(withdraw);
+    if constexpr (sizeof...(Known) == 0) waiter_.park(withdraw);
+    (known.park(waiter_, withdraw), ...);
     return true;
   }
 
@@ -110,6 +113,7 @@ void checkpoint_unless(Parks parks) {
 class WaitQueue {
  public:
   bool empty() const noexcept { return places_.empty(); }
+  const Place& first() const noexcept { return places_.front(); }
 
   void join(Place& place, Wait& wait) noexcept {
     place.wait = &wait;
@@ -136,18 +140,21 @@ class WaitQueue {
 
   /// Joins, calls `unlock`, which must release `lock`, and waits. A caller that gives up leaves, and then
   /// calls `left(wakeups)` under the lock. Gives `Outcome::none` at the deadline. Throws `Cancelled`.
-  template <class Unlock, class Left>
+  template <class Unlock, class Left, class... Known>
   Outcome wait(Awaited awaited, Place& place, BiasedLock& lock, TimePoint deadline, Unlock&& unlock,
-               Left&& left) {
+               Left&& left, Known&... known) {
     Wait wait(awaited);
     join(place, wait);
     unlock();
-    wait.park(deadline, [&] {
-      Wakeups wakeups;
-      const Guard guard(lock);
-      leave(place);
-      left(wakeups);
-    });
+    wait.park(
+        deadline,
+        [&] {
+          Wakeups wakeups;
+          const Guard guard(lock);
+          leave(place);
+          left(wakeups);
+        },
+        known...);
     if (place.outcome == Outcome::abandoned) [[unlikely]]
       throw_abandoned();
     return place.outcome;

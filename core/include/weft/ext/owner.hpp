@@ -28,10 +28,6 @@ class Owner : public Work {
     while (has_children()) sweep();
   }
 
-  /// Called when code of this owner starts or stops waiting for tasks to end, which changes their
-  /// `Work::joiner`. It must not wait.
-  virtual void joins_changed(const Work& /*joiner*/, bool /*begun*/) noexcept {}
-
   /// The same address for all owners of one class, by which that class tells its own. Null by default.
   virtual const void* class_tag() const noexcept { return nullptr; }
 

@@ -19,6 +19,7 @@ namespace detail {
 class Caller;
 class Observed;
 class Survey;
+class WaitGraph;
 void checkpoint_slow(bool must_yield = false);
 /// The calling loop starts or resumes `work`, which may be null.
 [[gnu::cold]] void work_begins(const ext::Work* work) noexcept;
@@ -49,8 +50,8 @@ class Work {
   /// Called when a strand of this work is about to be suspended. It must not wait.
   virtual void suspending() noexcept {}
 
-  /// Work of the same owner that is waiting for this to end, and for nothing else instead. Its loop only.
-  virtual Work* joiner() noexcept { return nullptr; }
+  /// Work that cannot go on while this waits, because this runs as a part of it. Call it only during a wait.
+  virtual const Work* lender() const noexcept { return nullptr; }
 
  protected:
   Work() = default;
@@ -145,6 +146,7 @@ class Strand {
   friend class detail::Caller;
   friend class detail::Observed;
   friend class detail::Survey;
+  friend class detail::WaitGraph;
   friend void detail::checkpoint_slow(bool);
 
   /// Derives `cancelled_` and `forbidden_` from the scopes, and interrupts the wait if need be.

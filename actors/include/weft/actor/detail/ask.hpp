@@ -14,7 +14,7 @@
 
 namespace weft::actor_detail {
 
-/// An edge of the graph in which deadlocks are looked for. See `waits.hpp`.
+/// A wait for an actor. See `waits.hpp`.
 struct Wait {
   enum class Kind : std::uint8_t {
     room,
@@ -29,8 +29,9 @@ struct Wait {
   /// Null once the wait is over. It is cleared before the target goes on to wait itself, and whoever acts on
   /// it has first taken the target's lock, so relaxed is enough. Another target is set under `lock` alone.
   std::atomic<Cell*> to;
-  Kind kind;              ///< Under `lock`, as is the next.
+  Kind kind;              ///< Under `lock`, as are the next two.
   bool given_up = false;  ///< It is about to end in `Deadlock`.
+  bool searched = false;  ///< The wait graph has asked for `to`.
   ext::SpinLock lock;
   bool shielded = false;  ///< A kill does not end it. Set before it is published.
   /// For an ask: its message has been taken, or waits for room. Written under the target's lock.

@@ -121,7 +121,7 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   void hand_off(Runnable& work) noexcept;
   const void* class_tag() const noexcept final { return &tag; }
   void suspending() noexcept final;
-  void joins_changed(const Work& joiner, bool begun) noexcept final;
+  const Work* lender() const noexcept final;
   void childless() noexcept final;
 };
 

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include <weft/ext/function_ref.hpp>
+#include <weft/ext/known_wait.hpp>
 #include <weft/time.hpp>
 #include <weft/waiter.hpp>
 
@@ -15,8 +16,9 @@ namespace weft::flow::detail {
 /// `seq_cst` or under a lock. The bell must outlive every `ring`.
 class Bell {
  public:
-  /// Waits until `condition` holds. False if the deadline came first.
-  bool wait(ext::FunctionRef<bool()> condition, TimePoint deadline = never);
+  /// Waits until `condition` holds. False if the deadline came first. If there is none, `known` may tell
+  /// the wait graph whom it waits for.
+  bool wait(ext::FunctionRef<bool()> condition, TimePoint deadline = never, ext::KnownWait* known = nullptr);
 
   /// One load if nobody waits. Never waits.
   void ring() noexcept {

@@ -37,9 +37,8 @@ bool zip(const AnyBody<A>& first, const AnyBody<B>& second, Sink<std::pair<A, B>
     if (ready()) {
       checkpoint();
     } else {
-      const Crew::Awaited left_writer(left.has_item() ? nullptr : left.crew());
-      const Crew::Awaited right_writer(right.has_item() ? nullptr : right.crew());
-      arrival.wait(ready);
+      PipeCore::ItemWait known(left, &right);
+      arrival.wait(ready, never, &known);
     }
     if (left.exhausted()) return left.finish();
     if (right.exhausted()) return right.finish();
@@ -65,7 +64,7 @@ class Inners {
   /// Calls `start_all`, which starts them in the scope, and then waits for them.
   void run(ext::FunctionRef<void(Scope&)> start_all);
   /// The task of one.
-  void run_one(Crew* crew, ext::FunctionRef<void()> inner);
+  void run_one(Crew& crew, ext::FunctionRef<void()> inner);
 
   Downstream offer() noexcept { return {.failure_of_groups = &failure_of_groups_}; }
 

@@ -1,49 +1,37 @@
-// Shows the deadlock detector that a pipe's reader waits for the tasks that write to it, as if it joined
-// them.
+// Tells the wait graph which tasks a pipe's reader waits for.
 #pragma once
 
-#include <optional>
-
-#include <weft/detail/join.hpp>
-#include <weft/ext/function_ref.hpp>
+#include <weft/ext/known_wait.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/ref.hpp>
+#include <weft/ext/spin_lock.hpp>
 
 namespace weft::flow::detail {
 
-/// The tasks of one actor or request that fill some pipes, and whichever of its others wait for them. Other
-/// loops read only what is const.
+/// The tasks that fill some pipes. Any thread.
 class Crew final : public ext::Counted {
  public:
-  /// Marks the caller, for a block, as held up by the crew, unless that is null or has another owner.
-  class Awaited : public ext::Link<> {
+  /// Makes the calling task a member for a block.
+  class [[nodiscard]] Member : public ext::Link<> {
    public:
-    explicit Awaited(Crew* crew) noexcept;
-    Awaited(const Awaited&) = delete;
-    Awaited& operator=(const Awaited&) = delete;
-    ~Awaited() { unlink(); }
+    explicit Member(Crew& crew) noexcept;
+    ~Member();
 
    private:
     friend class Crew;
-    weft::detail::Join join_;
-    std::optional<weft::detail::Joining> joining_;
+    Crew& crew_;
+    const ext::Work& work_ = ext::Strand::current()->work();
   };
 
-  /// A crew for tasks that the caller spawns. Null if it has no owner, for then nobody would ask.
-  static ext::Ref<Crew> form();
-  /// That of the calling task, or null.
-  static ext::Ref<Crew> current() noexcept;
-  /// Calls `work` as a member of `crew`, which may be null.
-  static void serve(Crew* crew, ext::FunctionRef<void()> work);
+  static ext::Ref<Crew> form() { return ext::Ref<Crew>::adopt(new Crew); }
+
+  /// Any member may write the next item, so a reader is surely stuck only if all are.
+  void add_to(ext::Parties& parties) noexcept;
 
  private:
-  class Member;
-
-  explicit Crew(const ext::Owner& owner) noexcept : owner_(&owner) {}
-
-  const ext::Loop* const loop_ = ext::current_loop();
-  const ext::Owner* const owner_;  ///< Only to be compared.
-  ext::List<Awaited> waiting_;
+  ext::SpinLock lock_;
+  bool searched_ = false;  ///< The graph has asked since a member last left. Under `lock_`, as is the next.
+  ext::List<Member> members_;
 };
 
 }  // namespace weft::flow::detail

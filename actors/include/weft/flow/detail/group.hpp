@@ -96,7 +96,8 @@ bool group_by(const AnyBody<T>& up, ext::FunctionRef<Key(const T&)> key_of, cons
   Lanes lanes(options);
   const auto sort = [&](Sink<Group> announce) {
     std::unordered_map<Key, Lane<T>*> by_key;
-    const ext::Ref<Crew> crew = Crew::current();
+    const ext::Ref<Crew> crew = Crew::form();
+    const Crew::Member sorter(*crew);
     const auto route = [&](T&& item) {
       Key key = key_of(item);
       auto found = by_key.find(key);

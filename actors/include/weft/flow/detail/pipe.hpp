@@ -76,7 +76,22 @@ class PipeCore {
 
   /// Who writes. Set it before the reader begins.
   void set_crew(ext::Ref<Crew> crew) noexcept { crew_ = std::move(crew); }
-  Crew* crew() const noexcept { return crew_.get(); }
+  Crew& crew() const noexcept { return *crew_; }
+  /// Makes the caller known as the reader, to the wait graph.
+  void name_reader() noexcept;
+
+  /// The reader's wait for an item of one pipe, or of each of two.
+  class ItemWait final : public ext::KnownWait {
+   public:
+    explicit ItemWait(const PipeCore& first, const PipeCore* second = nullptr) noexcept
+        : first_(first), second_(second) {}
+
+   private:
+    void find_parties(ext::Parties& parties) noexcept override;
+
+    const PipeCore& first_;
+    const PipeCore* second_;
+  };
 
  protected:
   /// `arrival` rings for the reader in place of the pipe's own bell, so that it can wait for several pipes.
@@ -110,6 +125,8 @@ class PipeCore {
     PipeCore& pipe;
   };
 
+  class RoomWait;
+
   bool look_for_room() noexcept;
   /// Whether a few items have come while the reader took the last ones. If it followed so closely, both sides
   /// would miss the cache at every item.
@@ -129,6 +146,8 @@ class PipeCore {
   std::exception_ptr error_;  ///< Written before `closed_`, and read after it.
   std::atomic<bool> closed_{false};
   std::atomic<bool> left_{false};
+  std::atomic<bool> has_reader_{false};
+  weft::detail::Caller reader_;  ///< Written before `has_reader_`, and read after it.
 
   // Written by the writer. The reader loads `published_` alone.
   alignas(apart) std::atomic<std::size_t> published_{0};

@@ -1,0 +1,109 @@
+// How a wait takes part in the search for deadlocks. The essay is in `core/src/waits/graph.hpp`.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/detail/caller.hpp>
+#include <weft/ext/at_exit.hpp>
+#include <weft/ext/list.hpp>
+#include <weft/waiter.hpp>
+
+namespace weft::detail {
+struct WaitNode;
+}  // namespace weft::detail
+
+namespace weft::ext {
+
+/// Whom a wait waits for, and on what terms. With no party, it is over or anyone may end it.
+class Parties {
+ public:
+  /// How a cycle can be broken at this wait. Of a cycle's waits, the one that is latest here is chosen.
+  enum class Remedy : std::uint8_t {
+    none,
+    fail_join,     ///< It throws `Deadlock`, unless a time limit is going to end the cycle.
+    fail_lock,     ///< The same.
+    fail_message,  ///< It throws `Deadlock`, whatever the time limits.
+    abandon,       ///< `park_shielded` returns early.
+  };
+
+  /// When stuck parties are reason enough for an error. For an overdraft they always are.
+  enum class Proof : std::uint8_t { always, if_all_are_stuck, never };
+
+  /// Work that is alive during this call.
+  virtual void add(const Work& work) = 0;
+  /// The holder of a lock, who may have ended, or be nobody.
+  virtual void add(detail::Caller holder) = 0;
+
+  const char* verb = "waits for";
+  Remedy remedy = Remedy::fail_join;
+  Proof proof = Proof::always;
+  std::size_t spare = 0;  ///< How many of the parties it can do without.
+
+ protected:
+  ~Parties() = default;
+};
+
+/// A wait that knows who must end it. Park through this in place of the `Waiter` itself, once the other side
+/// can find the waiter. A short wait only enters and leaves a list of its loop.
+///
+/// Except where noted, the virtual functions are called on any thread, under the graph's lock, and only while
+/// the caller is inside `park`. They must neither wait nor run users' code.
+class KnownWait : public Link<KnownWait> {
+ public:
+  /// As `Waiter::park`, but it may throw `Deadlock` after withdrawing.
+  template <class Withdraw>
+  void park(Waiter& waiter, Withdraw&& withdraw) {
+    const AtExit leaving([this] { leave(); });
+    if (!suspend(waiter) && !waiter.give_up(withdraw())) [[unlikely]]
+      throw_deadlock();
+  }
+
+  /// As `Waiter::park_shielded`. It returns null, or else the party that must be abandoned. The waiter may
+  /// then not have been woken, so only its own loop may have a way to wake it.
+  const Work* park_shielded(Waiter& waiter) noexcept;
+
+  /// Call it when a wait that has been asked for its parties gets others, or has fewer alternatives left. On
+  /// a loop it only plans a search. On another thread it makes one, so the caller must hold no lock.
+  static void parties_changed() noexcept;
+
+  virtual void find_parties(Parties& parties) noexcept = 0;
+
+  /// Ends the wait, or one that it depends on, by exceeding a limit. False if it cannot.
+  virtual bool overdraw() noexcept { return false; }
+
+  /// Called on the wait's own thread, before any of the others but `is_send`. Returns whose wait it is.
+  virtual const Work& publishing(const Work& caller) noexcept { return caller; }
+
+  /// Whether it waits for room in a mailbox. Its own thread, under no lock.
+  virtual bool is_send() const noexcept { return false; }
+
+  /// Called now and then for a send that has waited long. It calls `blame`, if the receiver is running.
+  virtual void overdue() noexcept {}
+
+ protected:
+  KnownWait() = default;
+  ~KnownWait() = default;
+
+  /// Has `loop` log the wait of `receiver` if that has been long. The loop must outlive this call.
+  void blame(const Work& receiver, Loop& loop) noexcept;
+
+ private:
+  friend class detail::WaitGraph;
+
+  bool suspend(Waiter& waiter) noexcept;
+  bool plan_and_suspend() noexcept;
+  bool block_thread() noexcept;
+  void leave() noexcept {
+    if (!unlink()) [[unlikely]]
+      unpublish();
+  }
+  void unpublish() noexcept;
+  [[noreturn]] void throw_deadlock() const;
+
+  Waiter* waiter_;                    ///< Set, with `strand_`, by each park.
+  const Strand* strand_;              ///< May be null.
+  detail::WaitNode* node_ = nullptr;  ///< Owned. Null unless it is in the graph, and then it is in no list.
+};
+
+}  // namespace weft::ext

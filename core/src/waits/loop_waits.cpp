@@ -1,0 +1,85 @@
+#include "waits/loop_waits.hpp"
+
+#include <utility>
+
+#include "loop/loop.hpp"
+#include "waits/graph.hpp"
+
+namespace weft::detail {
+
+struct LoopWaits::Blamed : std::unordered_set<const ext::Work*> {};
+
+LoopWaits::LoopWaits(ext::Loop& loop) noexcept
+    : tick_([](ext::Alarm&) noexcept { local.loop->waits().review(false); }),
+      patience_([](ext::Alarm&) noexcept { local.loop->waits().explain_sends(); }),
+      hurry_([](ext::Runnable&) noexcept {
+        local.loop->waits().hurried_ = false;
+        local.loop->waits().review(true);
+      }),
+      loop_(loop),
+      request_([](ext::Runnable&) noexcept { local.loop->waits().serve_request(); }) {
+  tick_.set_referenced(false);
+  patience_.set_referenced(false);
+}
+
+LoopWaits::~LoopWaits() = default;
+
+void LoopWaits::disarm() noexcept {
+  tick_.disarm();
+  patience_.disarm();
+}
+
+void LoopWaits::plan() noexcept {
+  eagerness_.planned = true;
+  if (eagerness_.eager()) return hurry();
+  if (!tick_.armed()) tick_.arm(now() + WaitGraph::tick);
+}
+
+void LoopWaits::hurry() noexcept {
+  if (!std::exchange(hurried_, true)) loop_.make_ready(hurry_);
+}
+
+void LoopWaits::review(bool all) noexcept {
+  eagerness_.planned = false;
+  if (all) aged_.append(fresh_);
+  if (const bool full = std::exchange(full_search_, false); full || !aged_.empty()) {
+    WaitGraph graph;
+    WaitGraph::Nodes published;
+    while (ext::KnownWait* wait = aged_.pop_front()) {
+      WaitNode& node = *published.emplace_back(&graph.publish(*wait, this, &eagerness_));
+      if (node.unexplained && !patience_.armed()) patience_.arm(now() + WaitGraph::long_wait);
+    }
+    graph.search(full ? graph.nodes() : published);
+  }
+  aged_.append(fresh_);
+  if (!aged_.empty()) plan();
+}
+
+void LoopWaits::request(std::uint64_t time) noexcept {
+  if (std::exchange(requested_, true)) return;
+  requested_at_ = time;
+  ext::post(loop_, request_);
+}
+
+void LoopWaits::blame(const ext::Work& work) {
+  if (!blamed_) blamed_ = std::make_unique<Blamed>();
+  blamed_->insert(&work);
+  request(requested_at_);
+}
+
+void LoopWaits::serve_request() noexcept {
+  WaitGraph graph;
+  requested_ = false;
+  graph.confirm(*this, requested_at_);
+  graph.search(graph.nodes());
+  if (const std::unique_ptr<Blamed> blamed = std::move(blamed_)) graph.log_long_waits(loop_, *blamed);
+}
+
+void LoopWaits::explain_sends() noexcept {
+  const WaitGraph graph;
+  bool again = false;
+  for (WaitNode* node : graph.nodes()) again = (node->loop == this && WaitGraph::explain(*node)) || again;
+  if (again) patience_.arm(now() + WaitGraph::long_wait);
+}
+
+}  // namespace weft::detail

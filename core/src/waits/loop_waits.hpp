@@ -1,0 +1,84 @@
+// A loop's part in the wait graph. See `graph.hpp`.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+
+#include <weft/ext/alarm.hpp>
+#include <weft/ext/known_wait.hpp>
+#include <weft/ext/relaxed.hpp>
+
+namespace weft::detail {
+
+/// Whether a loop or a pool has been on a cycle lately. It is a hint, and any thread may use it.
+class Eagerness {
+ public:
+  bool eager() const noexcept { return until_.get() != TimePoint{} && now() < until_.get(); }
+  void raise(TimePoint present) noexcept {
+    until_ = present + std::chrono::seconds(1);
+    planned = false;
+  }
+
+  /// For a loop: its next review has been planned with this in mind.
+  ext::Relaxed<bool> planned;
+
+ private:
+  ext::Relaxed<TimePoint> until_;
+};
+
+/// The known waits of one loop that have not been published. Its loop only, except where noted.
+class LoopWaits {
+ public:
+  explicit LoopWaits(ext::Loop& loop) noexcept;
+  ~LoopWaits();
+
+  void add(ext::KnownWait& wait) noexcept { fresh_.push_back(wait); }
+  bool planned() const noexcept { return eagerness_.planned; }
+  /// Sees to it that a review comes.
+  void plan() noexcept;
+
+  /// Has the next review search the whole graph.
+  void plan_full_search() noexcept {
+    full_search_ = true;
+    if (!planned()) plan();
+  }
+
+  /// Whether a review might find a cycle.
+  bool pending() const noexcept { return full_search_ || !fresh_.empty() || !aged_.empty(); }
+  /// Queues a review that publishes every wait.
+  void hurry() noexcept;
+
+  /// For the end of the loop.
+  void disarm() noexcept;
+
+  // Any thread, under the graph's lock.
+
+  /// See `WaitGraph::request`.
+  void request(std::uint64_t time) noexcept;
+  void blame(const ext::Work& work);
+
+ private:
+  struct Blamed;
+
+  void review(bool all) noexcept;
+  void serve_request() noexcept;
+  void explain_sends() noexcept;
+
+  ext::List<ext::KnownWait, ext::KnownWait> fresh_;
+  Eagerness eagerness_;
+  bool full_search_ = false;
+  bool hurried_ = false;                            ///< `hurry_` is queued.
+  ext::List<ext::KnownWait, ext::KnownWait> aged_;  ///< They have seen a tick.
+  ext::Alarm tick_;
+  ext::Alarm patience_;  ///< Set while a published send may have to be explained.
+  ext::Runnable hurry_;
+  ext::Loop& loop_;
+
+  ext::Runnable request_;
+  bool requested_ = false;  ///< `request_` is on its way. Under the graph's lock, as are the next two.
+  std::uint64_t requested_at_ = 0;
+  std::unique_ptr<Blamed> blamed_;
+};
+
+}  // namespace weft::detail
