@@ -12,6 +12,11 @@ constexpr std::chrono::seconds patience(5);
 
 }  // namespace
 
+void wait_to_zip(const PipeCore& left, const PipeCore& right, Bell& arrival) {
+  PipeCore::ItemWait known(left, &right);
+  arrival.wait([&] { return can_zip(left, right); }, never, &known);
+}
+
 void Inners::run(ext::FunctionRef<void(Scope&)> start_all) {
   scope([&](Scope& tasks) {
     try {

@@ -52,7 +52,7 @@ struct TaskGroup::Joiner final : ext::KnownWait, ext::Link<> {
 
   const ext::Work& publishing(const ext::Work& caller) noexcept override {
     group.published_ = true;
-    return closer != nullptr ? *closer : caller;
+    return closer != nullptr ? *closer : caller;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
 
   void find_parties(ext::Parties& parties) noexcept override {

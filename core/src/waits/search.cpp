@@ -96,7 +96,8 @@ class Search {
       freed_.pop_back();
       for (const std::size_t index : vertex.dependants) {
         Vertex& dependant = vertices_[index];
-        if (!dependant.stuck || dependant.excess == 0 || --dependant.excess != 0) continue;
+        if (!dependant.stuck || dependant.excess == 0) continue;
+        if (--dependant.excess != 0) continue;
         dependant.stuck = false;
         freed_.push_back(&dependant);
       }

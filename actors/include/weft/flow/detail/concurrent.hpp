@@ -25,21 +25,20 @@ struct Hop {
   }
 };
 
+/// Whether both pipes have an item, or one has ended.
+inline bool can_zip(const PipeCore& left, const PipeCore& right) noexcept {
+  return (left.has_item() && right.has_item()) || left.exhausted() || right.exhausted();
+}
+
+void wait_to_zip(const PipeCore& left, const PipeCore& right, Bell& arrival);
+
 template <class A, class B>
 bool zip(const AnyBody<A>& first, const AnyBody<B>& second, Sink<std::pair<A, B>> sink) {
   Bell arrival;
   ReadAhead<A> left(first, default_prefetch, {}, &arrival);
   ReadAhead<B> right(second, default_prefetch, {}, &arrival);
-  const auto ready = [&] {
-    return (left.has_item() && right.has_item()) || left.exhausted() || right.exhausted();
-  };
   for (;;) {
-    if (ready()) {
-      checkpoint();
-    } else {
-      PipeCore::ItemWait known(left, &right);
-      arrival.wait(ready, never, &known);
-    }
+    can_zip(left, right) ? checkpoint() : wait_to_zip(left, right, arrival);
     if (left.exhausted()) return left.finish();
     if (right.exhausted()) return right.finish();
     left.next();
