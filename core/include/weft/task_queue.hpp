@@ -11,7 +11,7 @@ namespace weft {
 
 /// Runs jobs in the order in which they were added, a limited number at a time. A job is a task as `spawn`
 /// makes it, but holds no stack until its turn; it may add more jobs. Dropping the queue cancels and joins
-/// them all, except a job that drops it, which runs on. If a task that a job waits for drops it, that job is
+/// them all, except a job that drops it, which runs on. If work that a job waits for drops it, that job is
 /// cancelled but not joined, and the error handler is told.
 ///
 /// While it has a job, only that job's loop may use it; others get `std::logic_error`. Only `join` waits.

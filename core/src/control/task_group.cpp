@@ -50,9 +50,9 @@ struct TaskGroup::Joiner final : ext::KnownWait, ext::Link<> {
 
   bool leave_group() noexcept { return ext::Link<>::unlink(); }
 
-  const ext::Work& publishing(const ext::Work& caller) noexcept override {
+  const ext::Work* publishing() noexcept override {
     group.published_ = true;
-    return closer != nullptr ? *closer : caller;  // NOLINT(bugprone-return-const-ref-from-parameter)
+    return closer;
   }
 
   void find_parties(ext::Parties& parties) noexcept override {

@@ -46,7 +46,8 @@ WaitNode& WaitGraph::publish(ext::KnownWait& wait, LoopWaits* loop, Eagerness* e
   WaitNode& node = *(wait.node_ = new WaitNode(wait));
   const ext::Strand* const strand = wait.strand_;
   const ext::Work& caller = strand != nullptr ? strand->work() : plain_thread();
-  for (const ext::Work* work = &wait.publishing(caller); work != nullptr; work = work->lender()) {
+  const ext::Work* const other = wait.publishing();
+  for (const ext::Work* work = other != nullptr ? other : &caller; work != nullptr; work = work->lender()) {
     node.works.push_back(work);
     if (work != &plain_thread()) state_.by_work[work].push_back(&node);
   }

@@ -72,8 +72,9 @@ class KnownWait : public Link<KnownWait> {
   /// Ends the wait, or one that it depends on, by exceeding a limit. False if it cannot.
   virtual bool overdraw() noexcept { return false; }
 
-  /// Called on the wait's own thread, before any of the others but `is_send`. Returns whose wait it is.
-  virtual const Work& publishing(const Work& caller) noexcept { return caller; }
+  /// Called on the wait's own thread, before any of the others but `is_send`. Returns whose wait it is, if
+  /// not the caller's.
+  virtual const Work* publishing() noexcept { return nullptr; }
 
   /// Whether it waits for room in a mailbox. Its own thread, under no lock.
   virtual bool is_send() const noexcept { return false; }
