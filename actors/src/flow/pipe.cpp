@@ -55,6 +55,7 @@ class PipeCore::RoomWait final : public ext::KnownWait {
 
  private:
   void find_parties(ext::Parties& parties) noexcept override {
+    if (!pipe_.has_reader_.load()) return;
     if (pipe_.released_.load() + pipe_.capacity_ == pipe_.published_.load() && !pipe_.reader_left())
       parties.add(pipe_.reader_);
   }
@@ -68,9 +69,10 @@ bool PipeCore::look_for_room() noexcept {
 }
 
 bool PipeCore::wait_for_room(TimePoint deadline) {
+  // Even with no reader to name: a switch is cheaper if both ends park by the same calls, whose returns are
+  // then predicted.
   RoomWait known(*this);
-  return room_.wait([this] { return has_room() || reader_left(); }, deadline,
-                    has_reader_.load() ? &known : nullptr);
+  return room_.wait([this] { return has_room() || reader_left(); }, deadline, &known);
 }
 
 void PipeCore::wait_for_room(Semaphore& turn) {
