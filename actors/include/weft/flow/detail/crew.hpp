@@ -1,10 +1,10 @@
 // Tells the wait graph which tasks a pipe's reader waits for.
 #pragma once
 
+#include <weft/ext/biased_lock.hpp>
 #include <weft/ext/known_wait.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/ref.hpp>
-#include <weft/ext/spin_lock.hpp>
 
 namespace weft::flow::detail {
 
@@ -29,7 +29,7 @@ class Crew final : public ext::Counted {
   void add_to(ext::Parties& parties) noexcept;
 
  private:
-  ext::SpinLock lock_;
+  ext::BiasedLock lock_;
   bool searched_ = false;  ///< The graph has asked since a member last left. Under `lock_`, as is the next.
   ext::List<Member> members_;
 };
