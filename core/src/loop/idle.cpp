@@ -81,6 +81,11 @@ bool Loop::search() noexcept {
 }
 
 void Loop::sleep() noexcept {
+  // A cycle that has not been found yet must not pass for a runtime with nothing left to do.
+  if (references_ == 0 && waits_.pending() && scheduler_.wants_quiet()) [[unlikely]] {
+    waits_.hurry();
+    return poller_->poll(Poller::at_once);
+  }
   if (watched_.load(std::memory_order_relaxed)) {
     queue_.shrink();
     watched_.store(false);
@@ -89,7 +94,7 @@ void Loop::sleep() noexcept {
   if (!inbox_.try_sleep(*poller_)) return poller_->poll(Poller::at_once);
   pulse_.fall_asleep();
   {
-    const detail::Scheduler::Sleeper sleeper(*this, references_ != 0);
+    const detail::Scheduler::Sleeper sleeper(*this, references_ != 0 || waits_.pending());
     // An injector that came just now has set `watched_` again, even if a thief has since taken its work.
     poller_->poll(has_injected() || watched_.load() ? Poller::at_once : wheel_.next_deadline());
   }

@@ -25,22 +25,20 @@ struct Hop {
   }
 };
 
+/// Whether both pipes have an item, or one has ended.
+inline bool can_zip(const PipeCore& left, const PipeCore& right) noexcept {
+  return (left.has_item() && right.has_item()) || left.exhausted() || right.exhausted();
+}
+
+void wait_to_zip(const PipeCore& left, const PipeCore& right, Bell& arrival);
+
 template <class A, class B>
 bool zip(const AnyBody<A>& first, const AnyBody<B>& second, Sink<std::pair<A, B>> sink) {
   Bell arrival;
   ReadAhead<A> left(first, default_prefetch, {}, &arrival);
   ReadAhead<B> right(second, default_prefetch, {}, &arrival);
-  const auto ready = [&] {
-    return (left.has_item() && right.has_item()) || left.exhausted() || right.exhausted();
-  };
   for (;;) {
-    if (ready()) {
-      checkpoint();
-    } else {
-      const Crew::Awaited left_writer(left.has_item() ? nullptr : left.crew());
-      const Crew::Awaited right_writer(right.has_item() ? nullptr : right.crew());
-      arrival.wait(ready);
-    }
+    can_zip(left, right) ? checkpoint() : wait_to_zip(left, right, arrival);
     if (left.exhausted()) return left.finish();
     if (right.exhausted()) return right.finish();
     left.next();
@@ -65,7 +63,7 @@ class Inners {
   /// Calls `start_all`, which starts them in the scope, and then waits for them.
   void run(ext::FunctionRef<void(Scope&)> start_all);
   /// The task of one.
-  void run_one(Crew* crew, ext::FunctionRef<void()> inner);
+  void run_one(Crew& crew, ext::FunctionRef<void()> inner);
 
   Downstream offer() noexcept { return {.failure_of_groups = &failure_of_groups_}; }
 
