@@ -1,6 +1,7 @@
 """What the clients of the soak run do. Each checks its answers, and raises Refused or an OSError if it gets none."""
 
 import asyncio
+import functools
 import gzip
 import itertools
 import os
@@ -20,12 +21,16 @@ class Client:
     def send(self, line, body=b"", headers=""):
         self.writer.write(f"{line} HTTP/1.1\r\nHost: soak\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body)
 
-    async def response(self, expected=200):
+    async def response(self, expected=200, pause=0):
+        """`pause` is the time that it takes to read 4 kB of a chunked body."""
         head = (await self.reader.readuntil(b"\r\n\r\n")).lower()
         status, body = int(head[9:12]), b""
         if b"transfer-encoding: chunked" in head:
+            body = bytearray()
             while size := int(await self.reader.readuntil(b"\r\n"), 16):
                 body += (await self.reader.readexactly(size + 2))[:-2]
+                if pause:
+                    await asyncio.sleep(pause * size / 4000)
             await self.reader.readexactly(2)
         elif b"content-length:" in head:
             body = await self.reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
@@ -61,6 +66,11 @@ class Client:
         return await self.frame()
 
 
+@functools.cache
+def numbers_below(count):
+    return b"".join(b"%d\n" % number for number in range(count))
+
+
 async def asks(client):
     numbers = [random.randrange(10**6) for _ in range(20)]
     for number in numbers:
@@ -86,7 +96,7 @@ async def compression(client):
 
 async def stream(client):
     count = random.choice([0, 1, 700, 20_000])
-    assert await client.ask(f"GET /count/{count}") == b"".join(b"%d\n" % number for number in range(count))
+    assert await client.ask(f"GET /count/{count}") == numbers_below(count)
 
 
 async def websocket(client):
@@ -117,6 +127,33 @@ async def slow_request(client):
         client.writer.write(bytes([byte]))
         await asyncio.sleep(0.003)
     assert await client.response() == b"144"
+
+
+async def slow_upload(client):
+    text = os.urandom(40_000)
+    client.writer.write(f"POST /gzip HTTP/1.1\r\nHost: soak\r\nContent-Length: {len(text)}\r\n\r\n".encode())
+    for start in range(0, len(text), 1000):
+        client.writer.write(text[start : start + 1000])
+        await asyncio.sleep(0.01)
+    assert gzip.decompress(await client.response()) == text
+
+
+async def slow_download(client):
+    """More than the kernel's buffers hold, so the server has to wait for the reader again and again."""
+    count = 800_000
+    client.writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+    client.send(f"GET /count/{count}")
+    assert await client.response(pause=0.001) == numbers_below(count)
+
+
+async def overload(client):
+    """It gives up on some requests before the server does. The runner checks that no backlog builds up."""
+    number = random.randrange(10**6)
+    try:
+        async with asyncio.timeout(random.choice([0.03, None])):
+            assert await client.ask(f"GET /clerk/{number}") in (b"late", b"%d" % number)
+    except TimeoutError:
+        client.reset()
 
 
 async def begin_something(client):
@@ -160,4 +197,4 @@ async def nap(client):
 
 
 MIX = [asks, cancellations, compression, stream, websocket, reset] * 3
-MIX += [failing_actor, file, file, full_device, inspection, slow_request]
+MIX += [failing_actor, file, file, full_device, inspection, slow_request, slow_upload]

@@ -24,6 +24,14 @@ struct Squarer {
   void handle(Poison) const { throw std::runtime_error("poisoned on purpose"); }
 };
 
+/// Far slower than its callers.
+struct Clerk {
+  long handle(long number) const {
+    sleep_for(2ms);
+    return number;
+  }
+};
+
 struct Echo {
   ws::Socket socket;
   ws::Message message;
@@ -50,12 +58,29 @@ std::string race(const ActorPool<Squarer>& squarers, long microseconds) {
   }
 }
 
+/// Asks with little patience, and again at once, which is how overload feeds itself.
+std::string pester(const ActorRef<Clerk>& clerk, long number) {
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    try {
+      return std::to_string(with_timeout(20ms, [&] { return clerk.ask(number); }));
+    } catch (const TimedOut&) {  // NOLINT(bugprone-empty-catch): that is the retry
+    }
+  }
+  return "late";
+}
+
 http::Router make_routes(const fs::Root& folder, const ActorPool<Squarer>& squarers) {
   http::Router routes;
   routes.get("/metrics", http::prometheus);
   routes.mount("/inspect", http::live_page());
   routes.get("/square/{n}", [=](Request& r) { return std::to_string(squarers.ask(r.param<long>("n"))); });
   routes.get("/race/{us}", [=](Request& r) { return race(squarers, r.param<long>("us")); });
+  const auto clerk = spawn_actor<Clerk>({.capacity = 16});
+  routes.get("/clerk/{n}", [=](Request& r) { return pester(clerk, r.param<long>("n")); });
+  routes.get("/backlog", [=](Request&) {
+    const ActorStats stats = clerk.stats();
+    return std::to_string(stats.queued + stats.waiting);
+  });
   routes.post("/poison", [=](Request&) { squarers.send(Poison{}); });
   routes.post("/gzip", [](Request& r) { return gzip(r.body()); });
   routes.get("/nap/{ms}", [](Request& r) { sleep_for(r.param<int>("ms") * 1ms); },
