@@ -15,7 +15,8 @@
 // chain has a stack of its own, so no chain overflows one.
 //
 // First messages. A send that finds the actor idle queues the message itself, and the mailbox holds only what
-// comes while the actor is busy. So such a message takes the lock twice: to be sent, and to leave the actor idle.
+// comes while the actor is busy. So such a message takes the lock twice: to be sent, and to leave the actor
+// idle.
 //
 // Batches. A dispatch takes the whole chain of messages at once, and gives their room back at once: when the
 // batch ends, and before the handler is suspended, so that an actor that waits holds no room. Whoever needs
@@ -55,7 +56,7 @@ class Activation {
   static inline void dispatch(Cell& cell, FirstMessage* first) noexcept;
 
   /// Runs the handler of a `DirectAsk`, if the actor is free to.
-  static void answer(void* ask) noexcept;
+  static void answer(void* pending) noexcept;
 
   /// Runs the constructor for the spawner, on the spawner's strand.
   void construct(ext::FunctionRef<void()> constructor);

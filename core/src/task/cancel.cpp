@@ -22,7 +22,9 @@ CancelScope::CancelScope(Kind kind, TimePoint deadline) noexcept
 
 CancelScope::~CancelScope() {
   strand_->innermost_ = outer_;
-  if (kind_ != Kind::plain || cancelled_) strand_->refresh();
+  if (kind_ == Kind::plain && !cancelled_) return;
+  strand_->refresh();
+  if (cancelled_ && !strand_->cancelled_) strand_->throws_ = 0;
 }
 
 void CancelScope::cancel() noexcept {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include <weft/cancel.hpp>
+#include <weft/log.hpp>
+#include <weft/task.hpp>
 #include <weft/waiter.hpp>
 
 namespace weft::ext {
@@ -19,6 +21,24 @@ std::string Label::text() const {
 void Strand::cancel() noexcept {
   requested_ = true;
   refresh();
+}
+
+// Cleanup meets a few of these, and keeps its place in the order. A throw takes microseconds, so the sleep
+// slows a long cleanup little, and it lets a simulation's clock move.
+void Strand::throw_cancelled() {
+  constexpr std::uint32_t between_yields = 16;
+  constexpr std::uint32_t between_sleeps = 1024;
+  constexpr std::uint32_t reported_at = 4 * between_sleeps;
+  if (++throws_ == reported_at) {
+    log(LogLevel::warning, "cancelled code keeps catching Cancelled and waiting again",
+        {{"source", work_->label().text()}});
+  }
+  if (throws_ % between_sleeps == 0) {
+    shield([] { sleep_for(std::chrono::milliseconds(1)); });
+  } else if (throws_ % between_yields == 0) {
+    give_way();
+  }
+  throw Cancelled{};
 }
 
 bool Strand::cancelled() const noexcept {

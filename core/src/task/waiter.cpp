@@ -27,11 +27,11 @@ constexpr std::uint32_t sleeping = 4;
 
 [[noreturn]] void throw_forbidden() { throw std::logic_error("a waiting function was called inside NoWait"); }
 
-void throw_if_interrupted(const ext::Strand* strand) {
+void throw_if_interrupted(ext::Strand* strand) {
   if (strand == nullptr || !strand->interrupted()) [[likely]]
     return;
   if (strand->forbidden()) throw_forbidden();
-  throw Cancelled{};
+  strand->throw_cancelled();
 }
 
 /// False if there is no stack to wait with.
@@ -71,7 +71,7 @@ void yield() {
     checkpoint();
     return detail::yield_thread();
   }
-  const ext::Strand* const strand = local.strand;
+  ext::Strand* const strand = local.strand;
   throw_if_interrupted(strand);
   if (!requeue(*local.loop)) throw_no_stack();
   throw_if_interrupted(strand);
@@ -168,7 +168,7 @@ bool Waiter::give_up(bool withdrawn) {
   if (reason_ == Reason::expired) return false;
   if (reason_ == Reason::forbidden) throw_forbidden();
   if (reason_ == Reason::no_stack) throw_no_stack();
-  throw Cancelled{};
+  local.strand->throw_cancelled();
 }
 
 // Release, paired with the acquires in `sleep_thread`.

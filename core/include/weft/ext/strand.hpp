@@ -101,7 +101,9 @@ class Strand {
   const std::stop_token* stop_token() const noexcept { return stop_; }
 
   /// Whether a wait must take the slow path, because it is cancelled or forbidden.
-  bool interrupted() const noexcept { return (static_cast<int>(cancelled_) | static_cast<int>(forbidden_)) != 0; }
+  bool interrupted() const noexcept {
+    return (static_cast<int>(cancelled_) | static_cast<int>(forbidden_)) != 0;
+  }
   bool forbidden() const noexcept { return forbidden_; }
 
   /// Tells the work that the strand is about to be suspended, unless it has said that it does not care.
@@ -109,6 +111,10 @@ class Strand {
     if (!unobserved_) work_->suspending();
   }
   void suspend_unobserved() noexcept { unobserved_ = true; }
+
+  /// Throws `Cancelled`. Code that keeps catching that and trying again is made to let other work run, and is
+  /// reported.
+  [[noreturn]] void throw_cancelled();
 
   Work& work() const noexcept { return *work_; }
   Owner* owner() const noexcept { return owner_; }
@@ -169,7 +175,8 @@ class Strand {
   bool cancelled_ = false;
   bool forbidden_ = false;
   bool unobserved_ = false;
-  bool requested_ = false;  ///< `cancel` has been called.
+  bool requested_ = false;    ///< `cancel` has been called.
+  std::uint32_t throws_ = 0;  ///< Of `Cancelled`, since a cancellation last ended.
   Priority priority_;
 };
 
