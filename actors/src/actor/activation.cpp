@@ -187,10 +187,10 @@ void FirstMessage::dispatch(ext::Runnable& self) noexcept {
       return true;
     }
     if (cell.status != Status::running || cell.mailbox().has_messages() ||
-        attempt == detail::tuning::retries_before_parking)
+        attempt == detail::tuning::ask_retries)
       return false;
     guard.unlock();
-    ext::pause_for_other_thread(&cell.lock, attempt);
+    ext::pause_for_other_thread(attempt);
   }
 }
 

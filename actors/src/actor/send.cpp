@@ -132,14 +132,10 @@ void send_slow(Cell& cell, const Draft& draft, bool asking) {
   sender.waiter = &waiter;
   if (asking) sender.kind = Wait::Kind::ask;  // An overdraft would not end its wait.
   sender.posted.store(true, std::memory_order_relaxed);
-  for (int attempt = 0;; ++attempt) {
-    if (attempt != 0) ext::pause_for_other_thread(&cell.lock, attempt - 1);
+  {
     MailboxAccess mailbox(cell);
     if (offer(cell, mailbox, draft)) return;
-    // An actor that is running elsewhere is about to make room, which costs less than a wake from there.
-    if (cell.status == Cell::Status::running && attempt < detail::tuning::retries_before_parking) continue;
     mailbox->queue(sender, draft);
-    break;
   }
   wait_for_room(cell, sender, shard);
 }

@@ -42,7 +42,8 @@ void StealGate::review(const Progress& progress) noexcept {
   const double rate = rate_between(before, progress);
   const double previous = std::exchange(last_rate_, rate);
   const bool lags = rate < rate_to_beat;
-  const bool lost = lags && windows_ > 3 && previous < rate_to_beat && rate <= 1.1 * previous;
+  const bool lost =
+      lags && windows_ > 3 && previous < rate_to_beat && rate <= tuning::gathering_speed * previous;
   const bool on_trial = closed_until_ == never;
   if (on_trial && lost) pays_until_.store(progress.time + verdict(false), std::memory_order_relaxed);
   if (on_trial && !lags) closed_until_ = progress.time + verdict(true);

@@ -180,7 +180,8 @@ void ext::BiasedLock::contend(bool insistent) noexcept {
     for (int i = 0; i < 4; ++i) detail::cpu_relax();
     if (plain_.try_lock()) return;
   }
-  plain_.lock_contended();
+  // The longest pause lets the holder make several passes while the line is in its cache.
+  plain_.lock_contended(detail::tuning::pause_doublings);
 }
 
 void ext::BiasedLock::hold_plainly() noexcept { note_holder(); }

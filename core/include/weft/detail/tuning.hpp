@@ -1,5 +1,9 @@
 // Every tuned number of the scheduler, with the measurement behind it. They change how fast a program runs,
-// and never what the manual promises. The names of workloads are those of bench/workloads.
+// and never what the manual promises.
+//
+// The figures are nanoseconds for one operation of a workload in bench/workloads, on two cores of an AMD
+// EPYC.
+// "/2" means two loops. A cache line crosses between *near* cores in 45 ns, and between *far* ones in 190.
 #pragma once
 
 #include <chrono>
@@ -14,18 +18,21 @@ using std::chrono::nanoseconds;
 
 // Slices. See `loop/slice.hpp`.
 
-/// How long tasks and actors run between two looks at timers and sockets. A turn with a poll costs about
-/// 0.3 us, which is under 1% of this.
+/// How long tasks and actors run between two looks at timers and sockets. Shorter slices make smaller
+/// batches: scatter/1 takes 21 at 10 us, 9.6 at 40 us and 7.5 at 160 us.
 inline constexpr nanoseconds slice = microseconds(40);
 
 /// The limit for a task phase that has several slices, to match the time that timers and I/O have just taken.
 inline constexpr nanoseconds longest_task_phase = milliseconds(1);
 
-/// The most operations between two readings of the clock. A reading takes 20 ns, and the cheapest operation
-/// 4 ns.
+/// The most operations between two readings of the clock. pingpong/1 takes 32 with a reading for each,
+/// against
+/// 13. fanin/1 takes 7.7 at 32, 6.2 at 256 and 5.9 at 1,024.
 inline constexpr int longest_stride = 256;
 
-/// With a stride this short, an operation takes about as long as it does to wake a core, or longer.
+/// With a stride this short, an operation takes about as long as the 5 us that it takes to wake a core. A
+/// loop that is behind with such work queues its asks for thieves. Otherwise no ask of a pool would leave the
+/// asker's loop.
 inline constexpr int slow_stride = 2;
 
 /// How many waiting calls a dispatch may always make without yielding. A handler that yields takes a stack.
@@ -49,10 +56,15 @@ inline constexpr nanoseconds longest_spin = microseconds(50);
 /// How many loops an idle loop looks at unasked. The others call it if they need it.
 inline constexpr std::size_t loops_probed = 3;
 
-// Whether stealing pays. See `loop/steal_trial.hpp`.
+// Whether stealing pays. See `loop/steal_trial.hpp`. On near cores, with trials and without: mesh/2 takes 18
+// and 22, pipeline/2 30 and 42, forkjoin/2 6.6 and 15. Where stealing does pay, they cost: mesh-100/2 takes
+// 96 and 91.
 
 /// The time over which a throughput is measured: ten slices, since loops count at the end of each.
 inline constexpr nanoseconds trial_window = microseconds(400);
+
+/// A loop that gains this much from one window to the next is still working off what the theft left behind.
+inline constexpr double gathering_speed = 1.1;
 
 /// More than an operation loses by crossing between cores, which is up to three cache misses of 200 ns.
 inline constexpr nanoseconds crossing_cost = nanoseconds(800);
@@ -61,7 +73,7 @@ inline constexpr nanoseconds crossing_cost = nanoseconds(800);
 inline constexpr nanoseconds shortest_verdict = milliseconds(8);
 inline constexpr nanoseconds longest_verdict = milliseconds(128);
 
-// Biased locks. See `ext/biased_lock.hpp`.
+// Biased locks. See `ext/biased_lock.hpp`. pingpong/1 takes 13 with them and 31 without.
 
 /// How many times in a row a loop must take a lock before that is biased to it.
 inline constexpr std::uint8_t bias_streak = 32;
@@ -79,20 +91,18 @@ inline constexpr nanoseconds revocation_patience = microseconds(10);
 
 // Contention.
 
-/// The longest spin between two tries, in `pause` instructions of about 20 ns.
-inline constexpr int longest_pause = 64;
-
-/// After this many collisions in a row at one object, a thread pauses for that long at once.
-inline constexpr int collisions_at_hot_object = 3;
+/// A spin between two tries is two `pause` instructions at first, and doubles so many times. With the longest
+/// each time, store/2 on near cores takes 42 against 36, and tiers/2 89 against 71.
+inline constexpr int pause_doublings = 5;
 
 // Actors.
 
-/// How often an ask or a blocked send tries again for an actor that is running on another loop, before it
-/// parks.
-inline constexpr int retries_before_parking = 7;
+/// How often an ask tries again for an actor that is running on another loop, before it is queued. On far
+/// cores, with retries and without: store/2 takes 67 and 84, store-hot/2 75 and 114, askers/2 29 and 87.
+inline constexpr int ask_retries = 7;
 
 /// A sender yields after `bytes_between_yields` of messages that each have `large_message` bytes or more.
-/// They are then handled while they are in the cache.
+/// They are then handled while they are in the cache: heap64k/1 takes 620 against 1,600.
 inline constexpr std::size_t large_message = 256;
 inline constexpr std::size_t bytes_between_yields = std::size_t{64} * 1024;
 

@@ -12,9 +12,8 @@ namespace weft::ext {
 #endif
 }
 
-/// Spins for a moment, and for longer as the attempts add up, while another thread finishes something brief
-/// at `object`.
-void pause_for_other_thread(const void* object, int attempt) noexcept;
+/// Spins for a moment, and for longer as the attempts add up, while another thread finishes something brief.
+void pause_for_other_thread(int attempt) noexcept;
 
 /// A one-byte lock for sections of a few instructions. Never wait while holding it.
 class SpinLock {
@@ -37,8 +36,8 @@ class SpinLock {
       lock_contended();
   }
 
-  /// `lock`, for a caller whose `try_lock` has just failed. It backs off first.
-  void lock_contended() noexcept;
+  /// `lock`, for a caller whose `try_lock` has just failed. It backs off first, as after so many attempts.
+  void lock_contended(int attempt = 0) noexcept;
 
  private:
   std::atomic<bool> held_{false};
