@@ -44,6 +44,7 @@ void send_and_ask_each_way(int count, bool virtual_time) {
     EXPECT_TRUE(!virtual_time || now() - start < 1s);
     EXPECT_PRED2(contains, thrown_by([&] { a.ask(Do([&] { way(1, [&](int) { return a.ask(0); }); })); }),
                  "asks actor a, which waits for");
+    a.ask(Do([] {}));  // The ask that threw is still handled, and writes to `seen`.
   }
 }
 
@@ -233,6 +234,40 @@ TEST(LongWait, LeavesNoTimerRunning) {
   });
   set_log_handler(usual);
   EXPECT_PRED2(contains, report, "everything is waiting");
+}
+
+TEST(WaitGraph, ARaceOfAnAskAndASendToTheRacersActorIsWonByAnOverdraft) {
+  for (const bool send_first : {false, true}) {
+    in_order([&] {
+      const auto a = doer({.capacity = 1});
+      const Do ask = [&] { a.ask(1); };
+      const Do send = [&] { a.send(1); };
+      EXPECT_NO_THROW(a.ask(Do([&] {
+        while (a.try_send(0)) {
+        }
+        auto first = spawn(send_first ? send : ask);
+        race(std::move(first), spawn(send_first ? ask : send));
+      })));
+    });
+  }
+}
+
+TEST(WaitGraph, AJobIsJoinedAndNotLetGoIfOneOfItsWaitsCanThrow) {
+  in_order([] {
+    const auto a = doer();
+    a.ask(Do([&] {
+      std::string outcome;
+      {
+        TaskQueue queue(1);
+        queue.add([&] {
+          const auto cleanup = defer([&] { outcome = thrown_by([&] { a.ask(1); }); });
+          wait_for_ever();
+        });
+        settle();
+      }
+      EXPECT_TRUE(contains(outcome, "deadlock")) << outcome;
+    }));
+  });
 }
 
 }  // namespace

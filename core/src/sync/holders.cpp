@@ -15,6 +15,11 @@ bool Holders::contains(Caller caller) const noexcept {
   return first_ == caller || second_ == caller || (others_ != nullptr && others_->contains(caller));
 }
 
+bool Holders::many() const noexcept {
+  constexpr std::size_t few = 8;
+  return others_ != nullptr && others_->size() > few;
+}
+
 void Holders::add_to(ext::Parties& parties) const noexcept {
   parties.add(first_);
   parties.add(second_);

@@ -16,10 +16,12 @@ class detail::Permits::LockWait final : public HolderWait {
 
  private:
   void add_holders(ext::Parties& parties) const noexcept override {
-    if (permits_.available_ < place().permits) {
+    // Only the first names a crowd of readers, or a search would cost readers times writers.
+    const Place& first = permits_.waiting_.first();
+    if (permits_.available_ < place().permits && (&first == &place() || !permits_.holders_.many())) {
       parties.verb = "waits for a lock held by";
       permits_.holders_.add_to(parties);
-    } else if (const Place& first = permits_.waiting_.first(); &first != &place()) {
+    } else if (&first != &place()) {
       parties.verb = "waits for a lock behind";
       parties.add(static_cast<const Request&>(first).caller);
     }

@@ -76,11 +76,11 @@ void KnownWait::unpublish() noexcept {
   if (!node) return;
   WaitGraph().remove(*node);
   node_ = nullptr;
-  if (node->search_after) parties_changed();
+  if (node->search_after) local.loop != nullptr ? local.loop->waits().plan_full_search() : parties_changed();
 }
 
 void KnownWait::parties_changed() noexcept {
-  if (local.loop != nullptr) return local.loop->waits().plan_full_search();
+  if (local.loop != nullptr) return local.loop->waits().plan_spaced_search();
   WaitGraph graph;
   graph.search(graph.nodes());
 }

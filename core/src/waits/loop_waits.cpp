@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "loop/loop.hpp"
+#include "loop/scheduler.hpp"
 #include "waits/graph.hpp"
 
 namespace weft::detail {
@@ -35,6 +36,12 @@ void LoopWaits::plan() noexcept {
   if (!tick_.armed()) tick_.arm(now() + WaitGraph::tick);
 }
 
+void LoopWaits::plan_spaced_search() noexcept {
+  if (!large_graph_) return plan_full_search();
+  search_put_off_ = true;
+  if (!tick_.armed()) tick_.arm(now() + WaitGraph::tick);
+}
+
 void LoopWaits::hurry() noexcept {
   if (!std::exchange(hurried_, true)) loop_.make_ready(hurry_);
 }
@@ -42,6 +49,7 @@ void LoopWaits::hurry() noexcept {
 void LoopWaits::review(bool all) noexcept {
   eagerness_.planned = false;
   if (all) aged_.append(fresh_);
+  if ((!all || loop_.scheduler().wants_quiet()) && std::exchange(search_put_off_, false)) full_search_ = true;
   if (const bool full = std::exchange(full_search_, false); full || !aged_.empty()) {
     WaitGraph graph;
     WaitGraph::Nodes published;
@@ -49,7 +57,10 @@ void LoopWaits::review(bool all) noexcept {
       WaitNode& node = *published.emplace_back(&graph.publish(*wait, this, &eagerness_));
       if (node.unexplained && !patience_.armed()) patience_.arm(now() + WaitGraph::long_wait);
     }
-    graph.search(full ? graph.nodes() : published);
+    constexpr std::size_t large = 1000;
+    if (full) published = graph.nodes();
+    if (full) large_graph_ = published.size() >= large;
+    graph.search(published);
   }
   aged_.append(fresh_);
   if (!aged_.empty()) plan();

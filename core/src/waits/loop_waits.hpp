@@ -44,8 +44,13 @@ class LoopWaits {
     if (!planned()) plan();
   }
 
+  /// The same, but after a search of a large graph it leaves time for other work.
+  void plan_spaced_search() noexcept;
+
   /// Whether a review might find a cycle.
-  bool pending() const noexcept { return full_search_ || !fresh_.empty() || !aged_.empty(); }
+  bool pending() const noexcept {
+    return full_search_ || search_put_off_ || !fresh_.empty() || !aged_.empty();
+  }
   /// Queues a review that publishes every wait.
   void hurry() noexcept;
 
@@ -68,6 +73,8 @@ class LoopWaits {
   ext::List<ext::KnownWait, ext::KnownWait> fresh_;
   Eagerness eagerness_;
   bool full_search_ = false;
+  bool search_put_off_ = false;                     ///< Until the next tick.
+  bool large_graph_ = false;                        ///< At its last full search.
   bool hurried_ = false;                            ///< `hurry_` is queued.
   ext::List<ext::KnownWait, ext::KnownWait> aged_;  ///< They have seen a tick.
   ext::Alarm tick_;

@@ -87,6 +87,13 @@ class Search {
     for (Vertex& vertex : vertices_) {
       if (vertex.stuck && vertex.excess == 0) set_free(vertex);
     }
+    if (aim != Aim::overdraft) return;
+    // Every cycle is offered an overdraft: one that refuses must not hide the next, and a wait for one of
+    // many senders must not take a search for each.
+    for (Vertex& vertex : vertices_) {
+      const auto leads_to_stuck = [this](const Edge& edge) { return vertices_[edge.to].stuck; };
+      if (vertex.stuck) vertex.excess = std::ranges::count_if(vertex.edges, leads_to_stuck);
+    }
   }
 
   void set_free(Vertex& first) {
@@ -121,15 +128,11 @@ class Search {
     return path;
   }
 
-  /// `treat` returns the wait that is to count as free from then on, or null to end the search.
+  /// `treat` returns the wait that is to count as free from then on.
   void each_cycle(Aim aim, ext::FunctionRef<Vertex*(const Cycle&)> treat) {
     find_stuck(aim);
     for (Vertex& vertex : vertices_) {
-      while (vertex.stuck) {
-        Vertex* const treated = treat(cycle_from(vertex));
-        if (treated == nullptr) return;
-        set_free(*treated);
-      }
+      while (vertex.stuck) set_free(*treat(cycle_from(vertex)));
     }
   }
 
@@ -201,13 +204,28 @@ class Search {
     return text;
   }
 
-  // One error may end many cycles, by cancelling the victim's siblings. So the search stops there, and is
-  // made again when the victim has gone on.
+  /// Leaves all that depends on `victim` to a later search.
+  Vertex* put_off(Vertex& victim) {
+    std::vector<Vertex*> reached{&victim};
+    victim.visit = ++walks_;
+    for (std::size_t index = 0; index < reached.size(); ++index) {
+      for (const std::size_t dependant : reached[index]->dependants) {
+        Vertex& next = vertices_[dependant];
+        if (next.stuck && std::exchange(next.visit, walks_) != walks_) reached.push_back(&next);
+      }
+    }
+    for (Vertex* vertex : reached) vertex->excess = 1;  // So that freeing the victim frees them all.
+    return &victim;
+  }
+
+  // One error may end many cycles, by cancelling the victim's siblings. So those are searched again when the
+  // victim has gone on.
   Vertex* fail(const Cycle& cycle) {
     Vertex& victim = *cycle.front();
     WaitNode& node = *victim.node;
     const std::vector<Vertex*> stuck = stuck_under(victim);
-    if (node.logged || may_expire(cycle, stuck) || !confirmed(stuck)) return &victim;
+    if (node.logged || may_expire(cycle, stuck)) return &victim;
+    if (!confirmed(stuck)) return put_off(victim);
     if (victim.parties.remedy == Remedy::none) {
       node.logged = true;
       graph_.warn(describe(cycle));
@@ -215,11 +233,11 @@ class Search {
     }
     if (node.loop != nullptr && (local.loop == nullptr || node.loop != &local.loop->waits())) {
       graph_.request(*node.loop);
-      return &victim;
+      return put_off(victim);
     }
     expect_again(cycle);
     WaitGraph::give_up(node, describe(cycle), victim.edges[victim.next_edge].party);
-    return nullptr;
+    return put_off(victim);
   }
 
   WaitGraph& graph_;

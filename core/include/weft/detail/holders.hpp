@@ -32,6 +32,7 @@ class Holders {
   }
 
   bool contains(Caller caller) const noexcept;
+  bool many() const noexcept;
   void add_to(ext::Parties& parties) const noexcept;
 
  private:

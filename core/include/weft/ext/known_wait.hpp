@@ -22,9 +22,9 @@ class Parties {
   enum class Remedy : std::uint8_t {
     none,
     fail_join,     ///< It throws `Deadlock`, unless a time limit is going to end the cycle.
-    fail_lock,     ///< The same.
+    abandon,       ///< `park_shielded` returns early, which leaves work running unjoined.
+    fail_lock,     ///< As `fail_join`.
     fail_message,  ///< It throws `Deadlock`, whatever the time limits.
-    abandon,       ///< `park_shielded` returns early.
   };
 
   /// When stuck parties are reason enough for an error. For an overdraft they always are.

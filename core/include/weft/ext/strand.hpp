@@ -171,11 +171,11 @@ class Strand {
   CancelScope* innermost_ = nullptr;
   Waiter* waiter_ = nullptr;  ///< Set during a wait that may be interrupted.
   const std::stop_token* stop_ = nullptr;
-  std::uint32_t serial_ = 0;  ///< Zero until `Caller` asks.
   bool cancelled_ = false;
   bool forbidden_ = false;
   bool unobserved_ = false;
   bool requested_ = false;    ///< `cancel` has been called.
+  std::uint32_t serial_ = 0;  ///< Zero until `Caller` asks.
   std::uint32_t throws_ = 0;  ///< Of `Cancelled`, since a cancellation last ended.
   Priority priority_;
 };
