@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/at_exit.hpp>
 #include <weft/task.hpp>
 
 #include "program.hpp"
@@ -42,7 +43,7 @@ class Interpreter {
 
   int task(int routine) {
     try {
-      block(routine);
+      block(routine, routine);
     } catch (const Cancelled&) {
       note(routine, "unwinds");
       throw;
@@ -50,7 +51,13 @@ class Interpreter {
     return routine;
   }
 
-  void block(int routine) {
+  /// weft ends a cycle of tasks with `Deadlock`, so both sides leave out the wait that would close one.
+  bool closes_cycle(int task, int target) const {
+    while (target != task && awaited_.contains(target)) target = awaited_.at(target);
+    return target == task;
+  }
+
+  void block(int routine, int task) {
     note(routine, "begins");
     for (const Step& step : program_[routine]) {
       const std::chrono::seconds length(step.amount);
@@ -61,11 +68,14 @@ class Interpreter {
         sleep_for(length);
         note(routine, "wakes");
       } else if (step.name == "get" && futures_.contains(step.target)) {
+        if (closes_cycle(task, step.target)) continue;
+        awaited_[task] = step.target;
+        const ext::AtExit ended([&] { awaited_.erase(task); });
         futures_[step.target].wait();
         note(routine, "gets-" + outcome(futures_[step.target]));
       } else if (step.name == "limit") {
         try {
-          with_timeout(length, [&] { block(step.target); });
+          with_timeout(length, [&] { block(step.target, task); });
         } catch (const TimedOut&) {
           note(routine, "times-out");
         }
@@ -86,7 +96,7 @@ class Interpreter {
     } else if (!futures_.contains(target)) {
       return;
     } else if (step.name == "on_done") {
-      futures_[target].on_done([=, this] { block(step.amount); });
+      futures_[target].on_done([=, this] { block(step.amount, step.amount); });
     } else if (step.name == "look") {
       note(routine, "sees-" + outcome(futures_[target]));
     } else if (step.name == "cancel") {
@@ -103,6 +113,7 @@ class Interpreter {
   std::string trace_;
   std::map<int, Future<int>> futures_;
   std::map<int, Promise<int>> promises_;
+  std::map<int, int> awaited_;  ///< By the task that waits.
 };
 
 std::string interpret(const Program& program) {

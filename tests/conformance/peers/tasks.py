@@ -124,6 +124,7 @@ class Interpreter:
         self.waits = waits
         self.trace: list[str] = []
         self.futures: dict[int, Future] = {}
+        self.awaited: dict[int, int] = {}  # By the task that waits.
 
     def note(self, routine: int, text: str) -> None:
         self.trace.append(f"{routine}:{text}")
@@ -135,13 +136,18 @@ class Interpreter:
 
     async def task(self, routine: int) -> int:
         try:
-            await self.block(routine)
+            await self.block(routine, routine)
         except asyncio.CancelledError:
             self.note(routine, "unwinds")
             raise
         return routine
 
-    async def block(self, routine: int) -> None:
+    def closes_cycle(self, task: int, target: int) -> bool:
+        while target != task and target in self.awaited:
+            target = self.awaited[target]
+        return target == task
+
+    async def block(self, routine: int, task: int) -> None:
         self.note(routine, "begins")
         for step in self.routines[routine]:
             match step:
@@ -152,12 +158,18 @@ class Interpreter:
                     await self.waits.sleep(seconds)
                     self.note(routine, "wakes")
                 case "get", target, _ if target in self.futures:
-                    await self.waits.wait(self.futures[target])
+                    if self.closes_cycle(task, target):
+                        continue
+                    self.awaited[task] = target
+                    try:
+                        await self.waits.wait(self.futures[target])
+                    finally:
+                        del self.awaited[task]
                     self.note(routine, f"gets-{outcome(self.futures[target])}")
                 case "limit", target, seconds:
                     try:
                         async with asyncio.timeout(seconds):
-                            await self.block(target)
+                            await self.block(target, task)
                     except TimeoutError:
                         self.note(routine, "times-out")
                 case "throw", _, _:
