@@ -21,11 +21,19 @@ void RunQueue::push_stealable(ext::Runnable& work, ext::Turn turn) noexcept {
   }
 }
 
+// The newest goes first among them. It is often the actor that the others are about to send to, and they
+// would all have to wait for room.
+void RunQueue::demote_recent() noexcept {
+  const std::size_t count = std::exchange(recent_, 0);
+  if (ext::Runnable* const newest = count > 1 ? stealable_.pop_newest() : nullptr)
+    stealable_.push_beneath(*newest, count - 1);
+}
+
 void RunQueue::begin_slice(Priority priority) noexcept {
   background_slice_ = priority == Priority::background;
   arrivals_ += pinned_.size() - left_over_;
   if (!background_slice_) {
-    if (slices_since_round_ > 0) recent_ = 0;
+    if (slices_since_round_ > 0) demote_recent();
     if (slices_since_round_++ < 2) first_ = std::min(std::exchange(arrivals_, 0), pinned_.size());
   }
   diverted_ = background_slice_ || first_ != 0;

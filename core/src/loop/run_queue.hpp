@@ -91,6 +91,7 @@ class RunQueue {
   void shrink() noexcept;
 
  private:
+  void demote_recent() noexcept;
   ext::Runnable* pop_diverted() noexcept;
   ext::Runnable* pop_from_round() noexcept;
 

@@ -63,11 +63,9 @@ class BiasedLock {
 
   /// If it is held, a caller for whom `insists()` holds tries again sooner than others would.
   template <class Insists>
-  void lock(Insists insists) noexcept {
-    if (try_enter()) return;
-    if (!plain_.try_lock()) [[unlikely]]
-      contend(insists());
-    hold_plainly();
+  [[gnu::always_inline]] void lock(Insists insists) noexcept {
+    if (!try_enter()) [[unlikely]]
+      lock_plainly(insists);
   }
 
   [[gnu::always_inline]] void unlock() noexcept {
@@ -134,6 +132,12 @@ class BiasedLock {
     return false;
   }
 
+  template <class Insists>
+  [[gnu::noinline]] void lock_plainly(Insists insists) noexcept {
+    if (!plain_.try_lock()) [[unlikely]]
+      contend(insists());
+    hold_plainly();
+  }
   void lock_plainly() noexcept;
   void contend(bool insistent) noexcept;
   void hold_plainly() noexcept;

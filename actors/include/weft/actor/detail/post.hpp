@@ -29,7 +29,8 @@ template <class M, class Rider>
                                         ext::Turn turn) {
   using L = Letter<M, Rider>;
   if (Urgent<M> || message_bytes(message) >= Mailbox::heavy_message) return false;
-  ext::BiasedGuard guard(cell.lock);
+  // A sender that meets another pauses for long, so that a flood from several loops comes in runs.
+  ext::BiasedGuard guard(cell.lock, []() __attribute__((always_inline)) { return false; });
   // The message is moved under the lock, and its constructor may drop a reference to this very actor.
   if constexpr (!std::is_trivially_move_constructible_v<M>) cell.share_references();
   const auto build = [&](void* place)
