@@ -243,7 +243,7 @@ TEST(Mailbox, WhatAStacklessSenderHasSentIsNeverLost) {
     std::size_t accepted = 0;
     const auto sink = doer({.capacity = 1}, &seen);
     std::vector<ActorRef<Doer>> senders(1100);
-    // The sink asks a debtor, which closes a cycle through a wait that has no stack.
+    // The sink asks an actor whose send is deferred, which closes a cycle through a wait that has no stack.
     sink.send(Do([&] {
       go.wait();
       senders[0].ask(0);
@@ -263,7 +263,7 @@ TEST(Mailbox, WhatAStacklessSenderHasSentIsNeverLost) {
     settle();
     EXPECT_GT(accepted, 70);
     EXPECT_EQ(seen.size() + dead_letter_count() - dead_before, accepted);
-    // One for the debt of the actor that was killed, and one for the cycle.
+    // One for the deferred send of the actor that was killed, and one for the cycle.
     EXPECT_EQ(sink.stats().overdrafts, ending == 0 ? 2 : 1);
   });
 }

@@ -154,7 +154,7 @@ TEST(Scheduling, LargeMessagesAreHandledBeforeManyMoreAreMade) {
   EXPECT_LE(most, 8);
 }
 
-// Some are counted by the lock's favour and some atomically, and each kind is dropped in both ways.
+// Some are counted under the lock's bias and some atomically, and each kind is dropped in both ways.
 TEST(Scheduling, ReferencesMadeAndDroppedOnAnyThreadEndTheActorWithTheLast) {
   run({.loops = 2}, [] {
     for (int round = 0; round < 200; ++round) {

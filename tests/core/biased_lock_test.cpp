@@ -25,8 +25,8 @@ bool deposit(Account& account) {
   return whole;
 }
 
-// Each loop earns the favour of its own locks, and now and then another loop or a plain thread takes one.
-TEST(BiasedLock, ExcludesThoseWhoTakeItFromTheLoopThatItFavours) {
+// Each loop gets its own locks biased to it, and now and then another loop or a plain thread takes one.
+TEST(BiasedLock, ExcludesThoseWhoTakeItFromTheLoopThatItIsBiasedTo) {
   constexpr long rounds = sanitized ? 400'000 : 10'000'000;
   std::array<Account, 4> accounts;
   std::atomic<long> deposits{0};

@@ -12,10 +12,10 @@
 namespace weft::test {
 namespace {
 
-/// After this many uses in a row, a lock favours a loop that is alone.
+/// After this many uses in a row, a lock is biased to a loop that is alone.
 constexpr int probation = 4096;
 
-/// Calls `use` on a loop until the lock favours it, and then on a second thread too. Returns how often.
+/// Calls `use` on a loop until the lock is biased to it, and then on a second thread too. Returns how often.
 int barge_in(ext::FunctionRef<void()> use) {
   std::atomic<int> uses = 0;
   std::atomic<bool> barged = false;
@@ -88,7 +88,7 @@ TEST(Bias, AnItemsMoveMayUseAPrimitiveThatAnotherThreadIsTakingOver) {
   });
 }
 
-TEST(Bias, EndingAnotherFavourLetsNobodyIntoALockThatIsHeld) {
+TEST(Bias, EndingAnotherBiasLetsNobodyIntoALockThatIsHeld) {
   run({.loops = 1}, [] {
     ext::BiasedLock held;
     ext::BiasedLock other;
