@@ -160,6 +160,7 @@ TEST(Fairness, SendWaitsOnlyForRoom) {
     const auto sink = spawn_actor<Sink>({.when_full = WhenFull::reject});
     const auto send = [&] { return thrown_by([&] { sink.send(1L); }); };
     std::vector<Task<>> floods;
+    floods.reserve(2);
     for (std::size_t loop = 0; loop < 2; ++loop) {
       floods.push_back(spawn_on(loop, [&] {
         while (!this_task::cancelled()) send();

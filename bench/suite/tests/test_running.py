@@ -90,7 +90,9 @@ class RealPrograms(Test):
         cases = {case.name: case for case in workloads.tasks.cases(Setup(Programs(TREE, self.folder), self.folder))}
         self.assertIsNone(cases["spawn/1"].crossing)
         for name in ("spawn/2", "offload1/1"):
-            self.assertGreater(cases[name].crossing(), 0)
+            crossing = cases[name].crossing
+            assert crossing is not None
+            self.assertGreater(crossing(), 0)
 
     def test_a_server_that_does_not_serve_is_named_with_its_own_words(self) -> None:
         outcome = self.measured("servers", "sh -c 'echo no licence; exit 3'", shlex.join([*SERVER, "missing"]))

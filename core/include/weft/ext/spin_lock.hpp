@@ -6,7 +6,7 @@ namespace weft::ext {
 
 [[gnu::always_inline]] inline void prefetch_to_write(const void* address) noexcept {
 #if defined(__x86_64__)
-  asm volatile("prefetchw %a0" : : "p"(address));  // The builtin needs -mprfchw for this.
+  asm volatile("prefetchw (%0)" : : "r"(address));  // The builtin needs -mprfchw for this.
 #else
   __builtin_prefetch(address, 1);
 #endif
