@@ -2,8 +2,8 @@
 // and never what the manual promises.
 //
 // The figures are nanoseconds for one operation of a workload in bench/workloads, on two cores of an AMD
-// EPYC.
-// "/2" means two loops. A cache line crosses between *near* cores in 45 ns, and between *far* ones in 190.
+// EPYC. "/2" means two loops. A cache line crosses between *near* cores in 45 ns, and between *far* ones in
+// 190.
 #pragma once
 
 #include <chrono>
@@ -26,8 +26,7 @@ inline constexpr nanoseconds slice = microseconds(40);
 inline constexpr nanoseconds longest_task_phase = milliseconds(1);
 
 /// The most operations between two readings of the clock. pingpong/1 takes 32 with a reading for each,
-/// against
-/// 13. fanin/1 takes 7.7 at 32, 6.2 at 256 and 5.9 at 1,024.
+/// against 13. fanin/1 takes 7.7 at 32, 6.2 at 256 and 5.9 at 1,024.
 inline constexpr int longest_stride = 256;
 
 /// With a stride this short, an operation takes about as long as the 5 us that it takes to wake a core. A
