@@ -18,6 +18,7 @@ void swap_threads(Local& a, Local& b) noexcept {
   std::swap(a.spare_context, b.spare_context);
   std::swap(a.spare_references, b.spare_references);
   std::swap(a.free_lists, b.free_lists);
+  std::swap(a.plan_trim, b.plan_trim);
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 #include "loop/scheduler.hpp"
 #include "support/bias.hpp"
 #include "support/pool.hpp"
-#include "support/regions.hpp"
 
 namespace weft::ext {
 
@@ -30,7 +29,10 @@ Loop::~Loop() {
 }
 
 void Loop::run() noexcept {
-  const detail::BlockCache cache;
+  // A simulation's timers must not depend on the state of the allocator.
+  const detail::BlockCache cache([]() noexcept {
+    if (local.loop != nullptr && detail::simulation == nullptr) local.loop->plan_trim();
+  });
   const detail::BiasSlot slot;
   detail::report_overflows();
   Fiber own_stack;
@@ -103,7 +105,7 @@ void Loop::trim(Alarm& alarm) noexcept {
     if (i == stacks_per_turn) return alarm.arm(now());
     loop.dismiss_driver();
   }
-  if (detail::simulation == nullptr && detail::release_region()) alarm.arm(now());
+  if (detail::simulation == nullptr && detail::BlockCache::trim()) alarm.arm(now());
 }
 
 // The visitor of a stuck loop calls it while those fields change, so each is read once.

@@ -55,6 +55,7 @@ struct Local {
   std::size_t spare_references = 0;
 
   std::array<FreeList, size_classes> free_lists{};
+  void (*plan_trim)() noexcept = nullptr;  ///< Null on a thread that caches no blocks. See `BlockCache`.
 };
 
 // Code may cache this address across a wait, because running code never changes thread.

@@ -7,7 +7,7 @@
 
 namespace weft::detail {
 void* allocate_uncached(std::size_t size);
-void deallocate_uncached(void* block) noexcept;
+void deallocate_uncached(void* block, std::size_t size) noexcept;
 constexpr std::size_t size_class(std::size_t size) noexcept { return (size - 1) / cache_line; }
 }  // namespace weft::detail
 
@@ -43,7 +43,7 @@ inline void deallocate(void* block, std::size_t size) noexcept {
       return;
     }
   }
-  detail::deallocate_uncached(block);
+  detail::deallocate_uncached(block, size);
 }
 
 /// A base that makes `new` and `delete` use the pool.
