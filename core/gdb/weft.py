@@ -77,16 +77,16 @@ class Parked:
     fiber: Value
 
     def summary(self) -> str:
-        strand = self.fiber["parked"]
-        waiter = self.fiber["shielded"] if self.fiber["shielded"] else strand["waiter_"]
+        run_context = self.fiber["parked"]
+        waiter = self.fiber["shielded"] if self.fiber["shielded"] else run_context["waiter_"]
         state = "ready"
         if waiter and waiter["fiber_"]:
             state = "waiting for " + c_string(waiter["awaited_"]["what"])
             if waiter["awaited_"]["object"]:
                 state += f" ({int(waiter['awaited_']['object']):#x})"
-        work = int(strand["work_"])
+        work = int(run_context["work_"])
         whole = (work + word(word(work) - 16)) % 2**64
-        return f"loop {self.loop}: {printable(label(strand['work_']))} {whole:#x}: {state}"
+        return f"loop {self.loop}: {printable(label(run_context['work_']))} {whole:#x}: {state}"
 
 
 def loops() -> Iterator[Value]:

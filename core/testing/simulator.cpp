@@ -13,7 +13,7 @@ void swap_threads(Local& a, Local& b) noexcept {
   std::swap(a.loop, b.loop);
   std::swap(a.runtime, b.runtime);
   std::swap(a.layer_state, b.layer_state);
-  std::swap(a.strand, b.strand);
+  std::swap(a.run_context, b.run_context);
   std::swap(a.budget, b.budget);
   std::swap(a.spare_context, b.spare_context);
   std::swap(a.spare_references, b.spare_references);

@@ -36,8 +36,8 @@ std::string parked_work(Instance& instance) {
   std::string text;
   for (const auto& loop : instance.loops()) {
     std::map<std::string, int> counts;
-    loop->each_parked([&](const weft::detail::Fiber&, const ext::Strand& strand) {
-      ++counts[strand.work().label().text()];
+    loop->each_parked([&](const weft::detail::Fiber&, const ext::RunContext& run_context) {
+      ++counts[run_context.work().label().text()];
     });
     for (const auto& [label, count] : counts) {
       text += "\n  parked on loop " + std::to_string(loop->index()) + ": " + label;

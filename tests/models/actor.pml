@@ -14,7 +14,7 @@ bool locked;
 mtype status = idle;
 bool attention, killed, ended;
 byte activation;      /* The process that has it, plus one. */
-bool cancelled[4];    /* Each activation's strand, by the same number. */
+bool cancelled[4];    /* Each activation's run context, by the same number. */
 bool visit[4];        /* A `Visit` has been posted to that process's loop. */
 chan mailbox = [ASK] of { byte };
 chan run_queue = [1] of { byte };  /* A first message, or 0 for the cell. */

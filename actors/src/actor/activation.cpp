@@ -15,12 +15,12 @@ using Stage = Cell::Stage;
 using Status = Cell::Status;
 
 /// Ends the activation, and unlocks.
-void Activation::leave(ext::BiasedGuard& guard, Status status, ext::Turn turn) noexcept {
+void Activation::leave(ext::BiasedGuard& guard, Status status, ext::QueuePosition position) noexcept {
   assert(cell_.activation == this);
   cell_.activation = nullptr;
   if (cell_.has_children()) [[unlikely]]
     extra_of(cell_).pinned.store(loop_, std::memory_order_release);
-  if (status == Status::queued) return cell_.wake(guard, turn);
+  if (status == Status::queued) return cell_.wake(guard, position);
   cell_.status = status;
   guard.unlock();
 }
@@ -88,7 +88,8 @@ Chain Activation::take_with_care() noexcept {
 bool Activation::retire() noexcept {
   ext::BiasedGuard guard(cell_.lock, ext::Adopt{});
   if (!cell_.open() || !cell_.referenced()) {
-    direct_ask_ != nullptr ? leave(guard, Status::queued, ext::Turn::next) : end(guard, ExitReason::stopped);
+    direct_ask_ != nullptr ? leave(guard, Status::queued, ext::QueuePosition::next)
+                           : end(guard, ExitReason::stopped);
   } else if (Extra* const extra = find_extra(cell_);
              extra != nullptr && set_idle_timer(cell_, *extra, guard)) {
     guard.release();
@@ -135,15 +136,15 @@ void Activation::run() noexcept {
     deliver(cell, batch);
   }
   ext::BiasedGuard guard(cell.lock, ext::Adopt{});
-  leave(guard, Status::queued, direct ? ext::Turn::next : ext::Turn::later);
+  leave(guard, Status::queued, direct ? ext::QueuePosition::next : ext::QueuePosition::later);
 }
 
 [[gnu::always_inline]] inline void Activation::dispatch(Cell& cell, FirstMessage* first) noexcept {
   assert(cell.status == Status::queued && cell.activation == nullptr && may_run_here(cell));
-  ext::Strand strand(cell, &cell);
+  ext::RunContext run_context(cell, &cell);
   if (cell.extra.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
-    strand.set_priority(priority_of(cell));
-  Activation activation(cell, &strand);
+    run_context.set_priority(priority_of(cell));
+  Activation activation(cell, &run_context);
   // What is asked of the actor after this look is seen when the handler ends or waits.
   if (first != nullptr && __builtin_expect(!cell.attention && cell.mailbox().plain(), true)) {
     cell.activation = &activation;
@@ -178,7 +179,7 @@ void FirstMessage::dispatch(ext::Runnable& self) noexcept {
     if (cell.status == Status::idle) [[likely]] {
       if (const Extra* const extra = find_extra(cell)) [[unlikely]] {
         if (extra->options.manual_demand) return false;
-        strand_->set_priority(priority_of(cell));
+        run_context_->set_priority(priority_of(cell));
       }
       if (!may_run_here(cell)) [[unlikely]]
         return false;
@@ -197,8 +198,8 @@ void FirstMessage::dispatch(ext::Runnable& self) noexcept {
 void Activation::answer(void* pending) noexcept {
   DirectAsk& ask = *static_cast<DirectAsk*>(pending);
   Cell& cell = ask.cell;
-  ext::Strand strand(cell, &cell);
-  Activation activation(cell, &strand);
+  ext::RunContext run_context(cell, &cell);
+  Activation activation(cell, &run_context);
   activation.direct_ask_ = &ask;
   if (!activation.claim(cell)) return;
   ask.call_handler(ask);

@@ -47,7 +47,8 @@ struct DirectAsk;
 /// Only its own thread may use it, except where noted.
 class Activation {
  public:
-  explicit Activation(Cell& cell, ext::Strand* strand = nullptr) noexcept : cell_(cell), strand_(strand) {}
+  explicit Activation(Cell& cell, ext::RunContext* run_context = nullptr) noexcept
+      : cell_(cell), run_context_(run_context) {}
   Activation(const Activation&) = delete;
   Activation& operator=(const Activation&) = delete;
 
@@ -58,7 +59,7 @@ class Activation {
   /// Runs the handler of a `DirectAsk`, if the actor is free to.
   static void answer(void* pending) noexcept;
 
-  /// Runs the constructor for the spawner, on the spawner's strand.
+  /// Runs the constructor for the spawner, on the spawner's run context.
   void construct(ext::FunctionRef<void()> constructor);
 
   /// Frees the room of the messages that have been handled. In a constructor, it also records the spawner's
@@ -68,7 +69,7 @@ class Activation {
 
   ext::Loop& loop() const noexcept { return *loop_; }
   /// In a constructor that runs on its spawner's stack: that spawner.
-  const ext::Work* lender() const noexcept;
+  const ext::Work* enclosing_work() const noexcept;
 
   bool winding_down() const noexcept { return winding_down_; }
   /// Whether a handler is running, and not a constructor, hook or destructor.
@@ -108,7 +109,8 @@ class Activation {
   void give_room(Cell& cell) noexcept;
   void admit_waiting() noexcept;
   bool retire() noexcept;
-  void leave(ext::BiasedGuard& guard, Cell::Status status, ext::Turn turn = ext::Turn::later) noexcept;
+  void leave(ext::BiasedGuard& guard, Cell::Status status,
+             ext::QueuePosition position = ext::QueuePosition::later) noexcept;
 
   // life.cpp. Like `leave`, `fall` and `end` end the activation.
   void hold_up_spawner() noexcept;
@@ -130,7 +132,7 @@ class Activation {
 
   Cell& cell_;
   ext::Loop* const loop_ = ext::current_loop();
-  ext::Strand* strand_;  ///< The one that a kill cancels, if any. Written under the cell's lock.
+  ext::RunContext* run_context_;  ///< The one that a kill cancels, if any. Written under the cell's lock.
 };
 
 /// Null unless `owner` is an actor.
@@ -140,15 +142,15 @@ inline Cell* as_actor(ext::Owner* owner) noexcept {
 
 /// The actor that the running code belongs to, or null.
 inline Cell* owning_actor() noexcept {
-  const ext::Strand* const strand = ext::Strand::current();
-  return strand != nullptr ? as_actor(strand->owner()) : nullptr;
+  const ext::RunContext* const run_context = ext::RunContext::current();
+  return run_context != nullptr ? as_actor(run_context->owner()) : nullptr;
 }
 
 /// The actor whose constructor, hook or handler is running, and which is therefore blocked if the caller
 /// waits. Null in a task or callback.
 inline Cell* running_actor() noexcept {
-  const ext::Strand* const strand = ext::Strand::current();
-  return strand != nullptr && &strand->work() == strand->owner() ? owning_actor() : nullptr;
+  const ext::RunContext* const run_context = ext::RunContext::current();
+  return run_context != nullptr && &run_context->work() == run_context->owner() ? owning_actor() : nullptr;
 }
 
 /// Has the cell look at a change in its state: wakes it, or interrupts its activation. Unlocks.

@@ -56,16 +56,17 @@ void Cell::release() noexcept {
 void Cell::enqueue(Runnable& work) noexcept {
   if (extra.load(std::memory_order_relaxed) != nullptr || shard->runtime != detail::local.runtime)
       [[unlikely]]
-    return enqueue(work, ext::Turn::next);
+    return enqueue(work, ext::QueuePosition::next);
   ext::schedule_stealable(work);
 }
 
 // The runtime cannot close under this call, because it waits for every actor to end.
-[[gnu::noinline]] void Cell::enqueue(Runnable& work, ext::Turn turn) noexcept {
+[[gnu::noinline]] void Cell::enqueue(Runnable& work, ext::QueuePosition position) noexcept {
   const bool background = priority_of(*this) == Priority::background;
   ext::Loop* const pinned = pinned_loop(*this);
   if (pinned == nullptr)
-    return ext::schedule_stealable(*shard->loop, work, background ? ext::Turn::background : turn);
+    return ext::schedule_stealable(*shard->loop, work,
+                                   background ? ext::QueuePosition::background : position);
   if (background) work.run = &work == this ? &demote<Activation::dispatch> : &demote<FirstMessage::dispatch>;
   ext::post(*pinned, work);
 }
@@ -78,10 +79,10 @@ void Cell::hand_off(Runnable& work) noexcept {
   };
   if (!may_run_here(*this) || priority_of(*this) == Priority::background ||
       !ext::call_directly(dispatch, &work))
-    enqueue(work, ext::Turn::later);
+    enqueue(work, ext::QueuePosition::later);
 }
 
-void Cell::childless() noexcept {
+void Cell::on_children_ended() noexcept {
   const ext::BiasedGuard guard(lock);
   if (Extra* const more = find_extra(*this)) more->pinned.store(more->home, std::memory_order_release);
 }

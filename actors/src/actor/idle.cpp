@@ -26,7 +26,7 @@ void arm(Cell& cell, Extra& extra, ext::BiasedGuard& guard) noexcept {
   extra.idle_timer_set = true;
   const TimePoint deadline = extra.idle_at;
   guard.unlock();
-  const ext::Strand ownerless(cell, nullptr);
+  const ext::RunContext ownerless(cell, nullptr);
   Timer timer = set_timeout(deadline - now(), [weak = WeakCell(&cell)] { expire(weak); });
   timer.unref();
   guard.relock();

@@ -17,7 +17,7 @@ struct Activation::Construction {
   std::optional<Wait> wait{};  ///< Published only if the constructor waits.
 };
 
-const ext::Work* Activation::lender() const noexcept {
+const ext::Work* Activation::enclosing_work() const noexcept {
   return construction_ != nullptr && &construction_->lender != &cell_ ? &construction_->lender : nullptr;
 }
 
@@ -29,7 +29,7 @@ void Activation::hold_up_spawner() noexcept {
 }
 
 void Activation::construct(ext::FunctionRef<void()> constructor) {
-  ext::Strand& spawning = *ext::Strand::current();
+  ext::RunContext& spawning = *ext::RunContext::current();
   Construction construction{spawning.work(),
                             &spawning.work() == spawning.owner() ? spawning.owner() : nullptr};
   construction_ = &construction;
@@ -43,12 +43,12 @@ void Activation::construct(ext::FunctionRef<void()> constructor) {
     construction.spawner = nullptr;
   };
   try {
-    const ext::Strand::Loan loan(spawning, cell_, &cell_);
+    const ext::RunContext::ScopedWork scoped_work(spawning, cell_, &cell_);
     spawning.set_priority(priority_of(cell_));
     constructor();
   } catch (...) {
     release_spawner();
-    const ext::Strand strand(cell_, &cell_);
+    const ext::RunContext run_context(cell_, &cell_);
     ext::BiasedGuard guard(cell_.lock);
     std::exception_ptr error = std::current_exception();
     std::swap(extra_of(cell_).error, error);
@@ -63,7 +63,7 @@ void Activation::construct(ext::FunctionRef<void()> constructor) {
   if (extra != nullptr && extra->supervised) extra->supervised->born = true;
   cell_.attention = cell_.attention || starts;
   const bool work = cell_.attention || extra != nullptr || cell_.mailbox().has_messages();
-  leave(guard, work ? Status::queued : Status::idle, ext::Turn::next);
+  leave(guard, work ? Status::queued : Status::idle, ext::QueuePosition::next);
 }
 
 /// Makes the exception in flight the actor's failure, unless it is the cancellation that the actor was sent.
@@ -71,7 +71,7 @@ void Activation::note_failure() noexcept {
   try {
     throw;
   } catch (const Cancelled&) {
-    if (strand_->cancelled()) return;
+    if (run_context_->cancelled()) return;
   } catch (...) {  // NOLINT(bugprone-empty-catch): it is taken up below
   }
   ext::BiasedGuard guard(cell_.lock);
@@ -105,8 +105,8 @@ void Activation::tear_down(ext::BiasedGuard& guard) noexcept {
   const Stage stage = std::exchange(cell_.stage, Stage::unbuilt);
   winding_down_ = true;
   if (stage == Stage::started && type.on_stop != nullptr) {
-    ext::Strand strand(cell_, &cell_, priority_of(cell_));
-    strand_ = &strand;
+    ext::RunContext run_context(cell_, &cell_, priority_of(cell_));
+    run_context_ = &run_context;
     cancel_if_due();
     guard.unlock();
     try {
@@ -117,11 +117,11 @@ void Activation::tear_down(ext::BiasedGuard& guard) noexcept {
     }
     guard.relock();
   }
-  strand_ = nullptr;
+  run_context_ = nullptr;
   guard.unlock();
   if (type.destroy == nullptr && !cell_.has_children()) return;
-  // A destructor cannot be told that it is cancelled, so it has a strand that never is.
-  const ext::Strand strand(cell_, &cell_, priority_of(cell_));
+  // A destructor cannot be told that it is cancelled, so it has a run context that never is.
+  const ext::RunContext run_context(cell_, &cell_, priority_of(cell_));
   cell_.close();
   if (stage != Stage::unbuilt && type.destroy != nullptr) type.destroy(cell_);
   cell_.close();
@@ -218,7 +218,7 @@ void Activation::conclude(ExitReason reason) noexcept {
 }
 
 bool Activation::cancellation_due() const noexcept {
-  if (strand_ == nullptr) return false;
+  if (run_context_ == nullptr) return false;
   if (cell_.life == Life::killed) return true;
   const Extra* const extra = find_extra(cell_);
   if (extra == nullptr) return false;
@@ -228,7 +228,8 @@ bool Activation::cancellation_due() const noexcept {
 }
 
 void Activation::cancel_if_due() noexcept {
-  /// Only its own thread may cancel a strand. By the time this gets there, the activation may have moved on.
+  /// Only its own thread may cancel a run context. By the time this gets there, the activation may have moved
+  /// on.
   struct Visit final : ext::Runnable, ext::Pooled {
     explicit Visit(Cell& visited) noexcept : Runnable(&arrive), cell(ext::Ref<Cell>::share(&visited)) {}
     static void arrive(Runnable& self) noexcept {
@@ -239,7 +240,7 @@ void Activation::cancel_if_due() noexcept {
     ext::Ref<Cell> cell;
   };
   if (!cancellation_due()) return;
-  if (loop_ == ext::current_loop()) return strand_->cancel();
+  if (loop_ == ext::current_loop()) return run_context_->cancel();
   ext::post(*loop_, *new Visit(cell_));
 }
 

@@ -121,7 +121,7 @@ Chunk& seal(const Draft& draft) {
 
 void send_slow(Cell& cell, const Draft& draft, bool asking) {
   Cell* const owner = asking ? nullptr : owning_actor();  // An ask is its actor's edge already.
-  Cell* const actor = owner != nullptr && &ext::Strand::current()->work() == owner ? owner : nullptr;
+  Cell* const actor = owner != nullptr && &ext::RunContext::current()->work() == owner ? owner : nullptr;
   if (actor == &cell) return send_to_self(cell, draft);
   Shard* const shard = ext::current_loop() != nullptr ? &local_shard() : nullptr;
   if (actor != nullptr && shard->parked_senders >= most_parked_senders && defer_send(*actor, cell, draft))

@@ -70,7 +70,7 @@ Cell& create_cell(const ActorOptions* options, Cell& (*make)()) {
   Shard& shard = local_shard();
   std::unique_ptr<Extra> extra;
   const Priority priority =
-      options != nullptr && options->priority ? *options->priority : ext::Strand::current_priority();
+      options != nullptr && options->priority ? *options->priority : ext::RunContext::current_priority();
   if (priority != Priority::normal || (options != nullptr && !only_capacity_differs(*options))) [[unlikely]]
     extra = extra_for(options != nullptr ? *options : ActorOptions{}, priority);
   Cell& cell = make();
@@ -83,8 +83,8 @@ Cell& create_cell(const ActorOptions* options, Cell& (*make)()) {
 }
 
 void start_cell(Cell& cell, ext::FunctionRef<void()> construct) {
-  if (ext::Strand::current() == nullptr) [[unlikely]] {
-    const ext::Strand strand(cell, nullptr);
+  if (ext::RunContext::current() == nullptr) [[unlikely]] {
+    const ext::RunContext run_context(cell, nullptr);
     return Activation(cell).construct(construct);
   }
   const Extra* const extra = cell.extra.load(std::memory_order_acquire);

@@ -80,7 +80,7 @@ void unwatch(Cell& watcher, Cell& target) noexcept { Tie::cut(Tie::remove(watche
 
 Timer timer_for(Cell& target, ext::FunctionRef<Timer()> arm) {
   const bool own = owning_actor() == &target;
-  const ext::Strand ownerless(target, nullptr, priority_of(target));
+  const ext::RunContext ownerless(target, nullptr, priority_of(target));
   Timer timer = arm();
 
   std::vector<Ties::Timed> spent;
@@ -137,7 +137,7 @@ void cut_ties(Cell& cell, bool for_good) noexcept {
   for (const auto& [target, tie] : cut.watches) Tie::cut(tie);
   for (const auto& [target, tie] : cut.links) Tie::cut(tie);
   // The arguments kept for restarts are users' values, whose destructors may start tasks too.
-  const ext::Strand strand(cell, &cell);
+  const ext::RunContext run_context(cell, &cell);
   supervised.reset();
   cell.close();
 }

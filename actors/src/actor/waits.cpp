@@ -165,8 +165,8 @@ std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept {
 }
 
 void wait_as(Cell* actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park) {
-  if (actor == nullptr || &ext::Strand::current()->work() != actor) return park();
-  wait.shielded = ext::Strand::current()->shielded();
+  if (actor == nullptr || &ext::RunContext::current()->work() != actor) return park();
+  wait.shielded = ext::RunContext::current()->shielded();
   // An actor that is asking this one directly has no edge yet. It must have, for this wait to find a cycle.
   ext::Ref<Cell> kept;
   if (ext::in_direct_call() && !actor->activation->asked_by_task()) {
@@ -180,8 +180,8 @@ void wait_as(Cell* actor, Wait& wait, Cell& target, ext::FunctionRef<void()> par
   park();
 }
 
-const ext::Work* Cell::lender() const noexcept {
-  return activation != nullptr ? activation->lender() : nullptr;
+const ext::Work* Cell::enclosing_work() const noexcept {
+  return activation != nullptr ? activation->enclosing_work() : nullptr;
 }
 
 void ActorWait::find_parties(ext::Parties& parties) noexcept {
@@ -230,10 +230,11 @@ void RoomWait::overdue() noexcept {
   const ext::Ref<Cell> target = edge_of(wait_).to;
   if (!target) return;
   const ext::BiasedGuard guard(target->lock);
-  if (const Activation* const activation = target->activation) return blame(*target, activation->loop());
+  if (const Activation* const activation = target->activation)
+    return log_long_wait(*target, activation->loop());
   // That loop will find no wait to log, and this one will ask again.
   if (target->status == Cell::Status::queued && ext::current_loop() != nullptr)
-    blame(*target, *ext::current_loop());
+    log_long_wait(*target, *ext::current_loop());
 }
 
 }  // namespace weft::actor_detail

@@ -6,7 +6,7 @@
 #include <string>
 
 #include <weft/ext/at_exit.hpp>
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 namespace weft::flow::detail {
 
@@ -15,8 +15,8 @@ namespace {
 /// Tells one task or plain thread from another.
 const void* caller() noexcept {
   static thread_local const char thread = 0;
-  const void* strand = ext::Strand::current();
-  return strand != nullptr ? strand : &thread;
+  const void* run_context = ext::RunContext::current();
+  return run_context != nullptr ? run_context : &thread;
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ void MailboxFeed::start(const AnyActor& actor, std::shared_ptr<InletCore> inlet,
   // The stream is the receiver's, and must outlive an actor or request that only sets it up.
   feed->task_ =
       spawn_on(feed->loop_, {.await_stack = true}, [=] { feed->run(actor, read, send_end); }).detach();
-  if (const ext::Strand* caller = ext::Strand::current();
+  if (const ext::RunContext* caller = ext::RunContext::current();
       caller != nullptr && caller->owner() == &actor.cell())
     feed->tie_to_object();
 }

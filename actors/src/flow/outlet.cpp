@@ -82,7 +82,8 @@ void Outlet::open(std::shared_ptr<SubscriberBase> subscriber, const Run& run) {
   outlet->attach(spawn(std::move(delivery)).detach());
 
   // Subscribing must return normally [1.9]. The caller's next wait throws in place of this one.
-  if (const ext::Strand* caller = ext::Strand::current(); caller == nullptr || !caller->interrupted()) {
+  if (const ext::RunContext* caller = ext::RunContext::current();
+      caller == nullptr || !caller->interrupted()) {
     outcome_of([] { yield(); });
   }
 }

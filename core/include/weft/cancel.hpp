@@ -10,7 +10,7 @@
 #include <weft/errors.hpp>
 #include <weft/ext/alarm.hpp>
 #include <weft/ext/function_ref.hpp>
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 #include <weft/time.hpp>
 
 namespace weft {
@@ -39,7 +39,7 @@ class CancelScope {
   bool absorbs() const noexcept;
 
  private:
-  friend class ext::Strand;
+  friend class ext::RunContext;
   friend class ext::Coroutine;
 
   struct Limit : ext::Alarm {
@@ -47,8 +47,9 @@ class CancelScope {
     CancelScope& scope;
   };
 
-  std::optional<ext::Strand> own_strand_;  ///< For a plain thread, which has none until it needs one.
-  ext::Strand* strand_;                    ///< Null while the scope is inside a suspended generator.
+  std::optional<ext::RunContext>
+      own_run_context_;           ///< For a plain thread, which has none until it needs one.
+  ext::RunContext* run_context_;  ///< Null while the scope is inside a suspended generator.
   CancelScope* outer_;
   Limit limit_{*this};
   TimePoint deadline_;

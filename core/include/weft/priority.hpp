@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 namespace weft {
 
@@ -19,7 +19,7 @@ class PriorityScope {
   ~PriorityScope();
 
  private:
-  const Priority outer_ = ext::Strand::current_priority();
+  const Priority outer_ = ext::RunContext::current_priority();
 };
 
 }  // namespace detail
@@ -35,7 +35,7 @@ std::invoke_result_t<F> with_priority(Priority priority, F&& function) {
 namespace this_task {
 
 /// The priority of the running task, callback or handler.
-inline Priority priority() noexcept { return ext::Strand::current_priority(); }
+inline Priority priority() noexcept { return ext::RunContext::current_priority(); }
 
 }  // namespace this_task
 

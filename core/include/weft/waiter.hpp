@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include <weft/ext/loop.hpp>
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 #include <weft/time.hpp>
 
 namespace weft {
@@ -19,9 +19,9 @@ namespace detail {
 [[gnu::always_inline]] inline bool checkpoint_due() noexcept {
   if (--local.budget < local.budget_floor.load(std::memory_order_relaxed)) [[unlikely]]
     return true;
-  if (local.strand == nullptr) [[unlikely]]
+  if (local.run_context == nullptr) [[unlikely]]
     return false;
-  return __builtin_expect(local.strand->interrupted(), false);
+  return __builtin_expect(local.run_context->interrupted(), false);
 }
 
 }  // namespace detail
@@ -81,7 +81,7 @@ class Waiter : ext::Runnable {
  private:
   friend class ext::KnownWait;
   friend class ext::Loop;
-  friend class ext::Strand;
+  friend class ext::RunContext;
   friend class detail::Survey;
   friend class detail::WaitGraph;
 

@@ -128,7 +128,7 @@ void TaskGroup::remove(Member* member) noexcept {
   }
   {
     // This may destroy the task's result, which may wait. The member counts until then.
-    const ext::Strand strand(*this, nullptr);
+    const ext::RunContext run_context(*this, nullptr);
     delete member;
   }
   --size_;
@@ -180,8 +180,8 @@ void TaskGroup::wait_below(std::size_t limit) {
 
 void TaskGroup::close() noexcept {
   if (size_ == 0) return cancel();
-  ext::Strand* const strand = ext::Strand::current();
-  ext::Work* const closer = strand != nullptr ? &strand->work() : nullptr;
+  ext::RunContext* const run_context = ext::RunContext::current();
+  ext::Work* const closer = run_context != nullptr ? &run_context->work() : nullptr;
   if (ext::current_loop() != loop_) return close_at_home(closer);
   // A job that destroys its own queue cannot wait for itself.
   if (Member* const own = calling_member()) let_go(*own);
@@ -214,7 +214,7 @@ void TaskGroup::close_at_home(ext::Work* closer) noexcept {
     static void serve(ext::Runnable& runnable) noexcept {
       auto& self = static_cast<Request&>(runnable);
       {
-        const ext::Strand strand(self.group, nullptr);
+        const ext::RunContext run_context(self.group, nullptr);
         self.group.close_for(self.closer);
       }
       self.waiter.wake();
@@ -236,9 +236,9 @@ void TaskGroup::let_go(Member& member) noexcept {
 }
 
 TaskGroup::Member* TaskGroup::calling_member() noexcept {
-  const ext::Strand* strand = ext::Strand::current();
-  if (strand == nullptr || ext::current_loop() != loop_) return nullptr;
-  return member_running(strand->work());
+  const ext::RunContext* run_context = ext::RunContext::current();
+  if (run_context == nullptr || ext::current_loop() != loop_) return nullptr;
+  return member_running(run_context->work());
 }
 
 TaskGroup::Member* TaskGroup::member_running(const ext::Work& work) noexcept {

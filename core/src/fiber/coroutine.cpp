@@ -51,26 +51,26 @@ inline void Coroutine::swap_sides() noexcept {
 void* Coroutine::leap_in() noexcept {
   resumer_ = local.fiber;
   resumer_->inner = fiber_;
-  resumer_scope_ = local.strand->innermost_;
+  resumer_scope_ = local.run_context->innermost_;
   if (own_scopes_ != nullptr) [[unlikely]]
-    attach_scopes(*local.strand);
+    attach_scopes(*local.run_context);
   swap_sides();
   return fiber_->leap(other_side_);
 }
 
 void* Coroutine::leap_out() noexcept {
-  Strand& strand = *local.strand;
-  if (strand.innermost_ != resumer_scope_) [[unlikely]]
-    detach_scopes(strand);
-  unsettled_ = done_ || strand.owner() != nullptr;
+  RunContext& run_context = *local.run_context;
+  if (run_context.innermost_ != resumer_scope_) [[unlikely]]
+    detach_scopes(run_context);
+  unsettled_ = done_ || run_context.owner() != nullptr;
   resumer_->inner = nullptr;
   swap_sides();
   return resumer_->leap(other_side_);
 }
 
 void Coroutine::resume_off_loop() {
-  std::optional<Strand> own_strand;
-  if (local.strand == nullptr) own_strand.emplace(detail::plain_thread(), nullptr);
+  std::optional<RunContext> own_run_context;
+  if (local.run_context == nullptr) own_run_context.emplace(detail::plain_thread(), nullptr);
   std::optional<Fiber> own_fiber;
   if (local.fiber == nullptr) local.fiber = &own_fiber.emplace();
   other_side_ = leap_in();
@@ -96,24 +96,24 @@ void Coroutine::start(void* self) noexcept {
   coroutine.suspend();
 }
 
-void Coroutine::attach_scopes(Strand& strand) noexcept {
+void Coroutine::attach_scopes(RunContext& run_context) noexcept {
   CancelScope* outermost = nullptr;
   for (CancelScope* scope = own_scopes_; scope != nullptr; scope = scope->outer_) {
-    scope->strand_ = &strand;
+    scope->run_context_ = &run_context;
     outermost = scope;
   }
   outermost->outer_ = resumer_scope_;
-  strand.innermost_ = std::exchange(own_scopes_, nullptr);
-  strand.refresh();
+  run_context.innermost_ = std::exchange(own_scopes_, nullptr);
+  run_context.refresh();
 }
 
-void Coroutine::detach_scopes(Strand& strand) noexcept {
-  own_scopes_ = std::exchange(strand.innermost_, resumer_scope_);
+void Coroutine::detach_scopes(RunContext& run_context) noexcept {
+  own_scopes_ = std::exchange(run_context.innermost_, resumer_scope_);
   for (CancelScope* scope = own_scopes_; scope != nullptr; scope = scope->outer_) {
-    scope->strand_ = nullptr;
+    scope->run_context_ = nullptr;
     if (scope->outer_ == resumer_scope_) scope->outer_ = nullptr;
   }
-  strand.refresh();
+  run_context.refresh();
 }
 
 }  // namespace weft::ext

@@ -84,7 +84,7 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
       std::swap(*exceptions_, saved);
   }
 
-  ext::Strand* parked = nullptr;  ///< The strand that is waiting on this stack.
+  ext::RunContext* parked = nullptr;  ///< The run context that is waiting on this stack.
   Priority priority{};            ///< Of its last wait.
   TimePoint parked_since;         ///< Of its last wait, roughly.
   Fiber* inner = nullptr;         ///< The coroutine that this stack's code is inside.

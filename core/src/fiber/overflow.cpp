@@ -11,7 +11,7 @@
 #include <mutex>
 #include <string_view>
 
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 #include "fiber/fiber.hpp"
 
@@ -36,7 +36,8 @@ void print(std::size_t number) noexcept {
 }
 
 [[noreturn]] void report_overflow() noexcept {
-  const ext::Label label = local.strand != nullptr ? local.strand->work().label() : ext::Label{"loop"};
+  const ext::Label label =
+      local.run_context != nullptr ? local.run_context->work().label() : ext::Label{"loop"};
   for (const std::string_view part :
        {std::string_view("weft: stack overflow in "), label.kind, {" "}, label.name}) {
     print(part);

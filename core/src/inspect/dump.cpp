@@ -32,7 +32,7 @@ class Survey {
       }
       owners_ = {&loop};
       // Only in a simulation is the caller itself on the loop.
-      if (local.loop == &loop && local.strand != nullptr) add(*local.strand, WorkState::running);
+      if (local.loop == &loop && local.run_context != nullptr) add(*local.run_context, WorkState::running);
       add_parked();
       add_scheduled();
     });
@@ -46,7 +46,7 @@ class Survey {
  private:
   struct Parked {
     const Fiber* fiber;
-    const ext::Strand* strand;
+    const ext::RunContext* run_context;
     const Waiter* waiter;  ///< Null if it has yielded.
     TimePoint since;
   };
@@ -65,10 +65,10 @@ class Survey {
     return dump_.tasks.back();
   }
 
-  TaskInfo& add(const ext::Strand& strand, WorkState state) {
-    if (strand.owner() != nullptr) owners_.insert(strand.owner());
-    TaskInfo& task = add(strand.work(), strand.owner(), state);
-    task.cancelled = strand.requested_ || strand.cancelled_;
+  TaskInfo& add(const ext::RunContext& run_context, WorkState state) {
+    if (run_context.owner() != nullptr) owners_.insert(run_context.owner());
+    TaskInfo& task = add(run_context.work(), run_context.owner(), state);
+    task.cancelled = run_context.requested_ || run_context.cancelled_;
     return task;
   }
 
@@ -84,10 +84,10 @@ class Survey {
 
   void add_parked() {
     std::vector<Parked> all;
-    loop_->each_parked([&](const Fiber& fiber, const ext::Strand& strand) {
-      const Waiter* const waiter = fiber.shielded != nullptr ? fiber.shielded : strand.waiter_;
+    loop_->each_parked([&](const Fiber& fiber, const ext::RunContext& run_context) {
+      const Waiter* const waiter = fiber.shielded != nullptr ? fiber.shielded : run_context.waiter_;
       const bool waits = waiter != nullptr && waiter->fiber_ != nullptr;
-      all.push_back({&fiber, &strand, waits ? waiter : nullptr, waits ? fiber.parked_since : never});
+      all.push_back({&fiber, &run_context, waits ? waiter : nullptr, waits ? fiber.parked_since : never});
     });
     all = ext::sorted_by(std::move(all), &Parked::since);
     const TimePoint present = now();
@@ -96,7 +96,8 @@ class Survey {
         const auto top = reinterpret_cast<std::uintptr_t>(parked.fiber->top);
         backtraces_.emplace_back(dump_.tasks.size(), unwind(Registers::of(*parked.fiber), top));
       }
-      TaskInfo& task = add(*parked.strand, parked.waiter != nullptr ? WorkState::waiting : WorkState::ready);
+      TaskInfo& task =
+          add(*parked.run_context, parked.waiter != nullptr ? WorkState::waiting : WorkState::ready);
       if (parked.waiter == nullptr) continue;
       task.waits_for = parked.waiter->awaited_.what;
       task.object = reinterpret_cast<std::uintptr_t>(parked.waiter->awaited_.object);

@@ -169,7 +169,8 @@ void Pulse::visit(ext::FunctionRef<void(const Sighting*)> read) {
 void Pulse::add(std::shared_ptr<Recorder> recorder) {
   const std::lock_guard lock(gate_);
   recorders_.push_back(std::move(recorder));
-  if (local.loop == &loop_ && local.strand != nullptr) recorders_.back()->record(&local.strand->work());
+  if (local.loop == &loop_ && local.run_context != nullptr)
+    recorders_.back()->record(&local.run_context->work());
   raise_flags();
 }
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 #include <weft/time.hpp>
 
 namespace weft::detail {

@@ -12,7 +12,7 @@
 #include <optional>
 #include <thread>
 
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 #include "fiber/fiber.hpp"
 #include "fiber/overflow.hpp"
@@ -55,7 +55,7 @@ std::optional<Registers> blocked_at(pid_t thread) noexcept {
 struct Observed::Running {
   bool operator==(const Running&) const = default;
 
-  std::uintptr_t strand = 0;
+  std::uintptr_t run_context = 0;
   std::uintptr_t work = 0;
   std::uintptr_t vtable = 0;
 };
@@ -77,18 +77,18 @@ bool Observed::is_occupied(std::chrono::nanoseconds earlier, std::chrono::nanose
 
 std::uintptr_t Observed::running_owner() const noexcept {
   std::uintptr_t owner = 0;
-  if (const std::uintptr_t strand = peek(&local_.strand); strand != 0)
-    survive_faults([&] { owner = peek(strand + offsetof(ext::Strand, owner_)); });
+  if (const std::uintptr_t run_context = peek(&local_.run_context); run_context != 0)
+    survive_faults([&] { owner = peek(run_context + offsetof(ext::RunContext, owner_)); });
   return owner;
 }
 
 Observed::Running Observed::running() const noexcept {
-  Running seen{peek(&local_.strand)};
+  Running seen{peek(&local_.run_context)};
   const auto follow = [&] {
-    seen.work = peek(seen.strand + offsetof(ext::Strand, work_));
+    seen.work = peek(seen.run_context + offsetof(ext::RunContext, work_));
     seen.vtable = peek(seen.work);
   };
-  return seen.strand != 0 && survive_faults(follow) ? seen : Running{};
+  return seen.run_context != 0 && survive_faults(follow) ? seen : Running{};
 }
 
 std::uintptr_t Observed::stack_top() const noexcept {

@@ -47,13 +47,13 @@ inline bool Loop::call_directly(void (*function)(void*) noexcept, void* argument
   const void* const record = spare.registers();
   Call call{function, argument, *local.fiber, nullptr, nullptr};
   Call* const outer = std::exchange(call_, &call);
-  Strand* const strand = std::exchange(local.strand, nullptr);
+  RunContext* const run_context = std::exchange(local.run_context, nullptr);
   ContextNode* const context = local.context;
 
   spare.call(&begin_call, &call, call.caller_stack);
 
   call_ = outer;
-  resume_strand(strand);
+  resume_run_context(run_context);
   if (call.caller_stack == nullptr) [[unlikely]] {
     spare.mark_begun();
     local.context = context;

@@ -37,7 +37,7 @@ void Loop::run() noexcept {
   detail::report_overflows();
   Fiber own_stack;
   Fiber* const outer_fiber = local.fiber;  // A simulated thread is a fiber already.
-  Strand* const outer_strand = std::exchange(local.strand, nullptr);
+  RunContext* const outer_run_context = std::exchange(local.run_context, nullptr);
   thread_stack_ = local.fiber = outer_fiber != nullptr ? outer_fiber : &own_stack;
   local.loop = this;
   local.runtime = &scheduler_;
@@ -55,7 +55,7 @@ void Loop::run() noexcept {
   local.loop = nullptr;
   local.runtime = local.layer_state = nullptr;
   local.fiber = outer_fiber;
-  local.strand = outer_strand;
+  local.run_context = outer_run_context;
   local.budget = 0;
   local.watched.store(false, std::memory_order_relaxed);
   local.budget_floor.store(0, std::memory_order_relaxed);
@@ -109,12 +109,12 @@ void Loop::trim(Alarm& alarm) noexcept {
 }
 
 // The visitor of a stuck loop calls it while those fields change, so each is read once.
-void Loop::each_parked(FunctionRef<void(const Fiber&, const Strand&)> visit) {
+void Loop::each_parked(FunctionRef<void(const Fiber&, const RunContext&)> visit) {
   const auto once = [](const auto& field) { return __atomic_load_n(&field, __ATOMIC_RELAXED); };
   for (const Fiber& driver : drivers_) {
     const Fiber* innermost = &driver;
     while (const Fiber* const inner = once(innermost->inner)) innermost = inner;
-    if (const Strand* const strand = once(innermost->parked)) visit(*innermost, *strand);
+    if (const RunContext* const run_context = once(innermost->parked)) visit(*innermost, *run_context);
   }
 }
 

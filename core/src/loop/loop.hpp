@@ -86,7 +86,7 @@ class Loop final : public Owner {
 
   void schedule(Runnable& work, Queue queue) noexcept;
   inline void schedule_stealable(Runnable& work) noexcept;  ///< In stealing.cpp, as is the next.
-  void offer(Runnable& work, Turn turn) noexcept;
+  void offer(Runnable& work, QueuePosition position) noexcept;
   void make_ready(Runnable& work, Priority priority = Priority::normal) noexcept {
     assert(detail::local.loop == this);
     queue_.push_pinned(work, priority);
@@ -121,8 +121,8 @@ class Loop final : public Owner {
   /// Parks the caller, which goes on before all other tasks.
   void resume_first() noexcept;
 
-  /// Calls `visit` with each strand that is parked here, and its stack.
-  void each_parked(FunctionRef<void(const detail::Fiber&, const Strand&)> visit);
+  /// Calls `visit` with each run context that is parked here, and its stack.
+  void each_parked(FunctionRef<void(const detail::Fiber&, const RunContext&)> visit);
 
   void arm(Alarm& alarm) noexcept {
     assert(detail::local.loop == this);
@@ -177,7 +177,7 @@ class Loop final : public Owner {
   inline void prefetch_next_fiber() const noexcept;
   inline detail::Fiber& take_driver() noexcept;
   inline void keep_driver(detail::Fiber& driver) noexcept;
-  static inline void resume_strand(Strand* strand) noexcept;
+  static inline void resume_run_context(RunContext* run_context) noexcept;
 
   // direct_call.cpp
   static void begin_call(void* pending) noexcept;

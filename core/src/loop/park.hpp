@@ -41,19 +41,19 @@ inline void Loop::keep_driver(detail::Fiber& driver) noexcept {
     plan_trim();
 }
 
-inline void Loop::resume_strand(Strand* strand) noexcept {
+inline void Loop::resume_run_context(RunContext* run_context) noexcept {
   if (detail::local.watched.load(std::memory_order_relaxed)) [[unlikely]]
-    detail::work_begins(strand != nullptr ? &strand->work() : nullptr);
-  detail::local.strand = strand;
+    detail::work_begins(run_context != nullptr ? &run_context->work() : nullptr);
+  detail::local.run_context = run_context;
 }
 
 [[gnu::always_inline]] inline void Loop::park() noexcept {
   assert(detail::local.loop == this && !BiasedLock::any_held_by_bias());
   detail::Fiber& self = *detail::local.fiber;
-  Strand* const strand = detail::local.strand;
-  if (strand != nullptr) strand->suspending();
-  self.parked = strand;
-  detail::local.strand = nullptr;
+  RunContext* const run_context = detail::local.run_context;
+  if (run_context != nullptr) run_context->suspending();
+  self.parked = run_context;
+  detail::local.run_context = nullptr;
 
   detail::Fiber* next = nullptr;
   if (call_ != nullptr) [[unlikely]] {
@@ -70,7 +70,7 @@ inline void Loop::resume_strand(Strand* strand) noexcept {
   if (next != &self) next->enter();
   self.parked = nullptr;
   std::atomic_signal_fence(std::memory_order_seq_cst);  // See `inspect/pulse.hpp`.
-  resume_strand(strand);
+  resume_run_context(run_context);
 }
 
 }  // namespace weft::ext

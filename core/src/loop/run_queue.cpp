@@ -12,12 +12,12 @@ void RunQueue::push_first(ext::Runnable& work) noexcept {
   diverted_ = true;
 }
 
-void RunQueue::push_stealable(ext::Runnable& work, ext::Turn turn) noexcept {
-  switch (turn) {
-    case ext::Turn::next:
-    case ext::Turn::handoff: return push_recent(work);
-    case ext::Turn::later: return stealable_.push_beneath(work, recent_);
-    case ext::Turn::background: return background_.push(work);
+void RunQueue::push_stealable(ext::Runnable& work, ext::QueuePosition position) noexcept {
+  switch (position) {
+    case ext::QueuePosition::next:
+    case ext::QueuePosition::handoff: return push_recent(work);
+    case ext::QueuePosition::later: return stealable_.push_beneath(work, recent_);
+    case ext::QueuePosition::background: return background_.push(work);
   }
 }
 

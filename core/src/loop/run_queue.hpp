@@ -52,7 +52,7 @@ class RunQueue {
     ++recent_;
     stealable_.push(work);
   }
-  void push_stealable(ext::Runnable& work, ext::Turn turn) noexcept;
+  void push_stealable(ext::Runnable& work, ext::QueuePosition position) noexcept;
 
   void begin_slice(Priority priority) noexcept;
   void end_slice() noexcept;

@@ -8,11 +8,12 @@ namespace weft::ext {
 
 using detail::local;
 
-void schedule_stealable(Loop& near, Runnable& work, Turn turn) noexcept {
+void schedule_stealable(Loop& near, Runnable& work, QueuePosition position) noexcept {
   if (local.runtime == &near.scheduler()) [[likely]] {
-    turn == Turn::next ? schedule_stealable(work) : local.loop->offer(work, turn);
+    position == QueuePosition::next ? schedule_stealable(work) : local.loop->offer(work, position);
   } else {
-    near.scheduler().inject(near, work, turn == Turn::background ? Priority::background : Priority::normal);
+    near.scheduler().inject(near, work,
+                            position == QueuePosition::background ? Priority::background : Priority::normal);
   }
 }
 
@@ -20,15 +21,15 @@ void schedule_stealable(Runnable& work) noexcept { local.loop->schedule_stealabl
 
 inline void Loop::schedule_stealable(Runnable& work) noexcept {
   if (may_call_ || !watched_.load(std::memory_order_relaxed)) [[unlikely]]
-    return offer(work, Turn::next);
+    return offer(work, QueuePosition::next);
   queue_.push_recent(work);
 }
 
-[[gnu::noinline]] void Loop::offer(Runnable& work, Turn turn) noexcept {
+[[gnu::noinline]] void Loop::offer(Runnable& work, QueuePosition position) noexcept {
   assert(local.loop == this);
-  queue_.push_stealable(work, turn);
+  queue_.push_stealable(work, position);
   watch();
-  if (turn != Turn::handoff) call_thief();
+  if (position != QueuePosition::handoff) call_thief();
 }
 
 /// Any thread.
@@ -68,8 +69,9 @@ bool Loop::take_injected(Loop& from) noexcept {
   detail::Fifo background;
   from.injector_.take(normal, background);
   if (normal.empty() && background.empty()) return false;
-  while (Runnable* const work = normal.pop()) offer(*work, normal.empty() ? Turn::handoff : Turn::later);
-  while (Runnable* const work = background.pop()) offer(*work, Turn::background);
+  while (Runnable* const work = normal.pop())
+    offer(*work, normal.empty() ? QueuePosition::handoff : QueuePosition::later);
+  while (Runnable* const work = background.pop()) offer(*work, QueuePosition::background);
   crossed_threads_ = true;
   return true;
 }

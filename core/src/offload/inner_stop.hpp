@@ -2,7 +2,7 @@
 
 #include <stop_token>
 
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 namespace weft::detail {
 
@@ -20,9 +20,10 @@ class InnerStop {
   };
 
   static std::stop_token outer() noexcept {
-    const ext::Strand* const strand = ext::Strand::current();
-    const bool stoppable = strand != nullptr && strand->stop_token() != nullptr && !strand->shielded();
-    return stoppable ? *strand->stop_token() : std::stop_token();
+    const ext::RunContext* const run_context = ext::RunContext::current();
+    const bool stoppable =
+        run_context != nullptr && run_context->stop_token() != nullptr && !run_context->shielded();
+    return stoppable ? *run_context->stop_token() : std::stop_token();
   }
 
   std::stop_source source_;

@@ -45,8 +45,8 @@ struct alignas(cache_line) WorkerPool::Job : Waiter, ext::Link<> {
   }
 
   void execute() noexcept {
-    ext::Strand strand(worker->work, nullptr);
-    strand.cancel_on(worker->token);
+    ext::RunContext run_context(worker->work, nullptr);
+    run_context.cancel_on(worker->token);
     local.context = context;
     errno = error_number;
     try {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 namespace weft::detail {
 
@@ -21,12 +21,12 @@ class JobWork final : public ext::Work {
   JobWork(std::string_view kind, PoolPlace* place, const ext::Work* lender = nullptr) noexcept
       : kind_(kind), place_(place), lender_(lender) {}
   ext::Label label() const noexcept override { return {kind_}; }
-  const ext::Work* lender() const noexcept override { return lender_; }
+  const ext::Work* enclosing_work() const noexcept override { return lender_; }
 
   /// Null unless the caller is a job or a part of one.
   static PoolPlace* current_place() noexcept {
     const auto* const work =
-        local.strand != nullptr ? dynamic_cast<JobWork*>(&local.strand->work()) : nullptr;
+        local.run_context != nullptr ? dynamic_cast<JobWork*>(&local.run_context->work()) : nullptr;
     return work != nullptr ? work->place_ : nullptr;
   }
 

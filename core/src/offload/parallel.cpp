@@ -56,8 +56,8 @@ class ParallelLoop {
 
   void run_part(std::size_t first, std::size_t end) noexcept {
     if (failed_.load(std::memory_order_relaxed)) return;
-    ext::Strand strand(work_, nullptr);
-    strand.cancel_on(stop_.token());
+    ext::RunContext run_context(work_, nullptr);
+    run_context.cancel_on(stop_.token());
     const CancelScope limit(CancelScope::Kind::plain, deadline_);
     const ContextGuard guard(context_);
     try {
@@ -77,9 +77,9 @@ class ParallelLoop {
   const std::size_t longer_ones_;
   const ext::FunctionRef<void(Block)> body_;
   const Context context_ = Context::current();
-  const TimePoint deadline_ = local.strand != nullptr ? local.strand->deadline() : never;
+  const TimePoint deadline_ = local.run_context != nullptr ? local.run_context->deadline() : never;
   JobWork work_{"parallel loop", JobWork::current_place(),
-                local.strand != nullptr ? &local.strand->work() : nullptr};
+                local.run_context != nullptr ? &local.run_context->work() : nullptr};
   InnerStop stop_;
   std::atomic<bool> failed_{false};  ///< Relaxed: it only chooses who writes `error_`.
   std::exception_ptr error_;         ///< Read after the join.

@@ -81,7 +81,7 @@ void WorkerPool::run(ext::FunctionRef<void()> function) {
   static_assert(sizeof(Job) == 2 * cache_line);
   const int callers_errno = errno;
   // It parks anyway, and a yield for the budget's sake would let later callers overtake it.
-  if (local.strand != nullptr && local.strand->interrupted()) checkpoint();
+  if (local.run_context != nullptr && local.run_context->interrupted()) checkpoint();
   ext::require_stack();
   const ext::LoopReference alive;
   Job job(kind_, function, callers_errno);

@@ -73,7 +73,7 @@ void Instance::live(ext::FunctionRef<void()> main) noexcept {
   inspector_.open();
   try {
     static constinit NamedWork work("the main task");
-    const ext::Strand strand(work, nullptr);
+    const ext::RunContext run_context(work, nullptr);
     CancelScope scope;
     abortable_ = &scope;
     ext::Coroutine(main, std::max(main_stack_size, options().stack_size)).resume();

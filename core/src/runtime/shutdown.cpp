@@ -19,7 +19,7 @@ struct Sweeper : ext::Runnable {
       : Runnable([](Runnable& self) noexcept {
           auto& sweeper = static_cast<Sweeper&>(self);
           sweeper.found = local.loop->has_children();
-          local.loop->sweep();
+          local.loop->cancel_children();
           sweeper.done.wake();
         }) {}
   Waiter done;

@@ -19,11 +19,12 @@ std::uint32_t next_serial() noexcept {
 
 }  // namespace
 
-// A plain thread is one caller, with or without the strand that a `CancelScope` gives it.
+// A plain thread is one caller, with or without the run context that a `CancelScope` gives it.
 Caller Caller::enrol() noexcept {
-  if (ext::Strand* strand = local.strand; strand != nullptr && &strand->work() != &plain_thread()) {
-    strand->serial_ = next_serial();
-    return {strand->work(), strand->serial_};
+  if (ext::RunContext* run_context = local.run_context;
+      run_context != nullptr && &run_context->work() != &plain_thread()) {
+    run_context->serial_ = next_serial();
+    return {run_context->work(), run_context->serial_};
   }
   static constinit thread_local std::uint32_t serial = 0;
   if (serial == 0) serial = next_serial();

@@ -36,7 +36,7 @@ class LoopValues::Tenant final : public FutureCore, public ext::Link<Tenant>, ex
   void move_in(Slot& slot) {
     slot_ = &slot;
     try {
-      const ext::Strand strand(*this, nullptr);
+      const ext::RunContext run_context(*this, nullptr);
       const Context none;
       const ContextGuard context(none);
       const NoWait no_wait;
@@ -57,7 +57,7 @@ class LoopValues::Tenant final : public FutureCore, public ext::Link<Tenant>, ex
       ext::post(loop_, *this);
     }
     // The caller may be the value's own destructor.
-    const ext::Strand* caller = ext::Strand::current();
+    const ext::RunContext* caller = ext::RunContext::current();
     if (caller != nullptr && &caller->work() == this) return;
     wait_shielded();
   }
@@ -67,7 +67,7 @@ class LoopValues::Tenant final : public FutureCore, public ext::Link<Tenant>, ex
 
   static void move_out(ext::Runnable& posted) noexcept {
     const auto self = ext::Ref<Tenant>::adopt(&static_cast<Tenant&>(posted));
-    const ext::Strand strand(*self, nullptr);
+    const ext::RunContext run_context(*self, nullptr);
     self->table_.users_.add();
     self->table_.destroy(std::exchange(self->slot_->value, nullptr));
     self->vacate();

@@ -31,8 +31,8 @@ struct Activity::Visit final : ext::Runnable, ext::Pooled {
 void Activity::abort() noexcept {
   assert(&loop() == local.loop);
   stop();
-  if (strand_ != nullptr) {
-    strand_->cancel();
+  if (run_context_ != nullptr) {
+    run_context_->cancel();
   } else {
     withdraw();
   }
@@ -40,7 +40,7 @@ void Activity::abort() noexcept {
 
 void Activity::enlist(const char* operation) {
   ext::Loop& loop = local.loop != nullptr ? *local.loop : ext::require_loop(operation);
-  tie(loop, local.strand != nullptr ? local.strand->owner() : nullptr);
+  tie(loop, local.run_context != nullptr ? local.run_context->owner() : nullptr);
 }
 
 void Activity::enlist_as_guest() {
@@ -85,6 +85,8 @@ void Activity::invoke_reporting() noexcept {
   }
 }
 
-bool Activity::is_caller() const noexcept { return local.strand != nullptr && &local.strand->work() == this; }
+bool Activity::is_caller() const noexcept {
+  return local.run_context != nullptr && &local.run_context->work() == this;
+}
 
 }  // namespace weft::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 namespace weft::detail {
 

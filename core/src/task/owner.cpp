@@ -54,10 +54,10 @@ void Owner::remove(detail::Activity& child) noexcept {
 void Owner::forget_children() noexcept {
   if (children_->sweeping || !children_->living.empty()) return;
   delete std::exchange(children_, nullptr);
-  childless();
+  on_children_ended();
 }
 
-void Owner::sweep() noexcept {
+void Owner::cancel_children() noexcept {
   if (children_ == nullptr) return;
   children_->sweeping = true;
   // Aborting runs no users' code, so no child is added meanwhile.

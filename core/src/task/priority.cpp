@@ -6,13 +6,13 @@ namespace weft::detail {
 
 PriorityScope::PriorityScope(Priority priority) {
   checkpoint();
-  if (local.strand == nullptr) return;
-  local.strand->set_priority(priority);
-  if (priority == Priority::background && outer_ != priority) ext::give_way();
+  if (local.run_context == nullptr) return;
+  local.run_context->set_priority(priority);
+  if (priority == Priority::background && outer_ != priority) ext::force_yield();
 }
 
 PriorityScope::~PriorityScope() {
-  if (local.strand != nullptr) local.strand->set_priority(outer_);
+  if (local.run_context != nullptr) local.run_context->set_priority(outer_);
 }
 
 }  // namespace weft::detail

@@ -49,8 +49,9 @@ void TaskCore::start_on(ext::Loop& loop) noexcept {
 void TaskCore::start_anywhere(ext::Loop& near) noexcept {
   if (!admissible()) return enlist_as_guest(), refuse();
   run = &arrive;
-  ext::schedule_stealable(near, *this,
-                          priority() == Priority::normal ? ext::Turn::next : ext::Turn::background);
+  ext::schedule_stealable(
+      near, *this,
+      priority() == Priority::normal ? ext::QueuePosition::next : ext::QueuePosition::background);
 }
 
 bool TaskCore::request_cancel() noexcept {

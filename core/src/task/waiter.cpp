@@ -27,18 +27,18 @@ constexpr std::uint32_t sleeping = 4;
 
 [[noreturn]] void throw_forbidden() { throw std::logic_error("a waiting function was called inside NoWait"); }
 
-void throw_if_interrupted(ext::Strand* strand) {
-  if (strand == nullptr || !strand->interrupted()) [[likely]]
+void throw_if_interrupted(ext::RunContext* run_context) {
+  if (run_context == nullptr || !run_context->interrupted()) [[likely]]
     return;
-  if (strand->forbidden()) throw_forbidden();
-  strand->throw_cancelled();
+  if (run_context->forbidden()) throw_forbidden();
+  run_context->throw_cancelled();
 }
 
 /// False if there is no stack to wait with.
 [[gnu::always_inline]] inline bool requeue(ext::Loop& loop) noexcept {
   if (!loop.prepare_to_park(false)) [[unlikely]]
     return false;
-  loop.make_ready(*local.fiber, ext::Strand::current_priority());
+  loop.make_ready(*local.fiber, ext::RunContext::current_priority());
   loop.park();
   return true;
 }
@@ -48,21 +48,21 @@ void throw_if_interrupted(ext::Strand* strand) {
 // A cancellation or deadline that comes during this checkpoint is left for the next, so that a value that is
 // ready wins.
 void detail::checkpoint_slow(bool must_yield) {
-  ext::Strand* const strand = local.strand;
+  ext::RunContext* const run_context = local.run_context;
   if (local.loop != nullptr) {
-    throw_if_interrupted(strand);
-    if (must_yield || !local.loop->renew_budget(0)) ext::give_way();
+    throw_if_interrupted(run_context);
+    if (must_yield || !local.loop->renew_budget(0)) ext::force_yield();
     return;
   }
   local.budget = 0;
   if (simulation != nullptr) simulation->interleave();
-  if (strand == nullptr) return;
-  strand->notice_stop();
-  throw_if_interrupted(strand);
-  strand->notice_deadlines();
+  if (run_context == nullptr) return;
+  run_context->notice_stop();
+  throw_if_interrupted(run_context);
+  run_context->notice_deadlines();
 }
 
-void ext::give_way() noexcept {
+void ext::force_yield() noexcept {
   if (local.loop != nullptr && requeue(*local.loop)) local.loop->waive_reserve();
 }
 
@@ -71,10 +71,10 @@ void yield() {
     checkpoint();
     return detail::yield_thread();
   }
-  ext::Strand* const strand = local.strand;
-  throw_if_interrupted(strand);
+  ext::RunContext* const run_context = local.run_context;
+  throw_if_interrupted(run_context);
   if (!requeue(*local.loop)) throw_no_stack();
-  throw_if_interrupted(strand);
+  throw_if_interrupted(run_context);
 }
 
 void Waiter::wake() noexcept {
@@ -106,9 +106,9 @@ bool Waiter::suspend() noexcept {
   if (loop_ == nullptr) [[unlikely]]
     return block_thread(never);
   if (signal_.load(std::memory_order_relaxed) == woken) return true;
-  ext::Strand* const strand = local.strand;
-  if (strand != nullptr && strand->interrupted()) [[unlikely]] {
-    reason_ = strand->forbidden() ? Reason::forbidden : Reason::cancelled;
+  ext::RunContext* const run_context = local.run_context;
+  if (run_context != nullptr && run_context->interrupted()) [[unlikely]] {
+    reason_ = run_context->forbidden() ? Reason::forbidden : Reason::cancelled;
     return false;
   }
   if (!loop_->prepare_to_park(false)) [[unlikely]] {
@@ -116,11 +116,11 @@ bool Waiter::suspend() noexcept {
     return false;
   }
   fiber_ = local.fiber;
-  fiber_->priority = ext::Strand::current_priority();
+  fiber_->priority = ext::RunContext::current_priority();
   fiber_->parked_since = loop_->pulse().recently();
-  if (strand != nullptr) strand->waiter_ = this;
+  if (run_context != nullptr) run_context->waiter_ = this;
   loop_->park();
-  if (strand != nullptr) strand->waiter_ = nullptr;
+  if (run_context != nullptr) run_context->waiter_ = nullptr;
   return signal_.load(std::memory_order_relaxed) == woken;
 }
 
@@ -141,7 +141,7 @@ void Waiter::park_shielded() noexcept {
   if (signal_.load(std::memory_order_relaxed) == woken) return;
   loop_->prepare_to_park(true);
   fiber_ = local.fiber;
-  fiber_->priority = ext::Strand::current_priority();
+  fiber_->priority = ext::RunContext::current_priority();
   fiber_->parked_since = loop_->pulse().recently();
   fiber_->shielded = this;
   loop_->park();
@@ -168,7 +168,7 @@ bool Waiter::give_up(bool withdrawn) {
   if (reason_ == Reason::expired) return false;
   if (reason_ == Reason::forbidden) throw_forbidden();
   if (reason_ == Reason::no_stack) throw_no_stack();
-  local.strand->throw_cancelled();
+  local.run_context->throw_cancelled();
 }
 
 // Release, paired with the acquires in `sleep_thread`.
@@ -186,21 +186,22 @@ void Waiter::sleep_thread(TimePoint deadline, std::uint32_t awaited) noexcept {
 }
 
 bool Waiter::block_thread(TimePoint deadline) noexcept {
-  ext::Strand* const strand = local.strand;
-  if (strand == nullptr) {
+  ext::RunContext* const run_context = local.run_context;
+  if (run_context == nullptr) {
     sleep_thread(deadline, woken);
-  } else if (!strand->interrupted()) {
+  } else if (!run_context->interrupted()) {
     const auto on_stop = [this] { signal_thread(stop_requested); };
     std::optional<std::stop_callback<decltype(on_stop)>> listening;
-    if (strand->stop_ != nullptr && !strand->shielded()) listening.emplace(*strand->stop_, on_stop);
-    sleep_thread(std::min(deadline, strand->deadline()), woken | stop_requested);
-    strand->notice_stop();
-    if (strand->deadline() <= deadline) strand->notice_deadlines();
+    if (run_context->stop_ != nullptr && !run_context->shielded())
+      listening.emplace(*run_context->stop_, on_stop);
+    sleep_thread(std::min(deadline, run_context->deadline()), woken | stop_requested);
+    run_context->notice_stop();
+    if (run_context->deadline() <= deadline) run_context->notice_deadlines();
   }
-  if (strand == nullptr || !strand->interrupted()) {
+  if (run_context == nullptr || !run_context->interrupted()) {
     reason_ = Reason::expired;
   } else {
-    reason_ = strand->forbidden() ? Reason::forbidden : Reason::cancelled;
+    reason_ = run_context->forbidden() ? Reason::forbidden : Reason::cancelled;
   }
   return is_woken();
 }

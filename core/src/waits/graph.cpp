@@ -44,17 +44,18 @@ WaitGraph::~WaitGraph() {
 
 WaitNode& WaitGraph::publish(ext::KnownWait& wait, LoopWaits* loop, Eagerness* eagerness) {
   WaitNode& node = *(wait.node_ = new WaitNode(wait));
-  const ext::Strand* const strand = wait.strand_;
-  const ext::Work& caller = strand != nullptr ? strand->work() : plain_thread();
+  const ext::RunContext* const run_context = wait.run_context_;
+  const ext::Work& caller = run_context != nullptr ? run_context->work() : plain_thread();
   const ext::Work* const other = wait.publishing();
-  for (const ext::Work* work = other != nullptr ? other : &caller; work != nullptr; work = work->lender()) {
+  for (const ext::Work* work = other != nullptr ? other : &caller; work != nullptr;
+       work = work->enclosing_work()) {
     node.works.push_back(work);
     if (work != &plain_thread()) state_.by_work[work].push_back(&node);
   }
-  if (strand != nullptr) {
-    node.serial = strand->serial_;
-    node.timed = strand->deadline() != never;
-    node.stop = strand->shielded() ? nullptr : strand->stop_token();
+  if (run_context != nullptr) {
+    node.serial = run_context->serial_;
+    node.timed = run_context->deadline() != never;
+    node.stop = run_context->shielded() ? nullptr : run_context->stop_token();
   }
   node.loop = loop;
   node.eagerness = eagerness;

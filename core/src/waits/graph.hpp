@@ -44,7 +44,7 @@ struct WaitNode : ext::Link<WaitNode> {
 
   ext::KnownWait& wait;
   std::vector<const ext::Work*> works;    ///< The one that waits, and then its lenders.
-  std::uint32_t serial = 0;               ///< Of its strand. See `Caller`.
+  std::uint32_t serial = 0;               ///< Of its run context. See `Caller`.
   LoopWaits* loop = nullptr;              ///< Null for a thread that is no loop.
   Eagerness* eagerness = nullptr;         ///< Of its loop or pool, if it has one.
   const std::stop_token* stop = nullptr;  ///< What cancels it, off a loop.
@@ -69,7 +69,7 @@ class PartyList final : public ext::Parties {
  public:
   struct Party {
     const ext::Work* work;  ///< Only to be compared.
-    std::uint32_t serial;   ///< Zero for any of its strands.
+    std::uint32_t serial;   ///< Zero for any of its run contexts.
     std::string name;       ///< Empty unless asked for, and for the holder of a lock.
   };
 

@@ -17,7 +17,7 @@ using detail::WaitGraph;
 
 bool KnownWait::suspend(Waiter& waiter) noexcept {
   waiter_ = &waiter;
-  strand_ = local.strand;
+  run_context_ = local.run_context;
   if (local.loop == nullptr) [[unlikely]]
     return block_thread();
   detail::LoopWaits& waits = local.loop->waits();
@@ -38,7 +38,7 @@ const Work* KnownWait::park_shielded(Waiter& waiter) noexcept {
     return nullptr;
   }
   waiter_ = &waiter;
-  strand_ = local.strand;
+  run_context_ = local.run_context;
   detail::LoopWaits& waits = local.loop->waits();
   waits.add(*this);
   if (!waits.planned()) waits.plan();
@@ -85,9 +85,9 @@ void KnownWait::parties_changed() noexcept {
   graph.search(graph.nodes());
 }
 
-void KnownWait::blame(const Work& receiver, Loop& loop) noexcept {
+void KnownWait::log_long_wait(const Work& receiver, Loop& loop) noexcept {
   node_->blamed = &receiver;
-  loop.waits().blame(receiver);
+  loop.waits().log_long_wait(receiver);
 }
 
 // The verdict is written once, before the wait is interrupted.

@@ -20,14 +20,14 @@ void WaitGraph::log_long_waits(ext::Loop& loop, const std::unordered_set<const e
   Parked parked;
   std::unordered_set<const ext::Work*> explained;
   std::vector<std::pair<const ext::Work*, std::chrono::seconds>> fresh;
-  loop.each_parked([&](const Fiber& fiber, const ext::Strand& strand) {
-    const Waiter* const waiter = fiber.shielded != nullptr ? fiber.shielded : strand.waiter_;
+  loop.each_parked([&](const Fiber& fiber, const ext::RunContext& run_context) {
+    const Waiter* const waiter = fiber.shielded != nullptr ? fiber.shielded : run_context.waiter_;
     if (waiter == nullptr || waiter->fiber_ == nullptr) return;
-    parked.emplace(&strand.work(), waiter);
+    parked.emplace(&run_context.work(), waiter);
     const auto waited = std::chrono::floor<std::chrono::seconds>(present - fiber.parked_since);
-    if (waited < long_wait || !blamed.contains(&strand.work())) return;
-    explained.insert(&strand.work());
-    if (!std::exchange(waiter->logged_, true)) fresh.emplace_back(&strand.work(), waited);
+    if (waited < long_wait || !blamed.contains(&run_context.work())) return;
+    explained.insert(&run_context.work());
+    if (!std::exchange(waiter->logged_, true)) fresh.emplace_back(&run_context.work(), waited);
   });
   for (const auto& [work, waited] : fresh) {
     warn(work->label().text() + " holds up its senders with a wait that has lasted " +

@@ -72,7 +72,7 @@ void LoopWaits::request(std::uint64_t time) noexcept {
   ext::post(loop_, request_);
 }
 
-void LoopWaits::blame(const ext::Work& work) {
+void LoopWaits::log_long_wait(const ext::Work& work) {
   if (!blamed_) blamed_ = std::make_unique<Blamed>();
   blamed_->insert(&work);
   request(requested_at_);

@@ -61,7 +61,7 @@ class LoopWaits {
 
   /// See `WaitGraph::request`.
   void request(std::uint64_t time) noexcept;
-  void blame(const ext::Work& work);
+  void log_long_wait(const ext::Work& work);
 
  private:
   struct Blamed;

@@ -45,13 +45,13 @@ int milliseconds_until(TimePoint deadline) {
 }
 
 Ready block_thread(int fd, Ready wanted) {
-  const ext::Strand* strand = ext::Strand::current();
+  const ext::RunContext* run_context = ext::RunContext::current();
   io::Fd bell;
   const auto ring = [&bell] { eventfd_write(bell.get(), 1); };
   std::optional<std::stop_callback<decltype(ring)>> listening;
-  if (strand != nullptr && strand->stop_token() != nullptr && !strand->shielded()) {
+  if (run_context != nullptr && run_context->stop_token() != nullptr && !run_context->shielded()) {
     bell = io::Fd(io::checked(eventfd(0, EFD_CLOEXEC), "eventfd"));
-    listening.emplace(*strand->stop_token(), ring);
+    listening.emplace(*run_context->stop_token(), ring);
   }
   const auto events = static_cast<short>((has(wanted, Ready::readable) ? POLLIN : 0) |
                                          (has(wanted, Ready::writable) ? POLLOUT : 0));

@@ -25,8 +25,8 @@ class Watcher : public ext::Link<Watcher> {
   Watcher() = default;
   ~Watcher() { stop(); }
 
-  /// Runs in the I/O phase, outside any strand, and must not wait. It may start, stop or destroy any watcher,
-  /// this one too. An error or a hang-up counts as all that is wanted.
+  /// Runs in the I/O phase, outside any run context, and must not wait. It may start, stop or destroy any
+  /// watcher, this one too. An error or a hang-up counts as all that is wanted.
   virtual void on_ready(Ready ready) noexcept = 0;
 
  private:

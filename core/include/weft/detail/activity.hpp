@@ -9,8 +9,8 @@
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/owner.hpp>
+#include <weft/ext/run_context.hpp>
 #include <weft/ext/spin_lock.hpp>
-#include <weft/ext/strand.hpp>
 
 namespace weft::detail {
 
@@ -53,23 +53,23 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   /// `invoke`, with an exception sent to the error handler.
   void invoke_reporting() noexcept;
 
-  /// Opens the strand and the context in which the function runs and is destroyed.
+  /// Opens the run context and the context in which the function runs and is destroyed.
   class Running {
    public:
     explicit Running(Activity& activity) noexcept
         : activity_(activity),
-          strand_(activity, activity.owner_, activity.priority_),
+          run_context_(activity, activity.owner_, activity.priority_),
           context_(activity.context_) {
-      activity.strand_ = &strand_;
-      strand_.suspend_unobserved();
+      activity.run_context_ = &run_context_;
+      run_context_.skip_suspend_hook();
     }
     Running(const Running&) = delete;
     Running& operator=(const Running&) = delete;
-    ~Running() { activity_.strand_ = nullptr; }
+    ~Running() { activity_.run_context_ = nullptr; }
 
    private:
     Activity& activity_;
-    ext::Strand strand_;
+    ext::RunContext run_context_;
     ContextGuard context_;
   };
 
@@ -79,7 +79,7 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   ext::Owner* owner() const noexcept { return owner_; }
   Priority priority() const noexcept { return priority_; }
   void set_priority(Priority priority) noexcept { priority_ = priority; }
-  bool running() const noexcept { return strand_ != nullptr; }
+  bool running() const noexcept { return run_context_ != nullptr; }
   bool is_caller() const noexcept;
   ext::Loop& loop() const noexcept { return *loop_.load(std::memory_order_relaxed); }
 
@@ -98,14 +98,14 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   std::source_location origin_;
   Context context_ = Context::current();
   ext::Owner* owner_ = nullptr;
-  ext::Strand* strand_ = nullptr;
+  ext::RunContext* run_context_ = nullptr;
   /// Null unless tied. Other threads read it under `lock_`, which `retire` takes, so the loop outlives the
   /// visit.
   std::atomic<ext::Loop*> loop_{nullptr};
   Visit* visit_ = nullptr;  ///< The one that is on its way. Under `lock_`.
   ext::SpinLock lock_;
   std::atomic<bool> stopped_{false};
-  Priority priority_ = ext::Strand::current_priority();
+  Priority priority_ = ext::RunContext::current_priority();
 };
 
 /// Gives an activity its function.

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 namespace weft::detail {
 
@@ -15,10 +15,10 @@ class Caller {
   Caller() = default;
 
   static Caller current() noexcept {
-    const ext::Strand* strand = local.strand;
-    if (strand == nullptr || strand->serial_ == 0) [[unlikely]]
+    const ext::RunContext* run_context = local.run_context;
+    if (run_context == nullptr || run_context->serial_ == 0) [[unlikely]]
       return enrol();
-    return {strand->work(), strand->serial_};
+    return {run_context->work(), run_context->serial_};
   }
 
   explicit operator bool() const noexcept { return serial_ != 0; }
@@ -32,7 +32,7 @@ class Caller {
 
   static Caller enrol() noexcept;
 
-  const ext::Work* work_ = nullptr;  ///< One strand may be lent to several.
+  const ext::Work* work_ = nullptr;  ///< One run context may be lent to several.
   std::uint32_t serial_ = 0;
 };
 

@@ -14,7 +14,7 @@ enum class Priority : std::uint8_t { normal, background };
 
 namespace weft::ext {
 class Loop;
-class Strand;
+class RunContext;
 }  // namespace weft::ext
 
 namespace weft::detail {
@@ -35,7 +35,7 @@ struct FreeList {
 struct Local {
   ext::Loop* loop = nullptr;       ///< Null on a thread that is no loop.
   const void* runtime = nullptr;   ///< The same for all loops of one runtime, and else null.
-  ext::Strand* strand = nullptr;   ///< The running code; null between two pieces of work.
+  ext::RunContext* run_context = nullptr;  ///< The running code; null between two pieces of work.
   ContextNode* context = nullptr;  ///< Borrowed from a frame of the running code.
   Fiber* fiber = nullptr;          ///< The stack in use; null on the thread's own.
 

@@ -105,7 +105,8 @@ template <class Parks>
 void checkpoint_unless(Parks parks) {
   if (!checkpoint_due()) [[likely]]
     return;
-  const bool only_yields = local.loop != nullptr && (local.strand == nullptr || !local.strand->interrupted());
+  const bool only_yields =
+      local.loop != nullptr && (local.run_context == nullptr || !local.run_context->interrupted());
   if (!only_yields || !parks()) checkpoint_slow();
 }
 

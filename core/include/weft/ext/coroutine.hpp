@@ -7,7 +7,7 @@
 #include <weft/detail/exceptions.hpp>
 #include <weft/detail/pin.hpp>
 #include <weft/ext/function_ref.hpp>
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 namespace weft::ext {
 
@@ -26,7 +26,7 @@ class Coroutine {
 
   /// Runs the body until it suspends or ends. Rethrows what it throws.
   void resume() {
-    if (detail::local.loop == nullptr || detail::local.strand == nullptr) [[unlikely]] {
+    if (detail::local.loop == nullptr || detail::local.run_context == nullptr) [[unlikely]] {
       resume_off_loop();
     } else {
       other_side_ = leap_in();
@@ -50,8 +50,8 @@ class Coroutine {
   void resume_off_loop();
   void settle();
   void swap_sides() noexcept;
-  void attach_scopes(Strand& strand) noexcept;
-  void detach_scopes(Strand& strand) noexcept;
+  void attach_scopes(RunContext& run_context) noexcept;
+  void detach_scopes(RunContext& run_context) noexcept;
 
   FunctionRef<void()> body_;
   detail::Fiber* fiber_;

@@ -79,7 +79,8 @@ class KnownWait : public Link<KnownWait> {
   /// Whether it waits for room in a mailbox. Its own thread, under no lock.
   virtual bool is_send() const noexcept { return false; }
 
-  /// Called now and then for a send that has waited long. It calls `blame`, if the receiver is running.
+  /// Called now and then for a send that has waited long. It calls `log_long_wait`, if the receiver is
+  /// running.
   virtual void overdue() noexcept {}
 
  protected:
@@ -87,7 +88,7 @@ class KnownWait : public Link<KnownWait> {
   ~KnownWait() = default;
 
   /// Has `loop` log the wait of `receiver` if that has been long. The loop must outlive this call.
-  void blame(const Work& receiver, Loop& loop) noexcept;
+  void log_long_wait(const Work& receiver, Loop& loop) noexcept;
 
  private:
   friend class detail::WaitGraph;
@@ -102,8 +103,8 @@ class KnownWait : public Link<KnownWait> {
   void unpublish() noexcept;
   [[noreturn]] void throw_deadlock() const;
 
-  Waiter* waiter_;                    ///< Set, with `strand_`, by each park.
-  const Strand* strand_;              ///< May be null.
+  Waiter* waiter_;                    ///< Set, with `run_context_`, by each park.
+  const RunContext* run_context_;     ///< May be null.
   detail::WaitNode* node_ = nullptr;  ///< Owned. Null unless it is in the graph, and then it is in no list.
 };
 

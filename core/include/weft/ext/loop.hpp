@@ -15,7 +15,7 @@ namespace weft::ext {
 
 /// Work that a loop calls as a plain function, on the loop's own stack. It may wait: it then keeps that
 /// stack, goes on in the task phase, and the loop carries on from another. Before it calls users' code it
-/// opens a `Strand`. It is in one queue at most, and may be queued again once `run` has been called.
+/// opens a `RunContext`. It is in one queue at most, and may be queued again once `run` has been called.
 struct Runnable {
   using Function = void (*)(Runnable&) noexcept;
 
@@ -62,7 +62,7 @@ void schedule(Runnable& work, Queue queue = Queue::task) noexcept;
 void post(Loop& loop, Runnable& work) noexcept;
 
 /// When stealable work should run, among other stealable work.
-enum class Turn : std::uint8_t {
+enum class QueuePosition : std::uint8_t {
   next,        ///< First. The caller goes on running, so a sleeping loop may be called to help.
   handoff,     ///< First. The caller is about to wait, so this loop will be free.
   later,       ///< After all that is waiting: the work has just had its share.
@@ -71,9 +71,9 @@ enum class Turn : std::uint8_t {
 
 /// Queues work that holds no stack, so that any loop of `near`'s runtime may run it: the caller's, unless an
 /// idle one steals it. Any thread, under the same rule as `post`.
-void schedule_stealable(Loop& near, Runnable& work, Turn turn = Turn::next) noexcept;
+void schedule_stealable(Loop& near, Runnable& work, QueuePosition position = QueuePosition::next) noexcept;
 
-/// The same with `Turn::next`, for a caller that is a loop of the right runtime.
+/// The same with `QueuePosition::next`, for a caller that is a loop of the right runtime.
 void schedule_stealable(Runnable& work) noexcept;
 
 /// Whether the calling loop is behind while another sleeps. Work that holds a stack only between two items
@@ -106,7 +106,7 @@ class [[nodiscard]] LoopReference {
 };
 
 /// Lets other work run, as `checkpoint` does at the end of a slice, and even if the caller is cancelled.
-void give_way() noexcept;
+void force_yield() noexcept;
 
 /// Spends one unit of the budget. False when it is time for other work: work that takes items in a batch
 /// should then queue itself again and return. If true, enough is left for one more item.

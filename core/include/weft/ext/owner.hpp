@@ -1,7 +1,7 @@
 #pragma once
 
 #include <weft/ext/function_ref.hpp>
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 namespace weft::detail {
 class Activity;
@@ -21,11 +21,11 @@ class Owner : public Work {
 
   /// Cancels the present children and waits, shielded, until they have ended. Those started meanwhile are
   /// left alone, so that cleanup can use tasks and timers. Not from a child, and one caller at a time.
-  void sweep() noexcept;
+  void cancel_children() noexcept;
 
   /// Sweeps until no child is left, as must be the case when the owner is destroyed.
   void close() noexcept {
-    while (has_children()) sweep();
+    while (has_children()) cancel_children();
   }
 
   /// The same address for all owners of one class, by which that class tells its own. Null by default.
@@ -36,7 +36,7 @@ class Owner : public Work {
   ~Owner() = default;
 
   /// Called when the last child has ended. It must not wait.
-  virtual void childless() noexcept {}
+  virtual void on_children_ended() noexcept {}
 
  private:
   friend class detail::Activity;

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include <weft/errors.hpp>
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 #include "http/message/limits.hpp"
 

@@ -41,7 +41,7 @@ class Recorder final : public Responder {
     try {
       task.get();
     } catch (const Cancelled&) {
-      if (running != nullptr) running->cancel();  // It has a strand of its own.
+      if (running != nullptr) running->cancel();  // It has a run context of its own.
       throw;
     }
   }

@@ -10,8 +10,8 @@ namespace weft::http {
 
 void Call::run(Responder& responder) {
   if (const Priority priority = endpoint_.route.options.priority; priority != Priority::normal) [[unlikely]] {
-    strand_.set_priority(priority);
-    ext::give_way();
+    run_context_.set_priority(priority);
+    ext::force_yield();
   }
   const ContextGuard guard(site_.context);
   Response response = [&] {
@@ -76,13 +76,14 @@ void Call::announce(const Outcome& outcome) noexcept {
 void Call::suspending() noexcept { in_flight_.take(site_.in_flight); }
 
 Call* Call::current() noexcept {
-  const ext::Strand* strand = ext::Strand::current();
-  return strand != nullptr ? dynamic_cast<Call*>(strand->owner()) : nullptr;
+  const ext::RunContext* run_context = ext::RunContext::current();
+  return run_context != nullptr ? dynamic_cast<Call*>(run_context->owner()) : nullptr;
 }
 
 bool Call::is_inside(const Site* site) noexcept {
-  const ext::Strand* strand = ext::Strand::current();
-  const auto* owner = strand != nullptr ? dynamic_cast<const HandlerOwner*>(strand->owner()) : nullptr;
+  const ext::RunContext* run_context = ext::RunContext::current();
+  const auto* owner =
+      run_context != nullptr ? dynamic_cast<const HandlerOwner*>(run_context->owner()) : nullptr;
   return owner != nullptr && &owner->site() == site;
 }
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include <weft/ext/owner.hpp>
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 #include "http/server/responder.hpp"
 #include "http/server/site.hpp"
@@ -61,7 +61,7 @@ class Call final : public HandlerOwner {
 
   // What the protocol tells it, before or during `run`. None of these waits.
 
-  void cancel() noexcept { strand_.cancel(); }
+  void cancel() noexcept { run_context_.cancel(); }
 
   /// The client will send no more, and may have gone. It cancels a route that asks for that.
   void client_left() noexcept;
@@ -98,7 +98,7 @@ class Call final : public HandlerOwner {
   Incoming& request_;
   Quota::Ticket in_flight_;
   std::unique_ptr<Listener> listener_;
-  ext::Strand strand_{*this, this};
+  ext::RunContext run_context_{*this, this};
   Outflow* outflow_ = nullptr;  ///< While the flow runs.
   bool draining_ = false;
   bool left_ = false;

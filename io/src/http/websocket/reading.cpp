@@ -34,7 +34,7 @@ void Session::start() noexcept {
 
 void Session::on_input() noexcept {
   heard();
-  strand_ != nullptr ? answer_pings() : read_ahead();
+  run_context_ != nullptr ? answer_pings() : read_ahead();
   if (wire_.input_error() != 0) settle();
   wake();
 }
@@ -65,8 +65,8 @@ void Session::work() noexcept {
 /// False if its turn is over before it has done all that it can.
 bool Session::handle_frames() noexcept {
   const ContextGuard guard(context_);
-  ext::Strand strand(*this, this);
-  strand_ = &strand;
+  ext::RunContext run_context(*this, this);
+  run_context_ = &run_context;
   bool more = true;
   do {
     try {
@@ -75,7 +75,7 @@ bool Session::handle_frames() noexcept {
       fail();
     }
   } while (more && ext::spend_budget());
-  strand_ = nullptr;
+  run_context_ = nullptr;
   return !more;
 }
 
@@ -131,7 +131,7 @@ void Session::handle(Frame frame) {
 }
 
 void Session::suspending() noexcept {
-  if (strand_ != nullptr) answer_pings();
+  if (run_context_ != nullptr) answer_pings();
 }
 
 /// While a handler waits, those that no message is ahead of.
@@ -179,7 +179,7 @@ void Session::rest() noexcept {
 void Session::end() noexcept {
   {
     const ContextGuard guard(context_);
-    const ext::Strand strand(*this, this);
+    const ext::RunContext run_context(*this, this);
     Owner::close();
     if (reading_ != Reading::not_yet) {
       const auto last = defer([&] { handlers_->on_close(socket_, outcome_); });

@@ -25,7 +25,7 @@ void Session::deliver() noexcept {
 
 void Session::on_output() noexcept {
   settle();
-  if (strand_ != nullptr) answer_pings();
+  if (run_context_ != nullptr) answer_pings();
   const bool may_read = has_input() || wire_.input_ended();
   if ((may_read && !is_paused()) || released_) wake();
 }
@@ -113,7 +113,7 @@ void Session::on_closed() noexcept {
 void Session::abort() noexcept {
   aborted_ = true;
   say_goodbye();
-  if (strand_ != nullptr) strand_->cancel();
+  if (run_context_ != nullptr) run_context_->cancel();
   wake();
 }
 

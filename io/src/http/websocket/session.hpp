@@ -114,7 +114,7 @@ class Session final : public http::Protocol, public http::HandlerOwner, ext::Run
   FrameReader reader_;
   const Delay ping_interval_;
   const Delay answer_timeout_;
-  ext::Strand* strand_ = nullptr;  ///< While handlers run.
+  ext::RunContext* run_context_ = nullptr;  ///< While handlers run.
   std::uint64_t pause_end_ = 0;    ///< A position in the output, or zero.
   std::size_t excused_ = 0;        ///< What was queued when the last pause ended, or less if that has shrunk.
 };

@@ -86,15 +86,18 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   }
 
   /// Queues an actor that is idle or held, and unlocks.
-  void wake(ext::BiasedGuard& guard, ext::Turn turn = ext::Turn::next) noexcept { wake(guard, *this, turn); }
+  void wake(ext::BiasedGuard& guard, ext::QueuePosition position = ext::QueuePosition::next) noexcept {
+    wake(guard, *this, position);
+  }
 
   /// The same, with `work` in its place. A `handoff` runs at once if it can.
-  [[gnu::always_inline]] void wake(ext::BiasedGuard& guard, Runnable& work, ext::Turn turn) noexcept {
+  [[gnu::always_inline]] void wake(ext::BiasedGuard& guard, Runnable& work,
+                                   ext::QueuePosition position) noexcept {
     status = Status::queued;
     guard.unlock();
-    turn == ext::Turn::next      ? enqueue(work)
-    : turn == ext::Turn::handoff ? hand_off(work)
-                                 : enqueue(work, turn);
+    position == ext::QueuePosition::next      ? enqueue(work)
+    : position == ext::QueuePosition::handoff ? hand_off(work)
+                                              : enqueue(work, position);
   }
 
   // Written under `lock`, like the rest, except where noted.
@@ -122,12 +125,12 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   friend class Mailbox;
 
   void enqueue(Runnable& work) noexcept;
-  void enqueue(Runnable& work, ext::Turn turn) noexcept;
+  void enqueue(Runnable& work, ext::QueuePosition position) noexcept;
   void hand_off(Runnable& work) noexcept;
   const void* class_tag() const noexcept final { return &tag; }
   void suspending() noexcept final;
-  const Work* lender() const noexcept final;
-  void childless() noexcept final;
+  const Work* enclosing_work() const noexcept final;
+  void on_children_ended() noexcept final;
 };
 
 template <class A>

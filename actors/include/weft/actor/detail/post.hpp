@@ -26,7 +26,7 @@ void send_for_timer(Cell& cell, const Draft& draft);
 /// False, with the message untouched, unless the mailbox is plain and has room.
 template <class M, class Rider>
 [[gnu::always_inline]] inline bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider,
-                                        ext::Turn turn) {
+                                        ext::QueuePosition position) {
   using L = Letter<M, Rider>;
   if (Urgent<M> || message_bytes(message) >= Mailbox::heavy_message) return false;
   // A sender that meets another pauses for long, so that a flood from several loops comes in runs.
@@ -40,7 +40,7 @@ template <class M, class Rider>
     if (cell.status != Cell::Status::idle) return chain.push(sizeof(L), build);
     first = &FirstMessage::make(cell, sizeof(L), build);
   });
-  if (first != nullptr) cell.wake(guard, *first, turn);
+  if (first != nullptr) cell.wake(guard, *first, position);
   return in;
 }
 
@@ -71,21 +71,21 @@ template <class M, class Rider>
 [[gnu::noinline]] void send_after_checkpoint(Cell& cell, const RecordOps& ops, M& message, Rider& rider,
                                              bool must_yield) {
   const ext::Ref<Cell> kept = finish_checkpoint(cell, must_yield);
-  if (!post(cell, ops, message, rider, ext::Turn::next)) send_slow(cell, Draft(ops, message, rider));
+  if (!post(cell, ops, message, rider, ext::QueuePosition::next)) send_slow(cell, Draft(ops, message, rider));
 }
 
 template <class M, class Rider = NoRider>
 inline void send(Cell& cell, const RecordOps& ops, M& message, Rider rider = {}) {
   if (const bool much = sent_much(message); detail::checkpoint_due() || much) [[unlikely]]
     return send_after_checkpoint(cell, ops, message, rider, much);
-  if (!post(cell, ops, message, rider, ext::Turn::next)) [[unlikely]]
+  if (!post(cell, ops, message, rider, ext::QueuePosition::next)) [[unlikely]]
     send_slow(cell, Draft(ops, message, rider));
 }
 
 template <class M>
 SendResult try_send(Cell& cell, const RecordOps& ops, M& message) {
   NoRider rider;
-  if (post(cell, ops, message, rider, ext::Turn::next)) return SendResult(SendResult::was_accepted);
+  if (post(cell, ops, message, rider, ext::QueuePosition::next)) return SendResult(SendResult::was_accepted);
   return try_send_slow(cell, Draft(ops, message, rider));
 }
 
@@ -105,7 +105,7 @@ template <class R, class M>
   const std::unique_ptr<AskFor<R>, LeaveAsk> state(new AskFor<R>(cell, waiter));
   AskHold rider(state.get());
   ask_for_owner(*state, cell, [&] {
-    if (!post(cell, ops, message, rider, ext::Turn::handoff))
+    if (!post(cell, ops, message, rider, ext::QueuePosition::handoff))
       send_slow(cell, Draft(ops, message, rider), true);
     state->await(waiter);
   });
@@ -114,13 +114,14 @@ template <class R, class M>
 
 template <class A, class M, class R = ReplyOf<A, M>>
 R ask(Cell& cell, M& message) {
-  const ext::Strand* const strand = ext::Strand::current();
-  ext::Owner* const asker = strand != nullptr ? strand->owner() : nullptr;
+  const ext::RunContext* const run_context = ext::RunContext::current();
+  ext::Owner* const asker = run_context != nullptr ? run_context->owner() : nullptr;
   // A task leaves the handler a dispatch's reserve, so that it is the task that yields, and holds up no
   // actor.
   ext::Ref<Cell> kept;
-  if (asker != nullptr || strand == nullptr ? detail::checkpoint_due()
-                                            : !ext::spend_budget() || strand->interrupted()) [[unlikely]]
+  if (asker != nullptr || run_context == nullptr ? detail::checkpoint_due()
+                                                 : !ext::spend_budget() || run_context->interrupted())
+      [[unlikely]]
     kept = finish_checkpoint(cell, false);
   if constexpr (AnswersDirectly<A, M>) {
     DirectAskFor<A, M> direct(cell, message, asker);

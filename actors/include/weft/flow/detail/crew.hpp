@@ -20,7 +20,7 @@ class Crew final : public ext::Counted {
    private:
     friend class Crew;
     Crew& crew_;
-    const ext::Work& work_ = ext::Strand::current()->work();
+    const ext::Work& work_ = ext::RunContext::current()->work();
   };
 
   static ext::Ref<Crew> form() { return ext::Ref<Crew>::adopt(new Crew); }

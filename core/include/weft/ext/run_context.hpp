@@ -47,11 +47,11 @@ class Work {
   /// 512 past this base. It stays the first virtual function.
   virtual Label label() const noexcept = 0;
 
-  /// Called when a strand of this work is about to be suspended. It must not wait.
+  /// Called when a run context of this work is about to be suspended. It must not wait.
   virtual void suspending() noexcept {}
 
   /// Work that cannot go on while this waits, because this runs as a part of it. Call it only during a wait.
-  virtual const Work* lender() const noexcept { return nullptr; }
+  virtual const Work* enclosing_work() const noexcept { return nullptr; }
 
  protected:
   Work() = default;
@@ -60,24 +60,24 @@ class Work {
 
 /// One run of users' code, from its call to its return, across any waits. It lives on that code's stack and
 /// holds its cancellation state. Only the thread that opened it may touch it.
-class Strand {
+class RunContext {
  public:
   /// Tasks and callbacks that the code starts belong to `owner`, or to the loop if that is null.
-  Strand(Work& work, Owner* owner, Priority priority = Priority::normal) noexcept
-      : work_(&work), owner_(owner), outer_(detail::local.strand), priority_(priority) {
-    detail::local.strand = this;
+  RunContext(Work& work, Owner* owner, Priority priority = Priority::normal) noexcept
+      : work_(&work), owner_(owner), outer_(detail::local.run_context), priority_(priority) {
+    detail::local.run_context = this;
     if (detail::local.watched.load(std::memory_order_relaxed)) [[unlikely]] {
       if (outer_ == nullptr) detail::work_begins(work_);
     }
   }
-  Strand(const Strand&) = delete;
-  Strand& operator=(const Strand&) = delete;
-  ~Strand() { detail::local.strand = outer_; }
+  RunContext(const RunContext&) = delete;
+  RunContext& operator=(const RunContext&) = delete;
+  ~RunContext() { detail::local.run_context = outer_; }
 
   /// Null if no users' code is running.
-  static Strand* current() noexcept { return detail::local.strand; }
+  static RunContext* current() noexcept { return detail::local.run_context; }
 
-  /// What the strand is queued with when a wait ends, and what the work that it starts inherits.
+  /// What the run context is queued with when a wait ends, and what the work that it starts inherits.
   Priority priority() const noexcept { return priority_; }
   void set_priority(Priority priority) noexcept { priority_ = priority; }
   static Priority current_priority() noexcept {
@@ -96,7 +96,7 @@ class Strand {
   /// The earliest time limit that applies to the running code, or `never`.
   TimePoint deadline() const noexcept;
 
-  /// Off a loop, lets another thread cancel the strand. The token must outlive it.
+  /// Off a loop, lets another thread cancel the run context. The token must outlive it.
   void cancel_on(const std::stop_token& token) noexcept { stop_ = &token; }
   const std::stop_token* stop_token() const noexcept { return stop_; }
 
@@ -106,11 +106,11 @@ class Strand {
   }
   bool forbidden() const noexcept { return forbidden_; }
 
-  /// Tells the work that the strand is about to be suspended, unless it has said that it does not care.
+  /// Tells the work that the run context is about to be suspended, unless it has said that it does not care.
   void suspending() const noexcept {
-    if (!unobserved_) work_->suspending();
+    if (!skips_hook_) work_->suspending();
   }
-  void suspend_unobserved() noexcept { unobserved_ = true; }
+  void skip_suspend_hook() noexcept { skips_hook_ = true; }
 
   /// Throws `Cancelled`. Code that keeps catching that and trying again is made to let other work run, and is
   /// reported.
@@ -119,29 +119,30 @@ class Strand {
   Work& work() const noexcept { return *work_; }
   Owner* owner() const noexcept { return owner_; }
 
-  /// Until the end of the block, the strand runs other work for another owner, and is cancelled as before.
-  class [[nodiscard]] Loan {
+  /// Until the end of the block, the run context runs other work for another owner, and is cancelled as
+  /// before.
+  class [[nodiscard]] ScopedWork {
    public:
-    Loan(Strand& strand, Work& work, Owner* owner) noexcept
-        : strand_(strand),
-          work_(std::exchange(strand.work_, &work)),
-          owner_(std::exchange(strand.owner_, owner)),
-          unobserved_(std::exchange(strand.unobserved_, false)),
-          priority_(strand.priority()) {}
-    Loan(const Loan&) = delete;
-    Loan& operator=(const Loan&) = delete;
-    ~Loan() {
-      strand_.work_ = work_;
-      strand_.owner_ = owner_;
-      strand_.unobserved_ = unobserved_;
-      strand_.set_priority(priority_);
+    ScopedWork(RunContext& run_context, Work& work, Owner* owner) noexcept
+        : run_context_(run_context),
+          work_(std::exchange(run_context.work_, &work)),
+          owner_(std::exchange(run_context.owner_, owner)),
+          skips_hook_(std::exchange(run_context.skips_hook_, false)),
+          priority_(run_context.priority()) {}
+    ScopedWork(const ScopedWork&) = delete;
+    ScopedWork& operator=(const ScopedWork&) = delete;
+    ~ScopedWork() {
+      run_context_.work_ = work_;
+      run_context_.owner_ = owner_;
+      run_context_.skips_hook_ = skips_hook_;
+      run_context_.set_priority(priority_);
     }
 
    private:
-    Strand& strand_;
+    RunContext& run_context_;
     Work* work_;
     Owner* owner_;
-    bool unobserved_;
+    bool skips_hook_;
     Priority priority_;
   };
 
@@ -167,13 +168,13 @@ class Strand {
 
   Work* work_;
   Owner* owner_;
-  Strand* outer_;
+  RunContext* outer_;
   CancelScope* innermost_ = nullptr;
   Waiter* waiter_ = nullptr;  ///< Set during a wait that may be interrupted.
   const std::stop_token* stop_ = nullptr;
   bool cancelled_ = false;
   bool forbidden_ = false;
-  bool unobserved_ = false;
+  bool skips_hook_ = false;
   bool requested_ = false;    ///< `cancel` has been called.
   std::uint32_t serial_ = 0;  ///< Zero until `Caller` asks.
   std::uint32_t throws_ = 0;  ///< Of `Cancelled`, since a cancellation last ended.

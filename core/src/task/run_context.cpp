@@ -1,4 +1,4 @@
-#include <weft/ext/strand.hpp>
+#include <weft/ext/run_context.hpp>
 
 #include <algorithm>
 
@@ -18,14 +18,14 @@ std::string Label::text() const {
   return result;
 }
 
-void Strand::cancel() noexcept {
+void RunContext::cancel() noexcept {
   requested_ = true;
   refresh();
 }
 
 // Cleanup meets a few of these, and keeps its place in the order. A throw takes microseconds, so the sleep
 // slows a long cleanup little, and it lets a simulation's clock move.
-void Strand::throw_cancelled() {
+void RunContext::throw_cancelled() {
   constexpr std::uint32_t between_yields = 16;
   constexpr std::uint32_t between_sleeps = 1024;
   constexpr std::uint32_t reported_at = 4 * between_sleeps;
@@ -36,18 +36,18 @@ void Strand::throw_cancelled() {
   if (throws_ % between_sleeps == 0) {
     shield([] { sleep_for(std::chrono::milliseconds(1)); });
   } else if (throws_ % between_yields == 0) {
-    give_way();
+    force_yield();
   }
   throw Cancelled{};
 }
 
-bool Strand::cancelled() const noexcept {
+bool RunContext::cancelled() const noexcept {
   if (cancelled_ || local.loop != nullptr) return cancelled_;
   return (stop_ != nullptr && stop_->stop_requested() && !shielded()) ||
          (deadline() != never && deadline() <= now());
 }
 
-TimePoint Strand::deadline() const noexcept {
+TimePoint RunContext::deadline() const noexcept {
   TimePoint earliest = never;
   for (const CancelScope* scope = innermost_; scope != nullptr; scope = scope->outer_) {
     earliest = std::min(earliest, scope->deadline_);
@@ -56,20 +56,20 @@ TimePoint Strand::deadline() const noexcept {
   return earliest;
 }
 
-bool Strand::shielded() const noexcept {
+bool RunContext::shielded() const noexcept {
   const CancelScope* scope = innermost_;
   while (scope != nullptr && scope->kind_ != CancelScope::Kind::shield) scope = scope->outer_;
   return scope != nullptr;
 }
 
-bool Strand::cancelled_within(const CancelScope* scope) const noexcept {
+bool RunContext::cancelled_within(const CancelScope* scope) const noexcept {
   for (; scope != nullptr; scope = scope->outer_) {
     if (scope->cancelled_ || scope->kind_ == CancelScope::Kind::shield) return scope->cancelled_;
   }
   return requested_;
 }
 
-void Strand::refresh() noexcept {
+void RunContext::refresh() noexcept {
   cancelled_ = cancelled_within(innermost_);
   forbidden_ = false;
   for (const CancelScope* scope = innermost_; scope != nullptr; scope = scope->outer_) {
@@ -78,11 +78,11 @@ void Strand::refresh() noexcept {
   if (cancelled_ && waiter_ != nullptr) waiter_->interrupt(Waiter::Reason::cancelled);
 }
 
-void Strand::notice_stop() noexcept {
+void RunContext::notice_stop() noexcept {
   if (stop_ != nullptr && stop_->stop_requested()) cancel();
 }
 
-void Strand::notice_deadlines() noexcept {
+void RunContext::notice_deadlines() noexcept {
   for (CancelScope* scope = innermost_; scope != nullptr; scope = scope->outer_) {
     if (scope->deadline_ != never && scope->deadline_ <= now()) scope->cancel();
   }
