@@ -79,9 +79,10 @@ TEST(Notify, TheAtomicFormWaitsForItsCondition) {
 
 TEST(Post, RunsAClosureOnTheGivenLoop) {
   run({.loops = 2}, [] {
-    const Promise<std::size_t> where;
-    ext::post(ext::loop_at(1), [where] { where.set_value(this_loop::index()); });
-    EXPECT_EQ(where.future().get(), 1U);
+    Promise<std::size_t> where;
+    const Future<std::size_t> found = where.future();
+    ext::post(ext::loop_at(1), [where = std::move(where)] { where.set_value(this_loop::index()); });
+    EXPECT_EQ(found.get(), 1U);
   });
 }
 
