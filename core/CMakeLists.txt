@@ -1,16 +1,11 @@
-include(cmake/dependencies.cmake)
-
-weft_library(core src)
+# -fno-plt, because every switch is a call into Boost.Context.
+weft_component(core SOURCES src USES boost_context tbb EXPOSES threads OPTIONS -fno-plt -fno-tree-slp-vectorize)
 target_compile_features(weft_core PUBLIC cxx_std_20)
 # Without it, a large frame can jump over a stack's guard.
 target_compile_options(weft_core PUBLIC -fstack-clash-protection)
-# Every switch is a call into Boost.Context.
-target_compile_options(weft_core PRIVATE -fno-plt -fno-tree-slp-vectorize)
 # Optimized, or the linker would give it the instrumented copies of inline functions such as std::atomic's.
 set_source_files_properties(src/offload/fork_join.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-O2" SKIP_PRECOMPILE_HEADERS ON)
-target_link_libraries(weft_core PUBLIC Threads::Threads PRIVATE Boost::context TBB::tbb TBB::tbbmalloc)
-weft_needs(core MODULES tbb LIBS -ltbbmalloc -lboost_context DEBIAN libboost-context1.81-dev libtbb-dev)
 
 weft_describe_to_debugger(src/inspect/inspector.cpp)
 # GCC has it among its own files, where Clang finds the library and not the header.
@@ -22,11 +17,10 @@ if(WEFT_BACKTRACE_HEADER)
   set_source_files_properties(src/inspect/symbols.cpp
     PROPERTIES COMPILE_DEFINITIONS WEFT_LIBBACKTRACE="${WEFT_BACKTRACE_HEADER}")
   target_link_libraries(weft_core PRIVATE backtrace)
-  weft_needs(core LIBS -lbacktrace)
+  set_property(TARGET weft_core PROPERTY WEFT_LIBS -lbacktrace)
 else()
   message(STATUS "The compiler has no libbacktrace, so backtraces will be offsets for addr2line")
 endif()
 
-weft_library(testing testing)
-target_link_libraries(weft_testing PUBLIC weft::core PRIVATE Boost::context)
-weft_needs(testing ABOVE core)
+weft_component(testing SOURCES testing ABOVE core USES boost_context)
+target_include_directories(weft_testing PRIVATE src)

@@ -36,8 +36,8 @@ endif()
 
 find_package(OpenSSL 3 REQUIRED)
 add_library(weft_test_certificates STATIC support/certificates.cpp)
-target_include_directories(weft_test_certificates PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/io/src)
-target_link_libraries(weft_test_certificates PUBLIC weft::io PRIVATE OpenSSL::Crypto)
+target_include_directories(weft_test_certificates PUBLIC .)
+target_link_libraries(weft_test_certificates PUBLIC weft::tls PRIVATE OpenSSL::Crypto)
 weft_set_warnings(weft_test_certificates)
 
 weft_add_folders()

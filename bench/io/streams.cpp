@@ -14,9 +14,9 @@
 #include <weft/io/uds.hpp>
 #include <weft/task.hpp>
 
+#include <weft/io/detail/tls_context.hpp>
 #include "plain_pair.hpp"
 #include "support/certificates.hpp"
-#include "tls/context.hpp"
 
 namespace {
 

@@ -1,25 +1,19 @@
-# Installs each library that was declared, with its layer's headers and cmake/dependencies.cmake.
+# Installs each component that was declared: its library, its headers, and its part of the CMake package.
 include(CMakePackageConfigHelpers)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
-get_property(libraries GLOBAL PROPERTY WEFT_LIBRARIES)
-install(TARGETS ${libraries} EXPORT weft-targets)
-install(EXPORT weft-targets NAMESPACE weft:: DESTINATION ${package})
-
-foreach(library IN LISTS libraries)
-  get_target_property(folder ${library} SOURCE_DIR)
-  list(APPEND layers ${folder})
-endforeach()
-list(REMOVE_DUPLICATES layers)
-list(REMOVE_ITEM layers ${PROJECT_SOURCE_DIR})
-
-foreach(folder IN LISTS layers)
-  cmake_path(GET folder FILENAME layer)
-  install(DIRECTORY ${folder}/include/ TYPE INCLUDE)
-  if(EXISTS ${folder}/cmake/dependencies.cmake)
-    install(FILES ${folder}/cmake/dependencies.cmake DESTINATION ${package} RENAME ${layer}-dependencies.cmake)
-    list(APPEND layers_with_dependencies ${layer})
+get_property(components GLOBAL PROPERTY WEFT_DECLARED)
+set(declarations "")
+foreach(name IN LISTS components)
+  install(TARGETS weft_${name} EXPORT weft-${name}-targets)
+  install(EXPORT weft-${name}-targets NAMESPACE weft:: DESTINATION ${package})
+  get_property(folder TARGET weft_${name} PROPERTY SOURCE_DIR)
+  if(EXISTS ${folder}/include)
+    install(DIRECTORY ${folder}/include/ TYPE INCLUDE)
   endif()
+  get_property(above TARGET weft_${name} PROPERTY WEFT_ABOVE)
+  get_property(outside TARGET weft_${name} PROPERTY WEFT_OUTSIDE)
+  string(APPEND declarations "  set(above_${name} \"${above}\")\n  set(outside_of_${name} \"${outside}\")\n")
 endforeach()
 
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/../gdb/weft.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft/gdb)
@@ -27,4 +21,4 @@ install(FILES ${CMAKE_CURRENT_LIST_DIR}/../gdb/weft.py DESTINATION ${CMAKE_INSTA
 configure_file(${CMAKE_CURRENT_LIST_DIR}/weft-config.cmake.in weft-config.cmake @ONLY)
 write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weft-config.cmake ${PROJECT_BINARY_DIR}/weft-config-version.cmake
-  DESTINATION ${package})
+  ${CMAKE_CURRENT_LIST_DIR}/outside.cmake DESTINATION ${package})

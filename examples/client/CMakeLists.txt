@@ -1,1 +1,1 @@
-weft_examples(weft::http)
+weft_examples(weft::weft)

@@ -4,7 +4,8 @@ weft_test(actors LINK weft::actors)
 function(weft_wrong_message case expected)
   add_test(NAME actors-wrong-${case}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/wrong/check "${expected}" ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
-      -DWRONG_${case} -I${PROJECT_SOURCE_DIR}/core/include -I${PROJECT_SOURCE_DIR}/actors/include
+      -DWRONG_${case} -I${PROJECT_SOURCE_DIR}/core/include -I${PROJECT_SOURCE_DIR}/actors/flow/include
+      -I${PROJECT_SOURCE_DIR}/actors/actor/include
       ${CMAKE_CURRENT_SOURCE_DIR}/wrong/messages.cpp)
 endfunction()
 

@@ -6,7 +6,7 @@
 #include <weft/io/gzip_flow.hpp>
 
 #include "codecs/codecs.hpp"
-#include "deflate/last_block.hpp"
+#include "last_block.hpp"
 
 namespace weft::test {
 namespace {

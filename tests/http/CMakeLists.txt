@@ -1,2 +1,2 @@
-weft_test(http BOTH_POLLERS LINK weft::http weft_test_certificates)
-target_include_directories(test-http PRIVATE ${PROJECT_SOURCE_DIR}/io/src)
+weft_test(http BOTH_POLLERS LINK weft::weft weft_test_certificates)
+target_include_directories(test-http PRIVATE ${PROJECT_SOURCE_DIR}/io/http/src)

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "http/client.hpp"
-#include "http/server/balancer.hpp"
+#include "server/balancer.hpp"
 
 namespace weft::test {
 namespace {

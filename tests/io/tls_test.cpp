@@ -9,7 +9,7 @@
 
 #include <weft/scope.hpp>
 
-#include "crypto/openssl.hpp"
+#include <weft/io/detail/openssl.hpp>
 #include "io/pair.hpp"
 #include "support/certificates.hpp"
 

@@ -1,4 +1,4 @@
-/* An actor's status: actors/src/actor/{activation,cell,life}.cpp and actors/include/weft/actor/detail/post.hpp.
+/* An actor's status: actors/actor/src/actor/{activation,cell,life}.cpp and actors/actor/include/weft/actor/detail/post.hpp.
  *
  * One thread sends two messages and then asks, another kills the actor, and two loops dispatch it. The dispatch of a
  * first message begins without the lock. The asker runs the handler itself if it can claim the actor. Any handler may

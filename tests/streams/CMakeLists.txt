@@ -1,1 +1,1 @@
-weft_test(streams LINK weft::actors)
+weft_test(streams LINK weft::actors weft::flow_testing)

@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "crypto/openssl.hpp"
+#include <weft/io/detail/openssl.hpp>
 
 namespace weft::test {
 namespace {

@@ -1,1 +1,1 @@
-weft_test(web LINK weft::http)
+weft_test(web LINK weft::weft)

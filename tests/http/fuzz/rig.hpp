@@ -11,7 +11,7 @@
 #include <weft/http.hpp>
 #include <weft/weft.hpp>
 
-#include "http/server/shard.hpp"
+#include "server/shard.hpp"
 
 namespace weft::fuzz {
 

@@ -1,0 +1,2 @@
+weft_component(flow SOURCES src ABOVE core)
+weft_component(flow_testing SOURCES testing ABOVE flow)

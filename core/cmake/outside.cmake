@@ -1,0 +1,59 @@
+# The libraries from outside that weft's components use. The installed package reads this file too.
+
+# weft_outside(NAME DEBIAN package... [PACKAGE argument... TARGETS target...] [MODULE module] [LIBS flag...])
+#
+# A library is found by `find_package(argument...)` if it has PACKAGE, and else by its pkg-config MODULE. weft's own
+# pkg-config files name the MODULE and the LIBS.
+function(weft_outside name)
+  set_property(GLOBAL PROPERTY WEFT_OUTSIDE_${name} ${ARGN})
+endfunction()
+
+weft_outside(threads DEBIAN libc6-dev PACKAGE Threads TARGETS Threads::Threads)
+weft_outside(boost DEBIAN libboost1.81-dev PACKAGE Boost 1.81 CONFIG TARGETS Boost::headers)
+weft_outside(boost_context DEBIAN libboost-context1.81-dev
+  PACKAGE Boost 1.81 CONFIG COMPONENTS context TARGETS Boost::context LIBS -lboost_context)
+weft_outside(tbb DEBIAN libtbb-dev
+  PACKAGE TBB 2021.8 CONFIG COMPONENTS tbb tbbmalloc TARGETS TBB::tbb TBB::tbbmalloc MODULE tbb LIBS -ltbbmalloc)
+weft_outside(liburing DEBIAN liburing-dev pkgconf MODULE liburing>=2.3)
+weft_outside(libcrypto DEBIAN libssl-dev PACKAGE OpenSSL 3 TARGETS OpenSSL::Crypto MODULE libcrypto>=3)
+weft_outside(libssl DEBIAN libssl-dev PACKAGE OpenSSL 3 TARGETS OpenSSL::SSL MODULE openssl>=3)
+weft_outside(libdeflate DEBIAN libdeflate-dev pkgconf MODULE libdeflate>=1.14)
+weft_outside(zlib DEBIAN zlib1g-dev PACKAGE ZLIB 1.2.11 TARGETS ZLIB::ZLIB MODULE zlib>=1.2.11)
+weft_outside(simdjson DEBIAN libsimdjson-dev PACKAGE simdjson CONFIG TARGETS simdjson::simdjson MODULE simdjson)
+weft_outside(re2 DEBIAN libre2-dev pkgconf MODULE re2)
+weft_outside(libcurl DEBIAN libcurl4-openssl-dev pkgconf MODULE libcurl>=7.88)
+weft_outside(libnghttp2 DEBIAN libnghttp2-dev pkgconf MODULE libnghttp2>=1.52)
+weft_outside(libnats DEBIAN libnats-dev pkgconf MODULE libnats>=3.4)
+
+# Sets outside_DEBIAN, outside_PACKAGE and so on, as they were declared for the library NAME.
+macro(weft_read_outside name)
+  get_property(declaration GLOBAL PROPERTY WEFT_OUTSIDE_${name})
+  cmake_parse_arguments(outside "" MODULE "DEBIAN;PACKAGE;TARGETS;LIBS" ${declaration})
+endmacro()
+
+# Looks for the library NAME. Sets TARGETS to what must be linked, and PROBLEM to what the user must do if it is missing.
+function(weft_find_outside name targets problem)
+  weft_read_outside(${name})
+  if(outside_PACKAGE)
+    find_package(${outside_PACKAGE} QUIET)
+    list(GET outside_PACKAGE 0 package)
+    set(found ${${package}_FOUND})
+    list(JOIN outside_PACKAGE " " wanted)
+    string(REGEX REPLACE " (CONFIG|COMPONENTS)" "" wanted "${wanted}")
+  else()
+    set(found FALSE)
+    find_package(PkgConfig QUIET)
+    if(PkgConfig_FOUND)
+      pkg_check_modules(weft_${name} QUIET IMPORTED_TARGET ${outside_MODULE})
+      set(found ${weft_${name}_FOUND})
+    endif()
+    set(outside_TARGETS PkgConfig::weft_${name})
+    set(wanted ${outside_MODULE})
+  endif()
+  set(${targets} ${outside_TARGETS} PARENT_SCOPE)
+  set(${problem} "" PARENT_SCOPE)
+  if(NOT found)
+    list(JOIN outside_DEBIAN " " packages)
+    set(${problem} "needs ${wanted}, which was not found. On Debian 12: apt install ${packages}" PARENT_SCOPE)
+  endif()
+endfunction()

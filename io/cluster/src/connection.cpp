@@ -1,0 +1,394 @@
+#include "connection.hpp"
+
+#include <fcntl.h>
+#include <nats/nats.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include <weft/io/json.hpp>
+#include <weft/log.hpp>
+
+#include <weft/io/detail/owned.hpp>
+#include "credentials.hpp"
+#include "handshake.hpp"
+
+// Versions that have these leave it to the event loop to close the socket and to release the connection.
+extern "C" {
+[[gnu::weak]] void natsConnection_ProcessCloseEvent(natsSock* socket);
+[[gnu::weak]] void natsConnection_ProcessDetachedEvent(natsConnection* connection);
+}
+
+namespace weft::cluster::detail {
+
+using Options = io::Owned<natsOptions, natsOptions_Destroy>;
+using Message = io::Owned<natsMsg, natsMsg_Destroy>;
+using Subscription = io::Owned<natsSubscription, natsSubscription_Destroy>;
+
+namespace {
+
+/// An answer to a longer one could pass the broker's limit on a line, which would cost the connection.
+constexpr std::size_t longest_reply_subject = 1024;
+
+constexpr std::string_view mark_suffix = ".mark";
+
+/// Freeing a message wakes a thread of nats.c, so it is done for many at once.
+constexpr std::size_t spent_bytes_kept = std::size_t{256} * 1024;
+constexpr std::size_t message_overhead = 1024;
+
+void check(natsStatus status) {
+  if (status == NATS_OK) return;
+  const char* const last = nats_GetLastError(nullptr);
+  std::string_view text = last != nullptr ? last : natsStatus_GetText(status);
+  // It begins with a place in the library's source.
+  if (text.starts_with('(')) text.remove_prefix(std::min(text.find("): ") + 3, text.size()));
+  throw ConnectFailed(std::string(text));
+}
+
+const char* or_null(const std::string& text) noexcept { return text.empty() ? nullptr : text.c_str(); }
+
+/// nats.c pastes these into JSON as they are.
+std::string escaped(const std::string& text) {
+  const Bytes quoted = json::write(text);
+  return std::string(quoted.view().substr(1, quoted.size() - 2));
+}
+
+void set_tls(natsOptions* to, const TlsOptions& tls) {
+  if (tls.roots) {
+    const auto set =
+        tls.roots->is_file ? natsOptions_LoadCATrustedCertificates : natsOptions_SetCATrustedCertificates;
+    check(set(to, tls.roots->source.c_str()));
+  }
+  if (tls.identity) {
+    const auto set =
+        tls.identity->key.is_file ? natsOptions_LoadCertificatesChain : natsOptions_SetCertificatesChain;
+    check(set(to, tls.identity->chain.source.c_str(), tls.identity->key.source.c_str()));
+  }
+}
+
+/// `credentials` must last until the connection is made. nats.c frees what these give it.
+void set_credentials(natsOptions* to, Credentials& credentials) {
+  const auto give_jwt = [](char** jwt, char** /*error*/, void* self) noexcept {
+    *jwt = strdup(static_cast<Credentials*>(self)->jwt.c_str());
+    return *jwt != nullptr ? NATS_OK : NATS_NO_MEMORY;
+  };
+  const auto sign = [](char** /*error*/, unsigned char** copy, int* size, const char* nonce,
+                       void* self) noexcept {
+    try {
+      const std::string signature = static_cast<Credentials*>(self)->key.sign(nonce != nullptr ? nonce : "");
+      *size = static_cast<int>(signature.size());
+      *copy = static_cast<unsigned char*>(std::malloc(signature.size()));
+      if (*copy == nullptr) return NATS_NO_MEMORY;
+      std::ranges::copy(signature, *copy);
+      return NATS_OK;
+    } catch (const std::exception&) {
+      return NATS_ERR;
+    }
+  };
+  check(natsOptions_SetUserCredentialsCallbacks(to, give_jwt, &credentials, sign, &credentials));
+}
+
+/// The states that exist. nats.c calls back from a queue, which may outlast the one that it names.
+struct LiveStates {
+  std::mutex mutex;
+  std::set<const void*> all;
+};
+
+LiveStates& live_states() {
+  static auto* const live = new LiveStates;
+  return *live;
+}
+
+}  // namespace
+
+struct Connection::State {
+  explicit State(std::function<void()> its_on_lame_duck) : on_lame_duck(std::move(its_on_lame_duck)) {
+    const std::lock_guard lock(live_states().mutex);
+    live_states().all.insert(this);
+  }
+  State(const State&) = delete;
+
+  ~State() {
+    {
+      const std::lock_guard lock(live_states().mutex);
+      live_states().all.erase(this);
+    }
+    if (watchdog.joinable()) {
+      watchdog.request_stop();
+      watchdog.join();
+    }
+    // So that closing cannot wait for the broker.
+    if (own_socket >= 0) shutdown(own_socket, SHUT_RDWR);
+    natsConnection_Close(connection);
+    subscriptions.clear();
+    if (own_socket >= 0) {
+      if (natsConnection_ProcessCloseEvent != nullptr) natsConnection_ProcessCloseEvent(&its_socket);
+      if (natsConnection_ProcessDetachedEvent != nullptr) natsConnection_ProcessDetachedEvent(connection);
+      close(own_socket);
+    }
+    natsConnection_Destroy(connection);
+    natsStatistics_Destroy(statistics);
+  }
+
+  static natsStatus attach(void** data, void* self, natsConnection*, natsSock socket) {
+    auto& state = *static_cast<State*>(*data = self);
+    fcntl(socket, F_SETFD, FD_CLOEXEC);
+    state.its_socket = socket;
+    state.own_socket = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    return state.own_socket >= 0 ? NATS_OK : NATS_SYS_ERROR;
+  }
+  static natsStatus want_read(void*, bool) { return NATS_OK; }
+  static natsStatus want_write(void* self, bool wanted) {
+    static_cast<State*>(self)->backlog = wanted;
+    return NATS_OK;
+  }
+  static natsStatus detach(void* self) {
+    static_cast<State*>(self)->open = false;
+    return NATS_OK;
+  }
+
+  static void enter_lame_duck(natsConnection* connection, void* self) {
+    const std::lock_guard lock(live_states().mutex);
+    if (!live_states().all.contains(self)) return;
+    auto& state = *static_cast<State*>(self);
+    state.lame_duck = connection;
+    state.on_lame_duck();
+  }
+
+  void watched(void (*call)(natsConnection*)) {
+    calls.fetch_add(1, std::memory_order_relaxed);
+    call(connection);
+    calls.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  void watch(const std::stop_token& stop, std::chrono::nanoseconds period) const {
+    std::mutex mutex;
+    std::condition_variable_any stopped;
+    std::unique_lock lock(mutex);
+    for (std::uint64_t before = 0;
+         !stopped.wait_for(lock, stop, period, [&] { return stop.stop_requested(); });) {
+      const std::uint64_t seen = calls.load(std::memory_order_relaxed);
+      if (seen % 2 == 1 && seen == before) shutdown(own_socket, SHUT_RDWR);
+      before = seen;
+    }
+  }
+
+  /// Says whose the next "no responders" are. The messages of a link are nobody's, which spares them the
+  /// marks, until one of them has gone astray.
+  void mark(const Packet& packet) {
+    const std::uint64_t number = number_in(packet.from);
+    if (number == 0) return;
+    const bool on_link =
+        (packet.head.kind == Kind::send || packet.head.kind == Kind::ask) && packet.message_id.empty();
+    const std::uint64_t owner = on_link && !astray ? 0 : number;
+    if (std::exchange(last_mark_sent, owner) == owner) return;
+    const std::string subject = packet.from.substr(0, packet.from.rfind('.')).append(mark_suffix);
+    check(natsConnection_PublishString(connection, subject.c_str(), std::to_string(owner).c_str()));
+  }
+
+  void publish(const Packet& packet) {
+    mark(packet);
+    text.clear();
+    packet.write_to(text);
+    const int size = static_cast<int>(text.size());
+    // The limit is checked before a packet is queued, but against the broker of that time.
+    if (text.size() + (packet.message_id.empty() ? 0 : packet.message_id.size() + 32) > max_payload) {
+      return log(LogLevel::error, "cluster: a message is too large for the broker", {{"subject", packet.to}});
+    }
+    if (!packet.message_id.empty()) {
+      natsMsg* made = nullptr;
+      check(natsMsg_Create(&made, packet.to.c_str(), or_null(packet.from), text.data(), size));
+      const Message message(made);
+      check(natsMsgHeader_Set(made, "Nats-Msg-Id", packet.message_id.c_str()));
+      check(natsConnection_PublishMsg(connection, made));
+    } else if (packet.from.empty()) {
+      check(natsConnection_Publish(connection, packet.to.c_str(), text.data(), size));
+    } else {
+      check(natsConnection_PublishRequest(connection, packet.to.c_str(), packet.from.c_str(), text.data(),
+                                          size));
+    }
+  }
+
+  void subscribe(const Packet& packet) {
+    if (subscriptions.contains(packet.subscription)) return;
+    natsSubscription* made = nullptr;
+    check(packet.from.empty()
+              ? natsConnection_SubscribeSync(&made, connection, packet.to.c_str())
+              : natsConnection_QueueSubscribeSync(&made, connection, packet.to.c_str(), packet.from.c_str()));
+    subscriptions[packet.subscription].reset(made);
+    check(natsSubscription_SetPendingLimits(made, -1, -1));
+  }
+
+  /// Such as a subject that this user is not permitted. The error handler of nats.c is not given the text.
+  void log_complaint() {
+    const char* last = nullptr;
+    natsConnection_GetLastError(connection, &last);
+    if (last == nullptr || *last == 0 || complaint == last) return;
+    complaint = last;
+    log(LogLevel::error, "cluster: the broker complains", {{"error", complaint}});
+  }
+
+  /// Returns how many it has taken.
+  std::uint64_t take(std::uint64_t id, natsSubscription* subscription, std::vector<Frame>& frames) {
+    std::uint64_t queued = 0;
+    natsSubscription_QueuedMsgs(subscription, &queued);
+    for (std::uint64_t i = 0; i < queued; ++i) {
+      natsMsg* message = nullptr;
+      const natsStatus status = natsSubscription_NextMsg(&message, subscription, 0);
+      if (status == NATS_NO_RESPONDERS) {
+        frames.push_back({.subscription = id, .endpoint = last_mark_read, .no_responders = true});
+        astray = astray || (id == 0 && last_mark_read == 0);
+      }
+      if (status != NATS_OK) continue;
+      spent.emplace_back(message);
+      const auto size = static_cast<std::size_t>(natsMsg_GetDataLength(message));
+      spent_bytes += size + message_overhead;
+      const std::string_view payload(size > 0 ? natsMsg_GetData(message) : "", size);
+      const std::string_view subject = natsMsg_GetSubject(message);
+      if (id == 0 && subject.ends_with(mark_suffix)) {
+        last_mark_read = number_in(payload);
+        continue;
+      }
+      Frame& frame = frames.emplace_back(
+          Frame{.subscription = id, .endpoint = number_in(subject), .payload = Bytes(payload)});
+      if (size == 0) frame.status_subject = subject;
+      if (const char* const reply = natsMsg_GetReply(message)) frame.from = reply;
+      if (frame.from.size() > longest_reply_subject) frame.from.clear();
+    }
+    return queued;
+  }
+
+  natsConnection* connection = nullptr;
+  natsStatistics* statistics = nullptr;
+  natsSock its_socket = -1;
+  int own_socket = -1;  ///< A duplicate, because nats.c closes its own as soon as it sees an error.
+  bool open = true;
+  bool backlog = false;
+  bool ending = false;  ///< It is closed for writing.
+  std::size_t max_payload = 0;
+  std::map<std::uint64_t, Subscription> subscriptions;
+  std::uint64_t messages_read = 0;
+  std::string text;
+  std::string complaint;
+  /// After a handover, the last mark that was read may be the old connection's.
+  std::optional<std::uint64_t> last_mark_sent;
+  std::uint64_t last_mark_read = 0;
+  bool astray = false;
+  std::vector<Message> spent;
+  std::size_t spent_bytes = 0;
+  /// Odd during a call that may block. The watchdog reads it, and nothing through it, so it is relaxed.
+  std::atomic<std::uint64_t> calls{0};
+  std::jthread watchdog;
+  const std::function<void()> on_lame_duck;
+  /// The connection that is. It is another if this state has the address of an earlier one.
+  std::atomic<natsConnection*> lame_duck = nullptr;
+};
+
+Connection::Connection(const NodeOptions& options, const BrokerAddress& broker,
+                       std::function<void()> on_lame_duck)
+    : state_(std::make_unique<State>(std::move(on_lame_duck))) {
+  natsOptions* to = nullptr;
+  check(natsOptions_Create(&to));
+  const Options owned(to);
+  check(natsOptions_SetURL(to, (broker.scheme + broker.host).c_str()));
+  check(natsOptions_SetAllowReconnect(to, false));
+  check(natsOptions_SetIgnoreDiscoveredServers(to, true));
+  check(natsOptions_SetPingInterval(to, 0));
+  check(natsOptions_SetSendAsap(to, true));
+  const std::chrono::milliseconds timeout(
+      std::max<std::int64_t>(options.lease.length().count() / 2'500'000, 2000));
+  check(natsOptions_SetTimeout(to, timeout.count()));
+  check(natsOptions_SetLameDuckModeCB(to, State::enter_lame_duck, state_.get()));
+  check(
+      natsOptions_SetErrorHandler(to, [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr));
+  check(natsOptions_SetEventLoop(to, state_.get(), State::attach, State::want_read, State::want_write,
+                                 State::detach));
+  if (options.tls || broker.scheme == "tls://") check(natsOptions_SetSecure(to, true));
+  if (options.tls) set_tls(to, *options.tls);
+  const auto log_in = [&](const auto& as) {
+    if (!as.user.empty())
+      check(natsOptions_SetUserInfo(to, escaped(as.user).c_str(), escaped(as.password).c_str()));
+    if (!as.token.empty()) check(natsOptions_SetToken(to, escaped(as.token).c_str()));
+  };
+  broker.user.empty() && broker.token.empty() ? log_in(options) : log_in(broker);
+  // Read for each connection, since a JWT expires and is replaced.
+  std::optional<Credentials> credentials;
+  if (!options.credentials_file.empty())
+    set_credentials(to, credentials.emplace(Credentials::read(options.credentials_file)));
+  check(natsStatistics_Create(&state_->statistics));
+  const HandshakeTimeout handshake(timeout);
+  check(natsConnection_Connect(&state_->connection, to));
+  state_->max_payload = static_cast<std::size_t>(natsConnection_GetMaxPayload(state_->connection));
+  state_->watchdog = std::jthread([state = state_.get(), period = options.lease.length()](
+                                      const std::stop_token& stop) { state->watch(stop, period); });
+}
+
+Connection::~Connection() = default;
+
+int Connection::descriptor() const noexcept { return state_->own_socket; }
+short Connection::events() const noexcept {
+  return static_cast<short>(backlog() ? POLLIN | POLLOUT : POLLIN);
+}
+bool Connection::lame_duck() const noexcept { return state_->lame_duck == state_->connection; }
+bool Connection::open() const noexcept { return state_->open; }
+std::size_t Connection::max_payload() const noexcept { return state_->max_payload; }
+bool Connection::backlog() const noexcept { return state_->backlog; }
+
+void Connection::put(const Packet& packet) {
+  try {
+    switch (packet.action) {
+      case Packet::Action::publish: return state_->publish(packet);
+      case Packet::Action::subscribe: return state_->subscribe(packet);
+      case Packet::Action::unsubscribe: state_->subscriptions.erase(packet.subscription);
+    }
+  } catch (const ConnectFailed&) {
+    state_->open = false;
+  }
+}
+
+void Connection::write() {
+  if (open() && backlog()) state_->watched(natsConnection_ProcessWriteEvent);
+}
+
+void Connection::end_writing() noexcept {
+  state_->ending = true;
+  shutdown(descriptor(), SHUT_WR);
+}
+
+// The kernel calls a socket writable while a third of its buffer is free.
+bool Connection::has_room() const noexcept {
+  pollfd socket{descriptor(), POLLOUT, 0};
+  return open() && !backlog() && poll(&socket, 1, 0) == 1 && socket.revents == POLLOUT;
+}
+
+void Connection::read(std::vector<Frame>& frames) {
+  State& state = *state_;
+  if (!state.open) return;
+  state.watched(natsConnection_ProcessReadEvent);
+  if (!state.ending) state.log_complaint();
+  std::uint64_t total = 0;
+  natsConnection_GetStats(state.connection, state.statistics);
+  natsStatistics_GetCounts(state.statistics, &total, nullptr, nullptr, nullptr, nullptr);
+  std::uint64_t left = total - std::exchange(state.messages_read, total);
+  for (auto each = state.subscriptions.begin(); left > 0 && each != state.subscriptions.end(); ++each) {
+    left -= state.take(each->first, each->second.get(), frames);
+  }
+  if (state.spent_bytes >= spent_bytes_kept) tidy();
+}
+
+void Connection::tidy() noexcept {
+  state_->spent.clear();
+  state_->spent_bytes = 0;
+  state_->astray = false;
+}
+
+}  // namespace weft::cluster::detail

@@ -1,0 +1,223 @@
+#include "mailbox.hpp"
+
+#include <algorithm>
+
+#include <weft/cluster/node.hpp>
+#include <weft/io/encoding.hpp>
+#include <weft/io/secret.hpp>
+
+#include "counters.hpp"
+
+namespace weft::cluster::detail {
+
+// JetStream's numbers for errors.
+constexpr int message_missing = 10037;
+constexpr int stream_exists = 10058;
+constexpr int stream_missing = 10059;
+constexpr int not_clustered = 10074;
+
+struct Refusal {
+  int code = 0;  ///< As in HTTP.
+  int err_code = 0;
+  std::string description{};
+};
+BOOST_DESCRIBE_STRUCT(Refusal, (), (code, err_code, description))
+
+struct StreamConfig {
+  std::string name{};
+  std::vector<std::string> subjects{};
+  std::string retention = "workqueue";
+  std::string storage = "file";
+  std::string discard = "new";
+  std::int64_t max_bytes = -1;
+  std::size_t num_replicas = 0;
+};
+BOOST_DESCRIBE_STRUCT(StreamConfig, (),
+                      (name, subjects, retention, storage, discard, max_bytes, num_replicas))
+
+struct ConsumerConfig {
+  std::string_view durable_name = Mailbox::consumer_name;
+  std::string_view ack_policy = "explicit";
+  std::int64_t ack_wait = 0;
+  /// Each process limits what it holds. A limit here would let messages that keep failing hold up the rest.
+  std::int64_t max_ack_pending = -1;
+};
+BOOST_DESCRIBE_STRUCT(ConsumerConfig, (), (durable_name, ack_policy, ack_wait, max_ack_pending))
+
+struct ConsumerRequest {
+  std::string_view stream_name;
+  ConsumerConfig config;
+};
+BOOST_DESCRIBE_STRUCT(ConsumerRequest, (), (stream_name, config))
+
+struct StreamAnswer {
+  std::optional<Refusal> error{};
+  StreamConfig config{};
+  std::uint64_t seq = 0;
+};
+BOOST_DESCRIBE_STRUCT(StreamAnswer, (), (error, config, seq))
+
+namespace {
+
+/// A stream's name has no dots.
+std::string stream_name(const std::string& space, const std::string& name) {
+  std::string whole = space + "~~" + name;
+  std::ranges::replace(whole, '.', '~');
+  return whole;
+}
+
+bool failed_with(const StreamAnswer& response, int number) noexcept {
+  return response.error && response.error->err_code == number;
+}
+
+}  // namespace
+
+Mailbox::Mailbox(HubPtr its_hub, std::string_view its_name, const DurableOptions& options)
+    : hub(std::move(its_hub)),
+      name(its_name),
+      stream(stream_name(hub->options().space, name)),
+      subject_(hub->subject("keep", name)),
+      attempts_stream_(stream + "~~attempts"),
+      attempts_subject_(hub->subject("attempt", name) + '.'),
+      options_(options) {}
+
+void Mailbox::open() const {
+  open({.name = stream,
+        .subjects = {subject_},
+        .max_bytes = options_.max_bytes != 0 ? static_cast<std::int64_t>(options_.max_bytes) : -1});
+}
+
+void Mailbox::open(StreamConfig config) const {
+  const TimePoint deadline = hub->deadline();
+  const auto find = [&] { return manage("STREAM.INFO." + config.name, {}, deadline); };
+  const auto create = [&](std::size_t replicas) {
+    config.num_replicas = replicas;
+    return manage("STREAM.CREATE." + config.name, json::write(config), deadline);
+  };
+  StreamAnswer found = find();
+  if (failed_with(found, stream_missing)) {
+    found = create(options_.replicas != 0 ? options_.replicas : 3);
+    if (failed_with(found, not_clustered) && options_.replicas == 0) found = create(1);
+    if (failed_with(found, stream_exists)) found = find();
+  }
+  if (found.error) refuse(Cause::failed, found.error->description);
+  if (found.config.num_replicas < options_.replicas) {
+    refuse(Cause::failed, "it exists with only " + std::to_string(found.config.num_replicas) + " replicas");
+  }
+}
+
+void Mailbox::open_consumer() const {
+  const ConsumerRequest request{stream, {.ack_wait = hub->options().lease.length().count()}};
+  const std::string path = "CONSUMER.DURABLE.CREATE." + stream + '.' + std::string(consumer_name);
+  const StreamAnswer made = manage(path, json::write(request), hub->deadline());
+  if (made.error) refuse(Cause::failed, made.error->description);
+}
+
+void Mailbox::store(std::string_view type, std::string_view body) const {
+  Packet packet{.to = subject_,
+                .head = {.kind = Kind::send, .type = std::string(type)},
+                .context = hub->save_context(),
+                .body = std::string(body)};
+  hub->check_size(packet.context, body);
+  store(std::move(packet));
+  counters().stored.add();
+}
+
+std::string Mailbox::pull_subject() const {
+  return "$JS.API.CONSUMER.MSG.NEXT." + stream + '.' + std::string(consumer_name);
+}
+
+bool Mailbox::record_attempt(const std::string& identity) const {
+  const std::string subject = attempts_subject_ + identity;
+  const StreamAnswer found = manage("STREAM.MSG.GET." + attempts_stream_,
+                                    json::write(json::Object{{"last_by_subj", subject}}), hub->deadline());
+  if (!found.error) return false;
+  if (failed_with(found, stream_missing)) {
+    // A consumer has one record at a time. The limit is for those whose erasure was lost.
+    open({.name = attempts_stream_,
+          .subjects = {attempts_subject_ + '*'},
+          .retention = "limits",
+          .discard = "old",
+          .max_bytes = std::int64_t{1} << 20});
+  } else if (!failed_with(found, message_missing)) {
+    refuse(Cause::failed, found.error->description);
+  }
+  store({.to = subject});
+  return true;
+}
+
+Packet Mailbox::erasure_of(const std::string& identity) const {
+  return {.to = "$JS.API.STREAM.PURGE." + attempts_stream_,
+          .from = hub->echo_address(),
+          .body = std::string(json::write(json::Object{{"filter", attempts_subject_ + identity}}))};
+}
+
+void Mailbox::store(Packet packet) const {
+  const TimePoint deadline = hub->deadline();
+  for (int attempt = 0;; ++attempt) {
+    // A repeat keeps its id, so that it is stored once. But a broker may remember the id of one that it
+    // refused.
+    if (packet.message_id.empty()) packet.message_id = to_hex(random_bytes(12));
+    const std::optional<Frame> answer = hub->request(packet, std::min(deadline, now() + hub->beats(4)));
+    const std::optional<StreamAnswer> response = read(answer);
+    if (response && !response->error && response->seq != 0) return;
+    if (response) packet.message_id.clear();
+    if (response && response->error && response->error->code < 500)
+      refuse(Cause::failed, response->error->description);
+    if (pause(attempt, deadline)) continue;
+    if (response && response->error) refuse(Cause::busy, response->error->description);
+    throw TimedOut();
+  }
+}
+
+void Mailbox::refuse(Cause cause, const std::string& why) const {
+  throw RemoteError(cause, "the durable mailbox '" + name + "': " + why);
+}
+
+std::optional<StreamAnswer> Mailbox::read(const std::optional<Frame>& answer) const {
+  if (!answer || answer->payload.empty()) return std::nullopt;
+  try {
+    return json::parse<StreamAnswer>(answer->payload, {.allow_missing = true});
+  } catch (const json::Error& error) {
+    refuse(Cause::malformed, error.what());
+  }
+}
+
+bool Mailbox::pause(int attempt, TimePoint deadline) const {
+  sleep_until(std::min(deadline, now() + hub->beats(1) * std::min(attempt + 1, 16) / 16));
+  return now() < deadline;
+}
+
+StreamAnswer Mailbox::manage(const std::string& path, std::string_view body, TimePoint deadline) const {
+  constexpr std::array passing{10005, 10008, 10023};
+  for (int attempt = 0, absent = 0;; ++attempt) {
+    const std::optional<Frame> answer = hub->request({.to = "$JS.API." + path, .body = std::string(body)},
+                                                     std::min(deadline, now() + hub->beats(4)));
+    if (answer && answer->no_responders && ++absent > 8) {
+      throw NoResponder("the durable mailbox '" + name + "' needs JetStream, which the broker does not run",
+                        false);
+    }
+    const std::optional<StreamAnswer> response = read(answer);
+    if (response && std::ranges::none_of(passing, [&](int each) { return failed_with(*response, each); }))
+      return *response;
+    if (pause(attempt, deadline)) continue;
+    if (response) return *response;
+    throw TimedOut();
+  }
+}
+
+std::shared_ptr<const Mailbox> open_mailbox(const HubPtr& hub, std::string_view name,
+                                            const DurableOptions& options) {
+  check_name(name);
+  auto mailbox = std::make_shared<const Mailbox>(hub, name, options);
+  mailbox->open();
+  return mailbox;
+}
+
+void store(const std::shared_ptr<const Mailbox>& mailbox, std::string_view type, std::string_view body) {
+  if (!mailbox) throw std::logic_error("the durable reference is empty");
+  // While this waits, other code may reassign the caller's reference.
+  std::shared_ptr<const Mailbox>(mailbox)->store(type, body);
+}
+
+}  // namespace weft::cluster::detail

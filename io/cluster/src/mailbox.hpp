@@ -1,0 +1,65 @@
+// Durable mailboxes: a JetStream work queue for each name, with one consumer that all processes pull from.
+//
+// The JetStream calls of nats.c block a thread each, and belong to one connection. These are the same
+// requests, made through the hub.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "hub.hpp"
+
+namespace weft::cluster::detail {
+
+struct StreamAnswer;
+struct StreamConfig;
+
+/// Constant once it is open. Any thread.
+class Mailbox {
+ public:
+  static constexpr std::string_view consumer_name = "weft";
+
+  Mailbox(std::shared_ptr<Hub> its_hub, std::string_view its_name, const DurableOptions& options);
+
+  /// Makes the stream unless it exists.
+  void open() const;
+
+  /// Makes the consumer, or leaves it as it is.
+  void open_consumer() const;
+
+  void store(std::string_view type, std::string_view body) const;
+
+  std::string pull_subject() const;
+
+  /// Records that a message's last attempt begins, in a second stream that is made when first needed. False
+  /// if that is on record already.
+  bool record_attempt(const std::string& identity) const;
+  /// What removes the record. Never waits.
+  Packet erasure_of(const std::string& identity) const;
+
+  const std::shared_ptr<Hub> hub;
+  const std::string name;
+  const std::string stream;
+
+ private:
+  [[noreturn]] void refuse(RemoteError::Cause cause, const std::string& why) const;
+  std::optional<StreamAnswer> read(const std::optional<Frame>& answer) const;
+
+  /// False if there is no time for another attempt.
+  bool pause(int attempt, TimePoint deadline) const;
+
+  void open(StreamConfig config) const;
+  void store(Packet packet) const;
+
+  /// Keeps asking while the brokers have no leader, or too few of them know each other.
+  StreamAnswer manage(const std::string& path, std::string_view body, TimePoint deadline) const;
+
+  const std::string subject_;
+  const std::string attempts_stream_;
+  const std::string attempts_subject_;  ///< A message's identity follows it.
+  const DurableOptions options_;
+};
+
+}  // namespace weft::cluster::detail

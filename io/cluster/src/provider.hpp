@@ -1,0 +1,70 @@
+// What is behind an `Exposure`.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <weft/cluster/node.hpp>
+#include <weft/scope.hpp>
+
+#include "hub.hpp"
+
+namespace weft::cluster::detail {
+
+class Provider : public Endpoint {
+ public:
+  Provider(HubPtr its_hub, std::string its_name) noexcept
+      : hub(std::move(its_hub)), name(std::move(its_name)) {}
+  virtual ~Provider() = default;
+
+  /// Serves until it has been withdrawn and has finished its work. It is a task that belongs to no actor.
+  virtual void run() = 0;
+
+  // Under the hub's lock.
+
+  /// Makes its subscriptions, once it is attached.
+  virtual void open() = 0;
+  /// Stops taking new work. It may be called again.
+  virtual void withdraw();
+  /// Gives up the work that is left, once it is detached. It may be called again.
+  virtual void abandon() = 0;
+
+  const HubPtr hub;
+  const std::string name;
+
+ protected:
+  bool closing_ = false;  ///< Under the hub's lock, as is the next.
+  Bell bell_;             ///< Where `run` waits.
+};
+
+/// A provider that delivers to an actor.
+class ActorProvider : public Provider {
+ public:
+  /// Throws `std::invalid_argument` if two types have one name.
+  ActorProvider(HubPtr its_hub, std::string its_name, AnyActor actor, std::vector<Handler> handlers);
+
+  void run() final;
+
+ protected:
+  /// `run`, with a scope for the asks that it starts.
+  virtual void deliver(Scope& asks) = 0;
+
+  /// Throws `RemoteError`.
+  const Handler& handler_of(const Frame& frame) const { return handler_of(frame, frame.head.type); }
+  const Handler& handler_of(const Frame& frame, std::string_view type) const;
+
+  /// Calls `ask(admitted)` in a new task, and waits until that has called `admitted` or has returned.
+  static void start_in_order(Scope& asks, std::function<void(ext::FunctionRef<void()> admitted)> ask);
+
+  const AnyActor actor_;
+
+ private:
+  const std::vector<Handler> handlers_;
+};
+
+/// The context key behind `cluster::deadline`.
+extern const ContextKey<TimePoint> asker_deadline;
+
+}  // namespace weft::cluster::detail

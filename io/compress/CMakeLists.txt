@@ -1,0 +1,1 @@
+weft_component(compress SOURCES src ABOVE flow USES libdeflate zlib)

@@ -1,0 +1,1 @@
+weft_component(crypto SOURCES src ABOVE core USES libcrypto)

@@ -1,0 +1,103 @@
+// The filters that follow a request from its start to its end: its id, its log line and its deadline.
+#include <array>
+#include <random>
+
+#include <weft/cancel.hpp>
+#include <weft/http/filters.hpp>
+#include <weft/log.hpp>
+
+#include "message/syntax.hpp"
+#include "server/call.hpp"
+
+namespace weft::http {
+namespace {
+
+constexpr std::string_view id_field = "request_id";
+
+/// 90 random bits: at 15 characters, a string holds them without allocating.
+std::string new_id() {
+  thread_local std::mt19937_64 random = [] {
+    std::random_device device;
+    std::seed_seq seed{device(), device(), device(), device()};
+    return std::mt19937_64(seed);
+  }();
+  constexpr std::string_view digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_.";
+  std::array<char, 15> id{};
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < id.size(); ++i, bits /= digits.size()) {
+    if (i % 10 == 0) bits = random();
+    id[i] = digits[bits % digits.size()];
+  }
+  return {id.data(), id.size()};
+}
+
+bool is_id(std::string_view text) noexcept {
+  static constexpr Alphabet alphabet("-_.:=+/");
+  return !text.empty() && text.size() <= 128 && alphabet.spells(text);
+}
+
+void log_request(const Request& request, TimePoint start, const Call::Outcome& outcome) {
+  const auto duration = std::chrono::duration_cast<std::chrono::microseconds>(now() - start);
+  const bool is_broken = !outcome.broken_by.empty();
+  const std::size_t extra = is_broken ? 2 : outcome.status == client_closed_request ? 1 : 0;
+  const std::array<LogField, 8> fields{{{"method", std::string(request.method())},
+                                        {"path", std::string(request.path())},
+                                        {"status", std::to_string(outcome.status)},
+                                        {"duration_us", std::to_string(duration.count())},
+                                        {"peer", request.peer().text()},
+                                        {"bytes", std::to_string(outcome.bytes)},
+                                        {"route", std::string(extra > 0 ? request.route() : "")},
+                                        {"broken_by", std::string(outcome.broken_by)}}};
+  log(LogLevel::info, "request", std::span(fields).first(fields.size() - 2 + extra));
+}
+
+}  // namespace
+
+Filter request_id(RequestIdOptions options) {
+  Response().add_header(options.header, "");  // A bad name throws now, and not for each request.
+  return [options = std::move(options)](Request& request, Next next) {
+    const std::string_view given = options.trust_client ? request.header(options.header).value_or("") : "";
+    const std::string id = is_id(given) ? std::string(given) : new_id();
+    Response response = with_log_field(std::string(id_field), id, next);
+    response.set_header(options.header, id);
+    return response;
+  };
+}
+
+std::string_view current_request_id() noexcept { return log_field(id_field); }
+
+Filter access_log() {
+  return [](Request& request, Next next) {
+    const TimePoint start = now();
+    try {
+      Response response = next();
+      if (Call* const call = Call::is_provisional(response) ? Call::current() : nullptr) {
+        call->on_outcome(
+            [start, context = Context::current()](const Request& done, const Call::Outcome& outcome) {
+              const ContextGuard guard(context);
+              log_request(done, start, outcome);
+            });
+      } else {
+        log_request(request, start, {response.status(), response.body().size()});
+      }
+      return response;
+    } catch (const Cancelled&) {
+      const Call* const call = Call::current();
+      const bool is_abandoned = call != nullptr && call->request().is_abandoned();
+      log_request(request, start, {is_abandoned ? client_closed_request : 503, 0});
+      throw;
+    }
+  };
+}
+
+Filter deadline(Delay limit) {
+  return [limit](Request& /*request*/, Next next) {
+    try {
+      return with_timeout(limit, next);
+    } catch (const TimedOut&) {
+      throw Error(503, "the request took too long");
+    }
+  };
+}
+
+}  // namespace weft::http

@@ -1,0 +1,139 @@
+#include "h1/exchange.hpp"
+
+#include <algorithm>
+
+#include "message/limits.hpp"
+
+namespace weft::http::h1 {
+
+void Connection::Exchange::notice() noexcept {
+  if (connection_.input_error() != 0 || connection_.closing()) {
+    call_.client_lost();
+  } else if (connection_.input_ended()) {
+    call_.client_left();
+  }
+  if (connection_.shard().draining()) call_.drain();
+  if (has_room()) call_.resume();
+  if (inflow_ && (!connection_.input().empty() || is_cut_off())) inflow_->notify();
+}
+
+void Connection::Exchange::send_whole(const Response& response) {
+  const bool body_left = in_body_ && !skip_body();
+  if (body_left) request_.keep_alive = false;
+  connection_.respond(request_, response);
+  if (body_left) connection_.client_done_ = false;
+}
+
+void Connection::Exchange::send_head(const Response& response) {
+  // Until it is told to go on, the client might never send what the flow may be about to read.
+  if (in_body_) connection_.invite_body(request_);
+  framing_ = framing_of(request_, response);
+  connection_.respond(request_, response);
+}
+
+void Connection::Exchange::send_piece(const Bytes& piece) {
+  if (connection_.closing()) return call_.client_lost();
+  framing_ == Framing::chunks ? write_chunk(connection_.output(), piece) : connection_.output().share(piece);
+  connection_.send_output();
+}
+
+void Connection::Exchange::send_end(bool complete) {
+  if (!complete || (in_body_ && !skip_body())) {
+    connection_.phase_ = Phase::finishing;
+    connection_.client_done_ = false;
+  }
+  if (complete && framing_ == Framing::chunks) send_piece({});
+  if (!complete && framing_ == Framing::close) connection_.reset();
+}
+
+void Connection::Exchange::expect_body() {
+  const ServerOptions& options = connection_.options();
+  in_body_ = true;
+  if (!connection_.input().empty()) request_.expects_continue = false;  // The client has not waited.
+  if (request_.chunked) {
+    chunks_ = std::make_unique<ChunkReader>(request_.body_limit(), options.max_header_size);
+    if (std::optional<Bytes> all = request_.is_streamed() ? std::nullopt : gather_chunks())
+      return request_.set_body(std::move(*all));
+  }
+  inflow_ = Inflow::open(*this, options.stall_timeout);
+  request_.set_inflow(*inflow_);
+}
+
+std::optional<Bytes> Connection::Exchange::gather() {
+  was_gathered_ = true;
+  if (std::optional<Bytes> all = chunks_ ? gather_chunks() : gather_length()) {
+    connection_.receive_up_to(high_water);
+    return all;
+  }
+  if (is_cut_off()) throw cut_short();
+  const std::size_t arrived = chunks_ ? chunks_->buffered() : connection_.input().size();
+  if (!charge_.cover(arrived, chunks_ ? arrived : request_.length)) throw no_memory();
+  // With room for the start of the next request, which would otherwise make the whole body move.
+  expect_rest(connection_.input(), request_.length, std::min(request_.length, high_water));
+  connection_.invite_body(request_);
+  // Enough beyond what is charged that the receiving does not stop and start.
+  const std::size_t allowed = std::min(request_.length, charge_.amount() + 8 * high_water);
+  connection_.receive_up_to(std::max(connection_.input_needed(), allowed));
+  return std::nullopt;
+}
+
+std::optional<Bytes> Connection::Exchange::gather_chunks() {
+  io::Buffer& input = connection_.input();
+  const std::size_t before = input.size();
+  in_body_ = !chunks_->read(input);
+  consumed_ += before - input.size();
+  if (in_body_) return std::nullopt;
+  charge_whole(chunks_->buffered());
+  return chunks_->take_body();
+}
+
+std::optional<Bytes> Connection::Exchange::gather_length() {
+  if (request_.length > request_.body_limit()) throw body_too_large(request_.body_limit());
+  if (connection_.input().size() < request_.length) return std::nullopt;
+  charge_whole(request_.length);
+  in_body_ = false;
+  return connection_.input().take_large(request_.length);
+}
+
+std::optional<Bytes> Connection::Exchange::take() {
+  if (!in_body_) return std::nullopt;
+  connection_.invite_body(request_);
+  Bytes piece = take_arrived();
+  if (!piece.empty()) return piece;
+  if (!in_body_) return std::nullopt;
+  if (is_cut_off()) throw cut_short();
+  return piece;
+}
+
+Bytes Connection::Exchange::take_arrived() {
+  io::Buffer& input = connection_.input();
+  Bytes piece;
+  if (chunks_) {
+    in_body_ = !chunks_->read(input);
+    piece = chunks_->take_body();
+  } else {
+    piece = input.take(std::min<std::uint64_t>(request_.length, input.size()));
+    request_.length -= piece.size();
+    in_body_ = request_.length > 0;
+  }
+  connection_.receive_up_to(connection_.input_needed());
+  return piece;
+}
+
+/// Drops what the handler has left of the body. False if the connection cannot go on after it.
+bool Connection::Exchange::skip_body() noexcept {
+  try {
+    take_arrived();
+    if (!in_body_) return true;
+    const bool may_come = request_.keep_alive && !request_.expects_continue && !was_gathered_;
+    if (!may_come || request_.is_streamed() || request_.length > high_water) return false;
+    const std::uint64_t length = chunks_ ? high_water : request_.length;
+    connection_.leftover_ = std::make_unique<Leftover>(length, std::move(chunks_));
+    in_body_ = false;
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+}  // namespace weft::http::h1

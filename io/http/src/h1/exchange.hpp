@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "h1/connection.hpp"
+#include "h1/writer.hpp"
+#include "message/inflow.hpp"
+#include "server/call.hpp"
+
+namespace weft::http::h1 {
+
+/// A request while its handler runs: the framing of its response, and of its body if that is still to come.
+/// It lives on the handler's stack.
+class Connection::Exchange final : Responder, Inflow::Source {
+ public:
+  Exchange(Connection& connection, Message& request, const Endpoint& endpoint) noexcept
+      : connection_(connection),
+        request_(request),
+        call_(connection.shard().site(), endpoint, request),
+        charge_(*connection.shard().site().budget) {
+    connection.exchange_ = this;
+  }
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+  ~Exchange() {
+    connection_.exchange_ = nullptr;
+    if (inflow_) inflow_->detach();
+  }
+
+  /// Before `run`: all of the body is in the connection's input. Throws `Error`.
+  void take_whole_body() {
+    charge_whole(request_.length);
+    request_.set_body(connection_.input().take_large(request_.length));
+  }
+
+  /// Before `run`: it may not be. It is taken from there when the filters or the handler ask. Throws `Error`.
+  void expect_body();
+
+  bool awaits_body() const noexcept { return in_body_; }
+
+  /// Waits until the response is in the connection's output.
+  void run() {
+    if (connection_.input_ended() || connection_.shard().draining()) [[unlikely]]
+      notice();
+    call_.run(*this);
+  }
+
+  /// Passes on whatever has happened to the connection.
+  void notice() noexcept;
+
+  Call& call() noexcept { return call_; }
+
+ private:
+  void send_whole(const Response& response) override;
+  void send_head(const Response& response) override;
+  void send_piece(const Bytes& piece) override;
+  void send_end(bool complete) override;
+  bool has_room() noexcept override { return connection_.output().size() < high_water; }
+
+  std::optional<Bytes> take() override;
+  std::optional<Bytes> gather() override;
+  std::uint64_t progress() const noexcept override { return consumed_ + connection_.input().size(); }
+  std::optional<Bytes> gather_chunks();
+  std::optional<Bytes> gather_length();
+  /// A small body that is complete is never refused.
+  void charge_whole(std::size_t size) {
+    if (size > Budget::small && !charge_.try_resize(size)) throw no_memory();
+  }
+  Bytes take_arrived();
+  bool skip_body() noexcept;
+  bool is_cut_off() const noexcept { return connection_.input_ended() || connection_.closing(); }
+
+  Connection& connection_;
+  Message& request_;
+  Call call_;
+  Charge charge_;               ///< For the body.
+  std::uint64_t consumed_ = 0;  ///< Of the input, by `gather_chunks`.
+  ext::Ref<Inflow> inflow_;
+  std::unique_ptr<ChunkReader> chunks_;
+  Framing framing_ = Framing::length;
+  bool was_gathered_ = false;
+  bool in_body_ = false;  ///< Some of the request's body has not been taken.
+};
+
+}  // namespace weft::http::h1

@@ -1,0 +1,128 @@
+// How a connection turns bytes into requests, and responses into bytes.
+#include <algorithm>
+#include <array>
+
+#include "h1/exchange.hpp"
+#include "h2/session.hpp"
+#include "message/limits.hpp"
+
+namespace weft::http::h1 {
+
+/// False if it must wait for the client.
+bool Connection::serve_one() {
+  const bool expired = expired_;
+  expired_ = false;
+  if (expired && phase_ == Phase::lingering) end_lingering();
+  if (closing() || aborted_ || phase_ != Phase::serving || input_error() != 0) return false;
+  if (output().size() >= high_water) return false;
+  Message request(peer());
+  try {
+    if (awaits_tls_ && !input().empty()) [[unlikely]]
+      begin_tls();
+    if (leftover_ && !skip_leftover()) [[unlikely]] {
+      if (expired || input_ended()) phase_ = Phase::finishing;
+      return false;
+    }
+    if (begin_request(request)) return true;
+    if (phase_ == Phase::leaving) return false;
+    if (is_between_requests()) {
+      if (expired) close();
+    } else if (input_ended()) {
+      throw cut_short();
+    } else if (expired && awaited_ != Awaited::request) {
+      throw Error(408, "the headers took too long");
+    }
+  } catch (const Error& error) {
+    // Where the next request begins is unknown, so this one is the last.
+    request.keep_alive = false;
+    respond(request, error.response());
+    client_done_ = false;
+  }
+  return false;
+}
+
+void Connection::begin_tls() {
+  static constexpr auto protocols = std::to_array<std::string_view>({"h2", "http/1.1", "http/1.0"});
+  constexpr char handshake_record = 22;
+  awaits_tls_ = false;
+  const std::optional<tls::Credentials>& credentials = options().tls;
+  if (!credentials || !input().view().starts_with(handshake_record)) {
+    throw Error(400, "this port speaks TLS: use https");
+  }
+  accept_tls(*credentials, std::span(protocols).subspan(options().http2 ? 0 : 1));
+}
+
+/// True if the input is, or may become, the preface of HTTP/2.
+bool Connection::sees_preface() {
+  constexpr std::string_view preface = NGHTTP2_CLIENT_MAGIC;
+  const std::string_view start = input().view().substr(0, preface.size());
+  if (start.empty()) return true;
+  may_be_http2_ = preface.starts_with(start) && (secure() ? tls_protocol() == "h2" : options().http2);
+  if (may_be_http2_ && start == preface) hand_over(std::make_unique<h2::Session>(static_cast<Wire&>(*this)));
+  return may_be_http2_;
+}
+
+bool Connection::begin_request(Message& request) {
+  if (may_be_http2_ && sees_preface()) [[unlikely]]
+    return false;
+  if (!head_reader_.read(input(), options().max_header_size, request)) return false;
+  awaited_ = Awaited::nothing;
+  request.set_secure(secure());
+  Exchange exchange(*this, request, shard().site().admit(request, request.length));
+  if (request.chunked || request.length > input().size()) [[unlikely]] {
+    exchange.expect_body();
+  } else if (request.length > 0) {
+    exchange.take_whole_body();
+  }
+  // While the handler waits, the client's leaving must be seen, and little else be taken.
+  receive_up_to(exchange.awaits_body() ? input_needed() : high_water);
+  exchange.run();
+  return true;
+}
+
+/// True once all of it has gone. If it is too long or malformed, the connection ends.
+bool Connection::skip_leftover() {
+  auto& [length, chunks] = *leftover_;
+  bool skipped = false;
+  if (chunks) {
+    try {
+      skipped = chunks->read(input());
+      const std::size_t size = chunks->take_body().size();
+      if (size > length) phase_ = Phase::finishing;
+      length -= size;
+    } catch (const Error&) {
+      phase_ = Phase::finishing;
+    }
+  } else {
+    const std::size_t size = std::min<std::uint64_t>(length, input().size());
+    input().consume(size);
+    length -= size;
+    skipped = length == 0;
+  }
+  if (skipped) leftover_.reset();
+  return skipped && phase_ == Phase::serving;
+}
+
+void Connection::invite_body(Message& request) {
+  if (!std::exchange(request.expects_continue, false) || !input().empty()) return;
+  output().copy("HTTP/1.1 100 Continue\r\n\r\n");
+  send_output();
+}
+
+void Connection::respond(Message& request, const Response& response) {
+  client_done_ = !request.keep_alive;
+  if (shard().draining() || request.mixes_line_ends) request.keep_alive = false;
+  if (output().empty() && !input().empty()) output().reserve(io::Outbox::usual_block);  // More will follow.
+  if (!write_response(output(), request, response)) phase_ = Phase::finishing;
+  send_output();
+  if (response.status() == 101) [[unlikely]] {
+    phase_ = Phase::finishing;
+    if (Upgrade* upgrade = Upgrade::of(response)) hand_over(upgrade->take_over(*this));
+  }
+}
+
+std::size_t Connection::input_needed() const noexcept {
+  return std::max(high_water, just_over(options().max_header_size));
+}
+
+}  // namespace weft::http::h1

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include <weft/http/response.hpp>
+
+#include <weft/io/ext/outbox.hpp>
+#include "h1/parser.hpp"
+
+namespace weft::http::h1 {
+
+/// How the client finds the end of a body.
+enum class Framing : std::uint8_t { length, chunks, close };
+
+Framing framing_of(const Message& request, const Response& response) noexcept;
+
+/// Writes the answer to `request`, without its body if that is streamed. Returns whether the connection stays
+/// open, which both of them must want.
+bool write_response(io::Outbox& output, const Message& request, const Response& response);
+
+/// An empty one is the last.
+void write_chunk(io::Outbox& output, const Bytes& piece);
+
+}  // namespace weft::http::h1

@@ -1,0 +1,126 @@
+#include "h2/head.hpp"
+
+#include <array>
+#include <charconv>
+#include <vector>
+
+#include "h2/session.hpp"
+#include "inspect/tally.hpp"
+#include "message/limits.hpp"
+#include "message/status.hpp"
+#include "message/syntax.hpp"
+
+namespace weft::http::h2 {
+namespace {
+
+/// nghttp2 copies it, and puts the name in lower case.
+nghttp2_nv field_of(std::string_view name, std::string_view value, std::uint8_t flags = 0) noexcept {
+  const auto bytes = [](std::string_view text) {
+    return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
+  };
+  return {bytes(name), bytes(value), name.size(), value.size(), flags};
+}
+
+/// HTTP/2 forbids these.
+bool is_about_connection(std::string_view name) noexcept {
+  return among(name, {"connection", "keep-alive", "proxy-connection", "te", "upgrade"});
+}
+
+class Digits {
+ public:
+  explicit Digits(std::uint64_t number) noexcept
+      : end_(std::to_chars(text_.begin(), text_.end(), number).ptr) {}
+  std::string_view text() const noexcept { return {text_.data(), end_}; }
+
+ private:
+  std::array<char, 20> text_{};
+  const char* end_;
+};
+
+}  // namespace
+
+HeadBuilder::Extent HeadBuilder::append(std::string_view text) {
+  constexpr std::size_t usual_size = 480;
+  if (text_.empty()) text_.reserve(usual_size);
+  text_.append(text);
+  return {text_.size() - text.size(), text.size()};
+}
+
+HeadBuilder::Extent HeadBuilder::append_line(Header field) {
+  append(field.name);
+  append(": ");
+  const Extent value = append(field.value);
+  append("\r\n");
+  return value;
+}
+
+void HeadBuilder::add(Header field) {
+  size_ += field.name.size() + field.value.size() + std::string_view(": \r\n").size();
+  if (size_ > limit_ && field.name != ":method") return;
+  if (field.name.starts_with(':')) {
+    if (field.name == ":method") method_ = append(field.value);
+    if (field.name == ":path") target_ = append(field.value);
+    if (field.name == ":authority") authority_ = append(field.value);
+    lines_start_ = text_.size();
+  } else if (field.name == "cookie") {
+    // Clients send each cookie apart, so that it compresses.
+    cookies_.append(cookies_.empty() ? "" : "; ").append(field.value);
+  } else if (const Extent value = append_line(field); field.name == "host") {
+    host_ = value;
+  } else if (field.name == "content-length") {
+    std::from_chars(field.value.begin(), field.value.end(), length_.emplace());
+  } else if (field.name == "content-encoding") {
+    is_encoded_ = true;
+  } else if (field.name == "expect") {
+    (equal_ignoring_case(field.value, "100-continue") ? expects_continue_ : expects_other_) = true;
+  }
+}
+
+void HeadBuilder::finish(Incoming& request) {
+  if (!cookies_.empty()) append_line({"cookie", cookies_});
+  if (authority_ && !host_) {
+    text_.reserve(std::string_view("host: \r\n").size() + authority_->size);  // So that the value stays put.
+    host_ = append_line({"host", at(*authority_)});
+  }
+  const std::string_view target = at(target_);
+  const std::string_view host = at(host_.value_or(Extent()));
+  const bool hosts_differ = authority_ && !equal_ignoring_case(at(*authority_), host);
+  request.set_method(at(method_));
+  request.set_headers(Headers(text_.view().substr(lines_start_)));
+  request.keep_head(text_.take(text_.size()));
+  request.set_version(Version::http2);
+  if (is_encoded_) request.note_content_encoding();
+  if (size_ > limit_) throw head_too_large(limit_);
+  if (hosts_differ) throw Error(400, "Host differs from :authority");
+  if (expects_other_) throw unknown_expectation();
+  request.set_target(target, host);
+}
+
+void submit_response(nghttp2_session* library, std::int32_t stream, const Response& response,
+                     const nghttp2_data_provider* body) {
+  constexpr std::uint8_t lasting = NGHTTP2_NV_FLAG_NO_COPY_NAME;
+  // Nothing here waits, so one list serves the whole loop.
+  thread_local std::vector<nghttp2_nv> fields;
+  const int status = response.status();
+  count_response(status);
+  const std::optional<std::uint64_t> length = stated_length(response);
+  const Digits status_digits(status);
+  const Digits length_digits(length.value_or(0));
+  fields.assign({field_of(":status", status_digits.text(), lasting)});
+  if (!response.header("Date")) fields.push_back(field_of("date", current_date(), lasting));
+  if (has_body(status) && !response.implied_type().empty()) {
+    fields.push_back(field_of("content-type", response.implied_type(), lasting));
+  }
+  if (length) fields.push_back(field_of("content-length", length_digits.text(), lasting));
+  for (const Header header : response.headers()) {
+    if (!is_about_connection(header.name)) fields.push_back(field_of(header.name, header.value));
+  }
+  check(nghttp2_submit_response(library, stream, fields.data(), fields.size(), body));
+}
+
+void submit_continue(nghttp2_session* library, std::int32_t stream) {
+  const nghttp2_nv status = field_of(":status", "100");
+  check(nghttp2_submit_headers(library, NGHTTP2_FLAG_NONE, stream, nullptr, &status, 1, nullptr));
+}
+
+}  // namespace weft::http::h2

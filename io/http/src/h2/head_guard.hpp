@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include <weft/ext/function_ref.hpp>
+
+#include <weft/io/ext/buffer.hpp>
+
+namespace weft::http::h2 {
+
+/// Stands between a client's bytes and nghttp2, which ends the whole connection at once for a head with a
+/// field of more than 64 KiB or with too many frames.
+///
+/// A head of several frames is held until it can be judged. One that is too long is withheld, and an empty
+/// request takes its place, so that its stream can be answered. No later head can be decompressed without it,
+/// so later streams are dropped, and the client must be told to retry them elsewhere. Earlier ones go on.
+class HeadGuard {
+ public:
+  static constexpr std::size_t frame_head_size = 9;
+  static constexpr std::size_t longest_frame = std::size_t{16} * 1024;
+  static constexpr std::size_t most_frames = 9;
+  static constexpr std::size_t most_held = most_frames * (frame_head_size + longest_frame);
+
+  /// Consumes what it can of `input`, and gives `feed` what nghttp2 is to see, until that returns false.
+  void pass(io::Buffer& input, ext::FunctionRef<bool(std::string_view)> feed);
+
+  /// The stream whose head is waiting in the input, or zero.
+  std::int32_t held() const noexcept { return held_; }
+
+  /// The stream whose head was too long, or zero.
+  std::int32_t withheld() const noexcept { return withheld_; }
+
+ private:
+  struct Frame;
+
+  bool passes(const Frame& frame) noexcept;
+
+  std::size_t left_ = 24;  ///< Of the present frame, or at first of the preface.
+  bool drops_ = false;     ///< What is left is not for nghttp2.
+  std::int32_t held_ = 0;
+  std::int32_t withheld_ = 0;
+  std::int32_t last_stream_ = 0;  ///< The highest that nghttp2 has been or will be shown.
+};
+
+}  // namespace weft::http::h2

@@ -1,0 +1,120 @@
+// One HTTP/2 connection, on nghttp2 and with no stack of its own.
+//
+// Frames are read as they arrive, which runs no users' code. Each request then becomes work of its own on the
+// loop, so handlers that wait overlap. What they submit is framed once, late in the turn, and leaves
+// together.
+//
+// Flow control is demand. A stream's window reopens as its handler takes the body, and a response's flow
+// waits while its stream has a backlog. The connection's own window reopens at once, so one slow handler
+// holds up no other request.
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+
+#include <cstdint>
+#include <memory>
+
+#include <weft/ext/alarm.hpp>
+#include <weft/ext/list.hpp>
+#include <weft/ext/loop.hpp>
+
+#include "h2/head_guard.hpp"
+#include "server/protocol.hpp"
+
+namespace weft::http::h2 {
+
+class Exchange;
+
+/// Only its loop may touch it.
+class Session final : public Protocol, ext::Runnable, ext::Alarm {
+ public:
+  explicit Session(Wire& wire);
+
+  // For its exchanges.
+  Wire& wire() const noexcept { return wire_; }
+  Site& site() const noexcept { return wire_.shard().site(); }
+  nghttp2_session* library() const noexcept { return library_.get(); }
+
+  /// The time of the latest event.
+  TimePoint present() const noexcept { return present_; }
+
+  /// When a response's body last moved, on any stream.
+  TimePoint last_sent() const noexcept { return last_sent_; }
+
+  /// Sends what has been submitted, later in this turn.
+  void wake() noexcept;
+
+  /// Whether this stream's head stands in for one that was too long.
+  bool has_withheld(std::int32_t stream) const noexcept { return guard_.withheld() == stream; }
+
+  /// Counts a small response until its stream is forgotten. Each is harmless, but there may be many.
+  void add_backlog(std::size_t size) noexcept { backlog_ += size; }
+
+  /// Whether those are more than one turn of a client that reads would leave.
+  bool is_backlogged() const noexcept { return charge_.amount() > 0 || backlog_ > output_limit; }
+
+  void forget(Exchange& exchange) noexcept;
+  void drain() noexcept override;
+
+  /// For a failure of the server's own.
+  void fail(const std::exception_ptr& error) noexcept;
+
+ private:
+  struct Callbacks;
+  struct Delete {
+    void operator()(nghttp2_session* library) const noexcept { nghttp2_session_del(library); }
+  };
+
+  enum class Phase : std::uint8_t {
+    serving,
+    warned,     ///< The client has been told to start no more requests. Some may be on their way.
+    draining,   ///< It knows which is the last.
+    lingering,  ///< All has been sent. Closing on unread input would reset the connection, and could destroy
+                ///< it.
+    closed,
+  };
+
+  /// Enough for a full socket buffer between two turns, and little for a new response to wait behind.
+  static constexpr std::size_t output_limit = 4 * Wire::high_water;
+
+  // frames.cpp: the calls into nghttp2 and back.
+  void open_library();
+  void receive();
+  void send();
+
+  // session.cpp: events, time limits and the end.
+  void start() noexcept override { on_input(); }
+  void on_input() noexcept override;
+  void on_output() noexcept override;
+  void on_closed() noexcept override;
+  void abort() noexcept override;
+
+  void work() noexcept;
+  void refuse_more();
+  void finish() noexcept;
+  void check_time();
+  void look_by(TimePoint deadline) noexcept;
+
+  Wire& wire_;
+  std::unique_ptr<nghttp2_session, Delete> library_;
+  ext::List<Exchange, Exchange> exchanges_;  ///< Owned. One outlasts its stream if its handler does.
+  std::size_t count_ = 0;                    ///< Of `exchanges_`.
+  Exchange* opening_ = nullptr;              ///< The one whose head is arriving.
+  std::size_t head_size_ = 0;                ///< Of the latest head or trailers so far, uncompressed.
+  HeadGuard guard_;
+  TimePoint held_since_;  ///< When the guard began to hold a head.
+  std::size_t backlog_ = 0;
+  Charge charge_;  ///< For the backlog.
+  TimePoint present_ = now();
+  TimePoint last_sent_;
+  TimePoint idle_since_ = present_;
+  TimePoint phase_began_;
+  Phase phase_ = Phase::serving;
+  bool queued_ = false;
+  bool expired_ = false;  ///< The alarm has rung.
+};
+
+/// Throws if `result` is one of nghttp2's errors.
+void check(std::int64_t result);
+
+}  // namespace weft::http::h2

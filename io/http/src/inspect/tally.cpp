@@ -1,0 +1,69 @@
+#include "inspect/tally.hpp"
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <weft/metrics.hpp>
+
+namespace weft::http {
+
+namespace {
+
+struct StatusCount {
+  std::atomic<bool> made{false};  ///< Release in `make`, paired with the acquire in `count_response`.
+  std::optional<metrics::Counter> counter;
+};
+
+constinit std::array<StatusCount, 1000> by_status;
+
+[[gnu::noinline]] void make(StatusCount& count, int status) {
+  static constinit std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (count.counter) return;
+  count.counter = metrics::Counter("weft_http_responses_total", "Responses begun, by status.",
+                                   {{"code", std::to_string(status)}});
+  count.made.store(true, std::memory_order_release);
+}
+
+}  // namespace
+
+void count_response(int status) {
+  StatusCount& count = by_status.at(status);
+  if (!count.made.load(std::memory_order_acquire)) [[unlikely]]
+    make(count, status);
+  count.counter->add();
+}
+
+void count_broken_response(std::string_view cause) {
+  const auto counter_of = [](const char* its_cause) {
+    return metrics::Counter("weft_http_broken_responses_total", "Streamed responses broken off, by cause.",
+                            {{"cause", its_cause}});
+  };
+  static const metrics::Counter by_failure = counter_of("failure");
+  static const metrics::Counter by_client = counter_of("client");
+  static const metrics::Counter by_server = counter_of("server");
+  (cause == "failure" ? by_failure : cause == "client" ? by_client : by_server).add();
+}
+
+void HandlerTime::begin() noexcept {
+  constexpr std::chrono::microseconds brisk(10);
+  constexpr int one_in = 17;  // A prime, which falls in step with few patterns of requests.
+  thread_local TimePoint last_start;
+  thread_local int next_weight = 1;
+  start_ = now();
+  weight_ = next_weight;
+  next_weight = start_ < std::exchange(last_start, start_) + weight_ * brisk ? one_in : 1;
+  left_out_ = next_weight - 1;
+}
+
+void HandlerTime::end() const noexcept {
+  static const metrics::Histogram histogram("weft_http_handler_seconds",
+                                            "Time from the start of a request's filters to its response.");
+  histogram.observe(now() - start_, weight_);
+}
+
+}  // namespace weft::http

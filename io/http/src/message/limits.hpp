@@ -1,0 +1,44 @@
+// How every version of HTTP treats a request's size, and words its refusals.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include <weft/http/response.hpp>
+
+#include <weft/io/ext/buffer.hpp>
+
+namespace weft::http {
+
+inline std::string longer_than(std::size_t limit) {
+  return " longer than " + std::to_string(limit) + " bytes";
+}
+
+inline Error head_too_large(std::size_t limit) { return {431, "the headers are" + longer_than(limit)}; }
+inline Error body_too_large(std::size_t limit) { return {413, "the body is" + longer_than(limit)}; }
+inline Error cut_short() { return {400, "the request is cut short"}; }
+inline Error body_stalled() { return {408, "the body has stalled"}; }
+inline Error no_memory() { return {503, "the server has no room for this now"}; }
+inline Error unknown_expectation() { return {417, "only 100-continue can be expected"}; }
+
+/// For a request that the client has left. No client is expected to see it.
+inline constexpr int client_closed_request = 499;
+
+/// The least size that is over `limit`, if there is one.
+constexpr std::size_t just_over(std::size_t limit) noexcept { return limit + (limit != SIZE_MAX ? 1 : 0); }
+
+/// Announcing a length costs a client nothing, so it is believed only once a fair share has arrived.
+constexpr bool is_under_way(std::size_t arrived, std::size_t length) noexcept {
+  constexpr std::size_t most_for_each_byte = 64;
+  return arrived > length / most_for_each_byte;
+}
+
+/// Makes room for the rest of a body that is under way and `spare` bytes, so that it does not move again.
+inline void expect_rest(io::Buffer& arrived, std::size_t length, std::size_t spare = 0) {
+  if (arrived.size() < length && is_under_way(arrived.size(), length)) {
+    arrived.reserve(length - arrived.size() + spare);
+  }
+}
+
+}  // namespace weft::http

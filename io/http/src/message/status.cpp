@@ -1,0 +1,20 @@
+#include "message/status.hpp"
+
+#include <ctime>
+#include <utility>
+
+#include "message/field_value.hpp"
+
+namespace weft::http {
+
+std::string_view current_date() noexcept {
+  thread_local struct {
+    std::time_t second = 0;
+    DateText text{};
+  } cache;
+  if (const std::time_t second = std::time(nullptr); std::exchange(cache.second, second) != second)
+    spell_date(second, cache.text);
+  return {cache.text.data(), date_size};
+}
+
+}  // namespace weft::http

@@ -1,0 +1,102 @@
+#include "routing/endpoint.hpp"
+
+#include <optional>
+
+#include <weft/errors.hpp>
+#include <weft/ext/run_context.hpp>
+
+#include "message/limits.hpp"
+
+namespace weft::http {
+namespace {
+
+/// The answer of the first mapper that has one. What a mapper throws replaces `error` for those after it.
+std::optional<Response> offer(const Route& route, std::exception_ptr& error, Request& request) {
+  for (const detail::ErrorMapper& mapper : route.mappers) {
+    try {
+      return mapper(error, request);
+    } catch (const Cancelled&) {
+      throw;
+    } catch (...) {
+      error = std::current_exception();
+    }
+  }
+  return std::nullopt;
+}
+
+/// Reports `error`, unless it is an `Error`, which has its own response.
+std::optional<Response> response_or_report(const std::exception_ptr& error, std::string_view name) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const Error& refusal) {
+    return refusal.response();
+  } catch (const Cancelled&) {
+    throw;
+  } catch (...) {
+    report_error(ext::Label{"request", name}.text(), error);
+    return std::nullopt;
+  }
+}
+
+Response cancellation(const Incoming& request) {
+  if (request.is_abandoned()) return {client_closed_request, "the client has closed the request\n"};
+  return {503, "the request was cancelled\n"};
+}
+
+}  // namespace
+
+Endpoint::Endpoint(Route its_route, bool its_refuses)
+    : route(std::move(its_route)),
+      name(route.method.empty() ? route.path : route.method + ' ' + route.path),
+      refuses(its_refuses) {}
+
+Response Next::operator()() const {
+  const Route& route = endpoint_->route;
+  try {
+    if (filter_ != route.filters.data() + route.filters.size())
+      return (*filter_)(*request_, Next(*endpoint_, filter_ + 1, *request_));
+    if (auto& request = static_cast<Incoming&>(*request_); request.needs_preparing()) [[unlikely]] {
+      if (!endpoint_->refuses) request.prepare_body(route.options.decode_body);
+    }
+    return route.handler(*request_);
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error& error) {
+    if (route.mappers.empty()) return error.response();  // It saves a second throw.
+    return endpoint_->respond_to(std::current_exception(), *request_);
+  } catch (...) {
+    return endpoint_->respond_to(std::current_exception(), *request_);
+  }
+}
+
+Response Endpoint::answer(Incoming& request) const noexcept {
+  try {
+    return Next(*this, route.filters.data(), request)();
+  } catch (const Cancelled&) {
+    return cancellation(request);
+  }
+}
+
+Response Endpoint::answer(const std::exception_ptr& failure, Incoming& request) const noexcept {
+  try {
+    return respond_to(failure, request);
+  } catch (const Cancelled&) {
+    return cancellation(request);
+  }
+}
+
+Response Endpoint::respond_to(std::exception_ptr error, Request& request) const {
+  for (int round = 0; round < 2; ++round) {
+    if (std::optional<Response> response = offer(route, error, request)) return std::move(*response);
+    if (std::optional<Response> response = response_or_report(error, name)) return std::move(*response);
+    error = std::make_exception_ptr(Error(500, "Internal Server Error"));
+  }
+  return {500, "Internal Server Error\n"};
+}
+
+Response Endpoint::refuse(int status, const char* text, Request& request) const {
+  if (route.mappers.empty()) return Error(status, text).response();
+  return respond_to(std::make_exception_ptr(Error(status, text)), request);
+}
+
+}  // namespace weft::http

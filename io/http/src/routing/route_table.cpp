@@ -1,0 +1,91 @@
+#include "routing/route_table.hpp"
+
+#include <algorithm>
+
+#include "message/limits.hpp"
+
+namespace weft::http {
+namespace {
+
+Response no_content(Request& /*request*/) { return Response(204); }
+
+Response overload(Request& /*request*/) { return Error(503, "too many requests are in flight").response(); }
+
+}  // namespace
+
+RouteTable::RouteTable(const Router& router)
+    : unmatched_(refusal(router.enclose({"", "", &no_content}))),
+      whole_server_(router.enclose({"OPTIONS", "*", &no_content})),
+      overloaded_({"", "", &overload}, true),
+      short_of_memory_({"", "", [](Request& /*request*/) { return no_memory().response(); }}, true) {
+  for (const Route& own : router.routes()) {
+    const Route route = router.enclose(own);
+    paths_.insert(route.path, entries_.emplace_back(route, *this));
+  }
+}
+
+const Endpoint& RouteTable::find(Incoming& request) const noexcept {
+  if (request.path() == "*") [[unlikely]]
+    return whole_server_;
+  const Entry* entry = match(request.segmented_path(), request.method());
+  if (entry == nullptr || entry->endpoint.route.method.empty()) [[unlikely]] {
+    if (const Entry* asked = match_preflight(request, entry)) {
+      request.set_route(asked->preflight.route.path);
+      return asked->preflight;
+    }
+    if (entry == nullptr) return unmatched_;
+  }
+  request.set_route(entry->endpoint.route.path);
+  return entry->endpoint;
+}
+
+const RouteTable::Entry* RouteTable::match(std::string_view path, std::string_view method) const noexcept {
+  return paths_.search(path, [method](const std::vector<const Entry*>& entries) {
+    const Entry* next_best = nullptr;
+    for (const Entry* entry : entries) {
+      const std::string_view its = entry->endpoint.route.method;
+      if (its == method) return entry;
+      if (its.empty() ? next_best == nullptr : its == "GET" && method == "HEAD") next_best = entry;
+    }
+    return next_best;
+  });
+}
+
+const RouteTable::Entry* RouteTable::match_preflight(const Request& request,
+                                                     const Entry* any) const noexcept {
+  if (request.method() != "OPTIONS") return nullptr;
+  const std::optional<std::string_view> method = request.header("Access-Control-Request-Method");
+  const Entry* asked = method ? match(request.segmented_path(), *method) : nullptr;
+  if (asked == nullptr || any == nullptr) return asked;
+  const Route& route = asked->endpoint.route;
+  const bool has_own_filters = route.filters.size() > unmatched_.route.filters.size();
+  return has_own_filters && route.path != any->endpoint.route.path ? asked : nullptr;
+}
+
+std::string RouteTable::allowed_methods(const Request& request) const {
+  std::vector<std::string_view> methods;
+  const auto has = [&](std::string_view method) { return std::ranges::count(methods, method) > 0; };
+  paths_.search(request.segmented_path(), [&](const std::vector<const Entry*>& entries) -> const Entry* {
+    for (const Entry* entry : entries) {
+      const std::string_view method = entry->endpoint.route.method;
+      if (!method.empty() && !has(method)) methods.push_back(method);
+    }
+    return nullptr;
+  });
+  if (has("GET") && !has("HEAD")) methods.emplace_back("HEAD");
+  std::string list;
+  for (const std::string_view method : methods) list.append(list.empty() ? "" : ", ").append(method);
+  return list;
+}
+
+Endpoint RouteTable::refusal(Route route) const {
+  route.options = {};
+  route.handler = [this](Request& request) {
+    const std::string allowed = allowed_methods(request);
+    if (allowed.empty()) return unmatched_.refuse(404, "Not Found", request);
+    return unmatched_.refuse(405, "Method Not Allowed", request).set_header("Allow", allowed);
+  };
+  return Endpoint(std::move(route), true);
+}
+
+}  // namespace weft::http

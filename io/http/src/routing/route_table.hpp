@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <string_view>
+
+#include <weft/http/router.hpp>
+
+#include "message/incoming.hpp"
+#include "routing/endpoint.hpp"
+#include "routing/path_tree.hpp"
+
+namespace weft::http {
+
+/// A router's routes, arranged for look-up. It is immutable, so all loops share it.
+class RouteTable {
+ public:
+  explicit RouteTable(const Router& router);
+  RouteTable(const RouteTable&) = delete;
+  RouteTable& operator=(const RouteTable&) = delete;
+
+  /// Also tells the request which route it has matched.
+  const Endpoint& find(Incoming& request) const noexcept;
+
+  /// These have no filters, which might wait.
+  const Endpoint& overloaded() const noexcept { return overloaded_; }
+  const Endpoint& short_of_memory() const noexcept { return short_of_memory_; }
+
+ private:
+  struct Entry {
+    Entry(const Route& route, const RouteTable& table) : endpoint(route), preflight(table.refusal(route)) {}
+
+    Endpoint endpoint;
+    /// Refuses OPTIONS from behind the same filters, so that a group's CORS filter gets its preflights.
+    Endpoint preflight;
+  };
+
+  const Entry* match(std::string_view path, std::string_view method) const noexcept;
+
+  /// The route that a CORS preflight asks about. If `any` would take the preflight, that is only one with
+  /// another path and with a group's filters: a catch-all must not hide those.
+  const Entry* match_preflight(const Request& request, const Entry* any) const noexcept;
+  std::string allowed_methods(const Request& request) const;
+
+  /// An endpoint like `route` that answers 404, or 405 if other methods have the path.
+  Endpoint refusal(Route route) const;
+
+  std::deque<Entry> entries_;
+  PathTree<Entry> paths_;
+  Endpoint unmatched_;
+  Endpoint whole_server_;  ///< OPTIONS *
+  Endpoint overloaded_;
+  Endpoint short_of_memory_;
+};
+
+}  // namespace weft::http

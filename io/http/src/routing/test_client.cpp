@@ -1,0 +1,105 @@
+#include <weft/http/test_client.hpp>
+
+#include <weft/task.hpp>
+
+#include "h1/parser.hpp"
+#include "message/status.hpp"
+#include "message/syntax.hpp"
+#include "server/call.hpp"
+
+namespace weft::http {
+namespace {
+
+std::string head_of(const TestRequest& request) {
+  std::string lines;
+  for (const auto& [name, value] : request.headers) {
+    if (!is_token(name) || !is_field_value(value))
+      throw std::invalid_argument("header \"" + name + "\" is malformed");
+    lines.append(name).append(": ").append(value).append("\r\n");
+  }
+  if (!Headers(lines).find("Host")) lines += "Host: localhost\r\n";
+  if (!request.body.empty() && !Headers(lines).find("Content-Length")) {
+    lines += "Content-Length: " + std::to_string(request.body.size()) + "\r\n";
+  }
+  return request.method + ' ' + request.target + " HTTP/1.1\r\n" + lines + "\r\n";
+}
+
+/// Keeps what a client would receive.
+class Recorder final : public Responder {
+ public:
+  explicit Recorder(const TestRequest& request) noexcept : request_(request) {}
+
+  void run(Site& site, const Endpoint& endpoint, Incoming& request) {
+    Call* running = nullptr;
+    Task<> task = spawn([&] {
+      if (this_task::cancelled()) return;
+      Call call(site, endpoint, request);
+      running = call_ = &call;
+      call.run(*this);
+      running = nullptr;
+    });
+    try {
+      task.get();
+    } catch (const Cancelled&) {
+      if (running != nullptr) running->cancel();  // It has a run context of its own.
+      throw;
+    }
+  }
+
+  void send_whole(const Response& response) override {
+    send_head(response);
+    if (has_body(response.status()) && request_.method != "HEAD") body_ = response.body();
+  }
+
+  Response take() {
+    if (is_broken_) throw std::runtime_error("the response was broken off");
+    response_.set_body(Bytes(std::move(body_)));
+    return std::move(response_);
+  }
+
+ private:
+  void send_head(const Response& response) override {
+    response_ = response;
+    if (has_body(response.status()) && !response.implied_type().empty()) {
+      response_.add_header("Content-Type", response.implied_type());
+    }
+  }
+
+  void send_piece(const Bytes& piece) override {
+    if (pieces_ < request_.max_pieces) body_ += piece;
+    if (++pieces_ >= request_.max_pieces) call_->client_lost();
+  }
+
+  void send_end(bool complete) override { is_broken_ = !complete && pieces_ < request_.max_pieces; }
+  bool has_room() noexcept override { return true; }
+
+  const TestRequest& request_;
+  Call* call_ = nullptr;
+  Response response_;
+  std::string body_;
+  std::size_t pieces_ = 0;
+  bool is_broken_ = false;
+};
+
+}  // namespace
+
+TestClient::TestClient(const Router& routes, const ServerOptions& options)
+    : site_(std::make_shared<Site>(options, routes)) {}
+
+Response TestClient::send(const TestRequest& request) const {
+  io::Buffer input;
+  input.append(head_of(request));
+  h1::Message message(Address("127.0.0.1", 0));
+  Recorder recorder(request);
+  try {
+    h1::HeadReader().read(input, site_->options.max_header_size, message);
+    const Endpoint& endpoint = site_->admit(message, request.body.size());
+    message.set_body(Bytes(request.body));
+    recorder.run(*site_, endpoint, message);
+  } catch (const Error& error) {
+    recorder.send_whole(error.response());
+  }
+  return recorder.take();
+}
+
+}  // namespace weft::http

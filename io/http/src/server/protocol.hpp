@@ -1,0 +1,90 @@
+// How another protocol takes over a connection that began as HTTP/1.1.
+//
+// A descriptor cannot move while the kernel has requests on it. So the connection stays the stream and the
+// shard's member, and passes its events on.
+#pragma once
+
+#include <memory>
+
+#include <weft/ext/pool.hpp>
+#include <weft/ext/ref.hpp>
+#include <weft/http/request.hpp>
+
+#include "net/stream.hpp"
+#include "server/shard.hpp"
+
+namespace weft::http {
+
+/// A connection as its protocol sees it. Only its loop may touch it.
+class Wire : public io::Stream {
+ public:
+  using Stream::high_water;
+
+  using Stream::input;
+  using Stream::input_ended;
+  using Stream::input_error;
+  using Stream::receive_up_to;
+
+  using Stream::end_output;
+  using Stream::output;
+  using Stream::output_error;
+  using Stream::send_output;
+
+  using Stream::secure;
+
+  Shard& shard() const noexcept { return shard_; }
+  const Address& peer() const noexcept { return peer_; }
+
+  /// Destroys the connection and its protocol. The protocol calls it once, in `on_closed` or at any time
+  /// after. A server that shuts down waits for that.
+  virtual void dispose() noexcept = 0;
+
+ protected:
+  Wire(Shard& shard, io::Fd fd, const Address& peer) noexcept
+      : Stream(std::move(fd)), shard_(shard), peer_(peer) {}
+  ~Wire() = default;
+
+ private:
+  Shard& shard_;
+  const Address peer_;
+};
+
+/// What speaks on a wire, which owns it. Its functions neither wait nor run users' code: for that it queues
+/// an `ext::Runnable` of its own. Time limits are its own too, except that output fails after
+/// `stall_timeout`.
+class Protocol : public ext::Pooled {
+ public:
+  Protocol() = default;
+  Protocol(const Protocol&) = delete;
+  Protocol& operator=(const Protocol&) = delete;
+  virtual ~Protocol() = default;
+
+  /// The first call. Whatever has happened before it, the wire shows: there may be input, output or an error.
+  /// A `drain`, `abort` or `on_closed` that is due follows at once.
+  virtual void start() noexcept = 0;
+
+  // As for `io::Stream`.
+  virtual void on_input() noexcept = 0;
+  virtual void on_output() noexcept = 0;
+  virtual void on_closed() noexcept = 0;
+
+  // As for `Shard::Member`. Either may come more than once, and after `on_closed`.
+  virtual void drain() noexcept = 0;
+  virtual void abort() noexcept = 0;
+};
+
+/// What a 101 response carries. Copies of the response share it.
+class Upgrade : public ext::Counted {
+ public:
+  /// The response that switches to the protocol with this name. If a filter changes its status, nothing is
+  /// switched.
+  static Response response(std::string_view name, const ext::Ref<Upgrade>& upgrade);
+
+  /// Null unless `response` switches protocols.
+  static Upgrade* of(const Response& response) noexcept;
+
+  /// Called when the 101 is in the wire's output. The protocol leaves the wire alone until `start`.
+  virtual std::unique_ptr<Protocol> take_over(Wire& wire) = 0;
+};
+
+}  // namespace weft::http

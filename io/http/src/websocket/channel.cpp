@@ -1,0 +1,126 @@
+#include "websocket/channel.hpp"
+
+#include <string>
+#include <utility>
+
+namespace weft::ws {
+
+Channel::Channel(ext::Runnable& courier, Close& outcome, std::size_t limit, Bytes subprotocol,
+                 std::shared_ptr<http::Budget> budget) noexcept
+    : budget_(std::move(budget)),
+      charge_(*budget_),
+      limit_(limit),
+      home_(*ext::current_loop()),
+      courier_(courier),
+      subprotocol_(std::move(subprotocol)),
+      outcome_(outcome) {}
+
+bool Channel::send(Opcode opcode, const Bytes& payload) {
+  const bool is_shared = payload.size() > io::Outbox::usual_block;
+  if (!is_shared || (payload.size() <= http::Budget::small && queued() <= high_water)) [[likely]]
+    return queue(opcode, payload);
+  const std::optional<Bytes> held = budget_->try_hold(payload);
+  return held ? queue(opcode, *held) : refuse(Close::try_again_later, no_room);
+}
+
+bool Channel::queue(Opcode opcode, const Bytes& payload) {
+  ext::SpinGuard guard(lock_);
+  if (!is_open()) return false;
+  // The library's own frames need no limit: no ping is read, and so answered, while the queue is over it.
+  if (queued() > std::min(limit_, high_water) && opcode < Opcode::close) [[unlikely]] {
+    if (queued() > limit_) {
+      guard.unlock();
+      return refuse(Close::policy_violation,
+                    "the client is too slow: more than " + std::to_string(limit_) + " bytes are queued");
+    }
+    if (payload.size() <= io::Outbox::usual_block && !charge_copies(copied_ + frame_size(payload.size()))) {
+      guard.unlock();
+      return refuse(Close::try_again_later, no_room);
+    }
+  }
+  add(opcode, payload);
+  post_and_unlock(guard);
+  return true;
+}
+
+bool Channel::refuse(int code, std::string reason) {
+  close({.code = code, .reason = std::move(reason)}, State::overflowed);
+  return false;
+}
+
+/// In large steps, which any thread may charge, and which few messages change.
+bool Channel::charge_copies(std::size_t size) noexcept {
+  constexpr std::size_t step = 2 * http::Budget::small;
+  const std::size_t amount = size / step * step;
+  if (amount > charge_.amount() && budget_->is_full()) return false;
+  charge_.resize(amount);
+  copied_ = size;
+  return true;
+}
+
+void Channel::close(Close close, State state) {
+  const Bytes payload = close.code == Close::lost ? Bytes() : close_payload(close);
+  ext::SpinGuard guard(lock_);
+  if (!is_open()) return;
+  if (close.code != Close::lost) add(Opcode::close, payload);
+  outcome_ = std::move(close);
+  state_.store(state, std::memory_order_relaxed);
+  post_and_unlock(guard);
+}
+
+void Channel::add(Opcode opcode, const Bytes& payload) {
+  const std::size_t others = queued() - frames_.size();
+  write_frame(frames_, opcode, payload);
+  queued_.store(others + frames_.size(), std::memory_order_relaxed);
+}
+
+void Channel::post_and_unlock(ext::SpinGuard& guard) noexcept {
+  if (std::exchange(posted_, true)) return guard.unlock();
+  guard.unlock();
+  ext::post(home_, courier_);
+}
+
+void Channel::wait_for_room() {
+  checkpoint();
+  ext::SpinGuard guard(lock_);
+  while (is_congested()) {
+    Sleeper sleeper;
+    sleepers_.push_back(sleeper);
+    guard.unlock();
+    sleeper.waiter.park([&] {
+      const ext::SpinGuard withdrawal(lock_);
+      return sleeper.unlink();
+    });
+    guard.relock();
+  }
+}
+
+void Channel::collect(io::Outbox& frames) noexcept {
+  ext::SpinGuard guard(lock_);
+  posted_ = false;
+  frames.splice(frames_);
+}
+
+bool Channel::set_unsent(std::size_t unsent) noexcept {
+  ext::SpinGuard guard(lock_);
+  queued_.store(unsent + frames_.size(), std::memory_order_relaxed);
+  if (copied_ > 0) charge_copies(std::min(copied_, queued() - std::min(queued(), high_water)));
+  wake_sleepers(guard);
+  return !is_open() && queued() == 0;
+}
+
+void Channel::wake_sleepers(ext::SpinGuard& guard) noexcept {
+  while (!sleepers_.empty() && !is_congested()) {
+    Sleeper& sleeper = *sleepers_.pop_front();
+    guard.unlock();
+    sleeper.waiter.wake();
+    guard.relock();
+  }
+}
+
+bool Channel::is_courier_posted() noexcept {
+  const ext::SpinGuard guard(lock_);
+  return posted_;
+}
+
+}  // namespace weft::ws

@@ -1,0 +1,225 @@
+#include "websocket/frame.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include <weft/io/detail/utf8.hpp>
+
+namespace weft::ws {
+namespace {
+
+// The first byte of a frame.
+constexpr unsigned last_bit = 0x80;
+constexpr unsigned reserved_bits = 0x70;
+constexpr unsigned opcode_bits = 0x0F;
+
+// The second.
+constexpr unsigned masked_bit = 0x80;
+constexpr unsigned length_bits = 0x7F;
+constexpr std::size_t longest_short = 125;
+constexpr unsigned two_bytes_follow = 126;
+constexpr unsigned eight_bytes_follow = 127;
+
+constexpr std::size_t longest_head = 10;
+
+/// How many bytes after the second it takes to write this length.
+std::size_t width_of(std::uint64_t length) noexcept {
+  if (length <= longest_short) return 0;
+  return length <= 0xFFFF ? 2 : 8;
+}
+
+std::uint64_t read_big_endian(std::string_view bytes) noexcept {
+  std::uint64_t value = 0;
+  for (const char byte : bytes) value = value << 8 | static_cast<unsigned char>(byte);
+  return value;
+}
+
+void write_big_endian(char* to, std::size_t width, std::uint64_t value) noexcept {
+  for (; width > 0; value >>= 8) to[--width] = static_cast<char>(value);
+}
+
+/// The compiler widens the first loop to its vectors.
+void unmask(char* __restrict to, std::string_view from, std::array<char, 4> mask) noexcept {
+  std::uint32_t key = 0;
+  std::memcpy(&key, mask.data(), sizeof key);
+  std::size_t done = 0;
+#pragma GCC unroll 4
+  for (const std::size_t whole = from.size() / sizeof key * sizeof key; done < whole; done += sizeof key) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, from.data() + done, sizeof word);
+    word ^= key;
+    std::memcpy(to + done, &word, sizeof word);
+  }
+  for (; done < from.size(); ++done) to[done] = static_cast<char>(from[done] ^ mask[done % mask.size()]);
+}
+
+[[noreturn]] void refuse(const char* reason) { throw Violation(Close::protocol_error, reason); }
+
+}  // namespace
+
+struct FrameReader::Head {
+  bool is_control() const noexcept { return opcode >= Opcode::close; }
+
+  Opcode opcode;
+  bool is_last;
+  Mask mask{};
+  std::size_t size = 0;
+  std::uint64_t length = 0;
+};
+
+std::optional<Frame> FrameReader::read(io::Buffer& input) {
+  read_ahead(input);
+  if (has_message()) return take_message();
+  // What is left, if anything, begins with a control frame or a part of a head.
+  const std::optional<Head> head = read_head(input.view());
+  if (!head || input.size() < head->size + head->length) return std::nullopt;
+  return Frame{head->opcode, read_control(*head, input)};
+}
+
+void FrameReader::read_ahead(io::Buffer& input) {
+  while (!has_message() && !input.empty()) {
+    if (missing_ == 0) {
+      const std::optional<Head> head = read_head(input.view());
+      if (!head || head->is_control()) return;
+      begin_fragment(*head);
+      input.consume(head->size);
+    }
+    read_fragment(input);
+    if (!has_message() || message_.size() > http::Budget::small) charge_message();
+  }
+}
+
+void FrameReader::charge_message() {
+  if (charge_.cover(message_.size(), message_.size() + missing_)) return;
+  message_.clear();
+  charge_.resize(0);
+  is_last_ = false;
+  throw Violation(Close::try_again_later, no_room);
+}
+
+bool FrameReader::is_at_ping_or_pong(const io::Buffer& input) const noexcept {
+  if (missing_ > 0 || has_message() || input.empty()) return false;
+  const auto opcode = static_cast<Opcode>(input.view()[0] & opcode_bits);
+  return opcode == Opcode::ping || opcode == Opcode::pong;
+}
+
+std::optional<FrameReader::Head> FrameReader::read_head(std::string_view input) {
+  if (input.size() < 2) return std::nullopt;
+  const unsigned first = static_cast<unsigned char>(input[0]);
+  const unsigned second = static_cast<unsigned char>(input[1]);
+  Head head{.opcode = static_cast<Opcode>(first & opcode_bits), .is_last = (first & last_bit) != 0};
+  head.length = second & length_bits;
+  if ((first & reserved_bits) != 0) refuse("a frame has a reserved bit set");
+  if (head.opcode > (head.is_control() ? Opcode::pong : Opcode::binary))
+    refuse("a frame's opcode is unknown");
+  if ((second & masked_bit) == 0) refuse("a frame is not masked");
+  if (head.is_control() && !head.is_last) refuse("a control frame is fragmented");
+  if (head.is_control() && head.length > longest_short) refuse("a control frame is longer than 125 bytes");
+
+  const std::size_t width = head.length == eight_bytes_follow ? 8 : width_of(head.length);
+  head.size = 2 + width + head.mask.size();
+  if (input.size() < head.size) return std::nullopt;
+  if (width > 0) {
+    head.length = read_big_endian(input.substr(2, width));
+    if (width_of(head.length) != width || head.length >> 63 != 0) refuse("a frame's length is malformed");
+  }
+  std::memcpy(head.mask.data(), input.data() + 2 + width, head.mask.size());
+  return head;
+}
+
+Bytes FrameReader::read_control(const Head& head, io::Buffer& input) {
+  io::Buffer payload;
+  payload.reserve(head.length);
+  unmask(payload.end(), input.view().substr(head.size, head.length), head.mask);
+  payload.commit(head.length);
+  input.consume(head.size + head.length);
+  return payload.take(head.length);
+}
+
+void FrameReader::begin_fragment(const Head& head) {
+  if (head.opcode != Opcode::continuation) {
+    if (kind_ != Opcode::continuation) refuse("a message begins inside another");
+    kind_ = head.opcode;
+  } else if (kind_ == Opcode::continuation) {
+    refuse("a fragment continues no message");
+  }
+  if (head.length > max_message_size_ - message_.size()) {
+    throw Violation(Close::too_big,
+                    "a message is larger than " + std::to_string(max_message_size_) + " bytes");
+  }
+  try {
+    message_.reserve(head.length);
+  } catch (const std::bad_alloc&) {
+    throw Violation(Close::too_big, "a message is too large for the server's memory");
+  }
+  missing_ = head.length;
+  mask_ = head.mask;
+  is_last_ = head.is_last;
+}
+
+void FrameReader::read_fragment(io::Buffer& input) noexcept {
+  const std::size_t count = std::min(missing_, input.size());
+  unmask(message_.end(), input.view().substr(0, count), mask_);
+  message_.commit(count);
+  input.consume(count);
+  missing_ -= count;
+  if (missing_ > 0) std::ranges::rotate(mask_, mask_.begin() + count % mask_.size());
+}
+
+Frame FrameReader::take_message() {
+  if (kind_ == Opcode::text && !io::is_utf8(message_.view())) {
+    throw Violation(Close::invalid_text, "a text message is not UTF-8");
+  }
+  is_last_ = false;
+  charge_.resize(0);
+  return {std::exchange(kind_, Opcode::continuation), message_.take(message_.size())};
+}
+
+std::size_t frame_size(std::size_t payload_size) noexcept {
+  return 2 + width_of(payload_size) + payload_size;
+}
+
+void write_frame(io::Outbox& output, Opcode opcode, const Bytes& payload) {
+  const std::size_t width = width_of(payload.size());
+  const auto write_head = [&](char* to) {
+    const std::size_t mark = width == 2 ? two_bytes_follow : eight_bytes_follow;
+    to[0] = static_cast<char>(last_bit | static_cast<unsigned>(opcode));
+    to[1] = static_cast<char>(width == 0 ? payload.size() : mark);
+    write_big_endian(to + 2, width, payload.size());
+    return to + 2 + width;
+  };
+  if (payload.size() <= io::Outbox::usual_block) {
+    std::memcpy(write_head(output.reserve(2 + width + payload.size())), payload.data(), payload.size());
+    output.commit(2 + width + payload.size());
+  } else {
+    io::Outbox frame;
+    write_head(frame.reserve(longest_head));
+    frame.commit(2 + width);
+    frame.share(payload);
+    output.splice(frame);
+  }
+}
+
+bool is_close_code(int code) noexcept {
+  return (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) || (code >= 3000 && code <= 4999);
+}
+
+Close parse_close(std::string_view payload) {
+  if (payload.empty()) return {.code = Close::no_code};
+  const auto code = static_cast<int>(read_big_endian(payload.substr(0, 2)));
+  if (!is_close_code(code)) refuse("a close frame's code is invalid");
+  payload.remove_prefix(2);
+  if (!io::is_utf8(payload)) throw Violation(Close::invalid_text, "a close frame's reason is not UTF-8");
+  return {.code = code, .reason = std::string(payload)};
+}
+
+Bytes close_payload(const Close& close) {
+  if (close.code == Close::no_code) return {};
+  std::string payload = "00" + close.reason.substr(0, longest_short - 2);
+  while (!io::is_utf8(payload)) payload.pop_back();
+  write_big_endian(payload.data(), 2, close.code);
+  return Bytes(std::move(payload));
+}
+
+}  // namespace weft::ws

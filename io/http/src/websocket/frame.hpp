@@ -1,0 +1,94 @@
+// The frames of RFC 6455, section 5, as a server reads and writes them.
+//
+// Beast and wslay each keep a buffer of some kilobytes for every connection, which is several times what an
+// idle socket may take in all.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include <weft/http/websocket.hpp>
+
+#include <weft/io/ext/buffer.hpp>
+#include <weft/io/ext/outbox.hpp>
+#include "server/budget.hpp"
+
+namespace weft::ws {
+
+enum class Opcode : std::uint8_t { continuation, text, binary, close = 8, ping, pong };
+
+/// The client has broken the protocol, or a limit.
+struct Violation : std::runtime_error {
+  Violation(int its_code, const std::string& reason) : std::runtime_error(reason), code(its_code) {}
+  int code;
+};
+
+inline constexpr const char* no_room = "the server has no room for this message now";
+
+/// A control frame, or a whole message.
+struct Frame {
+  Opcode opcode;
+  Bytes payload;
+};
+
+/// Takes a client's bytes, however they are split. It holds memory only in the middle of a message.
+class FrameReader {
+ public:
+  FrameReader(std::size_t max_message_size, http::Budget& budget) noexcept
+      : max_message_size_(max_message_size), charge_(budget) {}
+
+  /// Consumes input until something is complete or more is needed. Throws `Violation`, before it has consumed
+  /// the faulty head.
+  std::optional<Frame> read(io::Buffer& input);
+
+  /// Does a part of the work of the next `read`: gathers a message, up to its end or a control frame.
+  void read_ahead(io::Buffer& input);
+
+  /// Whether `read` would return a message, whatever the input.
+  bool has_message() const noexcept { return is_last_ && missing_ == 0; }
+
+  /// Whether `read` would return a ping or a pong, if anything.
+  bool is_at_ping_or_pong(const io::Buffer& input) const noexcept;
+
+ private:
+  using Mask = std::array<char, 4>;
+  struct Head;
+
+  static std::optional<Head> read_head(std::string_view input);
+  static Bytes read_control(const Head& head, io::Buffer& input);
+  void begin_fragment(const Head& head);
+  void read_fragment(io::Buffer& input) noexcept;
+  void charge_message();
+  Frame take_message();
+
+  const std::size_t max_message_size_;
+  io::Buffer message_;
+  http::Charge charge_;                 ///< For the message.
+  std::size_t missing_ = 0;             ///< Of the present fragment.
+  Mask mask_{};                         ///< Rotated to begin at the next byte.
+  Opcode kind_ = Opcode::continuation;  ///< Of the message that has begun, if any.
+  bool is_last_ = false;
+};
+
+/// With its head.
+std::size_t frame_size(std::size_t payload_size) noexcept;
+
+/// Adds a whole frame, or nothing if it throws. The payload is kept only if it is larger than
+/// `Outbox::usual_block`.
+void write_frame(io::Outbox& output, Opcode opcode, const Bytes& payload);
+
+/// Whether a close frame may carry this code.
+bool is_close_code(int code) noexcept;
+
+/// Throws `Violation`.
+Close parse_close(std::string_view payload);
+
+/// With as much of the reason as fits, in whole characters.
+Bytes close_payload(const Close& close);
+
+}  // namespace weft::ws

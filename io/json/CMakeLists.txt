@@ -1,0 +1,1 @@
+weft_component(json SOURCES src ABOVE flow USES simdjson EXPOSES boost)

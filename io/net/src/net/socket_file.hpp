@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <weft/io/ext/fd.hpp>
+
+namespace weft::io {
+
+/// The address of a Unix socket.
+class LocalAddress {
+ public:
+  /// Throws `std::invalid_argument` for a path that the kernel would cut short.
+  explicit LocalAddress(std::string_view path);
+
+  const std::string& path() const noexcept { return path_; }
+  bool is_file() const noexcept { return native_.sun_path[0] != '\0'; }
+
+  /// Each returns an `errno`, or zero.
+  int bind(const Fd& fd) const noexcept;
+  int connect(const Fd& fd) const noexcept;
+
+ private:
+  std::string path_;
+  sockaddr_un native_{};
+  socklen_t size_ = 0;
+};
+
+/// A non-blocking Unix socket. Throws `std::system_error`.
+Fd open_local(int type = SOCK_STREAM);
+
+/// Owns the file that binding a Unix socket makes, if it makes one.
+class SocketFile {
+ public:
+  /// Binds `fd`, in place of a socket that nobody holds any more. Throws `std::system_error`.
+  SocketFile(const Fd& fd, const LocalAddress& address);
+  SocketFile(SocketFile&& other) noexcept
+      : path_(std::move(other.path_)), identity_(std::exchange(other.identity_, {})) {}
+  ~SocketFile() { remove(); }
+
+  const std::string& path() const noexcept { return path_; }
+
+  /// Leaves alone a file that has taken its place.
+  void remove() noexcept;
+
+ private:
+  using Identity = std::pair<dev_t, ino_t>;
+
+  /// Nothing, unless a socket is there.
+  std::optional<Identity> identify() const noexcept;
+
+  std::string path_;
+  std::optional<Identity> identity_;
+};
+
+}  // namespace weft::io

@@ -1,0 +1,33 @@
+// The system calls that every kind of socket begins with. Each throws `std::system_error`.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <weft/io/address.hpp>
+
+#include <weft/io/ext/fd.hpp>
+
+namespace weft::io {
+
+/// A non-blocking socket of this type for the family of `address`.
+Fd open_socket(const Address& address, int type);
+
+/// One for TCP, with Nagle's delay turned off.
+Fd open_tcp(const Address& address);
+
+void set_option(const Fd& fd, int level, int name, int value);
+
+/// Binds it, to both families if the address is "::". `operation` is for the error.
+void bind_to(const Fd& fd, const Address& address, const char* operation);
+
+Address local_address(const Fd& fd);
+
+/// Room for the address that a system call returns.
+struct ReturnedAddress {
+  sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
+
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+};
+
+}  // namespace weft::io

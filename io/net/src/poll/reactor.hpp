@@ -1,0 +1,128 @@
+// The interface of the two pollers.
+//
+// It has two halves. Readiness serves whatever is rare or has many shapes: the caller makes its own
+// non-blocking system call, and asks to be told when another is worth trying. So a cancelled accept or
+// connect leaves no request behind that could still succeed. Receiving and sending on a stream are the hot
+// path, and are done by the reactor, so that io_uring needs one system call a turn however many sockets are
+// busy.
+//
+// Small messages are received into memory of the reactor's and copied out at once. Lending that memory would
+// save a copy, but then a few slow consumers could hold all of it and stop every socket of the loop. A socket
+// that receives in bulk is read by plain calls on both pollers, into large blocks that are handed on whole.
+// Only a few of those are filled in a turn, so that they are still in the cache when they are used, and so
+// that small messages never wait for long.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include <weft/ext/list.hpp>
+#include <weft/ext/loop.hpp>
+#include <weft/ext/poller.hpp>
+#include <weft/runtime.hpp>
+
+#include <weft/io/detail/large_blocks.hpp>
+#include <weft/io/ext/buffer.hpp>
+#include "poll/descriptor.hpp"
+#include "poll/errand.hpp"
+
+namespace weft::io {
+
+/// Only its loop may call it, except for `wake`. `Descriptor` describes the requests.
+class Reactor : public ext::Poller {
+ public:
+  /// The calling loop's, made on first use.
+  static Reactor& current();
+
+  virtual PollerKind kind() const noexcept = 0;
+
+  void poll(TimePoint deadline) noexcept final;
+  void wake() noexcept final;
+
+  void attach(Descriptor& descriptor);
+  void close(Descriptor& descriptor) noexcept;
+  void request_flush(Descriptor& descriptor) noexcept;
+  void request(Errand& errand) noexcept;
+
+  /// Room for the largest datagram, until the caller waits.
+  std::span<char> scratch();
+
+  virtual void start(Descriptor& descriptor, Operation operation) noexcept = 0;
+  virtual void stop_receiving(Descriptor& descriptor) noexcept = 0;
+  void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept;
+
+ protected:
+  /// A receive of more than `small_receive` bytes counts as bulk.
+  explicit Reactor(std::size_t small_receive);
+
+  /// Handles the kernel's events. If `block` is true it first waits for one, which may come from `bell` or
+  /// `timer`.
+  virtual void collect(bool block) noexcept = 0;
+
+  /// Sends together with the others of its turn. False if the poller gains nothing by that.
+  virtual bool send_in_batch(Descriptor& /*descriptor*/, std::span<iovec> /*pieces*/) noexcept {
+    return false;
+  }
+
+  virtual void add(Descriptor& /*descriptor*/) {}
+
+  /// Ends the descriptor's requests, and calls `release` when the kernel has none left.
+  virtual void remove(Descriptor& descriptor) noexcept = 0;
+  void release(Descriptor& descriptor) noexcept;
+
+  /// For the most derived destructor: closes the descriptors whose handles outlive the runtime.
+  void close_all() noexcept;
+
+  /// Both are watched for edges and never read. Call `timer_fired` for each edge of the timer.
+  int bell() const noexcept { return bell_.get(); }
+  int timer() const noexcept { return timer_.get(); }
+  void timer_fired() noexcept { timer_deadline_ = never; }
+
+  /// Queues a plain receive for the next poll, whatever the kernel reports, unless one is queued.
+  void revisit(Descriptor& descriptor) noexcept;
+  bool has_revisits() const noexcept { return !small_due_.empty() || !bulk_due_.empty(); }
+  /// Makes one receive at most for each, so that a socket that is always ready starves nothing.
+  void receive_due() noexcept;
+
+ private:
+  /// Work that is queued once, however often it is asked for.
+  struct Chore : ext::Runnable {
+    Chore(Reactor& its_reactor, void (Reactor::*its_action)() noexcept) noexcept;
+    void request(ext::Queue queue) noexcept;
+
+    Reactor& reactor;
+    void (Reactor::*action)() noexcept;
+    bool queued = false;
+  };
+
+  void note_size(Descriptor& descriptor, std::size_t size, std::size_t room) const noexcept;
+  std::size_t receive(Descriptor& descriptor) noexcept;
+  void set_timer(TimePoint deadline) noexcept;
+  void flush() noexcept;
+  void run_errands() noexcept;
+  void announce_closed() noexcept;
+
+  LargeBlocks large_blocks_;
+  const std::size_t small_receive_;
+  const Fd bell_;
+  const Fd timer_;
+  TimePoint timer_deadline_ = never;
+  ext::List<Descriptor, Open> open_;
+  ext::List<Descriptor, Open> released_;
+  std::size_t closing_ = 0;  ///< How many are in neither list.
+  ext::List<Descriptor, Unflushed> unflushed_;
+  ext::List<Descriptor, Unfinished> small_due_;
+  ext::List<Descriptor, Unfinished> bulk_due_;
+  Buffer scratch_;  ///< Empty. Only its room is used.
+  bool flushing_several_ = false;
+  Chore flush_{*this, &Reactor::flush};
+  ext::List<Errand, Errand> errands_;
+  Chore run_errands_{*this, &Reactor::run_errands};
+  Chore announce_{*this, &Reactor::announce_closed};
+};
+
+/// Each throws `std::system_error` if the kernel refuses.
+std::unique_ptr<Reactor> make_epoll();
+std::unique_ptr<Reactor> make_uring();
+
+}  // namespace weft::io

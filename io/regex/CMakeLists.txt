@@ -1,0 +1,1 @@
+weft_component(regex SOURCES src ABOVE core USES re2)
