@@ -187,7 +187,7 @@ def report(arguments: Sequence[str], _: Path) -> int:
     add("results", nargs="+", type=Path, metavar="RESULT")
     add("--filter", action="append", default=[], help=f"{FILTERS}; repeatable")
     add("--out", action="append", default=[], type=Path, help=f"a file that ends in {' '.join(writers)}; repeatable")
-    add("--update", type=Path, metavar="PAGE", help="rewrite the marked tables of a page such as docs/performance.md")
+    add("--update", type=Path, metavar="PAGE", help="replace these groups in a generated page such as docs/figures.md")
     options = parser.parse_intermixed_args(arguments)
 
     result = results.merge([results.load(path) for path in options.results])

@@ -10,6 +10,11 @@ from .errors import Failure
 from .results import METRICS, Entry, Result, Row
 
 UNITS = {"ns": ("ns", "µs", "ms", "s"), "B": ("B", "kB", "MB", "GB"), "/s": ("/s", "k/s", "M/s", "G/s")}
+TITLE = (
+    "# Benchmark figures\n\n"
+    "`bench/run report` writes this whole page. Each figure is a cost, so less is better.\n"
+    "Where `best peer / weft` is above 1x, weft is ahead. A floor does the same job with as little work as it can.\n"
+)
 CROSSING = (
     "The crossing time is how long a cache line took from one core to another. It tells how the cores were placed, "
     "and a case has a row for each placement that was measured."
@@ -105,28 +110,28 @@ def wrapped(text: str, indent: str = "") -> str:
 
 
 def sections(result: Result) -> dict[str, str]:
-    """The conditions of the run, then each group."""
+    """The conditions of the run, then each group. A group names weft's version, since a page may mix several runs."""
     machine = "; ".join(f"{key}: {value}" for key, value in result.machine.items())
-    versions = [[name, version] for name, version in result.versions.items()]
-    found = {"machine": f"Measured on {result.date}; {machine}.\n\n" + table(["program", "version"], versions)}
+    peers = [[name, version] for name, version in result.versions.items() if name != "weft"]
+    found = {"machine": [f"Measured on {result.date}; {machine}.\n", table(["peer", "version"], peers) * bool(peers)]}
+    subject = f"weft's version: {result.versions['weft']}.\n" if "weft" in result.versions else ""
     for group, rows in result.groups().items():
         notes = "".join(wrapped(f"- {note}", indent="  ") for note in notes_of(rows))
-        parts = [wrapped(method_of(result, group)), group_table(rows), notes]
-        found[group] = "\n".join(part for part in parts if part.strip())
-    return found
+        found[group] = [wrapped(method_of(result, group)), group_table(rows), notes, subject]
+    return {name: "\n".join(part for part in parts if part.strip()) for name, parts in found.items()}
+
+
+def page_of(found: dict[str, str]) -> str:
+    return TITLE + "".join(f"\n## {name}\n\n{section}" for name, section in found.items())
 
 
 def markdown(result: Result) -> str:
-    return "\n".join(f"### {name}\n\n{section}" for name, section in sections(result).items())
+    return page_of(sections(result))
 
 
 def updated(page: str, result: Result) -> str:
-    """Replaces what stands between `<!-- figures: GROUP -->` and `<!-- end -->`, for the groups of the result."""
-    for name, section in sections(result).items():
-        opening = f"<!-- figures: {name} -->\n"
-        before, found, rest = page.partition(opening)
-        _, closing, after = rest.partition("<!-- end -->")
-        if not found or not closing:
-            raise Failure(f"the page has no place for {name}: add {opening.strip()} and <!-- end -->")
-        page = f"{before}{opening}{section}\n{closing}{after}"
-    return page
+    """Replaces or adds the result's groups in a page that `markdown` wrote, and keeps its other groups."""
+    title, *parts = re.split(r"\n## (.*)\n\n", page)
+    if title != TITLE:
+        raise Failure("--update needs a page that bench/run report wrote: make one with --out PAGE.md")
+    return page_of(dict(zip(parts[::2], parts[1::2])) | sections(result))

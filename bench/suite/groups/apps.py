@@ -12,7 +12,7 @@ PEERS = ("Tokio", "Go")
 BARE_ASK = "The peers' asks notice no deadlock. Go reuses one reply channel, so it would hang if the other actor died."
 REGISTRY = "The peers' registry is a map of channels in 64 locked shards. Unlike weft's, it never forgets an actor."
 TIMEOUTS = "In store-timeouts, the threads of Debian's Tokio share one lock for all timers."
-TIMERS = "In tail, Tokio rounds each timer up to a whole millisecond, and weft to 100 µs."
+TIMERS = "In tail, Tokio rounds each timer up to a whole millisecond, and weft to 50 µs."
 
 
 def store(name: str, about: str, n: int, checksum: Callable[[int], int], notes: Sequence[str] = ()) -> Workload:

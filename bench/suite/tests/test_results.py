@@ -42,14 +42,22 @@ class SavedResults(Test):
         self.assertIn("| ring/1 | 10 ns | 40 ns | 4.0x |", output)
         self.assertIn("| spawn/1 | 20 ns | 10 ns | 0.50x |", output)
 
-    def test_a_page_keeps_all_but_the_figures_that_were_measured(self) -> None:
-        places = (f"<!-- figures: {name} -->\nold {name}\n<!-- end -->\n" for name in ("machine", "actors", "http"))
-        page, saved = self.saved("page.md", "prose\n".join(places)), self.saved("a.json", USUAL)
-        self.assert_refused("no place for tasks", "report", saved, "--update", page)
-        self.assertIn("old actors", page.read_text())
-        run("report", saved, "--update", page, "--filter", "actors")
-        self.assertRegex(page.read_text(), r"(?s)prose\n<!-- figures: actors -->\n\| case.*4\.0x.*prose.*old http")
-        self.assertNotIn("old actors", page.read_text())
+    def test_an_update_replaces_or_adds_its_groups_and_keeps_the_others(self) -> None:
+        page = self.folder / "page.md"
+        run("report", self.saved("a.json", USUAL), "--out", page)
+        later = result(row("actors/ring/1", [5], [40]), row("http/plaintext", [7]))
+        later.versions["weft"] = "2"
+        run("report", self.saved("b.json", later), "--update", page)
+        machine, actors, tasks, http = page.read_text().split("\n## ")[1:]
+        self.assertIn("cores: 2", machine)
+        self.assertRegex(actors, r"(?s)^actors\n.*\| ring/1 \| 5 ns \| 40 ns \| 8.0x \|\n\nweft's version: 2\.\n$")
+        self.assertRegex(tasks, r"(?s)^tasks\n.*\| spawn/1 \| 20 ns .*weft's version: 1\.\n$")
+        self.assertRegex(http, r"(?s)^http\n.*\| plaintext \| 7 ns .*weft's version: 2\.\n$")
+
+    def test_an_update_leaves_a_handwritten_page_alone(self) -> None:
+        page = self.saved("page.md", prose := "# Notes\n\n## actors\n\nprose\n")
+        self.assert_refused("--update needs a page", "report", self.saved("a.json", USUAL), "--update", page)
+        self.assertEqual(page.read_text(), prose)
 
     def test_a_name_stays_text(self) -> None:
         odd = row('<i>/<i>"&|', [1], [2])
