@@ -1,1 +1,1 @@
-weft_program(bench-streams SOURCES streams.cpp LINK weft::actors benchmark::benchmark)
+weft_program(bench-streams SOURCES streams.cpp LINK weft::flow benchmark::benchmark)
