@@ -28,7 +28,7 @@ TEST(MailboxAsSubscriber, GetsEveryItemAndThenTheEndInTheSubscribersContext) {
     numbers(100).subscribe(flow::subscriber<int>(small));
     offset.with(10, [&] { failing_after(3).subscribe(flow::subscriber<int>(other)); });
     sleep_for(1s);
-    EXPECT_EQ(small.ask(Log{}), story(numbers(100)) + " end");
+    EXPECT_EQ(small.ask(Log{}), transcript(numbers(100)) + " end");
     EXPECT_EQ(other.ask(Log{}), "10 11 12 boom");
   });
 }
@@ -41,29 +41,29 @@ TEST(MailboxAsSubscriber, ItsRoomIsTheDemand) {
     int& count;
   };
   for_seeds({.seeds = 20}, [] {
-    Tally tally;
+    SourceCounts counts;
     int count = 0;
     const auto actor = spawn_actor<Frugal>(ActorOptions{.manual_demand = true}, std::ref(count));
-    tally.watch().subscribe(flow::subscriber<int>(actor, 1));
+    counts.watch().subscribe(flow::subscriber<int>(actor, 1));
     sleep_for(1s);
     EXPECT_EQ(count, 5);
-    EXPECT_LE(tally.items, 5 + 2);
+    EXPECT_LE(counts.items, 5 + 2);
     actor.kill();
     sleep_for(1s);
-    EXPECT_EQ(tally.running, 0);
+    EXPECT_EQ(counts.running, 0);
   });
 }
 
 TEST(MailboxAsSubscriber, StoppingTheActorCancelsASilentSource) {
   for_seeds({.seeds = 20}, [] {
-    Tally tally;
+    SourceCounts counts;
     const auto actor = spawn_actor<Scribe>();
-    tally.watch(silence()).subscribe(flow::subscriber<int>(actor));
+    counts.watch(silence()).subscribe(flow::subscriber<int>(actor));
     sleep_for(1s);
-    EXPECT_EQ(tally.running, 1);
+    EXPECT_EQ(counts.running, 1);
     actor.stop();
     sleep_for(1s);
-    EXPECT_EQ(tally.running, 0);
+    EXPECT_EQ(counts.running, 0);
   });
 }
 
@@ -173,7 +173,7 @@ struct Echo {
   };
 
   std::string handle(Run run) {
-    return story(run.stage(numbers(5).map([me = self(this), run](int item) {
+    return transcript(run.stage(numbers(5).map([me = self(this), run](int item) {
       run.asks ? me.ask(item) : me.send(item);
       return item;
     })));
@@ -201,7 +201,7 @@ TEST(FlowInAHandler, IsSeenByTheDeadlockDetector) {
       const auto run = [&](bool asks) {
         return with_timeout(1min, [&] { return echo.ask(Echo::Run{stage, asks}); });
       };
-      EXPECT_EQ(run(false).size(), story(numbers(5)).size());
+      EXPECT_EQ(run(false).size(), transcript(numbers(5)).size());
       EXPECT_PRED2(contains, run(true), "deadlock");
     }
   });
@@ -215,7 +215,7 @@ TEST(ActorAsPublisher, ItsBroadcastEndsWithIt) {
   };
   for_seeds({.seeds = 20}, [] {
     const auto relay = spawn_actor<Relay>();
-    const auto reader = spawn_on(1, [&] { return story(flow::from(relay, Log{})); });
+    const auto reader = spawn_on(1, [&] { return transcript(flow::from(relay, Log{})); });
     sleep_for(1ms);
     for (const int item : {1, 2}) relay.send(item);
     relay.stop();
@@ -236,7 +236,7 @@ TEST(ActorAsPublisher, WorksOnDemandInTheReadersContext) {
   };
   for_seeds({.seeds = 20}, [] {
     const auto counter = spawn_actor<Counter>();
-    EXPECT_EQ(offset.with(10, [&] { return story(flow::pull(counter, 2).take(3)); }), "10 11 12");
+    EXPECT_EQ(offset.with(10, [&] { return transcript(flow::pull(counter, 2).take(3)); }), "10 11 12");
     EXPECT_EQ(counter.ask(Log{}), 4);
   });
 }
@@ -249,7 +249,7 @@ TEST(ActorAsPublisher, SeesThatTheReaderHasGone) {
   };
   in_order([] {
     const auto tardy = spawn_actor<Tardy>();
-    EXPECT_EQ(story(flow::pull(tardy).timeout(1s)), "timed out");
+    EXPECT_EQ(transcript(flow::pull(tardy).timeout(1s)), "timed out");
     EXPECT_FALSE(tardy.ask(Log{}));
   });
 }

@@ -37,19 +37,19 @@ TEST(Stages, DeliverEveryItemAndThenTheEndInAnyChain) {
     const Flow<int> source = (fails ? failing_after : numbers)(static_cast<int>(testing::random(40)));
     Flow<int> chain = source;
     for (int length = 0; length < 3; ++length) chain = stages[testing::random(std::size(stages))](chain);
-    EXPECT_EQ(story(chain), story(source));
+    EXPECT_EQ(transcript(chain), transcript(source));
   });
 }
 
 TEST(Stages, HaveEndedWhenTheRunHas) {
   for_seeds({.seeds = sanitized ? 5 : 20}, [] {
     for (const Stage stage : stages) {
-      Tally tally;
-      EXPECT_EQ(story(stage(tally.watch()).take(3)), "0 1 2");
-      EXPECT_EQ(story(stage(tally.watch()).map([](int) -> int { throw std::runtime_error("reader"); })),
+      SourceCounts counts;
+      EXPECT_EQ(transcript(stage(counts.watch()).take(3)), "0 1 2");
+      EXPECT_EQ(transcript(stage(counts.watch()).map([](int) -> int { throw std::runtime_error("reader"); })),
                 "reader");
-      EXPECT_THROW(with_timeout(1ms, [&] { stage(tally.watch(silence())).count(); }), TimedOut);
-      EXPECT_EQ(tally.running, 0);
+      EXPECT_THROW(with_timeout(1ms, [&] { stage(counts.watch(silence())).count(); }), TimedOut);
+      EXPECT_EQ(counts.running, 0);
     }
   });
 }
@@ -57,9 +57,9 @@ TEST(Stages, HaveEndedWhenTheRunHas) {
 TEST(Stages, ReadABoundedWayAhead) {
   for_seeds({.seeds = 3}, [] {
     for (const Stage stage : stages) {
-      Tally tally;
-      stage(tally.watch()).take(20).for_each([](int) { sleep_for(1s); });
-      EXPECT_LT(tally.items, 300);
+      SourceCounts counts;
+      stage(counts.watch()).take(20).for_each([](int) { sleep_for(1s); });
+      EXPECT_LT(counts.items, 300);
     }
   });
 }
@@ -68,15 +68,15 @@ TEST(Stages, CarryTheReadersContextUpstream) {
   static const ContextKey<int> key;
   for_seeds({.seeds = 3}, [] {
     const Flow<int> peek = flow::mono([] { return key.get() != nullptr ? *key.get() : -1; });
-    for (const Stage stage : stages) EXPECT_EQ(key.with(7, [&] { return story(stage(peek)); }), "7");
-    EXPECT_EQ(key.with(7, [&] { return story(flow::from(peek.publisher())); }), "7");
-    EXPECT_EQ(key.with(7, [&] { return story(peek.share()); }), "7");
+    for (const Stage stage : stages) EXPECT_EQ(key.with(7, [&] { return transcript(stage(peek)); }), "7");
+    EXPECT_EQ(key.with(7, [&] { return transcript(flow::from(peek.publisher())); }), "7");
+    EXPECT_EQ(key.with(7, [&] { return transcript(peek.share()); }), "7");
     EXPECT_EQ(key.with(7, [&] { return *peek.begin(); }), 7);
   });
 }
 
 TEST(Stages, NeedALoopAndSaySo) {
-  for (const Stage stage : stages) EXPECT_PRED2(contains, story(stage(numbers(1))), "a flow");
+  for (const Stage stage : stages) EXPECT_PRED2(contains, transcript(stage(numbers(1))), "a flow");
 }
 
 TEST(Stages, KeepOrderOnRealThreads) {
@@ -131,8 +131,8 @@ TEST(Backpressure, AnEndlessFastSourceIntoASlowSinkRunsInFlatMemory) {
 TEST(Hop, RunsTheStagesAboveOnAnotherLoop) {
   testing::simulate({.loops = 3}, [] {
     const Flow<int> where = flow::mono([] { return static_cast<int>(this_loop::index()); });
-    EXPECT_EQ(story(where.hop()), "1");
-    EXPECT_EQ(story(where.hop({.loop = 2})), "2");
+    EXPECT_EQ(transcript(where.hop()), "1");
+    EXPECT_EQ(transcript(where.hop({.loop = 2})), "2");
     EXPECT_THROW(where.hop({.loop = 3}).count(), std::out_of_range);
   });
 }
@@ -140,7 +140,7 @@ TEST(Hop, RunsTheStagesAboveOnAnotherLoop) {
 TEST(Hop, DoesNotHoldBackALoneItem) {
   for_seeds({.seeds = 20}, [] {
     const Stopwatch watch;
-    EXPECT_EQ(story(at_times({5, 9}).hop().map([&](int) { return watch.millis(); })), "5 9");
+    EXPECT_EQ(transcript(at_times({5, 9}).hop().map([&](int) { return watch.millis(); })), "5 9");
   });
 }
 
@@ -155,24 +155,25 @@ TEST(Hop, WakesItsReaderForEachItemOnRealThreads) {
 
 TEST(Merge, InterleavesByTimeAndFailsAtOnce) {
   in_order([] {
-    EXPECT_EQ(story(flow::merge(at_times({1, 4}), at_times({2, 3, 5}))), "1 2 3 4 5");
-    EXPECT_EQ(story(flow::merge(silence(), failing_after(1))), "0 boom");
+    EXPECT_EQ(transcript(flow::merge(at_times({1, 4}), at_times({2, 3, 5}))), "1 2 3 4 5");
+    EXPECT_EQ(transcript(flow::merge(silence(), failing_after(1))), "0 boom");
   });
 }
 
 TEST(Merge, AnEndlessSourceDoesNotStarveTheOthers) {
   for_seeds({.seeds = 10}, [] {
     const Flow<int> negative = numbers().map([](int) { return -1; });
-    EXPECT_EQ(story(flow::merge(negative, negative, numbers()).filter([](int i) { return i >= 0; }).take(2)),
-              "0 1");
+    EXPECT_EQ(
+        transcript(flow::merge(negative, negative, numbers()).filter([](int i) { return i >= 0; }).take(2)),
+        "0 1");
   });
 }
 
 TEST(Zip, EndsWithTheShorterSide) {
   in_order([] {
-    EXPECT_EQ(story(sums(numbers(), at_times({10, 20}))), "10 21");
-    EXPECT_EQ(story(sums(silence(), numbers(0))), "");
-    EXPECT_EQ(story(sums(silence(), failing_after(0))), "boom");
+    EXPECT_EQ(transcript(sums(numbers(), at_times({10, 20}))), "10 21");
+    EXPECT_EQ(transcript(sums(silence(), numbers(0))), "");
+    EXPECT_EQ(transcript(sums(silence(), failing_after(0))), "boom");
   });
 }
 
@@ -186,16 +187,17 @@ TEST(FlatMap, RunsNoMoreThanItsLimit) {
 
 TEST(FlatMap, AFailureAboveComesAfterTheItemsOfTheFlowsUnderWay) {
   for_seeds({.seeds = 10}, [] {
-    EXPECT_EQ(story(failing_after(3).flat_map([](int item) { return at_times({item + 1}); })), "1 2 3 boom");
+    EXPECT_EQ(transcript(failing_after(3).flat_map([](int item) { return at_times({item + 1}); })),
+              "1 2 3 boom");
   });
 }
 
 TEST(FlatMap, AFailureAboveIsReportedIfTheFlowsUnderWayGoOnOrFail) {
   const Reports reports;
   in_order([] {
-    EXPECT_EQ(story(failing_after(1).flat_map([](int) { return at_times({9000}); })), "9000 boom");
+    EXPECT_EQ(transcript(failing_after(1).flat_map([](int) { return at_times({9000}); })), "9000 boom");
     const Flow<int> failing = flow::concat(at_times({1}), flow::fail<int>(std::runtime_error("inner")));
-    EXPECT_EQ(story(failing_after(1).flat_map([&](int) { return Flow<int>(failing); })), "1 inner");
+    EXPECT_EQ(transcript(failing_after(1).flat_map([&](int) { return Flow<int>(failing); })), "1 inner");
   });
   EXPECT_EQ(reports.lines(),
             (std::vector<std::string>{"flat_map, which fails once its inner flows have ended: boom",
@@ -211,11 +213,11 @@ TEST(GroupBy, AFailureComesAfterTheItemsOfEveryGroup) {
       EXPECT_PRED2(contains, thrown_by([&] { items.for_each([&](int) { ++seen; }); }), "boom");
       EXPECT_EQ(seen, 30);
     }
-    EXPECT_EQ(story(by_remainder(failing_after(4), 2).take(1).flat_map(slowly)), "0 2 boom");
+    EXPECT_EQ(transcript(by_remainder(failing_after(4), 2).take(1).flat_map(slowly)), "0 2 boom");
     const auto refuse = [](const Group& group) {
       return group.key == 0 ? group : throw std::runtime_error("key");
     };
-    EXPECT_EQ(story(by_remainder(at_times({2, 3, 4}), 2).map(refuse).flat_map(slowly)), "2 key");
+    EXPECT_EQ(transcript(by_remainder(at_times({2, 3, 4}), 2).map(refuse).flat_map(slowly)), "2 key");
   });
 }
 
@@ -240,14 +242,14 @@ TEST(MapConcurrent, KeepsOrderAndItsLimit) {
       if (item >= 10) throw std::runtime_error("item " + std::to_string(item));
       return item;
     };
-    EXPECT_EQ(story(numbers().map_concurrent(slowly, 4)), "0 1 2 3 4 5 6 7 8 9 item 10");
+    EXPECT_EQ(transcript(numbers().map_concurrent(slowly, 4)), "0 1 2 3 4 5 6 7 8 9 item 10");
     EXPECT_EQ(most, 4);
   });
 }
 
 TEST(MapParallel, RunsOnThePool) {
   run({.loops = 1}, [] {
-    EXPECT_EQ(story(numbers(2).map_parallel([](int) -> int { return ext::current_loop() == nullptr; })),
+    EXPECT_EQ(transcript(numbers(2).map_parallel([](int) -> int { return ext::current_loop() == nullptr; })),
               "1 1");
   });
 }
@@ -274,16 +276,16 @@ TEST(GroupBy, DiscardsTheGroupsThatAreNotWanted) {
   for_seeds({.seeds = 20}, [] {
     const Flow<Group> groups = by_remainder(numbers(), 3, {.capacity = 2});
     const auto head = [](const Group& group) { return group.items.take(4); };
-    EXPECT_EQ(story(groups.skip(1).take(1).flat_map(head)), "1 4 7 10");
+    EXPECT_EQ(transcript(groups.skip(1).take(1).flat_map(head)), "1 4 7 10");
   });
 }
 
 TEST(GroupBy, RefusesTooManyKeysAndASecondReader) {
   in_order([] {
-    EXPECT_PRED2(contains, story(by_remainder(numbers(), 9, {.max_groups = 2}).flat_map(&items_of)),
+    EXPECT_PRED2(contains, transcript(by_remainder(numbers(), 9, {.max_groups = 2}).flat_map(&items_of)),
                  "max_groups, 2");
     const Group group = by_remainder(numbers(2), 1).single();
-    EXPECT_EQ(story(flow::concat(group.items, group.items)),
+    EXPECT_EQ(transcript(flow::concat(group.items, group.items)),
               "0 1 the items of a group can be read only once");
   });
 }

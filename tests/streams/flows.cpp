@@ -22,7 +22,7 @@ Flow<int> silence() {
   return flow::create<int>([](flow::Emitter<int>& /*emit*/) { sleep_until(never); });
 }
 
-Flow<int> Tally::watch(const Flow<int>& source) {
+Flow<int> SourceCounts::watch(const Flow<int>& source) {
   return flow::create<int>([this, source](flow::Emitter<int>& emit) {
     ++runs;
     ++running;
@@ -34,7 +34,7 @@ Flow<int> Tally::watch(const Flow<int>& source) {
   });
 }
 
-std::string story(const Flow<int>& items) {
+std::string transcript(const Flow<int>& items) {
   std::string text;
   try {
     items.for_each([&](int item) { text += " " + std::to_string(item); });

@@ -32,7 +32,7 @@ Flow<int> at_times(const Ints& times);
 Flow<int> silence();
 
 /// What a source has done, seen from any thread.
-struct Tally {
+struct SourceCounts {
   /// `source`, counted.
   Flow<int> watch(const Flow<int>& source = numbers());
 
@@ -42,7 +42,7 @@ struct Tally {
 };
 
 /// The items and then the failure, if any, as "0 1 boom".
-std::string story(const Flow<int>& items);
+std::string transcript(const Flow<int>& items);
 
 class Stopwatch {
  public:

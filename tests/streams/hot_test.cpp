@@ -6,7 +6,7 @@ namespace {
 using flow::Overflow;
 
 Task<std::string> listen(const Flow<int>& items, std::size_t loop = 0) {
-  return spawn_on(loop, [items] { return story(items); });
+  return spawn_on(loop, [items] { return transcript(items); });
 }
 
 /// What a subscriber with room for three makes of ten items that come at once, with gaps in brackets.
@@ -65,7 +65,7 @@ TEST(Broadcast, ASubscriberThatFiltersOutEverythingOrIsStuckNeedNotStallTheRest)
     hot.wait_for_subscribers(3);
     for (int item = 0; item < 100; ++item) hot.publish(item);
     hot.complete();
-    EXPECT_EQ(eager.get(), story(numbers(100)));
+    EXPECT_EQ(eager.get(), transcript(numbers(100)));
   });
 }
 
@@ -124,8 +124,8 @@ TEST(Broadcast, ReplaysTheLatestItemsAndTheEnd) {
   for (const int item : {1, 2, 3}) hot.publish(item);
   hot.fail(std::make_exception_ptr(std::runtime_error("boom")));
   hot.complete();
-  EXPECT_EQ(story(hot), "2 3 boom");
-  EXPECT_EQ(story(hot.buffered({.capacity = 1})), "2 3 boom");
+  EXPECT_EQ(transcript(hot), "2 3 boom");
+  EXPECT_EQ(transcript(hot.buffered({.capacity = 1})), "2 3 boom");
 }
 
 TEST(Broadcast, ThatIsDroppedFailsItsSubscribers) {
@@ -135,36 +135,36 @@ TEST(Broadcast, ThatIsDroppedFailsItsSubscribers) {
 
 TEST(Share, RunsTheSourceOnceForAll) {
   for_seeds({.seeds = 30}, [] {
-    Tally tally;
-    const flow::Hot<int> shared = tally.watch(failing_after(3)).share({.subscribers = 2});
+    SourceCounts counts;
+    const flow::Hot<int> shared = counts.watch(failing_after(3)).share({.subscribers = 2});
     const Task<std::string> other = listen(shared, 1);
-    EXPECT_EQ(story(shared), "0 1 2 boom");
+    EXPECT_EQ(transcript(shared), "0 1 2 boom");
     EXPECT_EQ(other.get(), "0 1 2 boom");
-    EXPECT_EQ(tally.runs, 1);
+    EXPECT_EQ(counts.runs, 1);
   });
 }
 
 TEST(Share, StopsWithItsLastSubscriberAndStartsAgain) {
   for_seeds({.seeds = 10}, [] {
-    Tally tally;
-    const flow::Hot<int> shared = tally.watch(at_times({10, 20, 30, 40})).share();
+    SourceCounts counts;
+    const flow::Hot<int> shared = counts.watch(at_times({10, 20, 30, 40})).share();
     const Task<std::string> early = listen(shared.take(2), 1);
     sleep_for(15ms);
-    EXPECT_EQ(story(shared.take(2)), "20 30");
+    EXPECT_EQ(transcript(shared.take(2)), "20 30");
     EXPECT_EQ(early.get(), "10 20");
-    EXPECT_EQ(tally.running, 0);
-    EXPECT_EQ(story(shared.take(1)), "10");
-    EXPECT_EQ(tally.runs, 2);
+    EXPECT_EQ(counts.running, 0);
+    EXPECT_EQ(transcript(shared.take(1)), "10");
+    EXPECT_EQ(counts.runs, 2);
   });
 }
 
 TEST(Replay, KeepsACompletedRunButNotAFailedOne) {
   for_seeds({.seeds = 10}, [] {
-    Tally tally;
-    const flow::Hot<int> cached = tally.watch(numbers(4)).replay(2);
-    EXPECT_EQ(story(flow::concat(cached, cached)), "0 1 2 3 2 3");
-    EXPECT_EQ(tally.runs, 1);
-    EXPECT_EQ(story(failing_after(2).replay(1).retry({.attempts = 2})), "0 1 0 1 boom");
+    SourceCounts counts;
+    const flow::Hot<int> cached = counts.watch(numbers(4)).replay(2);
+    EXPECT_EQ(transcript(flow::concat(cached, cached)), "0 1 2 3 2 3");
+    EXPECT_EQ(counts.runs, 1);
+    EXPECT_EQ(transcript(failing_after(2).replay(1).retry({.attempts = 2})), "0 1 0 1 boom");
   });
 }
 

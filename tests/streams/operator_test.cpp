@@ -12,11 +12,11 @@ TEST(Operators, Transform) {
   const auto chain =
       flow::range(0, 10).map([](int i) { return i * i; }).filter([](int i) { return i % 2 == 0; });
   EXPECT_EQ(chain.reduce(0, std::plus<>()), 120);
-  EXPECT_EQ(story(chain.skip(1).take(3)), "4 16 36");
-  EXPECT_EQ(story(numbers(5).scan(10, std::plus<>())), "10 11 13 16 20");
-  EXPECT_EQ(story(numbers().take_while([](int i) { return i < 2; })), "0 1");
-  EXPECT_EQ(story(numbers(4).concat_map(&numbers)), "0 0 1 0 1 2");
-  EXPECT_EQ(story(numbers(2).skip(5)), "");
+  EXPECT_EQ(transcript(chain.skip(1).take(3)), "4 16 36");
+  EXPECT_EQ(transcript(numbers(5).scan(10, std::plus<>())), "10 11 13 16 20");
+  EXPECT_EQ(transcript(numbers().take_while([](int i) { return i < 2; })), "0 1");
+  EXPECT_EQ(transcript(numbers(4).concat_map(&numbers)), "0 0 1 0 1 2");
+  EXPECT_EQ(transcript(numbers(2).skip(5)), "");
 }
 
 TEST(Operators, TakePointersToMembers) {
@@ -24,20 +24,20 @@ TEST(Operators, TakePointersToMembers) {
     bool paid() const { return price > 0; }
     int price;
   };
-  EXPECT_EQ(story(flow::of(Order{0}, Order{7}).filter(&Order::paid).map(&Order::price)), "7");
+  EXPECT_EQ(transcript(flow::of(Order{0}, Order{7}).filter(&Order::paid).map(&Order::price)), "7");
 }
 
 TEST(Take, EndsItsOwnSourceAlone) {
-  Tally tally;
-  EXPECT_EQ(story(flow::concat(numbers().take(2), tally.watch().take(0), numbers().take(1))), "0 1 0");
-  EXPECT_EQ(story(flow::concat(numbers(2), tally.watch()).take(2)), "0 1");
-  EXPECT_EQ(tally.runs, 0);
+  SourceCounts counts;
+  EXPECT_EQ(transcript(flow::concat(numbers().take(2), counts.watch().take(0), numbers().take(1))), "0 1 0");
+  EXPECT_EQ(transcript(flow::concat(numbers(2), counts.watch()).take(2)), "0 1");
+  EXPECT_EQ(counts.runs, 0);
 }
 
 TEST(Buffer, DeliversAShortBatchBeforeTheEndOrAFailure) {
   EXPECT_EQ(numbers(5).buffer(2).to_vector(), (Batches{{0, 1}, {2, 3}, {4}}));
   const auto sizes = [](const Flow<Ints>& batches) {
-    return story(batches.map([](const Ints& batch) { return static_cast<int>(batch.size()); }));
+    return transcript(batches.map([](const Ints& batch) { return static_cast<int>(batch.size()); }));
   };
   EXPECT_EQ(sizes(failing_after(3).buffer(2)), "2 1 boom");
   in_order([&] { EXPECT_EQ(sizes(failing_after(3).buffer(2, 1s)), "2 1 boom"); });
@@ -74,8 +74,9 @@ TEST(TimedBuffer, ABatchThatFallsDueAtZeroDemandWaits) {
 TEST(Throttle, DelaysOrDrops) {
   in_order([] {
     const Stopwatch watch;
-    EXPECT_EQ(story(numbers(5).throttle(2, 10ms).map([&](int) { return watch.millis(); })), "0 0 10 10 20");
-    EXPECT_EQ(story(at_times({1, 5, 12, 20, 23}).throttle_first(10ms)), "1 12 23");
+    EXPECT_EQ(transcript(numbers(5).throttle(2, 10ms).map([&](int) { return watch.millis(); })),
+              "0 0 10 10 20");
+    EXPECT_EQ(transcript(at_times({1, 5, 12, 20, 23}).throttle_first(10ms)), "1 12 23");
   });
 }
 
@@ -83,20 +84,20 @@ TEST(Debounce, GivesASlowReaderTheSameItems) {
   in_order([] {
     const Flow<int> settled = at_times({1, 5, 20, 40, 45, 50}).debounce(10ms);
     const Stopwatch watch;
-    EXPECT_EQ(story(settled.map([&](int) { return watch.millis(); })), "15 30 50");
-    EXPECT_EQ(story(settled), "5 20 50");
-    EXPECT_EQ(story(settled.throttle(1, 1s)), "5 20 50");
-    EXPECT_EQ(story(failing_after(3).debounce(1s)), "2 boom");
+    EXPECT_EQ(transcript(settled.map([&](int) { return watch.millis(); })), "15 30 50");
+    EXPECT_EQ(transcript(settled), "5 20 50");
+    EXPECT_EQ(transcript(settled.throttle(1, 1s)), "5 20 50");
+    EXPECT_EQ(transcript(failing_after(3).debounce(1s)), "2 boom");
   });
 }
 
 TEST(Timeout, CountsTheSourcesTimeAlone) {
   in_order([] {
-    Tally tally;
-    EXPECT_EQ(story(tally.watch(at_times({5, 12, 30})).timeout(10ms)), "5 12 timed out");
-    EXPECT_EQ(tally.running, 0);
-    EXPECT_EQ(story(numbers(3).timeout(10ms).throttle(1, 1s)), "0 1 2");
-    EXPECT_EQ(story(silence().timeout(1ms).recover<TimedOut>(&minus_one)), "-1");
+    SourceCounts counts;
+    EXPECT_EQ(transcript(counts.watch(at_times({5, 12, 30})).timeout(10ms)), "5 12 timed out");
+    EXPECT_EQ(counts.running, 0);
+    EXPECT_EQ(transcript(numbers(3).timeout(10ms).throttle(1, 1s)), "0 1 2");
+    EXPECT_EQ(transcript(silence().timeout(1ms).recover<TimedOut>(&minus_one)), "-1");
   });
 }
 
@@ -104,10 +105,11 @@ TEST(Retry, BacksOffUpToItsLimit) {
   in_order([] {
     const Stopwatch watch;
     const Flow<int> starts = failing_after(1).map([&](int) { return watch.millis(); });
-    EXPECT_EQ(story(starts.retry({.attempts = 5, .backoff = 10ms, .max_backoff = 30ms, .jitter = false})),
-              "0 10 30 60 90 boom");
-    EXPECT_EQ(story(failing_after(1).retry({}, [](const std::exception&) { return false; })), "0 boom");
-    EXPECT_EQ(story(numbers(2).retry()), "0 1");
+    EXPECT_EQ(
+        transcript(starts.retry({.attempts = 5, .backoff = 10ms, .max_backoff = 30ms, .jitter = false})),
+        "0 10 30 60 90 boom");
+    EXPECT_EQ(transcript(failing_after(1).retry({}, [](const std::exception&) { return false; })), "0 boom");
+    EXPECT_EQ(transcript(numbers(2).retry()), "0 1");
   });
 }
 
@@ -117,11 +119,11 @@ TEST(Retry, StartsCountingAgainAfterAHealthyRun) {
     const auto sessions = [](const flow::RetryOptions& options, Delay length, bool talks) {
       const Stopwatch watch;
       int runs = 0;
-      return story(flow::create<int>([&](flow::Emitter<int>& emit) {
-                     if (talks) emit(watch.millis());
-                     sleep_for(length);
-                     if (++runs < 6) throw std::runtime_error("dropped");
-                   }).retry(options));
+      return transcript(flow::create<int>([&](flow::Emitter<int>& emit) {
+                          if (talks) emit(watch.millis());
+                          sleep_for(length);
+                          if (++runs < 6) throw std::runtime_error("dropped");
+                        }).retry(options));
     };
     flow::RetryOptions options{.backoff = 10ms, .max_backoff = 500ms, .jitter = false};
     EXPECT_EQ(sessions(options, 1s, true), "0 1010 2020 3030 4040 5050");
@@ -136,7 +138,7 @@ TEST(Retry, StartsCountingAgainAfterAHealthyRun) {
 TEST(Retry, JitterShortensAPauseByAQuarterAtMost) {
   in_order([] {
     const Stopwatch watch;
-    story(failing_after(0).retry({.attempts = 101, .backoff = 100ms, .max_backoff = 100ms}));
+    transcript(failing_after(0).retry({.attempts = 101, .backoff = 100ms, .max_backoff = 100ms}));
     EXPECT_GT(watch.millis(), 7'500);
     EXPECT_LT(watch.millis(), 9'500);
   });
@@ -144,14 +146,15 @@ TEST(Retry, JitterShortensAPauseByAQuarterAtMost) {
 
 TEST(Recovery, LeavesLaterFailuresAndCancellationAlone) {
   in_order([] {
-    EXPECT_EQ(story(failing_after(1).recover(&minus_one)), "0 -1");
-    EXPECT_EQ(story(failing_after(1).recover<TimedOut>(&minus_one)), "0 boom");
+    EXPECT_EQ(transcript(failing_after(1).recover(&minus_one)), "0 -1");
+    EXPECT_EQ(transcript(failing_after(1).recover<TimedOut>(&minus_one)), "0 boom");
 
-    Tally tally;
+    SourceCounts counts;
     const auto refuse = [](int) -> int { throw std::runtime_error("later"); };
-    EXPECT_EQ(story(tally.watch().retry().recover(&minus_one).map(refuse)), "later");
-    EXPECT_EQ(story(tally.watch(silence()).prefetch().retry().recover(&minus_one).timeout(1s)), "timed out");
-    EXPECT_EQ(tally.runs, 2);
+    EXPECT_EQ(transcript(counts.watch().retry().recover(&minus_one).map(refuse)), "later");
+    EXPECT_EQ(transcript(counts.watch(silence()).prefetch().retry().recover(&minus_one).timeout(1s)),
+              "timed out");
+    EXPECT_EQ(counts.runs, 2);
   });
 }
 

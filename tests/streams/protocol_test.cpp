@@ -44,14 +44,14 @@ TEST(Subscribe, AHundredItemsReachASubscriberWithRoomForSixteen) {
 
 TEST(Subscribe, CancelReachesASourceThatIsWaiting) {
   for_seeds({.seeds = 20}, [] {
-    Tally tally;
+    SourceCounts counts;
     const auto recorder = std::make_shared<Recorder>(1);
-    tally.watch(silence()).hop().subscribe(recorder);
+    counts.watch(silence()).hop().subscribe(recorder);
     sleep_for(1ms);
-    EXPECT_EQ(tally.running, 1);
+    EXPECT_EQ(counts.running, 1);
     spawn_on(1, [&] { recorder->subscription->cancel(); }).get();
     sleep_for(1ms);
-    EXPECT_EQ(tally.running, 0);
+    EXPECT_EQ(counts.running, 0);
     EXPECT_EQ(recorder->log, "subscribe");
   });
 }
@@ -71,7 +71,7 @@ TEST(Subscribe, TakesFromAChannelOnlyWhatWasRequested) {
     recorder->subscription->cancel();
     channel.close();
     EXPECT_EQ(recorder->log, "subscribe 1");
-    EXPECT_EQ(story(flow::from(channel)), "2 3");
+    EXPECT_EQ(transcript(flow::from(channel)), "2 3");
   });
 }
 
@@ -123,10 +123,10 @@ TEST(Subscribe, rule_2_13_a_signal_that_throws_cancels_and_is_reported) {
   };
   const Reports reports;
   const auto thrower = std::make_shared<Thrower>(10);
-  Tally tally;
-  in_order([&] { tally.watch().retry().subscribe(thrower); });
+  SourceCounts counts;
+  in_order([&] { counts.watch().retry().subscribe(thrower); });
   EXPECT_EQ(thrower->log, "subscribe");
-  EXPECT_EQ(tally.items, 1);
+  EXPECT_EQ(counts.items, 1);
   EXPECT_EQ(reports.lines(), std::vector<std::string>{"subscriber: bad subscriber"});
 }
 
@@ -138,7 +138,7 @@ TEST(FromPublisher, rule_2_08_items_may_come_after_cancel) {
       kept = subscriber;
       kept->on_subscribe(ledger);
     });
-    EXPECT_EQ(story(items.timeout(1ms)), "timed out");
+    EXPECT_EQ(transcript(items.timeout(1ms)), "timed out");
     EXPECT_TRUE(ledger->cancelled);
     for (int item = 0; item < 4; ++item) kept->on_next(item);
     EXPECT_EQ(ledger->requested, 4);
@@ -152,7 +152,7 @@ TEST(FromPublisher, FailsIfThePublisherFloodsItOrGoesAway) {
       subscriber->on_subscribe(ledger);
       for (int item = 0; item < 9; ++item) subscriber->on_next(item);
     });
-    EXPECT_EQ(story(flood), "0 1 2 3 the publisher sent more than was requested (rule 1.1)");
+    EXPECT_EQ(transcript(flood), "0 1 2 3 the publisher sent more than was requested (rule 1.1)");
     EXPECT_TRUE(ledger->cancelled);
     EXPECT_THROW(scripted([](const auto&) {}).count(), flow::Aborted);
   });

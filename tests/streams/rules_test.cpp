@@ -157,7 +157,7 @@ std::shared_ptr<Subscriber<int>> subscriber_of_a_flow() {
     Channel<std::shared_ptr<Subscriber<int>>> caught{1};
   };
   const auto catcher = std::make_shared<Catcher>();
-  spawn([catcher] { story(flow::from(catcher)); }).detach();
+  spawn([catcher] { transcript(flow::from(catcher)); }).detach();
   return *catcher->caught.receive();
 }
 

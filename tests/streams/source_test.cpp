@@ -7,11 +7,11 @@ namespace weft::test {
 namespace {
 
 TEST(Range, HandlesEmptyAndExtremeBounds) {
-  EXPECT_EQ(story(flow::range(-2, 2)), "-2 -1 0 1");
-  EXPECT_EQ(story(flow::range(3, 3)), "");
-  EXPECT_EQ(story(flow::range(3, -3)), "");
+  EXPECT_EQ(transcript(flow::range(-2, 2)), "-2 -1 0 1");
+  EXPECT_EQ(transcript(flow::range(3, 3)), "");
+  EXPECT_EQ(transcript(flow::range(3, -3)), "");
   EXPECT_EQ(flow::range(INT_MAX - 40, INT_MAX).count(), 40);
-  EXPECT_EQ(story(flow::range(INT_MIN, INT_MAX).take(1)), "-2147483648");
+  EXPECT_EQ(transcript(flow::range(INT_MIN, INT_MAX).take(1)), "-2147483648");
   EXPECT_EQ(flow::range(std::int8_t{-128}, std::int8_t{127}).count(), 255);
   EXPECT_EQ(flow::range(0, std::size_t{3}).count(), 3);
   EXPECT_THROW(static_cast<void>(flow::range(-1, std::size_t{3})), std::out_of_range);
@@ -28,7 +28,7 @@ TEST(Sources, StartAnewForEachRun) {
   EXPECT_EQ(calls, 0);
   EXPECT_EQ(lazy.single(), 1);
   EXPECT_EQ(lazy.single(), 2);
-  EXPECT_EQ(story(flow::deferred([&] { return numbers(++calls); })), "0 1 2");
+  EXPECT_EQ(transcript(flow::deferred([&] { return numbers(++calls); })), "0 1 2");
 }
 
 TEST(Single, NamesWhatItFound) {
@@ -38,10 +38,10 @@ TEST(Single, NamesWhatItFound) {
 }
 
 TEST(Create, StopsWhenTheReaderDoes) {
-  Tally tally;
-  EXPECT_EQ(story(tally.watch().take(3)), "0 1 2");
-  EXPECT_EQ(tally.items, 3);
-  EXPECT_EQ(tally.running, 0);
+  SourceCounts counts;
+  EXPECT_EQ(transcript(counts.watch().take(3)), "0 1 2");
+  EXPECT_EQ(counts.items, 3);
+  EXPECT_EQ(counts.running, 0);
 }
 
 TEST(Create, CannotCatchTheReadersFailure) {
@@ -88,19 +88,19 @@ TEST(Interval, KeepsTheBeatAndLeavesOutWhatIsMissed) {
 TEST(FromChannel, LeavesTheRestInTheChannel) {
   const Channel<int> channel(8);
   for (const int item : {1, 2, 3}) channel.send(item);
-  EXPECT_EQ(story(flow::from(channel).take(2)), "1 2");
+  EXPECT_EQ(transcript(flow::from(channel).take(2)), "1 2");
   EXPECT_FALSE(channel.closed());
   channel.close();
-  EXPECT_EQ(story(flow::from(channel)), "3");
+  EXPECT_EQ(transcript(flow::from(channel)), "3");
 }
 
 TEST(FromFuture, LeavesTheFutureAloneWhenCancelled) {
   in_order([] {
     const Promise<int> promise;
     const Flow<int> value = flow::from(promise.future());
-    EXPECT_EQ(story(value.timeout(1ms)), "timed out");
+    EXPECT_EQ(transcript(value.timeout(1ms)), "timed out");
     EXPECT_TRUE(promise.set_value(7));
-    EXPECT_EQ(story(flow::concat(value, value)), "7 7");
+    EXPECT_EQ(transcript(flow::concat(value, value)), "7 7");
   });
 }
 
@@ -115,12 +115,12 @@ TEST(Sources, ThatNeverWaitLetTimersAndCancellationThrough) {
 }
 
 TEST(RangeFor, ReadsNothingAheadAndStopsTheSource) {
-  Tally tally;
-  for (const int item : tally.watch()) {
-    EXPECT_EQ(tally.items, item + 1);
+  SourceCounts counts;
+  for (const int item : counts.watch()) {
+    EXPECT_EQ(counts.items, item + 1);
     if (item == 3) break;
   }
-  EXPECT_EQ(tally.running, 0);
+  EXPECT_EQ(counts.running, 0);
 
   Ints seen;
   const auto read = [&] {

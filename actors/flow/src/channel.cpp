@@ -3,13 +3,13 @@
 
 namespace weft::flow::detail {
 
-void read_on_demand(weft::detail::ChannelCore& channel, Gate* gate, ext::FunctionRef<bool()> pass_one) {
-  // The end needs no demand.
-  Task<> onlooker;
+void read_on_demand(weft::detail::ChannelCore& channel, DemandGate* gate, ext::FunctionRef<bool()> pass_one) {
+  // The end of the stream needs no demand, so closing the channel must also end the wait at the gate.
+  Task<> close_watcher;
   if (gate != nullptr) {
-    onlooker = spawn({.await_stack = true}, [&] {
+    close_watcher = spawn({.await_stack = true}, [&] {
       channel.wait_until_closed();
-      gate->look_again();
+      gate->notify();
     });
   }
   do {

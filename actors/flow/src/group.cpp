@@ -5,35 +5,35 @@
 
 namespace weft::flow::detail {
 
-void LaneCore::claim() {
+void GroupPipeCore::claim() {
   if (claimed_.exchange(true)) throw std::logic_error("the items of a group can be read only once");
-  pipe_.name_reader();
+  pipe_.register_reader();
 }
 
-void LaneCore::leave() noexcept {
-  pipe_.leave();
-  over_.ring();
+void GroupPipeCore::close_reader() noexcept {
+  pipe_.close_reader();
+  done_.notify();
 }
 
-bool LaneCore::admit(Delay patience) {
-  if (!pipe_.has_room() && !pipe_.reader_left()) {
+bool GroupPipeCore::wait_for_room(Delay patience) {
+  if (!pipe_.has_room() && !pipe_.reader_closed()) {
     wait_for_reader(patience, [this](TimePoint deadline) { return pipe_.wait_for_room(deadline); });
   }
-  return !pipe_.reader_left();
+  return !pipe_.reader_closed();
 }
 
-void LaneCore::close(const std::exception_ptr& error) noexcept {
+void GroupPipeCore::close(const std::exception_ptr& error) noexcept {
   pipe_.close(error);
-  over_.ring();
+  done_.notify();
 }
 
-void LaneCore::wait_until_over(Delay patience) {
+void GroupPipeCore::wait_until_done(Delay patience) {
   wait_for_reader(patience, [this](TimePoint deadline) {
-    return over_.wait([this] { return pipe_.reader_left() || pipe_.closed(); }, deadline);
+    return done_.wait(other_stage, [this] { return pipe_.reader_closed() || pipe_.closed(); }, deadline);
   });
 }
 
-void LaneCore::wait_for_reader(Delay patience, ext::FunctionRef<bool(TimePoint)> wait) {
+void GroupPipeCore::wait_for_reader(Delay patience, ext::FunctionRef<bool(TimePoint)> wait) {
   if (!claimed_.load() && wait(patience.from_now())) return;
   if (!claimed_.load()) {
     throw Overflowed(
@@ -43,22 +43,22 @@ void LaneCore::wait_for_reader(Delay patience, ext::FunctionRef<bool(TimePoint)>
   wait(never);
 }
 
-void Lanes::add(std::shared_ptr<LaneCore> lane) {
-  if (lanes_.size() == options_.max_groups) {
+void GroupSet::add(std::shared_ptr<GroupPipeCore> group) {
+  if (groups_.size() == options_.max_groups) {
     throw Overflowed("group_by found more keys than its max_groups, " + std::to_string(options_.max_groups));
   }
-  lanes_.push_back(std::move(lane));
+  groups_.push_back(std::move(group));
 }
 
-void Lanes::feed(ext::FunctionRef<void()> sort, const Downstream& reader) {
-  const std::exception_ptr error = outcome_of(sort);
+void GroupSet::run(ext::FunctionRef<void()> route_all, const SinkHooks& reader) {
+  const std::exception_ptr error = outcome_of(route_all);
   if (error && reader.failure_of_groups != nullptr) *reader.failure_of_groups = error;
-  for (const std::shared_ptr<LaneCore>& lane : lanes_) lane->close(error);
+  for (const std::shared_ptr<GroupPipeCore>& group : groups_) group->close(error);
   if (error) fail_with(error);
 }
 
-void Lanes::wait_until_over() {
-  for (const std::shared_ptr<LaneCore>& lane : lanes_) lane->wait_until_over(options_.patience);
+void GroupSet::wait_until_done() {
+  for (const std::shared_ptr<GroupPipeCore>& group : groups_) group->wait_until_done(options_.patience);
 }
 
 }  // namespace weft::flow::detail

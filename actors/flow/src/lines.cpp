@@ -43,7 +43,7 @@ class Splitter {
   bool pass(std::string_view raw) {
     check(raw);
     const std::string_view text = io::text_of_line(raw, passed_ == 0);
-    if (++passed_ % flow::detail::stride == 0) checkpoint();
+    if (++passed_ % flow::detail::checkpoint_interval == 0) checkpoint();
     return sink_(Bytes(text));
   }
 

@@ -7,17 +7,17 @@ namespace weft::flow::detail {
 
 namespace {
 
-/// How long inner flows, which may be endless, can keep a failure from being seen.
-constexpr std::chrono::seconds patience(5);
+/// Inner flows may be endless. If they delay an upstream failure for this long, the error handler is told.
+constexpr std::chrono::seconds report_after(5);
 
 }  // namespace
 
-void wait_to_zip(const PipeCore& left, const PipeCore& right, Bell& arrival) {
+void wait_to_zip(const PipeCore& left, const PipeCore& right, ext::AtomicNotify& arrival) {
   PipeCore::ItemWait known(left, &right);
-  arrival.wait([&] { return can_zip(left, right); }, never, &known);
+  arrival.wait(other_stage, [&] { return can_zip(left, right); }, never, &known);
 }
 
-void Inners::run(ext::FunctionRef<void(Scope&)> start_all) {
+void InnerFlows::run(ext::FunctionRef<void(Scope&)> start_all) {
   scope([&](Scope& tasks) {
     try {
       start_all(tasks);
@@ -25,23 +25,23 @@ void Inners::run(ext::FunctionRef<void(Scope&)> start_all) {
       throw;
     } catch (...) {
       const auto all_ended = [&] { tasks.wait_for_room(1); };
-      if (outcome_of([&] { with_timeout(patience, all_ended); }) && !this_task::cancelled()) {
+      if (outcome_of([&] { with_timeout(report_after, all_ended); }) && !this_task::cancelled()) {
         report_error("flat_map, which fails once its inner flows have ended", std::current_exception());
         outcome_of(all_ended);
       }
       throw;
     }
   });
-  if (put_off_) std::rethrow_exception(put_off_);
+  if (deferred_failure_) std::rethrow_exception(deferred_failure_);
 }
 
-void Inners::run_one(Crew& crew, ext::FunctionRef<void()> inner) {
+void InnerFlows::run_one(ProducerGroup& producers, ext::FunctionRef<void()> inner) {
   try {
-    const Crew::Member member(crew);
+    const ProducerGroup::Member member(producers);
     inner();
   } catch (...) {
     if (std::current_exception() != failure_of_groups_) throw;
-    put_off_ = failure_of_groups_;
+    deferred_failure_ = failure_of_groups_;
   }
 }
 

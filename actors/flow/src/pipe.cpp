@@ -12,7 +12,7 @@ namespace {
 
 /// Lets a writer on another core get ahead. The real clock is used, because a simulated one would stand
 /// still.
-void linger() noexcept {
+void spin_briefly() noexcept {
   const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(2);
   while (std::chrono::steady_clock::now() < until) {
   }
@@ -20,11 +20,11 @@ void linger() noexcept {
 
 }  // namespace
 
-PipeCore::PipeCore(std::size_t capacity, Span span, Bell* arrival) noexcept
+PipeCore::PipeCore(std::size_t capacity, Threading threading, ext::AtomicNotify* arrival) noexcept
     : capacity_(capacity),
       batch_(std::max<std::size_t>(capacity / 4, 1)),
       mask_(std::bit_ceil(capacity) - 1),
-      span_(span),
+      threading_(threading),
       arrival_(arrival != nullptr ? *arrival : own_arrival_),
       write_limit_(capacity),
       release_at_(batch_) {}
@@ -33,11 +33,11 @@ PipeCore::Fence::Fence(PipeCore& its_pipe) noexcept
     : Alarm([](Alarm& self) noexcept {
         PipeCore& fenced = static_cast<Fence&>(self).pipe;
         fenced.published_.store(fenced.written_);
-        fenced.arrival_.ring();
+        fenced.arrival_.notify();
       }),
       pipe(its_pipe) {}
 
-void PipeCore::name_reader() noexcept {
+void PipeCore::register_reader() noexcept {
   reader_ = weft::detail::Caller::current();
   has_reader_.store(true);
 }
@@ -45,7 +45,7 @@ void PipeCore::name_reader() noexcept {
 void PipeCore::ItemWait::find_parties(ext::Parties& parties) noexcept {
   if (first_.exhausted() || (second_ != nullptr && second_->exhausted())) return;
   for (const PipeCore* pipe : {&first_, second_}) {
-    if (pipe != nullptr && pipe->crew_ && !pipe->has_item()) pipe->crew_->add_to(parties);
+    if (pipe != nullptr && pipe->producers_ && !pipe->has_item()) pipe->producers_->add_to(parties);
   }
 }
 
@@ -56,7 +56,7 @@ class PipeCore::RoomWait final : public ext::KnownWait {
  private:
   void find_parties(ext::Parties& parties) noexcept override {
     if (!pipe_.has_reader_.load()) return;
-    if (pipe_.released_.load() + pipe_.capacity_ == pipe_.published_.load() && !pipe_.reader_left())
+    if (pipe_.released_.load() + pipe_.capacity_ == pipe_.published_.load() && !pipe_.reader_closed())
       parties.add(pipe_.reader_);
   }
 
@@ -69,10 +69,10 @@ bool PipeCore::look_for_room() noexcept {
 }
 
 bool PipeCore::wait_for_room(TimePoint deadline) {
-  // Even with no reader to name: a switch is cheaper if both ends park by the same calls, whose returns are
-  // then predicted.
+  // The wait is a known one even if no reader is registered. A switch of stacks is cheaper when both ends
+  // park through the same calls, because the processor then predicts the returns.
   RoomWait known(*this);
-  return room_.wait([this] { return has_room() || reader_left(); }, deadline, &known);
+  return room_.wait(other_stage, [this] { return has_room() || reader_closed(); }, deadline, &known);
 }
 
 void PipeCore::wait_for_room(Semaphore& turn) {
@@ -85,14 +85,14 @@ void PipeCore::close(std::exception_ptr error) noexcept {
   fence_.disarm();
   error_ = std::move(error);
   closed_.store(true);
-  arrival_.ring();
+  arrival_.notify();
 }
 
 void PipeCore::abort() noexcept {
   if (!closed()) close(std::make_exception_ptr(Aborted()));
 }
 
-bool PipeCore::on_writers_heels() const noexcept {
+bool PipeCore::close_behind_writer() const noexcept {
   const std::size_t fresh = published_.load() - read_;
   return fresh != 0 && fresh < batch_ && !closed();
 }
@@ -101,21 +101,21 @@ PipeCore::Next PipeCore::look_for_item(TimePoint deadline) {
   if (read_ != seen_) {
     checkpoint();
   } else {
-    if (span_ != Span::one_thread && on_writers_heels()) linger();
+    if (threading_ != Threading::one_thread && close_behind_writer()) spin_briefly();
     const auto ready = [this] { return has_item() || closed(); };
     ItemWait known(*this);
-    if (!arrival_.wait(ready, deadline, crew_ ? &known : nullptr)) return Next::late;
+    if (!arrival_.wait(other_stage, ready, deadline, producers_ ? &known : nullptr)) return Next::timed_out;
     seen_ = published_.load();
     if (read_ == seen_) return Next::end;
   }
-  read_limit_ = read_ + std::min(seen_ - read_, stride);
+  read_limit_ = read_ + std::min(seen_ - read_, checkpoint_interval);
   return Next::item;
 }
 
 void PipeCore::release() noexcept {
   release_at_ += batch_;
   released_.store(read_);
-  room_.ring();
+  room_.notify();
 }
 
 bool PipeCore::finish() const {
@@ -123,26 +123,27 @@ bool PipeCore::finish() const {
   return true;
 }
 
-void PipeCore::leave() noexcept {
-  left_.store(true);
-  room_.ring();
+void PipeCore::close_reader() noexcept {
+  reader_closed_.store(true);
+  room_.notify();
 }
 
 Task<> start_writer(PipeCore& pipe, std::optional<std::size_t> loop, const SharedFunction<void()>& writer) {
   ext::require_loop("a flow that reads ahead");
-  pipe.set_crew(Crew::form());
-  // A task that is cancelled before its start only destroys its function.
+  pipe.set_producers(ProducerGroup::make());
+  // A task that is cancelled before it starts never calls its function, so the function's destructor ends the
+  // stream.
   const auto abort = [](PipeCore* unclosed) { unclosed->abort(); };
   auto task = [writer, target = std::unique_ptr<PipeCore, decltype(abort)>(&pipe, abort)] {
     target->close(outcome_of([&] {
-      const Crew::Member member(target->crew());
+      const ProducerGroup::Member member(target->producers());
       writer();
     }));
   };
   return loop ? spawn_on(*loop, std::move(task)) : spawn(std::move(task));
 }
 
-std::size_t far_side(const HopOptions& options) {
+std::size_t upstream_loop(const HopOptions& options) {
   const ext::Loop& here = ext::require_loop("a flow with a hop");
   return options.loop.value_or((ext::index_of(here) + 1) % ext::loop_count(here));
 }

@@ -7,18 +7,18 @@
 
 namespace weft::flow::detail {
 
-bool Quota::try_take() noexcept {
-  if (const TimePoint present = now(); present >= renewal_) {
-    renewal_ = period_.after(present);
-    left_ = count_;
+bool RateLimiter::try_take() noexcept {
+  if (const TimePoint present = now(); present >= period_end_) {
+    period_end_ = period_.after(present);
+    remaining_ = count_;
   }
-  if (left_ == 0) return false;
-  --left_;
+  if (remaining_ == 0) return false;
+  --remaining_;
   return true;
 }
 
-void Quota::take() {
-  while (!try_take()) sleep_until(renewal_);
+void RateLimiter::take() {
+  while (!try_take()) sleep_until(period_end_);
 }
 
 Flow<std::int64_t> ticks(Delay period) {
@@ -48,7 +48,7 @@ bool retry(const RetryOptions& options, ext::FunctionRef<Attempt(bool& gave_item
            ext::FunctionRef<bool(const std::exception&)> worth_retrying) {
   const std::chrono::nanoseconds longest = options.max_backoff.length();
   const std::chrono::nanoseconds first_pause = std::min(options.backoff.length(), longest);
-  // Items alone prove nothing: a flow may fail at the same one each time.
+  // Giving items does not make a run healthy by itself, because a flow may fail at the same item each time.
   const Delay healthy_after = options.healthy_after.value_or(
       std::max<std::chrono::nanoseconds>(longest, std::chrono::milliseconds(100)));
   std::chrono::nanoseconds pause = first_pause;

@@ -46,15 +46,15 @@ class Orphans final : public ext::Service {
 
 }  // namespace
 
-MailboxFeed::MailboxFeed(const AnyActor& actor, std::shared_ptr<InletCore> inlet)
+MailboxFeed::MailboxFeed(const AnyActor& actor, std::shared_ptr<PublisherReaderCore> reader)
     : actor_id_(actor.id()),
       loop_(ext::index_of(ext::require_loop("flow::subscriber"))),
-      inlet_(std::move(inlet)) {}
+      reader_(std::move(reader)) {}
 
-void MailboxFeed::start(const AnyActor& actor, std::shared_ptr<InletCore> inlet, const Read& read,
+void MailboxFeed::start(const AnyActor& actor, std::shared_ptr<PublisherReaderCore> reader, const Read& read,
                         const SendEnd& send_end) {
   if (!actor) throw std::invalid_argument("flow::subscriber was given an empty reference");
-  const auto feed = ext::Ref<MailboxFeed>::adopt(new MailboxFeed(actor, std::move(inlet)));
+  const auto feed = ext::Ref<MailboxFeed>::adopt(new MailboxFeed(actor, std::move(reader)));
   // The stream is the receiver's, and must outlive an actor or request that only sets it up.
   feed->task_ =
       spawn_on(feed->loop_, {.await_stack = true}, [=] { feed->run(actor, read, send_end); }).detach();
@@ -84,7 +84,7 @@ void MailboxFeed::run(const AnyActor& actor, const Read& read, const SendEnd& se
     read(*this);
   });
   if (std::exchange(reading_, false) && orphaned_) Orphans::current().remove(actor_id_, *this);
-  inlet_->leave();
+  reader_->close_reader();
   if (!orphaned_ && actor.alive()) send_end(std::move(error), actor_detail::TicketHold::share(this));
 }
 
@@ -98,7 +98,7 @@ void MailboxFeed::await_orphans() {
 // The publisher may signal some more items, so the task reads on until that lets go of the subscriber.
 void MailboxFeed::orphan() noexcept {
   orphaned_ = true;
-  inlet_->cancel();
+  reader_->cancel();
   if (reading_) return Orphans::current().add(actor_id_, *this);
   task_.cancel();
 }
@@ -107,7 +107,7 @@ void MailboxFeed::orphan() noexcept {
 // nobody.
 void MailboxFeed::supersede() noexcept {
   superseded_ = true;
-  if (!sending_ && !inlet_->has_item()) task_.cancel();
+  if (!sending_ && !reader_->has_item()) task_.cancel();
 }
 
 // On the actor's loop, which is another only if the tie has gone with an earlier object, or there never was

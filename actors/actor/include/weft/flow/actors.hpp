@@ -30,10 +30,10 @@ struct Demand {
 /// arrives, before the items of any later stream. Never waits. Loops only.
 template <class T, class A>
 std::shared_ptr<Subscriber<T>> subscriber(const ActorRef<A>& actor, std::size_t prefetch = 16) {
-  const auto inlet = std::make_shared<detail::Inlet<T>>(
+  const auto reader = std::make_shared<detail::PublisherReader<T>>(
       detail::checked_capacity(prefetch, "the prefetch of flow::subscriber"));
-  const auto read = [inlet, actor](detail::MailboxFeed& feed) {
-    inlet->read([&](T&& item) { return feed.pass([&] { actor.send(std::move(item)); }); });
+  const auto read = [reader, actor](detail::MailboxFeed& feed) {
+    reader->read([&](T&& item) { return feed.pass([&] { actor.send(std::move(item)); }); });
   };
   const auto send_end = [actor](std::exception_ptr error, actor_detail::TicketHold ticket) {
     if constexpr (actor_detail::check_message<A, End>()) {
@@ -42,9 +42,9 @@ std::shared_ptr<Subscriber<T>> subscriber(const ActorRef<A>& actor, std::size_t 
                            {actor_detail::record_ops<A, End, actor_detail::TicketHold>, end, ticket});
     }
   };
-  detail::MailboxFeed::start(actor, {inlet, &inlet->core()}, detail::MailboxFeed::Read(read),
+  detail::MailboxFeed::start(actor, {reader, &reader->core()}, detail::MailboxFeed::Read(read),
                              detail::MailboxFeed::SendEnd(send_end));
-  return detail::Inlet<T>::subscriber(inlet);
+  return detail::PublisherReader<T>::subscriber(reader);
 }
 
 /// The items of the flow that the actor replies with, when each run asks it `message`. The reader runs that
@@ -69,7 +69,7 @@ auto pull(const ActorRef<A>& actor, std::size_t batch = default_prefetch) {
       Items items = actor.ask(demand);
       if (std::empty(items)) return true;
       for (std::size_t count = 0; auto&& item : items) {
-        if (++count % detail::stride == 0) checkpoint();
+        if (++count % detail::checkpoint_interval == 0) checkpoint();
         if (!sink(T(std::move(item)))) return false;
       }
     }

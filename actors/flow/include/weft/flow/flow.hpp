@@ -14,7 +14,7 @@
 #include <weft/flow/detail/concurrent.hpp>
 #include <weft/flow/detail/fused.hpp>
 #include <weft/flow/detail/group.hpp>
-#include <weft/flow/detail/outlet.hpp>
+#include <weft/flow/detail/subscription.hpp>
 #include <weft/flow/detail/timed.hpp>
 #include <weft/flow/options.hpp>
 #include <weft/flow/protocol.hpp>
@@ -51,17 +51,17 @@ Flow<T> erased(Body body) {
   return Flow<T>(AnyBody<T>(std::move(body)));
 }
 
-/// What range-for walks a flow with. It owns the run.
+/// The iterator of a range-for over a flow. It owns the run.
 template <class T>
-class Cursor {
+class FlowIterator {
  public:
   using value_type = T;
   using difference_type = std::ptrdiff_t;
 
-  explicit Cursor(const AnyBody<T>& body) : items_(pull(body)) { ++*this; }
+  explicit FlowIterator(const AnyBody<T>& body) : items_(as_generator(body)) { ++*this; }
 
   T& operator*() const noexcept { return *item_; }
-  Cursor& operator++() {
+  FlowIterator& operator++() {
     item_.reset();
     if (std::optional<T> item = items_.next()) item_.emplace(std::move(*item));
     return *this;
@@ -81,8 +81,8 @@ class Cursor {
 /// context.
 ///
 /// A flow is an immutable value: copies are cheap, and any threads may run it at once. So its functions are
-/// called as const. They may wait, and a stage that waits holds up those above it. Putting a flow together
-/// never waits.
+/// called as const. They may wait, and a stage that waits holds up its upstream: the stages between it and
+/// the source. Putting a flow together never waits.
 ///
 /// A chain keeps its stages in its type, so that the compiler makes one loop of them. Every chain converts to
 /// `Flow<T>`, which costs an indirect call for each item.
@@ -93,7 +93,7 @@ class [[nodiscard]] Flow {
   template <class U>
   using AnyBody = flow::detail::AnyBody<U>;
   template <class V>
-  using Held = flow::detail::Held<V>;
+  using Captured = flow::detail::Captured<V>;
   template <class F, class... Args>
   using ResultOf = flow::detail::ResultOf<F, Args...>;
   template <class F>
@@ -113,14 +113,14 @@ class [[nodiscard]] Flow {
   /// `function(item)` in place of each item.
   template <class F>
   auto map(F function) const {
-    return then<Mapped<F>, flow::detail::Map<T, Body, F>>(Held<F>(std::move(function)));
+    return then<Mapped<F>, flow::detail::Map<T, Body, F>>(Captured<F>(std::move(function)));
   }
 
   /// The items for which `keep(item)` is true.
   template <class F>
   auto filter(F keep) const {
     static_assert(std::is_constructible_v<bool, ResultOf<F, const T&>>, "weft: filter needs a predicate");
-    return then<T, flow::detail::Filter<T, Body, F>>(Held<F>(std::move(keep)));
+    return then<T, flow::detail::Filter<T, Body, F>>(Captured<F>(std::move(keep)));
   }
 
   /// The first `count` items. The source is stopped at the last of them.
@@ -129,7 +129,7 @@ class [[nodiscard]] Flow {
   /// The items before the first for which `keep(item)` is false.
   template <class F>
   auto take_while(F keep) const {
-    return then<T, flow::detail::TakeWhile<T, Body, F>>(Held<F>(std::move(keep)));
+    return then<T, flow::detail::TakeWhile<T, Body, F>>(Captured<F>(std::move(keep)));
   }
 
   /// All but the first `count` items.
@@ -138,8 +138,8 @@ class [[nodiscard]] Flow {
   /// The state after each `state = step(state, item)`.
   template <class State, class F>
   auto scan(State initial, F step) const {
-    return then<State, flow::detail::Scan<T, Body, State, F>>(Held<State>(std::move(initial)),
-                                                              Held<F>(std::move(step)));
+    return then<State, flow::detail::Scan<T, Body, State, F>>(Captured<State>(std::move(initial)),
+                                                              Captured<F>(std::move(step)));
   }
 
   /// The items of the flow `function(item)`, for one item after the other.
@@ -158,10 +158,10 @@ class [[nodiscard]] Flow {
 
   /// Every item, but at most `count` in each `period`: the rest wait.
   Flow<T> throttle(std::size_t count, Delay period) const {
-    const flow::detail::Quota full(flow::detail::checked_count(count, "throttle's count"), period);
-    return through<T>([full](const AnyBody<T>& up, Sink<T> sink) {
-      return up(relay(sink, [&, quota = full](T&& item) mutable {
-        quota.take();
+    const flow::detail::RateLimiter full(flow::detail::checked_count(count, "throttle's count"), period);
+    return then_erased<T>([full](const AnyBody<T>& up, Sink<T> sink) {
+      return up(with_hooks_of(sink, [&, limiter = full](T&& item) mutable {
+        limiter.take();
         return sink(std::move(item));
       }));
     });
@@ -169,16 +169,16 @@ class [[nodiscard]] Flow {
 
   /// An item, and none of those that follow it within `period`.
   Flow<T> throttle_first(Delay period) const {
-    return through<T>([period](const AnyBody<T>& up, Sink<T> sink) {
-      flow::detail::Quota quota(1, period);
-      return up(relay(sink, [&](T&& item) { return !quota.try_take() || sink(std::move(item)); }));
+    return then_erased<T>([period](const AnyBody<T>& up, Sink<T> sink) {
+      flow::detail::RateLimiter limiter(1, period);
+      return up(with_hooks_of(sink, [&](T&& item) { return !limiter.try_take() || sink(std::move(item)); }));
     });
   }
 
   /// Fails with `TimedOut` if an item, or the end, takes longer than `limit`. The reader's own time does not
   /// count.
   Flow<T> timeout(Delay limit) const {
-    return through<T>(
+    return then_erased<T>(
         [limit](const AnyBody<T>& up, Sink<T> sink) { return flow::detail::timeout(up, limit, sink); });
   }
 
@@ -187,9 +187,9 @@ class [[nodiscard]] Flow {
   template <class F>
   Flow<T> retry(const flow::RetryOptions& options, F worth_retrying) const {
     flow::detail::checked_count(options.attempts, "retry's attempts");
-    return through<T>([options, test = std::move(worth_retrying)](const AnyBody<T>& up, Sink<T> sink) {
+    return then_erased<T>([options, test = std::move(worth_retrying)](const AnyBody<T>& up, Sink<T> sink) {
       const auto run_once = [&](bool& gave_item) {
-        return flow::detail::attempt<T>(up, flow::detail::relay(sink, [&](T&& item) {
+        return flow::detail::attempt<T>(up, flow::detail::with_hooks_of(sink, [&](T&& item) {
                                           gave_item = true;
                                           return sink(std::move(item));
                                         }));
@@ -204,7 +204,7 @@ class [[nodiscard]] Flow {
   /// Goes on with the flow `fallback(error)` after a failure of type `Error`. Failures of later stages pass.
   template <class Error = std::exception, class F>
   Flow<T> recover(F fallback) const {
-    return through<T>([fallback = std::move(fallback)](const AnyBody<T>& up, Sink<T> sink) {
+    return then_erased<T>([fallback = std::move(fallback)](const AnyBody<T>& up, Sink<T> sink) {
       const flow::detail::Attempt first = flow::detail::attempt<T>(up, sink);
       if (!first.error) return first.wanted;
       try {
@@ -215,19 +215,19 @@ class [[nodiscard]] Flow {
     });
   }
 
-  // Operators that run the stages above them in tasks, which they join before the run ends. They read ahead,
-  // and discard what is unread if the reader stops. Their runs need a loop.
+  // Operators that run their upstream in tasks, which they join before the run ends. They read ahead, and
+  // discard what is unread if the reader stops. Their runs need a loop.
 
-  /// Runs the stages above on another loop, where they must not touch the state of the reader's actor.
+  /// Runs the upstream on another loop, where it must not touch the state of the reader's actor.
   auto hop(const flow::HopOptions& options = {}) const {
     flow::detail::checked_capacity(options.capacity, "hop's capacity");
     return then<T, flow::detail::Hop<T, Body>>(options);
   }
 
-  /// Lets the stages above run up to `count` items ahead, on the same loop.
+  /// Lets the upstream run up to `count` items ahead, on the same loop.
   Flow<T> prefetch(std::size_t count = flow::default_prefetch) const {
     flow::detail::checked_capacity(count, "prefetch's count");
-    return through<T>([count](const AnyBody<T>& up, Sink<T> sink) {
+    return then_erased<T>([count](const AnyBody<T>& up, Sink<T> sink) {
       return flow::detail::ReadAhead<T>(up, count).drain(sink);
     });
   }
@@ -235,28 +235,29 @@ class [[nodiscard]] Flow {
   /// As `buffer(size)`, but a vector is also due `longest` after its first item. None is empty.
   Flow<std::vector<T>> buffer(std::size_t size, Delay longest) const {
     flow::detail::checked_count(size, "buffer's size");
-    return through<std::vector<T>>([size, longest](const AnyBody<T>& up, Sink<std::vector<T>> sink) {
+    return then_erased<std::vector<T>>([size, longest](const AnyBody<T>& up, Sink<std::vector<T>> sink) {
       return flow::detail::buffer(up, size, longest, sink);
     });
   }
 
   /// The items that no other follows within `quiet`.
   Flow<T> debounce(Delay quiet) const {
-    return through<T>(
+    return then_erased<T>(
         [quiet](const AnyBody<T>& up, Sink<T> sink) { return flow::detail::debounce(up, quiet, sink); });
   }
 
   /// The items of the flows `function(item)` as they come, with `limit` of those flows running at once. The
-  /// first of them to fail cancels the rest. A failure above is thrown once those under way have ended.
+  /// first of them to fail cancels the rest. An upstream failure is thrown once the flows under way have
+  /// ended.
   template <class F>
   auto flat_map(F function, std::size_t limit = 64) const {
     using U = typename Mapped<F>::Item;
     flow::detail::checked_count(limit, "flat_map's limit");
     // The function is called by the inner run, so that its waits overlap too.
-    const auto inners = map([function = Held<F>(std::move(function))](T&& item) {
-      return AnyBody<U>(flow::detail::Inner<T, F>{*function, std::move(item)});
+    const auto inners = map([function = Captured<F>(std::move(function))](T&& item) {
+      return AnyBody<U>(flow::detail::InnerBody<T, F>{*function, std::move(item)});
     });
-    return inners.template through<U>([limit](const AnyBody<AnyBody<U>>& up, Sink<U> sink) {
+    return inners.template then_erased<U>([limit](const AnyBody<AnyBody<U>>& up, Sink<U> sink) {
       return flow::detail::merge(up, limit, sink);
     });
   }
@@ -266,9 +267,9 @@ class [[nodiscard]] Flow {
   auto map_concurrent(F function, std::size_t limit) const {
     using R = Mapped<F>;
     flow::detail::checked_capacity(limit, "the limit of calls in flight");
-    return through<R>([function = std::move(function), limit](const AnyBody<T>& up, Sink<R> sink) {
+    return then_erased<R>([function = std::move(function), limit](const AnyBody<T>& up, Sink<R> sink) {
       return flow::detail::map_concurrent<T, R>(
-          up, [&](T&& item) { return flow::detail::give(function, item); }, limit, sink);
+          up, [&](T&& item) { return flow::detail::call_with_item(function, item); }, limit, sink);
     });
   }
 
@@ -278,7 +279,7 @@ class [[nodiscard]] Flow {
   auto map_parallel(F function, std::size_t limit = 64) const {
     return map_concurrent(
         [function = std::move(function)](T&& item) {
-          return offload([&]() -> Mapped<F> { return flow::detail::give(function, item); });
+          return offload([&]() -> Mapped<F> { return flow::detail::call_with_item(function, item); });
         },
         limit);
   }
@@ -291,15 +292,16 @@ class [[nodiscard]] Flow {
     using Group = flow::Group<Key, T>;
     flow::detail::checked_capacity(options.capacity, "group_by's capacity");
     flow::detail::checked_capacity(options.max_groups, "group_by's max_groups");
-    return through<Group>([key_of = std::move(key_of), options](const AnyBody<T>& up, Sink<Group> sink) {
+    return then_erased<Group>([key_of = std::move(key_of), options](const AnyBody<T>& up, Sink<Group> sink) {
       return flow::detail::group_by<Group, T, Key>(
           up, [&](const T& item) { return std::invoke(key_of, item); }, options, sink);
     });
   }
 
-  /// One run for all subscribers. It starts on the loop and in the context of the one that sets it off,
-  /// belongs to no actor, and is cancelled when the last one leaves. After that, or after its end, the next
-  /// subscriber starts another; but with `replay`, a run that has completed is kept.
+  /// One run for all subscribers. The run belongs to no actor. It starts on the loop and in the context of
+  /// the subscriber that completes `options.subscribers`, and is cancelled when the last subscriber leaves.
+  /// Once it has ended, the next subscriber starts another; but with `replay`, a run that has completed is
+  /// kept.
   flow::Hot<T> share(const flow::ShareOptions& options = {}) const;
 
   /// `share` that gives each new subscriber the latest `count` items first.
@@ -308,7 +310,8 @@ class [[nodiscard]] Flow {
   // Running. Each of these runs the flow on the caller's stack, waits for it and throws its failure.
   // Cancelling the caller cancels every stage. Any thread, unless an operator needs a loop.
 
-  /// Calls `bool sink(T&&)` for each item, until it returns false. Returns false if it did.
+  /// Calls `bool sink(T&&)` for each item, until the sink returns false. Returns true if the flow reached its
+  /// end.
   template <class F>
   bool run(F&& sink) const {
     return body_(sink);
@@ -317,7 +320,7 @@ class [[nodiscard]] Flow {
   template <class F>
   void for_each(F&& function) const {
     run([&](T&& item) {
-      static_cast<void>(flow::detail::give(function, item));
+      static_cast<void>(flow::detail::call_with_item(function, item));
       return true;
     });
   }
@@ -358,15 +361,15 @@ class [[nodiscard]] Flow {
   }
 
   /// For range-for. `begin` starts a run and waits for its first item; leaving the loop stops the run.
-  flow::detail::Cursor<T> begin() const { return flow::detail::Cursor<T>(any_body()); }
+  flow::detail::FlowIterator<T> begin() const { return flow::detail::FlowIterator<T>(any_body()); }
   std::default_sentinel_t end() const noexcept { return {}; }
 
   // The protocol.
 
-  /// Calls `on_subscribe`, starts a run as a task of the caller's loop and actor, and yields so that it can
-  /// begin. The run is one item ahead of demand, but takes none from a channel without it. If the task is
-  /// cancelled by anything but the subscription, the subscriber gets `flow::Aborted`; off a loop it gets
-  /// `std::logic_error`.
+  /// Calls `on_subscribe`, starts a run as a task of the caller's loop and actor, and yields so that the run
+  /// can begin. The run is one item ahead of demand, but takes no item from a channel without demand. If the
+  /// task is cancelled by anything but the subscription, the subscriber gets `flow::Aborted`. If the caller
+  /// is on no loop, the subscriber gets `std::logic_error`.
   void subscribe(std::shared_ptr<Subscriber<T>> subscriber) const {
     flow::detail::BodyPublisher<T>(body_).subscribe(std::move(subscriber));
   }
@@ -391,7 +394,7 @@ class [[nodiscard]] Flow {
   /// Adds a stage that is not worth fusing, and so is compiled once for each item type and not for each
   /// chain.
   template <class U, class Stage>
-  Flow<U> through(Stage stage) const {
+  Flow<U> then_erased(Stage stage) const {
     return flow::detail::erased<U>(
         [up = any_body(), stage = std::move(stage)](Sink<U> sink) { return stage(up, sink); });
   }

@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/flow/detail/hub.hpp>
+#include <weft/flow/detail/multicast.hpp>
 #include <weft/flow/flow.hpp>
 
 namespace weft::flow {
@@ -23,13 +23,14 @@ class Hot : public Flow<T> {
                 "weft: each subscriber of a hot flow gets a copy of the item");
 
  public:
-  explicit Hot(const detail::Feed& feed) : Flow<T>(listen(feed, {}, IgnoreGaps{})), feed_(feed) {}
+  explicit Hot(const detail::HotSource& source)
+      : Flow<T>(subscribe_to(source, {}, IgnoreGaps{})), source_(source) {}
 
   /// The same stream with another buffer. Where items were dropped, `on_gap(count)` is called in their place.
   template <class F>
   Flow<T> buffered(const BufferOptions& options, F on_gap) const {
     detail::checked_count(options.capacity, "the capacity of a hot flow's buffer");
-    return listen(feed_, options, std::move(on_gap));
+    return subscribe_to(source_, options, std::move(on_gap));
   }
   Flow<T> buffered(const BufferOptions& options) const { return buffered(options, IgnoreGaps{}); }
 
@@ -39,29 +40,31 @@ class Hot : public Flow<T> {
   };
 
   template <class F>
-  static Flow<T> listen(const detail::Feed& feed, const BufferOptions& options, F on_gap) {
-    return detail::erased<T>([feed, options, on_gap = std::move(on_gap)](detail::Sink<T> sink) {
-      return feed({options, [&](const detail::SharedItem& item) { return sink(item.copy<T>()); }, on_gap});
+  static Flow<T> subscribe_to(const detail::HotSource& source, const BufferOptions& options, F on_gap) {
+    return detail::erased<T>([source, options, on_gap = std::move(on_gap)](detail::Sink<T> sink) {
+      return source({options, [&](const detail::SharedItem& item) { return sink(item.copy<T>()); }, on_gap});
     });
   }
 
-  detail::Feed feed_;
+  detail::HotSource source_;
 };
 
-/// A hot flow that is fed by hand. Copies share it, and any thread may use them. All subscribers see one
-/// order. If the last copy goes before `complete` or `fail`, they get `Aborted`; flows made from it are not
-/// copies.
+/// A hot flow that is fed by hand. Copies share one stream, and any thread may use them. All subscribers see
+/// one order. If the last copy is destroyed before `complete` or `fail`, the subscribers get `Aborted`. Flows
+/// made from a broadcast do not count as copies.
 template <class T>
 class Broadcast : public Hot<T> {
  public:
   /// A new subscriber first gets the latest `replay` items, also after the end.
-  explicit Broadcast(std::size_t replay = 0) : Broadcast(std::make_shared<const detail::HubWriter>(replay)) {}
+  explicit Broadcast(std::size_t replay = 0)
+      : Broadcast(std::make_shared<const detail::MulticastWriter>(replay)) {}
   Broadcast(const Broadcast&) = default;
   Broadcast& operator=(const Broadcast&) = default;
 
-  /// Gives the item to every present subscriber. Waits while one with `Overflow::wait` is full; if it is
-  /// cancelled, none has got the item. False if the stream has ended. Throws `std::logic_error` if the caller
-  /// is such a subscriber itself, and would have to wait.
+  /// Gives the item to every present subscriber. Waits while the buffer of a subscriber with `Overflow::wait`
+  /// is full. If that wait is cancelled, no subscriber has got the item. False if the stream has ended.
+  /// Throws `std::logic_error` if the full buffer is the caller's own, and `Deadlock` if its subscriber waits
+  /// for the caller.
   bool publish(T item) const { return writer_->publish(detail::SharedItem::of<T>(std::move(item))); }
 
   /// As `publish`, but returns false where that would wait.
@@ -78,10 +81,10 @@ class Broadcast : public Hot<T> {
   void wait_for_subscribers(std::size_t count) const { writer_->wait_for_subscribers(count); }
 
  private:
-  explicit Broadcast(const std::shared_ptr<const detail::HubWriter>& writer)
-      : Hot<T>(writer->feed()), writer_(writer) {}
+  explicit Broadcast(const std::shared_ptr<const detail::MulticastWriter>& writer)
+      : Hot<T>(writer->source()), writer_(writer) {}
 
-  std::shared_ptr<const detail::HubWriter> writer_;
+  std::shared_ptr<const detail::MulticastWriter> writer_;
 };
 
 }  // namespace weft::flow

@@ -29,7 +29,7 @@ inline constexpr std::size_t default_prefetch = 256;
 inline constexpr std::size_t max_capacity = std::size_t{1} << 24;
 
 struct HopOptions {
-  /// Where the stages above the hop run. By default, on the loop after the reader's.
+  /// Where the hop's upstream runs. By default, on the loop after the reader's.
   std::optional<std::size_t> loop{};
   /// How many items may be on their way.
   std::size_t capacity = 1024;

@@ -9,7 +9,8 @@
 
 namespace weft {
 
-/// A subscriber's hold on a publisher. Those that weft makes may be called from any thread, and never wait.
+/// A subscriber's link to its publisher. The subscriptions that weft makes may be called from any thread, and
+/// never wait.
 class Subscription {
  public:
   /// Demand that is never used up. Sums stop here [3.17].

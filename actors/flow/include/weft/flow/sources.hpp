@@ -14,7 +14,7 @@
 #include <vector>
 
 #include <weft/channel.hpp>
-#include <weft/flow/detail/inlet.hpp>
+#include <weft/flow/detail/publisher_reader.hpp>
 #include <weft/flow/flow.hpp>
 #include <weft/future.hpp>
 #include <weft/generator.hpp>
@@ -33,7 +33,8 @@ struct Range {
     for (Int next = first; next < end;) {
       checkpoint();
       const auto left = static_cast<Unsigned>(static_cast<Unsigned>(end) - static_cast<Unsigned>(next));
-      const Int pause = left > stride ? static_cast<Int>(next + static_cast<Int>(stride)) : end;
+      const Int pause =
+          left > checkpoint_interval ? static_cast<Int>(next + static_cast<Int>(checkpoint_interval)) : end;
       for (; next != pause; ++next) {
         if (!sink(Int(next))) return false;
       }
@@ -47,22 +48,22 @@ using ItemOf = std::iter_value_t<decltype(std::begin(std::declval<Items&>()))>;
 
 /// Passes on the elements of a range: copies, unless it yields rvalues or they can only be moved.
 template <class Items>
-bool walk(Items& items, auto&& sink) {
+bool emit_all(Items& items, auto&& sink) {
   std::size_t seen = 0;
   checkpoint();
   for (auto&& item : items) {
     using Passed = std::conditional_t<std::is_copy_constructible_v<ItemOf<Items>>, decltype(item),
                                       std::remove_reference_t<decltype(item)>&&>;
     if (!sink(ItemOf<Items>(static_cast<Passed>(item)))) return false;
-    if (++seen % stride == 0) checkpoint();
+    if (++seen % checkpoint_interval == 0) checkpoint();
   }
   return true;
 }
 
 Flow<std::int64_t> ticks(Delay period);
 
-/// Calls `pass_one` until it returns false, and each time waits at `gate` first, unless that is null.
-void read_on_demand(weft::detail::ChannelCore& channel, Gate* gate, ext::FunctionRef<bool()> pass_one);
+/// Calls `pass_one` until it returns false. Unless `gate` is null, it waits for demand before each call.
+void read_on_demand(weft::detail::ChannelCore& channel, DemandGate* gate, ext::FunctionRef<bool()> pass_one);
 
 }  // namespace detail
 
@@ -84,8 +85,9 @@ auto from(Items items) {
   using T = detail::ItemOf<const Items>;
   static_assert(std::is_copy_constructible_v<T>,
                 "weft: flow::from copies the items for each run; flow::generate makes and moves them");
-  return detail::fused<T>(
-      [held = detail::Held<Items>(std::move(items))](auto&& sink) { return detail::walk(*held, sink); });
+  return detail::fused<T>([held = detail::Captured<Items>(std::move(items))](auto&& sink) {
+    return detail::emit_all(*held, sink);
+  });
 }
 
 /// These items.
@@ -102,9 +104,9 @@ auto of(T first, Rest... rest) {
 template <class F>
 auto generate(F make) {
   using Items = detail::ResultOf<F>;
-  return detail::fused<detail::ItemOf<Items>>([held = detail::Held<F>(std::move(make))](auto&& sink) {
+  return detail::fused<detail::ItemOf<Items>>([held = detail::Captured<F>(std::move(make))](auto&& sink) {
     Items items = (*held)();
-    return detail::walk(items, sink);
+    return detail::emit_all(items, sink);
   });
 }
 
@@ -112,7 +114,7 @@ auto generate(F make) {
 template <class F>
 auto mono(F function) {
   using T = detail::ResultOf<F>;
-  return detail::fused<T>([held = detail::Held<F>(std::move(function))](auto&& sink) -> bool {
+  return detail::fused<T>([held = detail::Captured<F>(std::move(function))](auto&& sink) -> bool {
     checkpoint();
     return sink(T((*held)()));
   });
@@ -131,15 +133,14 @@ template <class T>
 using Emitter = Yield<T>;
 
 /// What `producer(Emitter<T>&)` emits, in plain blocking style. The flow ends as the function does. The
-/// function has a stack of its own, so its time limits, context and `catch` blocks do not reach the stages
-/// below.
+/// function has a stack of its own, so its time limits, context and `catch` blocks do not reach downstream.
 template <class T, class F>
 Flow<T> create(F producer) {
   static_assert(std::is_void_v<detail::ResultOf<F, Emitter<T>&>>,
                 "weft: a producer emits, and returns nothing");
   return detail::erased<T>([producer = std::move(producer)](detail::Sink<T> sink) {
     Generator<T> items([&](Emitter<T>& emit) { producer(emit); });
-    return detail::walk(items, sink);
+    return detail::emit_all(items, sink);
   });
 }
 
@@ -154,7 +155,7 @@ Flow<T> fail(Error error) {
   return detail::erased<T>([error = std::move(error)](detail::Sink<T>) -> bool { throw Error(error); });
 }
 
-/// 0, 1, 2 and so on, one for each `period`, without drift. Beats that fall due while the reader is busy are
+/// 0, 1, 2 and so on, one for each `period`, without drift. Ticks that fall due while the reader is busy are
 /// left out, and take no number. Throws `std::invalid_argument` if the period is zero.
 inline Flow<std::int64_t> interval(Delay period) { return detail::ticks(period); }
 

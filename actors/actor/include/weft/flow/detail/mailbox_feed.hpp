@@ -14,22 +14,22 @@
 #include <weft/actor/any_actor.hpp>
 #include <weft/actor/detail/letter.hpp>
 #include <weft/flow/detail/body.hpp>
-#include <weft/flow/detail/inlet.hpp>
+#include <weft/flow/detail/publisher_reader.hpp>
 #include <weft/future.hpp>
 #include <weft/timer.hpp>
 
 namespace weft::flow::detail {
 
-/// The task that moves items from an inlet to an actor, and the ticket of its `End`. It belongs to the loop
-/// that started it.
+/// The task that moves items from a `PublisherReader` to an actor, and the ticket of its `End`. It belongs to
+/// the loop that started it.
 class MailboxFeed final : public actor_detail::Ticket {
  public:
-  /// Reads the inlet, and gives each item to `pass`.
+  /// Reads the reader, and gives each item to `pass`.
   using Read = SharedFunction<void(MailboxFeed&)>;
   using SendEnd = SharedFunction<void(std::exception_ptr, actor_detail::TicketHold)>;
 
   /// The task is cancelled if the actor ends.
-  static void start(const AnyActor& actor, std::shared_ptr<InletCore> inlet, const Read& read,
+  static void start(const AnyActor& actor, std::shared_ptr<PublisherReaderCore> reader, const Read& read,
                     const SendEnd& send_end);
 
   /// Calls `send`, and returns as a sink does.
@@ -37,11 +37,11 @@ class MailboxFeed final : public actor_detail::Ticket {
     sending_ = true;
     send();
     sending_ = false;
-    return !superseded_ || inlet_->has_item();
+    return !superseded_ || reader_->has_item();
   }
 
  private:
-  MailboxFeed(const AnyActor& actor, std::shared_ptr<InletCore> inlet);
+  MailboxFeed(const AnyActor& actor, std::shared_ptr<PublisherReaderCore> reader);
 
   void run(const AnyActor& actor, const Read& read, const SendEnd& send_end);
   void tie_to_object();
@@ -52,13 +52,13 @@ class MailboxFeed final : public actor_detail::Ticket {
 
   const std::uintptr_t actor_id_;
   const std::size_t loop_;
-  const std::shared_ptr<InletCore> inlet_;
+  const std::shared_ptr<PublisherReaderCore> reader_;
   Future<> task_;  ///< Constant once it has started, as is the next.
   Timer tie_;  ///< A child of the actor's object, if that has subscribed. It keeps the actor on this loop.
   bool reading_ = false;
   bool sending_ = false;
   bool orphaned_ = false;
-  bool superseded_ = false;  ///< A later feed is waiting, so an empty inlet is the end.
+  bool superseded_ = false;  ///< A later feed is waiting, so an empty reader is the end.
 };
 
 }  // namespace weft::flow::detail

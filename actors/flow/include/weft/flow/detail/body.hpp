@@ -1,18 +1,19 @@
 // How a flow runs.
 //
 // A flow's *body* is a const callable `bool(sink)`. It runs the flow once, on the caller's stack, and calls
-// `bool sink(T&&)` on that same stack for each item. The sink returns false when it wants no more; the body
-// then returns false without calling it again, and otherwise returns true at the end. A failure is an
-// exception.
+// the *sink*, a `bool(T&&)`, on that same stack for each item. The sink returns false when it wants no more
+// items. The body then returns false without calling the sink again. A body that reaches the end of the
+// stream returns true, and a body that fails throws. *Upstream* is towards the source, and *downstream*
+// towards the reader.
 //
-// There is no demand in here. A sink that is not ready waits, which holds up the body that called it, and
-// cancelling is the task's. So an operator is a few lines that the compiler fuses with its neighbours, and
-// the protocol is written twice in all: outlet.hpp turns a body into a publisher, and inlet.hpp a publisher
-// into a body. An operator that must do two things at once runs its upstream in a task, behind a pipe
-// (pipe.hpp).
+// Bodies keep no count of demand. A sink that is not ready waits, which suspends the body that called it, and
+// a run is cancelled by cancelling its task. So an operator is a few lines that the compiler fuses with its
+// neighbours. Only two files speak the Reactive Streams protocol: subscription.hpp turns a body into a
+// publisher, and publisher_reader.hpp turns a publisher into a body. An operator that must do two things at
+// once runs its upstream in a task, which writes into a bounded queue (pipe.hpp).
 //
-// Every source calls `checkpoint` at least once in `stride` items, so that timers and cancellation get
-// through.
+// Every source calls `checkpoint` at least once in `checkpoint_interval` items, so that timers can fire and
+// cancellation is noticed.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +30,10 @@
 
 namespace weft::flow::detail {
 
-inline constexpr std::size_t stride = 16;
+inline constexpr std::size_t checkpoint_interval = 16;
+
+/// How dumps describe a flow's waits.
+inline constexpr Awaited other_stage{"another stage of a stream"};
 
 template <class Signature>
 class SharedFunction;
@@ -67,9 +71,9 @@ using AnyBody = SharedFunction<bool(Sink<T>)>;
 
 /// A user's function or value inside a body. Bodies are copied, so all but small and trivial ones are shared.
 template <class V, bool Inline = std::is_trivially_copy_constructible_v<V> && sizeof(V) <= 64>
-class Held {
+class Captured {
  public:
-  explicit Held(V&& value) : value_(std::move(value)) {}
+  explicit Captured(V&& value) : value_(std::move(value)) {}
   const V& operator*() const noexcept { return value_; }
 
  private:
@@ -77,11 +81,11 @@ class Held {
 };
 
 template <class V>
-class Held<V, false> {
+class Captured<V, false> {
  public:
-  explicit Held(V&& value) : value_(std::make_shared<const V>(std::move(value))) {}
-  Held(const Held&) = default;
-  Held& operator=(const Held&) = default;
+  explicit Captured(V&& value) : value_(std::make_shared<const V>(std::move(value))) {}
+  Captured(const Captured&) = default;
+  Captured& operator=(const Captured&) = default;
   const V& operator*() const noexcept { return *value_; }
 
  private:
@@ -89,7 +93,7 @@ class Held<V, false> {
 };
 
 template <class F, class... Args>
-struct Call {
+struct CallResult {
   static_assert(
       std::is_invocable_v<const F&, Args...>,
       "weft: a flow's function must accept the flow's item, and be callable as const because all runs "
@@ -99,32 +103,34 @@ struct Call {
 
 /// What a user's function returns, by value.
 template <class F, class... Args>
-using ResultOf = typename Call<F, Args...>::Result;
+using ResultOf = typename CallResult<F, Args...>::Result;
 
-/// How a function is given an item that is its own to keep: as an rvalue, unless it asks for a `T&`.
+/// How an item is passed to a user's function that may keep it: as an rvalue, unless the function takes a
+/// `T&`.
 template <class F, class T>
-using Given = std::conditional_t<std::is_invocable_v<F&, T&&>, T&&, T&>;
+using ItemArgument = std::conditional_t<std::is_invocable_v<F&, T&&>, T&&, T&>;
 
 template <class F, class T>
-decltype(auto) give(F& function, T& item) {
-  return std::invoke(function, static_cast<Given<F, T>>(item));
+decltype(auto) call_with_item(F& function, T& item) {
+  return std::invoke(function, static_cast<ItemArgument<F, T>>(item));
 }
 
-/// What `give` returns, by value.
+/// What `call_with_item` returns, by value.
 template <class F, class T>
-using Mapped = ResultOf<F, Given<const F, T>>;
+using Mapped = ResultOf<F, ItemArgument<const F, T>>;
 
 /// Returns `count`. Throws `std::invalid_argument`, naming `what`, if it is zero.
 std::size_t checked_count(std::size_t count, const char* what);
 
-/// The same, and also if it is too large for a pipe, whose ring is allocated at once.
+/// As `checked_count`, and also throws if `capacity` is too large for a pipe, whose ring is allocated at
+/// once.
 std::size_t checked_capacity(std::size_t capacity, const char* what);
 
-/// Runs a producer for a reader elsewhere, and returns how it ended: null, its exception, or `Aborted` if it
-/// was cancelled.
+/// Calls `producer`, and returns how it ended, for a reader in another task: null, its exception, or
+/// `Aborted` if it was cancelled.
 std::exception_ptr outcome_of(ext::FunctionRef<void()> producer) noexcept;
 
-/// Passes a producer's failure on to its reader, unless the reader is cancelled too.
+/// Throws a producer's failure in its reader. A reader that is itself cancelled gets `Cancelled` instead.
 [[noreturn]] void fail_with(const std::exception_ptr& error);
 
 }  // namespace weft::flow::detail

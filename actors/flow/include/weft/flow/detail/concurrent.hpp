@@ -21,7 +21,7 @@ struct Hop {
   HopOptions options;
 
   bool operator()(auto&& sink) const {
-    return ReadAhead<T>(up, options.capacity, far_side(options)).drain(sink);
+    return ReadAhead<T>(up, options.capacity, upstream_loop(options)).drain(sink);
   }
 };
 
@@ -30,11 +30,11 @@ inline bool can_zip(const PipeCore& left, const PipeCore& right) noexcept {
   return (left.has_item() && right.has_item()) || left.exhausted() || right.exhausted();
 }
 
-void wait_to_zip(const PipeCore& left, const PipeCore& right, Bell& arrival);
+void wait_to_zip(const PipeCore& left, const PipeCore& right, ext::AtomicNotify& arrival);
 
 template <class A, class B>
 bool zip(const AnyBody<A>& first, const AnyBody<B>& second, Sink<std::pair<A, B>> sink) {
-  Bell arrival;
+  ext::AtomicNotify arrival;
   ReadAhead<A> left(first, default_prefetch, {}, &arrival);
   ReadAhead<B> right(second, default_prefetch, {}, &arrival);
   for (;;) {
@@ -47,45 +47,46 @@ bool zip(const AnyBody<A>& first, const AnyBody<B>& second, Sink<std::pair<A, B>
   }
 }
 
-/// The body of `function(item)`, for one run.
+/// The body of the flow `function(item)`, which `flat_map` runs once.
 template <class T, class F>
-struct Inner {
+struct InnerBody {
   const F& function;
   mutable T item;
 
-  bool operator()(auto&& sink) const { return give(function, item).run(sink); }
+  bool operator()(auto&& sink) const { return call_with_item(function, item).run(sink); }
 };
 
-/// The inner flows of one `merge`. A failure above them lets them finish, because they stand for items that
-/// came before it. So does one that reaches them through the groups that they read. Its loop only.
-class Inners {
+/// The inner flows of one run of `merge` or `flat_map`. When the upstream fails, the inner flows are left to
+/// finish, because they stand for items that came before the failure. That also holds when the upstream is a
+/// `group_by`, whose failure reaches the inner flows through their groups. Only the run's loop may use this.
+class InnerFlows {
  public:
-  /// Calls `start_all`, which starts them in the scope, and then waits for them.
+  /// Calls `start_all`, which starts the inner flows in the scope, and then waits for them.
   void run(ext::FunctionRef<void(Scope&)> start_all);
-  /// The task of one.
-  void run_one(Crew& crew, ext::FunctionRef<void()> inner);
+  /// Runs one inner flow, in that flow's own task.
+  void run_one(ProducerGroup& producers, ext::FunctionRef<void()> inner);
 
-  Downstream offer() noexcept { return {.failure_of_groups = &failure_of_groups_}; }
+  SinkHooks hooks() noexcept { return {.failure_of_groups = &failure_of_groups_}; }
 
  private:
   std::exception_ptr failure_of_groups_;
-  std::exception_ptr put_off_;  ///< The same, once it has ended an inner flow.
+  std::exception_ptr deferred_failure_;  ///< `failure_of_groups_`, once an inner flow has thrown it.
 };
 
 /// Runs the bodies that `inners` yields, `limit` at a time, and passes on their items as they come.
 template <class T>
 bool merge(const AnyBody<AnyBody<T>>& inners, std::size_t limit, Sink<T> sink) {
-  Pipe<T> items(default_prefetch, PipeCore::Span::one_thread);
+  Pipe<T> items(default_prefetch, PipeCore::Threading::one_thread);
   Semaphore turn(1);
   const auto write = [&](T&& item) {
     if (!items.has_room()) items.wait_for_room(turn);
     items.push(std::move(item));
     return true;
   };
-  Inners running;
+  InnerFlows running;
   const auto start_all = [&](Scope& tasks) {
-    inners(relay(running.offer(), [&](AnyBody<T>&& inner) {
-      tasks.spawn([&, inner] { running.run_one(items.crew(), [&] { inner(write); }); });
+    inners(with_hooks_of(running.hooks(), [&](AnyBody<T>&& inner) {
+      tasks.spawn([&, inner] { running.run_one(items.producers(), [&] { inner(write); }); });
       tasks.wait_for_room(limit);
       return true;
     }));
@@ -94,10 +95,10 @@ bool merge(const AnyBody<AnyBody<T>>& inners, std::size_t limit, Sink<T> sink) {
   return items.drain(sink);
 }
 
-/// The end of a call of `map_concurrent`. One that is never read was only run ahead, so its failure is
-/// nobody's.
+/// The result of one call of `map_concurrent`'s function. A failure is held as a value, so that it is not
+/// reported if the reader stops before it gets there.
 template <class R>
-struct Outcome {
+struct CallOutcome {
   std::optional<R> value;
   std::exception_ptr error;
 };
@@ -105,25 +106,25 @@ struct Outcome {
 template <class T, class R>
 bool map_concurrent(const AnyBody<T>& up, ext::FunctionRef<R(T&&)> function, std::size_t limit,
                     Sink<R> sink) {
-  using Call = Future<Outcome<R>>;
+  using Call = Future<CallOutcome<R>>;
   Semaphore in_flight(static_cast<std::ptrdiff_t>(limit));
   const auto start = [&](Scope& tasks, T&& item) {
     in_flight.acquire();
     return tasks.spawn([function, input = std::move(item)]() mutable {
-      Outcome<R> outcome;
+      CallOutcome<R> outcome;
       outcome.error = outcome_of([&] { outcome.value.emplace(function(std::move(input))); });
       return outcome;
     });
   };
   const auto calls = [&](Sink<Call> queue) {
-    // A failure above must not cancel the calls for the items before it.
+    // An upstream failure must not cancel the calls for the items that came before it.
     const std::exception_ptr error = scope([&](Scope& tasks) {
       return outcome_of([&] { up([&](T&& item) { return queue(start(tasks, std::move(item))); }); });
     });
     if (error) fail_with(error);
   };
   return ReadAhead<Call>(calls, 2 * limit).drain([&](Call&& call) {
-    Outcome<R> outcome = call.take();
+    CallOutcome<R> outcome = call.take();
     if (outcome.error) fail_with(outcome.error);
     in_flight.release();
     return sink(std::move(*outcome.value));

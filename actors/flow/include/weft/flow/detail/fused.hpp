@@ -1,4 +1,4 @@
-// The operators that need no task. Each is a body (see body.hpp) around the one above it.
+// The operators that need no task. Each is a body (see body.hpp) that wraps its upstream body, `up`.
 #pragma once
 
 #include <cstddef>
@@ -15,20 +15,21 @@ namespace weft::flow::detail {
 template <class T, class Up, class F>
 struct Map {
   Up up;
-  Held<F> function;
+  Captured<F> function;
 
   bool operator()(auto&& sink) const {
-    return up(relay(sink, [&](T&& item) { return sink(Mapped<F, T>(give(*function, item))); }));
+    return up(
+        with_hooks_of(sink, [&](T&& item) { return sink(Mapped<F, T>(call_with_item(*function, item))); }));
   }
 };
 
 template <class T, class Up, class F>
 struct Filter {
   Up up;
-  Held<F> keep;
+  Captured<F> keep;
 
   bool operator()(auto&& sink) const {
-    return up(relay(
+    return up(with_hooks_of(
         sink, [&](T&& item) { return !std::invoke(*keep, std::as_const(item)) || sink(std::move(item)); }));
   }
 };
@@ -41,7 +42,7 @@ struct Take {
   bool operator()(auto&& sink) const {
     bool wanted = true;
     if (std::size_t left = count; left > 0) {
-      up(relay(sink, [&](T&& item) {
+      up(with_hooks_of(sink, [&](T&& item) {
         wanted = sink(std::move(item));
         return wanted && --left > 0;
       }));
@@ -53,11 +54,11 @@ struct Take {
 template <class T, class Up, class F>
 struct TakeWhile {
   Up up;
-  Held<F> keep;
+  Captured<F> keep;
 
   bool operator()(auto&& sink) const {
     bool wanted = true;
-    up(relay(sink, [&](T&& item) {
+    up(with_hooks_of(sink, [&](T&& item) {
       if (!std::invoke(*keep, std::as_const(item))) return false;
       wanted = sink(std::move(item));
       return wanted;
@@ -73,7 +74,7 @@ struct Skip {
 
   bool operator()(auto&& sink) const {
     std::size_t left = count;
-    return up(relay(sink, [&](T&& item) {
+    return up(with_hooks_of(sink, [&](T&& item) {
       if (left == 0) return sink(std::move(item));
       --left;
       return true;
@@ -84,12 +85,12 @@ struct Skip {
 template <class T, class Up, class State, class F>
 struct Scan {
   Up up;
-  Held<State> initial;
-  Held<F> step;
+  Captured<State> initial;
+  Captured<F> step;
 
   bool operator()(auto&& sink) const {
     State state = *initial;
-    return up(relay(sink, [&](T&& item) {
+    return up(with_hooks_of(sink, [&](T&& item) {
       state = std::invoke(*step, std::move(state), std::move(item));
       return sink(State(state));
     }));
@@ -102,18 +103,18 @@ struct Flatten {
   Up up;
 
   bool operator()(auto&& sink) const {
-    return up(relay(sink, [&](Inner&& inner) { return inner.run(sink); }));
+    return up(with_hooks_of(sink, [&](Inner&& inner) { return inner.run(sink); }));
   }
 };
 
-/// How a run ended, for the operators that act on a failure above them.
+/// How a run ended, for the operators that act on an upstream failure.
 struct Attempt {
-  bool wanted;
+  bool wanted;  ///< False if the sink wanted no more items.
   std::exception_ptr error;
 };
 
-/// Runs a body and catches its own failure. What the sink throws is none of the body's, and passes, as does
-/// `Cancelled`.
+/// Runs a body and catches its failure. `Cancelled` and the sink's exceptions are not the body's failures, so
+/// they pass through.
 template <class T>
 Attempt attempt(const auto& body, auto&& sink) {
   bool sink_failed = false;
@@ -128,7 +129,7 @@ Attempt attempt(const auto& body, auto&& sink) {
     }
   };
   try {
-    return {body(relay(sink, watched)), nullptr};
+    return {body(with_hooks_of(sink, watched)), nullptr};
   } catch (const Cancelled&) {
     throw;
   } catch (...) {
@@ -179,7 +180,8 @@ struct Buffer {
   template <class Down>
   bool operator()(Down&& sink) const {
     Batcher<T, Down> batcher(size, sink);
-    const Attempt run = attempt<T>(up, relay(sink, [&](T&& item) { return batcher.add(std::move(item)); }));
+    const Attempt run =
+        attempt<T>(up, with_hooks_of(sink, [&](T&& item) { return batcher.add(std::move(item)); }));
     return run.wanted && batcher.finish(run.error);
   }
 };

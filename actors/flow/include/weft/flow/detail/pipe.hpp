@@ -10,28 +10,29 @@
 #include <utility>
 
 #include <weft/ext/alarm.hpp>
-#include <weft/flow/detail/bell.hpp>
+#include <weft/ext/notify.hpp>
 #include <weft/flow/detail/body.hpp>
-#include <weft/flow/detail/crew.hpp>
+#include <weft/flow/detail/producer_group.hpp>
 #include <weft/flow/options.hpp>
 #include <weft/semaphore.hpp>
 #include <weft/task.hpp>
 
 namespace weft::flow::detail {
 
-/// All of a pipe that does not depend on the item: a ring's counters, for one writer and one reader on any
-/// threads.
+/// The part of a pipe that does not depend on the item type: the counters of a ring buffer, for one writer
+/// and one reader on any threads.
 ///
-/// The writer publishes every item at once, so that a lone one is not held back. The batches form on the
-/// reader's side: it looks at the writer's counter only when it has used up what it last saw, and gives room
-/// back a quarter of the ring at a time. The shared fields are `seq_cst`, as the bells need, but see `Span`.
+/// The writer publishes every item at once, so that a lone item is not held back. Batching happens on the
+/// reader's side: the reader loads the writer's counter only when it has used up the items that it last saw,
+/// and gives room back a quarter of the ring at a time. The shared fields are `seq_cst`, as `AtomicNotify`
+/// needs, except where `Threading` allows less.
 class PipeCore {
  public:
-  enum class Next : std::uint8_t { item, end, late };
+  enum class Next : std::uint8_t { item, end, timed_out };
 
   /// Where the two ends may be, which decides how the writer makes sure that a sleeping reader wakes.
-  enum class Span : std::uint8_t {
-    one_thread,   ///< They never run at once.
+  enum class Threading : std::uint8_t {
+    one_thread,   ///< Both ends are on one thread, so no fence is needed.
     two_loops,    ///< The writer stays on one loop, and closes the pipe there. It fences once in a turn.
     any_threads,  ///< The writer fences at every item.
   };
@@ -42,9 +43,9 @@ class PipeCore {
   // The writer's side.
 
   bool has_room() noexcept { return written_ != write_limit_ || look_for_room(); }
-  /// Waits until there is room or the reader has left. False if the deadline came first.
+  /// Waits until there is room or the reader has closed its end. False if the deadline came first.
   bool wait_for_room(TimePoint deadline = never);
-  /// The same for one of several writers on one loop, which take turns.
+  /// `wait_for_room` for one of several writers on one loop, which queue on `writers`.
   void wait_for_room(Semaphore& turn);
   /// Ends the stream, with a failure unless `error` is null. Only the first call counts.
   void close(std::exception_ptr error) noexcept;
@@ -53,8 +54,8 @@ class PipeCore {
 
   // The reader's side.
 
-  /// Waits for an item to `pop`, for the end, or for the deadline. An item that is there wins over the other
-  /// two.
+  /// Waits for an item to `pop`, for the end, or for the deadline. An item that has arrived is returned even
+  /// after the end or the deadline.
   Next next(TimePoint deadline = never) {
     return read_ != read_limit_ ? Next::item : look_for_item(deadline);
   }
@@ -65,20 +66,20 @@ class PipeCore {
   /// After the end: throws the writer's failure, or returns true as a body does.
   bool finish() const;
   /// The reader wants no more.
-  void leave() noexcept;
+  void close_reader() noexcept;
 
   // Any thread.
 
   bool closed() const noexcept { return closed_.load(); }
-  bool reader_left() const noexcept { return left_.load(); }
+  bool reader_closed() const noexcept { return reader_closed_.load(); }
   /// Room goes back to the writer whenever this many items have been popped.
   std::size_t batch() const noexcept { return batch_; }
 
-  /// Who writes. Set it before the reader begins.
-  void set_crew(ext::Ref<Crew> crew) noexcept { crew_ = std::move(crew); }
-  Crew& crew() const noexcept { return *crew_; }
-  /// Makes the caller known as the reader, to the wait graph.
-  void name_reader() noexcept;
+  /// The tasks that write, for the wait graph. Set them before the reader begins.
+  void set_producers(ext::Ref<ProducerGroup> producers) noexcept { producers_ = std::move(producers); }
+  ProducerGroup& producers() const noexcept { return *producers_; }
+  /// Tells the wait graph that the caller is the reader.
+  void register_reader() noexcept;
 
   /// The reader's wait for an item of one pipe, or of each of two.
   class ItemWait final : public ext::KnownWait {
@@ -94,8 +95,9 @@ class PipeCore {
   };
 
  protected:
-  /// `arrival` rings for the reader in place of the pipe's own bell, so that it can wait for several pipes.
-  PipeCore(std::size_t capacity, Span span, Bell* arrival) noexcept;
+  /// If `arrival` is not null, it wakes the reader in place of the pipe's own, so that one reader can wait
+  /// for several pipes.
+  PipeCore(std::size_t capacity, Threading threading, ext::AtomicNotify* arrival) noexcept;
   ~PipeCore() = default;
 
   std::size_t slots() const noexcept { return mask_ + 1; }
@@ -103,23 +105,24 @@ class PipeCore {
   std::size_t read_slot() const noexcept { return read_ & mask_; }
 
   void publish() noexcept {
-    if (span_ == Span::any_threads) {
+    if (threading_ == Threading::any_threads) {
       published_.store(++written_);
     } else {
       published_.store(++written_, std::memory_order_release);  // Paired with the reader's loads.
-      if (span_ == Span::two_loops && !fence_.armed()) [[unlikely]]
+      if (threading_ == Threading::two_loops && !fence_.armed()) [[unlikely]]
         fence_.arm(now());
     }
-    arrival_.ring();
+    arrival_.notify();
   }
   void consume() noexcept {
     if (++read_ == release_at_) release();
   }
 
  private:
-  static constexpr std::size_t apart = 128;  ///< Processors fetch cache lines in pairs.
+  static constexpr std::size_t line_pair = 128;  ///< Processors fetch cache lines in pairs.
 
-  /// Without a fence, a ring can miss a reader that is just going to sleep. This rings again, with one.
+  /// A writer that does not fence can miss a reader that is just going to sleep. This alarm notifies the
+  /// reader again, with a fence, in the next turn of the writer's loop.
   struct Fence : ext::Alarm {
     explicit Fence(PipeCore& its_pipe) noexcept;
     PipeCore& pipe;
@@ -128,9 +131,9 @@ class PipeCore {
   class RoomWait;
 
   bool look_for_room() noexcept;
-  /// Whether a few items have come while the reader took the last ones. If it followed so closely, both sides
-  /// would miss the cache at every item.
-  bool on_writers_heels() const noexcept;
+  /// Whether only a few items have come while the reader took the last ones. A reader that stayed so close
+  /// behind the writer would make both miss the cache at every item.
+  bool close_behind_writer() const noexcept;
   Next look_for_item(TimePoint deadline);
   void release() noexcept;
 
@@ -138,25 +141,25 @@ class PipeCore {
   const std::size_t capacity_;
   const std::size_t batch_;
   const std::size_t mask_;
-  const Span span_;
-  ext::Ref<Crew> crew_;
-  Bell own_arrival_;
-  Bell& arrival_;
-  Bell room_;
+  const Threading threading_;
+  ext::Ref<ProducerGroup> producers_;
+  ext::AtomicNotify own_arrival_;
+  ext::AtomicNotify& arrival_;
+  ext::AtomicNotify room_;
   std::exception_ptr error_;  ///< Written before `closed_`, and read after it.
   std::atomic<bool> closed_{false};
-  std::atomic<bool> left_{false};
+  std::atomic<bool> reader_closed_{false};
   std::atomic<bool> has_reader_{false};
   weft::detail::Caller reader_;  ///< Written before `has_reader_`, and read after it.
 
-  // Written by the writer. The reader loads `published_` alone.
-  alignas(apart) std::atomic<std::size_t> published_{0};
+  // Written by the writer. Of these, the reader loads only `published_`.
+  alignas(line_pair) std::atomic<std::size_t> published_{0};
   std::size_t written_ = 0;
   std::size_t write_limit_;
   Fence fence_{*this};
 
-  // Written by the reader. The writer loads `released_` alone.
-  alignas(apart) std::atomic<std::size_t> released_{0};
+  // Written by the reader. Of these, the writer loads only `released_`.
+  alignas(line_pair) std::atomic<std::size_t> released_{0};
   std::size_t read_ = 0;
   std::size_t read_limit_ = 0;  ///< Where the next checkpoint is due, or `seen_`.
   std::size_t seen_ = 0;        ///< The latest value of `published_`.
@@ -166,8 +169,8 @@ class PipeCore {
 template <class T>
 class Pipe : public PipeCore {
  public:
-  Pipe(std::size_t capacity, Span span, Bell* arrival = nullptr)
-      : PipeCore(capacity, span, arrival), ring_(std::allocator<T>().allocate(slots())) {}
+  Pipe(std::size_t capacity, Threading threading, ext::AtomicNotify* arrival = nullptr)
+      : PipeCore(capacity, threading, arrival), ring_(std::allocator<T>().allocate(slots())) {}
   ~Pipe() {
     while (has_item()) drop();
     std::allocator<T>().deallocate(ring_, slots());
@@ -179,7 +182,7 @@ class Pipe : public PipeCore {
     publish();
   }
 
-  /// For these two, `next` must have found an item.
+  /// Before `front` or `pop`, `next` must have found an item.
   const T& front() const noexcept { return ring_[read_slot()]; }
   T pop() {
     T item = std::move(ring_[read_slot()]);
@@ -204,19 +207,20 @@ class Pipe : public PipeCore {
   T* const ring_;
 };
 
-/// Runs `writer` as a task, on `loop` or else beside the caller, and closes the pipe with its outcome.
+/// Runs `writer` as a task, on `loop` or else on the caller's, and closes the pipe with the task's outcome.
 Task<> start_writer(PipeCore& pipe, std::optional<std::size_t> loop, const SharedFunction<void()>& writer);
 
 /// The loop that a hop's upstream runs on.
-std::size_t far_side(const HopOptions& options);
+std::size_t upstream_loop(const HopOptions& options);
 
-/// A pipe that a body, which must outlive it, fills from a task. Destroying it cancels and joins the task.
+/// A pipe that a task fills by running a body. The body must outlive the pipe. Destroying the pipe cancels
+/// and joins the task.
 template <class T>
 class ReadAhead : public Pipe<T> {
  public:
   ReadAhead(const auto& body, std::size_t capacity, std::optional<std::size_t> loop = {},
-            Bell* arrival = nullptr)
-      : Pipe<T>(capacity, loop ? PipeCore::Span::two_loops : PipeCore::Span::one_thread, arrival),
+            ext::AtomicNotify* arrival = nullptr)
+      : Pipe<T>(capacity, loop ? PipeCore::Threading::two_loops : PipeCore::Threading::one_thread, arrival),
         writer_(start_writer(*this, loop, SharedFunction<void()>([this, &body] { fill(body); }))) {}
 
  private:

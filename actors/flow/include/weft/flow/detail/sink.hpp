@@ -9,47 +9,49 @@
 
 namespace weft::flow::detail {
 
-/// A subscriber's demand, for a source that must not take an item that nobody has asked for. The run's loop
-/// only.
-class Gate {
+/// A subscriber's demand, for a source that must not take an item that nobody has asked for, such as a
+/// channel. Only the run's loop may use it.
+class DemandGate {
  public:
   /// Waits for demand, or until `ended` holds.
   virtual void wait(ext::FunctionRef<bool()> ended) = 0;
-  /// `ended` may have become true.
-  virtual void look_again() noexcept = 0;
+  /// Makes a `wait` test its `ended` again.
+  virtual void notify() noexcept = 0;
 
  protected:
-  ~Gate() = default;
+  ~DemandGate() = default;
 };
 
-/// What a sink may offer to the stages above it, as far up as they read nothing ahead.
-struct Downstream {
-  Gate* gate = nullptr;
-  /// Where `group_by` announces the failure with which its groups are about to end.
+/// What a sink can pass upstream, besides taking items. The hooks travel through fused operators, and stop at
+/// the first operator that reads ahead.
+struct SinkHooks {
+  DemandGate* gate = nullptr;
+  /// Where `group_by` stores the failure with which its groups are about to end, so that `flat_map` can tell
+  /// it from an inner flow's own failure.
   std::exception_ptr* failure_of_groups = nullptr;
 };
 
 template <class F>
-struct Offering : F, Downstream {};
+struct SinkWithHooks : F, SinkHooks {};
 
-/// `function` as a sink that offers whatever `down` does.
+/// Makes `function` a sink that has the hooks of `down`, if `down` has any.
 template <class Down, class F>
-auto relay(const Down& down, F function) {
-  if constexpr (std::is_base_of_v<Downstream, Down>) {
-    return Offering<F>{std::move(function), static_cast<const Downstream&>(down)};
+auto with_hooks_of(const Down& down, F function) {
+  if constexpr (std::is_base_of_v<SinkHooks, Down>) {
+    return SinkWithHooks<F>{std::move(function), static_cast<const SinkHooks&>(down)};
   } else {
     return function;
   }
 }
 
-/// Refers to any sink of `T`.
+/// A non-owning reference to any sink of `T`, with that sink's hooks.
 template <class T>
-struct Sink : ext::FunctionRef<bool(T&&)>, Downstream {
+struct Sink : ext::FunctionRef<bool(T&&)>, SinkHooks {
   template <class F>
     requires(!std::is_same_v<std::remove_cvref_t<F>, Sink>)
   Sink(F&& sink) noexcept  // NOLINT(google-explicit-constructor)
       : ext::FunctionRef<bool(T&&)>(sink) {
-    if constexpr (std::is_base_of_v<Downstream, std::remove_cvref_t<F>>) Downstream::operator=(sink);
+    if constexpr (std::is_base_of_v<SinkHooks, std::remove_cvref_t<F>>) SinkHooks::operator=(sink);
   }
 };
 

@@ -33,12 +33,12 @@ bool buffer(const AnyBody<T>& up, std::size_t size, Delay longest, Sink<std::vec
   }
 }
 
-/// Items are judged by when they came, so that a slow reader gets the same ones as a fast one.
+/// Items are judged by when they arrived, so that a slow reader gets the same items as a fast one.
 template <class T>
 bool debounce(const AnyBody<T>& up, Delay quiet, Sink<T> sink) {
   struct Stamped {
     T item;
-    TimePoint came;
+    TimePoint arrived;
   };
   const auto stamp = [&](Sink<Stamped> write) {
     up([&](T&& item) { return write({std::move(item), now()}); });
@@ -46,17 +46,17 @@ bool debounce(const AnyBody<T>& up, Delay quiet, Sink<T> sink) {
   ReadAhead<Stamped> items(stamp, default_prefetch);
   while (items.next() == PipeCore::Next::item) {
     Stamped latest = items.pop();
-    const TimePoint due = quiet.after(latest.came);
-    const bool followed = items.next(due) == PipeCore::Next::item && items.front().came < due;
+    const TimePoint due = quiet.after(latest.arrived);
+    const bool followed = items.next(due) == PipeCore::Next::item && items.front().arrived < due;
     if (!followed && !sink(std::move(latest.item))) return false;
   }
   return items.finish();
 }
 
 /// Counts items in periods, each of which begins with the first item after the last period.
-class Quota {
+class RateLimiter {
  public:
-  Quota(std::size_t count, Delay period) noexcept : count_(count), period_(period) {}
+  RateLimiter(std::size_t count, Delay period) noexcept : count_(count), period_(period) {}
 
   /// False if the present period's share is used up.
   bool try_take() noexcept;
@@ -66,13 +66,13 @@ class Quota {
  private:
   std::size_t count_;
   Delay period_;
-  std::size_t left_ = 0;
-  TimePoint renewal_ = TimePoint::min();
+  std::size_t remaining_ = 0;
+  TimePoint period_end_ = TimePoint::min();
 };
 
-/// A body that is read an item at a time, with none read ahead.
+/// Reads a body one item at a time, with none read ahead.
 template <class T>
-Generator<T> pull(const AnyBody<T>& body) {
+Generator<T> as_generator(const AnyBody<T>& body) {
   return Generator<T>([body](Yield<T>& yield) {
     body([&](T&& item) {
       yield(std::move(item));
@@ -81,37 +81,39 @@ Generator<T> pull(const AnyBody<T>& body) {
   });
 }
 
-/// Runs `up` on a stack of its own, which it leaves for whatever takes the reader's time: to pass on an item,
-/// and to wait for demand.
+/// Only the upstream's time may count towards the limit. So `up` runs as a generator, with a deadline around
+/// each step, and it suspends whenever the time is the reader's: to pass on an item, or to wait for demand.
 template <class T>
 bool timeout(const AnyBody<T>& up, Delay limit, Sink<T> sink) {
-  /// One of the two is set.
-  struct Errand {
+  /// Why the upstream has suspended: it has an `item`, or else it wants to wait for demand or until `ended`.
+  struct Suspension {
     T* item;
     const ext::FunctionRef<bool()>* ended;
   };
-  struct Detour final : Gate {
-    Detour(Yield<Errand>& its_leave, Gate* its_gate) noexcept : leave(its_leave), gate(its_gate) {}
-    void wait(ext::FunctionRef<bool()> ended) override { leave({nullptr, &ended}); }
-    void look_again() noexcept override { gate->look_again(); }
-    Yield<Errand>& leave;
-    Gate* gate;
+  struct YieldingGate final : DemandGate {
+    YieldingGate(Yield<Suspension>& its_suspend, DemandGate* its_gate) noexcept
+        : suspend(its_suspend), gate(its_gate) {}
+    void wait(ext::FunctionRef<bool()> ended) override { suspend({nullptr, &ended}); }
+    void notify() noexcept override { gate->notify(); }
+    Yield<Suspension>& suspend;
+    DemandGate* gate;
   };
-  Generator<Errand> errands([&](Yield<Errand>& leave) {
-    Detour detour(leave, sink.gate);
-    up(relay(Downstream{sink.gate != nullptr ? &detour : nullptr, sink.failure_of_groups}, [&](T&& item) {
-      leave({std::addressof(item), nullptr});
-      return true;
-    }));
+  Generator<Suspension> upstream([&](Yield<Suspension>& suspend) {
+    YieldingGate yielding_gate(suspend, sink.gate);
+    up(with_hooks_of(SinkHooks{sink.gate != nullptr ? &yielding_gate : nullptr, sink.failure_of_groups},
+                     [&](T&& item) {
+                       suspend({std::addressof(item), nullptr});
+                       return true;
+                     }));
   });
   TimePoint due = limit.from_now();
-  while (const std::optional<Errand> errand = with_deadline(due, [&] { return errands.next(); })) {
-    if (errand->item != nullptr) {
-      if (!sink(std::move(*errand->item))) return false;
+  while (const std::optional<Suspension> step = with_deadline(due, [&] { return upstream.next(); })) {
+    if (step->item != nullptr) {
+      if (!sink(std::move(*step->item))) return false;
       due = limit.from_now();
     } else {
       const TimePoint paused = now();
-      sink.gate->wait(*errand->ended);
+      sink.gate->wait(*step->ended);
       due = Delay(now() - paused).after(due);
     }
   }

@@ -1,4 +1,4 @@
-#include <weft/flow/detail/outlet.hpp>
+#include <weft/flow/detail/subscription.hpp>
 
 #include <stdexcept>
 
@@ -10,7 +10,7 @@ namespace weft::flow::detail {
 
 namespace {
 
-/// Calls a subscriber. False if it threw, which nobody but the error handler can be told [2.13].
+/// Calls a subscriber. False if the subscriber threw. Only the error handler can be told of that [2.13].
 bool signal(ext::FunctionRef<void()> call) noexcept {
   try {
     call();
@@ -24,27 +24,29 @@ bool signal(ext::FunctionRef<void()> call) noexcept {
 
 }  // namespace
 
-/// The task of one subscription. It owes the subscriber a last signal, also if it never gets to run.
-class Outlet::Delivery {
+/// The function of a subscription's task. It sends the subscriber's last signal, from its destructor if the
+/// task never runs.
+class FlowSubscription::Signaller {
  public:
-  Delivery(std::shared_ptr<Outlet> outlet, std::shared_ptr<SubscriberBase> subscriber, const Run& run)
-      : outlet_(std::move(outlet)), subscriber_(std::move(subscriber)), run_(run) {}
-  Delivery(Delivery&&) noexcept = default;
-  ~Delivery() {
+  Signaller(std::shared_ptr<FlowSubscription> subscription, std::shared_ptr<SubscriberBase> subscriber,
+            const Run& run)
+      : subscription_(std::move(subscription)), subscriber_(std::move(subscriber)), run_(run) {}
+  Signaller(Signaller&&) noexcept = default;
+  ~Signaller() {
     if (subscriber_) end(std::make_exception_ptr(Aborted()));
   }
 
   void operator()() {
     std::exception_ptr error;
     try {
-      run_(*outlet_, *subscriber_);
+      run_(*subscription_, *subscriber_);
     } catch (const Cancelled&) {
       error = std::make_exception_ptr(Aborted());
     } catch (...) {
       error = std::current_exception();
-      if (outlet_->signalling_) {
+      if (subscription_->signalling_) {
         report_error("subscriber", error);
-        outlet_->cancel();
+        subscription_->cancel();
       }
     }
     end(error);
@@ -52,7 +54,7 @@ class Outlet::Delivery {
 
   void end(std::exception_ptr error) noexcept {
     const std::shared_ptr<SubscriberBase> subscriber = std::move(subscriber_);
-    const State state = outlet_->retire();
+    const State state = subscription_->terminate();
     if (state == State::cancelled) return;
     if (state == State::bad_request) {
       error =
@@ -66,52 +68,53 @@ class Outlet::Delivery {
   }
 
  private:
-  std::shared_ptr<Outlet> outlet_;
+  std::shared_ptr<FlowSubscription> subscription_;
   std::shared_ptr<SubscriberBase> subscriber_;  ///< Null once it has had its last signal.
   Run run_;
 };
 
-void Outlet::open(std::shared_ptr<SubscriberBase> subscriber, const Run& run) {
+void FlowSubscription::open(std::shared_ptr<SubscriberBase> subscriber, const Run& run) {
   if (!subscriber) throw std::invalid_argument("subscribe was given a null subscriber (rule 1.9)");
-  const auto outlet = std::make_shared<Outlet>();
-  if (!signal([&] { subscriber->on_subscribe(outlet); })) return outlet->cancel();
+  const auto subscription = std::make_shared<FlowSubscription>();
+  if (!signal([&] { subscriber->on_subscribe(subscription); })) return subscription->cancel();
 
-  Delivery delivery(outlet, std::move(subscriber), run);
+  Signaller signaller(subscription, std::move(subscriber), run);
   const std::exception_ptr refusal = outcome_of([] { ext::require_loop("subscribing to a flow"); });
-  if (refusal || !outlet->is_open()) return delivery.end(refusal);
-  outlet->attach(spawn(std::move(delivery)).detach());
+  if (refusal || !subscription->is_open()) return signaller.end(refusal);
+  subscription->attach(spawn(std::move(signaller)).detach());
 
-  // Subscribing must return normally [1.9]. The caller's next wait throws in place of this one.
+  // Subscribing must return normally [1.9], so this yield may not throw. A cancelled caller gets `Cancelled`
+  // from its next wait.
   if (const ext::RunContext* caller = ext::RunContext::current();
       caller == nullptr || !caller->interrupted()) {
     outcome_of([] { yield(); });
   }
 }
 
-void Outlet::request(std::int64_t count) noexcept {
+void FlowSubscription::request(std::int64_t count) noexcept {
   if (count < 1) return stop(State::bad_request);
   std::int64_t before = demand_.load();
   while (!demand_.compare_exchange_weak(before, before > unbounded - count ? unbounded : before + count)) {
   }
-  requested_.ring();
+  requested_.notify();
 }
 
-void Outlet::wait_for_demand() {
-  if (demand_.load() == 0) requested_.wait([this] { return demand_.load() != 0; });
+void FlowSubscription::wait_for_demand() {
+  if (demand_.load() == 0) requested_.wait(other_stage, [this] { return demand_.load() != 0; });
   credit_ = demand_.exchange(0);
 }
 
-void Outlet::wait(ext::FunctionRef<bool()> ended) {
+void FlowSubscription::wait(ext::FunctionRef<bool()> ended) {
   if (credit_ == 0) {
-    requested_.wait([&] { return demand_.load() != 0 || ended(); });
+    requested_.wait(other_stage, [&] { return demand_.load() != 0 || ended(); });
     credit_ = demand_.exchange(0);
   }
   // A `cancel` from another thread may not have reached the task yet.
   if (!is_open()) throw Cancelled();
-  owed_ = credit_ != 0;
+  committed_ = credit_ != 0;
 }
 
-void Outlet::stop(State reason) noexcept {
+void FlowSubscription::stop(State reason) noexcept {
   ext::SpinGuard guard(lock_);
   if (!is_open()) return;
   state_.store(reason, std::memory_order_relaxed);
@@ -120,7 +123,7 @@ void Outlet::stop(State reason) noexcept {
   if (task.valid()) task.cancel();
 }
 
-void Outlet::attach(const Future<>& task) noexcept {
+void FlowSubscription::attach(const Future<>& task) noexcept {
   ext::SpinGuard guard(lock_);
   if (is_open()) {
     task_ = task;
@@ -130,7 +133,7 @@ void Outlet::attach(const Future<>& task) noexcept {
   }
 }
 
-Outlet::State Outlet::retire() noexcept {
+FlowSubscription::State FlowSubscription::terminate() noexcept {
   const ext::SpinGuard guard(lock_);
   task_ = {};
   return state_.exchange(State::cancelled, std::memory_order_relaxed);

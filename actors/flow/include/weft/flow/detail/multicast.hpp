@@ -1,4 +1,5 @@
-// What hot flows are made of. Items are shared and untyped here; each reader copies its own.
+// What the templates of hot flows need of `Multicast` (src/multicast.hpp). Items are shared and untyped here,
+// and each subscriber makes its own copy.
 #pragma once
 
 #include <array>
@@ -15,8 +16,8 @@
 
 namespace weft::flow::detail {
 
-/// An item that is copied without running users' code: a small and trivial one as bytes, any other by a
-/// pointer.
+/// An item that can be copied under a lock, without running users' code. A small and trivial item is held as
+/// bytes, and any other by a counted pointer.
 class SharedItem {
  public:
   template <class T>
@@ -53,27 +54,27 @@ class SharedItem {
   alignas(void*) std::array<std::byte, sizeof(void*)> bytes_{};
 };
 
-/// One run of a hot flow.
-struct Listener {
+/// One subscriber's buffer options and callbacks.
+struct HotSubscriber {
   BufferOptions options;
   ext::FunctionRef<bool(const SharedItem&)> sink;
   ext::FunctionRef<void(std::uint64_t)> on_gap;
 };
 
-/// Runs a hot flow for a listener, and returns as a body does.
-using Feed = SharedFunction<bool(const Listener&)>;
+/// Runs a hot flow for one subscriber, and returns as a body does.
+using HotSource = SharedFunction<bool(const HotSubscriber&)>;
 
-class Hub;
+class Multicast;
 
-/// The writing end of a hub. Destroying it fails a stream that has not ended. Any thread.
-class HubWriter {
+/// The writing end of a `Broadcast`. Destroying it fails a stream that has not ended. Any thread.
+class MulticastWriter {
  public:
-  explicit HubWriter(std::size_t replay);
-  HubWriter(const HubWriter&) = delete;
-  HubWriter& operator=(const HubWriter&) = delete;
-  ~HubWriter();
+  explicit MulticastWriter(std::size_t replay);
+  MulticastWriter(const MulticastWriter&) = delete;
+  MulticastWriter& operator=(const MulticastWriter&) = delete;
+  ~MulticastWriter();
 
-  Feed feed() const;
+  HotSource source() const;
   bool publish(const SharedItem& item) const;
   bool try_publish(const SharedItem& item) const;
   void complete() const noexcept;
@@ -82,10 +83,10 @@ class HubWriter {
   void wait_for_subscribers(std::size_t count) const;
 
  private:
-  std::shared_ptr<Hub> hub_;
+  std::shared_ptr<Multicast> multicast_;
 };
 
-/// A feed whose listeners share one run of `source`.
-Feed share(const AnyBody<SharedItem>& source, const ShareOptions& options);
+/// A hot source whose subscribers share one run of `source`.
+HotSource share(const AnyBody<SharedItem>& source, const ShareOptions& options);
 
 }  // namespace weft::flow::detail

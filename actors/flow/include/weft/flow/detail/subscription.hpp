@@ -1,4 +1,5 @@
-// From a body to the protocol: a task runs the body, and its sink waits for demand.
+// Turns a body into a publisher. A task runs the body, with a sink that waits for demand. Numbers in brackets
+// are rules of Reactive Streams.
 #pragma once
 
 #include <atomic>
@@ -7,8 +8,8 @@
 #include <memory>
 #include <utility>
 
+#include <weft/ext/notify.hpp>
 #include <weft/ext/spin_lock.hpp>
-#include <weft/flow/detail/bell.hpp>
 #include <weft/flow/detail/body.hpp>
 #include <weft/flow/protocol.hpp>
 #include <weft/future.hpp>
@@ -17,24 +18,24 @@ namespace weft::flow::detail {
 
 /// The subscription to a flow. It only records what the subscriber wants, and one task sends every signal
 /// after `on_subscribe`. So signals are serial [1.3], and a `request` never recurses [3.3].
-class Outlet final : public Subscription, public Gate {
+class FlowSubscription final : public Subscription, public DemandGate {
  public:
-  using Run = SharedFunction<void(Outlet&, SubscriberBase&)>;
+  using Run = SharedFunction<void(FlowSubscription&, SubscriberBase&)>;
 
-  /// All of `Publisher::subscribe`. `run` runs the body, and hands each item over through `deliver`.
+  /// Implements `Publisher::subscribe`. `run` runs the body, and passes each item on through `deliver`.
   static void open(std::shared_ptr<SubscriberBase> subscriber, const Run& run);
 
   void request(std::int64_t count) noexcept override;
   void cancel() noexcept override { stop(State::cancelled); }
 
   void wait(ext::FunctionRef<bool()> ended) override;
-  void look_again() noexcept override { requested_.ring(); }
+  void notify() noexcept override { requested_.notify(); }
 
   /// Waits for a unit of demand and calls `on_next`. Returns as a sink does.
   bool deliver(auto&& on_next) {
     if (credit_ == 0) wait_for_demand();
-    if (!is_open() && !owed_) return false;
-    owed_ = false;
+    if (!is_open() && !committed_) return false;
+    committed_ = false;
     --credit_;
     signalling_ = true;
     on_next();
@@ -44,7 +45,7 @@ class Outlet final : public Subscription, public Gate {
 
  private:
   enum class State : std::uint8_t { open, bad_request, cancelled };
-  class Delivery;
+  class Signaller;
 
   /// Relaxed: the state guards no data, and `stop` also cancels the task.
   bool is_open() const noexcept { return state_.load(std::memory_order_relaxed) == State::open; }
@@ -53,15 +54,18 @@ class Outlet final : public Subscription, public Gate {
   void stop(State reason) noexcept;
   void attach(const Future<>& task) noexcept;
   /// From here on the subscription counts as cancelled [1.6]. Returns the state before.
-  State retire() noexcept;
+  State terminate() noexcept;
 
-  /// Requested, and not yet moved to `credit_`. `seq_cst`, for the bell.
+  /// Demand that the task has not yet moved to `credit_`. `seq_cst`, as `AtomicNotify` needs.
   std::atomic<std::int64_t> demand_{0};
-  Bell requested_;
-  std::int64_t credit_ = 0;  ///< The task's own.
-  bool signalling_ = false;  ///< Left set by an `on_next` that throws. The task's own.
-  /// The next item has passed the gate, and would be lost if `cancel` held it back [2.8]. The task's own.
-  bool owed_ = false;
+  ext::AtomicNotify requested_;
+
+  // Only the task uses these three.
+  std::int64_t credit_ = 0;  ///< Demand that has been taken and not yet used.
+  bool signalling_ = false;  ///< Left set by an `on_next` that throws.
+  /// The source has been allowed to take the next item, which would be lost if `cancel` held it back [2.8].
+  bool committed_ = false;
+
   ext::SpinLock lock_;
   std::atomic<State> state_{State::open};  ///< Written under `lock_`.
   Future<> task_;                          ///< Under `lock_`.
@@ -71,18 +75,19 @@ template <class T>
 class BodyPublisher final : public Publisher<T> {
  public:
   explicit BodyPublisher(const auto& body)
-      : run_([body](Outlet& outlet, SubscriberBase& base) {
+      : run_([body](FlowSubscription& subscription, SubscriberBase& base) {
           auto& subscriber = static_cast<Subscriber<T>&>(base);
-          body(relay(Downstream{.gate = &outlet},
-                     [&](T&& item) { return outlet.deliver([&] { subscriber.on_next(std::move(item)); }); }));
+          body(with_hooks_of(SinkHooks{.gate = &subscription}, [&](T&& item) {
+            return subscription.deliver([&] { subscriber.on_next(std::move(item)); });
+          }));
         }) {}
 
   void subscribe(std::shared_ptr<Subscriber<T>> subscriber) override {
-    Outlet::open(std::move(subscriber), run_);
+    FlowSubscription::open(std::move(subscriber), run_);
   }
 
  private:
-  Outlet::Run run_;
+  FlowSubscription::Run run_;
 };
 
 }  // namespace weft::flow::detail
