@@ -165,6 +165,12 @@ void free_if_unused(Cell& cell, ext::BiasedGuard& guard) noexcept;
 /// Starts the idle timeout of an actor that has just run out of messages. True if that took leaving the lock.
 bool set_idle_timer(Cell& cell, Extra& extra, ext::BiasedGuard& guard) noexcept;
 
+/// Gives a new actor a lease, if a `Registry` may be what is making it.
+void lease_if_for_registry(Extra& extra) noexcept;
+
+/// Has the actor take no more messages, and end as `life` says. Unlocks.
+void close(Cell& cell, Cell::Life life, ext::BiasedGuard& guard) noexcept;
+
 /// Ends the watches and timers of the object that has just been destroyed. If the actor ends `for_good`, so
 /// do its links, others' timers for it, and its supervision. Call it from the activation, under no lock.
 void cut_ties(Cell& cell, bool for_good) noexcept;

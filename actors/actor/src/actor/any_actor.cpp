@@ -14,19 +14,14 @@ namespace weft {
 
 namespace actor_detail {
 
-namespace {
-
-void close(Cell& cell, Cell::Life life) noexcept {
+void close(Cell& cell, Cell::Life life, ext::BiasedGuard& guard) noexcept {
+  if (cell.life >= life) return guard.unlock();
   Senders done;
-  ext::BiasedGuard guard(cell.lock);
-  if (cell.life >= life) return;
   cell.mailbox().close(done);
   cell.life = life;
   alert(cell, guard);
   resume(done);
 }
-
-}  // namespace
 
 ActorStats stats_of(const Cell& cell) noexcept {
   ActorStats stats = cell.mailbox().stats();
@@ -86,8 +81,15 @@ ext::Ref<Cell> WeakCell::lock() const noexcept {
 
 using actor_detail::Cell;
 
-void AnyActor::stop() const { actor_detail::close(cell(), Cell::Life::draining); }
-void AnyActor::kill() const { actor_detail::close(cell(), Cell::Life::killed); }
+void AnyActor::stop() const {
+  ext::BiasedGuard guard(cell().lock);
+  close(*cell_, Cell::Life::draining, guard);
+}
+
+void AnyActor::kill() const {
+  ext::BiasedGuard guard(cell().lock);
+  close(*cell_, Cell::Life::killed, guard);
+}
 
 Exit AnyActor::join() const {
   struct Joiner final : actor_detail::Observer {

@@ -40,10 +40,10 @@ void DirectAsk::await(Ask& ask, Waiter& waiter) {
 
 bool Ask::withdraw() noexcept {
   // Or a `Reply` in an actor's state would keep that actor alive for nobody.
-  ext::Ref<Cell> target;
+  OwedReply owed;
   const ext::SpinGuard guard(lock);
   to.store(nullptr, std::memory_order_relaxed);
-  std::swap(target, kept_);
+  kept_.swap(owed);
   return std::exchange(waiter, nullptr) != nullptr;
 }
 
@@ -117,17 +117,17 @@ void Ask::drop() noexcept {
 void Ask::put_aside() noexcept {
   const ext::SpinGuard guard(lock);
   kind = Kind::reply;
-  if (!kept_) kept_ = ext::Ref<Cell>::share(to.load(std::memory_order_relaxed));
+  if (!kept_) OwedReply(to.load(std::memory_order_relaxed)).swap(kept_);
 }
 
 bool Ask::redirect(Cell& target) {
-  auto other = ext::Ref<Cell>::share(&target);
+  OwedReply other(&target);
   ext::Ref<Cell> blocked;
   bool in_graph = false;
   {
     const ext::SpinGuard guard(lock);
     if (waiter == nullptr) return true;
-    std::swap(kept_, other);
+    kept_.swap(other);
     kind = Kind::ask;
     posted.store(false, std::memory_order_relaxed);
     to.store(&target);

@@ -1,15 +1,14 @@
 #include "actor/census.hpp"
 
-#include <algorithm>
 #include <chrono>
 #include <vector>
 
 #include <weft/actor/any_actor.hpp>
-#include <weft/cancel.hpp>
 #include <weft/ext/service.hpp>
 #include <weft/ext/sort.hpp>
 
 #include "actor/activation.hpp"
+#include "actor/shutdown.hpp"
 #include "actor/survey.hpp"
 
 namespace weft::actor_detail {
@@ -30,25 +29,9 @@ class Census final : public ext::Service {
 
   // The list keeps each actor alive until its turn, whatever those before it let go of.
   bool stop(bool orderly) noexcept override {
-    std::vector<AnyActor> actors = oldest_first();
-    const bool found = !actors.empty();
-    while (orderly && !actors.empty()) {
-      const bool finished = ext::wait_unless_stuck([&] {
-        for (; !actors.empty(); actors.pop_back()) {
-          actors.back().stop();
-          actors.back().join();
-        }
-      });
-      if (finished) break;
-      // It is stuck, or the time for an orderly end has run out.
-      actors.back().kill();
-      orderly = ext::wait_unless_stuck([&] { actors.back().join(); });
-    }
-    std::for_each(actors.rbegin(), actors.rend(), [](const AnyActor& actor) { actor.kill(); });
-    shield([&] {
-      for (const AnyActor& actor : actors) actor.join();
-    });
-    return found;
+    const std::vector<AnyActor> actors = oldest_first();
+    if (!actors.empty()) stop_all(actors, orderly);
+    return !actors.empty();
   }
 
   void each_actor(ext::FunctionRef<void(ActorInfo&)> visit) override {

@@ -43,6 +43,7 @@ struct Supervised {
   bool born = false;                       ///< Its first constructor has returned.
   bool down = false;                       ///< It has fallen, and has yet to rise.
   bool hurried = false;                    ///< Cancel its `on_stop`.
+  bool kept = false;                       ///< Its supervisor holds a reference to it.
   bool dismissed = false;                  ///< Its failure is final.
   std::optional<Promise<bool>> settled{};  ///< Set when that is done: false if the actor failed instead.
 };
@@ -71,6 +72,11 @@ struct Extra : ext::Pooled {
 
   Timer idle_timer;
   TimePoint idle_at = never;
+  TimePoint leased_until;  ///< See `lease`.
+  /// Counted only with an idle timeout. It rises without the lock, while a handler or an ask keeps the actor
+  /// busy.
+  std::atomic<std::size_t> replies_owed{0};
+  bool registered = false;  ///< A `Registry` has handed it out, and so holds a reference.
   bool idle_timer_set = false;
 };
 
@@ -91,6 +97,11 @@ Ties& ties_of(Cell& cell);
 inline Priority priority_of(const Cell& cell) noexcept {
   const Extra* const extra = cell.extra.load(std::memory_order_acquire);
   return extra != nullptr ? extra->options.priority.value_or(Priority::normal) : Priority::normal;
+}
+
+inline bool has_idle_timeout(const Cell& cell) noexcept {
+  const Extra* const extra = cell.extra.load(std::memory_order_acquire);
+  return extra != nullptr && extra->options.idle_timeout.length() != std::chrono::nanoseconds::max();
 }
 
 /// The only loop that may run the actor, or null if any may.

@@ -40,6 +40,7 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
   const std::size_t capacity = options.capacity;
   auto extra = std::make_unique<Extra>(std::move(options), capacity);
   if (extra->options.loop) extra->pinned = extra->home = &ext::loop_at(*extra->options.loop);
+  lease_if_for_registry(*extra);
   return extra;
 }
 

@@ -33,6 +33,11 @@ void hurry(Cell& child) noexcept {
   alert(child, guard);
 }
 
+void set_kept(Cell& child, bool kept) noexcept {
+  const ext::BiasedGuard guard(child.lock);
+  if (Supervised* const supervised = find_extra(child)->supervised.get()) supervised->kept = kept;
+}
+
 void dismiss(Cell& child, std::exception_ptr error) {
   ext::BiasedGuard guard(child.lock);
   Extra& extra = *find_extra(child);

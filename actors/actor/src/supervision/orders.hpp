@@ -21,6 +21,9 @@ Future<bool> order_rise(Cell& child);
 /// Cancels the `on_stop` of one that has been ordered to fall.
 void hurry(Cell& child) noexcept;
 
+/// Tells it whether one of its references is its supervisor's.
+void set_kept(Cell& child, bool kept) noexcept;
+
 /// Ends it as failed.
 void dismiss(Cell& child, std::exception_ptr error);
 

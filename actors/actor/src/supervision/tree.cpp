@@ -57,6 +57,7 @@ void Tree::handle(Adopt adopt) {
   watch(this, adopt.child);
   by_cell_[&cell] =
       children_.emplace(std::move(adopt.path), Child{adopt.group, WeakCell(&cell), adopt.child, {}}).first;
+  set_kept(cell, true);
 }
 
 void Tree::handle(const Failed& failed) {
@@ -157,7 +158,10 @@ void Tree::handle(const Close& close) {
 std::vector<AnyActor> Tree::handle(const Remaining& remaining) { return newest_first(*remaining.group); }
 
 void Tree::handle(LastHandleGone /*signal*/) {
-  for (auto& [path, child] : children_) child.kept = {};
+  for (auto& [path, child] : children_) {
+    set_kept(*child.cell.get(), false);
+    child.kept = {};
+  }
 }
 
 void Tree::handle(const Down& down) {
@@ -171,7 +175,7 @@ void Tree::handle(const Down& down) {
   announce_ends();
 }
 
-void Tree::on_stop() {
+Tree::~Tree() {
   root_->close();
   for (const AnyActor& child : newest_first(*root_)) child.kill();
   root_->ended.set_value(Exit{});

@@ -89,6 +89,10 @@ class Tree {
   };
 
   explicit Tree(std::shared_ptr<Group> root) noexcept : root_(std::move(root)) {}
+  Tree(const Tree&) = delete;
+  Tree& operator=(const Tree&) = delete;
+  /// An `on_stop` would have the runtime's end stop the children before actors that may still send to them.
+  ~Tree();
 
   void handle(Adopt adopt);
   void handle(const Failed& failed);
@@ -96,7 +100,6 @@ class Tree {
   void handle(LastHandleGone);
   std::vector<AnyActor> handle(const Remaining& remaining);
   void handle(const Down& down);
-  void on_stop();
 
  private:
   /// Children on their way down and up again.

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include <weft/actor/detail/lease.hpp>
 #include <weft/actor/detail/observer.hpp>
 #include <weft/actor/spawn.hpp>
 #include <weft/once.hpp>
@@ -14,7 +15,8 @@
 namespace weft {
 
 /// Actors by key. It keeps each alive until it is removed, and forgets it when it ends: with an
-/// `idle_timeout`, only those in use take memory. A copyable handle for any thread.
+/// `idle_timeout`, only those in use take memory, and that timeout does not stop an actor that has just been
+/// looked up. A copyable handle for any thread.
 template <class Key, class A, class Hash = std::hash<Key>>
 class Registry {
  public:
@@ -36,10 +38,11 @@ class Registry {
       Entry& entry = *claim.entry;
       bool made = false;
       entry.once.call([&] {
+        const actor_detail::LeasedSpawns leased;
         entry.fill(make(), claim.entry);
         made = true;
       });
-      if (made || entry.actor.alive()) return entry.actor;
+      if (ActorRef<A> actor = entry.actor; actor_detail::lease(actor) || made) return actor;
       entry.actor.join();
       entry.leave();
     }
@@ -48,11 +51,13 @@ class Registry {
   /// Empty if there is none, or it has stopped. Never waits.
   ActorRef<A> find(const Key& key) const {
     Shard& shard = shard_of(key);
-    const ext::SpinGuard guard(shard.lock);
+    ext::SpinGuard guard(shard.lock);
     const auto found = shard.entries.find(key);
-    if (found == shard.entries.end()) return {};
-    const Entry& entry = *found->second;
-    return entry.once.done() && entry.actor.alive() ? entry.actor : ActorRef<A>();
+    if (found == shard.entries.end() || !found->second->once.done()) return {};
+    ActorRef<A> actor = found->second->actor;
+    guard.unlock();
+    if (!actor_detail::lease(actor)) return {};
+    return actor;
   }
 
   /// Forgets the actor, which lives on if it has other references. False if there is none. Never waits.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <new>
 #include <type_traits>
 #include <utility>
@@ -19,7 +20,8 @@ concept NamesIdle = (HasBehaviour<A> || requires(A& actor) { actor.handle({Idle{
 template <class A>
 constexpr ActorClass describe_class() {
   static_assert(alignof(A) <= cache_line, "an actor cannot be aligned to more than 64 bytes");
-  ActorClass result{type_name<A>(), state_offset<A> + sizeof(A), nullptr, nullptr, nullptr, nullptr};
+  ActorClass result{type_name<A>(), state_offset<A>, state_offset<A> + sizeof(A), nullptr, nullptr,
+                    nullptr,        nullptr};
   if constexpr (requires(A& actor) { actor.on_start(); }) {
     result.on_start = [](Cell& cell) { state_of<A>(cell).on_start(); };
   }
@@ -36,7 +38,13 @@ constexpr ActorClass describe_class() {
 template <class A>
 class CellFor final : public Cell {
  public:
-  static Cell& make() { return *::new (ext::allocate(state_offset<A> + sizeof(A))) CellFor; }
+  static Cell& make() {
+    Cell& cell = *::new (ext::allocate(state_offset<A> + sizeof(A))) CellFor;
+    // What the block's last use left in padding or an empty optional could pass for a reference to an actor.
+    if constexpr (!std::is_trivially_destructible_v<A> && sizeof(A) <= 1024)
+      std::memset(storage_of<A>(cell), 0, sizeof(A));
+    return cell;
+  }
 
   const ActorClass& actor_class() const noexcept override {
     static constexpr ActorClass described = describe_class<A>();

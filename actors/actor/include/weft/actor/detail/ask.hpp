@@ -38,6 +38,27 @@ struct Wait {
   std::atomic<bool> posted{false};
 };
 
+/// A reference to an actor that has an ask to answer outside its mailbox. Its idle timeout does not stop it
+/// meanwhile.
+class OwedReply {
+ public:
+  OwedReply() = default;
+  explicit OwedReply(Cell* actor) noexcept;
+  OwedReply(const OwedReply&) = delete;
+  OwedReply& operator=(const OwedReply&) = delete;
+  ~OwedReply() {
+    if (actor_) settle();
+  }
+
+  void swap(OwedReply& other) noexcept { std::swap(actor_, other.actor_); }
+  explicit operator bool() const noexcept { return static_cast<bool>(actor_); }
+
+ private:
+  void settle() noexcept;
+
+  ext::Ref<Cell> actor_;
+};
+
 /// Where the reply to one ask is put. It is not on the asker's stack, so a cancelled asker leaves at once.
 /// The asker and each responder hold it, and the last of them deletes it.
 class Ask : public Wait, public ext::Pooled {
@@ -82,7 +103,7 @@ class Ask : public Wait, public ext::Pooled {
   /// Changed under `lock`. Release, paired with the acquire in `leave`.
   std::atomic<std::uint32_t> holders_{2};
   std::exception_ptr error_;
-  ext::Ref<Cell> kept_;  ///< Keeps `to` alive once the ask has left its mailbox. Under `lock`.
+  OwedReply kept_;  ///< Keeps `to` alive once the ask has left its mailbox. Under `lock`.
 };
 
 template <class T>

@@ -32,6 +32,7 @@ struct Listing : ext::Link<Shard> {
 /// What the runtime knows of an actor's class.
 struct ActorClass {
   std::string_view name;
+  std::size_t object_offset;
   std::size_t cell_size;
   void (*on_start)(Cell&);  ///< Each of these is null if the class has none.
   void (*on_stop)(Cell&);
@@ -74,9 +75,13 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   Mailbox& mailbox() noexcept { return *this; }
   const Mailbox& mailbox() const noexcept { return *this; }
 
-  /// Under the lock, as are the next two. The count may rise from zero again.
+  /// Under the lock, as are the next three. The count may rise from zero again.
   bool referenced() const noexcept {
     return biased_references != 0 || references.load(std::memory_order_acquire) != 0;
+  }
+
+  std::size_t reference_count() const noexcept {
+    return biased_references + references.load(std::memory_order_relaxed);
   }
 
   /// Until the lock is left, any reference but the last can be dropped without it.

@@ -193,9 +193,13 @@ std::size_t deliver(Cell& cell, Record& record) {
   return sizeof(Letter<M, Rider>);
 }
 
-template <class A, class M, class Rider, class L = Letter<M, Rider>>
-inline constexpr RecordOps record_ops{
-    &deliver<A, M, Rider>, &L::destroy, &L::message, &L::ask, &L::bytes, typeid(M),
-    type_name<M>(),        sizeof(L),   Urgent<M>};
+template <class M, class Rider, class L = Letter<M, Rider>>
+constexpr RecordOps ops_with(std::size_t (*deliver)(Cell&, Record&)) noexcept {
+  return {deliver,   &L::destroy,    &L::message, &L::ask,  &L::bytes,
+          typeid(M), type_name<M>(), sizeof(L),   Urgent<M>};
+}
+
+template <class A, class M, class Rider>
+inline constexpr RecordOps record_ops = ops_with<M, Rider>(&deliver<A, M, Rider>);
 
 }  // namespace weft::actor_detail

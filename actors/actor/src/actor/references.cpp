@@ -1,0 +1,74 @@
+#include "actor/references.hpp"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "actor/extra.hpp"
+
+namespace weft::actor_detail {
+
+namespace {
+
+using Word = std::uintptr_t;
+
+/// Three numbers may look like a vector by chance, and the memory between them may be large.
+constexpr std::size_t most_bytes_read = std::size_t{1} << 20;
+
+/// The kernel makes the copy, so the address may be a bad one, and another thread may be writing there.
+void read_words(pid_t process, Word address, std::size_t bytes, std::vector<Word>& words) {
+  words.resize(std::min(bytes, most_bytes_read) / sizeof(Word));
+  const iovec to{words.data(), words.size() * sizeof(Word)};
+  const iovec from{reinterpret_cast<void*>(address), to.iov_len};
+  words.resize(std::max<ssize_t>(process_vm_readv(process, &to, 1, &from, 1, 0), 0) / sizeof(Word));
+}
+
+/// Whether these could be the begin, the end and the end of capacity of a vector that holds pointers.
+bool looks_like_vector(Word begin, Word end, Word capacity) noexcept {
+  return begin != 0 && begin < end && end <= capacity && (begin | end | capacity) % sizeof(Word) == 0;
+}
+
+Word supervisor_of(Cell& cell) noexcept {
+  const ext::BiasedGuard guard(cell.lock);
+  const Extra* const extra = find_extra(cell);
+  return extra != nullptr && extra->supervised ? reinterpret_cast<Word>(extra->supervised->supervisor.get())
+                                               : 0;
+}
+
+}  // namespace
+
+std::vector<Reference> find_references(std::span<const AnyActor> actors) {
+  std::vector<std::pair<Word, std::size_t>> by_address;
+  by_address.reserve(actors.size());
+  for (const AnyActor& actor : actors) by_address.emplace_back(actor.id(), by_address.size());
+  std::ranges::sort(by_address);
+
+  const pid_t process = getpid();
+  std::vector<Reference> references;
+  std::vector<Word> members;
+  std::vector<Word> items;
+  for (std::size_t holder = 0; holder < actors.size(); ++holder) {
+    const auto note = [&](Word word) {
+      const auto found = std::ranges::lower_bound(by_address, std::pair(word, std::size_t{0}));
+      if (found != by_address.end() && found->first == word) references.emplace_back(holder, found->second);
+    };
+    Cell& cell = actors[holder].cell();
+    note(supervisor_of(cell));
+    const ActorClass& type = cell.actor_class();
+    if (type.destroy == nullptr) continue;  // A reference has a destructor.
+    read_words(process, actors[holder].id() + type.object_offset, type.cell_size - type.object_offset,
+               members);
+    std::ranges::for_each(members, note);
+    for (std::size_t at = 0; at + 2 < members.size(); ++at) {
+      if (!looks_like_vector(members[at], members[at + 1], members[at + 2])) continue;
+      read_words(process, members[at], members[at + 1] - members[at], items);
+      std::ranges::for_each(items, note);
+      at += 2;
+    }
+  }
+  return references;
+}
+
+}  // namespace weft::actor_detail

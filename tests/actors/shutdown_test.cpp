@@ -1,0 +1,147 @@
+// The order in which `run` stops the actors that remain.
+#include <map>
+#include <optional>
+
+#include "actors/actors.hpp"
+
+namespace weft::test {
+namespace {
+
+/// Takes lines until its `on_stop`, which is when they reach the "disk".
+struct Journal {
+  Lines* disk;
+  Lines buffered{};
+
+  void handle(std::string line) { buffered.push_back(std::move(line)); }
+  void on_stop() { disk->insert(disk->end(), buffered.begin(), buffered.end()); }
+};
+
+struct Relay {
+  std::function<void(std::string)> pass_on;
+
+  void handle(std::string line) const {
+    sleep_for(3ms);
+    pass_on(std::move(line));
+  }
+};
+
+/// Sends its last word to the receivers that it is given, and keeps those as a `Holder` does.
+template <class Holder>
+struct Writer {
+  Holder receivers{};
+
+  void handle(Holder given) { receivers = std::move(given); }
+  void on_stop() const {
+    sleep_for(5ms);
+    for (const auto& receiver : receivers) {
+      if constexpr (requires { receiver.second; }) {
+        receiver.second.send("last");
+      } else {
+        receiver.send("last");
+      }
+    }
+  }
+};
+
+using Receiver = Recipient<std::string>;
+using InMember = std::array<Receiver, 1>;
+using InVector = std::vector<Receiver>;
+using InMap = std::map<int, Receiver>;
+
+/// Runs `body` for some seeds, with references that outlive the runtime. Gives what reached the disk each
+/// time.
+void expect_on_disk(const Lines& expected, ext::FunctionRef<void(Lines*, std::vector<AnyActor>&)> body) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    Lines disk;
+    std::vector<AnyActor> outliving;
+    testing::simulate({.seed = seed, .loops = 3}, [&] { body(&disk, outliving); });
+    ASSERT_EQ(disk, expected) << "seed " << seed;
+  }
+}
+
+template <class Holder>
+void expect_writer_stops_before_newer_journal() {
+  expect_on_disk({"last"}, [](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto writer = spawn_actor<Writer<Holder>>();
+    const auto journal = spawn_actor<Journal>(disk);
+    writer.send(Holder{Receiver(journal)});
+    outliving = {writer, journal};
+  });
+}
+
+TEST(Shutdown, StopsAnActorBeforeANewerOneInAMember) { expect_writer_stops_before_newer_journal<InMember>(); }
+TEST(Shutdown, StopsAnActorBeforeANewerOneInAVector) { expect_writer_stops_before_newer_journal<InVector>(); }
+
+TEST(Shutdown, FollowsReferencesThroughActorsWithNoHook) {
+  struct Forwarder {
+    Receiver next{};
+    void handle(Receiver given) { next = std::move(given); }
+    void handle(std::string line) const {
+      sleep_for(3ms);
+      next.send(std::move(line));
+    }
+  };
+  expect_on_disk({"last"}, [](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto writer = spawn_actor<Writer<InMember>>();
+    const auto forwarder = spawn_actor<Forwarder>();
+    forwarder.send(Receiver(spawn_actor<Journal>(disk)));
+    writer.send(InMember{Receiver(forwarder)});
+    outliving = {writer};
+  });
+}
+
+TEST(Shutdown, StopsACycleBeforeWhatItRefersTo) {
+  struct Member {
+    AnyActor partner{};
+    Receiver journal{};
+    void handle(std::pair<AnyActor, Receiver> given) { std::tie(partner, journal) = std::move(given); }
+    void on_stop() const { journal.send("last"); }
+  };
+  expect_on_disk({"last", "last"}, [](Lines* disk, std::vector<AnyActor>& /*outliving*/) {
+    const auto a = spawn_actor<Member>();
+    const auto b = spawn_actor<Member>();
+    const Receiver journal = spawn_actor<Journal>(disk);
+    a.send(std::pair<AnyActor, Receiver>(b, journal));
+    b.send(std::pair<AnyActor, Receiver>(a, journal));
+  });
+}
+
+TEST(Shutdown, KeepsOpenWhatAHiddenReferenceMayReach) {
+  expect_on_disk({"last"}, [](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto journal = spawn_actor<Journal>(disk);
+    const auto writer = spawn_actor<Writer<InMap>>();
+    const Supervisor supervisor;
+    const auto relay =
+        supervisor.spawn<Relay>([journal](std::string line) { journal.send(std::move(line)); });
+    writer.send(InMap{{1, Receiver(relay)}});
+    outliving = {writer};
+  });
+}
+
+TEST(Shutdown, StopsUnrelatedActorsTogether) {
+  struct Saver {
+    std::vector<TimePoint>* times;
+    std::string state = "some state";
+    void on_stop() const {
+      sleep_for(5ms);
+      times->push_back(now());
+    }
+  };
+  std::vector<TimePoint> times;
+  const Registry<int, Saver> registry;
+  std::optional<Supervisor> supervisor;
+  TimePoint ended;
+  testing::simulate({.loops = 2}, [&] {
+    supervisor.emplace();
+    for (int key = 0; key < 1000; key += 2) {
+      registry.get_or_spawn(key, &times);
+      supervisor->spawn<Saver>(&times);
+    }
+    ended = now();
+  });
+  ASSERT_EQ(times.size(), 1000);
+  EXPECT_LT(times.back() - ended, 10ms);
+}
+
+}  // namespace
+}  // namespace weft::test
