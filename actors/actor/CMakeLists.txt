@@ -1,3 +1,3 @@
 # Pairing two pointers in a vector register to store them lengthens the path of every message.
 weft_component(actors SOURCES src ABOVE flow OPTIONS -fno-tree-slp-vectorize)
-weft_describe_to_debugger(src/actor/survey.cpp)
+weft_describe_to_debugger(src/actor/inspect.cpp)

@@ -62,8 +62,8 @@ def label(work: Value) -> str:
         noun = "timer" if found[1].endswith("State") else "callback"
         return f"{noun} {origin(downcast(work, 'weft::detail::Activity'))}"
     if found := re.match(r"weft::actor_detail::\w*Cell\w*<(.*?) ?>$", kind):
-        extra = word(int(downcast(work, "weft::actor_detail::Cell")["extra"].address))
-        name = std_string(pointer(extra, "weft::actor_detail::Extra")["options"]["name"]) if extra else ""
+        cold = word(int(downcast(work, "weft::actor_detail::ActorCell")["cold"].address))
+        name = std_string(pointer(cold, "weft::actor_detail::ColdState")["options"]["name"]) if cold else ""
         return "actor " + (name or found[1])
     if kind == "weft::detail::NamedWork":
         view = downcast(work, kind)["kind_"]

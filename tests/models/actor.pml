@@ -1,4 +1,4 @@
-/* An actor's status: actors/actor/src/actor/{activation,cell,life}.cpp and actors/actor/include/weft/actor/detail/post.hpp.
+/* An actor's status: actors/actor/src/actor/{activation,cell,lifecycle}.cpp and actors/actor/include/weft/actor/detail/post.hpp.
  *
  * One thread sends two messages and then asks, another kills the actor, and two loops dispatch it. The dispatch of a
  * first message begins without the lock. The asker runs the handler itself if it can claim the actor. Any handler may
@@ -12,7 +12,7 @@ mtype = { idle, queued, running, suspended };
 
 bool locked;
 mtype status = idle;
-bool attention, killed, ended;
+bool control_pending, killed, ended;
 byte activation;      /* The process that has it, plus one. */
 bool cancelled[4];    /* Each activation's run context, by the same number. */
 bool visit[4];        /* A `Visit` has been posted to that process's loop. */
@@ -46,7 +46,7 @@ inline before_waiting() {
     lock();
     status = suspended;
 #ifndef FAULT_WAITS_WITHOUT_A_LOOK
-    if :: attention -> cancel_if_due() :: else fi;
+    if :: control_pending -> cancel_if_due() :: else fi;
 #endif
     unlock()
   :: else
@@ -79,9 +79,9 @@ inline finish(direct) {
 #ifdef FAULT_RESTS_WITHOUT_A_LOOK
   :: len(mailbox) == 0 -> let_go(); status = idle; unlock(); break
 #else
-  :: !attention && len(mailbox) == 0 -> let_go(); status = idle; unlock(); break
+  :: !control_pending && len(mailbox) == 0 -> let_go(); status = idle; unlock(); break
 #endif
-  :: attention && !direct ->  /* end */
+  :: control_pending && !direct ->  /* end */
     atomic {
       do :: mailbox?_ -> unsettled-- :: empty(mailbox) -> break od;
       assert(!ended && !handling);
@@ -90,8 +90,8 @@ inline finish(direct) {
     };
     unlock();
     break
-  :: (attention && direct) || (!attention && len(mailbox) > 0) -> let_go(); wake(0); break  /* Its turn is over. */
-  :: !attention && !direct && len(mailbox) > 0 ->
+  :: (control_pending && direct) || (!control_pending && len(mailbox) > 0) -> let_go(); wake(0); break  /* Its turn is over. */
+  :: !control_pending && !direct && len(mailbox) > 0 ->
     atomic { status = running; mailbox?message };
     unlock();
     handle(message);
@@ -106,7 +106,7 @@ end:
   :: run_queue?message ->
     assert(status == queued && activation == 0);
     if
-    :: message != 0 && !attention ->
+    :: message != 0 && !control_pending ->
 #ifndef FAULT_ACTIVATION_IS_NOT_PUBLISHED
       activation = me;
 #endif
@@ -161,7 +161,7 @@ active proctype sender() {
 active proctype killer() {
   lock();
   killed = true;
-  attention = true;  /* alert */
+  control_pending = true;  /* alert */
   if
   :: status == idle -> wake(0)
   :: else ->

@@ -5,21 +5,21 @@
 
 #include <weft/actor/detail/direct_ask.hpp>
 
-#include "actor/census.hpp"
+#include "actor/actor_list.hpp"
 #include "actor/waits.hpp"
 
 namespace weft::actor_detail {
 
-using Life = Cell::Life;
-using Stage = Cell::Stage;
-using Status = Cell::Status;
+using Lifecycle = ActorCell::Lifecycle;
+using Stage = ActorCell::Stage;
+using Status = ActorCell::Status;
 
 /// Ends the activation, and unlocks.
 void Activation::leave(ext::BiasedGuard& guard, Status status, ext::QueuePosition position) noexcept {
   assert(cell_.activation == this);
   cell_.activation = nullptr;
   if (cell_.has_children()) [[unlikely]]
-    extra_of(cell_).pinned.store(loop_, std::memory_order_release);
+    cold_state_of(cell_).pinned.store(loop_, std::memory_order_release);
   if (status == Status::queued) return cell_.wake(guard, position);
   cell_.status = status;
   guard.unlock();
@@ -27,7 +27,7 @@ void Activation::leave(ext::BiasedGuard& guard, Status status, ext::QueuePositio
 
 // The functions from here to `run` are called under the lock, which a guard would keep out of the registers.
 
-[[gnu::always_inline]] inline void Activation::give_room(Cell& cell) noexcept {
+[[gnu::always_inline]] inline void Activation::return_room(ActorCell& cell) noexcept {
   if (cell.mailbox().free(std::exchange(consumed_, 0))) [[unlikely]]
     admit_waiting();
 }
@@ -41,36 +41,36 @@ void Activation::admit_waiting() noexcept {
   cell_.lock.lock();
 }
 
-Chain Activation::take_with_care() noexcept {
-  Chain batch;
-  const bool roomless = cell_.mailbox().take_with_care(batch);
-  if (roomless) admit_waiting();
-  consumed_ = roomless ? -1 : 0;
+ChunkQueue Activation::take_slow() noexcept {
+  ChunkQueue batch;
+  const bool holds_no_room = cell_.mailbox().take_slow(batch);
+  if (holds_no_room) admit_waiting();
+  consumed_ = holds_no_room ? -1 : 0;
   return batch;
 }
 
-/// Under no lock. Returns the record's size.
-[[gnu::always_inline]] inline std::size_t Activation::deliver(Cell& cell, Record& record) noexcept {
-  const RecordOps& ops = *record.ops;
+/// Under no lock. Returns the envelope's size.
+[[gnu::always_inline]] inline std::size_t Activation::deliver(ActorCell& cell, Envelope& envelope) noexcept {
+  const EnvelopeOps& ops = *envelope.ops;
   ++consumed_;
   try {
-    return ops.deliver(cell, record);
+    return ops.deliver(cell, envelope);
   } catch (...) {
     note_failure();
     return ops.size;
   }
 }
 
-[[gnu::always_inline]] inline void Activation::deliver(Cell& cell, Chain& batch) noexcept {
+[[gnu::always_inline]] inline void Activation::deliver(ActorCell& cell, ChunkQueue& batch) noexcept {
   cell.lock.unlock();
   do {
     Chunk& chunk = batch.front();
     std::byte* const end = chunk.at(chunk.end);
     std::byte* next = chunk.at(chunk.begin);
     do {
-      next += deliver(cell, *std::launder(reinterpret_cast<Record*>(next)));
+      next += deliver(cell, *std::launder(reinterpret_cast<Envelope*>(next)));
       if (!ext::spend_budget()) [[unlikely]]
-        interrupted_ = turn_over_ = true;
+        interrupted_ = slice_over_ = true;
     } while (next != end && !interrupted_);
     if (next != end) [[unlikely]] {
       chunk.begin = static_cast<std::uint16_t>(next - chunk.at(0));
@@ -81,17 +81,17 @@ Chain Activation::take_with_care() noexcept {
   cell.lock.lock_outermost();
   if (!batch.empty()) [[unlikely]]
     cell.mailbox().put_back(batch);
-  give_room(cell);
+  return_room(cell);
 }
 
-/// For an actor that has no message. True if the activation has ended.
-bool Activation::retire() noexcept {
+/// Ends the actor or leaves it idle. True if the activation has ended.
+bool Activation::handle_empty_mailbox() noexcept {
   ext::BiasedGuard guard(cell_.lock, ext::Adopt{});
   if (!cell_.open() || !cell_.referenced()) {
     direct_ask_ != nullptr ? leave(guard, Status::queued, ext::QueuePosition::next)
                            : end(guard, ExitReason::stopped);
-  } else if (Extra* const extra = find_extra(cell_);
-             extra != nullptr && set_idle_timer(cell_, *extra, guard)) {
+  } else if (ColdState* const cold = find_cold_state(cell_);
+             cold != nullptr && set_idle_timer(cell_, *cold, guard)) {
     guard.release();
     return false;
   } else {
@@ -101,9 +101,9 @@ bool Activation::retire() noexcept {
 }
 
 /// Ends the activation and unlocks, if there is nothing to do but to be idle.
-[[gnu::always_inline]] inline bool Activation::rest(Cell& cell) noexcept {
-  if (cell.attention || !cell.mailbox().is_plainly_empty() || !cell.referenced() || cell.has_children() ||
-      find_extra(cell) != nullptr) [[unlikely]]
+[[gnu::always_inline]] inline bool Activation::become_idle(ActorCell& cell) noexcept {
+  if (cell.control_pending || !cell.mailbox().is_plainly_empty() || !cell.referenced() ||
+      cell.has_children() || find_cold_state(cell) != nullptr) [[unlikely]]
     return false;
   cell.activation = nullptr;
   cell.status = Status::idle;
@@ -114,45 +114,45 @@ bool Activation::retire() noexcept {
 /// Does what is due, ends the activation and unlocks. After a direct ask it leaves all work to a dispatch, so
 /// that the asker need not wait.
 void Activation::run() noexcept {
-  Cell& cell = cell_;
+  ActorCell& cell = cell_;
   Mailbox& mailbox = cell.mailbox();
   const bool direct = direct_ask_ != nullptr;
   for (;;) {
-    if (cell.attention) {
+    if (cell.control_pending) {
       if (direct) break;
-      const Next next = attend();
+      const Next next = handle_control();
       if (next == Next::left) return;
       if (next == Next::again) continue;
     }
     if (!mailbox.has_messages()) {
-      if (retire()) return;
+      if (handle_empty_mailbox()) return;
       continue;
     }
-    if (direct || turn_over_) break;
+    if (direct || slice_over_) break;
     cell.status = Status::running;
     interrupted_ = false;
-    last_birth = 0;
-    Chain batch = mailbox.plain() ? mailbox.take_all() : take_with_care();
+    last_spawn_order = 0;
+    ChunkQueue batch = mailbox.plain() ? mailbox.take_all() : take_slow();
     deliver(cell, batch);
   }
   ext::BiasedGuard guard(cell.lock, ext::Adopt{});
   leave(guard, Status::queued, direct ? ext::QueuePosition::next : ext::QueuePosition::later);
 }
 
-[[gnu::always_inline]] inline void Activation::dispatch(Cell& cell, FirstMessage* first) noexcept {
+[[gnu::always_inline]] inline void Activation::dispatch(ActorCell& cell, FirstMessage* first) noexcept {
   assert(cell.status == Status::queued && cell.activation == nullptr && may_run_here(cell));
   ext::RunContext run_context(cell, &cell);
-  if (cell.extra.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+  if (cell.cold.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
     run_context.set_priority(priority_of(cell));
   Activation activation(cell, &run_context);
   // What is asked of the actor after this look is seen when the handler ends or waits.
-  if (first != nullptr && __builtin_expect(!cell.attention && cell.mailbox().plain(), true)) {
+  if (first != nullptr && __builtin_expect(!cell.control_pending && cell.mailbox().plain(), true)) {
     cell.activation = &activation;
     cell.status = Status::running;
-    ext::deallocate(first, sizeof(FirstMessage) + activation.deliver(cell, first->record()));
+    ext::deallocate(first, sizeof(FirstMessage) + activation.deliver(cell, first->envelope()));
     cell.lock.lock_outermost();
-    activation.give_room(cell);
-    if (activation.rest(cell)) [[likely]]
+    activation.return_room(cell);
+    if (activation.become_idle(cell)) [[likely]]
       return;
   } else {
     cell.lock.lock_outermost();
@@ -163,7 +163,7 @@ void Activation::run() noexcept {
   activation.run();
 }
 
-void Activation::dispatch(ext::Runnable& cell) noexcept { dispatch(static_cast<Cell&>(cell), nullptr); }
+void Activation::dispatch(ext::Runnable& cell) noexcept { dispatch(static_cast<ActorCell&>(cell), nullptr); }
 
 void FirstMessage::dispatch(ext::Runnable& self) noexcept {
   auto& first = static_cast<FirstMessage&>(self);
@@ -172,13 +172,13 @@ void FirstMessage::dispatch(ext::Runnable& self) noexcept {
 
 /// Makes an idle actor this activation's. One that is running elsewhere will probably be idle in a moment,
 /// which is far cheaper than a reply from another thread.
-[[gnu::always_inline]] inline bool Activation::claim(Cell& cell) noexcept {
+[[gnu::always_inline]] inline bool Activation::claim(ActorCell& cell) noexcept {
   for (int attempt = 0;; ++attempt) {
     cell.lock.lock_outermost();
     ext::BiasedGuard guard(cell.lock, ext::Adopt{});
     if (cell.status == Status::idle) [[likely]] {
-      if (const Extra* const extra = find_extra(cell)) [[unlikely]] {
-        if (extra->options.manual_demand) return false;
+      if (const ColdState* const cold = find_cold_state(cell)) [[unlikely]] {
+        if (cold->options.manual_demand) return false;
         run_context_->set_priority(priority_of(cell));
       }
       if (!may_run_here(cell)) [[unlikely]]
@@ -197,14 +197,14 @@ void FirstMessage::dispatch(ext::Runnable& self) noexcept {
 
 void Activation::answer(void* pending) noexcept {
   DirectAsk& ask = *static_cast<DirectAsk*>(pending);
-  Cell& cell = ask.cell;
+  ActorCell& cell = ask.cell;
   ext::RunContext run_context(cell, &cell);
   Activation activation(cell, &run_context);
   activation.direct_ask_ = &ask;
   if (!activation.claim(cell)) return;
   ask.call_handler(ask);
   cell.lock.lock_outermost();
-  if (!activation.rest(cell)) [[unlikely]]
+  if (!activation.become_idle(cell)) [[unlikely]]
     activation.run();
 }
 
@@ -212,56 +212,57 @@ bool Activation::asked_by_task() const noexcept {
   return direct_ask_ != nullptr && as_actor(direct_ask_->asker) == nullptr;
 }
 
-Activation::Next Activation::attend() noexcept {
+Activation::Next Activation::handle_control() noexcept {
   ext::BiasedGuard guard(cell_.lock, ext::Adopt{});
-  const Next next = attend(guard);
+  const Next next = handle_control(guard);
   guard.release();
   return next;
 }
 
-/// Sees to whatever comes before messages.
-Activation::Next Activation::attend(ext::BiasedGuard& guard) noexcept {
+/// Acts on a kill, a failure, a start, a restart or a deferred send, all of which come before messages.
+Activation::Next Activation::handle_control(ext::BiasedGuard& guard) noexcept {
   cell_.waiting.store(false, std::memory_order_relaxed);  // A deferred send may have held it until now.
-  Extra* const extra = find_extra(cell_);
-  const Supervised* const supervised = extra != nullptr ? extra->supervised.get() : nullptr;
-  if (cell_.life == Life::killed) {
+  ColdState* const cold = find_cold_state(cell_);
+  const Supervised* const supervised = cold != nullptr ? cold->supervised.get() : nullptr;
+  if (cell_.lifecycle == Lifecycle::killed) {
     end(guard, ExitReason::killed);
-  } else if (extra != nullptr && (extra->error || (supervised != nullptr && supervised->fall))) {
-    supervised != nullptr && !supervised->dismissed ? fall(guard, *extra) : end(guard, ExitReason::failed);
+  } else if (cold != nullptr && (cold->error || (supervised != nullptr && supervised->stop_for_restart))) {
+    supervised != nullptr && !supervised->failure_is_final ? stop_for_restart(guard, *cold)
+                                                           : end(guard, ExitReason::failed);
   } else if (cell_.stage == Stage::starting) {
     start(guard);
     return Next::again;
-  } else if (cell_.stage == Stage::unbuilt && supervised->rise) {
-    rise(guard, *extra);
+  } else if (cell_.stage == Stage::unbuilt && supervised->restart) {
+    restart(guard, *cold);
     return Next::again;
   } else if (cell_.stage == Stage::unbuilt) {
     !cell_.open() && !cell_.mailbox().has_messages() ? end(guard, ExitReason::stopped)
                                                      : leave(guard, Status::held);
-  } else if (extra != nullptr && extra->deferred) {
-    return await_deferred_send(guard, *extra);
+  } else if (cold != nullptr && cold->deferred) {
+    return await_deferred_send(guard, *cold);
   } else {
-    cell_.attention = false;
+    cell_.control_pending = false;
     return Next::messages;
   }
   return Next::left;
 }
 
 /// Holds the actor until the message that it has left waiting is in.
-Activation::Next Activation::await_deferred_send(ext::BiasedGuard& guard, Extra& extra) noexcept {
-  const auto sent = [&] { return extra.deferred->to.load(std::memory_order_relaxed) == nullptr; };
+Activation::Next Activation::await_deferred_send(ext::BiasedGuard& guard, ColdState& cold) noexcept {
+  const auto sent = [&] { return cold.deferred->to.load(std::memory_order_relaxed) == nullptr; };
   if (!sent()) {
     interrupted_ = false;
-    publish(cell_, *extra.deferred);
+    publish(cell_, *cold.deferred);
     guard.unlock();
     // It can always be let in as an overdraft, so this gives no error.
-    static_cast<void>(break_cycle(cell_, *extra.deferred, *extra.deferred->receiver));
+    static_cast<void>(break_cycle(cell_, *cold.deferred, *cold.deferred->receiver));
     ext::KnownWait::parties_changed();
     guard.relock();
     if (sent() || interrupted_) return Next::again;
     leave(guard, Status::held);
     return Next::left;
   }
-  ext::Ref<Sender> deferred = std::move(extra.deferred);
+  ext::Ref<Sender> deferred = std::move(cold.deferred);
   guard.unlock();
   deferred = {};
   guard.relock();
@@ -272,19 +273,19 @@ void Activation::before_waiting() noexcept {
   if (consumed_ != 0 || cell_.status == Status::running) {
     const ext::BiasedGuard guard(cell_.lock);
     cell_.status = Status::suspended;
-    if (cell_.attention) cancel_if_due();
-    give_room(cell_);
+    if (cell_.control_pending) cancel_if_due();
+    return_room(cell_);
   }
   if (construction_ != nullptr) [[unlikely]]
     hold_up_spawner();
 }
 
 void Activation::suspending() noexcept {
-  if (ext::thief_is_waiting()) interrupted_ = turn_over_ = true;
-  last_birth = 0;
+  if (ext::thief_is_waiting()) interrupted_ = slice_over_ = true;
+  last_spawn_order = 0;
   before_waiting();
 }
 
-void Cell::suspending() noexcept { activation->suspending(); }
+void ActorCell::suspending() noexcept { activation->suspending(); }
 
 }  // namespace weft::actor_detail

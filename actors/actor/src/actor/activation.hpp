@@ -12,13 +12,13 @@
 // Direct asks. An asker that finds the actor idle runs the handler itself, on a spare stack. If the handler
 // returns, neither the mailbox nor the run queue was needed. If it waits, it keeps that stack, and the asker
 // goes on as if its message had been queued: it waits for the reply, and can be cancelled. Each ask of a
-// chain has a stack of its own, so no chain overflows one.
+// queue has a stack of its own, so no queue overflows one.
 //
 // First messages. A send that finds the actor idle queues the message itself, and the mailbox holds only what
 // comes while the actor is busy. So such a message takes the lock twice: to be sent, and to leave the actor
 // idle.
 //
-// Batches. A dispatch takes the whole chain of messages at once, and gives their room back at once: when the
+// Batches. A dispatch takes the whole queue of messages at once, and gives their room back at once: when the
 // batch ends, and before the handler is suspended, so that an actor that waits holds no room. Whoever needs
 // the actor before the batch ends (a kill, an urgent message) raises a flag in the activation, which is not
 // on the line that senders fight over.
@@ -38,7 +38,7 @@
 
 #include <weft/ext/function_ref.hpp>
 
-#include "actor/extra.hpp"
+#include "actor/cold_state.hpp"
 
 namespace weft::actor_detail {
 
@@ -47,14 +47,14 @@ struct DirectAsk;
 /// Only its own thread may use it, except where noted.
 class Activation {
  public:
-  explicit Activation(Cell& cell, ext::RunContext* run_context = nullptr) noexcept
+  explicit Activation(ActorCell& cell, ext::RunContext* run_context = nullptr) noexcept
       : cell_(cell), run_context_(run_context) {}
   Activation(const Activation&) = delete;
   Activation& operator=(const Activation&) = delete;
 
-  /// Does what is due, until the actor has nothing to do or has had its turn.
+  /// Does what is due, until the actor has nothing to do or its slice is over.
   static void dispatch(ext::Runnable& cell) noexcept;
-  static inline void dispatch(Cell& cell, FirstMessage* first) noexcept;
+  static inline void dispatch(ActorCell& cell, FirstMessage* first) noexcept;
 
   /// Runs the handler of a `DirectAsk`, if the actor is free to.
   static void answer(void* pending) noexcept;
@@ -62,7 +62,7 @@ class Activation {
   /// Runs the constructor for the spawner, on the spawner's run context.
   void construct(ext::FunctionRef<void()> constructor);
 
-  /// Frees the room of the messages that have been handled. In a constructor, it also records the spawner's
+  /// Frees the room of the messages that have been handled. In a constructor, it also envelopes the spawner's
   /// wait for the deadlock detector.
   void before_waiting() noexcept;
   void suspending() noexcept;
@@ -71,9 +71,9 @@ class Activation {
   /// In a constructor that runs on its spawner's stack: that spawner.
   const ext::Work* enclosing_work() const noexcept;
 
-  bool winding_down() const noexcept { return winding_down_; }
+  bool stopping() const noexcept { return stopping_; }
   /// Whether a handler is running, and not a constructor, hook or destructor.
-  bool delivering() const noexcept { return cell_.stage == Cell::Stage::started && !winding_down_; }
+  bool delivering() const noexcept { return cell_.stage == ActorCell::Stage::started && !stopping_; }
   /// Inside a direct call: whether that is an ask that holds up no actor.
   bool asked_by_task() const noexcept;
 
@@ -85,8 +85,8 @@ class Activation {
   void cancel_if_due() noexcept;
   bool cancellation_due() const noexcept;
 
-  Wait* wait = nullptr;  ///< The actor's edge. Others read it under the cell's lock, if `Cell::waiting`.
-  std::int64_t last_birth = 0;  ///< Of an actor spawned since this one last took messages or waited.
+  Wait* wait = nullptr;  ///< The actor's edge. Others read it under the cell's lock, if `ActorCell::waiting`.
+  std::int64_t last_spawn_order = 0;  ///< Of an actor spawned since this one last took messages or waited.
 
  private:
   enum class Next : std::uint8_t {
@@ -98,81 +98,81 @@ class Activation {
 
   // activation.cpp
   void run() noexcept;
-  bool rest(Cell& cell) noexcept;
-  std::size_t deliver(Cell& cell, Record& record) noexcept;
-  bool claim(Cell& cell) noexcept;
-  Next attend() noexcept;
-  Next attend(ext::BiasedGuard& guard) noexcept;
-  Next await_deferred_send(ext::BiasedGuard& guard, Extra& extra) noexcept;
-  Chain take_with_care() noexcept;
-  void deliver(Cell& cell, Chain& batch) noexcept;
-  void give_room(Cell& cell) noexcept;
+  bool become_idle(ActorCell& cell) noexcept;
+  std::size_t deliver(ActorCell& cell, Envelope& envelope) noexcept;
+  bool claim(ActorCell& cell) noexcept;
+  Next handle_control() noexcept;
+  Next handle_control(ext::BiasedGuard& guard) noexcept;
+  Next await_deferred_send(ext::BiasedGuard& guard, ColdState& cold) noexcept;
+  ChunkQueue take_slow() noexcept;
+  void deliver(ActorCell& cell, ChunkQueue& batch) noexcept;
+  void return_room(ActorCell& cell) noexcept;
   void admit_waiting() noexcept;
-  bool retire() noexcept;
-  void leave(ext::BiasedGuard& guard, Cell::Status status,
+  bool handle_empty_mailbox() noexcept;
+  void leave(ext::BiasedGuard& guard, ActorCell::Status status,
              ext::QueuePosition position = ext::QueuePosition::later) noexcept;
 
-  // life.cpp. Like `leave`, `fall` and `end` end the activation.
+  // lifecycle.cpp. Like `leave`, `stop_for_restart` and `end` end the activation.
   void hold_up_spawner() noexcept;
   void note_failure() noexcept;
   void start(ext::BiasedGuard& guard) noexcept;
-  void fall(ext::BiasedGuard& guard, Extra& extra) noexcept;
-  void rise(ext::BiasedGuard& guard, Extra& extra) noexcept;
+  void stop_for_restart(ext::BiasedGuard& guard, ColdState& cold) noexcept;
+  void restart(ext::BiasedGuard& guard, ColdState& cold) noexcept;
   void tear_down(ext::BiasedGuard& guard) noexcept;
   void end(ext::BiasedGuard& guard, ExitReason reason) noexcept;
   void conclude(ExitReason reason) noexcept;
 
   // What starts as zero lies together, and is cleared in a few stores.
-  bool winding_down_ = false;       ///< Written under the cell's lock.
+  bool stopping_ = false;           ///< Written under the cell's lock.
   ext::Relaxed<bool> interrupted_;  ///< A hint: the cause is read under the cell's lock.
-  bool turn_over_ = false;
+  bool slice_over_ = false;
   std::int32_t consumed_ = 0;  ///< Room to give back.
   Construction* construction_ = nullptr;
   const DirectAsk* direct_ask_ = nullptr;  ///< Valid while the asker has not gone on.
 
-  Cell& cell_;
+  ActorCell& cell_;
   ext::Loop* const loop_ = ext::current_loop();
   ext::RunContext* run_context_;  ///< The one that a kill cancels, if any. Written under the cell's lock.
 };
 
 /// Null unless `owner` is an actor.
-inline Cell* as_actor(ext::Owner* owner) noexcept {
-  return owner != nullptr && owner->class_tag() == &Cell::tag ? static_cast<Cell*>(owner) : nullptr;
+inline ActorCell* as_actor(ext::Owner* owner) noexcept {
+  return owner != nullptr && owner->class_tag() == &ActorCell::tag ? static_cast<ActorCell*>(owner) : nullptr;
 }
 
 /// The actor that the running code belongs to, or null.
-inline Cell* owning_actor() noexcept {
+inline ActorCell* owning_actor() noexcept {
   const ext::RunContext* const run_context = ext::RunContext::current();
   return run_context != nullptr ? as_actor(run_context->owner()) : nullptr;
 }
 
 /// The actor whose constructor, hook or handler is running, and which is therefore blocked if the caller
 /// waits. Null in a task or callback.
-inline Cell* running_actor() noexcept {
+inline ActorCell* running_actor() noexcept {
   const ext::RunContext* const run_context = ext::RunContext::current();
   return run_context != nullptr && &run_context->work() == run_context->owner() ? owning_actor() : nullptr;
 }
 
-/// Has the cell look at a change in its state: wakes it, or interrupts its activation. Unlocks.
-void alert(Cell& cell, ext::BiasedGuard& guard) noexcept;
+/// Has the actor call `handle_control`: wakes it, or interrupts its activation. Unlocks.
+void notify_control(ActorCell& cell, ext::BiasedGuard& guard) noexcept;
 
 /// Makes the actor fail from outside, as if a handler had thrown. Any thread.
-void fail(Cell& cell, std::exception_ptr error);
+void fail(ActorCell& cell, std::exception_ptr error);
 
 /// Frees a cell that has ended if nothing refers to it, and unlocks.
-void free_if_unused(Cell& cell, ext::BiasedGuard& guard) noexcept;
+void free_if_unused(ActorCell& cell, ext::BiasedGuard& guard) noexcept;
 
 /// Starts the idle timeout of an actor that has just run out of messages. True if that took leaving the lock.
-bool set_idle_timer(Cell& cell, Extra& extra, ext::BiasedGuard& guard) noexcept;
+bool set_idle_timer(ActorCell& cell, ColdState& cold, ext::BiasedGuard& guard) noexcept;
 
 /// Gives a new actor a lease, if a `Registry` may be what is making it.
-void lease_if_for_registry(Extra& extra) noexcept;
+void lease_if_for_registry(ColdState& cold) noexcept;
 
-/// Has the actor take no more messages, and end as `life` says. Unlocks.
-void close(Cell& cell, Cell::Life life, ext::BiasedGuard& guard) noexcept;
+/// Has the actor take no more messages, and end as `lifecycle` says. Unlocks.
+void close(ActorCell& cell, ActorCell::Lifecycle lifecycle, ext::BiasedGuard& guard) noexcept;
 
-/// Ends the watches and timers of the object that has just been destroyed. If the actor ends `for_good`, so
+/// Ends the watches and timers of the object that has just been destroyed. If the actor ends `ending`, so
 /// do its links, others' timers for it, and its supervision. Call it from the activation, under no lock.
-void cut_ties(Cell& cell, bool for_good) noexcept;
+void cancel_registrations(ActorCell& cell, bool ending) noexcept;
 
 }  // namespace weft::actor_detail

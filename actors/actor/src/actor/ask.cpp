@@ -13,13 +13,13 @@ struct Unanswered : ActorStopped {
   using ActorStopped::ActorStopped;
 };
 
-std::exception_ptr stopped_before_answering(const Cell& actor) {
+std::exception_ptr stopped_before_answering(const ActorCell& actor) {
   return std::make_exception_ptr(Unanswered(title(actor) + " stopped before it had answered"));
 }
 
 }  // namespace
 
-void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask) {
+void ask_for_owner(Ask& state, ActorCell& cell, ext::FunctionRef<void()> ask) {
   state.asker = owning_actor();
   wait_as(state.asker, state, cell, ask);
 }
@@ -27,7 +27,7 @@ void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask) {
 void DirectAsk::attempt() noexcept { ext::call_directly(&Activation::answer, this); }
 
 void DirectAsk::await(Ask& ask, Waiter& waiter) {
-  const auto kept = ext::Ref<Cell>::share(&cell);
+  const auto kept = ext::Ref<ActorCell>::share(&cell);
   ask.posted.store(true, std::memory_order_relaxed);
   responder->ask.reset(&ask);
   try {
@@ -80,7 +80,7 @@ bool Ask::answer(std::exception_ptr&& error) noexcept {
   return waiting != nullptr;
 }
 
-std::exception_ptr handler_error(Cell& actor) noexcept {
+std::exception_ptr handler_error(ActorCell& actor) noexcept {
   try {
     throw;
   } catch (const Cancelled&) {
@@ -90,7 +90,7 @@ std::exception_ptr handler_error(Cell& actor) noexcept {
   }
 }
 
-void Ask::conclude(Cell& actor, std::exception_ptr&& error) noexcept {
+void Ask::conclude(ActorCell& actor, std::exception_ptr&& error) noexcept {
   if (answer(std::move(error)) || !error) return;  // NOLINT(bugprone-use-after-move): see below
   try {
     std::rethrow_exception(error);  // NOLINT(bugprone-use-after-move): an error that nobody takes stays
@@ -104,25 +104,25 @@ void Ask::drop() noexcept {
   ext::SpinGuard guard(lock);
   if (waiter == nullptr || holders_.load(std::memory_order_relaxed) > 2) return release(guard);
   guard.unlock();
-  Cell* const actor = owning_actor();
+  ActorCell* const actor = owning_actor();
   bool ending = false;
   if (actor != nullptr) {
     const ext::BiasedGuard actor_guard(actor->lock);
     ending = actor->activation != nullptr &&
-             (actor->activation->winding_down() || actor->activation->cancellation_due());
+             (actor->activation->stopping() || actor->activation->cancellation_due());
   }
   answer(ending ? stopped_before_answering(*actor) : std::make_exception_ptr(BrokenPromise()));
 }
 
-void Ask::put_aside() noexcept {
+void Ask::mark_kept() noexcept {
   const ext::SpinGuard guard(lock);
   kind = Kind::reply;
   if (!kept_) OwedReply(to.load(std::memory_order_relaxed)).swap(kept_);
 }
 
-bool Ask::redirect(Cell& target) {
+bool Ask::redirect(ActorCell& target) {
   OwedReply other(&target);
-  ext::Ref<Cell> blocked;
+  ext::Ref<ActorCell> blocked;
   bool in_graph = false;
   {
     const ext::SpinGuard guard(lock);
@@ -131,7 +131,7 @@ bool Ask::redirect(Cell& target) {
     kind = Kind::ask;
     posted.store(false, std::memory_order_relaxed);
     to.store(&target);
-    blocked = ext::Ref<Cell>::share(asker);
+    blocked = ext::Ref<ActorCell>::share(asker);
     in_graph = searched;
   }
   if (in_graph) ext::KnownWait::parties_changed();

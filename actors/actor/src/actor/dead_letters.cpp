@@ -4,8 +4,8 @@
 
 #include <weft/errors.hpp>
 
+#include "actor/inspect.hpp"
 #include "actor/mailbox.hpp"
-#include "actor/survey.hpp"
 
 namespace weft {
 
@@ -28,32 +28,34 @@ std::shared_ptr<const DeadLetterHandler> current_handler() {
   return hook().handler;
 }
 
-void bury_one(actor_detail::Cell& cell, actor_detail::Record& record, DeadLetter::Reason reason) noexcept {
-  const actor_detail::RecordOps& ops = *record.ops;
+void make_dead_letter(actor_detail::ActorCell& cell, actor_detail::Envelope& envelope,
+                      DeadLetter::Reason reason) noexcept {
+  const actor_detail::EnvelopeOps& ops = *envelope.ops;
   actor_detail::dead_letters().add();
   if (const auto handler = current_handler()) {
-    const ContextGuard context(record.context);
+    const ContextGuard context(envelope.context);
     try {
-      (*handler)({cell.label().name, reason, ops.type_name, ops.type, ops.message(record)});
+      (*handler)({cell.label().name, reason, ops.type_name, ops.type, ops.message(envelope)});
     } catch (...) {
       report_error("the dead-letter handler", std::current_exception());
     }
   }
-  if (actor_detail::AskHold* const ask = ops.ask(record)) {
+  if (actor_detail::AskRef* const ask = ops.ask(envelope)) {
     ask->release()->answer(
         reason == DeadLetter::Reason::dropped
             ? std::make_exception_ptr(MailboxFull(title(cell) + " was full, and dropped the message"))
             : std::make_exception_ptr(ActorStopped(title(cell) + " stopped before it had the message")));
   }
-  ops.destroy(record);
+  ops.destroy(envelope);
 }
 
 }  // namespace
 
-void actor_detail::bury(Cell& cell, Chain& messages, DeadLetter::Reason reason) noexcept {
+void actor_detail::make_dead_letters(ActorCell& cell, ChunkQueue& messages,
+                                     DeadLetter::Reason reason) noexcept {
   while (!messages.empty()) {
     Chunk& chunk = messages.pop_front();
-    while (!chunk.empty()) bury_one(cell, chunk.pop(), reason);
+    while (!chunk.empty()) make_dead_letter(cell, chunk.pop(), reason);
     chunk.free();
   }
 }

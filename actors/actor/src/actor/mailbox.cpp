@@ -4,10 +4,10 @@
 #include <cassert>
 #include <stdexcept>
 
-#include <weft/actor/detail/letter.hpp>
+#include <weft/actor/detail/envelope.hpp>
 
 #include "actor/activation.hpp"
-#include "actor/survey.hpp"
+#include "actor/inspect.hpp"
 
 namespace weft::actor_detail {
 
@@ -16,9 +16,9 @@ namespace {
 constexpr std::size_t default_capacity_bytes = std::size_t{64} << 20;
 constexpr std::size_t least_overdraft_bytes = std::size_t{16} << 20;
 
-const RecordOps& ops_of(Chunk& letter) noexcept { return *letter.front().ops; }
-std::size_t bytes_of(Chunk& letter) noexcept {
-  return ops_of(letter).bytes(ops_of(letter).message(letter.front()));
+const EnvelopeOps& ops_of(Chunk& chunk) noexcept { return *chunk.front().ops; }
+std::size_t bytes_of(Chunk& chunk) noexcept {
+  return ops_of(chunk).bytes(ops_of(chunk).message(chunk.front()));
 }
 
 std::size_t most_bytes(const ActorOptions& options, bool urgent, bool overdrawn) noexcept {
@@ -39,30 +39,32 @@ Chunk& Chunk::make(std::size_t least_size) {
 
 Mailbox::Cold::Cold(const ActorOptions& options, std::size_t capacity) noexcept
     : options_(options),
-      careful_(options.capacity_bytes != 0 || options.manual_demand ||
-               options.when_full == WhenFull::drop_oldest),
+      one_by_one_(options.capacity_bytes != 0 || options.manual_demand ||
+                  options.when_full == WhenFull::drop_oldest),
       urgent_room_(static_cast<std::int32_t>(capacity)) {}
 
-inline Cell& Mailbox::cell() const noexcept { return static_cast<Cell&>(const_cast<Mailbox&>(*this)); }
-
-inline Mailbox::Cold* Mailbox::find_cold() const noexcept {
-  Extra* const extra = cell().extra.load(std::memory_order_acquire);
-  return extra != nullptr ? &extra->mailbox : nullptr;
+inline ActorCell& Mailbox::cell() const noexcept {
+  return static_cast<ActorCell&>(const_cast<Mailbox&>(*this));
 }
 
-Mailbox::Cold& Mailbox::cold() { return extra_of(cell()).mailbox; }
-Chain& Mailbox::chain_of(bool urgent) noexcept { return urgent ? find_cold()->urgent_ : chain_; }
+inline Mailbox::Cold* Mailbox::find_cold() const noexcept {
+  ColdState* const state = cell().cold.load(std::memory_order_acquire);
+  return state != nullptr ? &state->mailbox : nullptr;
+}
+
+Mailbox::Cold& Mailbox::ensure_cold() { return cold_state_of(cell()).mailbox; }
+ChunkQueue& Mailbox::queue_of(bool urgent) noexcept { return urgent ? find_cold()->urgent_ : queue_; }
 
 void Mailbox::configure(const ActorOptions* options) noexcept {
   capacity_ = static_cast<std::int32_t>(options != nullptr ? options->capacity : ActorOptions{}.capacity);
   room_ = options != nullptr && options->manual_demand ? 0 : capacity_;
-  if (const Cold* const cold = find_cold()) plain_ = !cold->careful_;
+  if (const Cold* const cold = find_cold()) plain_ = !cold->one_by_one_;
 }
 
 inline void Mailbox::refresh() noexcept {
   assert(cell().lock.held_by_caller());
   const Cold* const cold = find_cold();
-  plain_ = cell().open() && (cold == nullptr || (!cold->careful_ && cold->waiting_ == 0 &&
+  plain_ = cell().open() && (cold == nullptr || (!cold->one_by_one_ && cold->waiting_ == 0 &&
                                                  cold->lanes_[0].bytes == 0 && !has_special_messages()));
 }
 
@@ -72,14 +74,15 @@ bool Mailbox::has_special_messages() const noexcept {
 }
 
 /// What the message would count against the limit in bytes, if it came in now.
-inline std::size_t Mailbox::weight(const Cold& cold, const RecordOps& ops, std::size_t bytes) const noexcept {
+inline std::size_t Mailbox::weight(const Cold& cold, const EnvelopeOps& ops,
+                                   std::size_t bytes) const noexcept {
   if (cold.options_.capacity_bytes != 0 && !ops.urgent) return bytes;
   // An overdraft may hold a thousand times as many messages as the mailbox.
   const bool overdrawn = (ops.urgent ? cold.urgent_room_ : room_) - cold.signals_ <= 0;
   return bytes >= (overdrawn ? heavy_message / 256 : heavy_message) ? bytes : 0;
 }
 
-[[gnu::always_inline]] inline bool Mailbox::allows(const Cold& cold, const RecordOps& ops, std::size_t size,
+[[gnu::always_inline]] inline bool Mailbox::allows(const Cold& cold, const EnvelopeOps& ops, std::size_t size,
                                                    Limit limit) const noexcept {
   const bool overdrawn = limit == Limit::ceiling;
   std::int64_t room = ops.urgent ? cold.urgent_room_ : room_;
@@ -92,78 +95,78 @@ inline std::size_t Mailbox::weight(const Cold& cold, const RecordOps& ops, std::
          held + size <= most_bytes(cold.options_, ops.urgent, overdrawn);
 }
 
-bool Mailbox::at_ceiling(const Draft& draft) const noexcept {
-  return !allows(*find_cold(), draft.ops, draft.bytes, Limit::ceiling);
+bool Mailbox::at_ceiling(const PendingSend& pending) const noexcept {
+  return !allows(*find_cold(), pending.ops, pending.bytes, Limit::ceiling);
 }
 
-bool Mailbox::admit(const Draft& draft, Limit limit, bool signal) {
+bool Mailbox::admit(const PendingSend& pending, Limit limit, bool signal) {
   assert(cell().open() && cell().lock.held_by_caller());
-  const RecordOps& ops = draft.ops;
-  const auto append = [&](Chain& chain) {
-    chain.push(ops.size, [&](void* place) { draft.build(draft, place); });
+  const EnvelopeOps& ops = pending.ops;
+  const auto append = [&](ChunkQueue& queue) {
+    queue.push(ops.size, [&](void* place) { pending.build(pending, place); });
   };
-  if (!ops.urgent && draft.bytes < heavy_message && admit_plainly(append)) return true;
+  if (!ops.urgent && pending.bytes < heavy_message && admit_plainly(append)) return true;
 
-  const Cold& more = cold();
+  const Cold& cold = ensure_cold();
   const bool must_queue = limit == Limit::capacity &&
-                          (ops.urgent || more.options_.when_full == WhenFull::wait) &&
-                          !more.lanes_[ops.urgent ? 1 : 0].senders.empty();
-  if (must_queue || !allows(more, ops, draft.bytes, limit)) return false;
-  if (ops.urgent || more.careful_ || weight(more, ops, draft.bytes) != 0) {
-    Chunk& letter = seal(draft);
-    letter.signal = signal;
-    push(letter, draft.bytes);
+                          (ops.urgent || cold.options_.when_full == WhenFull::wait) &&
+                          !cold.lanes_[ops.urgent ? 1 : 0].senders.empty();
+  if (must_queue || !allows(cold, ops, pending.bytes, limit)) return false;
+  if (ops.urgent || cold.one_by_one_ || weight(cold, ops, pending.bytes) != 0) {
+    Chunk& chunk = chunk_for(pending);
+    chunk.signal = signal;
+    push(chunk, pending.bytes);
     refresh();
   } else {
-    append(chain_);
+    append(queue_);
     room_ -= 1;
   }
   return true;
 }
 
 /// Puts a sealed message at the back of its lane, and takes its room.
-inline void Mailbox::push(Chunk& letter, std::size_t size) noexcept {
+inline void Mailbox::push(Chunk& chunk, std::size_t size) noexcept {
   Cold& cold = *find_cold();
-  const bool urgent = ops_of(letter).urgent;
-  const std::size_t bytes = weight(cold, ops_of(letter), size);
-  letter.weighed = bytes != 0;
-  cold.lanes_[urgent ? 1 : 0].count(bytes, letter.signal);
-  chain_of(urgent).push_back(letter);
+  const bool urgent = ops_of(chunk).urgent;
+  const std::size_t bytes = weight(cold, ops_of(chunk), size);
+  chunk.weighed = bytes != 0;
+  cold.lanes_[urgent ? 1 : 0].count(bytes, chunk.signal);
+  queue_of(urgent).push_back(chunk);
   if (urgent) {
     cold.urgent_room_ -= 1;
     if (Activation* const activation = cell().activation) activation->interrupt();
-  } else if (cold.careful_ && letter.signal) {
+  } else if (cold.one_by_one_ && chunk.signal) {
     ++cold.signals_;
   } else {
     room_ -= 1;
-    if (cold.careful_) cold.queued_ += 1;
+    if (cold.one_by_one_) cold.queued_ += 1;
   }
 }
 
 /// Undoes the counts of `push`, except for the room.
-void Mailbox::uncount(Chunk& letter) noexcept {
+void Mailbox::uncount(Chunk& chunk) noexcept {
   Cold& cold = *find_cold();
-  const RecordOps& ops = ops_of(letter);
-  if (std::exchange(letter.weighed, false))
-    cold.lanes_[ops.urgent ? 1 : 0].count(-bytes_of(letter), letter.signal);
-  if (!cold.careful_ || ops.urgent) return;
-  letter.signal ? void(--cold.signals_) : cold.queued_ -= 1;
+  const EnvelopeOps& ops = ops_of(chunk);
+  if (std::exchange(chunk.weighed, false))
+    cold.lanes_[ops.urgent ? 1 : 0].count(-bytes_of(chunk), chunk.signal);
+  if (!cold.one_by_one_ || ops.urgent) return;
+  chunk.signal ? void(--cold.signals_) : cold.queued_ -= 1;
 }
 
-bool Mailbox::overflow(const Draft& draft, Chain& dropped, bool only_evict) {
+bool Mailbox::overflow(const PendingSend& pending, ChunkQueue& dropped, bool only_evict) {
   Cold& cold = *find_cold();
-  const WhenFull policy = draft.ops.urgent ? WhenFull::wait : cold.options_.when_full;
+  const WhenFull policy = pending.ops.urgent ? WhenFull::wait : cold.options_.when_full;
   while (Chunk* const oldest = policy == WhenFull::drop_oldest ? evict() : nullptr) {
     dropped.push_back(*oldest);
     cold.dropped_ += 1;
-    if (admit(draft, Limit::capacity)) return true;
+    if (admit(pending, Limit::capacity)) return true;
   }
   if (only_evict || policy == WhenFull::wait) return false;
   if (policy == WhenFull::reject) {
     cold.rejected_ += 1;
     throw MailboxFull("the mailbox of " + title(cell()) + " is full");
   }
-  dropped.push_back(seal(draft));
+  dropped.push_back(chunk_for(pending));
   cold.dropped_ += 1;
   return true;
 }
@@ -171,29 +174,29 @@ bool Mailbox::overflow(const Draft& draft, Chain& dropped, bool only_evict) {
 /// Takes out the oldest message that is no signal. Null if there is none.
 Chunk* Mailbox::evict() noexcept {
   if (find_cold()->queued_ == 0) return nullptr;
-  Chain signals;
-  while (chain_.front().signal) signals.push_back(chain_.pop_front());
-  Chunk& letter = chain_.pop_front();
-  chain_.prepend(signals);
-  uncount(letter);
+  ChunkQueue signals;
+  while (queue_.front().signal) signals.push_back(queue_.pop_front());
+  Chunk& chunk = queue_.pop_front();
+  queue_.prepend(signals);
+  uncount(chunk);
   room_ += 1;
-  return &letter;
+  return &chunk;
 }
 
-bool Mailbox::turns_away() const noexcept {
+bool Mailbox::refuses_asks() const noexcept {
   const Cold* const cold = find_cold();
   const WhenFull policy = cold != nullptr ? cold->options_.when_full : WhenFull::wait;
   return !cell().open() || (room_ <= 0 && (policy == WhenFull::reject || policy == WhenFull::drop_newest));
 }
 
-void Mailbox::queue(Sender& sender, const Draft& draft) {
-  Cold& more = cold();
-  sender.letter = &seal(draft);
-  sender.bytes = draft.bytes;
-  sender.letter->signal = sender.is_timer();
-  more.lanes_[draft.ops.urgent ? 1 : 0].senders.push_back(sender);
-  more.waiting_ += 1;
-  more.waiting_timers_ += sender.is_timer() ? 1 : 0;
+void Mailbox::queue(Sender& sender, const PendingSend& pending) {
+  Cold& cold = ensure_cold();
+  sender.chunk = &chunk_for(pending);
+  sender.bytes = pending.bytes;
+  sender.chunk->signal = sender.is_timer();
+  cold.lanes_[pending.ops.urgent ? 1 : 0].senders.push_back(sender);
+  cold.waiting_ += 1;
+  cold.waiting_timers_ += sender.is_timer() ? 1 : 0;
   plain_ = false;
 }
 
@@ -201,8 +204,8 @@ void Mailbox::queue(Sender& sender, const Draft& draft) {
 inline void Mailbox::release(Sender& sender, bool let_in, Senders& done) noexcept {
   Cold& cold = *find_cold();
   if (let_in) {
-    push(*std::exchange(sender.letter, nullptr), sender.bytes);
-  } else if (const AskHold* const ask = ops_of(*sender.letter).ask(sender.letter->front())) {
+    push(*std::exchange(sender.chunk, nullptr), sender.bytes);
+  } else if (const AskRef* const ask = ops_of(*sender.chunk).ask(sender.chunk->front())) {
     (*ask)->posted.store(false, std::memory_order_relaxed);
   }
   sender.unlink();
@@ -219,7 +222,7 @@ void Mailbox::admit_waiting(Senders& done) noexcept {
     while (!lane.senders.empty()) {
       Sender& sender = lane.senders.front();
       const Limit limit = sender.is_timer() ? Limit::ceiling : Limit::capacity;
-      if (!allows(*cold, ops_of(*sender.letter), sender.bytes, limit)) break;
+      if (!allows(*cold, ops_of(*sender.chunk), sender.bytes, limit)) break;
       release(sender, true, done);
     }
   }
@@ -240,10 +243,10 @@ bool Mailbox::withdraw(Sender& sender, Senders& done) noexcept {
 bool Mailbox::overdraw(Sender& sender, Senders& done) noexcept {
   if (sender.to.load(std::memory_order_relaxed) == nullptr) return true;
   // A deferred send was under the ceiling when it was made, and its sender can no longer be told otherwise.
-  if (sender.waiter != nullptr && !allows(*find_cold(), ops_of(*sender.letter), sender.bytes, Limit::ceiling))
+  if (sender.waiter != nullptr && !allows(*find_cold(), ops_of(*sender.chunk), sender.bytes, Limit::ceiling))
     return false;
   // Further up the queue the same actor may have left one.
-  if (const Extra* const own = sender.actor != nullptr ? find_extra(*sender.actor) : nullptr;
+  if (const ColdState* const own = sender.actor != nullptr ? find_cold_state(*sender.actor) : nullptr;
       own != nullptr && own->deferred) {
     Sender& earlier = *own->deferred;
     if (&earlier != &sender && earlier.to.load(std::memory_order_relaxed) == &cell())
@@ -265,31 +268,31 @@ std::size_t Mailbox::waiting_timers() const noexcept {
   return find_cold() != nullptr ? find_cold()->waiting_timers_ : 0;
 }
 
-bool Mailbox::take_with_care(Chain& batch) noexcept {
+bool Mailbox::take_slow(ChunkQueue& batch) noexcept {
   Cold* const cold = find_cold();
   const bool urgent = cold != nullptr && !cold->urgent_.empty();
-  bool roomless = true;
+  bool holds_no_room = true;
   if (cold != nullptr && !urgent && !cold->replay_.empty()) {
     cold->stashed_ -= 1;
     cold->stashed_bytes_ -= bytes_of(cold->replay_.front());
     batch.push_back(cold->replay_.pop_front());
-  } else if (cold != nullptr && (urgent || cold->careful_ || cold->lanes_[0].bytes != 0)) {
-    Chunk& letter = chain_of(urgent).pop_front();
-    batch.push_back(letter);
-    uncount(letter);
+  } else if (cold != nullptr && (urgent || cold->one_by_one_ || cold->lanes_[0].bytes != 0)) {
+    Chunk& chunk = queue_of(urgent).pop_front();
+    batch.push_back(chunk);
+    uncount(chunk);
     if (urgent) {
       cold->urgent_room_ += 1;
-    } else if (!cold->careful_) {
-      roomless = false;
-    } else if (!letter.signal && !cold->options_.manual_demand) {
+    } else if (!cold->one_by_one_) {
+      holds_no_room = false;
+    } else if (!chunk.signal && !cold->options_.manual_demand) {
       room_ += 1;
     }
   } else {
-    batch.prepend(chain_);
+    batch.prepend(queue_);
     return false;
   }
   refresh();
-  return roomless;
+  return holds_no_room;
 }
 
 void Mailbox::request(std::size_t count) {
@@ -300,15 +303,15 @@ void Mailbox::request(std::size_t count) {
   room_ = static_cast<std::int32_t>(std::min(room_ + more, most));
 }
 
-bool Mailbox::stash(Chunk& letter) {
-  Cold& more = cold();
-  const std::size_t bytes = more.stashed_bytes_ + bytes_of(letter);
-  if (more.stashed_ >= more.options_.stash_capacity ||
-      (more.stashed_ != 0 && bytes > most_bytes(more.options_, false, true)))
+bool Mailbox::stash(Chunk& chunk) {
+  Cold& cold = ensure_cold();
+  const std::size_t bytes = cold.stashed_bytes_ + bytes_of(chunk);
+  if (cold.stashed_ >= cold.options_.stash_capacity ||
+      (cold.stashed_ != 0 && bytes > most_bytes(cold.options_, false, true)))
     return false;
-  more.stashed_ += 1;
-  more.stashed_bytes_ = bytes;
-  more.stash_.push_back(letter);
+  cold.stashed_ += 1;
+  cold.stashed_bytes_ = bytes;
+  cold.stash_.push_back(chunk);
   return true;
 }
 
@@ -334,11 +337,11 @@ void Mailbox::close(Senders& done) noexcept {
   }
 }
 
-Chain Mailbox::drain() noexcept {
-  Chain left(std::move(chain_));
+ChunkQueue Mailbox::drain() noexcept {
+  ChunkQueue left(std::move(queue_));
   room_ = capacity_;
   if (Cold* const cold = find_cold()) {
-    for (Chain* chain : {&cold->replay_, &cold->stash_, &cold->urgent_}) left.prepend(*chain);
+    for (ChunkQueue* queue : {&cold->replay_, &cold->stash_, &cold->urgent_}) left.prepend(*queue);
     cold->urgent_room_ = capacity_;
     cold->queued_ = 0;
     cold->stashed_ = 0;
@@ -350,7 +353,7 @@ ActorStats Mailbox::stats() const noexcept {
   const auto queued = [this](std::int32_t room) { return static_cast<std::size_t>(capacity_ - room); };
   const Cold* const cold = find_cold();
   if (cold == nullptr) return {.queued = queued(room_)};
-  return {.queued = (cold->careful_ ? cold->queued_.get() : queued(room_)) + queued(cold->urgent_room_),
+  return {.queued = (cold->one_by_one_ ? cold->queued_.get() : queued(room_)) + queued(cold->urgent_room_),
           .waiting = cold->waiting_,
           .stashed = cold->stashed_,
           .overdrafts = cold->overdrafts_,

@@ -1,4 +1,4 @@
-// The part of a mailbox that few need, and what surrounds its use.
+// The part of a mailbox that few actors need, and the guard through which a mailbox is used.
 #pragma once
 
 #include <array>
@@ -15,17 +15,18 @@ namespace weft::actor_detail {
 /// message or a *deferred send*: the sending handler has gone on, and its actor takes no other message until
 /// this one is in. That costs no stack.
 struct Sender final : Wait, ext::Link<Sender>, ext::Counted {
-  Sender(Cell& its_target, Cell* its_actor) noexcept : Wait(Kind::room, its_target), actor(its_actor) {}
+  Sender(ActorCell& its_target, ActorCell* its_actor) noexcept
+      : Wait(Kind::room, its_target), actor(its_actor) {}
 
   bool is_timer() const noexcept { return waiter == nullptr && actor == nullptr; }
 
-  Chunk* letter = nullptr;  ///< Null once it is in.
+  Chunk* chunk = nullptr;  ///< Null once it is in.
   std::size_t bytes = 0;
-  Cell* const actor;  ///< The one that the sender belongs to, if any.
+  ActorCell* const actor;  ///< The one that the sender belongs to, if any.
   Waiter* waiter = nullptr;
   bool withdrawn = false;
-  ext::Ref<Cell> held_actor;  ///< Of a deferred send: `actor`, until the message is in.
-  ext::Ref<Cell> receiver;    ///< Of a deferred send.
+  ext::Ref<ActorCell> held_actor;  ///< Of a deferred send: `actor`, until the message is in.
+  ext::Ref<ActorCell> receiver;    ///< Of a deferred send.
 };
 
 class Mailbox::Cold {
@@ -50,16 +51,16 @@ class Mailbox::Cold {
 
   const ActorOptions& options_;
   /// Each ordinary message has a chunk to itself and is taken alone, to be weighed, counted or dropped.
-  const bool careful_;
+  const bool one_by_one_;
   std::array<Lane, 2> lanes_;  ///< The ordinary one and the urgent one.
-  Chain urgent_;
+  ChunkQueue urgent_;
   ext::Relaxed<std::int32_t> urgent_room_;
-  std::int32_t signals_ = 0;  ///< In a careful mailbox, where they take no room.
+  std::int32_t signals_ = 0;  ///< In a one-by-one mailbox, where they take no room.
   std::size_t waiting_timers_ = 0;
-  Chain stash_;
-  Chain replay_;  ///< Unstashed. Its messages take no room, and count as stashed.
+  ChunkQueue stash_;
+  ChunkQueue replay_;  ///< Unstashed. Its messages take no room, and count as stashed.
   std::size_t stashed_bytes_ = 0;
-  Count queued_;  ///< In a careful mailbox.
+  Count queued_;  ///< In a one-by-one mailbox.
   Count waiting_, stashed_, overdrafts_, rejected_, dropped_;
 };
 
@@ -67,7 +68,7 @@ class Mailbox::Cold {
 /// senders and messages that have been put in `done` and `dropped`.
 class MailboxAccess {
  public:
-  explicit MailboxAccess(Cell& cell) noexcept : cell_(cell), guard_(cell.lock) {
+  explicit MailboxAccess(ActorCell& cell) noexcept : cell_(cell), guard_(cell.lock) {
     cell.share_references();  // See `post`.
   }
   MailboxAccess(const MailboxAccess&) = delete;
@@ -77,10 +78,10 @@ class MailboxAccess {
   Mailbox* operator->() const noexcept { return &cell_.mailbox(); }
 
   Senders done;
-  Chain dropped;
+  ChunkQueue dropped;
 
  private:
-  Cell& cell_;
+  ActorCell& cell_;
   ext::BiasedGuard guard_;
 };
 
@@ -90,9 +91,9 @@ class MailboxAccess {
 void resume(Senders& done) noexcept;
 
 /// Turns each message into a dead letter.
-void bury(Cell& cell, Chain& messages, DeadLetter::Reason reason) noexcept;
+void make_dead_letters(ActorCell& cell, ChunkQueue& messages, DeadLetter::Reason reason) noexcept;
 
-/// A chunk that holds the draft's message alone.
-Chunk& seal(const Draft& draft);
+/// A chunk that holds this message alone.
+Chunk& chunk_for(const PendingSend& pending);
 
 }  // namespace weft::actor_detail

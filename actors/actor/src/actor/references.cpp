@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "actor/extra.hpp"
+#include "actor/cold_state.hpp"
 
 namespace weft::actor_detail {
 
@@ -30,11 +30,10 @@ bool looks_like_vector(Word begin, Word end, Word capacity) noexcept {
   return begin != 0 && begin < end && end <= capacity && (begin | end | capacity) % sizeof(Word) == 0;
 }
 
-Word supervisor_of(Cell& cell) noexcept {
+Word supervisor_of(ActorCell& cell) noexcept {
   const ext::BiasedGuard guard(cell.lock);
-  const Extra* const extra = find_extra(cell);
-  return extra != nullptr && extra->supervised ? reinterpret_cast<Word>(extra->supervised->supervisor.get())
-                                               : 0;
+  const ColdState* const cold = find_cold_state(cell);
+  return cold != nullptr && cold->supervised ? reinterpret_cast<Word>(cold->supervised->supervisor.get()) : 0;
 }
 
 }  // namespace
@@ -54,7 +53,7 @@ std::vector<Reference> find_references(std::span<const AnyActor> actors) {
       const auto found = std::ranges::lower_bound(by_address, std::pair(word, std::size_t{0}));
       if (found != by_address.end() && found->first == word) references.emplace_back(holder, found->second);
     };
-    Cell& cell = actors[holder].cell();
+    ActorCell& cell = actors[holder].cell();
     note(supervisor_of(cell));
     const ActorClass& type = cell.actor_class();
     if (type.destroy == nullptr) continue;  // A reference has a destructor.

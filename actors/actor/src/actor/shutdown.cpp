@@ -22,22 +22,22 @@ struct Barrier {
   Promise<> passed;
 };
 
-std::size_t pass_barrier(Cell& /*cell*/, Record& record) noexcept {
-  Letter<Barrier, NoRider>::of(record).held.get().passed.set_value();
-  Letter<Barrier, NoRider>::destroy(record);
-  return sizeof(Letter<Barrier, NoRider>);
+std::size_t pass_barrier(ActorCell& /*cell*/, Envelope& envelope) noexcept {
+  EnvelopeFor<Barrier, NoAttachment>::of(envelope).held.get().passed.set_value();
+  EnvelopeFor<Barrier, NoAttachment>::destroy(envelope);
+  return sizeof(EnvelopeFor<Barrier, NoAttachment>);
 }
 
-constexpr RecordOps barrier_ops = ops_with<Barrier, NoRider>(&pass_barrier);
+constexpr EnvelopeOps barrier_ops = ops_with<Barrier, NoAttachment>(&pass_barrier);
 
 /// Lets each actor handle what it has been sent. It may pass that on to one that is about to be stopped.
 void await_mailboxes(std::span<const AnyActor> oldest_first) {
   for (const AnyActor& actor : std::views::reverse(oldest_first)) {
-    if (!actor.alive() || actor.cell().status == Cell::Status::idle) continue;
+    if (!actor.alive() || actor.cell().status == ActorCell::Status::idle) continue;
     Barrier barrier;
     Future<> passed = barrier.passed.future();
-    NoRider rider;
-    if (signal(actor.cell(), Draft(barrier_ops, barrier, rider))) passed.wait();
+    NoAttachment attachment;
+    if (signal(actor.cell(), PendingSend(barrier_ops, barrier, attachment))) passed.wait();
   }
 }
 

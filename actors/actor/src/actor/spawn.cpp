@@ -5,7 +5,7 @@
 #include <weft/task.hpp>
 
 #include "actor/activation.hpp"
-#include "actor/census.hpp"
+#include "actor/actor_list.hpp"
 #include "actor/waits.hpp"
 
 namespace weft::actor_detail {
@@ -34,18 +34,18 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
          !options.max_overdraft_bytes;
 }
 
-[[gnu::noinline]] std::unique_ptr<Extra> extra_for(ActorOptions options, Priority priority) {
+[[gnu::noinline]] std::unique_ptr<ColdState> cold_state_for(ActorOptions options, Priority priority) {
   check(options);
   options.priority = priority;
   const std::size_t capacity = options.capacity;
-  auto extra = std::make_unique<Extra>(std::move(options), capacity);
-  if (extra->options.loop) extra->pinned = extra->home = &ext::loop_at(*extra->options.loop);
-  lease_if_for_registry(*extra);
-  return extra;
+  auto cold = std::make_unique<ColdState>(std::move(options), capacity);
+  if (cold->options.loop) cold->pinned = cold->home = &ext::loop_at(*cold->options.loop);
+  lease_if_for_registry(*cold);
+  return cold;
 }
 
 /// For a spawner that is not on the new actor's `home`.
-[[gnu::noinline]] void construct_at_home(Cell& cell, ext::FunctionRef<void()> construct,
+[[gnu::noinline]] void construct_at_home(ActorCell& cell, ext::FunctionRef<void()> construct,
                                          const ext::Loop& home) {
   bool begun = false;
   Wait wait(Wait::Kind::spawn, cell);
@@ -67,30 +67,30 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
 
 }  // namespace
 
-Cell& create_cell(const ActorOptions* options, Cell& (*make)()) {
-  Shard& shard = local_shard();
-  std::unique_ptr<Extra> extra;
+ActorCell& create_cell(const ActorOptions* options, ActorCell& (*make)()) {
+  ActorList& list = local_list();
+  std::unique_ptr<ColdState> cold;
   const Priority priority =
       options != nullptr && options->priority ? *options->priority : ext::RunContext::current_priority();
   if (priority != Priority::normal || (options != nullptr && !only_capacity_differs(*options))) [[unlikely]]
-    extra = extra_for(options != nullptr ? *options : ActorOptions{}, priority);
-  Cell& cell = make();
+    cold = cold_state_for(options != nullptr ? *options : ActorOptions{}, priority);
+  ActorCell& cell = make();
   cell.run = &Activation::dispatch;
   cell.lock.bias_to_caller();
-  cell.extra.store(extra.release(), std::memory_order_relaxed);
+  cell.cold.store(cold.release(), std::memory_order_relaxed);
   cell.mailbox().configure(options);
-  enrol(shard, cell);
+  add_to_list(list, cell);
   return cell;
 }
 
-void start_cell(Cell& cell, ext::FunctionRef<void()> construct) {
+void start_cell(ActorCell& cell, ext::FunctionRef<void()> construct) {
   if (ext::RunContext::current() == nullptr) [[unlikely]] {
     const ext::RunContext run_context(cell, nullptr);
     return Activation(cell).construct(construct);
   }
-  const Extra* const extra = cell.extra.load(std::memory_order_acquire);
-  if (extra != nullptr && extra->home != nullptr && extra->home != ext::current_loop()) {
-    return construct_at_home(cell, construct, *extra->home);
+  const ColdState* const cold = cell.cold.load(std::memory_order_acquire);
+  if (cold != nullptr && cold->home != nullptr && cold->home != ext::current_loop()) {
+    return construct_at_home(cell, construct, *cold->home);
   }
   Activation(cell).construct(construct);
 }

@@ -21,8 +21,8 @@ std::vector<StopStep> rank_by_class(std::span<const AnyActor> oldest_first) {
   std::map<const ActorClass*, std::uint32_t> classes;
   std::uint32_t section = 0;
   for (const AnyActor& actor : oldest_first) {
-    const Cell::Status status = actor.cell().status;
-    if (status == Cell::Status::suspended || status == Cell::Status::held) {
+    const ActorCell::Status status = actor.cell().status;
+    if (status == ActorCell::Status::suspended || status == ActorCell::Status::held) {
       const auto index = static_cast<std::uint32_t>(steps.size());
       steps.push_back({.rank = {.section = index}});
       section = index + 1;

@@ -17,12 +17,12 @@ namespace {
 
 using Kind = Wait::Kind;
 
-/// Its holder alone may hold two cells' locks.
-constinit ext::SpinLock one_at_a_time;
+/// Only a thread that holds this lock may hold the locks of two cells.
+constinit ext::SpinLock resolver_lock;
 
 /// What an actor was seen to wait for.
 struct Edge {
-  ext::Ref<Cell> to;
+  ext::Ref<ActorCell> to;
   Kind kind = Kind::ask;
   const Wait* wait = nullptr;  ///< Only to be compared.
   bool posted = false;
@@ -35,66 +35,66 @@ struct Edge {
 /// Each edge leaves the target of the one before, and the first leaves the target of the last.
 using Cycle = std::vector<Edge>;
 
-Cell& source(const Cycle& cycle, std::size_t index) noexcept {
+ActorCell& source(const Cycle& cycle, std::size_t index) noexcept {
   return *cycle[(index + cycle.size() - 1) % cycle.size()].to;
 }
 
 /// Under the actor's lock. A wait that is about to be cancelled holds nobody up.
-Wait* live_wait(const Cell& actor) noexcept {
+Wait* live_wait(const ActorCell& actor) noexcept {
   if (!actor.waiting.load()) return nullptr;
   if (const Activation* const activation = actor.activation)
     return activation->wait->shielded || !activation->cancellation_due() ? activation->wait : nullptr;
-  return actor.status == Cell::Status::held ? find_extra(actor)->deferred.get() : nullptr;
+  return actor.status == ActorCell::Status::held ? find_cold_state(actor)->deferred.get() : nullptr;
 }
 
 Edge edge_of(Wait& wait) noexcept {
   const ext::SpinGuard guard(wait.lock);
   if (wait.given_up) return {};
-  return {ext::Ref<Cell>::share(wait.to.load(std::memory_order_relaxed)), wait.kind, &wait,
+  return {ext::Ref<ActorCell>::share(wait.to.load(std::memory_order_relaxed)), wait.kind, &wait,
           wait.posted.load(std::memory_order_relaxed)};
 }
 
-Edge look(Cell& actor) noexcept {
+Edge look(ActorCell& actor) noexcept {
   const ext::BiasedGuard guard(actor.lock);
   Wait* const wait = live_wait(actor);
   return wait != nullptr ? edge_of(*wait) : Edge();
 }
 
 /// Whom an actor's deferred send waits for, if that holds it.
-ext::Ref<Cell> deferred_to(Cell& actor) noexcept {
-  return actor.status == Cell::Status::held ? look(actor).to : ext::Ref<Cell>();
+ext::Ref<ActorCell> deferred_to(ActorCell& actor) noexcept {
+  return actor.status == ActorCell::Status::held ? look(actor).to : ext::Ref<ActorCell>();
 }
 
 /// Calls `visit` with each edge on the way. False if they end, or run into a cycle of others.
-bool leads_back(Cell& actor, auto visit) {
-  ext::Ref<Cell> landmark;  // Brent's method: it moves on after each power of two.
-  ext::Ref<Cell> at;
+bool leads_back(ActorCell& actor, auto visit) {
+  ext::Ref<ActorCell> reference_point;  // Brent's method: it moves on after each power of two.
+  ext::Ref<ActorCell> at;
   for (std::size_t steps = 1;; ++steps) {
     Edge edge = look(at ? *at : actor);
-    if (!edge.to || edge.to == landmark) return false;
+    if (!edge.to || edge.to == reference_point) return false;
     visit(edge);
     at = std::move(edge.to);
     if (at.get() == &actor) return true;
-    if (std::has_single_bit(steps)) landmark = at;
+    if (std::has_single_bit(steps)) reference_point = at;
   }
 }
 
-/// Empty if the actor is on none. Nearly every walk ends so, and keeps no record.
-Cycle follow(Cell& actor) {
+/// Empty if the actor is on none. Nearly every walk ends so, and keeps no envelope.
+Cycle follow(ActorCell& actor) {
   Cycle path;
   const bool closed = leads_back(actor, [](const Edge& /*edge*/) {}) &&
                       leads_back(actor, [&](const Edge& edge) { path.push_back(edge); });
   return closed ? path : Cycle();
 }
 
-bool turns_away(Cell& actor) noexcept {
+bool refuses_asks(ActorCell& actor) noexcept {
   const ext::BiasedGuard guard(actor.lock);
-  return actor.mailbox().turns_away();
+  return actor.mailbox().refuses_asks();
 }
 
 bool still_holds(const Cycle& cycle) noexcept {
   for (std::size_t index = cycle.size(); index-- > 0;) {
-    const bool refusing = cycle[index].kind == Kind::ask && turns_away(*cycle[index].to);
+    const bool refusing = cycle[index].kind == Kind::ask && refuses_asks(*cycle[index].to);
     const Edge edge = look(source(cycle, index));
     if (edge != cycle[index] || (refusing && !edge.posted)) return false;
   }
@@ -102,13 +102,13 @@ bool still_holds(const Cycle& cycle) noexcept {
 }
 
 /// False if the mailbox is at its ceiling. Under the lock of the sender's actor, if it has one.
-bool let_in(Sender& sender, Cell& target, Senders& done) noexcept {
+bool let_in(Sender& sender, ActorCell& target, Senders& done) noexcept {
   return &target == sender.actor ? target.mailbox().overdraw(sender, done)
                                  : MailboxAccess(target)->overdraw(sender, done);
 }
 
 /// The same for the edge of `actor`, under no cell's lock.
-bool overdraw_edge(Cell& actor, Cell& target, Senders& done) noexcept {
+bool overdraw_edge(ActorCell& actor, ActorCell& target, Senders& done) noexcept {
   const ext::BiasedGuard guard(actor.lock);
   Wait* const wait = live_wait(actor);
   if (wait == nullptr) return true;
@@ -137,13 +137,13 @@ std::string describe(const Cycle& cycle) {
 
 /// True if the searcher must give up. Its edge then counts no more.
 bool remedy(const Cycle& cycle, Wait& searcher, Senders& done) noexcept {
-  const ext::SpinGuard guard(one_at_a_time);
+  const ext::SpinGuard guard(resolver_lock);
   if (!still_holds(cycle)) return false;
   for (std::size_t index = 0; index < cycle.size(); ++index) {
     if (cycle[index].kind == Kind::room && overdraw_edge(source(cycle, index), *cycle[index].to, done))
       return false;
   }
-  // A reply that has been put aside may yet come, so it is reason enough for an overdraft but not for an
+  // A reply that a handler has kept may yet come, so it is reason enough for an overdraft but not for an
   // error.
   if (std::ranges::any_of(cycle, [](const Edge& edge) { return edge.kind == Kind::reply; })) return false;
   const ext::SpinGuard wait_guard(searcher.lock);
@@ -153,7 +153,7 @@ bool remedy(const Cycle& cycle, Wait& searcher, Senders& done) noexcept {
 
 }  // namespace
 
-std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept {
+std::exception_ptr break_cycle(ActorCell& actor, Wait& wait, ActorCell& target) noexcept {
   if (!target.waiting.load()) [[likely]]
     return nullptr;
   const Cycle cycle = follow(actor);
@@ -164,13 +164,13 @@ std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept {
   return stuck ? std::make_exception_ptr(Deadlock(describe(cycle))) : nullptr;
 }
 
-void wait_as(Cell* actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park) {
+void wait_as(ActorCell* actor, Wait& wait, ActorCell& target, ext::FunctionRef<void()> park) {
   if (actor == nullptr || &ext::RunContext::current()->work() != actor) return park();
   wait.shielded = ext::RunContext::current()->shielded();
   // An actor that is asking this one directly has no edge yet. It must have, for this wait to find a cycle.
-  ext::Ref<Cell> kept;
+  ext::Ref<ActorCell> kept;
   if (ext::in_direct_call() && !actor->activation->asked_by_task()) {
-    kept = ext::Ref<Cell>::share(&target);
+    kept = ext::Ref<ActorCell>::share(&target);
     ext::release_caller();
   }
   const ext::AtExit retracting([&] { retract(*actor); });
@@ -180,7 +180,7 @@ void wait_as(Cell* actor, Wait& wait, Cell& target, ext::FunctionRef<void()> par
   park();
 }
 
-const ext::Work* Cell::enclosing_work() const noexcept {
+const ext::Work* ActorCell::enclosing_work() const noexcept {
   return activation != nullptr ? activation->enclosing_work() : nullptr;
 }
 
@@ -190,13 +190,13 @@ void ActorWait::find_parties(ext::Parties& parties) noexcept {
     wait_.searched = true;
   }
   Edge edge = edge_of(wait_);
-  if (!edge.to || (edge.kind == Kind::ask && !edge.posted && turns_away(*edge.to))) return;
+  if (!edge.to || (edge.kind == Kind::ask && !edge.posted && refuses_asks(*edge.to))) return;
   parties.verb = edge.kind == Kind::room ? "waits for room in" : verb_of(edge.kind);
   parties.remedy = ext::Parties::Remedy::fail_message;
   if (edge.kind == Kind::reply) parties.proof = ext::Parties::Proof::never;
   // A deferred send has no stack to wait on, so it counts as a part of this wait. It can always be let in.
-  for (std::vector<ext::Ref<Cell>> passed; std::ranges::count(passed, edge.to) == 0;) {
-    ext::Ref<Cell> next = deferred_to(*edge.to);
+  for (std::vector<ext::Ref<ActorCell>> passed; std::ranges::count(passed, edge.to) == 0;) {
+    ext::Ref<ActorCell> next = deferred_to(*edge.to);
     if (!next) break;
     passed.push_back(std::exchange(edge.to, std::move(next)));
     parties.proof = ext::Parties::Proof::never;
@@ -205,12 +205,12 @@ void ActorWait::find_parties(ext::Parties& parties) noexcept {
 }
 
 bool ActorWait::overdraw() noexcept {
-  const ext::Ref<Cell> target = edge_of(wait_).to;
-  const ext::Ref<Cell> next = target ? deferred_to(*target) : ext::Ref<Cell>();
+  const ext::Ref<ActorCell> target = edge_of(wait_).to;
+  const ext::Ref<ActorCell> next = target ? deferred_to(*target) : ext::Ref<ActorCell>();
   if (!next) return false;
   Senders done;
   const ext::AtExit resuming([&] { resume(done); });
-  const ext::SpinGuard guard(one_at_a_time);
+  const ext::SpinGuard guard(resolver_lock);
   return overdraw_edge(*target, *next, done);
 }
 
@@ -221,19 +221,19 @@ bool RoomWait::overdraw() noexcept {
   Senders done;
   const ext::AtExit resuming([&] { resume(done); });
   if (sender.actor == nullptr) return let_in(sender, *edge.to, done);
-  const ext::SpinGuard turn(one_at_a_time);
+  const ext::SpinGuard turn(resolver_lock);
   const ext::BiasedGuard guard(sender.actor->lock);
   return let_in(sender, *edge.to, done);
 }
 
 void RoomWait::overdue() noexcept {
-  const ext::Ref<Cell> target = edge_of(wait_).to;
+  const ext::Ref<ActorCell> target = edge_of(wait_).to;
   if (!target) return;
   const ext::BiasedGuard guard(target->lock);
   if (const Activation* const activation = target->activation)
     return log_long_wait(*target, activation->loop());
   // That loop will find no wait to log, and this one will ask again.
-  if (target->status == Cell::Status::queued && ext::current_loop() != nullptr)
+  if (target->status == ActorCell::Status::queued && ext::current_loop() != nullptr)
     log_long_wait(*target, *ext::current_loop());
 }
 

@@ -23,24 +23,24 @@ namespace weft::actor_detail {
 
 /// Publishes that `actor` can do nothing until `wait` is over. Call it on the thread of the actor's
 /// activation.
-inline void publish(Cell& actor, Wait& wait) noexcept {
+inline void publish(ActorCell& actor, Wait& wait) noexcept {
   actor.activation->wait = &wait;
   actor.waiting.store(true);
 }
 
 /// Withdraws the edge, once no searcher is looking at it.
-inline void retract(Cell& actor) noexcept {
+inline void retract(ActorCell& actor) noexcept {
   const ext::BiasedGuard guard(actor.lock);
   actor.waiting.store(false, std::memory_order_relaxed);
 }
 
 /// If `wait`, for `target`, is the edge of `actor` and lies on a cycle, breaks that with an overdraft if it
 /// can. Otherwise it returns a `Deadlock`, and the caller must end the wait with it.
-std::exception_ptr break_cycle(Cell& actor, Wait& wait, Cell& target) noexcept;
+std::exception_ptr break_cycle(ActorCell& actor, Wait& wait, ActorCell& target) noexcept;
 
 /// Calls `park`, which waits until `wait` is over. If the caller is the handler of `actor`, which may be
 /// null, that is the actor's edge meanwhile, and this may throw `Deadlock` in place of the call.
-void wait_as(Cell* actor, Wait& wait, Cell& target, ext::FunctionRef<void()> park);
+void wait_as(ActorCell* actor, Wait& wait, ActorCell& target, ext::FunctionRef<void()> park);
 
 /// Shows a wait for an actor to the wait graph.
 class ActorWait : public ext::KnownWait {

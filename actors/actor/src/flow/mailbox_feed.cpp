@@ -85,7 +85,7 @@ void MailboxFeed::run(const AnyActor& actor, const Read& read, const SendEnd& se
   });
   if (std::exchange(reading_, false) && orphaned_) Orphans::current().remove(actor_id_, *this);
   reader_->close_reader();
-  if (!orphaned_ && actor.alive()) send_end(std::move(error), actor_detail::TicketHold::share(this));
+  if (!orphaned_ && actor.alive()) send_end(std::move(error), actor_detail::DeliveryCheckRef::share(this));
 }
 
 void MailboxFeed::await_orphans() {
@@ -112,7 +112,7 @@ void MailboxFeed::supersede() noexcept {
 
 // On the actor's loop, which is another only if the tie has gone with an earlier object, or there never was
 // one.
-bool MailboxFeed::redeem() noexcept {
+bool MailboxFeed::still_wanted() noexcept {
   if (orphaned_) return false;
   tie_.cancel();
   return true;

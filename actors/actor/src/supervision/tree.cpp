@@ -7,8 +7,8 @@
 #include <weft/errors.hpp>
 #include <weft/task.hpp>
 
-#include "actor/extra.hpp"
-#include "supervision/orders.hpp"
+#include "actor/cold_state.hpp"
+#include "supervision/requests.hpp"
 
 namespace weft::actor_detail {
 
@@ -28,28 +28,28 @@ std::chrono::nanoseconds backoff(const SupervisorOptions& options, std::size_t f
 }
 
 /// A child that fails meanwhile is about to be reported, and the restart that follows takes this one over.
-void obey(Future<bool> (*order)(Cell&), const AnyActor& child, Delay patience) {
+void await_request(Future<bool> (*request)(ActorCell&), const AnyActor& child, Delay patience) {
   checkpoint();
   if (this_task::cancelled()) throw Cancelled();
   try {
-    if (!with_timeout(patience, [&] { return order(child.cell()).get(); })) sleep_until(never);
+    if (!with_timeout(patience, [&] { return request(child.cell()).get(); })) sleep_until(never);
   } catch (const BrokenPromise&) {  // NOLINT(bugprone-empty-catch): there is nothing to wait for
   } catch (const TimedOut&) {
     // It may be waiting for a sibling that is down.
-    const char* const step = order == order_fall ? "stop" : "start";
+    const char* const step = request == request_stop ? "stop" : "start";
     report_error(title(child.cell()), std::make_exception_ptr(std::runtime_error(
                                           std::string("it did not ") + step +
                                           " within its supervisor's patience, so the restart goes on")));
-    hurry(child.cell());
+    cancel_on_stop(child.cell());
   }
 }
 
-AnyActor reference_to(const WeakCell& cell) { return AnyActor(ext::Ref<Cell>::share(cell.get())); }
+AnyActor reference_to(const WeakCell& cell) { return AnyActor(ext::Ref<ActorCell>::share(cell.get())); }
 
 }  // namespace
 
-void Tree::handle(Adopt adopt) {
-  Cell& cell = adopt.child.cell();
+void SupervisorTree::handle(Adopt adopt) {
+  ActorCell& cell = adopt.child.cell();
   // It may have been spawned in a race with the end of its supervisor.
   for (const Group* group = adopt.group.get(); group != nullptr; group = group->parent.get()) {
     if (group->closing) *group->closing == ExitReason::stopped ? adopt.child.stop() : adopt.child.kill();
@@ -60,7 +60,7 @@ void Tree::handle(Adopt adopt) {
   set_kept(cell, true);
 }
 
-void Tree::handle(const Failed& failed) {
+void SupervisorTree::handle(const Failed& failed) {
   const Children::iterator child = by_cell_.at(&failed.child.cell());
   const std::shared_ptr<Group> own_group = child->second.group;
   try {
@@ -91,12 +91,12 @@ void Tree::handle(const Failed& failed) {
   root_->close();
   root_->closing = ExitReason::failed;
   for (const AnyActor& other : newest_first(*root_))
-    other == failed.child ? dismiss(other.cell(), error) : other.kill();
+    other == failed.child ? fail_finally(other.cell(), error) : other.kill();
   closing_.insert(closing_.begin(), {root_, {ExitReason::failed, error}});
 }
 
 /// A supervisor that has failed begins afresh, with all under it.
-void Tree::forget_restarts(Group& group) {
+void SupervisorTree::forget_restarts(Group& group) {
   group.restarts.clear();
   for (const auto& child : between(group.path, group.path)) {
     child->second.failures.clear();
@@ -107,7 +107,7 @@ void Tree::forget_restarts(Group& group) {
   }
 }
 
-void Tree::restart(const std::vector<Children::iterator>& affected, Delay pause, Delay patience) {
+void SupervisorTree::restart(const std::vector<Children::iterator>& affected, Delay pause, Delay patience) {
   const auto plan = std::make_shared<Restart>();
   for (const auto& child : affected) {
     child->second.failures.stop_clock(pause);
@@ -125,10 +125,10 @@ void Tree::restart(const std::vector<Children::iterator>& affected, Delay pause,
   }
   plan->task = spawn({.await_stack = true}, [this, plan, pause, patience, in_order = std::move(in_order)] {
                  for (const auto& [path, actor] : std::views::reverse(in_order))
-                   obey(order_fall, actor, patience);
+                   await_request(request_stop, actor, patience);
                  sleep_for(pause);
                  for (const auto& [path, actor] : in_order) {
-                   obey(order_rise, actor, patience);
+                   await_request(request_restart, actor, patience);
                    if (this_task::cancelled()) return;
                    plan->children.erase(path);
                    if (const auto child = children_.find(path); child != children_.end())
@@ -137,7 +137,7 @@ void Tree::restart(const std::vector<Children::iterator>& affected, Delay pause,
                }).detach();
 }
 
-void Tree::handle(const Close& close) {
+void SupervisorTree::handle(const Close& close) {
   if (close.group->closing >= close.exit.reason) return;
   close.group->closing = close.exit.reason;
   std::vector<AnyActor> children = newest_first(*close.group);
@@ -155,16 +155,18 @@ void Tree::handle(const Close& close) {
   announce_ends();
 }
 
-std::vector<AnyActor> Tree::handle(const Remaining& remaining) { return newest_first(*remaining.group); }
+std::vector<AnyActor> SupervisorTree::handle(const Remaining& remaining) {
+  return newest_first(*remaining.group);
+}
 
-void Tree::handle(LastHandleGone /*signal*/) {
+void SupervisorTree::handle(LastHandleGone /*signal*/) {
   for (auto& [path, child] : children_) {
     set_kept(*child.cell.get(), false);
     child.kept = {};
   }
 }
 
-void Tree::handle(const Down& down) {
+void SupervisorTree::handle(const Down& down) {
   const Children::iterator child = by_cell_.extract(&down.actor.cell()).mapped();
   // Its restart must not sit out a long pause for nobody.
   if (const std::shared_ptr<Restart> plan = child->second.restart.lock()) {
@@ -175,13 +177,13 @@ void Tree::handle(const Down& down) {
   announce_ends();
 }
 
-Tree::~Tree() {
+SupervisorTree::~SupervisorTree() {
   root_->close();
   for (const AnyActor& child : newest_first(*root_)) child.kill();
   root_->ended.set_value(Exit{});
 }
 
-std::vector<Tree::Children::iterator> Tree::between(const Path& first, const Path& last) {
+std::vector<SupervisorTree::Children::iterator> SupervisorTree::between(const Path& first, const Path& last) {
   std::vector<Children::iterator> found;
   for (auto at = children_.lower_bound(first); at != children_.end() && lies_under(at->first, last); ++at) {
     found.push_back(at);
@@ -189,7 +191,7 @@ std::vector<Tree::Children::iterator> Tree::between(const Path& first, const Pat
   return found;
 }
 
-std::vector<AnyActor> Tree::newest_first(const Group& group) {
+std::vector<AnyActor> SupervisorTree::newest_first(const Group& group) {
   std::vector<AnyActor> children;
   for (const auto& child : between(group.path, group.path))
     children.push_back(reference_to(child->second.cell));
@@ -197,7 +199,7 @@ std::vector<AnyActor> Tree::newest_first(const Group& group) {
   return children;
 }
 
-void Tree::announce_ends() {
+void SupervisorTree::announce_ends() {
   std::erase_if(closing_, [this](const Close& close) {
     const auto first = children_.lower_bound(close.group->path);
     if (first != children_.end() && lies_under(first->first, close.group->path)) return false;

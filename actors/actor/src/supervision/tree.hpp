@@ -52,7 +52,7 @@ struct Supervisor::Group {
   const Promise<> refusing;  ///< It takes no more children.
   const Promise<Exit> ended;
 
-  // The tree's alone.
+  // Only the tree's actor uses these.
   actor_detail::RestartHistory restarts;  ///< Of all its children together. This clock never stops.
   actor_detail::RestartHistory failures;  ///< Its own, as a child of its parent.
   std::optional<ExitReason> closing;      ///< Set when it has acted on `close`.
@@ -63,7 +63,7 @@ struct Supervisor::Group {
 
 namespace actor_detail {
 
-class Tree {
+class SupervisorTree {
  public:
   using Group = Supervisor::Group;
 
@@ -88,11 +88,11 @@ class Tree {
     std::shared_ptr<Group> group;
   };
 
-  explicit Tree(std::shared_ptr<Group> root) noexcept : root_(std::move(root)) {}
-  Tree(const Tree&) = delete;
-  Tree& operator=(const Tree&) = delete;
+  explicit SupervisorTree(std::shared_ptr<Group> root) noexcept : root_(std::move(root)) {}
+  SupervisorTree(const SupervisorTree&) = delete;
+  SupervisorTree& operator=(const SupervisorTree&) = delete;
   /// An `on_stop` would have the runtime's end stop the children before actors that may still send to them.
-  ~Tree();
+  ~SupervisorTree();
 
   void handle(Adopt adopt);
   void handle(const Failed& failed);
@@ -102,7 +102,7 @@ class Tree {
   void handle(const Down& down);
 
  private:
-  /// Children on their way down and up again.
+  /// Children that are being restarted together.
   struct Restart {
     std::map<Path, AnyActor> children;
     Future<> task;
@@ -127,8 +127,8 @@ class Tree {
 
   const std::shared_ptr<Group> root_;
   Children children_;
-  std::unordered_map<const Cell*, Children::iterator> by_cell_;
-  std::vector<Close> closing_;  ///< The latest first: it has the last word on how a supervisor ends.
+  std::unordered_map<const ActorCell*, Children::iterator> by_cell_;
+  std::vector<Close> closing_;  ///< The latest first: it decides how a supervisor ends.
 };
 
 }  // namespace actor_detail

@@ -20,7 +20,7 @@ namespace actor_detail {
 class WeakCell {
  public:
   WeakCell() = default;
-  explicit WeakCell(Cell* cell);
+  explicit WeakCell(ActorCell* cell);
   WeakCell(const WeakCell& other) noexcept;
   WeakCell(WeakCell&& other) noexcept : cell_(std::exchange(other.cell_, nullptr)) {}
   WeakCell& operator=(WeakCell other) noexcept {
@@ -29,12 +29,12 @@ class WeakCell {
   }
   ~WeakCell();
 
-  Cell* get() const noexcept { return cell_; }
+  ActorCell* get() const noexcept { return cell_; }
   /// Empty once the actor takes no more messages.
-  ext::Ref<Cell> lock() const noexcept;
+  ext::Ref<ActorCell> lock() const noexcept;
 
  private:
-  Cell* cell_ = nullptr;
+  ActorCell* cell_ = nullptr;
 };
 
 }  // namespace actor_detail
@@ -45,7 +45,7 @@ class WeakCell {
 class AnyActor {
  public:
   AnyActor() = default;
-  explicit AnyActor(ext::Ref<actor_detail::Cell> cell) noexcept : cell_(std::move(cell)) {}
+  explicit AnyActor(ext::Ref<actor_detail::ActorCell> cell) noexcept : cell_(std::move(cell)) {}
 
   /// Refuses new messages, and senders that still wait for room. The actor handles what it has, then ends.
   void stop() const;
@@ -74,14 +74,14 @@ class AnyActor {
   friend bool operator==(const AnyActor& a, const AnyActor& b) noexcept { return a.id() == b.id(); }
 
   /// For the runtime.
-  actor_detail::Cell& cell() const {
+  actor_detail::ActorCell& cell() const {
     if (!cell_) [[unlikely]]
       actor_detail::throw_empty_actor();
     return *cell_;
   }
 
  protected:
-  ext::Ref<actor_detail::Cell> cell_;
+  ext::Ref<actor_detail::ActorCell> cell_;
 };
 
 /// The message that tells a watcher that an actor has ended. It needs no room, and comes after all that the

@@ -25,7 +25,7 @@ enum class Routing : std::uint8_t {
 namespace actor_detail {
 
 /// How many messages the actor has yet to finish, or the largest number if it takes no more.
-std::size_t load_of(const Cell& cell) noexcept;
+std::size_t load_of(const ActorCell& cell) noexcept;
 
 }  // namespace actor_detail
 

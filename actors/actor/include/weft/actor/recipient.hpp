@@ -18,13 +18,13 @@ class Recipient : public AnyActor {
   Recipient(ActorRef<A> actor) noexcept  // NOLINT(google-explicit-constructor): it is a widening
       : AnyActor(std::move(actor)) {
     if constexpr (actor_detail::check_message<A, Message>()) {
-      send_ = &actor_detail::record_ops<A, Message, actor_detail::NoRider>;
+      send_ = &actor_detail::envelope_ops<A, Message, actor_detail::NoAttachment>;
       if constexpr (std::is_void_v<Result>) {
-        ask_ = [](actor_detail::Cell& cell, Message& message) { actor_detail::ask<A>(cell, message); };
+        ask_ = [](actor_detail::ActorCell& cell, Message& message) { actor_detail::ask<A>(cell, message); };
       } else {
         static_assert(std::is_convertible_v<actor_detail::ReplyOf<A, Message>, Result>,
                       "the handler's reply has another type");
-        ask_ = [](actor_detail::Cell& cell, Message& message) -> Result {
+        ask_ = [](actor_detail::ActorCell& cell, Message& message) -> Result {
           return actor_detail::ask<A>(cell, message);
         };
       }
@@ -32,12 +32,12 @@ class Recipient : public AnyActor {
   }
 
   void send(Message message) const {
-    actor_detail::Cell& target = cell();
+    actor_detail::ActorCell& target = cell();
     actor_detail::send(target, *send_, message);
   }
 
   SendResult try_send(Message&& message) const {
-    actor_detail::Cell& target = cell();
+    actor_detail::ActorCell& target = cell();
     return actor_detail::try_send(target, *send_, message);
   }
   SendResult try_send(const Message& message) const { return try_send(Message(message)); }
@@ -46,8 +46,8 @@ class Recipient : public AnyActor {
   Result ask(Message message) const { return ask_(cell(), message); }
 
  private:
-  const actor_detail::RecordOps* send_ = nullptr;
-  Result (*ask_)(actor_detail::Cell&, Message&) = nullptr;
+  const actor_detail::EnvelopeOps* send_ = nullptr;
+  Result (*ask_)(actor_detail::ActorCell&, Message&) = nullptr;
 };
 
 }  // namespace weft

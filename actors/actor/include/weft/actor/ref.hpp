@@ -21,7 +21,7 @@ class ActorRef : public AnyActor {
   template <class M>
   void send(M message) const {
     if constexpr (actor_detail::check_message<A, M>()) {
-      actor_detail::send(cell(), actor_detail::record_ops<A, M, actor_detail::NoRider>, message);
+      actor_detail::send(cell(), actor_detail::envelope_ops<A, M, actor_detail::NoAttachment>, message);
     }
   }
 
@@ -32,7 +32,8 @@ class ActorRef : public AnyActor {
     if constexpr (!std::is_same_v<M, Message>) {
       return try_send(Message(message));
     } else if constexpr (actor_detail::check_message<A, M>()) {
-      return actor_detail::try_send(cell(), actor_detail::record_ops<A, M, actor_detail::NoRider>, message);
+      return actor_detail::try_send(cell(), actor_detail::envelope_ops<A, M, actor_detail::NoAttachment>,
+                                    message);
     } else {
       return SendResult(SendResult::was_stopped);
     }
@@ -53,14 +54,14 @@ class ActorRef : public AnyActor {
   void forward(M message, Reply<T>&& reply) const {
     if constexpr (actor_detail::check_message<A, M>()) {
       static_assert(std::is_same_v<T, actor_detail::ReplyOf<A, M>>, "the handler's reply has another type");
-      actor_detail::AskHold ask = std::move(reply).release();
+      actor_detail::AskRef ask = std::move(reply).release();
       if (!ask) return send(std::move(message));
       if (!ask->redirect(cell())) return;
       ask->share();
-      actor_detail::AskHold kept(ask.get());
+      actor_detail::AskRef kept(ask.get());
       std::exception_ptr error;
       try {
-        actor_detail::send(cell(), actor_detail::record_ops<A, M, actor_detail::AskHold>, message,
+        actor_detail::send(cell(), actor_detail::envelope_ops<A, M, actor_detail::AskRef>, message,
                            std::move(ask));
       } catch (const std::exception&) {
         error = std::current_exception();
@@ -78,29 +79,31 @@ class ActorRef : public AnyActor {
     return actor_detail::timer_for(cell(), [&] {
       auto fire = [to = *this, held = std::move(message)]() mutable {
         if constexpr (actor_detail::check_message<A, M>()) {
-          actor_detail::NoRider rider;
-          send_for_timer(to.cell(), actor_detail::Draft(actor_detail::record_ops<A, M, actor_detail::NoRider>,
-                                                        held, rider));
+          actor_detail::NoAttachment attachment;
+          send_for_timer(to.cell(),
+                         actor_detail::PendingSend(
+                             actor_detail::envelope_ops<A, M, actor_detail::NoAttachment>, held, attachment));
         }
       };
       return set_timeout(delay, std::move(fire), origin);
     });
   }
 
-  /// As `send_after`, with a copy every `period`. A beat is skipped while the last is still in the mailbox.
+  /// As `send_after`, with a copy every `period`. A repetition is skipped while the last is still in the
+  /// mailbox.
   template <class M>
   Timer send_every(Delay period, M message,
                    std::source_location origin = std::source_location::current()) const {
     return actor_detail::timer_for(cell(), [&] {
       auto fire = [to = *this, held = std::move(message),
-                   beat = ext::Ref<actor_detail::Beat>::adopt(new actor_detail::Beat)] {
+                   repetition = ext::Ref<actor_detail::Repetition>::adopt(new actor_detail::Repetition)] {
         if constexpr (actor_detail::check_message<A, M>()) {
           M copy = held;
-          auto ticket = actor_detail::TicketHold::share(beat.get());
-          if (!beat->begin()) return;
+          auto check = actor_detail::DeliveryCheckRef::share(repetition.get());
+          if (!repetition->begin()) return;
           actor_detail::signal(
-              to.cell(),
-              actor_detail::Draft(actor_detail::record_ops<A, M, actor_detail::TicketHold>, copy, ticket));
+              to.cell(), actor_detail::PendingSend(
+                             actor_detail::envelope_ops<A, M, actor_detail::DeliveryCheckRef>, copy, check));
         }
       };
       return set_interval(period, std::move(fire), origin);
@@ -127,13 +130,13 @@ class WeakRef {
 /// Elsewhere it throws `std::logic_error`.
 template <class A>
 ActorRef<A> self(const A* actor) {
-  return ActorRef<A>(
-      ext::Ref<actor_detail::Cell>::share(&actor_detail::actor_at(actor, actor_detail::state_offset<A>)));
+  return ActorRef<A>(ext::Ref<actor_detail::ActorCell>::share(
+      &actor_detail::actor_at(actor, actor_detail::state_offset<A>)));
 }
 
 namespace actor_detail {
-void watch(Cell& watcher, Cell& target, const RecordOps& down);
-void unwatch(Cell& watcher, Cell& target) noexcept;
+void watch(ActorCell& watcher, ActorCell& target, const EnvelopeOps& down);
+void unwatch(ActorCell& watcher, ActorCell& target) noexcept;
 }  // namespace actor_detail
 
 /// `watch(this, target)` has the calling actor sent one `Down` when `target` ends, or at once if it has. The
@@ -142,7 +145,7 @@ template <class A>
 void watch(const A* watcher, const AnyActor& target) {
   if constexpr (actor_detail::check_message<A, Down>()) {
     actor_detail::watch(self(watcher).cell(), target.cell(),
-                        actor_detail::record_ops<A, Down, actor_detail::TicketHold>);
+                        actor_detail::envelope_ops<A, Down, actor_detail::DeliveryCheckRef>);
   }
 }
 

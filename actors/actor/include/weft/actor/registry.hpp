@@ -86,7 +86,7 @@ class Registry {
         : key(std::move(its_key)), shard(std::move(its_shard)) {}
 
     void fill(ActorRef<A> made, std::shared_ptr<Entry> self) {
-      actor_detail::Cell& cell = made.cell();
+      actor_detail::ActorCell& cell = made.cell();
       actor = std::move(made);
       while_observing = std::move(self);
       observe(cell, *this);

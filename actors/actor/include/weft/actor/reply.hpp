@@ -17,9 +17,9 @@ class Reply {
  public:
   /// One that nobody waits for, as a handler gets when its message came by `send`.
   Reply() = default;
-  explicit Reply(actor_detail::AskHold ask) noexcept : ask_(std::move(ask)) {}
+  explicit Reply(actor_detail::AskRef ask) noexcept : ask_(std::move(ask)) {}
   Reply(Reply&& other) noexcept : ask_(std::move(other.ask_)) {
-    if (ask_) ask_->put_aside();
+    if (ask_) ask_->mark_kept();
   }
   Reply& operator=(Reply other) noexcept {
     std::swap(ask_, other.ask_);
@@ -46,12 +46,12 @@ class Reply {
   }
 
   /// For `forward`.
-  actor_detail::AskHold release() && noexcept { return std::move(ask_); }
+  actor_detail::AskRef release() && noexcept { return std::move(ask_); }
 
  private:
   template <class F>
   bool settle(F&& function) {
-    actor_detail::AskHold ask = std::move(ask_);
+    actor_detail::AskRef ask = std::move(ask_);
     if (!ask) return false;
     std::exception_ptr error;
     try {
@@ -62,7 +62,7 @@ class Reply {
     return ask.release()->answer(std::move(error));
   }
 
-  actor_detail::AskHold ask_;
+  actor_detail::AskRef ask_;
 };
 
 }  // namespace weft

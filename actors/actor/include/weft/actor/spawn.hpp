@@ -23,23 +23,23 @@ constexpr ActorClass describe_class() {
   ActorClass result{type_name<A>(), state_offset<A>, state_offset<A> + sizeof(A), nullptr, nullptr,
                     nullptr,        nullptr};
   if constexpr (requires(A& actor) { actor.on_start(); }) {
-    result.on_start = [](Cell& cell) { state_of<A>(cell).on_start(); };
+    result.on_start = [](ActorCell& cell) { state_of<A>(cell).on_start(); };
   }
   if constexpr (requires(A& actor) { actor.on_stop(); }) {
-    result.on_stop = [](Cell& cell) { state_of<A>(cell).on_stop(); };
+    result.on_stop = [](ActorCell& cell) { state_of<A>(cell).on_stop(); };
   }
   if constexpr (!std::is_trivially_destructible_v<A>) {
-    result.destroy = [](Cell& cell) noexcept { state_of<A>(cell).~A(); };
+    result.destroy = [](ActorCell& cell) noexcept { state_of<A>(cell).~A(); };
   }
-  if constexpr (NamesIdle<A>) result.send_idle = [](Cell& cell) { signal<A>(cell, Idle{}); };
+  if constexpr (NamesIdle<A>) result.send_idle = [](ActorCell& cell) { signal<A>(cell, Idle{}); };
   return result;
 }
 
 template <class A>
-class CellFor final : public Cell {
+class CellFor final : public ActorCell {
  public:
-  static Cell& make() {
-    Cell& cell = *::new (ext::allocate(state_offset<A> + sizeof(A))) CellFor;
+  static ActorCell& make() {
+    ActorCell& cell = *::new (ext::allocate(state_offset<A> + sizeof(A))) CellFor;
     // What the block's last use left in padding or an empty optional could pass for a reference to an actor.
     if constexpr (!std::is_trivially_destructible_v<A> && sizeof(A) <= 1024)
       std::memset(storage_of<A>(cell), 0, sizeof(A));
@@ -57,7 +57,7 @@ class CellFor final : public Cell {
 
 /// Braces serve an aggregate, where not every compiler takes parentheses yet.
 template <class A, class... Args>
-void construct(Cell& cell, Args&&... args) {
+void construct(ActorCell& cell, Args&&... args) {
   if constexpr (std::is_constructible_v<A, Args...>) {
     ::new (storage_of<A>(cell)) A(std::forward<Args>(args)...);
   } else {
@@ -66,15 +66,15 @@ void construct(Cell& cell, Args&&... args) {
 }
 
 /// Makes a cell that has one reference and is known to the runtime. Null options are the defaults.
-Cell& create_cell(const ActorOptions* options, Cell& (*make)());
+ActorCell& create_cell(const ActorOptions* options, ActorCell& (*make)());
 
 /// Runs the constructor, and sets the actor going. If that throws, the actor has ended.
-void start_cell(Cell& cell, ext::FunctionRef<void()> construct);
+void start_cell(ActorCell& cell, ext::FunctionRef<void()> construct);
 
 template <class A, class... Args>
 ActorRef<A> spawn_with(const ActorOptions* options, Args&&... args) {
-  Cell& cell = create_cell(options, &CellFor<A>::make);
-  ActorRef<A> actor(ext::Ref<Cell>::adopt(&cell));
+  ActorCell& cell = create_cell(options, &CellFor<A>::make);
+  ActorRef<A> actor(ext::Ref<ActorCell>::adopt(&cell));
   start_cell(cell, [&] { construct<A>(cell, std::forward<Args>(args)...); });
   return actor;
 }

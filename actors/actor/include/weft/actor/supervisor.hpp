@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/actor/detail/recipe.hpp>
+#include <weft/actor/detail/factory.hpp>
 #include <weft/actor/spawn.hpp>
 
 namespace weft {
@@ -66,9 +66,9 @@ class Supervisor {
   ActorRef<A> spawn(const ActorOptions& options, Args&&... args) const {
     static_assert((std::is_copy_constructible_v<std::decay_t<Args>> && ...),
                   "a supervised actor's arguments are copied for each restart");
-    using Recipe = actor_detail::RecipeFor<A, std::decay_t<Args>...>;
+    using Factory = actor_detail::FactoryFor<A, std::decay_t<Args>...>;
     return ActorRef<A>(start(options, &actor_detail::CellFor<A>::make,
-                             std::make_unique<Recipe>(std::forward<Args>(args)...)));
+                             std::make_unique<Factory>(std::forward<Args>(args)...)));
   }
 
   template <class A, class... Args>
@@ -95,8 +95,8 @@ class Supervisor {
   Supervisor(std::shared_ptr<Handle> tree, std::shared_ptr<Group> group) noexcept
       : tree_(std::move(tree)), group_(std::move(group)) {}
 
-  ext::Ref<actor_detail::Cell> start(const ActorOptions& options, actor_detail::Cell& (*make)(),
-                                     std::unique_ptr<actor_detail::Recipe> recipe) const;
+  ext::Ref<actor_detail::ActorCell> start(const ActorOptions& options, actor_detail::ActorCell& (*make)(),
+                                          std::unique_ptr<actor_detail::Factory> factory) const;
 
   std::shared_ptr<Handle> tree_;
   std::shared_ptr<Group> group_;

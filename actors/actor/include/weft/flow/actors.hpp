@@ -35,11 +35,11 @@ std::shared_ptr<Subscriber<T>> subscriber(const ActorRef<A>& actor, std::size_t 
   const auto read = [reader, actor](detail::MailboxFeed& feed) {
     reader->read([&](T&& item) { return feed.pass([&] { actor.send(std::move(item)); }); });
   };
-  const auto send_end = [actor](std::exception_ptr error, actor_detail::TicketHold ticket) {
+  const auto send_end = [actor](std::exception_ptr error, actor_detail::DeliveryCheckRef check) {
     if constexpr (actor_detail::check_message<A, End>()) {
       End end{std::move(error)};
       actor_detail::signal(actor.cell(),
-                           {actor_detail::record_ops<A, End, actor_detail::TicketHold>, end, ticket});
+                           {actor_detail::envelope_ops<A, End, actor_detail::DeliveryCheckRef>, end, check});
     }
   };
   detail::MailboxFeed::start(actor, {reader, &reader->core()}, detail::MailboxFeed::Read(read),

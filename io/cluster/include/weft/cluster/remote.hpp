@@ -48,7 +48,7 @@ struct Proxy {
   std::shared_ptr<Route> route;
 
   void handle(const M& message, Reply<R> reply) {
-    actor_detail::AskHold asker = std::move(reply).release();
+    actor_detail::AskRef asker = std::move(reply).release();
     if (!asker)
       return send_or_bury(route, wire_name<M>(), [&](bool lossless) { return encode(message, lossless); });
     spawn([answer = Answer(route, wire_name<M>(), encode(message)),

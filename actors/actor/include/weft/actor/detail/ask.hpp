@@ -24,11 +24,11 @@ struct Wait {
     spawn,
   };
 
-  Wait(Kind its_kind, Cell& target) noexcept : to(&target), kind(its_kind) {}
+  Wait(Kind its_kind, ActorCell& target) noexcept : to(&target), kind(its_kind) {}
 
   /// Null once the wait is over. It is cleared before the target goes on to wait itself, and whoever acts on
   /// it has first taken the target's lock, so relaxed is enough. Another target is set under `lock` alone.
-  std::atomic<Cell*> to;
+  std::atomic<ActorCell*> to;
   Kind kind;              ///< Under `lock`, as are the next two.
   bool given_up = false;  ///< It is about to end in `Deadlock`.
   bool searched = false;  ///< The wait graph has asked for `to`.
@@ -43,7 +43,7 @@ struct Wait {
 class OwedReply {
  public:
   OwedReply() = default;
-  explicit OwedReply(Cell* actor) noexcept;
+  explicit OwedReply(ActorCell* actor) noexcept;
   OwedReply(const OwedReply&) = delete;
   OwedReply& operator=(const OwedReply&) = delete;
   ~OwedReply() {
@@ -56,14 +56,14 @@ class OwedReply {
  private:
   void settle() noexcept;
 
-  ext::Ref<Cell> actor_;
+  ext::Ref<ActorCell> actor_;
 };
 
 /// Where the reply to one ask is put. It is not on the asker's stack, so a cancelled asker leaves at once.
 /// The asker and each responder hold it, and the last of them deletes it.
 class Ask : public Wait, public ext::Pooled {
  public:
-  Ask(Cell& target, Waiter& its_waiter) noexcept : Wait(Kind::ask, target), waiter(&its_waiter) {}
+  Ask(ActorCell& target, Waiter& its_waiter) noexcept : Wait(Kind::ask, target), waiter(&its_waiter) {}
   Ask(const Ask&) = delete;
   Ask& operator=(const Ask&) = delete;
   virtual ~Ask() = default;
@@ -74,28 +74,28 @@ class Ask : public Wait, public ext::Pooled {
   void await(Waiter& its_waiter);
   /// False if the answer has come, or is on its way.
   bool withdraw() noexcept;
-  /// Ends the asker's hold.
+  /// Drops the asker's reference.
   void leave() noexcept;
 
   // For a responder, on any thread.
 
   void share() noexcept;
-  /// Publishes the value or `error`, and ends the caller's hold. Only one responder may write a value. False,
-  /// with `error` untouched, if the asker has gone or has been answered.
+  /// Publishes the value or `error`, and drops the caller's reference. Only one responder may write a value.
+  /// False, with `error` untouched, if the asker has gone or has been answered.
   bool answer(std::exception_ptr&& error = {}) noexcept;
   /// Answers for a handler of `actor` that has ended, with what `handler_error` gave if it threw. An error
   /// that nobody waits for is reported.
-  void conclude(Cell& actor, std::exception_ptr&& error) noexcept;
-  /// Ends the caller's hold. The last responder to do so unanswered fails the ask.
+  void conclude(ActorCell& actor, std::exception_ptr&& error) noexcept;
+  /// Drops the caller's reference. The last responder to do so unanswered fails the ask.
   void drop() noexcept;
 
   /// From now on the reply may come from anywhere.
-  void put_aside() noexcept;
+  void mark_kept() noexcept;
   /// From now on it must come from `target`. False if that closes a cycle, which fails the ask.
-  bool redirect(Cell& target);
+  bool redirect(ActorCell& target);
 
-  Waiter* waiter;         ///< Null once woken or gone. Under `lock`.
-  Cell* asker = nullptr;  ///< The actor that the asker belongs to, if any. Valid while `waiter` is set.
+  Waiter* waiter;              ///< Null once woken or gone. Under `lock`.
+  ActorCell* asker = nullptr;  ///< The actor that the asker belongs to, if any. Valid while `waiter` is set.
 
  private:
   void release(ext::SpinGuard& guard) noexcept;
@@ -114,7 +114,7 @@ struct AskFor final : Ask {
 
 /// What the asker gets for the exception in flight. Answer with it after the `catch`, so that two threads
 /// never share it: ThreadSanitizer cannot see its count.
-std::exception_ptr handler_error(Cell& actor) noexcept;
+std::exception_ptr handler_error(ActorCell& actor) noexcept;
 
 struct LeaveAsk {
   void operator()(Ask* ask) const noexcept { ask->leave(); }

@@ -19,14 +19,14 @@ namespace weft::actor_detail {
 
 using detail::type_name;
 
-struct Extra;
+struct ColdState;
 class Activation;
-struct Shard;
+struct ActorList;
 
-/// An actor's place in the list of its runtime. Constant, but for the link.
-struct Listing : ext::Link<Shard> {
-  Shard* shard = nullptr;  ///< Not to be followed once the actor has ended.
-  std::int64_t birth = 0;
+/// An actor's place in an `ActorList`. Only the link changes.
+struct ListEntry : ext::Link<ActorList> {
+  ActorList* list = nullptr;  ///< Not to be followed once the actor has ended.
+  std::int64_t spawn_order = 0;
 };
 
 /// What the runtime knows of an actor's class.
@@ -34,16 +34,16 @@ struct ActorClass {
   std::string_view name;
   std::size_t object_offset;
   std::size_t cell_size;
-  void (*on_start)(Cell&);  ///< Each of these is null if the class has none.
-  void (*on_stop)(Cell&);
-  void (*send_idle)(Cell&);
-  void (*destroy)(Cell&) noexcept;
+  void (*on_start)(ActorCell&);  ///< Each of these is null if the class has none.
+  void (*on_stop)(ActorCell&);
+  void (*send_idle)(ActorCell&);
+  void (*destroy)(ActorCell&) noexcept;
 };
 
 /// An actor: its mailbox and its place in the scheduler, followed in memory by the user's object. With 16
 /// bytes of state it fills two cache lines, and a message writes only to the second. What few actors need is
-/// in `Extra`. The essay is in `activation.hpp`.
-class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
+/// in `ColdState`. The essay is in `activation.hpp`.
+class ActorCell : public ext::Owner, public ext::Runnable, public ListEntry, Mailbox {
  public:
   enum class Status : std::uint8_t {
     idle,       ///< The next message must wake it.
@@ -53,7 +53,7 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
     suspended,  ///< The same, and that has waited since it last took messages.
   };
   /// The last three have ended, in the order of `ExitReason`.
-  enum class Life : std::uint8_t { open, draining, killed, ended, ended_killed, ended_failed };
+  enum class Lifecycle : std::uint8_t { open, draining, killed, ended, ended_killed, ended_failed };
   /// Of the user's object.
   enum class Stage : std::uint8_t {
     unbuilt,
@@ -70,8 +70,8 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   // Any thread.
   void retain() noexcept;
   void release() noexcept;
-  bool open() const noexcept { return life == Life::open; }
-  bool ended() const noexcept { return life >= Life::ended; }
+  bool open() const noexcept { return lifecycle == Lifecycle::open; }
+  bool ended() const noexcept { return lifecycle >= Lifecycle::ended; }
   Mailbox& mailbox() noexcept { return *this; }
   const Mailbox& mailbox() const noexcept { return *this; }
 
@@ -108,10 +108,10 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   // Written under `lock`, like the rest, except where noted.
   ext::BiasedLock lock;
   ext::Relaxed<Status> status = Status::running;
-  ext::Relaxed<Life> life = Life::open;
+  ext::Relaxed<Lifecycle> lifecycle = Lifecycle::open;
   Stage stage = Stage::unbuilt;
-  ext::Relaxed<bool> attention;      ///< Something may have to come before its messages.
-  std::atomic<bool> waiting{false};  ///< It has an edge: see `waits.hpp`.
+  ext::Relaxed<bool> control_pending;  ///< See `Activation::handle_control`.
+  std::atomic<bool> waiting{false};    ///< It has an edge: see `waits.hpp`.
 
   /// References are the sum of two counts, so that the loop that the lock is biased to needs no atomic
   /// instruction. Any thread may change the second, but takes it to zero only under the lock.
@@ -120,11 +120,11 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
   /// The dispatch of a `FirstMessage` sets this and `status` without the lock.
   ext::Published<Activation> activation;
   /// Set once, under the lock, with a release for those who read its constant fields without.
-  std::atomic<Extra*> extra{nullptr};
+  std::atomic<ColdState*> cold{nullptr};
 
  protected:
-  Cell() noexcept : Runnable(nullptr) {}
-  ~Cell() = default;
+  ActorCell() noexcept : Runnable(nullptr) {}
+  ~ActorCell() = default;
 
  private:
   friend class Mailbox;
@@ -139,23 +139,23 @@ class Cell : public ext::Owner, public ext::Runnable, public Listing, Mailbox {
 };
 
 template <class A>
-inline constexpr std::size_t state_offset = (sizeof(Cell) + alignof(A) - 1) / alignof(A) * alignof(A);
+inline constexpr std::size_t state_offset = (sizeof(ActorCell) + alignof(A) - 1) / alignof(A) * alignof(A);
 
 template <class A>
-void* storage_of(Cell& cell) noexcept {
+void* storage_of(ActorCell& cell) noexcept {
   return reinterpret_cast<std::byte*>(&cell) + state_offset<A>;
 }
 
 template <class A>
-A& state_of(Cell& cell) noexcept {
+A& state_of(ActorCell& cell) noexcept {
   return *std::launder(static_cast<A*>(storage_of<A>(cell)));
 }
 
 /// The actor whose code is running: a handler, a hook, or a task or callback of its own. Throws
 /// `std::logic_error`, naming `operation`.
-Cell& current_actor(const char* operation);
+ActorCell& current_actor(const char* operation);
 
 /// The same, if its object is at `state`, `offset` bytes into the cell.
-Cell& actor_at(const void* state, std::size_t offset);
+ActorCell& actor_at(const void* state, std::size_t offset);
 
 }  // namespace weft::actor_detail

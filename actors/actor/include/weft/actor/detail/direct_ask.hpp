@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include <weft/actor/detail/letter.hpp>
+#include <weft/actor/detail/envelope.hpp>
 
 namespace weft::actor_detail {
 
@@ -19,7 +19,7 @@ struct DirectAsk {
   /// On the handler's stack.
   struct Responder {
     bool detached = false;
-    AskHold ask;  ///< Where the reply goes then. Empty if the asker has no memory for it.
+    AskRef ask;  ///< Where the reply goes then. Empty if the asker has no memory for it.
   };
 
   /// Returns when the handler has, or waits, or if the actor is not free.
@@ -28,7 +28,7 @@ struct DirectAsk {
   /// For a handler that is waiting: gives it `ask`, and waits for that.
   void await(Ask& ask, Waiter& waiter);
 
-  Cell& cell;
+  ActorCell& cell;
   void (*call_handler)(DirectAsk&) noexcept;
   ext::Owner* asker;
   Responder* responder = nullptr;  ///< Null if the actor was not free.
@@ -38,7 +38,7 @@ struct DirectAsk {
 
 template <class A, class M, class R = ReplyOf<A, M>>
 struct DirectAskFor : DirectAsk {
-  DirectAskFor(Cell& its_cell, M& its_message, ext::Owner* its_asker) noexcept
+  DirectAskFor(ActorCell& its_cell, M& its_message, ext::Owner* its_asker) noexcept
       : DirectAsk{its_cell, &call, its_asker}, message(its_message) {}
 
   /// The outcome, if there was a `responder`.
@@ -56,7 +56,7 @@ struct DirectAskFor : DirectAsk {
  private:
   static void call(DirectAsk& pending) noexcept {
     auto& self = static_cast<DirectAskFor&>(pending);
-    Cell& actor = self.cell;
+    ActorCell& actor = self.cell;
     Responder own;
     self.responder = &own;
     ext::Slot<R> value;

@@ -16,9 +16,9 @@ class Observer : public ext::Link<Observer> {
 };
 
 /// If the actor has ended already, the observer is told before this returns. Any thread.
-void observe(Cell& cell, Observer& observer);
+void observe(ActorCell& cell, Observer& observer);
 
 /// False if the observer has been told, or is about to be. Any thread.
-bool unobserve(Cell& cell, Observer& observer) noexcept;
+bool unobserve(ActorCell& cell, Observer& observer) noexcept;
 
 }  // namespace weft::actor_detail

@@ -6,38 +6,39 @@
 #include <utility>
 
 #include <weft/actor/detail/direct_ask.hpp>
-#include <weft/actor/detail/letter.hpp>
+#include <weft/actor/detail/envelope.hpp>
 #include <weft/timer.hpp>
 #include <weft/waiter.hpp>
 
 namespace weft::actor_detail {
 
-void send_slow(Cell& cell, const Draft& draft, bool asking = false);
-SendResult try_send_slow(Cell& cell, const Draft& draft);
+void send_slow(ActorCell& cell, const PendingSend& pending, bool asking = false);
+SendResult try_send_slow(ActorCell& cell, const PendingSend& pending);
 
 /// Lets a message in whether there is room or not. It is for those of which there can be only a few, such as
 /// one for each watch. False, with the message untouched, if the actor takes no more. Any thread; never
 /// waits.
-bool signal(Cell& cell, const Draft& draft);
+bool signal(ActorCell& cell, const PendingSend& pending);
 
 /// The same up to the mailbox's ceiling, where the message then waits.
-void send_for_timer(Cell& cell, const Draft& draft);
+void send_for_timer(ActorCell& cell, const PendingSend& pending);
 
 /// False, with the message untouched, unless the mailbox is plain and has room.
-template <class M, class Rider>
-[[gnu::always_inline]] inline bool post(Cell& cell, const RecordOps& ops, M& message, Rider& rider,
-                                        ext::QueuePosition position) {
-  using L = Letter<M, Rider>;
+template <class M, class Attachment>
+[[gnu::always_inline]] inline bool post(ActorCell& cell, const EnvelopeOps& ops, M& message,
+                                        Attachment& attachment, ext::QueuePosition position) {
+  using L = EnvelopeFor<M, Attachment>;
   if (Urgent<M> || message_bytes(message) >= Mailbox::heavy_message) return false;
-  // A sender that meets another pauses for long, so that a flood from several loops comes in runs.
+  // A sender that meets another pauses for long, so that the messages of busy senders on several loops come
+  // in batches.
   ext::BiasedGuard guard(cell.lock, []() __attribute__((always_inline)) { return false; });
   // The message is moved under the lock, and its constructor may drop a reference to this very actor.
   if constexpr (!std::is_trivially_move_constructible_v<M>) cell.share_references();
   const auto build = [&](void* place)
-                         __attribute__((always_inline)) { ::new (place) L(ops, message, rider); };
+                         __attribute__((always_inline)) { ::new (place) L(ops, message, attachment); };
   FirstMessage* first = nullptr;
-  const bool in = cell.mailbox().admit_plainly([&](Chain& chain) __attribute__((always_inline)) {
-    if (cell.status != Cell::Status::idle) return chain.push(sizeof(L), build);
+  const bool in = cell.mailbox().admit_plainly([&](ChunkQueue& queue) __attribute__((always_inline)) {
+    if (cell.status != ActorCell::Status::idle) return queue.push(sizeof(L), build);
     first = &FirstMessage::make(cell, sizeof(L), build);
   });
   if (first != nullptr) cell.wake(guard, *first, position);
@@ -65,60 +66,62 @@ bool sent_much(const M& message) noexcept {
 
 /// The rest of `checkpoint`. While that yields, other code may reassign the caller's reference, so this
 /// returns one of its own.
-ext::Ref<Cell> finish_checkpoint(Cell& cell, bool must_yield);
+ext::Ref<ActorCell> finish_checkpoint(ActorCell& cell, bool must_yield);
 
-template <class M, class Rider>
-[[gnu::noinline]] void send_after_checkpoint(Cell& cell, const RecordOps& ops, M& message, Rider& rider,
-                                             bool must_yield) {
-  const ext::Ref<Cell> kept = finish_checkpoint(cell, must_yield);
-  if (!post(cell, ops, message, rider, ext::QueuePosition::next)) send_slow(cell, Draft(ops, message, rider));
+template <class M, class Attachment>
+[[gnu::noinline]] void send_after_checkpoint(ActorCell& cell, const EnvelopeOps& ops, M& message,
+                                             Attachment& attachment, bool must_yield) {
+  const ext::Ref<ActorCell> kept = finish_checkpoint(cell, must_yield);
+  if (!post(cell, ops, message, attachment, ext::QueuePosition::next))
+    send_slow(cell, PendingSend(ops, message, attachment));
 }
 
-template <class M, class Rider = NoRider>
-inline void send(Cell& cell, const RecordOps& ops, M& message, Rider rider = {}) {
+template <class M, class Attachment = NoAttachment>
+inline void send(ActorCell& cell, const EnvelopeOps& ops, M& message, Attachment attachment = {}) {
   if (const bool much = sent_much(message); detail::checkpoint_due() || much) [[unlikely]]
-    return send_after_checkpoint(cell, ops, message, rider, much);
-  if (!post(cell, ops, message, rider, ext::QueuePosition::next)) [[unlikely]]
-    send_slow(cell, Draft(ops, message, rider));
+    return send_after_checkpoint(cell, ops, message, attachment, much);
+  if (!post(cell, ops, message, attachment, ext::QueuePosition::next)) [[unlikely]]
+    send_slow(cell, PendingSend(ops, message, attachment));
 }
 
 template <class M>
-SendResult try_send(Cell& cell, const RecordOps& ops, M& message) {
-  NoRider rider;
-  if (post(cell, ops, message, rider, ext::QueuePosition::next)) return SendResult(SendResult::was_accepted);
-  return try_send_slow(cell, Draft(ops, message, rider));
+SendResult try_send(ActorCell& cell, const EnvelopeOps& ops, M& message) {
+  NoAttachment attachment;
+  if (post(cell, ops, message, attachment, ext::QueuePosition::next))
+    return SendResult(SendResult::was_accepted);
+  return try_send_slow(cell, PendingSend(ops, message, attachment));
 }
 
 template <class A, class M>
   requires(!std::is_reference_v<M>)
-bool signal(Cell& cell, M&& message) {
-  NoRider rider;
-  return signal(cell, Draft(record_ops<A, M, NoRider>, message, rider));
+bool signal(ActorCell& cell, M&& message) {
+  NoAttachment attachment;
+  return signal(cell, PendingSend(envelope_ops<A, M, NoAttachment>, message, attachment));
 }
 
 /// Calls `ask`, as a wait for `cell` on the part of the actor that the caller belongs to, if any.
-void ask_for_owner(Ask& state, Cell& cell, ext::FunctionRef<void()> ask);
+void ask_for_owner(Ask& state, ActorCell& cell, ext::FunctionRef<void()> ask);
 
 template <class R, class M>
-[[gnu::noinline]] R ask_by_mail(Cell& cell, const RecordOps& ops, M& message) {
+[[gnu::noinline]] R ask_by_mail(ActorCell& cell, const EnvelopeOps& ops, M& message) {
   Waiter waiter({"a reply", &cell});
   const std::unique_ptr<AskFor<R>, LeaveAsk> state(new AskFor<R>(cell, waiter));
-  AskHold rider(state.get());
+  AskRef attachment(state.get());
   ask_for_owner(*state, cell, [&] {
-    if (!post(cell, ops, message, rider, ext::QueuePosition::handoff))
-      send_slow(cell, Draft(ops, message, rider), true);
+    if (!post(cell, ops, message, attachment, ext::QueuePosition::handoff))
+      send_slow(cell, PendingSend(ops, message, attachment), true);
     state->await(waiter);
   });
   return state->slot.take();
 }
 
 template <class A, class M, class R = ReplyOf<A, M>>
-R ask(Cell& cell, M& message) {
+R ask(ActorCell& cell, M& message) {
   const ext::RunContext* const run_context = ext::RunContext::current();
   ext::Owner* const asker = run_context != nullptr ? run_context->owner() : nullptr;
   // A task leaves the handler a dispatch's reserve, so that it is the task that yields, and holds up no
   // actor.
-  ext::Ref<Cell> kept;
+  ext::Ref<ActorCell> kept;
   if (asker != nullptr || run_context == nullptr ? detail::checkpoint_due()
                                                  : !ext::spend_budget() || run_context->interrupted())
       [[unlikely]]
@@ -129,18 +132,18 @@ R ask(Cell& cell, M& message) {
     if (direct.responder != nullptr) [[likely]]
       return direct.finish();
   }
-  return ask_by_mail<R>(cell, record_ops<A, M, AskHold>, message);
+  return ask_by_mail<R>(cell, envelope_ops<A, M, AskRef>, message);
 }
 
 /// Calls `arm` so that its timer belongs to no actor, and ends with `target`.
-Timer timer_for(Cell& target, ext::FunctionRef<Timer()> arm);
+Timer timer_for(ActorCell& target, ext::FunctionRef<Timer()> arm);
 
-/// The ticket of a repeating message, which keeps one at most in the mailbox.
-class Beat final : public Ticket {
+/// Keeps one copy at most of a repeating message in the mailbox.
+class Repetition final : public DeliveryCheck {
  public:
   // Relaxed: the flag guards no data.
   bool begin() noexcept { return !queued_.exchange(true, std::memory_order_relaxed); }
-  bool redeem() noexcept override {
+  bool still_wanted() noexcept override {
     queued_.store(false, std::memory_order_relaxed);
     return true;
   }

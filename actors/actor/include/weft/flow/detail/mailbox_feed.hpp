@@ -12,7 +12,7 @@
 #include <utility>
 
 #include <weft/actor/any_actor.hpp>
-#include <weft/actor/detail/letter.hpp>
+#include <weft/actor/detail/envelope.hpp>
 #include <weft/flow/detail/body.hpp>
 #include <weft/flow/detail/publisher_reader.hpp>
 #include <weft/future.hpp>
@@ -20,13 +20,13 @@
 
 namespace weft::flow::detail {
 
-/// The task that moves items from a `PublisherReader` to an actor, and the ticket of its `End`. It belongs to
+/// The task that moves items from a `PublisherReader` to an actor, and the check of its `End`. It belongs to
 /// the loop that started it.
-class MailboxFeed final : public actor_detail::Ticket {
+class MailboxFeed final : public actor_detail::DeliveryCheck {
  public:
   /// Reads the reader, and gives each item to `pass`.
   using Read = SharedFunction<void(MailboxFeed&)>;
-  using SendEnd = SharedFunction<void(std::exception_ptr, actor_detail::TicketHold)>;
+  using SendEnd = SharedFunction<void(std::exception_ptr, actor_detail::DeliveryCheckRef)>;
 
   /// The task is cancelled if the actor ends.
   static void start(const AnyActor& actor, std::shared_ptr<PublisherReaderCore> reader, const Read& read,
@@ -48,7 +48,7 @@ class MailboxFeed final : public actor_detail::Ticket {
   void await_orphans();
   void orphan() noexcept;
   void supersede() noexcept;
-  bool redeem() noexcept override;
+  bool still_wanted() noexcept override;
 
   const std::uintptr_t actor_id_;
   const std::size_t loop_;

@@ -130,7 +130,7 @@ Handler handler_for(const ActorRef<A>& actor) {
             Waiter waiter({"a reply", &actor.cell()});
             const std::unique_ptr<actor_detail::AskFor<R>, actor_detail::LeaveAsk> ask(
                 new actor_detail::AskFor<R>(actor.cell(), waiter));
-            actor.forward(std::move(message), Reply<R>(actor_detail::AskHold(ask.get())));
+            actor.forward(std::move(message), Reply<R>(actor_detail::AskRef(ask.get())));
             admitted();
             ask->await(waiter);
             if constexpr (std::is_void_v<R>) {

@@ -8,22 +8,22 @@
 namespace weft::actor_detail {
 
 /// How a supervised actor's object is made, at its start and at each restart.
-class Recipe {
+class Factory {
  public:
-  Recipe() = default;
-  Recipe(const Recipe&) = delete;
-  Recipe& operator=(const Recipe&) = delete;
-  virtual ~Recipe() = default;
+  Factory() = default;
+  Factory(const Factory&) = delete;
+  Factory& operator=(const Factory&) = delete;
+  virtual ~Factory() = default;
 
-  virtual void build(Cell& cell) const = 0;
+  virtual void build(ActorCell& cell) const = 0;
 };
 
 template <class A, class... Args>
-class RecipeFor final : public Recipe {
+class FactoryFor final : public Factory {
  public:
-  explicit RecipeFor(Args... args) : args_(std::move(args)...) {}
+  explicit FactoryFor(Args... args) : args_(std::move(args)...) {}
 
-  void build(Cell& cell) const override {
+  void build(ActorCell& cell) const override {
     std::apply([&](const Args&... args) { construct<A>(cell, Args(args)...); }, args_);
   }
 

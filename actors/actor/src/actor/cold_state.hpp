@@ -8,8 +8,8 @@
 
 #include <weft/actor/detail/ask.hpp>
 #include <weft/actor/detail/cell.hpp>
+#include <weft/actor/detail/factory.hpp>
 #include <weft/actor/detail/observer.hpp>
-#include <weft/actor/detail/recipe.hpp>
 #include <weft/actor/options.hpp>
 #include <weft/future.hpp>
 #include <weft/timer.hpp>
@@ -18,9 +18,9 @@
 
 namespace weft::actor_detail {
 
-/// What ends with an actor, or with one life of it.
-struct Ties {
-  using Table = std::unordered_map<const Cell*, TicketHold>;
+/// The watches, links and timers that are cancelled when an actor ends or is restarted.
+struct Registrations {
+  using Table = std::unordered_map<const ActorCell*, DeliveryCheckRef>;
   struct Timed {
     Timer timer;
     bool own;  ///< The actor set it itself.
@@ -31,26 +31,26 @@ struct Ties {
   std::vector<Timed> timers;
 };
 
-/// What a supervisor wants of its child.
+/// A supervised actor's side of its supervision.
 struct Supervised {
   /// Tells the supervisor of a failure. False, with `error` left in place, if it has stopped.
-  bool (*notify)(Cell& supervisor, Cell& child,
+  bool (*notify)(ActorCell& supervisor, ActorCell& child,
                  std::exception_ptr& error);  // Constant, as the next two.
-  ext::Ref<Cell> supervisor;
-  std::unique_ptr<Recipe> recipe;
-  bool fall = false;                       ///< Destroy the object.
-  bool rise = false;                       ///< Then make it again.
-  bool born = false;                       ///< Its first constructor has returned.
-  bool down = false;                       ///< It has fallen, and has yet to rise.
-  bool hurried = false;                    ///< Cancel its `on_stop`.
+  ext::Ref<ActorCell> supervisor;
+  std::unique_ptr<Factory> factory;
+  bool stop_for_restart = false;           ///< Destroy the object.
+  bool restart = false;                    ///< Then make it again.
+  bool constructed = false;                ///< Its first constructor has returned.
+  bool down = false;                       ///< It has been stopped for a restart, and has no object yet.
+  bool on_stop_cancelled = false;          ///< Cancel its `on_stop`.
   bool kept = false;                       ///< Its supervisor holds a reference to it.
-  bool dismissed = false;                  ///< Its failure is final.
+  bool failure_is_final = false;           ///< It is not restarted after its failure.
   std::optional<Promise<bool>> settled{};  ///< Set when that is done: false if the actor failed instead.
 };
 
 /// The part of an actor that is made when it is first needed. Under the cell's lock, except where noted.
-struct Extra : ext::Pooled {
-  Extra(ActorOptions its_options, std::size_t capacity) noexcept
+struct ColdState : ext::Pooled {
+  ColdState(ActorOptions its_options, std::size_t capacity) noexcept
       : options(std::move(its_options)), mailbox(options, capacity) {}
 
   const ActorOptions options;
@@ -67,7 +67,7 @@ struct Extra : ext::Pooled {
 
   std::exception_ptr error;  ///< A failure that it has yet to act on; at the end, that of its exit.
   ext::List<Observer, Observer> observers;
-  std::unique_ptr<Ties> ties;
+  std::unique_ptr<Registrations> registrations;
   std::unique_ptr<Supervised> supervised;
 
   Timer idle_timer;
@@ -81,36 +81,38 @@ struct Extra : ext::Pooled {
 };
 
 /// Null if the actor has needed none. Under its lock.
-inline Extra* find_extra(const Cell& cell) noexcept { return cell.extra.load(std::memory_order_relaxed); }
+inline ColdState* find_cold_state(const ActorCell& cell) noexcept {
+  return cell.cold.load(std::memory_order_relaxed);
+}
 
-Extra& add_extra(Cell& cell);
+ColdState& add_cold_state(ActorCell& cell);
 
 /// Makes it if need be. Under the cell's lock.
-inline Extra& extra_of(Cell& cell) {
-  Extra* const extra = find_extra(cell);
-  return extra != nullptr ? *extra : add_extra(cell);
+inline ColdState& cold_state_of(ActorCell& cell) {
+  ColdState* const cold = find_cold_state(cell);
+  return cold != nullptr ? *cold : add_cold_state(cell);
 }
-Ties& ties_of(Cell& cell);
+Registrations& registrations_of(ActorCell& cell);
 
 // Any thread.
 
-inline Priority priority_of(const Cell& cell) noexcept {
-  const Extra* const extra = cell.extra.load(std::memory_order_acquire);
-  return extra != nullptr ? extra->options.priority.value_or(Priority::normal) : Priority::normal;
+inline Priority priority_of(const ActorCell& cell) noexcept {
+  const ColdState* const cold = cell.cold.load(std::memory_order_acquire);
+  return cold != nullptr ? cold->options.priority.value_or(Priority::normal) : Priority::normal;
 }
 
-inline bool has_idle_timeout(const Cell& cell) noexcept {
-  const Extra* const extra = cell.extra.load(std::memory_order_acquire);
-  return extra != nullptr && extra->options.idle_timeout.length() != std::chrono::nanoseconds::max();
+inline bool has_idle_timeout(const ActorCell& cell) noexcept {
+  const ColdState* const cold = cell.cold.load(std::memory_order_acquire);
+  return cold != nullptr && cold->options.idle_timeout.length() != std::chrono::nanoseconds::max();
 }
 
 /// The only loop that may run the actor, or null if any may.
-inline ext::Loop* pinned_loop(const Cell& cell) noexcept {
-  const Extra* const extra = cell.extra.load(std::memory_order_acquire);
-  return extra != nullptr ? extra->pinned.load(std::memory_order_acquire) : nullptr;
+inline ext::Loop* pinned_loop(const ActorCell& cell) noexcept {
+  const ColdState* const cold = cell.cold.load(std::memory_order_acquire);
+  return cold != nullptr ? cold->pinned.load(std::memory_order_acquire) : nullptr;
 }
 
 /// "actor Name".
-inline std::string title(const Cell& cell) { return cell.label().text(); }
+inline std::string title(const ActorCell& cell) { return cell.label().text(); }
 
 }  // namespace weft::actor_detail

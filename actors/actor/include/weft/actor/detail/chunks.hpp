@@ -19,51 +19,51 @@ namespace weft::actor_detail {
 using detail::cache_line;
 
 class Ask;
-class Cell;
-struct Record;
+class ActorCell;
+struct Envelope;
 
 struct DropAsk {
   void operator()(Ask* ask) const noexcept;
 };
 
-/// A responder's hold on an ask.
-using AskHold = std::unique_ptr<Ask, DropAsk>;
+/// A responder's reference to an ask.
+using AskRef = std::unique_ptr<Ask, DropAsk>;
 
 /// What can be done with one type of message for one class of actor.
-struct RecordOps {
-  /// Calls the handler, and destroys the record. It throws the actor's failure. It returns `size`, so that
-  /// the way to the next record does not lead through memory.
-  std::size_t (*deliver)(Cell&, Record&);
-  void (*destroy)(Record&) noexcept;
-  void* (*message)(Record&) noexcept;
-  AskHold* (*ask)(Record&) noexcept;  ///< Null if nobody waits for a reply.
+struct EnvelopeOps {
+  /// Calls the handler, and destroys the envelope. It throws the actor's failure. It returns `size`, so that
+  /// the way to the next envelope does not lead through memory.
+  std::size_t (*deliver)(ActorCell&, Envelope&);
+  void (*destroy)(Envelope&) noexcept;
+  void* (*message)(Envelope&) noexcept;
+  AskRef* (*ask)(Envelope&) noexcept;  ///< Null if nobody waits for a reply.
   std::size_t (*bytes)(const void* message) noexcept;
   const std::type_info& type;
   std::string_view type_name;
-  std::uint16_t size;  ///< Of the record.
+  std::uint16_t size;  ///< Of the envelope.
   bool urgent;
 };
 
-/// The head of a message, whose payload follows.
-struct Record {
-  const RecordOps* ops;
+/// The header of a message in a mailbox. The message itself follows.
+struct Envelope {
+  const EnvelopeOps* ops;
   Context context;
 };
 
-/// A block of the pool that holds records end to end.
+/// A block of the pool that holds envelopes end to end.
 struct Chunk {
   static constexpr std::size_t largest = 1024;
 
   static Chunk& make(std::size_t least_size);
 
-  /// One of at least `least_size` bytes, in which `build` has made a record.
+  /// One of at least `least_size` bytes, in which `build` has made a envelope.
   template <class Build>
-  [[gnu::always_inline]] static Chunk& holding(std::size_t record_size, Build&& build,
+  [[gnu::always_inline]] static Chunk& holding(std::size_t envelope_size, Build&& build,
                                                std::size_t least_size = 0) {
     const auto free = [](Chunk* unused) { unused->free(); };
-    std::unique_ptr<Chunk, decltype(free)> chunk(&make(std::max(sizeof(Chunk) + record_size, least_size)));
+    std::unique_ptr<Chunk, decltype(free)> chunk(&make(std::max(sizeof(Chunk) + envelope_size, least_size)));
     build(chunk->at(sizeof(Chunk)));
-    chunk->end = static_cast<std::uint16_t>(sizeof(Chunk) + record_size);
+    chunk->end = static_cast<std::uint16_t>(sizeof(Chunk) + envelope_size);
     return *chunk.release();
   }
 
@@ -71,64 +71,65 @@ struct Chunk {
 
   std::byte* at(std::size_t offset) noexcept { return reinterpret_cast<std::byte*>(this) + offset; }
   bool empty() const noexcept { return begin == end; }
-  Record& record_at(std::size_t offset) noexcept {
-    return *std::launder(reinterpret_cast<Record*>(at(offset)));
+  Envelope& envelope_at(std::size_t offset) noexcept {
+    return *std::launder(reinterpret_cast<Envelope*>(at(offset)));
   }
-  Record& front() noexcept { return record_at(begin); }
+  Envelope& front() noexcept { return envelope_at(begin); }
 
-  /// The caller must destroy the record before it frees the chunk.
-  Record& pop() noexcept {
-    Record& record = front();
-    begin = static_cast<std::uint16_t>(begin + record.ops->size);
-    return record;
+  /// The caller must destroy the envelope before it frees the chunk.
+  Envelope& pop() noexcept {
+    Envelope& envelope = front();
+    begin = static_cast<std::uint16_t>(begin + envelope.ops->size);
+    return envelope;
   }
 
   Chunk* next = nullptr;
   std::uint16_t begin = sizeof(Chunk);  ///< Offsets from `this`.
   std::uint16_t end = sizeof(Chunk);
   std::uint16_t size;
-  bool signal = false;   ///< Its one record is a message of the runtime's.
-  bool weighed = false;  ///< Its first record counts against the limit in bytes.
+  bool signal = false;   ///< Its one envelope is a message of the runtime's.
+  bool weighed = false;  ///< Its first envelope counts against the limit in bytes.
 };
 
 /// A message for an actor that was idle. It stands for the actor in the run queue, so its dispatch finds it
-/// without the mailbox's lock. The record follows it, in a block of the pool.
+/// without the mailbox's lock. The envelope follows it, in a block of the pool.
 struct FirstMessage : ext::Runnable {
   template <class Build>
-  [[gnu::always_inline]] static FirstMessage& make(Cell& cell, std::size_t record_size, Build&& build) {
-    const auto free = [record_size](void* block) {
-      ext::deallocate(block, sizeof(FirstMessage) + record_size);
+  [[gnu::always_inline]] static FirstMessage& make(ActorCell& cell, std::size_t envelope_size,
+                                                   Build&& build) {
+    const auto free = [envelope_size](void* block) {
+      ext::deallocate(block, sizeof(FirstMessage) + envelope_size);
     };
-    std::unique_ptr<void, decltype(free)> block(ext::allocate(sizeof(FirstMessage) + record_size), free);
+    std::unique_ptr<void, decltype(free)> block(ext::allocate(sizeof(FirstMessage) + envelope_size), free);
     build(static_cast<FirstMessage*>(block.get()) + 1);
     return *::new (block.release()) FirstMessage(cell);
   }
 
-  Record& record() noexcept { return *std::launder(reinterpret_cast<Record*>(this + 1)); }
+  Envelope& envelope() noexcept { return *std::launder(reinterpret_cast<Envelope*>(this + 1)); }
 
   /// Makes the block a chunk, for a message that must go into the mailbox after all.
   Chunk& to_chunk() noexcept {
-    const auto end = static_cast<std::uint16_t>(sizeof(FirstMessage) + record().ops->size);
+    const auto end = static_cast<std::uint16_t>(sizeof(FirstMessage) + envelope().ops->size);
     return *::new (static_cast<void*>(this)) Chunk{.begin = sizeof(FirstMessage), .end = end, .size = end};
   }
 
   static void dispatch(Runnable& self) noexcept;
 
-  Cell& cell;
+  ActorCell& cell;
 
  private:
-  explicit FirstMessage(Cell& its_cell) noexcept : Runnable(&dispatch), cell(its_cell) {}
+  explicit FirstMessage(ActorCell& its_cell) noexcept : Runnable(&dispatch), cell(its_cell) {}
 };
 
 /// A queue of chunks in one word: a ring, known by its last. Its user empties it.
 ///
-/// The top of the word, which no address uses, says where the next record goes. So a sender touches only the
-/// cache line that it fills, and the last chunk's own `end` is out of date until `settle`.
-class Chain {
+/// The top of the word, which no address uses, says where the next envelope goes. So a sender touches only
+/// the cache line that it fills, and the last chunk's own `end` is out of date until `settle`.
+class ChunkQueue {
  public:
-  Chain() = default;
-  Chain(Chain&& other) noexcept : word_(std::exchange(other.word_, 0)) {}
-  Chain& operator=(Chain&&) = delete;
+  ChunkQueue() = default;
+  ChunkQueue(ChunkQueue&& other) noexcept : word_(std::exchange(other.word_, 0)) {}
+  ChunkQueue& operator=(ChunkQueue&&) = delete;
 
   bool empty() const noexcept { return word_ == 0; }
 
@@ -151,8 +152,8 @@ class Chain {
     return first;
   }
 
-  /// Moves all of `other` to the front of this chain.
-  void prepend(Chain& other) noexcept {
+  /// Moves all of `other` to the front of this queue.
+  void prepend(ChunkQueue& other) noexcept {
     if (other.empty()) return;
     Chunk* const other_last = other.settle();
     other.word_ = 0;
@@ -163,17 +164,17 @@ class Chain {
     }
   }
 
-  /// Has `build` make a record at the back. If that throws, the chain is as it was.
+  /// Has `build` make a envelope at the back. If that throws, the queue is as it was.
   template <class Build>
-  [[gnu::always_inline]] void push(std::size_t record_size, Build&& build) {
+  [[gnu::always_inline]] void push(std::size_t envelope_size, Build&& build) {
     const std::uintptr_t word = word_;
     const std::size_t space = word >> space_shift;
-    if (record_size <= space) [[likely]] {
+    if (envelope_size <= space) [[likely]] {
       build(last()->at(size_of_last(word) - space));
-      word_ = word - (record_size << space_shift);
+      word_ = word - (envelope_size << space_shift);
       return;
     }
-    Chunk& chunk = Chunk::holding(record_size, build, empty() ? Chunk::largest / 4 : Chunk::largest);
+    Chunk& chunk = Chunk::holding(envelope_size, build, empty() ? Chunk::largest / 4 : Chunk::largest);
     push_back(chunk);
     word_ |= std::uintptr_t{chunk.size} / cache_line | static_cast<std::uintptr_t>(chunk.size - chunk.end)
                                                            << space_shift;

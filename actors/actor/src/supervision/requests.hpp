@@ -8,23 +8,23 @@
 
 namespace weft::actor_detail {
 
-// Each future is true once the order has been carried out, and false if the child has failed instead, which
+// Each future is true once the request has been carried out, and false if the child has failed instead, which
 // its supervisor is then told. It is broken if there is nothing to wait for: the child has ended, or is in
 // its first constructor, which belongs to its spawner.
 
 /// Cancels the child's handler and destroys its object.
-Future<bool> order_fall(Cell& child);
+Future<bool> request_stop(ActorCell& child);
 
 /// Makes its object again.
-Future<bool> order_rise(Cell& child);
+Future<bool> request_restart(ActorCell& child);
 
-/// Cancels the `on_stop` of one that has been ordered to fall.
-void hurry(Cell& child) noexcept;
+/// Cancels the `on_stop` of a child that has been asked to stop.
+void cancel_on_stop(ActorCell& child) noexcept;
 
 /// Tells it whether one of its references is its supervisor's.
-void set_kept(Cell& child, bool kept) noexcept;
+void set_kept(ActorCell& child, bool kept) noexcept;
 
 /// Ends it as failed.
-void dismiss(Cell& child, std::exception_ptr error);
+void fail_finally(ActorCell& child, std::exception_ptr error);
 
 }  // namespace weft::actor_detail

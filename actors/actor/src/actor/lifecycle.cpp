@@ -1,15 +1,16 @@
 // An actor's object from its constructor to its destructor, and the end of its cell.
 #include <weft/errors.hpp>
+#include <weft/ext/post.hpp>
 
 #include "actor/activation.hpp"
-#include "actor/census.hpp"
+#include "actor/actor_list.hpp"
 #include "actor/waits.hpp"
 
 namespace weft::actor_detail {
 
-using Life = Cell::Life;
-using Stage = Cell::Stage;
-using Status = Cell::Status;
+using Lifecycle = ActorCell::Lifecycle;
+using Stage = ActorCell::Stage;
+using Status = ActorCell::Status;
 
 struct Activation::Construction {
   const ext::Work& lender;
@@ -22,7 +23,7 @@ const ext::Work* Activation::enclosing_work() const noexcept {
 }
 
 void Activation::hold_up_spawner() noexcept {
-  Cell* const spawner = construction_->wait ? nullptr : as_actor(construction_->spawner);
+  ActorCell* const spawner = construction_->wait ? nullptr : as_actor(construction_->spawner);
   if (spawner == nullptr) return;
   spawner->activation->before_waiting();
   publish(*spawner, construction_->wait.emplace(Wait::Kind::spawn, cell_));
@@ -51,7 +52,7 @@ void Activation::construct(ext::FunctionRef<void()> constructor) {
     const ext::RunContext run_context(cell_, &cell_);
     ext::BiasedGuard guard(cell_.lock);
     std::exception_ptr error = std::current_exception();
-    std::swap(extra_of(cell_).error, error);
+    std::swap(cold_state_of(cell_).error, error);
     end(guard, ExitReason::failed);
     throw;
   }
@@ -59,10 +60,10 @@ void Activation::construct(ext::FunctionRef<void()> constructor) {
   const bool starts = cell_.actor_class().on_start != nullptr;
   ext::BiasedGuard guard(cell_.lock);
   cell_.stage = starts ? Stage::starting : Stage::started;
-  const Extra* const extra = find_extra(cell_);
-  if (extra != nullptr && extra->supervised) extra->supervised->born = true;
-  cell_.attention = cell_.attention || starts;
-  const bool work = cell_.attention || extra != nullptr || cell_.mailbox().has_messages();
+  const ColdState* const cold = find_cold_state(cell_);
+  if (cold != nullptr && cold->supervised) cold->supervised->constructed = true;
+  cell_.control_pending = cell_.control_pending || starts;
+  const bool work = cell_.control_pending || cold != nullptr || cell_.mailbox().has_messages();
   leave(guard, work ? Status::queued : Status::idle, ext::QueuePosition::next);
 }
 
@@ -76,10 +77,10 @@ void Activation::note_failure() noexcept {
   }
   ext::BiasedGuard guard(cell_.lock);
   interrupt();
-  cell_.attention = true;
-  Extra& extra = extra_of(cell_);
-  if (!extra.error && cell_.life != Life::killed) {
-    extra.error = std::current_exception();
+  cell_.control_pending = true;
+  ColdState& cold = cold_state_of(cell_);
+  if (!cold.error && cell_.lifecycle != Lifecycle::killed) {
+    cold.error = std::current_exception();
     return;
   }
   guard.unlock();
@@ -103,7 +104,7 @@ void Activation::start(ext::BiasedGuard& guard) noexcept {
 void Activation::tear_down(ext::BiasedGuard& guard) noexcept {
   const ActorClass& type = cell_.actor_class();
   const Stage stage = std::exchange(cell_.stage, Stage::unbuilt);
-  winding_down_ = true;
+  stopping_ = true;
   if (stage == Stage::started && type.on_stop != nullptr) {
     ext::RunContext run_context(cell_, &cell_, priority_of(cell_));
     run_context_ = &run_context;
@@ -127,20 +128,20 @@ void Activation::tear_down(ext::BiasedGuard& guard) noexcept {
   cell_.close();
 }
 
-/// Takes a supervised actor down, with its mailbox intact, until its supervisor says otherwise.
-void Activation::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
-  Supervised& supervised = *extra.supervised;
-  std::exception_ptr error = std::exchange(extra.error, nullptr);
+/// Destroys a supervised actor's object. The mailbox is kept, and the actor waits for its supervisor.
+void Activation::stop_for_restart(ext::BiasedGuard& guard, ColdState& cold) noexcept {
+  Supervised& supervised = *cold.supervised;
+  std::exception_ptr error = std::exchange(cold.error, nullptr);
   supervised.down = true;
   tear_down(guard);
-  cut_ties(cell_, false);
+  cancel_registrations(cell_, false);
 
   guard.relock();
   cell_.mailbox().rewind();
-  supervised.fall = supervised.hurried = false;
-  if (error) supervised.rise = false;
+  supervised.stop_for_restart = supervised.on_stop_cancelled = false;
+  if (error) supervised.restart = false;
   std::optional<Promise<bool>> settled;
-  if (!supervised.rise) settled.swap(supervised.settled);
+  if (!supervised.restart) settled.swap(supervised.settled);
   guard.unlock();
 
   const bool failed = static_cast<bool>(error);
@@ -150,16 +151,16 @@ void Activation::fall(ext::BiasedGuard& guard, Extra& extra) noexcept {
 
   guard.relock();
   if (heard) return leave(guard, Status::queued);
-  if (!extra.error) std::swap(extra.error, error);
+  if (!cold.error) std::swap(cold.error, error);
   end(guard, ExitReason::failed);
 }
 
-void Activation::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
-  Supervised& supervised = *extra.supervised;
+void Activation::restart(ext::BiasedGuard& guard, ColdState& cold) noexcept {
+  Supervised& supervised = *cold.supervised;
   guard.unlock();
   bool built = true;
   try {
-    supervised.recipe->build(cell_);
+    supervised.factory->build(cell_);
   } catch (...) {
     built = false;
     note_failure();
@@ -169,9 +170,9 @@ void Activation::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
 
   cell_.stage = cell_.actor_class().on_start != nullptr ? Stage::starting : Stage::started;
   supervised.down = false;
-  extra.restarts += 1;
-  if (supervised.fall) return;
-  supervised.rise = false;
+  cold.restarts += 1;
+  if (supervised.stop_for_restart) return;
+  supervised.restart = false;
   std::optional<Promise<bool>> settled;
   settled.swap(supervised.settled);
   guard.unlock();
@@ -181,19 +182,19 @@ void Activation::rise(ext::BiasedGuard& guard, Extra& extra) noexcept {
 }
 
 void Activation::end(ext::BiasedGuard& guard, ExitReason reason) noexcept {
-  if (cell_.open()) cell_.life = Life::draining;
+  if (cell_.open()) cell_.lifecycle = Lifecycle::draining;
   Senders done;
   cell_.mailbox().close(done);
-  Chain left = cell_.mailbox().drain();
-  if (Extra* const extra = find_extra(cell_); extra != nullptr || !left.empty()) [[unlikely]] {
+  ChunkQueue left = cell_.mailbox().drain();
+  if (ColdState* const cold = find_cold_state(cell_); cold != nullptr || !left.empty()) [[unlikely]] {
     std::exception_ptr error;
-    if (extra != nullptr)
-      error = reason == ExitReason::failed ? extra->error : std::exchange(extra->error, nullptr);
+    if (cold != nullptr)
+      error = reason == ExitReason::failed ? cold->error : std::exchange(cold->error, nullptr);
     guard.unlock();
     resume(done);
     if (error && construction_ == nullptr) report_error(title(cell_), error);
     error = nullptr;
-    bury(cell_, left, DeadLetter::Reason::stopped);
+    make_dead_letters(cell_, left, DeadLetter::Reason::stopped);
     guard.relock();
   }
   tear_down(guard);
@@ -201,47 +202,40 @@ void Activation::end(ext::BiasedGuard& guard, ExitReason reason) noexcept {
 }
 
 void Activation::conclude(ExitReason reason) noexcept {
-  if (cell_.extra.load(std::memory_order_acquire) != nullptr) cut_ties(cell_, true);
-  strike_off(cell_);
+  if (cell_.cold.load(std::memory_order_acquire) != nullptr) cancel_registrations(cell_, true);
+  remove_from_list(cell_);
 
   ext::BiasedGuard guard(cell_.lock);
-  cell_.life = static_cast<Life>(static_cast<int>(Life::ended) + static_cast<int>(reason));
+  cell_.lifecycle = static_cast<Lifecycle>(static_cast<int>(Lifecycle::ended) + static_cast<int>(reason));
   cell_.activation = nullptr;
-  Extra* const extra = find_extra(cell_);
-  if (extra == nullptr || extra->observers.empty()) return free_if_unused(cell_, guard);
+  ColdState* const cold = find_cold_state(cell_);
+  if (cold == nullptr || cold->observers.empty()) return free_if_unused(cell_, guard);
 
   // Nobody else touches the list of an actor that has ended.
-  const AnyActor actor(ext::Ref<Cell>::share(&cell_));
+  const AnyActor actor(ext::Ref<ActorCell>::share(&cell_));
   guard.unlock();
-  const Exit exit{reason, extra->error};
-  while (Observer* observer = extra->observers.pop_front()) observer->ended(actor, exit);
+  const Exit exit{reason, cold->error};
+  while (Observer* observer = cold->observers.pop_front()) observer->ended(actor, exit);
 }
 
 bool Activation::cancellation_due() const noexcept {
   if (run_context_ == nullptr) return false;
-  if (cell_.life == Life::killed) return true;
-  const Extra* const extra = find_extra(cell_);
-  if (extra == nullptr) return false;
-  const Supervised* const supervised = extra->supervised.get();
-  if (winding_down_) return supervised != nullptr && supervised->hurried;
-  return extra->error || (supervised != nullptr && supervised->fall);
+  if (cell_.lifecycle == Lifecycle::killed) return true;
+  const ColdState* const cold = find_cold_state(cell_);
+  if (cold == nullptr) return false;
+  const Supervised* const supervised = cold->supervised.get();
+  if (stopping_) return supervised != nullptr && supervised->on_stop_cancelled;
+  return cold->error || (supervised != nullptr && supervised->stop_for_restart);
 }
 
 void Activation::cancel_if_due() noexcept {
-  /// Only its own thread may cancel a run context. By the time this gets there, the activation may have moved
-  /// on.
-  struct Visit final : ext::Runnable, ext::Pooled {
-    explicit Visit(Cell& visited) noexcept : Runnable(&arrive), cell(ext::Ref<Cell>::share(&visited)) {}
-    static void arrive(Runnable& self) noexcept {
-      const std::unique_ptr<Visit> visit(static_cast<Visit*>(&self));
-      const ext::BiasedGuard guard(visit->cell->lock);
-      if (Activation* const activation = visit->cell->activation) activation->cancel_if_due();
-    }
-    ext::Ref<Cell> cell;
-  };
   if (!cancellation_due()) return;
   if (loop_ == ext::current_loop()) return run_context_->cancel();
-  ext::post(*loop_, *new Visit(cell_));
+  // Only its own thread may cancel a run context. By the time this gets there, the activation may have ended.
+  ext::post(*loop_, [cell = ext::Ref<ActorCell>::share(&cell_)] {
+    const ext::BiasedGuard guard(cell->lock);
+    if (Activation* const activation = cell->activation) activation->cancel_if_due();
+  });
 }
 
 }  // namespace weft::actor_detail
