@@ -1,2 +1,1 @@
 weft_component(http SOURCES src ABOVE tls system json compress crypto USES boost libssl zlib libcurl libnghttp2)
-target_include_directories(weft_http PRIVATE ../net/src)

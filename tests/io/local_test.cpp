@@ -4,7 +4,7 @@
 #include <string>
 
 #include "io/pair.hpp"
-#include "net/socket_file.hpp"
+#include "socket_file.hpp"
 
 namespace weft::test {
 namespace {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include <weft/flow.hpp>
+#include <weft/io/ext/byte_stream_impl.hpp>
 
 #include "io/pair.hpp"
-#include "net/socket.hpp"
 
 namespace weft::test {
 namespace {
@@ -30,8 +30,8 @@ struct Pipe {
   Pipe() {
     std::array<int, 2> ends{};
     io::checked(pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC), "pipe2");
-    out = ByteStream(io::Socket::adopt(io::Fd(ends[0]), "a pipe"));
-    in = ByteStream(io::Socket::adopt(io::Fd(ends[1]), "a pipe"));
+    out = io::adopt_stream(io::Fd(ends[0]), "a pipe");
+    in = io::adopt_stream(io::Fd(ends[1]), "a pipe");
   }
 
   ByteStream in;

@@ -5,10 +5,9 @@
 
 #include <weft/cancel.hpp>
 #include <weft/errors.hpp>
+#include <weft/io/ext/watcher.hpp>
 #include <weft/runtime.hpp>
 #include <weft/task.hpp>
-
-#include <weft/io/ext/watcher.hpp>
 
 namespace weft::io {
 namespace {
@@ -44,15 +43,15 @@ bool FileStream::fill(std::size_t count) {
 
 // Not `wait_fd`, which knows nothing of `unref` and `close`.
 void FileStream::await_input() {
-  struct Bell final : Watcher {
-    explicit Bell(Sleepers& its_sleepers) noexcept : sleepers(its_sleepers) {}
+  struct ReadWatcher final : Watcher {
+    explicit ReadWatcher(ext::Notify& its_readers) noexcept : readers(its_readers) {}
     void on_ready(Ready /*ready*/) noexcept override {
       stop();
-      wake_all(sleepers);
+      readers.notify_all();
     }
-    Sleepers& sleepers;
-  } bell(readers_);
-  if (bell.watch(file_.fd(), Ready::readable)) sleep(readers_);
+    ext::Notify& readers;
+  } watcher(readers_);
+  if (watcher.watch(file_.fd(), Ready::readable)) wait(readers_);
 }
 
 void FileStream::check_output() {
@@ -160,7 +159,7 @@ void FileStream::close() {
   const std::lock_guard writing(writer_);
   drain();
   if (std::exchange(closed_, true)) return;
-  wake_all(readers_);
+  readers_.notify_all();
   const auto announce = defer([this] { announce_closed(); });
   shield([this] {
     const std::lock_guard reading(reader_);

@@ -4,16 +4,16 @@
 #include <string>
 #include <string_view>
 
+#include <weft/io/ext/byte_stream_impl.hpp>
 #include <weft/mutex.hpp>
 
-#include "net/conduit.hpp"
 #include "open_file.hpp"
 
 namespace weft::io {
 
 /// An `OpenFile` as a `ByteStream`. It reads nothing ahead of a waiting caller, and a task of the loop's
 /// writes behind. Its home only.
-class FileStream final : public Conduit {
+class FileStream final : public ByteStreamImpl {
  public:
   enum class Writing : std::uint8_t { behind, at_once, synced_at_flush };
 
@@ -51,7 +51,7 @@ class FileStream final : public Conduit {
   bool closed_ = false;
 
   Mutex reader_;
-  Sleepers readers_;
+  ext::Notify readers_;
   Buffer input_;
   bool input_ended_ = false;
 

@@ -9,10 +9,10 @@
 #include <weft/cancel.hpp>
 #include <weft/errors.hpp>
 #include <weft/ext/real_io.hpp>
+#include <weft/io/ext/byte_stream_impl.hpp>
 #include <weft/io/wait_fd.hpp>
 
 #include "launch.hpp"
-#include "net/socket.hpp"
 
 namespace weft::io {
 
@@ -38,7 +38,7 @@ class Child {
   void adopt_pipes() {
     for (std::size_t number = 0; number < streams_.size(); ++number) {
       Fd& pipe = launched_.pipes[number];
-      if (pipe) streams_[number] = ByteStream(Socket::adopt(std::move(pipe), name_of_stream(number)));
+      if (pipe) streams_[number] = adopt_stream(std::move(pipe), name_of_stream(number));
     }
   }
 

@@ -8,13 +8,13 @@
 #include <limits>
 
 #include <weft/ext/real_io.hpp>
+#include <weft/io/detail/output.hpp>
+#include <weft/io/ext/descriptor.hpp>
 #include <weft/io/wait_fd.hpp>
 #include <weft/offload.hpp>
 #include <weft/waiter.hpp>
 
-#include <weft/io/detail/output.hpp>
 #include "open_file.hpp"
-#include "poll/descriptor.hpp"
 
 namespace weft::io {
 namespace {

@@ -12,8 +12,7 @@
 #include <unordered_map>
 
 #include <weft/ext/loop.hpp>
-
-#include "poll/descriptor.hpp"
+#include <weft/io/ext/descriptor.hpp>
 
 namespace weft::io {
 

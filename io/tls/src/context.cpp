@@ -1,5 +1,3 @@
-#include <weft/io/detail/tls_context.hpp>
-
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
@@ -7,6 +5,7 @@
 #include <mutex>
 #include <ranges>
 
+#include <weft/io/detail/tls_context.hpp>
 #include <weft/offload.hpp>
 
 #include "session.hpp"

@@ -19,7 +19,7 @@ constexpr std::size_t record_size = SSL3_RT_MAX_PLAIN_LENGTH;
 /// How much one connection encrypts in a turn: tens of microseconds.
 constexpr std::size_t batch_size = 16 * record_size;
 
-std::string spell(TlsSession::Protocols protocols) {
+std::string encode_alpn(TlsSession::Protocols protocols) {
   std::string list;
   for (const std::string_view name : protocols) {
     if (name.empty() || name.size() > 255)
@@ -29,8 +29,8 @@ std::string spell(TlsSession::Protocols protocols) {
   return list;
 }
 
-/// A host as certificates have it.
-std::string bare(std::string_view host) {
+/// `host` in the form that certificates use: without brackets, a zone or a final dot.
+std::string certificate_name(std::string_view host) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   if (host.find(':') != std::string_view::npos) host = host.substr(0, host.find('%'));
   if (host.ends_with('.')) host.remove_suffix(1);
@@ -57,8 +57,8 @@ Cause cause_of(long verdict) noexcept {
   }
 }
 
-/// What other code has left in the thread's queue would pass for this connection's failure.
-void forget_errors() noexcept {
+/// An error that other code has left in this thread's OpenSSL queue would be taken for this connection's.
+void clear_error_queue() noexcept {
   if (ERR_peek_error() != 0) ERR_clear_error();
 }
 
@@ -67,7 +67,9 @@ void forget_errors() noexcept {
 void TlsSession::Free::operator()(SSL* ssl) const noexcept { SSL_free(ssl); }
 
 TlsSession::TlsSession(std::shared_ptr<const TlsContext> context, Protocols protocols)
-    : context_(std::move(context)), ssl_(check(SSL_new(context_->native()))), protocols_(spell(protocols)) {
+    : context_(std::move(context)),
+      ssl_(check(SSL_new(context_->native()))),
+      protocols_(encode_alpn(protocols)) {
   connect_to_buffers();
   SSL_set_accept_state(ssl_.get());
 }
@@ -78,7 +80,7 @@ TlsSession::TlsSession(std::shared_ptr<const TlsContext> context, Protocols prot
   SSL_set_connect_state(ssl);
   if (SSL_set_alpn_protos(ssl, crypto::raw(protocols_), static_cast<unsigned>(protocols_.size())) != 0)
     crypto::fail();
-  std::string name = bare(host);
+  std::string name = certificate_name(host);
   X509_VERIFY_PARAM* expected = SSL_get0_param(ssl);
   if (X509_VERIFY_PARAM_set1_ip_asc(expected, name.c_str()) == 1) return;  // SNI carries no addresses.
   X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
@@ -111,7 +113,7 @@ int TlsSession::read_received(BIO* bio, char* room, std::size_t size, std::size_
 
 int TlsSession::write_records(BIO* bio, const char* data, std::size_t size, std::size_t* count) noexcept {
   try {
-    static_cast<TlsSession*>(BIO_get_data(bio))->records_.copy({data, size});
+    static_cast<TlsSession*>(BIO_get_data(bio))->records().copy({data, size});
   } catch (const std::bad_alloc&) {
     return 0;
   }
@@ -131,14 +133,21 @@ int TlsSession::choose_protocol(SSL* ssl, const unsigned char** chosen, unsigned
 }
 
 void TlsSession::fail(Cause cause, const char* text, const char* detail) noexcept {
-  if (std::exchange(state_, State::failed) == State::failed) return;
+  if (failed()) return;
+  set_state(State::failed);
   cause_ = cause;
   failure_text_ = text;
   failure_detail_ = detail;
 }
 
-tls::Error TlsSession::failure(const std::string& operation) const {
-  return {cause_, operation + ": " + failure_text_ + failure_detail_};
+void TlsSession::on_truncated() noexcept {
+  fail(Cause::truncated, handshaking()
+                             ? "the peer has closed the connection"
+                             : "the connection has ended without close_notify, so data may be missing");
+}
+
+void TlsSession::throw_failure(const std::string& operation) const {
+  throw tls::Error(cause_, operation + ": " + failure_text_ + failure_detail_);
 }
 
 void TlsSession::note_failure() noexcept {
@@ -155,7 +164,7 @@ void TlsSession::note_failure() noexcept {
     fail(Cause::bad_certificate, "the peer has shown no certificate");
   } else if (reason >= SSL_AD_REASON_OFFSET && reason < SSL_AD_REASON_OFFSET + 256) {
     fail(Cause::refused, "the peer has refused: ", text);
-  } else if (state_ == State::handshaking &&
+  } else if (state() == State::handshaking &&
              (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_HTTP_REQUEST)) {
     fail(Cause::protocol, "the peer does not speak TLS: ", text);
   } else {
@@ -170,11 +179,11 @@ void TlsSession::release_buffers() noexcept {
     SSL_free_buffers(ssl_.get());
 }
 
-std::string_view TlsSession::shake_hands(std::string_view received) noexcept {
-  forget_errors();
+std::string_view TlsSession::handshake(std::string_view received) noexcept {
+  clear_error_queue();
   received_ = received;
   if (const int result = SSL_do_handshake(ssl_.get()); result == 1) {
-    state_ = State::open;
+    set_state(State::open);
     release_buffers();
   } else if (SSL_get_error(ssl_.get(), result) != SSL_ERROR_WANT_READ) {
     note_failure();
@@ -184,7 +193,7 @@ std::string_view TlsSession::shake_hands(std::string_view received) noexcept {
 
 bool TlsSession::decrypt(std::string_view received, Buffer& plain) {
   SSL* ssl = ssl_.get();
-  forget_errors();
+  clear_error_queue();
   received_ = received;
   while (!received_.empty() || SSL_pending(ssl) > 0) {
     plain.expect(received_.size() + SSL_pending(ssl));
@@ -203,19 +212,19 @@ bool TlsSession::decrypt(std::string_view received, Buffer& plain) {
     return false;
   }
   // Each attempt to renegotiate is answered, and the answers pile up if the peer does not read.
-  if (records_.size() > 2 * batch_size)
+  if (records().size() > 2 * batch_size)
     fail(Cause::protocol, "the peer asks for answers that it does not read");
-  return state_ == State::open;
+  return state() == State::open;
 }
 
 void TlsSession::write(std::string_view text) noexcept {
   std::size_t count = 0;
-  if (text.empty() || state_ != State::open) return;
+  if (text.empty() || state() != State::open) return;
   if (SSL_write_ex(ssl_.get(), text.data(), text.size(), &count) != 1) note_failure();
 }
 
-std::size_t TlsSession::encrypt(const Outbox& plain) {
-  forget_errors();
+std::size_t TlsSession::encrypt(const OutputQueue& plain) {
+  clear_error_queue();
   Pieces pieces;
   const std::span<iovec> front = plain.front(pieces);
   std::size_t total = 0;
@@ -237,11 +246,11 @@ std::size_t TlsSession::encrypt(const Outbox& plain) {
     if (whole < text.size()) joined.reserve(record_size);
     joined.append(text.substr(whole));
   }
-  return state_ == State::open ? total : 0;
+  return state() == State::open ? total : 0;
 }
 
 void TlsSession::write_close_notify() noexcept {
-  forget_errors();
+  clear_error_queue();
   if (SSL_shutdown(ssl_.get()) < 0) note_failure();
 }
 

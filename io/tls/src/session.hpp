@@ -1,17 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include <weft/ext/pool.hpp>
+#include <weft/io/ext/tls_layer.hpp>
 #include <weft/io/tls.hpp>
-
-#include <weft/io/ext/buffer.hpp>
-#include <weft/io/ext/outbox.hpp>
 
 struct ssl_st;
 struct bio_st;
@@ -20,39 +16,22 @@ namespace weft::io {
 
 class TlsContext;
 
-/// One end of a TLS connection, as a function of bytes: it makes no system call. OpenSSL reads records from
-/// where they were received and writes them to `records`, so between calls no buffer is held but for part of
-/// a record. One thread at a time.
-class TlsSession : public ext::Pooled {
+/// One end of a TLS connection, on OpenSSL. It makes no system call: OpenSSL reads records from where they
+/// were received, and writes its own to `records`. So between calls, the only buffer that it holds is for an
+/// incomplete record.
+class TlsSession final : public TlsLayer {
  public:
-  enum class State : std::uint8_t { handshaking, open, failed };
   using Protocols = std::span<const std::string_view>;
 
-  /// A server's and a client's. They throw `std::invalid_argument` for a bad name.
+  /// The first is for a server and the second for a client. Both throw `std::invalid_argument` for a bad
+  /// name.
   TlsSession(std::shared_ptr<const TlsContext> context, Protocols protocols);
   TlsSession(std::shared_ptr<const TlsContext> context, Protocols protocols, std::string_view host);
 
-  State state() const noexcept { return state_; }
-  /// Why `operation` cannot be done, once it has failed.
-  tls::Error failure(const std::string& operation) const;
-  /// Both texts must be static.
-  void fail(tls::Cause cause, const char* text, const char* detail = "") noexcept;
+  std::string_view protocol() const noexcept override;
+  void throw_failure(const std::string& operation) const override;
 
-  /// Takes the handshake as far as `received` allows, which may take a millisecond. Returns what it has left.
-  std::string_view shake_hands(std::string_view received) noexcept;
-
-  /// Adds what `received` says to `plain`. False if that was the end, by `close_notify` or a failure.
-  bool decrypt(std::string_view received, Buffer& plain);
-
-  /// Adds the front of `plain` to `records`, in as few records as hold it. Returns how much that was.
-  std::size_t encrypt(const Outbox& plain);
-  void write_close_notify() noexcept;
-
-  /// What is to be sent.
-  Outbox& records() noexcept { return records_; }
-
-  /// Each is empty if there is none.
-  std::string_view protocol() const noexcept;
+  /// The name that the client asked for by SNI, or nothing.
   std::string_view server_name() const noexcept;
   tls::Agreement agreement() const;
 
@@ -65,6 +44,14 @@ class TlsSession : public ext::Pooled {
     void operator()(ssl_st* ssl) const noexcept;
   };
 
+  std::string_view handshake(std::string_view received) noexcept override;
+  bool decrypt(std::string_view received, Buffer& plain) override;
+  std::size_t encrypt(const OutputQueue& plain) override;
+  void write_close_notify() noexcept override;
+  void on_truncated() noexcept override;
+
+  /// Records the first failure. Both texts must be static.
+  void fail(tls::Cause cause, const char* text, const char* detail = "") noexcept;
   void connect_to_buffers();
   static int read_received(bio_st* bio, char* room, std::size_t size, std::size_t* count) noexcept;
   static int write_records(bio_st* bio, const char* data, std::size_t size, std::size_t* count) noexcept;
@@ -74,13 +61,11 @@ class TlsSession : public ext::Pooled {
 
   const std::shared_ptr<const TlsContext> context_;
   const std::unique_ptr<ssl_st, Free> ssl_;
-  std::string protocols_;      ///< As ALPN spells them.
+  std::string protocols_;      ///< In ALPN's wire format.
   std::string_view received_;  ///< What OpenSSL has yet to read, during a call.
-  Outbox records_;
   const char* failure_text_ = "";
   const char* failure_detail_ = "";
   tls::Cause cause_ = tls::Cause::protocol;
-  State state_ = State::handshaking;
 };
 
 }  // namespace weft::io

@@ -2,17 +2,17 @@
 #include <atomic>
 
 #include <weft/flow/sources.hpp>
+#include <weft/io/ext/loop_bound.hpp>
 #include <weft/io/gzip_flow.hpp>
 
 #include "client/answer.hpp"
 #include "client/session.hpp"
-#include "net/resident.hpp"
 
 namespace weft::http {
 namespace client {
 
 /// Keeps a transfer on its loop for a reader on any thread.
-class Download final : public io::Resident {
+class Download final : public io::LoopBound {
  public:
   /// On the transfer's loop.
   static std::shared_ptr<Download> make(std::shared_ptr<Session> session, Answer& answer) {
@@ -68,7 +68,7 @@ class Download final : public io::Resident {
     if (transfer_) shield([&] { engine_stopped_.wait(); });
   }
 
-  Bytes next() { return io::at_home(*this, &Download::read); }
+  Bytes next() { return io::on_home_loop(*this, &Download::read); }
   Bytes read() { return transfer_->read(); }
 
   io::Descriptor* descriptor() noexcept override { return nullptr; }

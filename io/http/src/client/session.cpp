@@ -1,6 +1,7 @@
 #include "client/session.hpp"
 
 #include <weft/io/detail/tls_context.hpp>
+
 #include "client/attempt.hpp"
 
 namespace weft::http::client {
@@ -10,8 +11,8 @@ Session::Session(ClientOptions options) : options_(std::move(options)) { check_f
 void Session::on_loop(ext::FunctionRef<void()> request) const {
   checkpoint();
   if (ext::current_loop() != nullptr) return request();
-  if (!gate_) throw std::logic_error("an http::Client works off a loop only if it was made on one");
-  if (gate_->call(*origin_, request)) return;
+  if (!runtime_) throw std::logic_error("an http::Client works off a loop only if it was made on one");
+  if (runtime_->call(*origin_, request)) return;
   checkpoint();
   throw RuntimeStopped();
 }

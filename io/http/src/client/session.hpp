@@ -5,12 +5,12 @@
 #include <memory>
 
 #include <weft/http/client.hpp>
+#include <weft/io/ext/runtime_handle.hpp>
 #include <weft/loop_local.hpp>
 #include <weft/once.hpp>
 
 #include "client/engine.hpp"
 #include "client/proxies.hpp"
-#include "net/gate.hpp"
 
 namespace weft::http::client {
 
@@ -38,7 +38,8 @@ class Session {
   const ClientOptions options_;
   const Proxies proxies_{options_.proxy};
   ext::Loop* const origin_ = ext::current_loop();  ///< Null if no loop made the session.
-  const std::shared_ptr<io::Gate> gate_ = origin_ != nullptr ? io::Gate::of(*origin_) : nullptr;
+  const std::shared_ptr<io::RuntimeHandle> runtime_ =
+      origin_ != nullptr ? io::RuntimeHandle::of(*origin_) : nullptr;
   Once trust_loaded_;
   std::shared_ptr<const io::TlsContext> trust_;  ///< Written under `trust_loaded_`.
   const LoopLocal<Engine> engines_{[this] { return Engine(options_); }};

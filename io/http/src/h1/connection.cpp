@@ -11,8 +11,9 @@ namespace {
 /// How many pipelined requests are served before other connections and timers have their turn.
 constexpr int requests_in_turn = 64;
 
-/// By default, a client may thus go on sending what has been refused for two minutes.
-constexpr int most_lingerings = 24;
+/// Many clients read nothing until they have sent everything, so a client that goes on sending after the last
+/// response gets more time: two minutes in all, by default.
+constexpr int linger_renewals = 23;
 
 }  // namespace
 
@@ -87,8 +88,8 @@ void Connection::finish() noexcept {
   receive_up_to(high_water);
   if (!output().empty()) return await_client(Awaited::nothing);
   if (client_done_ || input_ended()) return close();
-  if (std::exchange(phase_, Phase::lingering) != Phase::lingering) end_output();
-  await_client(Awaited::end);
+  await_client(Awaited::nothing);
+  linger({.timeout = shard().site().linger_time(), .renewals = shard().draining() ? 0 : linger_renewals});
 }
 
 void Connection::await_client(Awaited awaited) noexcept {
@@ -97,7 +98,6 @@ void Connection::await_client(Awaited awaited) noexcept {
     case Awaited::nothing: return;
     case Awaited::request: deadline_ = options().idle_timeout.from_now(); break;
     case Awaited::head: deadline_ = options().header_timeout.from_now(); break;
-    case Awaited::end: deadline_ = shard().site().linger_time().from_now(); break;
   }
   if (!armed() || deadline_ < deadline()) arm(deadline_);
 }
@@ -108,13 +108,6 @@ void Connection::check_time() noexcept {
   // If the loop was held up, what the client sent in time may be unread, so `work` decides after a poll.
   expired_ = true;
   wake();
-}
-
-/// Many clients read nothing until they have sent everything, so one that goes on sending gets more time.
-void Connection::end_lingering() noexcept {
-  if (!heard_ || shard().draining() || ++lingerings_ >= most_lingerings) return close();
-  heard_ = false;
-  awaited_ = Awaited::nothing;
 }
 
 void Connection::hand_over(std::unique_ptr<Protocol> protocol) noexcept {
@@ -135,7 +128,6 @@ void Connection::start_protocol() noexcept {
 void Connection::on_input() noexcept {
   if (phase_ == Phase::left) return protocol_->on_input();
   if (exchange_ != nullptr) return exchange_->notice();
-  if (phase_ == Phase::lingering) heard_ = true;
   wake();
 }
 

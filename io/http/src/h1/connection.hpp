@@ -35,12 +35,11 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
     serving,
     leaving,    ///< Another protocol starts when `work` ends.
     left,       ///< It has, and gets every event.
-    finishing,  ///< The last response is being sent.
-    lingering,  ///< It has been. Closing on unread input would reset the connection, and could destroy it.
+    finishing,  ///< The last response is being sent, or the connection lingers after it.
   };
 
   /// What the client has a limited time to send.
-  enum class Awaited : std::uint8_t { nothing, request, head, end };
+  enum class Awaited : std::uint8_t { nothing, request, head };
 
   Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept;
 
@@ -63,7 +62,6 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   void finish() noexcept;
   void await_client(Awaited awaited) noexcept;
   void check_time() noexcept;
-  void end_lingering() noexcept;
   void hand_over(std::unique_ptr<Protocol> protocol) noexcept;
   void start_protocol() noexcept;
   bool is_between_requests() noexcept { return input().empty(); }
@@ -84,8 +82,6 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   HeadReader head_reader_;
   Phase phase_ = Phase::serving;
   Awaited awaited_ = Awaited::nothing;
-  std::uint8_t lingerings_ = 0;  ///< How often `linger_time` has been granted again.
-  bool heard_ : 1 = false;       ///< The client has sent something since then.
   bool may_be_http2_ : 1 = true;
   bool working_ : 1 = false;      ///< Queued, or inside `work`.
   bool released_ : 1 = false;     ///< `on_closed` came while it was working.

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <array>
 
+#include <weft/io/ext/tls_layers.hpp>
+
 #include "h1/exchange.hpp"
 #include "h2/session.hpp"
 #include "message/limits.hpp"
@@ -12,7 +14,6 @@ namespace weft::http::h1 {
 bool Connection::serve_one() {
   const bool expired = expired_;
   expired_ = false;
-  if (expired && phase_ == Phase::lingering) end_lingering();
   if (closing() || aborted_ || phase_ != Phase::serving || input_error() != 0) return false;
   if (output().size() >= high_water) return false;
   Message request(peer());
@@ -49,7 +50,7 @@ void Connection::begin_tls() {
   if (!credentials || !input().view().starts_with(handshake_record)) {
     throw Error(400, "this port speaks TLS: use https");
   }
-  accept_tls(*credentials, std::span(protocols).subspan(options().http2 ? 0 : 1));
+  start_tls(tls::server_layer(*credentials, std::span(protocols).subspan(options().http2 ? 0 : 1)));
 }
 
 /// True if the input is, or may become, the preface of HTTP/2.
@@ -57,7 +58,8 @@ bool Connection::sees_preface() {
   constexpr std::string_view preface = NGHTTP2_CLIENT_MAGIC;
   const std::string_view start = input().view().substr(0, preface.size());
   if (start.empty()) return true;
-  may_be_http2_ = preface.starts_with(start) && (secure() ? tls_protocol() == "h2" : options().http2);
+  may_be_http2_ =
+      preface.starts_with(start) && (secure() ? tls_layer()->protocol() == "h2" : options().http2);
   if (may_be_http2_ && start == preface) hand_over(std::make_unique<h2::Session>(static_cast<Wire&>(*this)));
   return may_be_http2_;
 }
@@ -112,7 +114,8 @@ void Connection::invite_body(Message& request) {
 void Connection::respond(Message& request, const Response& response) {
   client_done_ = !request.keep_alive;
   if (shard().draining() || request.mixes_line_ends) request.keep_alive = false;
-  if (output().empty() && !input().empty()) output().reserve(io::Outbox::usual_block);  // More will follow.
+  if (output().empty() && !input().empty())
+    output().reserve(io::OutputQueue::usual_block);  // More will follow.
   if (!write_response(output(), request, response)) phase_ = Phase::finishing;
   send_output();
   if (response.status() == 101) [[unlikely]] {

@@ -34,7 +34,7 @@ Framing framing_of(const Message& request, const Response& response) noexcept {
   return request.is_http10() ? Framing::close : Framing::chunks;
 }
 
-bool write_response(io::Outbox& output, const Message& request, const Response& response) {
+bool write_response(io::OutputQueue& output, const Message& request, const Response& response) {
   const int status = response.status();
   count_response(status);
   const std::string_view headers = response.headers().text();
@@ -44,7 +44,7 @@ bool write_response(io::Outbox& output, const Message& request, const Response& 
 
   // A short body goes into the same piece as its head.
   const std::size_t body_room =
-      response.body().size() <= io::Outbox::usual_block ? response.body().size() : 0;
+      response.body().size() <= io::OutputQueue::usual_block ? response.body().size() : 0;
   char* const start = output.reserve(own_size + headers.size() + body_room);
   Cursor out{start};
   if (status == 200) [[likely]] {
@@ -78,7 +78,7 @@ bool write_response(io::Outbox& output, const Message& request, const Response& 
   return keep_alive;
 }
 
-void write_chunk(io::Outbox& output, const Bytes& piece) {
+void write_chunk(io::OutputQueue& output, const Bytes& piece) {
   constexpr std::size_t digits = 16;
   char* const start = output.reserve(digits + 2);
   Cursor out{std::to_chars(start, start + digits, piece.size(), 16).ptr};

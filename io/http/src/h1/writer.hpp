@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include <weft/http/response.hpp>
+#include <weft/io/ext/output_queue.hpp>
 
-#include <weft/io/ext/outbox.hpp>
 #include "h1/parser.hpp"
 
 namespace weft::http::h1 {
@@ -16,9 +16,9 @@ Framing framing_of(const Message& request, const Response& response) noexcept;
 
 /// Writes the answer to `request`, without its body if that is streamed. Returns whether the connection stays
 /// open, which both of them must want.
-bool write_response(io::Outbox& output, const Message& request, const Response& response);
+bool write_response(io::OutputQueue& output, const Message& request, const Response& response);
 
 /// An empty one is the last.
-void write_chunk(io::Outbox& output, const Bytes& piece);
+void write_chunk(io::OutputQueue& output, const Bytes& piece);
 
 }  // namespace weft::http::h1

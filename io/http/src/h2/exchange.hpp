@@ -7,8 +7,8 @@
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/pool.hpp>
+#include <weft/io/ext/output_queue.hpp>
 
-#include <weft/io/ext/outbox.hpp>
 #include "h2/head.hpp"
 #include "h2/session.hpp"
 #include "message/inflow.hpp"
@@ -35,7 +35,7 @@ class Exchange final : public ext::Pooled,
   void on_body_end() noexcept;
 
   /// Moves the next `size` bytes of the response's body to `output`.
-  void pass_data(io::Outbox& output, std::size_t size);
+  void pass_data(io::OutputQueue& output, std::size_t size);
 
   /// The response has been sent, and the request has not ended. The rest of that is of no use, but some
   /// clients discard a response that a reset follows, so they are given time to end the stream themselves.
@@ -108,7 +108,7 @@ class Exchange final : public ext::Pooled,
   std::uint64_t arrived_ = 0;
   Charge charge_;               ///< For the request's body.
   std::exception_ptr refusal_;  ///< Why the rest of it is dropped.
-  io::Outbox unsent_;
+  io::OutputQueue unsent_;
   TimePoint last_moved_;
 };
 

@@ -123,7 +123,7 @@ struct Session::Callbacks {
     constexpr std::size_t head_size = 9;
     bool full = false;
     const int result = guarded(user, [&](Session& session) {
-      io::Outbox& output = session.wire_.output();
+      io::OutputQueue& output = session.wire_.output();
       output.copy(text_of(head, head_size));
       static_cast<Exchange*>(source->ptr)->pass_data(output, size);
       session.last_sent_ = session.present_;
@@ -186,7 +186,6 @@ void Session::open_library() {
 
 void Session::receive() {
   io::Buffer& input = wire_.input();
-  if (phase_ == Phase::lingering) input.clear();
   if (!input.empty()) {
     if (nghttp2_session_get_outbound_queue_size(library()) >= backlog_limit) return;
     const std::int32_t held = guard_.held();
@@ -204,7 +203,7 @@ void Session::receive() {
 }
 
 void Session::send() {
-  io::Outbox& output = wire_.output();
+  io::OutputQueue& output = wire_.output();
   if (phase_ == Phase::lingering) return;
   while (output.size() < output_limit && !wire_.closing()) {
     const std::uint8_t* frame = nullptr;

@@ -77,7 +77,7 @@ ssize_t Exchange::measure_data(std::size_t most, std::uint32_t& flags) noexcept 
   return static_cast<ssize_t>(std::min(most, unsent_.size()));
 }
 
-void Exchange::pass_data(io::Outbox& output, std::size_t size) {
+void Exchange::pass_data(io::OutputQueue& output, std::size_t size) {
   unsent_.pass_front(output, size);
   last_moved_ = session_.present();
   if (call_ != nullptr && has_room()) call_->resume();

@@ -121,16 +121,13 @@ void Session::refuse_more() {
 }
 
 void Session::finish() noexcept {
-  if (phase_ != Phase::lingering) {
-    phase_ = Phase::draining;
-    if (!wire_.output().empty()) return;
-    phase_ = Phase::lingering;
-    wire_.end_output();
-    phase_began_ = present_;
-  }
+  if (phase_ == Phase::lingering) return;
+  phase_ = Phase::draining;
+  if (!wire_.output().empty()) return;
+  phase_ = Phase::lingering;
   // A client answers what it reads with window updates, so it may write for as long as a body is on its way.
-  const TimePoint end = std::max(site().linger_time().after(last_sent_), phase_began_ + round_trip);
-  present_ < end ? look_by(end) : wire_.close();
+  wire_.linger(
+      {.timeout = std::max(site().linger_time().after(last_sent_), present_ + round_trip) - present_});
 }
 
 void Session::abort() noexcept {

@@ -11,7 +11,7 @@
 namespace weft::http {
 
 Inflow::Inflow(Source& source, Delay stall_limit) : source_(&source), stall_limit_(stall_limit) {
-  stay_here();
+  bind_to_this_loop();
 }
 
 ext::Ref<Inflow> Inflow::open(Source& source, Delay stall_limit) {
@@ -32,7 +32,7 @@ Inflow::Source& Inflow::source() const {
 bool Inflow::sleep_until(TimePoint deadline) {
   const CancelScope limit(CancelScope::Kind::plain, deadline);
   try {
-    sleep(reader_);
+    wait(reader_);
     return true;
   } catch (const Cancelled&) {
     if (!limit.absorbs()) throw;
@@ -92,7 +92,7 @@ BodyFlow Inflow::flow() {
     if (self->claimed_.exchange(true, std::memory_order_relaxed)) {
       throw std::logic_error("a streamed body can be read only once");
     }
-    while (std::optional<Bytes> piece = io::at_home(*self, &Inflow::read)) {
+    while (std::optional<Bytes> piece = io::on_home_loop(*self, &Inflow::read)) {
       if (!sink(std::move(*piece))) return false;
     }
     return true;

@@ -6,16 +6,15 @@
 #include <optional>
 
 #include <weft/http/body.hpp>
+#include <weft/io/ext/loop_bound.hpp>
 #include <weft/time.hpp>
-
-#include "net/resident.hpp"
 
 namespace weft::http {
 
 /// A request's body that is still arriving, between the protocol that receives it and whoever reads it.
 /// It queues nothing: bytes stay with the protocol until the reader takes them, and taking is the demand on
 /// which the protocol opens its window. Copies of the request keep it alive, on any thread.
-class Inflow final : public io::Resident {
+class Inflow final : public io::LoopBound {
  public:
   /// The protocol's side. It is called on its own loop, and never waits.
   class Source {
@@ -39,7 +38,7 @@ class Inflow final : public io::Resident {
   static ext::Ref<Inflow> open(Source& source, Delay stall_limit);
 
   /// `take` may have something new to say. The protocol's loop only.
-  void notify() noexcept { wake_all(reader_); }
+  void notify() noexcept { reader_.notify_all(); }
 
   /// The request is over, and the source is never called again. The protocol's loop only.
   void detach() noexcept;
@@ -72,7 +71,7 @@ class Inflow final : public io::Resident {
   // The protocol's loop only.
   Source* source_;
   const Delay stall_limit_;
-  Sleepers reader_;
+  ext::Notify reader_;
 };
 
 }  // namespace weft::http

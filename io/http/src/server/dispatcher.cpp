@@ -2,29 +2,13 @@
 
 #include <sys/socket.h>
 
-#include <chrono>
 #include <stdexcept>
 #include <string>
 
 #include <weft/cancel.hpp>
 #include <weft/runtime.hpp>
-#include <weft/timer.hpp>
 
 namespace weft::http {
-namespace {
-
-/// No event says that there is room for another client. They wait in the kernel's queue meanwhile.
-void back_off() {
-  Event over;
-  const Timer timer = set_timeout(std::chrono::milliseconds(20), [&] { over.set(); });
-  const auto cancel = defer([&] { timer.cancel(); });
-  timer.unref();
-  over.wait();
-}
-
-constexpr std::chrono::seconds between_reports(10);
-
-}  // namespace
 
 Dispatcher::Dispatcher(io::Fd listener, Site& site, std::span<const std::shared_ptr<Shard>> shards)
     : listener_(std::move(listener)),
@@ -63,41 +47,32 @@ void Dispatcher::stand_by(std::size_t loop) {
 
 void Dispatcher::accept_all() {
   while (!stopped_.load()) {
+    std::exception_ptr problem;
     try {
-      io::Acceptor* const acceptor = io::Acceptor::share(listener_);
-      const tcp::Listener handle(acceptor);
-      handle.unref();  // The server's handle decides that.
-      accept_from(*acceptor);
+      const tcp::Listener listener = io::share_listener(listener_);
+      listener.unref();  // The server's handle decides that.
+      accept_from(listener);
     } catch (const std::exception&) {
       if (stopped_.load()) return;
-      // Descriptors or memory have run out, perhaps for this loop's poller. Home has one already.
-      report(std::current_exception());
-      move_to(home_);
+      problem = std::current_exception();
     }
-    back_off();
+    // Descriptors or memory have run out, perhaps for this loop's poller. Home has one already.
+    move_to(home_);
+    backoff_.pause(problem);
   }
 }
 
-void Dispatcher::accept_from(io::Acceptor& acceptor) {
+void Dispatcher::accept_from(const tcp::Listener& listener) {
   for (;;) {
     while (!site_.connections.has_room()) {
-      report(std::make_exception_ptr(std::runtime_error("new clients must wait: max_connections is " +
-                                                        std::to_string(site_.options.max_connections))));
-      back_off();
+      backoff_.pause(std::make_exception_ptr(std::runtime_error(
+          "new clients must wait: max_connections is " + std::to_string(site_.options.max_connections))));
     }
-    acceptor.call([&] {
-      Shard::Clients clients;
-      clients.push_back(acceptor.accept());
-      site_.connections.add(1);
-      assign(clients);
-    });
+    Shard::Clients clients;
+    clients.push_back(io::accept_fd(listener));
+    site_.connections.add(1);
+    assign(clients);
   }
-}
-
-void Dispatcher::report(const std::exception_ptr& problem) noexcept {
-  if (now() < quiet_until_.load()) return;
-  quiet_until_.store(now() + between_reports);
-  report_error("http server", problem);
 }
 
 /// Gives out the first of `clients`.

@@ -36,8 +36,7 @@ class Dispatcher final : ext::LoadObserver {
  private:
   void stand_by(std::size_t loop);
   void accept_all();
-  void accept_from(io::Acceptor& acceptor);
-  void report(const std::exception_ptr& problem) noexcept;
+  void accept_from(const tcp::Listener& listener);
 
   void on_load(std::span<const ext::Load> loads, float weight) noexcept override;
   void assign(Shard::Clients& clients) noexcept;
@@ -58,7 +57,7 @@ class Dispatcher final : ext::LoadObserver {
   std::atomic<std::size_t> accepting_loop_;
   std::vector<Event> moved_;  ///< By loop: it has gained or lost the accepting.
   std::atomic<bool> stopped_{false};
-  std::atomic<TimePoint> quiet_until_{};  ///< Nothing is reported before this.
+  io::AcceptBackoff backoff_{"http server"};
 
   std::vector<Task<>> tasks_;  ///< By loop.
   std::optional<ext::LoadObservation> observation_;

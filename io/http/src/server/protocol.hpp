@@ -9,28 +9,29 @@
 #include <weft/ext/pool.hpp>
 #include <weft/ext/ref.hpp>
 #include <weft/http/request.hpp>
+#include <weft/io/ext/transport.hpp>
 
-#include "net/stream.hpp"
 #include "server/shard.hpp"
 
 namespace weft::http {
 
 /// A connection as its protocol sees it. Only its loop may touch it.
-class Wire : public io::Stream {
+class Wire : public io::Transport {
  public:
-  using Stream::high_water;
+  using Transport::high_water;
 
-  using Stream::input;
-  using Stream::input_ended;
-  using Stream::input_error;
-  using Stream::receive_up_to;
+  using Transport::input;
+  using Transport::input_ended;
+  using Transport::input_error;
+  using Transport::receive_up_to;
 
-  using Stream::end_output;
-  using Stream::output;
-  using Stream::output_error;
-  using Stream::send_output;
+  using Transport::end_output;
+  using Transport::linger;
+  using Transport::output;
+  using Transport::output_error;
+  using Transport::send_output;
 
-  using Stream::secure;
+  using Transport::secure;
 
   Shard& shard() const noexcept { return shard_; }
   const Address& peer() const noexcept { return peer_; }
@@ -41,7 +42,7 @@ class Wire : public io::Stream {
 
  protected:
   Wire(Shard& shard, io::Fd fd, const Address& peer) noexcept
-      : Stream(std::move(fd)), shard_(shard), peer_(peer) {}
+      : Transport(std::move(fd)), shard_(shard), peer_(peer) {}
   ~Wire() = default;
 
  private:
@@ -63,7 +64,7 @@ class Protocol : public ext::Pooled {
   /// A `drain`, `abort` or `on_closed` that is due follows at once.
   virtual void start() noexcept = 0;
 
-  // As for `io::Stream`.
+  // As for `io::Transport`.
   virtual void on_input() noexcept = 0;
   virtual void on_output() noexcept = 0;
   virtual void on_closed() noexcept = 0;

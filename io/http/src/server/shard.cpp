@@ -3,9 +3,9 @@
 #include <exception>
 
 #include <weft/cancel.hpp>
+#include <weft/io/poller.hpp>
 
 #include "h1/connection.hpp"
-#include "poll/reactor.hpp"
 
 namespace weft::http {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 /// A loop's first connection needs descriptors for a poller.
 bool has_poller() noexcept {
   try {
-    io::Reactor::current();
+    this_loop::poller();
     return true;
   } catch (const std::exception&) {
     return false;

@@ -8,8 +8,8 @@
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/future.hpp>
+#include <weft/io/ext/accept.hpp>
 
-#include "net/acceptor.hpp"
 #include "server/site.hpp"
 
 namespace weft::http {
@@ -18,7 +18,7 @@ namespace weft::http {
 class Shard : public std::enable_shared_from_this<Shard>, ext::Runnable {
  public:
   /// A list, so that passing one on cannot fail.
-  using Clients = std::list<io::Acceptor::Accepted>;
+  using Clients = std::list<io::Accepted>;
 
   /// A connection, in any protocol.
   class Member : public ext::Link<Member> {

@@ -71,14 +71,14 @@ void Supervisor::run(std::unique_ptr<Workers> workers) {
     stop_.future().wait();
   }
   for (std::size_t i = 0; i < workers->shards.size(); ++i) {
-    io::post(ext::loop_at(i), [shard = workers->shards[i]] { shard->drain(); });
+    ext::post(ext::loop_at(i), [shard = workers->shards[i]] { shard->drain(); });
   }
   for (const Task<>& task : workers->tasks) task.wait();
 }
 
 void Supervisor::set_referenced(bool referenced) {
   referenced_.store(referenced, std::memory_order_relaxed);
-  gate_->post(home_, [self = shared_from_this()] { self->update_reference(); });
+  runtime_->post(home_, [self = shared_from_this()] { self->update_reference(); });
 }
 
 void Supervisor::update_reference() noexcept {
@@ -89,7 +89,7 @@ void Supervisor::update_reference() noexcept {
 
 void Supervisor::shut_down(Delay grace) {
   was_shut_down_.store(true, std::memory_order_relaxed);
-  gate_->post(home_, [self = shared_from_this(), end = grace.from_now()] {
+  runtime_->post(home_, [self = shared_from_this(), end = grace.from_now()] {
     if (self->ended_ || self->task_.done()) return;
     self->stop_.set_value();
     if (!self->armed() || end < self->deadline()) self->arm(end);

@@ -6,8 +6,7 @@
 #include <weft/ext/alarm.hpp>
 #include <weft/future.hpp>
 #include <weft/http/server.hpp>
-
-#include "net/gate.hpp"
+#include <weft/io/ext/runtime_handle.hpp>
 
 namespace weft::http {
 
@@ -38,7 +37,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor>, ext::Alarm {
 
   const Address address_;
   ext::Loop& home_ = *ext::current_loop();
-  const std::shared_ptr<io::Gate> gate_ = io::Gate::of(home_);
+  const std::shared_ptr<io::RuntimeHandle> runtime_ = io::RuntimeHandle::of(home_);
   const Site* site_ = nullptr;  ///< Only to compare: the task owns it, so handlers go when the server ends.
   Future<> task_;
   const Promise<> stop_;

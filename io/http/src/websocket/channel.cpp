@@ -16,7 +16,7 @@ Channel::Channel(ext::Runnable& courier, Close& outcome, std::size_t limit, Byte
       outcome_(outcome) {}
 
 bool Channel::send(Opcode opcode, const Bytes& payload) {
-  const bool is_shared = payload.size() > io::Outbox::usual_block;
+  const bool is_shared = payload.size() > io::OutputQueue::usual_block;
   if (!is_shared || (payload.size() <= http::Budget::small && queued() <= high_water)) [[likely]]
     return queue(opcode, payload);
   const std::optional<Bytes> held = budget_->try_hold(payload);
@@ -33,7 +33,8 @@ bool Channel::queue(Opcode opcode, const Bytes& payload) {
       return refuse(Close::policy_violation,
                     "the client is too slow: more than " + std::to_string(limit_) + " bytes are queued");
     }
-    if (payload.size() <= io::Outbox::usual_block && !charge_copies(copied_ + frame_size(payload.size()))) {
+    if (payload.size() <= io::OutputQueue::usual_block &&
+        !charge_copies(copied_ + frame_size(payload.size()))) {
       guard.unlock();
       return refuse(Close::try_again_later, no_room);
     }
@@ -95,7 +96,7 @@ void Channel::wait_for_room() {
   }
 }
 
-void Channel::collect(io::Outbox& frames) noexcept {
+void Channel::collect(io::OutputQueue& frames) noexcept {
   ext::SpinGuard guard(lock_);
   posted_ = false;
   frames.splice(frames_);

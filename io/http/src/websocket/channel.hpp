@@ -62,7 +62,7 @@ class Channel final : public ext::Counted {
   // Home only.
 
   /// For the courier: moves the frames to an empty outbox.
-  void collect(io::Outbox& frames) noexcept;
+  void collect(io::OutputQueue& frames) noexcept;
 
   /// Says how much of what has been collected is still unsent. True if its last frame has been sent.
   bool set_unsent(std::size_t unsent) noexcept;
@@ -91,7 +91,7 @@ class Channel final : public ext::Counted {
   /// These two are written under `lock_`. They publish nothing, so they are relaxed.
   std::atomic<State> state_{State::open};
   std::atomic<std::size_t> queued_{0};
-  io::Outbox frames_;                     ///< Under `lock_`.
+  io::OutputQueue frames_;                ///< Under `lock_`.
   ext::List<Sleeper, Sleeper> sleepers_;  ///< Under `lock_`.
   const std::shared_ptr<http::Budget> budget_;
   std::size_t copied_ =

@@ -180,7 +180,7 @@ std::size_t frame_size(std::size_t payload_size) noexcept {
   return 2 + width_of(payload_size) + payload_size;
 }
 
-void write_frame(io::Outbox& output, Opcode opcode, const Bytes& payload) {
+void write_frame(io::OutputQueue& output, Opcode opcode, const Bytes& payload) {
   const std::size_t width = width_of(payload.size());
   const auto write_head = [&](char* to) {
     const std::size_t mark = width == 2 ? two_bytes_follow : eight_bytes_follow;
@@ -189,11 +189,11 @@ void write_frame(io::Outbox& output, Opcode opcode, const Bytes& payload) {
     write_big_endian(to + 2, width, payload.size());
     return to + 2 + width;
   };
-  if (payload.size() <= io::Outbox::usual_block) {
+  if (payload.size() <= io::OutputQueue::usual_block) {
     std::memcpy(write_head(output.reserve(2 + width + payload.size())), payload.data(), payload.size());
     output.commit(2 + width + payload.size());
   } else {
-    io::Outbox frame;
+    io::OutputQueue frame;
     write_head(frame.reserve(longest_head));
     frame.commit(2 + width);
     frame.share(payload);

@@ -13,9 +13,9 @@
 #include <string_view>
 
 #include <weft/http/websocket.hpp>
-
 #include <weft/io/ext/buffer.hpp>
-#include <weft/io/ext/outbox.hpp>
+#include <weft/io/ext/output_queue.hpp>
+
 #include "server/budget.hpp"
 
 namespace weft::ws {
@@ -79,8 +79,8 @@ class FrameReader {
 std::size_t frame_size(std::size_t payload_size) noexcept;
 
 /// Adds a whole frame, or nothing if it throws. The payload is kept only if it is larger than
-/// `Outbox::usual_block`.
-void write_frame(io::Outbox& output, Opcode opcode, const Bytes& payload);
+/// `OutputQueue::usual_block`.
+void write_frame(io::OutputQueue& output, Opcode opcode, const Bytes& payload);
 
 /// Whether a close frame may carry this code.
 bool is_close_code(int code) noexcept;

@@ -12,7 +12,7 @@ Session::Courier::Courier(Session& its_session) noexcept
       session(its_session) {}
 
 void Session::deliver() noexcept {
-  io::Outbox frames;
+  io::OutputQueue frames;
   channel().collect(frames);
   try {
     wire_.output().append(frames);

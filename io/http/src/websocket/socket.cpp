@@ -2,8 +2,8 @@
 #include <string>
 
 #include <weft/http/websocket.hpp>
-
 #include <weft/io/detail/utf8.hpp>
+
 #include "websocket/channel.hpp"
 
 namespace weft::ws {
@@ -35,7 +35,7 @@ bool Socket::send(const Message& message) const {
 }
 
 bool Socket::send(std::string_view utf8) const {
-  const bool is_kept = utf8.size() > io::Outbox::usual_block;
+  const bool is_kept = utf8.size() > io::OutputQueue::usual_block;
   return send(Message::text(is_kept ? Bytes(utf8) : io::Buffer::borrow(utf8)));
 }
 

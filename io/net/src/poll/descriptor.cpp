@@ -1,4 +1,4 @@
-#include "poll/descriptor.hpp"
+#include <weft/io/ext/descriptor.hpp>
 
 #include <sys/socket.h>
 

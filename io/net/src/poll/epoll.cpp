@@ -13,7 +13,7 @@ class Epoll final : public Reactor {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the kernel fills the array
   Epoll() : Reactor(std::size_t{8} * 1024), epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
-    watch(bell(), EPOLLIN, nullptr);
+    watch(wake_fd(), EPOLLIN, nullptr);
     watch(timer(), EPOLLIN, this);
   }
   ~Epoll() override { close_all(); }
@@ -21,10 +21,10 @@ class Epoll final : public Reactor {
   PollerKind kind() const noexcept override { return PollerKind::epoll; }
 
   void start(Descriptor& descriptor, Operation operation) noexcept override {
-    if (operation == Operation::receive && descriptor.has_input_) revisit(descriptor);
+    if (operation == Operation::receive && descriptor.has_input_) queue_receive(descriptor);
   }
 
-  void stop_receiving(Descriptor& descriptor) noexcept override { descriptor.link<Unfinished>().unlink(); }
+  void stop_receiving(Descriptor& descriptor) noexcept override { descriptor.link<ReceiveQueued>().unlink(); }
 
  private:
   void watch(int fd, std::uint32_t events, void* tag) {
@@ -43,7 +43,7 @@ class Epoll final : public Reactor {
   }
 
   void collect(bool block) noexcept override {
-    const int timeout = block && !has_revisits() ? -1 : 0;
+    const int timeout = block && !has_queued_receives() ? -1 : 0;
     const int count = epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), timeout);
     for (int i = 0; i < count; ++i) {
       void* tag = events_[i].data.ptr;
@@ -53,7 +53,7 @@ class Epoll final : public Reactor {
         note(*static_cast<Descriptor*>(tag), events_[i].events);
       }
     }
-    receive_due();
+    run_queued_receives();
   }
 
   void note(Descriptor& descriptor, std::uint32_t events) noexcept {
@@ -62,7 +62,7 @@ class Epoll final : public Reactor {
     if ((events & exceptional) != 0) descriptor.exceptional_ = true;
     if ((events & (EPOLLIN | exceptional)) != 0) {
       descriptor.has_input_ = true;
-      if (descriptor.wanted_.has(Operation::receive)) revisit(descriptor);
+      if (descriptor.wanted_.has(Operation::receive)) queue_receive(descriptor);
       descriptor.deliver_readiness(Operation::readable);
     }
     if ((events & (EPOLLOUT | broken)) != 0) descriptor.deliver_readiness(Operation::writable);

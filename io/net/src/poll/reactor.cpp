@@ -22,22 +22,22 @@ std::unique_ptr<ext::Poller> make_reactor(PollerKind kind) {
 
 }  // namespace
 
-Reactor::Chore::Chore(Reactor& its_reactor, void (Reactor::*its_action)() noexcept) noexcept
+Reactor::CoalescedCall::CoalescedCall(Reactor& its_reactor, void (Reactor::*its_action)() noexcept) noexcept
     : Runnable([](Runnable& self) noexcept {
-        auto& chore = static_cast<Chore&>(self);
-        chore.queued = false;
-        (chore.reactor.*chore.action)();
+        auto& call = static_cast<CoalescedCall&>(self);
+        call.queued = false;
+        (call.reactor.*call.action)();
       }),
       reactor(its_reactor),
       action(its_action) {}
 
-void Reactor::Chore::request(ext::Queue queue) noexcept {
+void Reactor::CoalescedCall::request(ext::Queue queue) noexcept {
   if (!std::exchange(queued, true)) ext::schedule(*this, queue);
 }
 
 Reactor::Reactor(std::size_t small_receive)
     : small_receive_(small_receive),
-      bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
+      wake_fd_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
       timer_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd_create")) {}
 
 Reactor& Reactor::current() { return static_cast<Reactor&>(ext::use_poller(&make_reactor)); }
@@ -59,7 +59,7 @@ void Reactor::set_timer(TimePoint deadline) noexcept {
   timer_deadline_ = deadline;
 }
 
-void Reactor::wake() noexcept { eventfd_write(bell(), 1); }
+void Reactor::wake() noexcept { eventfd_write(wake_fd(), 1); }
 
 void Reactor::attach(Descriptor& descriptor) {
   add(descriptor);
@@ -67,13 +67,13 @@ void Reactor::attach(Descriptor& descriptor) {
 }
 
 void Reactor::request_flush(Descriptor& descriptor) noexcept {
-  if (descriptor.link<Unflushed>().linked()) return;
+  if (descriptor.link<FlushQueued>().linked()) return;
   unflushed_.push_back(descriptor);
   flush_.request(ext::Queue::flush);
 }
 
 void Reactor::flush() noexcept {
-  ext::List<Descriptor, Unflushed> due;
+  ext::List<Descriptor, FlushQueued> due;
   due.append(unflushed_);
   flushing_several_ = false;
   while (Descriptor* descriptor = due.pop_front()) {
@@ -88,27 +88,27 @@ void Reactor::send(Descriptor& descriptor, std::span<iovec> pieces) noexcept {
   descriptor.on_sent(descriptor.send_now(pieces));
 }
 
-void Errand::request() noexcept { Reactor::current().request(*this); }
+void BudgetedStep::request() noexcept { Reactor::current().request(*this); }
 
-void Reactor::request(Errand& errand) noexcept {
-  if (!errand.linked()) errands_.push_back(errand);
-  run_errands_.request(ext::Queue::immediate);
+void Reactor::request(BudgetedStep& step) noexcept {
+  if (!step.linked()) steps_.push_back(step);
+  run_steps_.request(ext::Queue::immediate);
 }
 
-void Reactor::run_errands() noexcept {
-  constexpr std::chrono::microseconds share_of_turn(500);
-  const auto end = std::chrono::steady_clock::now() + share_of_turn;
-  while (Errand* errand = errands_.pop_front()) {
-    errand->run();
+void Reactor::run_steps() noexcept {
+  constexpr std::chrono::microseconds budget(500);
+  const auto end = std::chrono::steady_clock::now() + budget;
+  while (BudgetedStep* step = steps_.pop_front()) {
+    step->run();
     if (std::chrono::steady_clock::now() >= end) break;
   }
-  if (!errands_.empty()) run_errands_.request(ext::Queue::immediate);
+  if (!steps_.empty()) run_steps_.request(ext::Queue::immediate);
 }
 
 void Reactor::close(Descriptor& descriptor) noexcept {
   descriptor.link<Open>().unlink();
-  descriptor.link<Unflushed>().unlink();
-  descriptor.link<Unfinished>().unlink();
+  descriptor.link<FlushQueued>().unlink();
+  descriptor.link<ReceiveQueued>().unlink();
   if (closing_++ == 0) ext::add_reference();
   remove(descriptor);
 }

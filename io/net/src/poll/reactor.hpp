@@ -19,12 +19,11 @@
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/poller.hpp>
-#include <weft/runtime.hpp>
-
 #include <weft/io/detail/large_blocks.hpp>
+#include <weft/io/ext/budgeted_step.hpp>
 #include <weft/io/ext/buffer.hpp>
-#include "poll/descriptor.hpp"
-#include "poll/errand.hpp"
+#include <weft/io/ext/descriptor.hpp>
+#include <weft/runtime.hpp>
 
 namespace weft::io {
 
@@ -42,7 +41,7 @@ class Reactor : public ext::Poller {
   void attach(Descriptor& descriptor);
   void close(Descriptor& descriptor) noexcept;
   void request_flush(Descriptor& descriptor) noexcept;
-  void request(Errand& errand) noexcept;
+  void request(BudgetedStep& step) noexcept;
 
   /// Room for the largest datagram, until the caller waits.
   std::span<char> scratch();
@@ -55,7 +54,7 @@ class Reactor : public ext::Poller {
   /// A receive of more than `small_receive` bytes counts as bulk.
   explicit Reactor(std::size_t small_receive);
 
-  /// Handles the kernel's events. If `block` is true it first waits for one, which may come from `bell` or
+  /// Handles the kernel's events. If `block` is true it first waits for one, which may come from `wake_fd` or
   /// `timer`.
   virtual void collect(bool block) noexcept = 0;
 
@@ -74,20 +73,20 @@ class Reactor : public ext::Poller {
   void close_all() noexcept;
 
   /// Both are watched for edges and never read. Call `timer_fired` for each edge of the timer.
-  int bell() const noexcept { return bell_.get(); }
+  int wake_fd() const noexcept { return wake_fd_.get(); }
   int timer() const noexcept { return timer_.get(); }
   void timer_fired() noexcept { timer_deadline_ = never; }
 
   /// Queues a plain receive for the next poll, whatever the kernel reports, unless one is queued.
-  void revisit(Descriptor& descriptor) noexcept;
-  bool has_revisits() const noexcept { return !small_due_.empty() || !bulk_due_.empty(); }
+  void queue_receive(Descriptor& descriptor) noexcept;
+  bool has_queued_receives() const noexcept { return !small_receives_.empty() || !bulk_receives_.empty(); }
   /// Makes one receive at most for each, so that a socket that is always ready starves nothing.
-  void receive_due() noexcept;
+  void run_queued_receives() noexcept;
 
  private:
   /// Work that is queued once, however often it is asked for.
-  struct Chore : ext::Runnable {
-    Chore(Reactor& its_reactor, void (Reactor::*its_action)() noexcept) noexcept;
+  struct CoalescedCall : ext::Runnable {
+    CoalescedCall(Reactor& its_reactor, void (Reactor::*its_action)() noexcept) noexcept;
     void request(ext::Queue queue) noexcept;
 
     Reactor& reactor;
@@ -99,26 +98,26 @@ class Reactor : public ext::Poller {
   std::size_t receive(Descriptor& descriptor) noexcept;
   void set_timer(TimePoint deadline) noexcept;
   void flush() noexcept;
-  void run_errands() noexcept;
+  void run_steps() noexcept;
   void announce_closed() noexcept;
 
   LargeBlocks large_blocks_;
   const std::size_t small_receive_;
-  const Fd bell_;
+  const Fd wake_fd_;
   const Fd timer_;
   TimePoint timer_deadline_ = never;
   ext::List<Descriptor, Open> open_;
   ext::List<Descriptor, Open> released_;
   std::size_t closing_ = 0;  ///< How many are in neither list.
-  ext::List<Descriptor, Unflushed> unflushed_;
-  ext::List<Descriptor, Unfinished> small_due_;
-  ext::List<Descriptor, Unfinished> bulk_due_;
+  ext::List<Descriptor, FlushQueued> unflushed_;
+  ext::List<Descriptor, ReceiveQueued> small_receives_;
+  ext::List<Descriptor, ReceiveQueued> bulk_receives_;
   Buffer scratch_;  ///< Empty. Only its room is used.
   bool flushing_several_ = false;
-  Chore flush_{*this, &Reactor::flush};
-  ext::List<Errand, Errand> errands_;
-  Chore run_errands_{*this, &Reactor::run_errands};
-  Chore announce_{*this, &Reactor::announce_closed};
+  CoalescedCall flush_{*this, &Reactor::flush};
+  ext::List<BudgetedStep, BudgetedStep> steps_;
+  CoalescedCall run_steps_{*this, &Reactor::run_steps};
+  CoalescedCall announce_{*this, &Reactor::announce_closed};
 };
 
 /// Each throws `std::system_error` if the kernel refuses.

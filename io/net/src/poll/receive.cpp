@@ -19,22 +19,22 @@ std::span<char> Reactor::scratch() {
   return {scratch_.end(), largest_receive};
 }
 
-void Reactor::revisit(Descriptor& descriptor) noexcept {
-  if (!descriptor.link<Unfinished>().linked())
-    (descriptor.is_bulk() ? bulk_due_ : small_due_).push_back(descriptor);
+void Reactor::queue_receive(Descriptor& descriptor) noexcept {
+  if (!descriptor.link<ReceiveQueued>().linked())
+    (descriptor.is_bulk() ? bulk_receives_ : small_receives_).push_back(descriptor);
 }
 
-void Reactor::receive_due() noexcept {
-  if (!has_revisits()) return;
-  ext::List<Descriptor, Unfinished> small;
-  ext::List<Descriptor, Unfinished> bulk;
-  small.append(small_due_);
-  bulk.append(bulk_due_);
+void Reactor::run_queued_receives() noexcept {
+  if (!has_queued_receives()) return;
+  ext::List<Descriptor, ReceiveQueued> small;
+  ext::List<Descriptor, ReceiveQueued> bulk;
+  small.append(small_receives_);
+  bulk.append(bulk_receives_);
   while (Descriptor* descriptor = small.pop_front()) receive(*descriptor);
   for (std::size_t taken = 0; taken < bulk_in_turn && !bulk.empty();) taken += receive(*bulk.pop_front());
   // Those that have had no turn are first in the next.
-  bulk.append(bulk_due_);
-  bulk_due_.append(bulk);
+  bulk.append(bulk_receives_);
+  bulk_receives_.append(bulk);
 }
 
 void Reactor::note_size(Descriptor& descriptor, std::size_t size, std::size_t room) const noexcept {
@@ -68,8 +68,8 @@ std::size_t Reactor::receive(Descriptor& descriptor) noexcept {
 
   if (own != nullptr && own->empty() && size < own->room() / 4) {
     // It would keep far more memory alive than it needs, so it is copied.
-    Buffer spacious;
-    spacious.swap(*own);
+    Buffer oversized;
+    oversized.swap(*own);
     if (size > 0) descriptor.on_received({room.data(), size});
   } else if (own != nullptr && size > 0) {
     own->commit(size);

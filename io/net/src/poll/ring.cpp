@@ -5,7 +5,6 @@
 #include <exception>
 
 #include <weft/errors.hpp>
-
 #include <weft/io/ext/fd.hpp>
 
 namespace weft::io {

@@ -9,7 +9,7 @@
 #include <span>
 #include <string_view>
 
-#include <weft/io/ext/outbox.hpp>
+#include <weft/io/ext/output_queue.hpp>
 
 namespace weft::io {
 

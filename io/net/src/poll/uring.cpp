@@ -13,7 +13,7 @@ namespace weft::io {
 class Uring final : public Reactor {
  public:
   Uring() : Reactor(small_receive) {
-    watch(bell_tag);
+    watch(wake_tag);
     watch(timer_tag);
   }
   ~Uring() override { close_all(); }
@@ -21,7 +21,7 @@ class Uring final : public Reactor {
   PollerKind kind() const noexcept override { return PollerKind::io_uring; }
 
   void start(Descriptor& descriptor, Operation operation) noexcept override {
-    if (operation == Operation::receive && descriptor.has_input_) return revisit(descriptor);
+    if (operation == Operation::receive && descriptor.has_input_) return queue_receive(descriptor);
     if (!descriptor.in_kernel_.add(operation)) return;
     io_uring_sqe* request = ring_.request();
     request->user_data = tag_of(descriptor, operation);
@@ -35,7 +35,7 @@ class Uring final : public Reactor {
 
   /// The receive is cancelled by the next poll, unless the consumer has caught up by then.
   void stop_receiving(Descriptor& descriptor) noexcept override {
-    descriptor.link<Unfinished>().unlink();
+    descriptor.link<ReceiveQueued>().unlink();
     if (descriptor.in_kernel_.has(Operation::receive) && !descriptor.polling_)
       stopping_.push_back(descriptor);
   }
@@ -61,7 +61,7 @@ class Uring final : public Reactor {
 
   // The tags with no descriptor.
   static constexpr std::uint64_t cancel_tag = 0;
-  static constexpr std::uint64_t bell_tag = 1;
+  static constexpr std::uint64_t wake_tag = 1;
   static constexpr std::uint64_t timer_tag = 2;
   static constexpr std::uint64_t operation_bits = 7;
   static_assert(alignof(Descriptor) > operation_bits);
@@ -91,7 +91,7 @@ class Uring final : public Reactor {
 
   void watch(std::uint64_t tag) noexcept {
     io_uring_sqe* request = ring_.request();
-    io_uring_prep_poll_multishot(request, tag == bell_tag ? bell() : timer(), POLLIN);
+    io_uring_prep_poll_multishot(request, tag == wake_tag ? wake_fd() : timer(), POLLIN);
     request->user_data = tag;
   }
 
@@ -118,7 +118,8 @@ class Uring final : public Reactor {
     for (unsigned fed = 0; fed < Ring::buffer_count / 2 && !starved_.empty(); ++fed) {
       start(*starved_.pop_front(), Operation::receive);
     }
-    for (unsigned count = ring_.enter(block && starved_.empty() && !has_revisits()); count > 0; --count) {
+    for (unsigned count = ring_.enter(block && starved_.empty() && !has_queued_receives()); count > 0;
+         --count) {
       if (count > look_ahead) prefetch(ring_.peek(look_ahead));
       const Ring::Completion completion = ring_.take();
       if (completion.tag > operation_bits) {
@@ -128,7 +129,7 @@ class Uring final : public Reactor {
         if (is_last(completion)) watch(completion.tag);
       }
     }
-    receive_due();
+    run_queued_receives();
   }
 
   // The kernel's work on a turn's packets has pushed the connections out of the cache.
@@ -182,7 +183,7 @@ class Uring final : public Reactor {
       ring_.provide(id);
     }
     if (!is_last(completion) || descriptor.closing()) return;
-    descriptor.link<Unfinished>().unlink();
+    descriptor.link<ReceiveQueued>().unlink();
     if (result <= 0 && result != -ENOBUFS && result != -ECANCELED) {
       descriptor.deliver_end(-result);
     } else if (descriptor.wanted_.has(Operation::receive)) {
@@ -191,8 +192,8 @@ class Uring final : public Reactor {
   }
 
   Ring ring_;
-  ext::List<Descriptor, Unfinished> stopping_;  ///< Those whose receive may have to be cancelled.
-  ext::List<Descriptor, Unfinished> starved_;   ///< Those whose receive has ended for want of a buffer.
+  ext::List<Descriptor, ReceiveQueued> stopping_;  ///< Those whose receive may have to be cancelled.
+  ext::List<Descriptor, ReceiveQueued> starved_;   ///< Those whose receive has ended for want of a buffer.
 };
 
 std::unique_ptr<Reactor> make_uring() { return std::make_unique<Uring>(); }

@@ -19,7 +19,7 @@ template <class T, class Body>
 class Flow;
 
 namespace io {
-class Conduit;
+class ByteStreamImpl;
 }
 
 /// A connection of any kind, a pipe or a file. Subclasses add no state, so each may be moved into one of
@@ -34,7 +34,7 @@ class ByteStream : public io::Handle {
 
  public:
   ByteStream() = default;
-  explicit ByteStream(io::Conduit* conduit) noexcept;
+  explicit ByteStream(io::ByteStreamImpl* impl) noexcept;
 
   /// Waits for some bytes and returns all that have arrived, or none at the end of the stream.
   Bytes read() const;
@@ -88,7 +88,7 @@ class ByteStream : public io::Handle {
   void close() const;
 
  protected:
-  io::Conduit& conduit() const;
+  io::ByteStreamImpl& impl() const;
 
  private:
   void write_shared(const Bytes& data) const;

@@ -9,7 +9,7 @@
 
 namespace weft::io {
 
-class Resident;
+class LoopBound;
 
 /// What all sockets have in common. A handle is move-only, and dropping it closes the socket without waiting.
 ///
@@ -37,20 +37,20 @@ class Handle {
         origin);
   }
 
-  bool valid() const noexcept { return resident_ != nullptr; }
+  bool valid() const noexcept { return object_ != nullptr; }
 
  protected:
   Handle() = default;
-  explicit Handle(Resident* resident) noexcept : resident_(resident) {}
+  explicit Handle(LoopBound* object) noexcept : object_(object) {}
 
-  Resident& resident() const;
+  LoopBound& object() const;
 
  private:
   struct Drop {
-    void operator()(Resident* resident) const noexcept;
+    void operator()(LoopBound* object) const noexcept;
   };
 
-  std::unique_ptr<Resident, Drop> resident_;
+  std::unique_ptr<LoopBound, Drop> object_;
 };
 
 }  // namespace weft::io

@@ -13,7 +13,7 @@
 
 namespace weft::io {
 class Acceptor;
-class Socket;
+class StreamSocket;
 }  // namespace weft::io
 
 namespace weft::tcp {
@@ -22,13 +22,13 @@ namespace weft::tcp {
 class Stream : public ByteStream {
  public:
   Stream() = default;
-  explicit Stream(io::Socket* socket) noexcept;
+  explicit Stream(io::StreamSocket* socket) noexcept;
 
   /// Never waits.
   Address peer() const;
 
  private:
-  friend class io::Socket;
+  friend class io::StreamSocket;
 };
 
 /// A listening socket.
@@ -49,7 +49,7 @@ class Listener : public io::Handle {
   std::uint16_t port() const { return address().port(); }
 
  private:
-  io::Acceptor& acceptor() const;
+  friend class io::Acceptor;
 };
 
 struct ListenOptions {

@@ -13,7 +13,7 @@
 
 namespace weft::io {
 class LocalAcceptor;
-class Socket;
+class StreamSocket;
 }  // namespace weft::io
 
 namespace weft::uds {
@@ -29,7 +29,7 @@ struct Peer {
 class Stream : public ByteStream {
  public:
   Stream() = default;
-  explicit Stream(io::Socket* socket) noexcept;
+  explicit Stream(io::StreamSocket* socket) noexcept;
 
   /// Waits only to reach the stream's loop.
   Peer peer() const;

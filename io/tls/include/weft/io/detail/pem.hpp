@@ -6,7 +6,6 @@
 #include <string>
 
 #include <weft/io/credentials.hpp>
-
 #include <weft/io/detail/openssl.hpp>
 
 namespace weft::io {

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include <weft/io/credentials.hpp>
-
 #include <weft/io/detail/pem.hpp>
 
 namespace weft::io {

@@ -1,0 +1,35 @@
+// The system calls that several kinds of socket share. Each throws `std::system_error`.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <weft/io/address.hpp>
+#include <weft/io/ext/accept.hpp>
+#include <weft/io/ext/fd.hpp>
+
+namespace weft::io {
+
+/// A non-blocking socket of this type for the family of `address`.
+Fd open_socket(const Address& address, int type);
+
+/// A non-blocking TCP socket, with Nagle's delay turned off.
+Fd open_tcp(const Address& address);
+
+void set_option(const Fd& fd, int level, int name, int value);
+
+/// Binds the socket, to both families if the address is "::". `operation` is for the error.
+void bind_to(const Fd& fd, const Address& address, const char* operation);
+
+/// How many bytes are in the kernel's receive queue and send queue. Neither throws.
+int unread_bytes(int socket) noexcept;
+int unacknowledged_bytes(int socket) noexcept;
+
+/// Room for the address that a system call returns.
+struct ReturnedAddress {
+  sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
+
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+};
+
+}  // namespace weft::io
