@@ -14,7 +14,7 @@ Flow<Bytes> compress(Compression format, const Flow<Bytes>& chunks, const Compre
       return output.empty() || sink(std::move(output));
     };
     const io::Flush each = options.flush ? io::Flush::sync : io::Flush::none;
-    return chunks.run(detail::relay(sink, [&](Bytes&& chunk) { return write(chunk, each); })) &&
+    return chunks.run(detail::with_hooks_of(sink, [&](Bytes&& chunk) { return write(chunk, each); })) &&
            write("", io::Flush::finish);
   });
 }
@@ -22,7 +22,7 @@ Flow<Bytes> compress(Compression format, const Flow<Bytes>& chunks, const Compre
 Flow<Bytes> decompress(Compression format, const Flow<Bytes>& chunks, const GunzipOptions& options) {
   return detail::erased<Bytes>([=](detail::Sink<Bytes> sink) {
     io::Inflater inflater(format, options.max_size);
-    if (!chunks.run(detail::relay(sink, [&](Bytes&& chunk) { return inflater.read(chunk, sink); })))
+    if (!chunks.run(detail::with_hooks_of(sink, [&](Bytes&& chunk) { return inflater.read(chunk, sink); })))
       return false;
     inflater.finish();
     return true;
