@@ -46,15 +46,16 @@ class SharedSource {
     const ext::AtExit leaving([&] { leave(*run); });
     Multicast::Queue queue(run->multicast, subscriber);
     start_if_due(*run, loop);
-    return queue.drain();
+    return queue.drain(&run->producers);
   }
 
  private:
-  /// All members but `multicast` are guarded by `lock_`.
+  /// All members but the first two are guarded by `lock_`.
   struct Run {
     explicit Run(std::size_t replay) : multicast(replay) {}
 
     Multicast multicast;
+    ProducerGroup producers;
     std::size_t subscribers = 0;
     bool started = false;
     Task<> task;
@@ -83,7 +84,8 @@ class SharedSource {
     const auto abort = [](Multicast* unclosed) { unclosed->close(std::make_exception_ptr(Aborted())); };
     run.task = spawn_on(
         loop, {.await_stack = true},
-        [this, multicast = std::unique_ptr<Multicast, decltype(abort)>(&run.multicast, abort)] {
+        [this, &run, multicast = std::unique_ptr<Multicast, decltype(abort)>(&run.multicast, abort)] {
+          const ProducerGroup::Member member(run.producers);
           multicast->close(
               outcome_of([&] { source_([&](SharedItem&& item) { return multicast->publish(item); }); }));
         });

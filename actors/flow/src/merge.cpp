@@ -13,8 +13,21 @@ constexpr std::chrono::seconds report_after(5);
 }  // namespace
 
 void wait_to_zip(const PipeCore& left, const PipeCore& right, ext::AtomicNotify& arrival) {
-  PipeCore::ItemWait known(left, &right);
+  StageWait known([&](ext::Parties& parties) {
+    if (can_zip(left, right)) return;
+    left.add_producers_to(parties);
+    right.add_producers_to(parties);
+  });
   arrival.wait(other_stage, [&] { return can_zip(left, right); }, never, &known);
+}
+
+void CallLimit::acquire() {
+  const auto has_room = [this] { return started_ - finished_.load(std::memory_order_relaxed) < limit_; };
+  StageWait known([&](ext::Parties& parties) {
+    if (!has_room()) parties.add(reader_);
+  });
+  room_.wait(other_stage, has_room, never, &known);
+  ++started_;
 }
 
 void InnerFlows::run(ext::FunctionRef<void(Scope&)> start_all) {

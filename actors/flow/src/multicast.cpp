@@ -6,23 +6,13 @@
 #include <string>
 
 #include <weft/ext/at_exit.hpp>
-#include <weft/ext/run_context.hpp>
 
 namespace weft::flow::detail {
 
-namespace {
-
-/// Tells one task or plain thread from another.
-const void* caller() noexcept {
-  static thread_local const char thread = 0;
-  const void* run_context = ext::RunContext::current();
-  return run_context != nullptr ? run_context : &thread;
-}
-
-}  // namespace
+using weft::detail::Caller;
 
 Multicast::Queue::Queue(Multicast& multicast, const HotSubscriber& subscriber)
-    : multicast_(multicast), subscriber_(subscriber), reader_(caller()) {
+    : multicast_(multicast), subscriber_(subscriber) {
   const ext::SpinGuard guard(multicast_.lock_);
   for (const SharedItem& item : multicast_.history_) entries_.push_back({item});
   multicast_.queues_.push_back(*this);
@@ -71,10 +61,16 @@ bool Multicast::Queue::try_take(std::vector<Entry>& batch) {
   return !batch.empty() || overflowed_ || multicast_.outcome_;
 }
 
-bool Multicast::Queue::drain() {
+bool Multicast::Queue::drain(ProducerGroup* producers) {
+  StageWait known([&](ext::Parties& parties) {
+    const ext::SpinGuard guard(multicast_.lock_);
+    if (entries_.empty() && !overflowed_ && !multicast_.outcome_) producers->add_to(parties);
+  });
   for (std::vector<Entry> batch;; batch.clear()) {
     // The condition may be tested again after it has held, and must not take a second batch then.
-    arrival_.wait(other_stage, [&] { return !batch.empty() || try_take(batch); });
+    arrival_.wait(
+        other_stage, [&] { return !batch.empty() || try_take(batch); }, never,
+        producers != nullptr ? &known : nullptr);
     if (batch.empty()) break;
     for (std::size_t index = 0; index < batch.size(); ++index) {
       if (index % checkpoint_interval == checkpoint_interval - 1) checkpoint();
@@ -97,7 +93,7 @@ Multicast::Offer Multicast::check_room() noexcept {
   Offer answer = Offer::taken;
   for (const Queue& queue : queues_) {
     if (!queue.blocks_publisher()) continue;
-    if (queue.reader_ == caller()) return Offer::blocked_by_caller;
+    if (queue.reader_ == Caller::current()) return Offer::blocked_by_caller;
     answer = Offer::full;
   }
   return answer;
@@ -119,24 +115,35 @@ Multicast::Offer Multicast::offer(const SharedItem& item) {
 
 bool Multicast::publish(const SharedItem& item) {
   checkpoint();
-  Permit turn;
-  for (;;) {
-    const Offer answer = offer(item);
-    if (answer == Offer::blocked_by_caller) {
-      throw std::logic_error("publish would wait for ever: the caller is a subscriber whose buffer is full");
+  Offer answer = offer(item);
+  if (answer == Offer::full) answer = wait_and_offer(item);
+  if (answer == Offer::blocked_by_caller) {
+    throw std::logic_error("publish would wait for ever: the caller is a subscriber whose buffer is full");
+  }
+  return answer == Offer::taken;
+}
+
+Multicast::Offer Multicast::wait_and_offer(const SharedItem& item) {
+  // A publisher that is also a subscriber does not queue, because the publishers ahead of it may come to wait
+  // for its buffer.
+  std::unique_lock first_in_line(publishers_, std::defer_lock);
+  if (!caller_is_subscriber()) first_in_line.lock();
+  StageWait known([this](ext::Parties& parties) {
+    const ext::SpinGuard guard(lock_);
+    for (const Queue& queue : queues_) {
+      if (!outcome_ && queue.blocks_publisher()) parties.add(queue.reader_);
     }
-    if (answer != Offer::full) return answer == Offer::taken;
-    // A publisher that is also a subscriber does not queue, because the publishers ahead of it may come to
-    // wait for its buffer.
-    if (!turn && !is_subscriber(caller())) turn = turn_.permit();
-    wait_until([this] { return check_room() != Offer::full; });
+  });
+  for (;;) {
+    wait_until([this] { return check_room() != Offer::full; }, &known);
+    if (const Offer answer = offer(item); answer != Offer::full) return answer;
   }
 }
 
-bool Multicast::is_subscriber(const void* reader) noexcept {
+bool Multicast::caller_is_subscriber() noexcept {
   const ext::SpinGuard guard(lock_);
   for (const Queue& queue : queues_) {
-    if (queue.reader_ == reader) return true;
+    if (queue.reader_ == Caller::current()) return true;
   }
   return false;
 }
@@ -163,17 +170,18 @@ void Multicast::wait_for_subscribers(std::size_t count) {
   wait_until([&] { return queue_count_ >= count || outcome_; });
 }
 
-void Multicast::wait_until(ext::FunctionRef<bool()> condition) {
+void Multicast::wait_until(ext::FunctionRef<bool()> condition, ext::KnownWait* known) {
   ChangeWaiter waiter;
   const ext::AtExit leaving([&] {
     const ext::SpinGuard guard(lock_);
     waiter.unlink();
   });
-  waiter.wake_up.wait(other_stage, [&] {
+  const auto holds = [&] {
     const ext::SpinGuard guard(lock_);
     if (!waiter.linked()) waiters_.push_back(waiter);
     return condition();
-  });
+  };
+  waiter.wake_up.wait(other_stage, holds, never, known);
 }
 
 void Multicast::notify_change() noexcept {

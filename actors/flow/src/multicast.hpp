@@ -11,7 +11,8 @@
 #include <weft/ext/notify.hpp>
 #include <weft/ext/spin_lock.hpp>
 #include <weft/flow/detail/multicast.hpp>
-#include <weft/semaphore.hpp>
+#include <weft/flow/detail/producer_group.hpp>
+#include <weft/mutex.hpp>
 
 namespace weft::flow::detail {
 
@@ -26,8 +27,9 @@ class Multicast {
     Queue(Multicast& multicast, const HotSubscriber& subscriber);
     ~Queue();
 
-    /// Passes the items to the subscriber's sink, and returns as a body does.
-    bool drain();
+    /// Passes the items to the subscriber's sink, and returns as a body does. `producers` are the only tasks
+    /// that publish, or null if anyone may.
+    bool drain(ProducerGroup* producers = nullptr);
 
    private:
     friend class Multicast;
@@ -47,7 +49,7 @@ class Multicast {
 
     Multicast& multicast_;
     const HotSubscriber& subscriber_;
-    const void* const reader_;
+    const weft::detail::Caller reader_ = weft::detail::Caller::current();
     ext::AtomicNotify arrival_;  ///< This and all that follows are written under the multicast's lock.
     std::deque<Entry> entries_;
     std::uint64_t gap_ = 0;    ///< Dropped since the last entry.
@@ -79,15 +81,17 @@ class Multicast {
   Offer offer(const SharedItem& item);
   /// What `offer` would return. Under the lock.
   Offer check_room() noexcept;
-  bool is_subscriber(const void* reader) noexcept;
+  bool caller_is_subscriber() noexcept;
+  /// Waits until `offer` returns something other than `full`.
+  Offer wait_and_offer(const SharedItem& item);
   /// Waits until `condition`, which is called under the lock, holds.
-  void wait_until(ext::FunctionRef<bool()> condition);
+  void wait_until(ext::FunctionRef<bool()> condition, ext::KnownWait* known = nullptr);
   /// Wakes the callers of `wait_until`: a subscriber has come, gone or found room, or the stream has ended.
   /// Under the lock.
   void notify_change() noexcept;
 
   const std::size_t replay_;
-  Semaphore turn_{1};   ///< Publishers queue here, so that only the first is woken for room.
+  Mutex publishers_;    ///< Publishers queue here, so that only the first is woken for room.
   ext::SpinLock lock_;  ///< Guards all that follows.
   ext::List<Queue> queues_;
   std::size_t queue_count_ = 0;

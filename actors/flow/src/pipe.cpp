@@ -39,29 +39,16 @@ PipeCore::Fence::Fence(PipeCore& its_pipe) noexcept
 
 void PipeCore::register_reader() noexcept {
   reader_ = weft::detail::Caller::current();
-  has_reader_.store(true);
+  has_reader_.store(true, std::memory_order_release);  // Paired with the load in `add_reader_to`.
 }
 
-void PipeCore::ItemWait::find_parties(ext::Parties& parties) noexcept {
-  if (first_.exhausted() || (second_ != nullptr && second_->exhausted())) return;
-  for (const PipeCore* pipe : {&first_, second_}) {
-    if (pipe != nullptr && pipe->producers_ && !pipe->has_item()) pipe->producers_->add_to(parties);
-  }
+void PipeCore::add_producers_to(ext::Parties& parties) const noexcept {
+  if (!has_item() && !closed()) producers_->add_to(parties);
 }
 
-class PipeCore::RoomWait final : public ext::KnownWait {
- public:
-  explicit RoomWait(const PipeCore& pipe) noexcept : pipe_(pipe) {}
-
- private:
-  void find_parties(ext::Parties& parties) noexcept override {
-    if (!pipe_.has_reader_.load()) return;
-    if (pipe_.released_.load() + pipe_.capacity_ == pipe_.published_.load() && !pipe_.reader_closed())
-      parties.add(pipe_.reader_);
-  }
-
-  const PipeCore& pipe_;
-};
+void PipeCore::add_reader_to(ext::Parties& parties) const noexcept {
+  if (has_reader_.load() && !reader_closed()) parties.add(reader_);
+}
 
 bool PipeCore::look_for_room() noexcept {
   write_limit_ = released_.load() + capacity_;
@@ -69,14 +56,14 @@ bool PipeCore::look_for_room() noexcept {
 }
 
 bool PipeCore::wait_for_room(TimePoint deadline) {
-  // The wait is a known one even if no reader is registered. A switch of stacks is cheaper when both ends
-  // park through the same calls, because the processor then predicts the returns.
-  RoomWait known(*this);
+  StageWait known([this](ext::Parties& parties) {
+    if (released_.load() + capacity_ == published_.load()) add_reader_to(parties);
+  });
   return room_.wait(other_stage, [this] { return has_room() || reader_closed(); }, deadline, &known);
 }
 
-void PipeCore::wait_for_room(Semaphore& turn) {
-  const Permit mine = turn.permit();
+void PipeCore::wait_for_room(Mutex& writers) {
+  const std::lock_guard lock(writers);
   wait_for_room();
 }
 
@@ -103,8 +90,8 @@ PipeCore::Next PipeCore::look_for_item(TimePoint deadline) {
   } else {
     if (threading_ != Threading::one_thread && close_behind_writer()) spin_briefly();
     const auto ready = [this] { return has_item() || closed(); };
-    ItemWait known(*this);
-    if (!arrival_.wait(other_stage, ready, deadline, producers_ ? &known : nullptr)) return Next::timed_out;
+    StageWait known([this](ext::Parties& parties) { add_producers_to(parties); });
+    if (!arrival_.wait(other_stage, ready, deadline, &known)) return Next::timed_out;
     seen_ = published_.load();
     if (read_ == seen_) return Next::end;
   }
@@ -131,6 +118,7 @@ void PipeCore::close_reader() noexcept {
 Task<> start_writer(PipeCore& pipe, std::optional<std::size_t> loop, const SharedFunction<void()>& writer) {
   ext::require_loop("a flow that reads ahead");
   pipe.set_producers(ProducerGroup::make());
+  pipe.register_reader();
   // A task that is cancelled before it starts never calls its function, so the function's destructor ends the
   // stream.
   const auto abort = [](PipeCore* unclosed) { unclosed->abort(); };

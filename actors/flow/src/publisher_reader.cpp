@@ -7,6 +7,11 @@
 
 namespace weft::flow::detail {
 
+PublisherReaderCore::PublisherReaderCore(PipeCore& pipe, std::size_t capacity)
+    : pipe_(pipe), capacity_(capacity) {
+  pipe.set_producers(ProducerGroup::make());  // It stays empty unless the publisher is a flow.
+}
+
 void PublisherReaderCore::attach(const std::shared_ptr<Subscription>& subscription) {
   if (!subscription) throw std::invalid_argument("on_subscribe was given a null subscription (rule 2.13)");
   ext::SpinGuard guard(lock_);
@@ -44,6 +49,7 @@ void PublisherReaderCore::end(std::exception_ptr error) noexcept {
 
 bool PublisherReaderCore::read(ext::FunctionRef<bool()> drain) {
   const ext::AtExit leaving([this] { close_reader(); });
+  pipe_.register_reader();
   attached_.wait(other_stage, [this] { return pipe_.closed() || subscription(); });
   request(capacity_);
   return drain();

@@ -1,8 +1,10 @@
 #include <weft/flow/detail/subscription.hpp>
 
+#include <optional>
 #include <stdexcept>
 
 #include <weft/cancel.hpp>
+#include <weft/flow/detail/pipe.hpp>
 #include <weft/flow/options.hpp>
 #include <weft/task.hpp>
 
@@ -39,6 +41,9 @@ class FlowSubscription::Signaller {
   void operator()() {
     std::exception_ptr error;
     try {
+      std::optional<ProducerGroup::Member> producer;
+      subscription_->pipe_ = subscriber_->target_pipe();
+      if (subscription_->pipe_ != nullptr) producer.emplace(subscription_->pipe_->producers());
       run_(*subscription_, *subscriber_);
     } catch (const Cancelled&) {
       error = std::make_exception_ptr(Aborted());
@@ -100,7 +105,13 @@ void FlowSubscription::request(std::int64_t count) noexcept {
 }
 
 void FlowSubscription::wait_for_demand() {
-  if (demand_.load() == 0) requested_.wait(other_stage, [this] { return demand_.load() != 0; });
+  if (demand_.load() == 0) {
+    StageWait known([this](ext::Parties& parties) {
+      if (demand_.load() == 0) pipe_->add_reader_to(parties);
+    });
+    requested_.wait(
+        other_stage, [this] { return demand_.load() != 0; }, never, pipe_ != nullptr ? &known : nullptr);
+  }
   credit_ = demand_.exchange(0);
 }
 

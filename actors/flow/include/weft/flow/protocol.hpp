@@ -9,6 +9,11 @@
 
 namespace weft {
 
+namespace flow::detail {
+class FlowSubscription;
+class PipeCore;
+}  // namespace flow::detail
+
 /// A subscriber's link to its publisher. The subscriptions that weft makes may be called from any thread, and
 /// never wait.
 class Subscription {
@@ -36,6 +41,12 @@ class SubscriberBase {
   /// One of these comes last, with or without demand, unless the subscriber has cancelled [1.7].
   virtual void on_error(std::exception_ptr error) = 0;
   virtual void on_complete() = 0;
+
+ private:
+  friend class flow::detail::FlowSubscription;
+
+  /// The pipe that one of weft's own subscribers fills, so that the wait graph can follow the subscription.
+  virtual const flow::detail::PipeCore* target_pipe() const noexcept { return nullptr; }
 };
 
 /// Gets one signal at a time [1.3]. When a flow is the publisher, a signal may wait, and cancelling the

@@ -1,6 +1,7 @@
 // The operators that run stages side by side. Each joins its tasks before it returns.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <exception>
 #include <functional>
@@ -9,8 +10,8 @@
 
 #include <weft/flow/detail/pipe.hpp>
 #include <weft/flow/options.hpp>
+#include <weft/mutex.hpp>
 #include <weft/scope.hpp>
-#include <weft/semaphore.hpp>
 #include <weft/task.hpp>
 
 namespace weft::flow::detail {
@@ -77,9 +78,9 @@ class InnerFlows {
 template <class T>
 bool merge(const AnyBody<AnyBody<T>>& inners, std::size_t limit, Sink<T> sink) {
   Pipe<T> items(default_prefetch, PipeCore::Threading::one_thread);
-  Semaphore turn(1);
+  Mutex writers;
   const auto write = [&](T&& item) {
-    if (!items.has_room()) items.wait_for_room(turn);
+    if (!items.has_room()) items.wait_for_room(writers);
     items.push(std::move(item));
     return true;
   };
@@ -95,6 +96,29 @@ bool merge(const AnyBody<AnyBody<T>>& inners, std::size_t limit, Sink<T> sink) {
   return items.drain(sink);
 }
 
+/// Limits the calls of one `map_concurrent` that have started and not been read. Unlike a `Semaphore`, it
+/// tells the wait graph that only the reader can make room. The reader makes it, and only the reader's loop
+/// may use it.
+class CallLimit {
+ public:
+  explicit CallLimit(std::size_t limit) noexcept : limit_(limit) {}
+
+  void acquire();
+  void release() noexcept {
+    finished_.store(finished_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    room_.notify();
+  }
+
+ private:
+  const std::size_t limit_;
+  const weft::detail::Caller reader_ = weft::detail::Caller::current();
+  std::size_t started_ = 0;
+  /// Atomic for the wait graph. Relaxed, because the graph's lock orders it once the reader itself waits
+  /// there.
+  std::atomic<std::size_t> finished_{0};
+  ext::AtomicNotify room_;
+};
+
 /// The result of one call of `map_concurrent`'s function. A failure is held as a value, so that it is not
 /// reported if the reader stops before it gets there.
 template <class R>
@@ -107,7 +131,7 @@ template <class T, class R>
 bool map_concurrent(const AnyBody<T>& up, ext::FunctionRef<R(T&&)> function, std::size_t limit,
                     Sink<R> sink) {
   using Call = Future<CallOutcome<R>>;
-  Semaphore in_flight(static_cast<std::ptrdiff_t>(limit));
+  CallLimit in_flight(limit);
   const auto start = [&](Scope& tasks, T&& item) {
     in_flight.acquire();
     return tasks.spawn([function, input = std::move(item)]() mutable {

@@ -14,7 +14,7 @@
 #include <weft/flow/detail/body.hpp>
 #include <weft/flow/detail/producer_group.hpp>
 #include <weft/flow/options.hpp>
-#include <weft/semaphore.hpp>
+#include <weft/mutex.hpp>
 #include <weft/task.hpp>
 
 namespace weft::flow::detail {
@@ -46,7 +46,7 @@ class PipeCore {
   /// Waits until there is room or the reader has closed its end. False if the deadline came first.
   bool wait_for_room(TimePoint deadline = never);
   /// `wait_for_room` for one of several writers on one loop, which queue on `writers`.
-  void wait_for_room(Semaphore& turn);
+  void wait_for_room(Mutex& writers);
   /// Ends the stream, with a failure unless `error` is null. Only the first call counts.
   void close(std::exception_ptr error) noexcept;
   /// `close` with `Aborted`.
@@ -75,24 +75,17 @@ class PipeCore {
   /// Room goes back to the writer whenever this many items have been popped.
   std::size_t batch() const noexcept { return batch_; }
 
-  /// The tasks that write, for the wait graph. Set them before the reader begins.
+  // For the wait graph.
+
+  /// The tasks that write. Set them before the reader begins.
   void set_producers(ext::Ref<ProducerGroup> producers) noexcept { producers_ = std::move(producers); }
   ProducerGroup& producers() const noexcept { return *producers_; }
-  /// Tells the wait graph that the caller is the reader.
+  /// Records the caller as the reader.
   void register_reader() noexcept;
-
-  /// The reader's wait for an item of one pipe, or of each of two.
-  class ItemWait final : public ext::KnownWait {
-   public:
-    explicit ItemWait(const PipeCore& first, const PipeCore* second = nullptr) noexcept
-        : first_(first), second_(second) {}
-
-   private:
-    void find_parties(ext::Parties& parties) noexcept override;
-
-    const PipeCore& first_;
-    const PipeCore* second_;
-  };
+  /// For a `StageWait`: these name the producers if the pipe is empty and open, and the reader unless it has
+  /// stopped.
+  void add_producers_to(ext::Parties& parties) const noexcept;
+  void add_reader_to(ext::Parties& parties) const noexcept;
 
  protected:
   /// If `arrival` is not null, it wakes the reader in place of the pipe's own, so that one reader can wait
@@ -127,8 +120,6 @@ class PipeCore {
     explicit Fence(PipeCore& its_pipe) noexcept;
     PipeCore& pipe;
   };
-
-  class RoomWait;
 
   bool look_for_room() noexcept;
   /// Whether only a few items have come while the reader took the last ones. A reader that stayed so close
@@ -208,6 +199,7 @@ class Pipe : public PipeCore {
 };
 
 /// Runs `writer` as a task, on `loop` or else on the caller's, and closes the pipe with the task's outcome.
+/// The caller is the pipe's reader.
 Task<> start_writer(PipeCore& pipe, std::optional<std::size_t> loop, const SharedFunction<void()>& writer);
 
 /// The loop that a hop's upstream runs on.

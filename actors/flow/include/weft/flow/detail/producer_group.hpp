@@ -1,4 +1,6 @@
-// Tells the wait graph which tasks a pipe's reader waits for.
+// How flows tell the wait graph whom a stage waits for. A stage that waits for an item names the
+// `ProducerGroup` upstream of it. A stage that waits for room or for demand names its reader. So the graph
+// can follow a cycle through a flow in either direction.
 #pragma once
 
 #include <weft/ext/biased_lock.hpp>
@@ -7,6 +9,19 @@
 #include <weft/ext/ref.hpp>
 
 namespace weft::flow::detail {
+
+/// A known wait whose parties `find(ext::Parties&)` names. The rules of `ext::KnownWait` apply to `find`: it
+/// is called on any thread, and names nobody if the wait is about to end.
+template <class Find>
+class StageWait final : public ext::KnownWait {
+ public:
+  explicit StageWait(Find find) noexcept : find_(find) {}
+
+ private:
+  void find_parties(ext::Parties& parties) noexcept override { find_(parties); }
+
+  Find find_;
+};
 
 /// The tasks that produce the items of a pipe or of a shared flow. Any thread.
 class ProducerGroup final : public ext::Counted {

@@ -18,7 +18,7 @@ namespace weft::flow::detail {
 /// one at a time [2.7] and never from within the last signal [2.3].
 class PublisherReaderCore {
  public:
-  PublisherReaderCore(PipeCore& pipe, std::size_t capacity) noexcept : pipe_(pipe), capacity_(capacity) {}
+  PublisherReaderCore(PipeCore& pipe, std::size_t capacity);
 
   // The subscriber's side.
 
@@ -101,6 +101,8 @@ class PublisherReader {
     void on_complete() override { reader_->core_.complete(); }
 
    private:
+    const PipeCore* target_pipe() const noexcept override { return &reader_->pipe_; }
+
     std::shared_ptr<PublisherReader> reader_;
   };
 

@@ -60,9 +60,10 @@ class FlowSubscription final : public Subscription, public DemandGate {
   std::atomic<std::int64_t> demand_{0};
   ext::AtomicNotify requested_;
 
-  // Only the task uses these three.
-  std::int64_t credit_ = 0;  ///< Demand that has been taken and not yet used.
-  bool signalling_ = false;  ///< Left set by an `on_next` that throws.
+  // Only the task uses these four.
+  const PipeCore* pipe_ = nullptr;  ///< The subscriber's `target_pipe`, if it has one.
+  std::int64_t credit_ = 0;         ///< Demand that has been taken and not yet used.
+  bool signalling_ = false;         ///< Left set by an `on_next` that throws.
   /// The source has been allowed to take the next item, which would be lost if `cancel` held it back [2.8].
   bool committed_ = false;
 
