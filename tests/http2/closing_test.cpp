@@ -1,0 +1,82 @@
+// Timeouts, shutdown and broken connections.
+#include "http2/fixture.hpp"
+
+namespace weft::test {
+namespace {
+
+using http::Request;
+
+TEST_F(Http2, EachWaitForTheClientHasItsLimit) {
+  serve({.stall_timeout = 50ms}, [&](const http::Server& server) {
+    Peer peer(server, greeting(100));
+    EXPECT_EQ(peer.finish(peer.begin_post("/echo")).status(), 408);
+    EXPECT_EQ(peer.finish(peer.begin_post("/relay")).status(), 408);
+    EXPECT_EQ(peer.finish(peer.get("/endless")).reset, NGHTTP2_CANCEL);
+    flow_ended.wait();
+  });
+  serve({.header_timeout = 200ms}, [](const http::Server& server) {
+    Peer peer(server, "");
+    peer.send(greeting() + peer.head("GET", "/hello").substr(0, 12));
+    peer.answers_pings = false;
+    while (!peer.stream.read().empty()) {
+    }
+  });
+  talk({.idle_timeout = 300ms}, [&](Peer& peer) {
+    const int id = peer.get("/wait");
+    sleep_for(400ms);
+    gate.set();
+    EXPECT_EQ(peer.finish(id).body, "through");
+    EXPECT_TRUE(peer.goaways.empty());
+    while (peer.listen()) {
+    }
+    EXPECT_EQ(peer.goaways, (decltype(peer.goaways){{1, NGHTTP2_NO_ERROR}}));
+  });
+}
+
+TEST_F(Http2, AShutdownAnswersWhatWasSentBeforeItsWarningArrived) {
+  routes.get("/events",
+             [](Request&) { return http::events(flow::interval(1h).map([](auto) { return "tick"; })); });
+  serve({}, [&](const http::Server& server) {
+    {
+      Peer peer(server);
+      const int slow = peer.get("/wait");
+      const int events = peer.get("/events");
+      peer.sync();
+      server.shutdown(100s);
+      peer.listen_until([&] { return !peer.goaways.empty(); });
+      EXPECT_EQ(peer.finish(peer.get("/hello")).body, "hello");
+      EXPECT_TRUE(peer.finish(events).ended);
+      peer.listen_until([&] { return peer.goaways.size() == 2; });
+      EXPECT_EQ(peer.goaways[1].first, peer.last);
+      gate.set();
+      EXPECT_EQ(peer.finish(slow).body, "through");
+      EXPECT_FALSE(peer.listen());
+    }
+    server.join();
+  });
+}
+
+TEST_F(Http2, TheEndOfTheGraceCancelsHandlers) {
+  serve({}, [&](const http::Server& server) {
+    Peer peer(server);
+    peer.get("/wait");
+    peer.get("/endless");
+    peer.begin_post("/echo");
+    peer.listen_until([&] { return waiting == 1 && produced > 0; });
+    server.shutdown(10ms);
+    server.join();
+    EXPECT_TRUE(flow_ended.is_set());
+  });
+}
+
+TEST_F(Http2, ABrokenFrameEndsTheConnectionWithItsCause) {
+  talk({}, [](Peer& peer) {
+    peer.send(frame(NGHTTP2_DATA, 0, 0, "x"));
+    while (peer.listen()) {
+    }
+    EXPECT_EQ(peer.goaways, (decltype(peer.goaways){{0, NGHTTP2_PROTOCOL_ERROR}}));
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
