@@ -72,6 +72,26 @@ TEST_F(Durability, AFlushSyncsWhatIsNew) {
   });
 }
 
+TEST_F(Durability, ABusyWriterHoldsUpNeitherAFlushNorAClose) {
+  run([&] {
+    const ByteStream log = fs::open_to_append(path, {.sync = true});
+    std::size_t accepted = 0;
+    const Task<> writing = spawn([&] {
+      const auto write_for_ever = [&] {
+        for (;; yield(), ++accepted) log.write("x");
+      };
+      EXPECT_PRED2(contains, thrown_by(write_for_ever), "Bad file descriptor");
+    });
+    sleep_for(20ms);
+    with_timeout(20s, [&] {
+      log.flush();
+      log.close();
+      writing.get();
+    });
+    EXPECT_EQ(fs::stat(path).size, accepted);
+  });
+}
+
 TEST_F(Durability, AWholeWriteSyncsTheFileAndItsName) {
   const auto expect_syncs = [&] {
     fs::append(path, "ab", {.sync = true});

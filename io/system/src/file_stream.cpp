@@ -60,18 +60,22 @@ void FileStream::check_output() {
   std::rethrow_exception(failure_);
 }
 
+// What other tasks queue meanwhile is left for a later call, or a busy writer could hold up a flush for ever.
 void FileStream::drain() {
-  try {
-    while (!failure_ && !(leaving_.empty() && queued_.empty())) {
-      if (leaving_.empty()) leaving_ = queued_.take(queued_.size());
+  const auto finish_leaving = [this] {
+    while (!failure_ && !leaving_.empty()) {
       synced_ = false;
       leaving_ = leaving_.slice(file_.write_some(leaving_));
     }
+  };
+  try {
+    finish_leaving();
+    leaving_ = queued_.take(queued_.size());
+    finish_leaving();
   } catch (const std::system_error&) {
     failure_ = std::current_exception();
   }
   leaving_ = {};
-  queued_.clear();
 }
 
 void FileStream::write_borrowed(std::string_view data) {
@@ -107,7 +111,7 @@ void FileStream::sync() {
 
 void FileStream::write(std::string_view data) {
   const bool borrowed = data.size() > batch || writing_ == Writing::at_once;
-  if (borrowed || queued_.size() >= batch) {
+  if (borrowed || queued_.size() >= batch || closing_) {
     const std::lock_guard lock(writer_);
     check_open("write");
     drain();
@@ -121,8 +125,10 @@ void FileStream::write(std::string_view data) {
 }
 
 void FileStream::catch_up() {
-  const std::lock_guard lock(writer_);
-  drain();
+  while (has_unwritten()) {
+    const std::lock_guard lock(writer_);
+    drain();
+  }
 }
 
 // The task belongs to the loop, so only the end of the runtime cancels it, perhaps before it has begun. What
@@ -130,7 +136,7 @@ void FileStream::catch_up() {
 void FileStream::write_behind() {
   const auto finish = [](FileStream* stream) noexcept {
     const auto self = ext::Ref<FileStream>::adopt(stream);
-    if (!self->leaving_.empty() || !self->queued_.empty()) {
+    if (self->has_unwritten()) {
       try {
         shield([&] { with_timeout(std::chrono::seconds(1), [&] { self->catch_up(); }); });
       } catch (...) {
@@ -157,6 +163,7 @@ void FileStream::flush() {
 
 void FileStream::close() {
   const std::lock_guard writing(writer_);
+  closing_ = true;
   drain();
   if (std::exchange(closed_, true)) return;
   readers_.notify_all();

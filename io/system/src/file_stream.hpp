@@ -43,11 +43,13 @@ class FileStream final : public ByteStreamImpl {
   void write_borrowed(std::string_view data);
   void sync();
 
+  bool has_unwritten() const noexcept { return !leaving_.empty() || !queued_.empty(); }
   void write_behind();
   void catch_up();
 
   OpenFile file_;
   const Writing writing_;
+  bool closing_ = false;  ///< `close` has been called, so each write takes `writer_` and waits its turn.
   bool closed_ = false;
 
   Mutex reader_;
