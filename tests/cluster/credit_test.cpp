@@ -1,5 +1,6 @@
 // Links whose other end loses frames, dies or freezes.
 #include "cluster/book.hpp"
+#include "cluster/relay.hpp"
 
 namespace weft::test {
 namespace {
@@ -157,6 +158,41 @@ TEST(Cluster, RepliesWaitForTheAskersWindowAndLostOnesReturnTheirCredit) {
     EXPECT_EQ(replies, 2);
     eventually([&] { return probe(4, total).contains("window") && replies == 4; });
     peer.publish(peer.exposure, "peer.1", R"({"kind":"probe","sent":4,"last":true})");
+  });
+}
+
+struct Verbose {
+  Channel<int> handled;
+
+  std::string handle(const Note& note) const {
+    handled.send(note.number);
+    return std::string(500'000, 'x');
+  }
+};
+
+TEST(Cluster, CallsAreRefusedWhileTheirRepliesPileUp) {
+  on_loops([] {
+    const Pair net(60s);
+    Relay relay(net.broker);
+    const Node distant({.brokers = {relay.url()}, .lease = 60s});
+    const Channel<int> handled(200);
+    const Exposure exposure = distant.expose<Note>("verbose", spawn_actor<Verbose>(handled));
+    const Peer peer(net.broker);
+    relay.hold_upstream(true);
+    int calls = 0;
+    const auto call_one_by_one = [&] {
+      while (calls < 150) {
+        ++calls;
+        peer.publish("weft.v1.call.verbose", "peer.1", "{\"type\":\"Note\"}\n{\"number\":0}");
+        with_timeout(3s, [&] { handled.receive(); });
+        sleep_for(10ms);
+      }
+    };
+    EXPECT_THROW(call_one_by_one(), TimedOut);
+    relay.hold_upstream(false);
+    int refused = 0;
+    for (; calls > 0; --calls) refused += contains(peer.next().payload, R"("code":"busy")");
+    EXPECT_EQ(refused, 1);
   });
 }
 

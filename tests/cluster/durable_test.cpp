@@ -97,8 +97,9 @@ struct Fragile {
   }
 };
 
-TEST(ClusterDurable, AMessageThatKillsItsProcessBecomesADeadLetterAndItsNeighboursDoNot) {
-  on_loops([] {
+/// The first of 21 messages kills each process that handles it.
+void expect_one_dead_letter(const cluster::ConsumeOptions& options, int expected_crashes) {
+  on_loops([&] {
     const Scratch folder;
     const Pair net(2s, {"-js", "-sd", folder.path()});
     const DeadLetters dead;
@@ -108,11 +109,11 @@ TEST(ClusterDurable, AMessageThatKillsItsProcessBecomesADeadLetterAndItsNeighbou
     const Peer peer(net.broker);
     std::set<int> handled;
     int crashes = 0;
-    while (stored(peer, "weft~~jobs") > 0 && crashes <= 2) {
+    while (stored(peer, "weft~~jobs") > 0 && crashes <= expected_crashes) {
       const Channel<int> started(100);
       const auto actor = spawn_actor<Fragile>(started);
       std::optional<Node> node(net.options);
-      const Exposure consumer = node->consume<Note>("jobs", actor, {.max_attempts = 2});
+      const Exposure consumer = node->consume<Note>("jobs", actor, options);
       eventually([&] {
         while (const std::optional<int> number = started.try_receive()) {
           if (*number == 0) return ++crashes > 0;
@@ -123,11 +124,85 @@ TEST(ClusterDurable, AMessageThatKillsItsProcessBecomesADeadLetterAndItsNeighbou
       node.reset();
       actor.kill();
     }
-    EXPECT_EQ(crashes, 2);
+    EXPECT_EQ(crashes, expected_crashes);
     ASSERT_EQ(dead.lines().size(), 1);
     EXPECT_PRED2(contains, dead.lines()[0], R"({"number":0,"text":null}: a process has died)");
     EXPECT_EQ(handled.size(), 20);
     eventually([&] { return stored(peer, "weft~~jobs~~attempts") == 0; });
+
+    const auto reader = spawn_actor<Book>();
+    const Exposure kept = net.there.consume<Note>("jobs.dead-letters", reader);
+    eventually([&] { return stored(peer, "weft~~jobs~dead-letters") == 0; });
+    EXPECT_EQ(reader.ask(Notes{}), std::vector{0});
+  });
+}
+
+TEST(ClusterDurable, AMessageThatKillsItsProcessBecomesADeadLetterAndItsNeighboursDoNot) {
+  expect_one_dead_letter({.max_attempts = 2}, 2);
+}
+
+TEST(ClusterDurable, ByDefaultAMessageKillsFiveProcessesAtMost) { expect_one_dead_letter({}, 5); }
+
+/// Fails each note six times. It then replies only to several at once, as a writer of batches does.
+struct Batching {
+  std::map<int, int> attempts{};
+  std::vector<Reply<void>> batch{};
+
+  void handle(const Note& note, Reply<void> reply) {
+    if (++attempts[note.number] <= 6) throw std::runtime_error("the database is away");
+    batch.push_back(std::move(reply));
+    if (batch.size() < 3) return;
+    for (Reply<void>& each : std::exchange(batch, {})) each.set_value();
+  }
+};
+
+TEST(ClusterDurable, ByDefaultAMessageWhoseHandlerThrowsIsNeitherGivenUpNorRunAlone) {
+  on_loops([] {
+    const Scratch folder;
+    const Pair net(1s, {"-js", "-sd", folder.path()});
+    const Reports reports;
+    const DeadLetters dead;
+    const auto jobs = net.here.durable<Batching>("jobs");
+    for (int i = 0; i < 3; ++i) jobs.send(Note{i});
+    const Exposure consumer = net.there.consume<Note>("jobs", spawn_actor<Batching>());
+    const Peer peer(net.broker);
+    eventually([&] { return stored(peer, "weft~~jobs") == 0; });
+    EXPECT_EQ(dead.lines(), Lines{});
+    EXPECT_EQ(reports.lines().size(), 18);
+    eventually([&] { return stored(peer, "weft~~jobs~~attempts") == 0; });
+  });
+}
+
+TEST(ClusterDurable, SendsBehindASlowConnectionAreNotRepeated) {
+  on_loops([] {
+    const Scratch folder;
+    const Pair net(2s, {"-js", "-sd", folder.path()});
+    Relay relay(net.broker);
+    const Node distant({.brokers = {relay.url()}, .timeout = 20s, .lease = 2s});
+    const auto books = distant.durable<Book>("book");
+    relay.limit_upstream(1'000'000);
+    scope([&](Scope& senders) {
+      for (int i = 0; i < 60; ++i) senders.spawn([&, i] { books.send(Note{i, std::string(50'000, 'x')}); });
+    });
+    EXPECT_EQ(stored(Peer(net.broker), "weft~~book"), 60);
+    EXPECT_LT(relay.bytes_upstream(), 3'300'000);
+  });
+}
+
+TEST(ClusterDurable, SendsThatTimeOutBehindAFullSocketDoNotPileUp) {
+  on_loops([] {
+    const Scratch folder;
+    const Pair net(60s, {"-js", "-sd", folder.path()});
+    Relay relay(net.broker);
+    const Node distant({.brokers = {relay.url()}, .lease = 60s});
+    const auto books = distant.durable<Book>("book");
+    relay.hold_upstream(true);
+    // Small enough to be written on the loop, so that the time runs out in the wait for the broker.
+    const Note note{0, std::string(60'000, 'x')};
+    for (int i = 0; i < 1000; ++i) EXPECT_THROW(with_timeout(2ms, [&] { books.send(note); }), TimedOut);
+    relay.hold_upstream(false);
+    distant.flush();
+    EXPECT_LT(relay.bytes_upstream(), 30'000'000);
   });
 }
 

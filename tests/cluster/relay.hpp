@@ -21,12 +21,19 @@ class Relay {
 
   /// What the broker sends stays on its way for as long as it is held.
   void hold(bool held) { held_ = held; }
+  /// The same for what the node sends.
+  void hold_upstream(bool held) { held_upstream_ = held; }
+  /// What the node sends passes at this rate.
+  void limit_upstream(std::size_t bytes_a_second) { rate_ = bytes_a_second; }
+  std::size_t bytes_upstream() const { return bytes_upstream_; }
 
  private:
-  void pass(const tcp::Stream& from, const tcp::Stream& to, bool may_hold) const {
+  void pass(const tcp::Stream& from, const tcp::Stream& to, bool downstream) {
     try {
       from.chunks().for_each([&](const Bytes& chunk) {
-        eventually([&] { return !may_hold || !held_; });
+        eventually([&] { return !(downstream ? held_ : held_upstream_); });
+        if (!downstream) bytes_upstream_ += chunk.size();
+        if (!downstream && rate_ != 0) sleep_for(1'000'000us * chunk.size() / rate_);
         to.write(chunk);
       });
       to.shutdown();
@@ -36,6 +43,9 @@ class Relay {
 
   tcp::Listener listener_ = tcp::listen();
   bool held_ = false;
+  bool held_upstream_ = false;
+  std::size_t rate_ = 0;
+  std::size_t bytes_upstream_ = 0;
   Task<> task_;
 };
 

@@ -348,6 +348,7 @@ void Connection::put(const Packet& packet) {
     switch (packet.action) {
       case Packet::Action::publish: return state_->publish(packet);
       case Packet::Action::subscribe: return state_->subscribe(packet);
+      case Packet::Action::none: return;
       case Packet::Action::unsubscribe: state_->subscriptions.erase(packet.subscription);
     }
   } catch (const ConnectFailed&) {

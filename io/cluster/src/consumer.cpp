@@ -1,12 +1,21 @@
 // The reading end of a durable mailbox.
 //
-// A message that kills its process gives no verdict, and the brokers count another delivery for it and for
-// all that were held with it. So their count cannot say which is to blame. Instead, a message's last attempt
-// is recorded with the brokers before it begins, and runs alone. One that comes again with that record in
-// place has ended a process, and becomes a dead letter.
+// A message that kills its process is never acknowledged, so it comes again. So does one whose handler throws,
+// and so do all that the dead process held. The brokers' count of deliveries therefore cannot say which
+// message is to blame. Attempt records can:
+//
+// 1. From a message's third delivery, each attempt is recorded with the brokers before it begins, and the
+//    record is erased when the handler returns or throws. A record that stays shows that a process died.
+// 2. A message that comes with a record may only have been near the cause. It runs alone from then on.
+// 3. Once its record counts `max_crashes`, it becomes a dead letter without another attempt.
+//
+// The last of `max_attempts` also runs alone, and its record counts `max_crashes` at once.
 #include <algorithm>
 #include <deque>
 #include <map>
+
+#include <weft/log.hpp>
+#include <weft/shared_mutex.hpp>
 
 #include "counters.hpp"
 #include "mailbox.hpp"
@@ -15,6 +24,9 @@
 
 namespace weft::cluster::detail {
 namespace {
+
+/// Earlier deliveries are not recorded, which keeps them cheap and in order.
+constexpr std::uint64_t first_recorded_delivery = 3;
 
 /// A message, and what its reply subject says:
 /// `$JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.COUNT.SEQUENCE.ORDER.TIME...`.
@@ -53,14 +65,12 @@ class Consumer final : public ActorProvider {
 
   void abandon() override {
     arrived_.clear();
-    erase_record();
-    held_bytes_ = 0;
-    for (const auto& [receipt, size] : std::exchange(held_, {})) hub->post({.to = receipt, .body = "-NAK"});
+    while (!held_.empty()) release(held_.begin()->first, "-NAK");
   }
 
   void receive(Frame& frame) override {
     prefetch_.receive(frame);
-    if (!frame.from.empty() && held_.emplace(frame.from, frame.payload.size()).second) {
+    if (!frame.from.empty() && held_.emplace(frame.from, HeldMessage{frame.payload.size()}).second) {
       counters().received.add();
       held_bytes_ += frame.payload.size();
       // The frames of one read come subscription by subscription, under one hold of the lock.
@@ -75,7 +85,7 @@ class Consumer final : public ActorProvider {
   void beat() override {
     // However long a handler takes, its message is not given to another while this process lives.
     if (hub->beat_number() % 3 == 0) {
-      for (const auto& [receipt, size] : held_) hub->post({.to = receipt, .body = "+WPI"});
+      for (const auto& [ack_subject, held] : held_) hub->post({.to = ack_subject, .body = "+WPI"});
     }
     prefetch_.beat();
     if (prefetch_.is_ignored()) hub->ring(bell_);
@@ -83,14 +93,24 @@ class Consumer final : public ActorProvider {
   }
 
  private:
+  struct HeldMessage {
+    std::size_t size = 0;
+    std::string record{};  ///< The identity of the attempt record to erase with the acknowledgement, if any.
+  };
+
   // Under the hub's lock.
 
   void pull() {
     if (!closing_) prefetch_.pull({held_.size(), held_bytes_});
   }
 
-  void erase_record() {
-    if (!recorded_.empty()) hub->post(mailbox_->erasure_of(std::exchange(recorded_, {})));
+  /// Acknowledges a message, in the way that `ack` says, unless that has been done.
+  void release(const std::string& ack_subject, std::string ack) {
+    const auto held = held_.extract(ack_subject);
+    if (held.empty()) return;
+    held_bytes_ -= held.mapped().size;
+    if (!held.mapped().record.empty()) hub->post(mailbox_->erasure_of(held.mapped().record));
+    hub->post({.to = held.key(), .body = std::move(ack)});
   }
 
   // The task's.
@@ -111,22 +131,31 @@ class Consumer final : public ActorProvider {
       }
       if (!next) {
         reopen();
-      } else if (max_attempts_ != 0 && next->count >= std::max<std::size_t>(max_attempts_, 2)) {
-        make_last_attempt(*next);
+      } else if (next->count >= first_recorded_delivery || is_last_attempt(*next)) {
+        asks.spawn({.await_stack = true}, [this, next] { handle_with_record(*next); });
       } else {
-        start_in_order(asks, [this, next](ext::FunctionRef<void()> admitted) { handle(*next, admitted); });
+        start_in_order(asks, [this, next](ext::FunctionRef<void()> admitted) {
+          const std::shared_lock beside_others(handling_);
+          handle(*next, admitted);
+        });
       }
     }
   }
 
-  /// The consumer goes on without what the brokers fail to do.
-  void try_brokers(ext::FunctionRef<void()> requests) const {
+  bool is_last_attempt(const Delivery& delivery) const noexcept {
+    return max_attempts_ != 0 && delivery.count >= std::max<std::size_t>(max_attempts_, 2);
+  }
+
+  /// False if the requests fail, which is reported. The consumer goes on without them.
+  bool try_brokers(ext::FunctionRef<void()> requests) const {
     try {
       with_timeout(hub->options().lease, requests);
+      return true;
     } catch (const Closed&) {
       throw;
     } catch (const std::exception&) {
       report_error("the consumer of '" + name + "'", std::current_exception());
+      return false;
     }
   }
 
@@ -138,31 +167,37 @@ class Consumer final : public ActorProvider {
     });
   }
 
-  void make_last_attempt(const Delivery& delivery) {
-    {
-      Hub::Lock lock(*hub);
-      lock.wait(idle_, [&] { return running_ == 0; });
-      if (closing_) return;
-      recorded_ = delivery.identity();
+  void handle_with_record(const Delivery& delivery) {
+    std::uint64_t crashes = 0;
+    const bool has_records = try_brokers([&] { crashes = mailbox_->crashes_of(delivery.identity()); });
+    if (crashes >= Mailbox::max_crashes) {
+      if (!give_up(delivery, "a process has died while handling it")) return conclude(delivery, retry_later(delivery));
+      own_record(delivery);
+      return conclude(delivery, "+ACK");
     }
-    bool first = true;
-    try_brokers([&] { first = mailbox_->record_attempt(delivery.identity()); });
-    if (first) {
-      handle(delivery, [] {});
-    } else {
-      const Hub::Lock lock(*hub);
-      hub->bury(
-          {name, delivery.frame.head.type, delivery.frame.body, "a process has died while handling it"});
-      conclude(delivery, "+ACK");
+
+    const bool last = is_last_attempt(delivery);
+    std::unique_lock alone(handling_, std::defer_lock);
+    std::shared_lock beside_others(handling_, std::defer_lock);
+    last || crashes > 0 ? alone.lock() : beside_others.lock();
+    if (const Hub::Lock lock(*hub); closing_) return;
+    if (has_records) {
+      own_record(delivery);
+      try_brokers([&] { mailbox_->record_attempt(delivery.identity(), last ? Mailbox::max_crashes : crashes + 1); });
     }
-    // If the next message kills the process, the verdict on this one must be out.
-    try_brokers([&] { hub->flush(); });
+    handle(delivery, [] {});
+    // If the next message kills the process, the acknowledgement of this one must have left.
+    if (alone) try_brokers([&] { hub->flush(); });
+  }
+
+  void own_record(const Delivery& delivery) {
+    const Hub::Lock lock(*hub);
+    held_.at(delivery.frame.from).record = delivery.identity();
   }
 
   void handle(const Delivery& delivery, ext::FunctionRef<void()> admitted) {
     const Frame& frame = delivery.frame;
     if (delivery.count > 1) counters().redelivered.add();
-    ++running_;
     bool in_mailbox = false;
     bool hopeless = false;
     std::exception_ptr error;
@@ -184,27 +219,36 @@ class Consumer final : public ActorProvider {
       error = std::current_exception();
     }
 
-    std::string verdict = "+ACK";
-    if (error && !actor_.alive()) {
-      verdict = "-NAK";
-    } else if (hopeless || (error && max_attempts_ != 0 && delivery.count >= max_attempts_)) {
-      const Hub::Lock lock(*hub);
-      hub->bury({name, frame.head.type, frame.body, describe(error)});
-    } else if (error) {
+    if (!error) return conclude(delivery, "+ACK");
+    if (!actor_.alive()) return conclude(delivery, "-NAK");
+    if (hopeless || (max_attempts_ != 0 && delivery.count >= max_attempts_)) {
+      if (give_up(delivery, describe(error))) return conclude(delivery, "+ACK");
+    } else {
       report_error("the consumer of '" + name + "'", error);
-      const auto delay = hub->beats(1) * (1 << std::min<std::uint64_t>(delivery.count, 8)) / 4;
-      verdict = R"(-NAK {"delay":)" + std::to_string(delay.count()) + '}';
     }
-    const Hub::Lock lock(*hub);
-    if (--running_ == 0) hub->ring(idle_);
-    conclude(delivery, std::move(verdict));
+    conclude(delivery, retry_later(delivery));
   }
 
-  /// Under the hub's lock.
-  void conclude(const Delivery& delivery, std::string verdict) {
-    erase_record();
-    hub->post({.to = delivery.frame.from, .body = std::move(verdict)});
-    if (const auto held = held_.extract(delivery.frame.from)) held_bytes_ -= held.mapped();
+  /// Makes the message a dead letter. False if the brokers have not kept a copy, so that it must stay.
+  bool give_up(const Delivery& delivery, const std::string& reason) {
+    const Frame& frame = delivery.frame;
+    if (!try_brokers([&] { mailbox_->keep_dead_letter(delivery.identity(), frame.payload); })) return false;
+    log(LogLevel::error, "cluster: a durable message has become a dead letter",
+        {{"mailbox", name}, {"type", frame.head.type}, {"reason", reason}});
+    const Hub::Lock lock(*hub);
+    hub->bury({name, frame.head.type, frame.body, reason});
+    return true;
+  }
+
+  /// The acknowledgement that asks for another delivery, after a pause that doubles.
+  std::string retry_later(const Delivery& delivery) const {
+    const auto delay = hub->beats(1) * (1 << std::min<std::uint64_t>(delivery.count, 8)) / 4;
+    return R"(-NAK {"delay":)" + std::to_string(delay.count()) + '}';
+  }
+
+  void conclude(const Delivery& delivery, std::string ack) {
+    const Hub::Lock lock(*hub);
+    release(delivery.frame.from, std::move(ack));
     if (!actor_.alive()) withdraw();
     pull();
   }
@@ -215,13 +259,10 @@ class Consumer final : public ActorProvider {
   // Under the hub's lock.
   Prefetch prefetch_;
   std::deque<Delivery> arrived_;
-  std::map<std::string, std::size_t>
-      held_;  ///< The size of each that has arrived, by where to acknowledge it.
+  std::map<std::string, HeldMessage> held_;  ///< Arrived and not yet acknowledged, by acknowledgement subject.
   std::size_t held_bytes_ = 0;
-  std::string recorded_;  ///< The identity of the message whose last attempt is under way.
-  Bell idle_;
 
-  std::size_t running_ = 0;  ///< Messages that the actor has. The task's loop only.
+  SharedMutex handling_;  ///< Held while the actor has a message, exclusively if that must run alone.
 };
 
 }  // namespace

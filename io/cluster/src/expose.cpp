@@ -83,7 +83,7 @@ class Exposed final : public ActorProvider {
   void receive(Frame& frame) override {
     if (frame.head.kind == Kind::find) {
       if (!frame.from.empty())
-        hub->post({.to = frame.from, .from = address(), .head = {.kind = Kind::offer}});
+        hub->post_unless_flooded({.to = frame.from, .from = address(), .head = {.kind = Kind::offer}});
     } else if (frame.subscription != 0) {
       receive_call({std::move(frame), nullptr, now()});
     } else if (!frame.from.empty()) {
@@ -115,7 +115,7 @@ class Exposed final : public ActorProvider {
       entry.frame.problem = "a call is an ask or a send";
     }
     if (entry.frame.from.empty()) head.kind = Kind::send;
-    if (!calls_.below(window_)) return refuse(entry, busy_, "too many calls are waiting");
+    if (!calls_.below(window_) || hub->congested()) return refuse(entry, busy_, "too many calls are waiting");
     calls_ = calls_ + weight(entry);
     enqueue(std::move(entry));
   }
@@ -196,7 +196,7 @@ class Exposed final : public ActorProvider {
   }
 
   void refuse(const Entry& entry, const Failure& failure, const char* reason) {
-    if (entry.awaited()) return void(hub->post(failure.to(entry.frame.from, entry.frame.head.id)));
+    if (entry.awaited()) return hub->post_unless_flooded(failure.to(entry.frame.from, entry.frame.head.id));
     bury(entry.frame, entry.frame.body, entry.frame.head.count, reason);
   }
 

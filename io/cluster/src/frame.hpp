@@ -84,7 +84,7 @@ struct Frame {
 
 /// What is queued for the broker.
 struct Packet {
-  enum class Action : std::uint8_t { publish, subscribe, unsubscribe };
+  enum class Action : std::uint8_t { publish, subscribe, unsubscribe, none };
 
   /// Appends the head, unless its kind is `none`, and the body. Never waits.
   void write_to(std::string& text) const;

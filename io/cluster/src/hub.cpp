@@ -15,6 +15,10 @@
 namespace weft::cluster::detail {
 namespace {
 
+/// The outbox is congested past this many bytes, and past this many frames it takes no more refusals.
+constexpr std::size_t congested_bytes = std::size_t{16} << 20;
+constexpr std::size_t flooded_frames = 65536;
+
 struct Dustbin {
   void handle(const Undelivered&) {}
 };
@@ -130,7 +134,12 @@ std::optional<Frame> Hub::request(Packet packet, TimePoint deadline) {
       if (!answer) answer = std::move(frame);
       hub.ring(bell);
     }
+    void beat() override {
+      if (hub.beat_echoed() > posted_in && ++unanswered == beats_before_loss) hub.ring(bell);
+    }
     Hub& hub;
+    std::uint64_t posted_in = UINT64_MAX;
+    int unanswered = 0;  ///< Beats since an echo has shown that the frame has reached the broker, or is lost.
     Bell bell;
     std::optional<Frame> answer;
   } request(*this);
@@ -140,8 +149,14 @@ std::optional<Frame> Hub::request(Packet packet, TimePoint deadline) {
   Lock lock(*this);
   if (!lock.wait(request.bell, [&] { return connected_; }, deadline)) return std::nullopt;
   (packet.to.empty() ? packet.to : packet.from) = request.address();
-  post(std::move(packet));
-  lock.wait(request.bell, [&] { return request.answer || !connected_; }, deadline);
+  request.posted_in = beat_number_;
+  const std::uint64_t ticket = post(std::move(packet));
+  // Otherwise a caller that gives up and tries again would fill the outbox with copies.
+  const ext::AtExit withdraw([&] {
+    if (Packet* const queued = unsent(ticket)) *queued = {.action = Packet::Action::none};
+  });
+  const auto is_over = [&] { return request.answer || !connected_ || request.unanswered >= beats_before_loss; };
+  lock.wait(request.bell, is_over, deadline);
   return std::move(request.answer);
 }
 
@@ -189,9 +204,17 @@ void Hub::unsubscribe(Endpoint& endpoint) {
 
 std::uint64_t Hub::post(Packet packet) {
   if (closed_) outbox_.clear();
+  if (outbox_.empty()) outbox_bytes_ = 0;
+  outbox_bytes_ += packet.body.size();
   outbox_.push_back(std::move(packet));
   return ++tickets_;
 }
+
+void Hub::post_unless_flooded(Packet packet) {
+  if (outbox_.size() < flooded_frames) post(std::move(packet));
+}
+
+bool Hub::congested() const noexcept { return !outbox_.empty() && outbox_bytes_ > congested_bytes; }
 
 Packet* Hub::unsent(std::uint64_t ticket) noexcept {
   const std::uint64_t later = tickets_ - ticket;

@@ -42,6 +42,9 @@ class Hub;
 
 inline constexpr int beats_in_lease = 10;
 
+/// A request to the broker counts as lost if it has no answer this long after it should have arrived.
+inline constexpr int beats_before_loss = 4;
+
 /// Where one task waits for a change under the hub's lock.
 struct Bell : ext::Link<Bell> {
   Waiter* waiter = nullptr;
@@ -143,6 +146,7 @@ class Hub : public std::enable_shared_from_this<Hub> {
   TimePoint deadline() const noexcept;
 
   /// Waits for the first frame that answers the packet. One with no subject is sent to its own sender.
+  /// Gives nothing at the deadline, or once the request is lost. A slow connection loses none.
   std::optional<Frame> request(Packet packet, TimePoint deadline);
   void flush();
 
@@ -176,6 +180,11 @@ class Hub : public std::enable_shared_from_this<Hub> {
 
   /// Returns a ticket, which is never zero.
   std::uint64_t post(Packet packet);
+  /// For a refusal or another small answer that no credit covers. A peer that provokes these faster than the
+  /// connection carries them gets only some.
+  void post_unless_flooded(Packet packet);
+  /// Whether so much is queued that no work should be taken whose replies have no credit.
+  bool congested() const noexcept;
   /// The packet with this ticket, if it is still queued.
   Packet* unsent(std::uint64_t ticket) noexcept;
 
@@ -240,6 +249,7 @@ class Hub : public std::enable_shared_from_this<Hub> {
   std::unordered_map<std::uint64_t, Endpoint*> endpoints_;
   std::map<std::uint64_t, Subscription> subscriptions_;
   std::vector<Packet> outbox_;
+  std::size_t outbox_bytes_ = 0;  ///< Of the bodies that were posted since the outbox was last empty.
   std::uint64_t tickets_ = 0;
   ext::List<Bell, Bell> bells_;
   std::vector<Waiter*> woken_;

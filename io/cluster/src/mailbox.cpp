@@ -50,14 +50,23 @@ struct ConsumerRequest {
 };
 BOOST_DESCRIBE_STRUCT(ConsumerRequest, (), (stream_name, config))
 
+struct StoredMessage {
+  std::string data{};  ///< In base64.
+};
+BOOST_DESCRIBE_STRUCT(StoredMessage, (), (data))
+
 struct StreamAnswer {
   std::optional<Refusal> error{};
   StreamConfig config{};
   std::uint64_t seq = 0;
+  StoredMessage message{};
 };
-BOOST_DESCRIBE_STRUCT(StreamAnswer, (), (error, config, seq))
+BOOST_DESCRIBE_STRUCT(StreamAnswer, (), (error, config, seq, message))
 
 namespace {
+
+constexpr std::string_view dead_letters_suffix = ".dead-letters";
+constexpr std::size_t default_dead_letter_bytes = std::size_t{64} << 20;
 
 /// A stream's name has no dots.
 std::string stream_name(const std::string& space, const std::string& name) {
@@ -127,13 +136,13 @@ std::string Mailbox::pull_subject() const {
   return "$JS.API.CONSUMER.MSG.NEXT." + stream + '.' + std::string(consumer_name);
 }
 
-bool Mailbox::record_attempt(const std::string& identity) const {
-  const std::string subject = attempts_subject_ + identity;
-  const StreamAnswer found = manage("STREAM.MSG.GET." + attempts_stream_,
-                                    json::write(json::Object{{"last_by_subj", subject}}), hub->deadline());
-  if (!found.error) return false;
+std::uint64_t Mailbox::crashes_of(const std::string& identity) const {
+  const Bytes query = json::write(json::Object{{"last_by_subj", attempts_subject_ + identity}});
+  const StreamAnswer found = manage("STREAM.MSG.GET." + attempts_stream_, query, hub->deadline());
+  // An empty record is that of a last attempt.
+  if (!found.error) return found.message.data.empty() ? max_crashes : number_in(from_base64(found.message.data));
   if (failed_with(found, stream_missing)) {
-    // A consumer has one record at a time. The limit is for those whose erasure was lost.
+    // A record lasts only as long as its attempt. The limit is for those whose erasure was lost.
     open({.name = attempts_stream_,
           .subjects = {attempts_subject_ + '*'},
           .retention = "limits",
@@ -142,8 +151,18 @@ bool Mailbox::record_attempt(const std::string& identity) const {
   } else if (!failed_with(found, message_missing)) {
     refuse(Cause::failed, found.error->description);
   }
-  store({.to = subject});
-  return true;
+  return 0;
+}
+
+void Mailbox::record_attempt(const std::string& identity, std::uint64_t crashes) const {
+  store({.to = attempts_subject_ + identity, .body = crashes < max_crashes ? std::to_string(crashes) : ""});
+}
+
+void Mailbox::keep_dead_letter(const std::string& identity, std::string_view payload) const {
+  const std::size_t max_bytes = options_.max_bytes != 0 ? options_.max_bytes : default_dead_letter_bytes;
+  const auto dead_letters =
+      open_mailbox(hub, name + std::string(dead_letters_suffix), {options_.replicas, max_bytes});
+  dead_letters->store({.to = dead_letters->subject_, .body = std::string(payload), .message_id = identity});
 }
 
 Packet Mailbox::erasure_of(const std::string& identity) const {
@@ -158,7 +177,7 @@ void Mailbox::store(Packet packet) const {
     // A repeat keeps its id, so that it is stored once. But a broker may remember the id of one that it
     // refused.
     if (packet.message_id.empty()) packet.message_id = to_hex(random_bytes(12));
-    const std::optional<Frame> answer = hub->request(packet, std::min(deadline, now() + hub->beats(4)));
+    const std::optional<Frame> answer = hub->request(packet, deadline);
     const std::optional<StreamAnswer> response = read(answer);
     if (response && !response->error && response->seq != 0) return;
     if (response) packet.message_id.clear();
@@ -191,8 +210,7 @@ bool Mailbox::pause(int attempt, TimePoint deadline) const {
 StreamAnswer Mailbox::manage(const std::string& path, std::string_view body, TimePoint deadline) const {
   constexpr std::array passing{10005, 10008, 10023};
   for (int attempt = 0, absent = 0;; ++attempt) {
-    const std::optional<Frame> answer = hub->request({.to = "$JS.API." + path, .body = std::string(body)},
-                                                     std::min(deadline, now() + hub->beats(4)));
+    const std::optional<Frame> answer = hub->request({.to = "$JS.API." + path, .body = std::string(body)}, deadline);
     if (answer && answer->no_responders && ++absent > 8) {
       throw NoResponder("the durable mailbox '" + name + "' needs JetStream, which the broker does not run",
                         false);
@@ -208,7 +226,9 @@ StreamAnswer Mailbox::manage(const std::string& path, std::string_view body, Tim
 
 std::shared_ptr<const Mailbox> open_mailbox(const HubPtr& hub, std::string_view name,
                                             const DurableOptions& options) {
-  check_name(name);
+  std::string_view stem = name;
+  while (stem.ends_with(dead_letters_suffix)) stem.remove_suffix(dead_letters_suffix.size());
+  check_name(stem);
   auto mailbox = std::make_shared<const Mailbox>(hub, name, options);
   mailbox->open();
   return mailbox;

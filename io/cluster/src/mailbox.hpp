@@ -20,6 +20,8 @@ struct StreamConfig;
 class Mailbox {
  public:
   static constexpr std::string_view consumer_name = "weft";
+  /// A message becomes a dead letter once this many processes have died during its recorded attempts.
+  static constexpr std::uint64_t max_crashes = 3;
 
   Mailbox(std::shared_ptr<Hub> its_hub, std::string_view its_name, const DurableOptions& options);
 
@@ -33,11 +35,16 @@ class Mailbox {
 
   std::string pull_subject() const;
 
-  /// Records that a message's last attempt begins, in a second stream that is made when first needed. False
-  /// if that is on record already.
-  bool record_attempt(const std::string& identity) const;
+  /// The number in a message's attempt record, or zero if it has none. Makes the stream of records if that is
+  /// missing.
+  std::uint64_t crashes_of(const std::string& identity) const;
+  /// Records that an attempt begins. `crashes` is what the message is to count if the process dies now.
+  void record_attempt(const std::string& identity, std::uint64_t crashes) const;
   /// What removes the record. Never waits.
   Packet erasure_of(const std::string& identity) const;
+
+  /// Stores a message, as it came, in the mailbox `NAME.dead-letters`.
+  void keep_dead_letter(const std::string& identity, std::string_view payload) const;
 
   const std::shared_ptr<Hub> hub;
   const std::string name;

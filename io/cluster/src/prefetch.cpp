@@ -7,9 +7,6 @@ namespace {
 
 constexpr int beats_before_expiry = 2;
 
-/// A pull is lost if the echo of this many beats later has come before its end.
-constexpr int beats_before_loss = 4;
-
 /// JetStream counts a message's subjects too.
 constexpr std::size_t subjects_room = 4096;
 

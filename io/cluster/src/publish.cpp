@@ -102,8 +102,8 @@ class Published final : public Provider {
 
   void receive(Frame& frame) override {
     if (frame.from.empty()) return;
-    if (frame.head.kind != Kind::subscribe) return void(hub->post(malformed_.to(frame.from, 0)));
-    if (subscribers_ >= limit_) return void(hub->post(busy_.to(frame.from, 0)));
+    if (frame.head.kind != Kind::subscribe) return hub->post_unless_flooded(malformed_.to(frame.from, 0));
+    if (subscribers_ >= limit_) return hub->post_unless_flooded(busy_.to(frame.from, 0));
     ++subscribers_;
     requests_.push_back(std::move(frame));
     hub->ring(bell_);

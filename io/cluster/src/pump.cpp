@@ -234,7 +234,7 @@ void Hub::dispatch(Frame& frame) {
   const Kind kind = frame.head.kind;
   const bool on_link = kind == Kind::send || kind == Kind::ask || kind == Kind::probe;
   if (on_link && frame.subscription == inbox_subscription && !frame.from.empty()) {
-    post({.to = std::move(frame.from), .head = {.kind = Kind::gone}});
+    post_unless_flooded({.to = std::move(frame.from), .head = {.kind = Kind::gone}});
   }
 }
 

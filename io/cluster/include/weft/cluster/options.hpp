@@ -99,8 +99,9 @@ struct ConsumeOptions {
   DurableOptions mailbox{};
   /// How many messages this consumer holds at once, from 1 to 4096.
   std::size_t prefetch = 16;
-  /// A message that has failed on this delivery or a later one, or has killed its process then, becomes a
-  /// dead letter. Zero means never.
+  /// A message that fails on this delivery or a later one, or kills its process then, becomes a dead letter.
+  /// With zero, a message whose handler throws is tried for ever, and one that keeps killing its process
+  /// becomes a dead letter after five crashes.
   std::size_t max_attempts = 0;
   /// How many bytes of messages it holds at once, up to 64 MiB. There is room for two of the largest that the
   /// broker carries, even if that is more.
