@@ -25,26 +25,21 @@ struct Dustbin {
 
 }  // namespace
 
-bool Hub::Lock::park(Bell& bell, TimePoint deadline) {
+bool Hub::Lock::park(ext::Notify& bell, TimePoint deadline) {
   hub_.check_open();
   const ext::LoopReference alive;
-  Waiter waiter({"another process"});
-  bell.waiter = &waiter;
-  hub_.bells_.push_back(bell);
-  release();
-  const ext::AtExit relock([&] { hub_.mutex_.lock(); });
-  return waiter.park_until(deadline, [&] {
-    const std::lock_guard lock(hub_.mutex_);
-    return bell.unlink();
-  });
+  ParkedTask parked(bell);
+  hub_.parked_.push_back(parked);
+  const ext::AtExit unpark([&] { parked.unlink(); });
+  return bell.wait(*this, {"another process"}, deadline);
 }
 
-void Hub::Lock::release() noexcept {
+void Hub::Lock::unlock() noexcept {
   Hub& hub = hub_;
   const bool unsent = hub.asleep_ && !hub.outbox_.empty();
   const bool here = std::exchange(hurried_, false) && unsent;
   if (unsent && !here) hub.asleep_ = false;
-  const std::vector<Waiter*> woken = std::exchange(hub.woken_, {});
+  const ext::WakeList woken = std::move(hub.woken_);
   std::vector<Undelivered> undelivered = std::exchange(hub.undelivered_, {});
   hub.mutex_.unlock();
 
@@ -56,7 +51,6 @@ void Hub::Lock::release() noexcept {
     } catch (const ActorStopped&) {  // NOLINT(bugprone-empty-catch): the runtime has ended, and it is counted
     }
   }
-  for (Waiter* waiter : woken) waiter->wake();
 }
 
 Hub::Attached::Attached(Hub& hub, Endpoint& endpoint) : hub_(hub), endpoint_(endpoint) {
@@ -92,8 +86,6 @@ void Hub::start() {
 
 void Hub::close() noexcept {
   decltype(routes) dropped;
-  Waiter waiter;
-  bool ended = false;
   {
     const Lock lock(*this);
     closed_ = true;
@@ -101,18 +93,18 @@ void Hub::close() noexcept {
     endpoints_.clear();
     dropped.swap(routes);
     ring_all();
-    ended = ended_;
-    lifecycle_.waiter = &waiter;
-    if (!ended) bells_.push_back(lifecycle_);
   }
   kick();
   // Looking up a name or shaking hands cannot be interrupted. A pump that is stuck there ends by itself.
-  const auto withdraw = [&] {
-    const Lock lock(*this);
-    return lifecycle_.unlink();
-  };
+  const TimePoint limit = options_.lease.from_now();
+  bool ended = false;
   try {
-    ended = ended || shield([&] { return waiter.park_until(options_.lease.from_now(), withdraw); });
+    shield([&] {
+      Lock lock(*this);
+      while (!ended_ && lifecycle_.wait(lock, {"the end of a node's thread"}, limit)) {
+      }
+      ended = ended_;
+    });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller has no way to wait
   }
   ended ? thread_.join() : thread_.detach();
@@ -140,7 +132,7 @@ std::optional<Frame> Hub::request(Packet packet, TimePoint deadline) {
     Hub& hub;
     std::uint64_t posted_in = UINT64_MAX;
     int unanswered = 0;  ///< Beats since an echo has shown that the frame has reached the broker, or is lost.
-    Bell bell;
+    ext::Notify bell;
     std::optional<Frame> answer;
   } request(*this);
 
@@ -221,12 +213,8 @@ Packet* Hub::unsent(std::uint64_t ticket) noexcept {
   return later < outbox_.size() ? &outbox_[outbox_.size() - 1 - later] : nullptr;
 }
 
-void Hub::ring(Bell& bell) {
-  if (bell.unlink()) woken_.push_back(bell.waiter);
-}
-
 void Hub::ring_all() {
-  while (!bells_.empty()) ring(bells_.front());
+  for (ParkedTask& parked : parked_) ring(parked.notify);
 }
 
 void Hub::bury(Undelivered letter) { undelivered_.push_back(std::move(letter)); }

@@ -30,7 +30,7 @@
 #include <weft/actor/recipient.hpp>
 #include <weft/cluster/options.hpp>
 #include <weft/ext/list.hpp>
-#include <weft/waiter.hpp>
+#include <weft/ext/notify.hpp>
 
 #include <weft/io/ext/fd.hpp>
 #include "frame.hpp"
@@ -44,11 +44,6 @@ inline constexpr int beats_in_lease = 10;
 
 /// A request to the broker counts as lost if it has no answer this long after it should have arrived.
 inline constexpr int beats_before_loss = 4;
-
-/// Where one task waits for a change under the hub's lock.
-struct Bell : ext::Link<Bell> {
-  Waiter* waiter = nullptr;
-};
 
 /// All of it is under the hub's lock, and nothing in it may wait.
 class Endpoint {
@@ -77,13 +72,17 @@ class Hub : public std::enable_shared_from_this<Hub> {
  public:
   class [[nodiscard]] Lock {
    public:
-    explicit Lock(Hub& hub) : hub_(hub) { hub_.mutex_.lock(); }
+    explicit Lock(Hub& hub) : hub_(hub) { lock(); }
     Lock(const Lock&) = delete;
-    ~Lock() { release(); }
+    ~Lock() { unlock(); }
+
+    void lock() { hub_.mutex_.lock(); }
+    /// Also does what was put off under the lock: it starts the writing, delivers dead letters and wakes tasks.
+    void unlock() noexcept;
 
     /// Waits, unlocked, until `ready()`. False at the deadline. Throws `Closed` or `Cancelled`, locked.
     template <class Ready>
-    bool wait(Bell& bell, Ready ready, TimePoint deadline = never) {
+    bool wait(ext::Notify& bell, Ready ready, TimePoint deadline = never) {
       while (!ready()) {
         if (!park(bell, deadline)) return ready();
       }
@@ -93,7 +92,7 @@ class Hub : public std::enable_shared_from_this<Hub> {
     /// `wait`, for what a peer must bring about. Beats would end that wait, but there are none without a
     /// broker, so it is false after `patience` without one.
     template <class Ready>
-    bool wait_for_peer(Bell& bell, Ready ready, Delay patience) {
+    bool wait_for_peer(ext::Notify& bell, Ready ready, Delay patience) {
       while (!ready()) {
         wait(bell, [&] { return ready() || !hub_.connected(); });
         if (!wait(bell, [&] { return ready() || hub_.connected(); }, patience.from_now())) return false;
@@ -106,8 +105,7 @@ class Hub : public std::enable_shared_from_this<Hub> {
     void hurry() noexcept { hurried_ = true; }
 
    private:
-    bool park(Bell& bell, TimePoint deadline);
-    void release() noexcept;
+    bool park(ext::Notify& bell, TimePoint deadline);
 
     Hub& hub_;
     bool hurried_ = false;
@@ -188,7 +186,7 @@ class Hub : public std::enable_shared_from_this<Hub> {
   /// The packet with this ticket, if it is still queued.
   Packet* unsent(std::uint64_t ticket) noexcept;
 
-  void ring(Bell& bell);
+  void ring(ext::Notify& bell) noexcept { bell.notify_all(woken_); }
   void bury(Undelivered letter);
 
   /// The routes of this node, by name.
@@ -203,6 +201,12 @@ class Hub : public std::enable_shared_from_this<Hub> {
   struct Subscription {
     Packet packet;
     Endpoint* endpoint;
+  };
+
+  /// Lets a change of the connection wake every task, whichever `Notify` it waits on.
+  struct ParkedTask : ext::Link<ParkedTask> {
+    explicit ParkedTask(ext::Notify& its_notify) noexcept : notify(its_notify) {}
+    ext::Notify& notify;
   };
 
   void ring_all();  ///< Under the lock.
@@ -244,15 +248,15 @@ class Hub : public std::enable_shared_from_this<Hub> {
   std::uint64_t beat_echoed_ = 0;
   bool caught_up_ = false;
   std::string failures_;  ///< Why there has never been a connection.
-  Bell lifecycle_;
+  ext::Notify lifecycle_;
   std::uint64_t numbers_ = 0;
   std::unordered_map<std::uint64_t, Endpoint*> endpoints_;
   std::map<std::uint64_t, Subscription> subscriptions_;
   std::vector<Packet> outbox_;
   std::size_t outbox_bytes_ = 0;  ///< Of the bodies that were posted since the outbox was last empty.
   std::uint64_t tickets_ = 0;
-  ext::List<Bell, Bell> bells_;
-  std::vector<Waiter*> woken_;
+  ext::List<ParkedTask, ParkedTask> parked_;
+  ext::WakeList woken_;
   std::vector<Undelivered> undelivered_;
 };
 

@@ -85,8 +85,8 @@ class Run final : public Outlet {
 
   bool abandoned_ = false;
   bool finished_ = false;
-  Bell credit_;
-  Bell over_;
+  ext::Notify credit_;
+  ext::Notify over_;
 };
 
 class Published final : public Provider {

@@ -19,7 +19,7 @@ void ReplyWindow::abandon(Hub& hub) {
 }
 
 bool ReplyWindow::await_room(Hub& hub, Hub::Lock& lock) {
-  Bell bell;
+  ext::Notify bell;
   const auto place = waiting_.insert(waiting_.end(), &bell);
   const ext::AtExit leave([&] {
     waiting_.erase(place);

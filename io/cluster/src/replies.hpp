@@ -40,7 +40,7 @@ class ReplyWindow {
   std::uint64_t done_ = 0;
   std::uint64_t told_ = 0;  ///< The total in the last reply that had one.
   bool abandoned_ = false;
-  std::list<Bell*> waiting_;
+  std::list<ext::Notify*> waiting_;
 };
 
 }  // namespace weft::cluster::detail

@@ -26,7 +26,7 @@ struct Call {
   std::uint64_t id = 0;
   Link* link = nullptr;  ///< Null once it is answered, or its link has ended.
   std::optional<Frame> answer{};
-  Bell bell{};
+  ext::Notify bell{};
 };
 
 class Link final : public Outlet {
@@ -119,7 +119,7 @@ class Route final : public Endpoint {
 
   std::list<Link> links_;
   Mutex turn_;  ///< Taken without the hub's lock. Whoever holds it may wait at the bell.
-  Bell bell_;
+  ext::Notify bell_;
   std::size_t queued_ = 0;
   TimePoint moved_;  ///< When a sender that had waited last got credit.
   std::uint64_t searches_ = 0;

@@ -133,7 +133,7 @@ class Reader final : public Endpoint {
   // Under the hub's lock. The last two are constant once it has ended.
   std::optional<Inlet> inlet_;
   std::deque<Frame> frames_;
-  Bell bell_;
+  ext::Notify bell_;
   int unanswered_ = 0;
   bool refused_ = false;
   bool ended_ = false;

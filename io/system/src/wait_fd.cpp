@@ -46,18 +46,18 @@ int milliseconds_until(TimePoint deadline) {
 
 Ready block_thread(int fd, Ready wanted) {
   const ext::RunContext* run_context = ext::RunContext::current();
-  io::Fd bell;
-  const auto ring = [&bell] { eventfd_write(bell.get(), 1); };
-  std::optional<std::stop_callback<decltype(ring)>> listening;
+  io::Fd stopped;
+  const auto on_stop = [&stopped] { eventfd_write(stopped.get(), 1); };
+  std::optional<std::stop_callback<decltype(on_stop)>> listening;
   if (run_context != nullptr && run_context->stop_token() != nullptr && !run_context->shielded()) {
-    bell = io::Fd(io::checked(eventfd(0, EFD_CLOEXEC), "eventfd"));
-    listening.emplace(*run_context->stop_token(), ring);
+    stopped = io::Fd(io::checked(eventfd(0, EFD_CLOEXEC), "eventfd"));
+    listening.emplace(*run_context->stop_token(), on_stop);
   }
   const auto events = static_cast<short>((has(wanted, Ready::readable) ? POLLIN : 0) |
                                          (has(wanted, Ready::writable) ? POLLOUT : 0));
   const detail::JobWait waiting;
   for (;; checkpoint()) {
-    std::array<pollfd, 2> polled{{{fd, events, 0}, {bell.get(), POLLIN, 0}}};
+    std::array<pollfd, 2> polled{{{fd, events, 0}, {stopped.get(), POLLIN, 0}}};
     const int count = poll(polled.data(), polled.size(), milliseconds_until(this_task::deadline()));
     if (count < 0 && errno != EINTR) io::checked(count, "poll");
     const int seen = polled[0].revents;
