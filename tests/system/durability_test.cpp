@@ -122,6 +122,16 @@ TEST_F(Durability, NothingIsSyncedUnaskedNorOnADevice) {
   });
 }
 
+TEST_F(Durability, AnUnfinishedReplacementHasNoNameThatAKillCouldLeaveBehind) {
+  const Scratch in_memory("/dev/shm/");
+  fs::Replacement replacement(in_memory / "f");
+  replacement.write(std::string(1'000'000, 'x'));
+  EXPECT_EQ(in_memory.names(), "");
+  replacement.commit();
+  EXPECT_EQ(in_memory.names(), "f ");
+  EXPECT_EQ(fs::stat(in_memory / "f").size, 1'000'000);
+}
+
 TEST_F(Durability, AFailedSyncFailsEveryLaterFlush) {
   run([&] {
     const ByteStream log = fs::open_to_append(path, {.sync = true});

@@ -17,7 +17,8 @@
 
 namespace weft::fs {
 
-/// The temporary file. Only `write` and the destructor may be called on a loop; the rest blocks.
+/// The temporary file. Where the file system allows it, the file has no name until it is committed, so that a
+/// process that is killed leaves nothing behind. Only `write` and the destructor may be called on a loop; the rest blocks.
 class Replacement::Draft {
  public:
   Draft(Path path, const ReplaceOptions& options)
@@ -28,9 +29,9 @@ class Replacement::Draft {
   Draft& operator=(const Draft&) = delete;
 
   ~Draft() {
-    if (temporary_.empty()) return;
+    if (!file_) return;
     const auto discard = [this] {
-      unlinkat(directory(), temporary_.c_str(), 0);
+      if (named_) unlinkat(directory(), temporary_.c_str(), 0);
       file_.reset();
     };
     try {
@@ -51,12 +52,15 @@ class Replacement::Draft {
     }
     std::uint64_t random = 0;
     lookup_.checked(getentropy(&random, sizeof random));
-    std::string name = ".weft-" + std::to_string(random) + ".tmp";
+    temporary_ = ".weft-" + std::to_string(random) + ".tmp";
     // Nobody may open it who could not open the file that it will be.
     const unsigned at_first = exists || options_.permissions ? 0600 : 0666;
-    io::Fd fd(lookup_.checked(
-        openat(directory(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, at_first)));
-    temporary_ = std::move(name);
+    io::Fd fd(openat(directory(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, at_first));
+    if (!fd || access(path_of(fd.get()).c_str(), F_OK) != 0) {
+      fd = io::Fd(lookup_.checked(
+          openat(directory(), temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, at_first)));
+      named_ = true;
+    }
     if (exists) {
       const bool owned_alike = fchown(fd.get(), old.st_uid, old.st_gid) == 0;
       const bool grouped_alike = owned_alike || fchown(fd.get(), -1, old.st_gid) == 0;
@@ -78,16 +82,22 @@ class Replacement::Draft {
   void commit() {
     ext::require_real_io("replace", path_.text());
     file_->write(queued_.view());
+    // Before the sync, which some file systems skip for a file without a name.
+    if (!named_) {
+      lookup_.checked(linkat(AT_FDCWD, path_of(file_->fd()).c_str(), directory(), temporary_.c_str(), AT_SYMLINK_FOLLOW));
+      named_ = true;
+    }
     // Last, because a write clears the set-user-ID bit.
     if (options_.permissions) lookup_.checked(fchmod(file_->fd(), *options_.permissions));
     file_->close(options_.sync);
     checkpoint();
     put_in_place();
-    temporary_.clear();
+    file_.reset();
     if (options_.sync) lookup_.sync_name(place_);
   }
 
  private:
+  static std::string path_of(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
   int directory() const noexcept { return place_.directory.get(); }
 
   void put_in_place() const {
@@ -104,8 +114,9 @@ class Replacement::Draft {
   const Lookup lookup_{path_, "replace"};
   ReplaceOptions options_;
   const Lookup::Place place_;
-  std::string temporary_;  ///< Its name, while it exists.
-  std::optional<io::OpenFile> file_;
+  std::string temporary_;  ///< The name that it has, once `named_` is set, until the rename.
+  bool named_ = false;
+  std::optional<io::OpenFile> file_;  ///< Empty before `create` and after `commit`.
   io::Buffer queued_;
 };
 
