@@ -16,8 +16,6 @@
 namespace weft {
 namespace {
 
-constexpr std::size_t input_in_place = std::size_t{64} * 1024;
-constexpr std::size_t output_in_place = std::size_t{128} * 1024;
 constexpr std::size_t best_ratio = 1032;
 constexpr std::size_t good_ratio = 8;
 
@@ -110,7 +108,8 @@ class Decoding {
 Bytes decompress(Compression format, std::string_view data, const GunzipOptions& options) {
   std::optional<Bytes> output;
   // The likely size may be false, so the attempt in place has a limit of its own.
-  if (data.size() <= input_in_place && likely_size(format, data) <= output_in_place) {
+  constexpr std::size_t output_in_place = io::in_place_limit(io::Cost::inflate_whole_output);
+  if (data.size() <= io::in_place_limit(io::Cost::inflate_whole_input) && likely_size(format, data) <= output_in_place) {
     checkpoint();
     output = Decoding(format, data, std::min(options.max_size, output_in_place)).run();
   }

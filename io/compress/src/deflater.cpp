@@ -32,9 +32,8 @@ constexpr std::size_t most_held = 2 * piece_size;
 constexpr std::size_t most_for_zlib = piece_size / 4;
 constexpr std::size_t framing_room = 10 + 8;
 
-/// The higher levels can take far longer on repetitive data.
-bool runs_in_place(std::size_t size, int level) noexcept {
-  return level <= 9 && size <= std::size_t{level <= 6 ? 16U : 4U} * 1024;
+Cost cost_of(int level) noexcept {
+  return level <= 6 ? Cost::deflate : level <= 9 ? Cost::deflate_high : Cost::deflate_best;
 }
 
 /// Making one costs more than a small job does. Nothing waits while it uses one.
@@ -92,7 +91,7 @@ Bytes Deflater::write(std::string_view data, Flush flush) {
     held_.append(data);
     return {};
   }
-  return compute(runs_in_place(size, level_), [&] {
+  return compute(cost_of(level_), size, [&] {
     if (held_.empty()) return encode(data, flush);
     held_.append(data);
     return encode(held_.take(size), flush);

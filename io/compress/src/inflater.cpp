@@ -9,8 +9,6 @@
 namespace weft::io {
 namespace {
 
-constexpr std::size_t input_in_place = std::size_t{16} * 1024;
-constexpr std::size_t output_in_place = std::size_t{64} * 1024;
 constexpr std::size_t largest_step = std::size_t{512} * 1024;
 
 int window_bits(Compression format) noexcept {
@@ -32,11 +30,13 @@ Inflater::Inflater(Compression format, std::size_t limit, std::size_t offset)
 Inflater::~Inflater() { inflateEnd(&zlib_); }
 
 bool Inflater::read(std::string_view input, ext::FunctionRef<bool(Bytes&&)> sink) {
-  // A small input that fills its step is one that expands a lot.
-  for (bool small = input.size() <= input_in_place; !input.empty() || output_left_; small = false) {
+  for (bool first = true; !input.empty() || output_left_; first = false) {
     std::string_view part = input.substr(0, largest_step);
     const std::size_t offered = part.size();
-    Bytes output = compute(small, [&] { return step(part, small ? output_in_place : largest_step); });
+    // An input that needs a second step expands a lot, so it counts as large whatever its size.
+    const bool small = first && offered <= in_place_limit(Cost::inflate_stream_input);
+    const std::size_t most = small ? in_place_limit(Cost::inflate_stream_output) : largest_step;
+    Bytes output = compute(Cost::inflate_stream_output, most, [&] { return step(part, most); });
     input.remove_prefix(offered - part.size());
     if (!output.empty() && !sink(std::move(output))) return false;
   }

@@ -22,8 +22,6 @@ class HashState {
 
 namespace {
 
-constexpr std::size_t hashed_in_place = std::size_t{128} * 1024;
-
 class PlainState final : public HashState {
  public:
   PlainState& start(const EVP_MD* hash) {
@@ -147,7 +145,7 @@ Hasher& Hasher::update(std::string_view data) {
 }
 
 Hasher& Hasher::update_offloaded(std::string_view data) {
-  if (data.size() <= crypto::hashed_in_place) {
+  if (data.size() <= io::in_place_limit(io::Cost::hash)) {
     checkpoint();
     state_->add(data);
   } else {

@@ -17,9 +17,6 @@
 namespace weft::json::detail {
 namespace {
 
-/// This much takes from 10 to 150 microseconds. Below it, two trips between threads would show in the total.
-constexpr std::size_t parse_in_place = std::size_t{64} * 1024;
-
 /// A thread keeps its parser for texts up to this size. A larger text has one of its own.
 constexpr std::size_t largest_kept = std::size_t{1024} * 1024;
 
@@ -162,7 +159,7 @@ void read_text(std::string_view text, Reading reading) {
 }
 
 void read_text_offloaded(std::string_view text, Reading reading) {
-  io::compute(text.size() <= parse_in_place, [&] { read_text(text, reading); });
+  io::compute(io::Cost::json, text.size(), [&] { read_text(text, reading); });
 }
 
 }  // namespace weft::json::detail

@@ -9,6 +9,7 @@
 
 #include <weft/ext/real_io.hpp>
 #include <weft/io/detail/output.hpp>
+#include <weft/io/detail/work.hpp>
 #include <weft/io/ext/descriptor.hpp>
 #include <weft/io/wait_fd.hpp>
 #include <weft/offload.hpp>
@@ -19,8 +20,7 @@
 namespace weft::io {
 namespace {
 
-/// The most that a loop copies in one call, which takes some tens of microseconds.
-constexpr std::size_t most_on_loop = std::size_t{256} * 1024;
+constexpr std::size_t most_on_loop = in_place_limit(Cost::read_cached_file);
 
 /// The most that a job transfers before it looks for cancellation.
 constexpr std::size_t slice = std::size_t{8} << 20;
