@@ -49,6 +49,7 @@ struct Book {
   void handle(Unlisted) const {}
   void handle(const Act& act, Reply<std::string> reply) {
     if (act.how == "throw") throw std::runtime_error("a \"bad\"\nday");
+    if (act.how == "throw bytes") throw std::runtime_error("caf\xE9");
     if (act.how == "keep") return kept.push_back(std::move(reply));
     if (act.how == "large") return void(reply.set_value(std::string(std::size_t{2} << 20, 'x')));
     if (act.how == "context") {

@@ -135,6 +135,7 @@ TEST(Cluster, EveryAskEnds) {
     const auto actor = spawn_actor<Book>();
     const Exposure exposure = expose(net.there, actor);
     EXPECT_EQ(thrown_by([&] { book.ask(Act{"throw"}); }), "a \"bad\"\nday");
+    EXPECT_EQ(thrown_by([&] { book.ask(Act{"throw bytes"}); }), "caf\uFFFD");
     EXPECT_EQ(cause_of([&] { book.ask(Act{"throw"}); }), Cause::failed);
     EXPECT_EQ(cause_of([&] { book.ask(Unlisted{}); }), Cause::unknown_type);
     EXPECT_EQ(cause_of([&] { book.ask(Act{"large"}); }), Cause::too_large);

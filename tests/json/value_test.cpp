@@ -90,14 +90,38 @@ TEST(JsonValue, DamagedTextIsReadOrRefusedWithItsPlace) {
   }
 }
 
-TEST(JsonValue, AnyBytesAreWrittenAsValidJson) {
+TEST(JsonValue, AStringIsReadBackEqualOrRefused) {
+  const std::array<std::string_view, 9> parts{"plain", "é", "€", "😀", "\"", "\n", "\x7F", "\xC3", "\xED\xA0\x80"};
+  std::mt19937_64 random(4);
+  for (int i = 0; i < 3000; ++i) {
+    std::string text;
+    bool valid = true;
+    for (auto count = random() % 24; count > 0; --count) {
+      const std::size_t index = random() % (i % 2 == 0 ? 7 : parts.size());
+      text += parts[index];
+      valid = valid && index < 7;
+    }
+    ASSERT_EQ(json::parse<Bytes>(json::write(Bytes(text))).view(), text);
+    if (valid) {
+      ASSERT_EQ(json::parse<std::string>(json::write(text)), text);
+    } else {
+      ASSERT_THROW(json::write(text), json::WriteError);
+    }
+  }
+  EXPECT_PRED2(contains, thrown_by([] { json::write(json::Object{{"name", "caf\xE9"}}); }),
+               "name: the string is not UTF-8");
+}
+
+TEST(JsonValue, AnyBytesAreWrittenAsValidJsonOnRequest) {
+  constexpr json::WriteOptions replacing{.replace_invalid_utf8 = true};
   std::mt19937_64 random(3);
   for (int i = 0; i < 3000; ++i) {
     std::string text(random() % 40, ' ');
     for (char& c : text) c = static_cast<char>(random() % 2 == 0 ? random() : 0x80 + random() % 64);
-    ASSERT_EQ(json::parse(json::write(text)).kind(), json::Kind::string);
+    ASSERT_EQ(json::parse(json::write(text, replacing)).kind(), json::Kind::string);
   }
-  EXPECT_EQ(json::write(std::string("a\xFF\0\xED\xA0\x80é\xC3", 9)).view(), R"("a�\u0000���é�")");
+  EXPECT_EQ(json::write(Bytes("a\xFF"), replacing).view(), R"("a�")");
+  EXPECT_EQ(json::write(std::string("a\xFF\0\xED\xA0\x80é\xC3", 9), replacing).view(), R"("a�\u0000���é�")");
 }
 
 TEST(JsonValue, ASyntaxErrorSaysWhereAndWhy) {

@@ -84,7 +84,7 @@ void Packet::write_to(std::string& text) const {
 }
 
 Failure::Failure(std::string_view its_code, std::string_view text)
-    : code(its_code), body(json::write(text.substr(0, longest_error))) {}
+    : code(its_code), body(json::write(text.substr(0, longest_error), {.replace_invalid_utf8 = true})) {}
 
 Failure::Failure(RemoteError::Cause cause, std::string_view text)
     : Failure(causes.at(static_cast<std::size_t>(cause)), text) {}

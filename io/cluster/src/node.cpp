@@ -53,7 +53,7 @@ void detail::check_name(std::string_view name) {
     return;
   }
   throw std::invalid_argument(
-      std::string(json::write(name.substr(0, 120))) +
+      std::string(json::write(name.substr(0, 120), {.replace_invalid_utf8 = true})) +
       " is no name: it has up to 100 letters, digits, _ and -, in parts that dots join");
 }
 

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <string_view>
 
-#include <weft/io/detail/utf8.hpp>
 #include "document.hpp"
 
 namespace weft::json::detail {
@@ -48,12 +47,11 @@ inline Block load_short(const char* text, std::size_t size) {
   return std::bit_cast<Block>(words);
 }
 
-/// Writes the first character of `text`, which is not plain, in at most 6 bytes. Returns its length.
-inline std::size_t put_special(std::string_view text, char*& out) {
+/// Writes the escape of a quote, a backslash or a control character, in at most 6 bytes.
+inline void put_escape(char byte, char*& out) {
   const auto put = [&](std::string_view part) {
     for (const char c : part) *out++ = c;
   };
-  const auto byte = static_cast<unsigned char>(text[0]);
   switch (byte) {
     case '"': put("\\\""); break;
     case '\\': put("\\\\"); break;
@@ -63,17 +61,9 @@ inline std::size_t put_special(std::string_view text, char*& out) {
     case '\b': put("\\b"); break;
     case '\f': put("\\f"); break;
     default:
-      if (byte < ' ') {
-        put(byte < 16 ? "\\u000" : "\\u001");
-        *out++ = "0123456789abcdef"[byte & 15];
-      } else if (const std::size_t length = io::character_length(text)) {
-        put(text.substr(0, length));
-        return length;
-      } else {
-        put("\xEF\xBF\xBD");
-      }
+      put(byte < 16 ? "\\u000" : "\\u001");
+      *out++ = "0123456789abcdef"[byte & 15];
   }
-  return 1;
 }
 
 }  // namespace weft::json::detail

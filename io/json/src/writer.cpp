@@ -11,6 +11,7 @@
 
 #include <weft/io/detail/output.hpp>
 #include <weft/io/detail/utf8.hpp>
+#include <weft/io/detail/work.hpp>
 #include "document.hpp"
 #include "escape.hpp"
 #include "syntax.hpp"
@@ -18,9 +19,7 @@
 namespace weft::json::detail {
 namespace {
 
-/// This much takes from 10 to 200 microseconds. Below it, two trips between threads would show in the total.
-constexpr std::size_t write_in_place = std::size_t{64} * 1024;
-constexpr std::size_t indent_in_place = std::size_t{8} * 1024;
+constexpr std::size_t write_in_place = io::in_place_limit(io::Cost::json);
 constexpr std::size_t never_due = SIZE_MAX;
 
 /// Lays out compact JSON.
@@ -55,17 +54,17 @@ struct Writer::Output {
 
 /// The parts of `Writer` that know about tapes.
 struct TapeWriter {
-  /// A parsed string is UTF-8, and has padding after it.
-  template <bool parsed>
+  /// A string that was parsed is `padded`, and is `known_utf8`. The end of a string is not its `start`.
+  template <bool padded, bool known_utf8, bool start = true>
   static void string(Writer& out, std::string_view text) {
     constexpr std::size_t slack = sizeof(Block) + 8;
     char* at = out.room(text.size() + slack);
-    *at++ = '"';
+    if (start) *at++ = '"';
     while (!text.empty()) {
       const Block block =
-          parsed || text.size() >= sizeof(Block) ? load(text.begin()) : load_short(text.data(), text.size());
+          padded || text.size() >= sizeof(Block) ? load(text.begin()) : load_short(text.data(), text.size());
       std::memcpy(at, &block, sizeof block);
-      const std::size_t plain = plain_bytes<parsed>(block);
+      const std::size_t plain = plain_bytes<known_utf8>(block);
       if (plain >= text.size()) {
         at += text.size();
         break;
@@ -77,18 +76,23 @@ struct TapeWriter {
       }
       out.at_ = at + plain;
       text.remove_prefix(plain);
-      do {
-        const std::size_t length = put_special(text, out.at_);
-        if (!parsed && length == 1 && static_cast<signed char>(text[0]) < 0 && out.lossless_) {
-          out.refuse("the string is not UTF-8; binary data belongs in weft::Bytes");
-        }
-        text.remove_prefix(length);
-        at = out.room(text.size() + slack);
-      } while (!parsed && !text.empty() && static_cast<signed char>(text[0]) < 0);
+      if (!known_utf8 && static_cast<signed char>(text[0]) < 0) return finish_non_ascii(out, text);
+      put_escape(text[0], out.at_);
+      text.remove_prefix(1);
+      at = out.room(text.size() + slack);
     }
     *at++ = '"';
     *at++ = ',';
     out.at_ = at;
+  }
+
+  /// Writes the rest of a string, from its first byte that is not ASCII.
+  [[gnu::noinline]] static void finish_non_ascii(Writer& out, std::string_view rest) {
+    if (io::is_utf8(rest)) return string<false, true, false>(out, rest);
+    if (!out.options_.replace_invalid_utf8) {
+      out.refuse("the string is not UTF-8; put binary data in weft::Bytes, or set replace_invalid_utf8");
+    }
+    string<false, true, false>(out, io::replace_invalid_utf8(rest));
   }
 
   /// Where a walk over a tape stands. It needs no recursion.
@@ -113,7 +117,7 @@ struct TapeWriter {
         return out.hand_over([&] { walk(out, state); });
       }
       if (tag == Tag::string) {
-        string<true>(out, node.text());
+        string<true, true>(out, node.text());
         if (std::exchange(key_next, false)) {
           out.end_key();
           continue;
@@ -168,25 +172,25 @@ struct TapeWriter {
   }
 };
 
-Writer::Writer(Output& output, bool offloads, bool lossless) noexcept
+Writer::Writer(Output& output, const WriteOptions& options, bool offloads) noexcept
     : output_(output),
       start_(output.first.data()),
       at_(start_),
       end_(start_ + output.first.size()),
       due_at_(offloads ? write_in_place : never_due),
-      offloads_(offloads),
-      lossless_(lossless) {}
+      options_(options),
+      offloads_(offloads) {}
 
 Bytes Writer::run(Body body, const WriteOptions& options, Manner manner) {
   if (manner.offloads) checkpoint();
   Output output;
-  Writer out(output, manner.offloads, options.lossless);
+  Writer out(output, options, manner.offloads);
   body(out);
   manner.as_line ? void(out.at_[-1] = '\n') : void(--out.at_);
   const std::string_view text(out.start_, out.size());
   if (options.indent > 0) {
     const auto lay_out = [&] { return indented(text, options.indent); };
-    return manner.offloads && text.size() > indent_in_place ? offload(lay_out) : lay_out();
+    return manner.offloads ? io::compute(io::Cost::json_indent, text.size(), lay_out) : lay_out();
   }
   if (out.start_ == output.first.data()) return Bytes(text);
   output.rest.commit(text.size());
@@ -220,7 +224,7 @@ void Writer::grow(std::size_t count) {
     at_ = start_ + text.copy(start_, text.size());
   };
   // Copying what a job has written is itself too much for a loop.
-  is_heavy(text.size() / 16) ? offload(move) : move();
+  text.size() > io::in_place_limit(io::Cost::copy) && is_heavy(text.size()) ? offload(move) : move();
 }
 
 void Writer::descend() {
@@ -243,13 +247,16 @@ void Writer::real(float number) { floating(number); }
 
 void Writer::string(std::string_view text) {
   if (is_heavy(text.size())) return hand_over([&] { string(text); });
-  TapeWriter::string<false>(*this, text);
+  TapeWriter::string<false, false>(*this, text);
 }
 
 void Writer::bytes(std::string_view data) {
   if (is_heavy(data.size())) return hand_over([&] { bytes(data); });
-  // Data with zeros in it could be a string, of up to six times its size.
-  if (!lossless_ || (data.find('\0') == std::string_view::npos && io::is_utf8(data))) return string(data);
+  if (options_.replace_invalid_utf8) return string(data);
+  // As a string, data with zeros in it takes up to six times its size.
+  if (io::is_utf8(data) && !(options_.lossless && data.find('\0') != std::string_view::npos)) {
+    return TapeWriter::string<false, true>(*this, data);
+  }
   open('{');
   string(binary_key);
   end_key();
@@ -259,13 +266,13 @@ void Writer::bytes(std::string_view data) {
 
 void Writer::check_not_null() {
   constexpr std::string_view null = "null,";
-  if (!lossless_ || !std::string_view(start_, size()).ends_with(null)) return;
+  if (!options_.lossless || !std::string_view(start_, size()).ends_with(null)) return;
   at_ -= null.size();
   refuse("it holds a null, which would be read as holding nothing");
 }
 
 void Writer::check_slicing() {
-  if (lossless_)
+  if (options_.lossless)
     refuse("the object is of a derived class, and would be read as its base; use a std::variant");
 }
 

@@ -51,8 +51,8 @@ T parse_offloaded(std::string_view text, const ParseOptions& options = {}) {
   return result;
 }
 
-/// Always valid JSON. Throws `WriteError` for NaN, an infinity, an enum's value without a name, a year past
-/// 9999, or nesting past `max_depth`.
+/// Always valid JSON. Throws `WriteError` for a string that is not UTF-8, NaN, an infinity, an enum's value
+/// without a name, a year past 9999, or nesting past `max_depth`.
 template <class T>
 Bytes write(const T& value, const WriteOptions& options = {}) {
   return detail::Writer::run([&](detail::Writer& out) { detail::put(out, value); }, options, {});

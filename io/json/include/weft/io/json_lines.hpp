@@ -44,11 +44,12 @@ Flow<T> parse_lines(const Flow<Bytes>& chunks, const LinesOptions& options = {})
       });
 }
 
-/// One chunk for each item, which ends with a line feed.
+/// One chunk for each item, which ends with a line feed. `options.indent` is ignored.
 template <class T, class Body>
-Flow<Bytes> write_lines(const Flow<T, Body>& items) {
-  return items.map([](const T& item) {
-    return detail::Writer::run([&](detail::Writer& out) { detail::put(out, item); }, {},
+Flow<Bytes> write_lines(const Flow<T, Body>& items, WriteOptions options = {}) {
+  options.indent = 0;
+  return items.map([options](const T& item) {
+    return detail::Writer::run([&](detail::Writer& out) { detail::put(out, item); }, options,
                                {.offloads = true, .as_line = true});
   });
 }

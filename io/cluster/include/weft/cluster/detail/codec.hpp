@@ -82,7 +82,7 @@ Bytes encode(const T& value, [[maybe_unused]] bool lossless = true) {
     return Bytes("{}");
   } else {
     static_assert(is_complete<true, T>());
-    return json::write_offloaded(value, {.lossless = lossless});
+    return json::write_offloaded(value, {.lossless = lossless, .replace_invalid_utf8 = !lossless});
   }
 }
 

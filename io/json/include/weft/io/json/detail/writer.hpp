@@ -18,9 +18,13 @@ struct WriteOptions {
   /// If not zero, each item has a line of its own, indented by this many spaces for each level.
   unsigned indent = 0;
 
-  /// What would not be read back equal throws `WriteError`, and `Bytes` that are not text are written in
-  /// base64. Otherwise a byte that is not UTF-8 becomes U+FFFD.
+  /// Also throws `WriteError` for the values of which JSON drops a part: a pointer to an object of a derived
+  /// class, and an empty optional inside a full one. `Bytes` that hold a zero byte are written in base64.
   bool lossless = false;
+
+  /// For logs and error pages, which quote whatever a peer has sent: each byte that is not UTF-8 becomes
+  /// U+FFFD. Otherwise such a string throws `WriteError`, and such `Bytes` are written in base64.
+  bool replace_invalid_utf8 = false;
 };
 
 namespace detail {
@@ -100,7 +104,7 @@ class Writer {
 
   static constexpr std::size_t longest_number = 32;
 
-  Writer(Output& output, bool offloads, bool lossless) noexcept;
+  Writer(Output& output, const WriteOptions& options, bool offloads) noexcept;
 
   std::size_t size() const noexcept { return static_cast<std::size_t>(at_ - start_); }
 
@@ -123,8 +127,8 @@ class Writer {
   char* end_;
   std::size_t due_at_;
   std::size_t depth_ = 0;
+  const WriteOptions options_;
   const bool offloads_;
-  const bool lossless_;
   bool handed_over_ = false;
 };
 
