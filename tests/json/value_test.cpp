@@ -91,7 +91,8 @@ TEST(JsonValue, DamagedTextIsReadOrRefusedWithItsPlace) {
 }
 
 TEST(JsonValue, AStringIsReadBackEqualOrRefused) {
-  const std::array<std::string_view, 9> parts{"plain", "é", "€", "😀", "\"", "\n", "\x7F", "\xC3", "\xED\xA0\x80"};
+  const std::array<std::string_view, 9> parts{"plain", "é",    "€",    "😀",          "\"",
+                                              "\n",    "\x7F", "\xC3", "\xED\xA0\x80"};
   std::mt19937_64 random(4);
   for (int i = 0; i < 3000; ++i) {
     std::string text;

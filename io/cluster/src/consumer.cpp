@@ -1,8 +1,8 @@
 // The reading end of a durable mailbox.
 //
-// A message that kills its process is never acknowledged, so it comes again. So does one whose handler throws,
-// and so do all that the dead process held. The brokers' count of deliveries therefore cannot say which
-// message is to blame. Attempt records can:
+// A message that kills its process is never acknowledged, so it comes again. So does one whose handler
+// throws, and so do all that the dead process held. The brokers' count of deliveries therefore cannot say
+// which message is to blame. Attempt records can:
 //
 // 1. From a message's third delivery, each attempt is recorded with the brokers before it begins, and the
 //    record is erased when the handler returns or throws. A record that stays shows that a process died.
@@ -171,7 +171,8 @@ class Consumer final : public ActorProvider {
     std::uint64_t crashes = 0;
     const bool has_records = try_brokers([&] { crashes = mailbox_->crashes_of(delivery.identity()); });
     if (crashes >= Mailbox::max_crashes) {
-      if (!give_up(delivery, "a process has died while handling it")) return conclude(delivery, retry_later(delivery));
+      if (!give_up(delivery, "a process has died while handling it"))
+        return conclude(delivery, retry_later(delivery));
       own_record(delivery);
       return conclude(delivery, "+ACK");
     }
@@ -183,7 +184,8 @@ class Consumer final : public ActorProvider {
     if (const Hub::Lock lock(*hub); closing_) return;
     if (has_records) {
       own_record(delivery);
-      try_brokers([&] { mailbox_->record_attempt(delivery.identity(), last ? Mailbox::max_crashes : crashes + 1); });
+      try_brokers(
+          [&] { mailbox_->record_attempt(delivery.identity(), last ? Mailbox::max_crashes : crashes + 1); });
     }
     handle(delivery, [] {});
     // If the next message kills the process, the acknowledgement of this one must have left.
@@ -259,7 +261,8 @@ class Consumer final : public ActorProvider {
   // Under the hub's lock.
   Prefetch prefetch_;
   std::deque<Delivery> arrived_;
-  std::map<std::string, HeldMessage> held_;  ///< Arrived and not yet acknowledged, by acknowledgement subject.
+  std::map<std::string, HeldMessage>
+      held_;  ///< Arrived and not yet acknowledged, by acknowledgement subject.
   std::size_t held_bytes_ = 0;
 
   SharedMutex handling_;  ///< Held while the actor has a message, exclusively if that must run alone.

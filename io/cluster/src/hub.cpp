@@ -147,7 +147,9 @@ std::optional<Frame> Hub::request(Packet packet, TimePoint deadline) {
   const ext::AtExit withdraw([&] {
     if (Packet* const queued = unsent(ticket)) *queued = {.action = Packet::Action::none};
   });
-  const auto is_over = [&] { return request.answer || !connected_ || request.unanswered >= beats_before_loss; };
+  const auto is_over = [&] {
+    return request.answer || !connected_ || request.unanswered >= beats_before_loss;
+  };
   lock.wait(request.bell, is_over, deadline);
   return std::move(request.answer);
 }

@@ -77,7 +77,8 @@ class Hub : public std::enable_shared_from_this<Hub> {
     ~Lock() { unlock(); }
 
     void lock() { hub_.mutex_.lock(); }
-    /// Also does what was put off under the lock: it starts the writing, delivers dead letters and wakes tasks.
+    /// Also does what was put off under the lock: it starts the writing, delivers dead letters and wakes
+    /// tasks.
     void unlock() noexcept;
 
     /// Waits, unlocked, until `ready()`. False at the deadline. Throws `Closed` or `Cancelled`, locked.

@@ -140,7 +140,8 @@ std::uint64_t Mailbox::crashes_of(const std::string& identity) const {
   const Bytes query = json::write(json::Object{{"last_by_subj", attempts_subject_ + identity}});
   const StreamAnswer found = manage("STREAM.MSG.GET." + attempts_stream_, query, hub->deadline());
   // An empty record is that of a last attempt.
-  if (!found.error) return found.message.data.empty() ? max_crashes : number_in(from_base64(found.message.data));
+  if (!found.error)
+    return found.message.data.empty() ? max_crashes : number_in(from_base64(found.message.data));
   if (failed_with(found, stream_missing)) {
     // A record lasts only as long as its attempt. The limit is for those whose erasure was lost.
     open({.name = attempts_stream_,
@@ -210,7 +211,8 @@ bool Mailbox::pause(int attempt, TimePoint deadline) const {
 StreamAnswer Mailbox::manage(const std::string& path, std::string_view body, TimePoint deadline) const {
   constexpr std::array passing{10005, 10008, 10023};
   for (int attempt = 0, absent = 0;; ++attempt) {
-    const std::optional<Frame> answer = hub->request({.to = "$JS.API." + path, .body = std::string(body)}, deadline);
+    const std::optional<Frame> answer =
+        hub->request({.to = "$JS.API." + path, .body = std::string(body)}, deadline);
     if (answer && answer->no_responders && ++absent > 8) {
       throw NoResponder("the durable mailbox '" + name + "' needs JetStream, which the broker does not run",
                         false);

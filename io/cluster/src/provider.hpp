@@ -36,7 +36,7 @@ class Provider : public Endpoint {
 
  protected:
   bool closing_ = false;  ///< Under the hub's lock, as is the next.
-  ext::Notify bell_;             ///< Where `run` waits.
+  ext::Notify bell_;      ///< Where `run` waits.
 };
 
 /// A provider that delivers to an actor.

@@ -109,7 +109,8 @@ Bytes decompress(Compression format, std::string_view data, const GunzipOptions&
   std::optional<Bytes> output;
   // The likely size may be false, so the attempt in place has a limit of its own.
   constexpr std::size_t output_in_place = io::in_place_limit(io::Cost::inflate_whole_output);
-  if (data.size() <= io::in_place_limit(io::Cost::inflate_whole_input) && likely_size(format, data) <= output_in_place) {
+  if (data.size() <= io::in_place_limit(io::Cost::inflate_whole_input) &&
+      likely_size(format, data) <= output_in_place) {
     checkpoint();
     output = Decoding(format, data, std::min(options.max_size, output_in_place)).run();
   }

@@ -60,9 +60,7 @@ inline void put_escape(char byte, char*& out) {
     case '\t': put("\\t"); break;
     case '\b': put("\\b"); break;
     case '\f': put("\\f"); break;
-    default:
-      put(byte < 16 ? "\\u000" : "\\u001");
-      *out++ = "0123456789abcdef"[byte & 15];
+    default: put(byte < 16 ? "\\u000" : "\\u001"); *out++ = "0123456789abcdef"[byte & 15];
   }
 }
 

@@ -18,7 +18,8 @@
 namespace weft::fs {
 
 /// The temporary file. Where the file system allows it, the file has no name until it is committed, so that a
-/// process that is killed leaves nothing behind. Only `write` and the destructor may be called on a loop; the rest blocks.
+/// process that is killed leaves nothing behind. Only `write` and the destructor may be called on a loop; the
+/// rest blocks.
 class Replacement::Draft {
  public:
   Draft(Path path, const ReplaceOptions& options)
@@ -84,7 +85,8 @@ class Replacement::Draft {
     file_->write(queued_.view());
     // Before the sync, which some file systems skip for a file without a name.
     if (!named_) {
-      lookup_.checked(linkat(AT_FDCWD, path_of(file_->fd()).c_str(), directory(), temporary_.c_str(), AT_SYMLINK_FOLLOW));
+      lookup_.checked(
+          linkat(AT_FDCWD, path_of(file_->fd()).c_str(), directory(), temporary_.c_str(), AT_SYMLINK_FOLLOW));
       named_ = true;
     }
     // Last, because a write clears the set-user-ID bit.

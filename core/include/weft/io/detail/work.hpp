@@ -33,8 +33,8 @@ enum class Cost : std::uint32_t {
   inflate_stream_output = 2048,
 };
 
-/// The most bytes that are worked on in place. A trip to the pool and back takes about 25 µs once a thread has
-/// to be woken, so a loop does up to five times as much work itself.
+/// The most bytes that are worked on in place. A trip to the pool and back takes about 25 µs once a thread
+/// has to be woken, so a loop does up to five times as much work itself.
 constexpr std::size_t in_place_limit(Cost cost) noexcept {
   constexpr std::size_t nanoseconds = std::size_t{128} * 1024;
   return nanoseconds / static_cast<std::size_t>(cost) * 1024;
