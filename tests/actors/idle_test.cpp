@@ -48,6 +48,33 @@ TEST(IdleTimeout, StopsARegisteredActorWhoseReferenceIsOnlyKept) {
   });
 }
 
+TEST(IdleTimeout, PutsOffTheStopOfAHandlerThatALookupOvertakes) {
+  struct Saver {
+    Numbers* saved;
+    int total = 0;
+    void handle(int number) { total += number; }
+    void handle(Idle /*idle*/) const {
+      sleep_for(10ms);
+      saved->push_back(total);
+      self(this).stop();
+    }
+  };
+  in_order([] {
+    Numbers saved;
+    const Registry<int, Saver> registry;
+    registry.get_or_spawn(0, ActorOptions{.idle_timeout = 20ms}, &saved);
+    sleep_for(25ms);
+    {
+      const auto actor = registry.find(0);
+      sleep_for(10ms);
+      actor.send(7);
+    }
+    sleep_for(40ms);
+    EXPECT_EQ(saved, (Numbers{0, 7}));
+    EXPECT_EQ(registry.size(), 0);
+  });
+}
+
 TEST(IdleTimeout, StartsWhenTheLastReplyHasBeenSent) {
   struct Batcher {
     std::vector<Reply<>>* pending;

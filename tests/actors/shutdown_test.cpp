@@ -118,6 +118,56 @@ TEST(Shutdown, KeepsOpenWhatAHiddenReferenceMayReach) {
   });
 }
 
+TEST(Shutdown, FindsAVectorBehindANumberThatCouldBeAnAddress) {
+  struct Padded {
+    std::size_t batch = 64;
+    InVector receivers{};
+    void handle(InVector given) { receivers = std::move(given); }
+    void on_stop() const { receivers.front().send("last"); }
+  };
+  expect_on_disk({"last"}, [](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto writer = spawn_actor<Padded>();
+    writer.send(InVector{spawn_actor<Journal>(disk)});
+    outliving = {writer};
+  });
+}
+
+TEST(Shutdown, KeepsAParentOpenForItsChildsCallback) {
+  struct Child {
+    std::function<void()> say_goodbye;
+    void on_stop() const { say_goodbye(); }
+  };
+  struct Parent {
+    Lines* disk;
+    AnyActor child{};
+    void on_start() {
+      child = spawn_actor<Child>([me = self(this)] { me.send(std::string("goodbye")); });
+    }
+    void handle(std::string line) const { disk->push_back(std::move(line)); }
+  };
+  expect_on_disk({"goodbye"},
+                 [](Lines* disk, std::vector<AnyActor>& /*outliving*/) { spawn_actor<Parent>(disk); });
+}
+
+TEST(Shutdown, LetsANewerActorsEndFreeOneThatWaitsForIt) {
+  struct Batcher {
+    Reply<> pending{};
+    void handle(int /*number*/, Reply<> reply) { pending = std::move(reply); }
+    void on_stop() { pending.set_value(); }
+  };
+  struct Parent {
+    Lines* disk;
+    ActorRef<Batcher> batcher{};
+    void on_start() {
+      batcher = spawn_actor<Batcher>();
+      batcher.ask(1);
+      disk->emplace_back("answered");
+    }
+  };
+  expect_on_disk({"answered"},
+                 [](Lines* disk, std::vector<AnyActor>& /*outliving*/) { spawn_actor<Parent>(disk); });
+}
+
 TEST(Shutdown, StopsUnrelatedActorsTogether) {
   struct Saver {
     std::vector<TimePoint>* times;

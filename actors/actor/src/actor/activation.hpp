@@ -168,6 +168,10 @@ bool set_idle_timer(ActorCell& cell, ColdState& cold, ext::BiasedGuard& guard) n
 /// Gives a new actor a lease, if a `Registry` may be what is making it.
 void lease_if_for_registry(ColdState& cold) noexcept;
 
+/// Whether the caller is the handler of `Idle`, and the actor has been looked up since. Under the cell's
+/// lock.
+bool lease_forbids_stop(const ActorCell& cell) noexcept;
+
 /// Has the actor take no more messages, and end as `lifecycle` says. Unlocks.
 void close(ActorCell& cell, ActorCell::Lifecycle lifecycle, ext::BiasedGuard& guard) noexcept;
 

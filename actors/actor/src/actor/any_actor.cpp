@@ -84,7 +84,7 @@ using actor_detail::ActorCell;
 
 void AnyActor::stop() const {
   ext::BiasedGuard guard(cell().lock);
-  close(*cell_, ActorCell::Lifecycle::draining, guard);
+  if (!lease_forbids_stop(*cell_)) close(*cell_, ActorCell::Lifecycle::draining, guard);
 }
 
 void AnyActor::kill() const {

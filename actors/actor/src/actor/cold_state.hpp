@@ -76,7 +76,8 @@ struct ColdState : ext::Pooled {
   /// Counted only with an idle timeout. It rises without the lock, while a handler or an ask keeps the actor
   /// busy.
   std::atomic<std::size_t> replies_owed{0};
-  bool registered = false;  ///< A `Registry` has handed it out, and so holds a reference.
+  bool registered = false;     ///< A `Registry` has handed it out, and so holds a reference.
+  bool handling_idle = false;  ///< Only its activation uses this, with no lock.
   bool idle_timer_set = false;
 };
 

@@ -6,6 +6,7 @@
 
 #include "actor/inspect.hpp"
 #include "actor/mailbox.hpp"
+#include "actor/shutdown.hpp"
 
 namespace weft {
 
@@ -31,6 +32,7 @@ std::shared_ptr<const DeadLetterHandler> current_handler() {
 void make_dead_letter(actor_detail::ActorCell& cell, actor_detail::Envelope& envelope,
                       DeadLetter::Reason reason) noexcept {
   const actor_detail::EnvelopeOps& ops = *envelope.ops;
+  if (ops.type == typeid(actor_detail::Barrier)) return ops.destroy(envelope);
   actor_detail::dead_letters().add();
   if (const auto handler = current_handler()) {
     const ContextGuard context(envelope.context);

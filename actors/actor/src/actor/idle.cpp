@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <weft/actor/detail/post.hpp>
+
 #include "actor/activation.hpp"
 
 namespace weft::actor_detail {
@@ -21,11 +23,25 @@ void renew_lease(ColdState& cold) noexcept {
 
 /// Whether a caller who has looked the actor up may be about to send to it. Under the cell's lock.
 bool leased(const ActorCell& cell, const ColdState& cold) noexcept {
-  // Those of `expire`, of the registry and of the supervisor.
+  // Those of the caller, of the registry and of the supervisor.
   const std::size_t passive =
       1 + (cold.registered ? 1 : 0) + (cold.supervised && cold.supervised->kept ? 1 : 0);
   return now() < cold.leased_until && cell.reference_count() > passive;
 }
+
+/// Marks the time for which the handler of `Idle` runs.
+class IdleDelivery final : public DeliveryCheck {
+ public:
+  explicit IdleDelivery(ColdState& cold) noexcept : cold_(cold) {}
+  ~IdleDelivery() override {
+    if (delivered_) cold_.handling_idle = false;
+  }
+  bool still_wanted() noexcept override { return delivered_ = cold_.handling_idle = true; }
+
+ private:
+  ColdState& cold_;
+  bool delivered_ = false;
+};
 
 void arm(ActorCell& cell, ColdState& cold, ext::BiasedGuard& guard) noexcept;
 
@@ -41,9 +57,11 @@ void expire(const WeakCell& weak) {
     cold.idle_at = std::min(cold.leased_until, std::max(cold.options.idle_timeout.from_now(), now() + 1ms));
   if (now() < cold.idle_at) return arm(cell, cold, guard);
   // A handler for `Idle` may be what sends the replies.
-  if (const auto send_idle = cell.actor_class().send_idle) {
+  if (const EnvelopeOps* const ops = cell.actor_class().idle_ops) {
     guard.unlock();
-    send_idle(cell);
+    Idle idle;
+    auto check = DeliveryCheckRef::adopt(new IdleDelivery(cold));
+    signal(cell, PendingSend(*ops, idle, check));
   } else if (cold.replies_owed.load(std::memory_order_relaxed) == 0) {
     close(cell, ActorCell::Lifecycle::draining, guard);
   }
@@ -81,6 +99,11 @@ bool lease(const AnyActor& actor) noexcept {
   cold.registered = true;
   renew_lease(cold);
   return cell.open();
+}
+
+bool lease_forbids_stop(const ActorCell& cell) noexcept {
+  const ColdState* const cold = find_cold_state(cell);
+  return cold != nullptr && running_actor() == &cell && cold->handling_idle && leased(cell, *cold);
 }
 
 LeasedSpawns::LeasedSpawns() noexcept { ++leasing_spawns; }

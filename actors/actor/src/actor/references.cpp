@@ -14,12 +14,9 @@ namespace {
 
 using Word = std::uintptr_t;
 
-/// Three numbers may look like a vector by chance, and the memory between them may be large.
-constexpr std::size_t most_bytes_read = std::size_t{1} << 20;
-
 /// The kernel makes the copy, so the address may be a bad one, and another thread may be writing there.
 void read_words(pid_t process, Word address, std::size_t bytes, std::vector<Word>& words) {
-  words.resize(std::min(bytes, most_bytes_read) / sizeof(Word));
+  words.resize(bytes / sizeof(Word));
   const iovec to{words.data(), words.size() * sizeof(Word)};
   const iovec from{reinterpret_cast<void*>(address), to.iov_len};
   words.resize(std::max<ssize_t>(process_vm_readv(process, &to, 1, &from, 1, 0), 0) / sizeof(Word));
@@ -51,7 +48,9 @@ std::vector<Reference> find_references(std::span<const AnyActor> actors) {
   for (std::size_t holder = 0; holder < actors.size(); ++holder) {
     const auto note = [&](Word word) {
       const auto found = std::ranges::lower_bound(by_address, std::pair(word, std::size_t{0}));
-      if (found != by_address.end() && found->first == word) references.emplace_back(holder, found->second);
+      if (found == by_address.end() || found->first != word) return false;
+      references.emplace_back(holder, found->second);
+      return true;
     };
     ActorCell& cell = actors[holder].cell();
     note(supervisor_of(cell));
@@ -59,12 +58,16 @@ std::vector<Reference> find_references(std::span<const AnyActor> actors) {
     if (type.destroy == nullptr) continue;  // A reference has a destructor.
     read_words(process, actors[holder].id() + type.object_offset, type.cell_size - type.object_offset,
                members);
-    std::ranges::for_each(members, note);
-    for (std::size_t at = 0; at + 2 < members.size(); ++at) {
-      if (!looks_like_vector(members[at], members[at + 1], members[at + 2])) continue;
-      read_words(process, members[at], members[at + 1] - members[at], items);
-      std::ranges::for_each(items, note);
-      at += 2;
+    for (std::size_t at = 0; at < members.size(); ++at) {
+      if (note(members[at]) || at + 2 >= members.size() ||
+          !looks_like_vector(members[at], members[at + 1], members[at + 2]))
+        continue;
+      // Three words may look like a vector by chance, so this reads on only while it finds references.
+      constexpr std::size_t step = 1024;
+      for (Word from = members[at], end = members[at + 1]; from < end; from += step) {
+        read_words(process, from, std::min(end - from, step), items);
+        if (std::ranges::count_if(items, note) == 0) break;
+      }
     }
   }
   return references;

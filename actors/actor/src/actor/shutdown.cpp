@@ -9,18 +9,12 @@
 #include <weft/actor/detail/post.hpp>
 #include <weft/cancel.hpp>
 #include <weft/ext/service.hpp>
-#include <weft/future.hpp>
 
 #include "actor/stop_order.hpp"
 
 namespace weft::actor_detail {
 
 namespace {
-
-/// A message that any actor takes, with no handler. Its end tells that those before it have been handled.
-struct Barrier {
-  Promise<> passed;
-};
 
 std::size_t pass_barrier(ActorCell& /*cell*/, Envelope& envelope) noexcept {
   EnvelopeFor<Barrier, NoAttachment>::of(envelope).held.get().passed.set_value();

@@ -14,6 +14,11 @@ namespace weft::actor_detail {
 
 namespace {
 
+bool is_stuck(const AnyActor& actor) noexcept {
+  const ActorCell::Status status = actor.cell().status;
+  return status == ActorCell::Status::suspended || status == ActorCell::Status::held;
+}
+
 /// Each actor's step if it referred to no other.
 std::vector<StopStep> rank_by_class(std::span<const AnyActor> oldest_first) {
   std::vector<StopStep> steps;
@@ -21,8 +26,7 @@ std::vector<StopStep> rank_by_class(std::span<const AnyActor> oldest_first) {
   std::map<const ActorClass*, std::uint32_t> classes;
   std::uint32_t section = 0;
   for (const AnyActor& actor : oldest_first) {
-    const ActorCell::Status status = actor.cell().status;
-    if (status == ActorCell::Status::suspended || status == ActorCell::Status::held) {
+    if (is_stuck(actor)) {
       const auto index = static_cast<std::uint32_t>(steps.size());
       steps.push_back({.rank = {.section = index}});
       section = index + 1;
@@ -36,11 +40,37 @@ std::vector<StopStep> rank_by_class(std::span<const AnyActor> oldest_first) {
   return steps;
 }
 
+/// The references by which the holder must stop first. `steps` is from `rank_by_class`.
+std::vector<Reference> binding_references(std::span<const AnyActor> oldest_first,
+                                          const std::vector<StopStep>& steps) {
+  std::vector<Reference> references = find_references(oldest_first);
+  // Those that have an `on_stop`, or may be sent a message by one.
+  std::vector<bool> may_send(steps.size());
+  std::vector<std::size_t> to_visit;
+  for (std::size_t actor = 0; actor < steps.size(); ++actor) {
+    if (steps[actor].rank.has_on_stop) to_visit.push_back(actor);
+  }
+  while (!to_visit.empty()) {
+    const std::size_t actor = to_visit.back();
+    to_visit.pop_back();
+    if (may_send[actor]) continue;
+    may_send[actor] = true;
+    for (const Reference& reference : std::ranges::equal_range(references, actor, {}, &Reference::first))
+      to_visit.push_back(reference.second);
+  }
+  std::erase_if(references, [&](const Reference& reference) {
+    const auto [holder, held] = reference;
+    return holder < held &&
+           (is_stuck(oldest_first[holder]) || (!may_send[holder] && steps[held].rank.has_on_stop));
+  });
+  return references;
+}
+
 }  // namespace
 
 std::vector<StopStep> plan_stops(std::span<const AnyActor> oldest_first) {
   std::vector<StopStep> steps = rank_by_class(oldest_first);
-  const std::vector<Reference> references = find_references(oldest_first);
+  const std::vector<Reference> references = binding_references(oldest_first, steps);
   const boost::compressed_sparse_row_graph<> graph(boost::edges_are_sorted, references.begin(),
                                                    references.end(), steps.size());
   // A component is a cycle, or one actor. Its number is above those of all components that it refers to.

@@ -31,7 +31,7 @@ constexpr ActorClass describe_class() {
   if constexpr (!std::is_trivially_destructible_v<A>) {
     result.destroy = [](ActorCell& cell) noexcept { state_of<A>(cell).~A(); };
   }
-  if constexpr (NamesIdle<A>) result.send_idle = [](ActorCell& cell) { signal<A>(cell, Idle{}); };
+  if constexpr (NamesIdle<A>) result.idle_ops = &envelope_ops<A, Idle, DeliveryCheckRef>;
   return result;
 }
 

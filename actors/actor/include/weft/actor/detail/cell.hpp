@@ -36,7 +36,7 @@ struct ActorClass {
   std::size_t cell_size;
   void (*on_start)(ActorCell&);  ///< Each of these is null if the class has none.
   void (*on_stop)(ActorCell&);
-  void (*send_idle)(ActorCell&);
+  const EnvelopeOps* idle_ops;
   void (*destroy)(ActorCell&) noexcept;
 };
 
