@@ -120,7 +120,7 @@ void Transport::on_sent(ssize_t result) noexcept {
     return;
   }
   if (result < 0) {
-    if (!input_ended_ && is_lost_peer(static_cast<int>(-result))) input_error_ = static_cast<int>(-result);
+    if (!input_ended_ && is_lost_peer(static_cast<int>(-result))) input_error_ = static_cast<Errno>(-result);
     stop_sending(result == -EAGAIN ? ETIMEDOUT : static_cast<int>(-result));
   } else {
     failed_retries_ = 0;
@@ -138,7 +138,7 @@ void Transport::stop_sending(int error) noexcept {
   retry_.disarm();
   if (tls_ && error != 0) tls_->send_failed(error);
   // If only TLS's own messages are lost, that is no failure until there is more to send.
-  output_error_ = output_.empty() ? 0 : error;
+  output_error_ = static_cast<Errno>(output_.empty() ? 0 : error);
   output_.clear();
   sending_ = Sending::idle;
   ext::drop_reference();

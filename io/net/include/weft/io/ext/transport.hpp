@@ -60,7 +60,7 @@ class Transport : public Descriptor {
 
   /// Ends the input with `error`, unless it has already ended.
   void end_input(int error) noexcept {
-    if (!std::exchange(input_ended_, true)) input_error_ = error;
+    if (!std::exchange(input_ended_, true)) input_error_ = static_cast<Errno>(error);
   }
 
   /// More input has arrived, or the input has ended.
@@ -124,6 +124,7 @@ class Transport : public Descriptor {
   friend class TlsLayer;
   class LingeringClose;
 
+  using Errno = std::int16_t;  ///< Small, because a server has a transport for each connection.
   enum class Sending : std::uint8_t { idle, queued, submitted, blocked };
 
   /// The kernel reports that a socket is writable only when its buffer has much room. To tell a slow peer
@@ -157,8 +158,8 @@ class Transport : public Descriptor {
   std::unique_ptr<TlsLayer> tls_;
   std::unique_ptr<LingeringClose> lingering_;
   Retry retry_{*this};
-  int input_error_ = 0;
-  int output_error_ = 0;
+  Errno input_error_ = 0;
+  Errno output_error_ = 0;
   Sending sending_ = Sending::idle;
   std::uint8_t failed_retries_ = 0;
   bool input_ended_ = false;
