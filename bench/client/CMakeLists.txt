@@ -1,1 +1,1 @@
-weft_program(bench-client SOURCES client.cpp LINK weft::weft)
+weft_program(bench-client SOURCES client.cpp LINK weft::http)

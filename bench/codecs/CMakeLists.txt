@@ -1,1 +1,1 @@
-weft_program(bench-codecs SOURCES codecs.cpp LINK weft::io)
+weft_program(bench-codecs SOURCES codecs.cpp LINK weft::compress weft::crypto weft::system)

@@ -1,1 +1,1 @@
-weft_program(bench-echo SOURCES server.cpp LINK weft::io)
+weft_program(bench-echo SOURCES server.cpp LINK weft::net)

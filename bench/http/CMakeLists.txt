@@ -1,5 +1,5 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(liburing REQUIRED IMPORTED_TARGET liburing)
-weft_program(bench-http SOURCES requests.cpp LINK weft::weft benchmark::benchmark)
+weft_program(bench-http SOURCES requests.cpp LINK weft::http weft::actors benchmark::benchmark)
 weft_program(bench-http-floor SOURCES floor.cpp LINK PkgConfig::liburing)
-weft_program(bench-http-server SOURCES server.cpp LINK weft::weft)
+weft_program(bench-http-server SOURCES server.cpp LINK weft::http weft::actors)

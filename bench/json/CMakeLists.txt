@@ -1,1 +1,1 @@
-weft_program(bench-json SOURCES json.cpp LINK weft::io)
+weft_program(bench-json SOURCES json.cpp LINK weft::json weft::regex weft::system)

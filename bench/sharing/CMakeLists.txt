@@ -15,6 +15,6 @@ add_subdirectory(../.. weft EXCLUDE_FROM_ALL)
 
 add_executable(counted main.cpp http.cpp messages.cpp waking.cpp ../workloads/actors.cpp
   ../workloads/savina.cpp)
-target_link_libraries(counted PRIVATE weft::weft counter)
+target_link_libraries(counted PRIVATE weft::http weft::actors counter)
 # Fixed addresses are what addr2line reads.
 target_link_options(counted PRIVATE -no-pie LINKER:--wrap=pthread_setname_np)

@@ -1,1 +1,1 @@
-weft_program(bench-system SOURCES system.cpp LINK weft::io)
+weft_program(bench-system SOURCES system.cpp LINK weft::system)

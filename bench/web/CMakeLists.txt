@@ -1,1 +1,1 @@
-weft_program(bench-web SOURCES web.cpp LINK weft::weft benchmark::benchmark)
+weft_program(bench-web SOURCES web.cpp LINK weft::http benchmark::benchmark)

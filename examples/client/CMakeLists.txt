@@ -1,1 +1,1 @@
-weft_examples(weft::weft)
+weft_examples(weft::http)

@@ -4,7 +4,6 @@
 
 #include <weft/cluster.hpp>
 #include <weft/http.hpp>
-#include <weft/io.hpp>
 #include <weft/weft.hpp>
 
 #include "broker.hpp"

@@ -1,1 +1,1 @@
-weft_examples(weft::io)
+weft_examples(weft::compress weft::crypto)

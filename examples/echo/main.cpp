@@ -5,7 +5,7 @@
 #include <string>
 
 #include <weft/flow.hpp>
-#include <weft/io.hpp>
+#include <weft/net.hpp>
 #include <weft/runtime.hpp>
 #include <weft/task.hpp>
 

@@ -1,4 +1,4 @@
-weft_program(example-operations SOURCES main.cpp LINK weft::weft)
+weft_program(example-operations SOURCES main.cpp LINK weft::http weft::actors)
 foreach(part metrics page gdb)
   add_test(NAME example-operations-${part}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${part} $<TARGET_FILE:example-operations>)

@@ -1,6 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
-weft_program(weft-rest SOURCES main.cpp LINK weft::weft CLI11::CLI11)
+weft_program(weft-rest SOURCES main.cpp LINK weft::http weft::actors CLI11::CLI11)
 add_test(NAME weft-rest COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check $<TARGET_FILE:weft-rest>)
 
-weft_program(example-routing SOURCES routing.cpp LINK weft::weft)
+weft_program(example-routing SOURCES routing.cpp LINK weft::http)
 add_test(NAME example-routing COMMAND example-routing ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,1 +1,1 @@
-weft_test(bytes LINK weft::io)
+weft_test(bytes LINK weft::flow)

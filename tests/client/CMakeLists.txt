@@ -1,2 +1,2 @@
-weft_test(client BOTH_POLLERS LINK weft::weft weft_test_certificates)
+weft_test(client BOTH_POLLERS LINK weft::http weft_test_certificates)
 target_compile_definitions(test-client PRIVATE HTTP2_SERVER="${CMAKE_CURRENT_SOURCE_DIR}/http2.js")

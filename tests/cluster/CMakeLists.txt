@@ -2,14 +2,14 @@ if(NOT TARGET weft::cluster)
   return()
 endif()
 # The node has a thread of its own, so the poller makes no difference.
-weft_test(cluster LINK weft::weft weft::cluster weft_test_certificates)
+weft_test(cluster LINK weft::cluster weft_test_certificates)
 target_include_directories(test-cluster PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 set_source_files_properties(wire_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_STORES="${CMAKE_CURRENT_SOURCE_DIR}/stores")
 
 # It bounds memory, which a sanitizer inflates.
 if(CMAKE_BUILD_TYPE STREQUAL Release)
-  weft_program(test-cluster-faults SOURCES faults/main.cpp LINK weft::weft weft::cluster)
+  weft_program(test-cluster-faults SOURCES faults/main.cpp LINK weft::cluster)
   target_include_directories(test-cluster-faults PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   target_compile_options(test-cluster-faults PRIVATE -Og)
   add_test(NAME cluster-faults COMMAND test-cluster-faults)

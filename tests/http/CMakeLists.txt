@@ -1,2 +1,2 @@
-weft_test(http BOTH_POLLERS LINK weft::weft weft_test_certificates)
+weft_test(http BOTH_POLLERS LINK weft::http weft::actors weft_test_certificates)
 target_include_directories(test-http PRIVATE ${PROJECT_SOURCE_DIR}/io/http/src)

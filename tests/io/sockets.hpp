@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include <weft/io.hpp>
+#include <weft/net.hpp>
 
 #include "support/tasks.hpp"
 

@@ -1,1 +1,1 @@
-weft_test(json LINK weft::io)
+weft_test(json LINK weft::json weft::regex)

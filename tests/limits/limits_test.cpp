@@ -5,7 +5,6 @@
 #include <string>
 
 #include <weft/http.hpp>
-#include <weft/io.hpp>
 #include <weft/weft.hpp>
 
 #include "support/tasks.hpp"

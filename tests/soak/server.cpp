@@ -5,7 +5,6 @@
 #include <vector>
 
 #include <weft/http.hpp>
-#include <weft/io.hpp>
 #include <weft/weft.hpp>
 
 namespace {

@@ -1,1 +1,1 @@
-weft_test(system BOTH_POLLERS LINK weft::io)
+weft_test(system BOTH_POLLERS LINK weft::system)

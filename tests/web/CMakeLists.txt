@@ -1,1 +1,1 @@
-weft_test(web LINK weft::weft)
+weft_test(web LINK weft::http weft::actors)

@@ -1,2 +1,2 @@
-weft_test(websocket BOTH_POLLERS LINK weft::weft weft_test_certificates)
+weft_test(websocket BOTH_POLLERS LINK weft::http weft_test_certificates)
 target_compile_definitions(test-websocket PRIVATE WEFT_CLIENT="${CMAKE_CURRENT_SOURCE_DIR}/client.js")
