@@ -15,5 +15,9 @@ else()
   find_package(weft 0.1 REQUIRED)
 endif()
 
+# With no components named, weft::http brings the actors and the rest of weft::io.
 add_executable(app main.cpp)
-target_link_libraries(app PRIVATE weft::weft weft::testing weft::cluster)
+target_link_libraries(app PRIVATE weft::http)
+
+add_executable(everything main.cpp)
+target_link_libraries(everything PRIVATE weft::weft weft::testing weft::flow_testing weft::cluster)

@@ -3,6 +3,10 @@ include(CMakePackageConfigHelpers)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
 get_property(components GLOBAL PROPERTY WEFT_DECLARED)
+list(TRANSFORM components PREPEND weft_ OUTPUT_VARIABLE targets)
+add_custom_target(weft_libraries) # All that is installed.
+add_dependencies(weft_libraries ${targets})
+
 set(declarations "")
 foreach(name IN LISTS components)
   install(TARGETS weft_${name} EXPORT weft-${name}-targets)
@@ -21,4 +25,4 @@ install(FILES ${CMAKE_CURRENT_LIST_DIR}/../gdb/weft.py DESTINATION ${CMAKE_INSTA
 configure_file(${CMAKE_CURRENT_LIST_DIR}/weft-config.cmake.in weft-config.cmake @ONLY)
 write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weft-config.cmake ${PROJECT_BINARY_DIR}/weft-config-version.cmake
-  ${CMAKE_CURRENT_LIST_DIR}/outside.cmake DESTINATION ${package})
+  ${CMAKE_CURRENT_LIST_DIR}/outside.cmake ${CMAKE_CURRENT_LIST_DIR}/widen.cmake DESTINATION ${package})
