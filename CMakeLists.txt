@@ -24,7 +24,7 @@ if(NOT wanted AND NOT WEFT_BUILD_IO)
 elseif(NOT wanted OR weft IN_LIST wanted)
   weft_component(weft ABOVE io http)
 endif()
-if(NOT wanted AND WEFT_BUILD_IO)
+if(NOT wanted AND WEFT_BUILD_IO) # Optional components are built where their libraries are found.
   weft_find_outside(libnats nats problem)
   string(COMPARE EQUAL "${problem}" "" has_nats)
   option(WEFT_BUILD_CLUSTER "Build weft::cluster, which needs nats.c" ${has_nats})

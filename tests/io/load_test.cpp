@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/io/tls.hpp>
 #include <weft/offload.hpp>
 
 #include "io/pair.hpp"

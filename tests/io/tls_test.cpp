@@ -7,9 +7,10 @@
 #include <string>
 #include <vector>
 
+#include <weft/io/detail/openssl.hpp>
+#include <weft/io/tls.hpp>
 #include <weft/scope.hpp>
 
-#include <weft/io/detail/openssl.hpp>
 #include "io/pair.hpp"
 #include "support/certificates.hpp"
 
@@ -20,9 +21,9 @@ using tls::Cause;
 using tls::Pem;
 
 /// Both handshakes, under way.
-struct Meeting {
-  Meeting(const tls::Credentials& credentials, const tls::ConnectOptions& connecting,
-          const tls::AcceptOptions& accepting = {}, const std::string& host = "localhost") {
+struct Handshake {
+  Handshake(const tls::Credentials& credentials, const tls::ConnectOptions& connecting,
+            const tls::AcceptOptions& accepting = {}, const std::string& host = "localhost") {
     Pair pair;
     server = spawn([=, far = std::move(pair.far)]() mutable {
       return tls::accept(std::move(far), credentials, accepting);
@@ -37,9 +38,10 @@ struct Meeting {
 };
 
 struct SecurePair {
-  explicit SecurePair(const Meeting& meeting) : near(meeting.client.take()), far(meeting.server.take()) {}
+  explicit SecurePair(const Handshake& handshake)
+      : near(handshake.client.take()), far(handshake.server.take()) {}
   explicit SecurePair(const Authority& authority = {})
-      : SecurePair(Meeting(authority.issue().credentials(), {.trust = authority.trust()})) {}
+      : SecurePair(Handshake(authority.issue().credentials(), {.trust = authority.trust()})) {}
 
   tls::Stream near;
   tls::Stream far;
@@ -55,9 +57,9 @@ void expect_failure(Cause cause, const std::string& part, ext::FunctionRef<void(
   }
 }
 
-void expect_refusal_by_client(Cause cause, const std::string& part, const Meeting& meeting) {
-  expect_failure(cause, part, [&] { meeting.client.take(); });
-  expect_failure(Cause::refused, "alert", [&] { meeting.server.take(); });
+void expect_refusal_by_client(Cause cause, const std::string& part, const Handshake& handshake) {
+  expect_failure(cause, part, [&] { handshake.client.take(); });
+  expect_failure(Cause::refused, "alert", [&] { handshake.server.take(); });
 }
 
 TEST(Tls, CarriesWritesOfAnySizeBothWaysAndEndsEachOnItsOwn) {
@@ -89,7 +91,7 @@ TEST(Tls, VerifiesANameOrAnAddressThroughAChain) {
     const tls::Credentials credentials = root.intermediate().issue().credentials();
     for (const auto& [host, asked] :
          {std::pair{"localhost.", "localhost"}, {"127.0.0.1", ""}, {"[::1]", ""}}) {
-      const SecurePair pair(Meeting(credentials, {.trust = root.trust()}, {}, host));
+      const SecurePair pair(Handshake(credentials, {.trust = root.trust()}, {}, host));
       EXPECT_EQ(pair.far.agreement().server_name, asked);
       EXPECT_EQ(pair.near.agreement().peer_subject, "CN=localhost");
       EXPECT_EQ(pair.near.agreement().version, "TLSv1.3");
@@ -111,7 +113,7 @@ TEST(Tls, NamesWhatIsWrongWithACertificate) {
     expect_refusal_by_client(Cause::unknown_issuer, "unknown issuer", {good, {}});
     for (const char* host : {"", ".", ".localhost"})
       EXPECT_THROW(tls::connect(Pair().near, host, trusting), std::invalid_argument);
-    const SecurePair careless(Meeting(good, {.trust = tls::Trust({.verify = false})}, {}, "other.test"));
+    const SecurePair careless(Handshake(good, {.trust = tls::Trust({.verify = false})}, {}, "other.test"));
     EXPECT_EQ(careless.near.agreement().peer_subject, "");
   });
 }
@@ -125,13 +127,13 @@ TEST(Tls, ChoosesTheCertificateByNameAndTheProtocolByTheServersOrder) {
     for (const auto& [host, subject] : {std::pair{"EU.shop.test", "CN=eu.shop.test"},
                                         {"us.shop.test", "CN=*.shop.test"},
                                         {"127.0.0.1", "CN=localhost"}}) {
-      const SecurePair pair(
-          Meeting(credentials, {.trust = root.trust(), .alpn = {"c", "b", "a"}}, {.alpn = {"a", "b"}}, host));
+      const SecurePair pair(Handshake(credentials, {.trust = root.trust(), .alpn = {"c", "b", "a"}},
+                                      {.alpn = {"a", "b"}}, host));
       EXPECT_EQ(pair.near.agreement().peer_subject, subject);
       EXPECT_EQ(pair.near.agreement().protocol, "a");
       EXPECT_EQ(pair.far.agreement().protocol, "a");
     }
-    const Meeting strangers(credentials, {.trust = root.trust(), .alpn = {"c"}}, {.alpn = {"a"}});
+    const Handshake strangers(credentials, {.trust = root.trust(), .alpn = {"c"}}, {.alpn = {"a"}});
     expect_failure(Cause::protocol, "no application protocol", [&] { strangers.server.take(); });
     expect_failure(Cause::refused, "no application protocol", [&] { strangers.client.take(); });
   });
@@ -144,11 +146,11 @@ TEST(Tls, AsksClientsForCertificates) {
     tls::ServerOptions options{.certificates = {root.issue().identity()},
                                .client_roots = Pem::text(staff.pem())};
     const auto as = [&](const std::optional<tls::Identity>& identity) {
-      return Meeting(tls::Credentials(options),
-                     {.trust = tls::Trust({.roots = Pem::text(root.pem()), .identity = identity})});
+      return Handshake(tls::Credentials(options),
+                       {.trust = tls::Trust({.roots = Pem::text(root.pem()), .identity = identity})});
     };
     EXPECT_EQ(SecurePair(as(staff.issue({"alice"}).identity())).far.agreement().peer_subject, "CN=alice");
-    const Meeting nobody = as(std::nullopt);
+    const Handshake nobody = as(std::nullopt);
     expect_failure(Cause::bad_certificate, "no certificate", [&] { nobody.server.take(); });
     expect_failure(Cause::refused, "certificate required", [&] { nobody.client.take().read(); });
     options.require_client_certificate = false;
@@ -173,7 +175,7 @@ TEST(Tls, ReloadsFilesAndKeepsTheOldOnesIfThatFails) {
     const tls::Credentials credentials(
         {.certificates = {{.chain = Pem::file(path), .key = Pem::file(path)}}});
     const auto shown = [copy = credentials, &root] {
-      return SecurePair(Meeting(copy, {.trust = root.trust()})).near.agreement().peer_subject;
+      return SecurePair(Handshake(copy, {.trust = root.trust()})).near.agreement().peer_subject;
     };
     save(second.chain + first.key);
     expect_failure(Cause::key_mismatch, path + " does not match", [&] { credentials.reload(); });
@@ -201,7 +203,7 @@ TEST(Tls, SaysWhyAKeyCannotBeLoaded) {
   expect_failure(Cause::bad_pem, "use Pem::text", [&] { load({chain, Pem::file(issued.key)}); });
 }
 
-TEST(Tls, TellsACutFromAnEnd) {
+TEST(Tls, TellsTruncationFromACleanEnd) {
   on_loops(1, [] {
     const Authority root;
     Pair client_side;
@@ -352,7 +354,7 @@ TEST(Tls, SpeaksVersions12And13OnlyAndResumesAndFillsItsRecords) {
   });
 }
 
-TEST(Tls, ACrowdOfHandshakesLetsTheLoopTurn) {
+TEST(Tls, ManyHandshakesDoNotHoldUpTheLoop) {
   on_loops(1, [] {
     const Authority root;
     const tls::Credentials credentials = root.issue().credentials();

@@ -16,10 +16,10 @@
 namespace weft::tcp {
 namespace {
 
-/// How long an attempt has to itself before the next begins beside it.
-constexpr std::chrono::milliseconds head_start(250);
+/// How long an attempt runs alone before the next one starts too.
+constexpr std::chrono::milliseconds attempt_delay(250);
 
-/// The families take turns, so that a broken one costs a single head start.
+/// Alternates IPv4 and IPv6, so that a broken family costs only one attempt delay.
 std::vector<Address> alternating(std::span<const Address> addresses) {
   std::vector<Address> order(addresses.begin(), addresses.end());
   for (auto next = order.begin() + 1; next != order.end(); ++next) {
@@ -31,7 +31,7 @@ std::vector<Address> alternating(std::span<const Address> addresses) {
   return order;
 }
 
-/// Whether it says only that this machine cannot use the address's family.
+/// Whether `error` says only that this machine cannot use the address's family.
 bool is_local(int error) noexcept {
   return error == ENETUNREACH || error == EADDRNOTAVAIL || error == EAFNOSUPPORT;
 }
@@ -61,7 +61,7 @@ Stream race(std::span<const Address> addresses, std::string_view host) {
       attempts.back().on_done([ended](const Future<Outcome>& done) { ended.send(done); });
     }
     try {
-      const TimePoint deadline = attempts.size() < order.size() ? now() + head_start : never;
+      const TimePoint deadline = attempts.size() < order.size() ? now() + attempt_delay : never;
       Outcome outcome = with_deadline(deadline, [&] { return ended.receive().value(); }).take();
       if (outcome.stream.valid()) return std::move(outcome.stream);
       if (error == 0 || is_local(error)) error = outcome.error;

@@ -45,7 +45,7 @@ std::vector<Address> resolve(std::string_view host, std::uint16_t port) {
   check_name(name);
   if (io::is_localhost(name)) return {Address("127.0.0.1", port), Address("::1", port)};
   ext::require_real_io("resolve", name);
-  io::Answer answer = io::look_up(name);
+  io::LookupResult answer = io::look_up(name);
   if (answer.status != 0) {
     static const ResolverCategory category;
     const std::string reason =

@@ -19,7 +19,7 @@
 namespace weft::io {
 namespace {
 
-Answer ask_system(const std::string& name) {
+LookupResult ask_system(const std::string& name) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
@@ -27,7 +27,7 @@ Answer ask_system(const std::string& name) {
     return {.addresses = {}, .status = status, .system_error = errno};
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, &freeaddrinfo);
-  Answer answer;
+  LookupResult answer;
   for (; found != nullptr; found = found->ai_next) {
     const Address address(*found->ai_addr);
     if (std::ranges::count(answer.addresses, address) == 0) answer.addresses.push_back(address);
@@ -40,10 +40,10 @@ class Resolver {
  public:
   struct Lookup {
     std::string name;
-    Promise<Answer> answer;
+    Promise<LookupResult> answer;
   };
 
-  /// A lookup that all of its callers have dropped before its turn is skipped.
+  /// A queued lookup is skipped if all of its callers have dropped it.
   std::shared_ptr<const Lookup> join(const std::string& name) {
     const std::lock_guard lock(mutex_);
     if (const auto found = lookups_.find(name); found != lookups_.end()) return found->second;
@@ -71,7 +71,7 @@ class Resolver {
       }
       lock.unlock();
       lookup->answer.settle([&] {
-        // It is forgotten before its callers hear of it, so that one who tries again gets a new one.
+        // The lookup is removed before its callers get the answer, so a caller that retries starts a new one.
         const ext::AtExit forget([&] {
           const std::lock_guard again(mutex_);
           lookups_.erase(lookup->name);
@@ -91,7 +91,7 @@ class Resolver {
 
 }  // namespace
 
-Answer look_up(const std::string& name) {
+LookupResult look_up(const std::string& name) {
   static Resolver& resolver = *new Resolver;  // Its threads may outlive `main`.
   const ext::LoopReference alive;
   const std::shared_ptr<const Resolver::Lookup> lookup = resolver.join(name);

@@ -8,13 +8,13 @@
 namespace weft::io {
 
 /// What `getaddrinfo` has said. The ports are zero.
-struct Answer {
+struct LookupResult {
   std::vector<Address> addresses;
   int status = 0;
   int system_error = 0;  ///< The `errno` that goes with `EAI_SYSTEM`.
 };
 
 /// Waits for the system's resolver. Any thread.
-Answer look_up(const std::string& name);
+LookupResult look_up(const std::string& name);
 
 }  // namespace weft::io

@@ -37,7 +37,8 @@ Fd open_local(int type = SOCK_STREAM);
 /// Owns the file that binding a Unix socket makes, if it makes one.
 class SocketFile {
  public:
-  /// Binds `fd`, in place of a socket that nobody holds any more. Throws `std::system_error`.
+  /// Binds `fd`, and replaces the file of a socket that no process holds any more. Throws
+  /// `std::system_error`.
   SocketFile(const Fd& fd, const LocalAddress& address);
   SocketFile(SocketFile&& other) noexcept
       : path_(std::move(other.path_)), identity_(std::exchange(other.identity_, {})) {}
@@ -45,13 +46,13 @@ class SocketFile {
 
   const std::string& path() const noexcept { return path_; }
 
-  /// Leaves alone a file that has taken its place.
+  /// Removes the file, unless another file has replaced it.
   void remove() noexcept;
 
  private:
   using Identity = std::pair<dev_t, ino_t>;
 
-  /// Nothing, unless a socket is there.
+  /// The identity of the file at the path, if that file is a socket.
   std::optional<Identity> identify() const noexcept;
 
   std::string path_;

@@ -84,7 +84,7 @@ TlsContext::TlsContext(const tls::TrustOptions& options) : TlsContext(TLS_client
 }
 
 void TlsContext::trust(const Certificates& certificates) {
-  // What the user names is trusted, whether or not it has signed itself.
+  // A certificate that the user gives as a root is trusted even if it is not self-signed.
   X509_STORE_set_flags(roots(), X509_V_FLAG_PARTIAL_CHAIN);
   for (int i = 0; i < sk_X509_num(certificates.get()); ++i)
     check(X509_STORE_add_cert(roots(), sk_X509_value(certificates.get(), i)));
@@ -95,7 +95,7 @@ int TlsContext::choose_certificate(SSL* ssl, void* self) noexcept {
   const char* name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
   if (name != nullptr && chains.size() > 1) {
     for (const unsigned flags : {X509_CHECK_FLAG_NO_WILDCARDS, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS}) {
-      // OpenSSL keeps the last for each kind of key, and picks a kind that the client knows.
+      // OpenSSL keeps the last certificate for each key type, and picks a type that the client supports.
       bool found = false;
       for (const KeyedChain& chain : std::views::reverse(chains)) {
         if (X509_check_host(chain.leaf.get(), name, 0, flags, nullptr) == 1 && use(ssl, chain)) found = true;

@@ -14,7 +14,7 @@ using crypto::check;
 using crypto::take_openssl_reason;
 using tls::Cause;
 
-/// Never the text itself, which may be a key.
+/// Names `pem` for an error. It never gives the text itself, which may be a key.
 std::string origin_of(const tls::Pem& pem) { return pem.is_file ? pem.source : "the PEM text"; }
 
 crypto::Owned<BIO, BIO_free> open_pem(const tls::Pem& pem) {

@@ -16,7 +16,7 @@ using crypto::take_openssl_reason;
 using tls::Cause;
 
 constexpr std::size_t record_size = SSL3_RT_MAX_PLAIN_LENGTH;
-/// How much one connection encrypts in a turn: tens of microseconds.
+/// How much one connection encrypts in a turn. That takes tens of microseconds.
 constexpr std::size_t batch_size = 16 * record_size;
 
 std::string encode_alpn(TlsSession::Protocols protocols) {

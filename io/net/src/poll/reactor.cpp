@@ -44,8 +44,8 @@ Reactor& Reactor::current() { return static_cast<Reactor&>(ext::use_poller(&make
 
 void Reactor::poll(TimePoint deadline) noexcept {
   const bool block = deadline != at_once;
-  // A timer that is set too early only ends a poll early. So a server whose deadlines keep receding rarely
-  // sets it.
+  // A timer that is set too early only ends a poll early. So the timer is moved only to an earlier
+  // time, and a server whose deadlines keep moving later rarely makes this system call.
   if (block && deadline < timer_deadline_) set_timer(deadline);
   collect(block);
 }

@@ -1,16 +1,20 @@
-// The interface of the two pollers.
+// The reactor connects a loop's descriptors to the kernel. It has two implementations, on epoll and on
+// io_uring.
 //
-// It has two halves. Readiness serves whatever is rare or has many shapes: the caller makes its own
-// non-blocking system call, and asks to be told when another is worth trying. So a cancelled accept or
-// connect leaves no request behind that could still succeed. Receiving and sending on a stream are the hot
-// path, and are done by the reactor, so that io_uring needs one system call a turn however many sockets are
-// busy.
+// It offers two styles of I/O. Rare operations, such as accept and connect, use readiness: the caller makes
+// its own non-blocking system call, and asks to be told when another call is worth trying. So a cancelled
+// accept or connect leaves no request in the kernel that could still succeed. Receiving and sending on a
+// stream are the hot path, and use completion: the reactor makes the calls, so io_uring needs one system call
+// for each turn however many sockets are busy.
 //
-// Small messages are received into memory of the reactor's and copied out at once. Lending that memory would
-// save a copy, but then a few slow consumers could hold all of it and stop every socket of the loop. A socket
-// that receives in bulk is read by plain calls on both pollers, into large blocks that are handed on whole.
-// Only a few of those are filled in a turn, so that they are still in the cache when they are used, and so
-// that small messages never wait for long.
+// Small messages are received into the reactor's own memory and copied out at once. Lending that memory to
+// the consumer would save a copy, but then a few slow consumers could hold all of it and stop every socket of
+// the loop.
+//
+// A socket whose recent receives were large is said to receive in bulk. Both implementations read such a
+// socket with plain system calls, into large blocks that are handed on without a copy. Only a few of those
+// blocks are filled in a turn, so that they are still in the cache when they are used, and so that small
+// messages never wait for long.
 #pragma once
 
 #include <memory>
@@ -43,7 +47,7 @@ class Reactor : public ext::Poller {
   void request_flush(Descriptor& descriptor) noexcept;
   void request(BudgetedStep& step) noexcept;
 
-  /// Room for the largest datagram, until the caller waits.
+  /// A buffer that fits the largest datagram. It is the caller's until the caller next waits.
   std::span<char> scratch();
 
   virtual void start(Descriptor& descriptor, Operation operation) noexcept = 0;
@@ -58,7 +62,7 @@ class Reactor : public ext::Poller {
   /// `timer`.
   virtual void collect(bool block) noexcept = 0;
 
-  /// Sends together with the others of its turn. False if the poller gains nothing by that.
+  /// Submits a send together with the other sends of this turn. False if the poller gains nothing by that.
   virtual bool send_in_batch(Descriptor& /*descriptor*/, std::span<iovec> /*pieces*/) noexcept {
     return false;
   }
@@ -72,7 +76,8 @@ class Reactor : public ext::Poller {
   /// For the most derived destructor: closes the descriptors whose handles outlive the runtime.
   void close_all() noexcept;
 
-  /// Both are watched for edges and never read. Call `timer_fired` for each edge of the timer.
+  /// An eventfd and a timerfd. Watch both edge-triggered, and never read them. Call `timer_fired` for each
+  /// event of the timer.
   int wake_fd() const noexcept { return wake_fd_.get(); }
   int timer() const noexcept { return timer_.get(); }
   void timer_fired() noexcept { timer_deadline_ = never; }
@@ -80,11 +85,12 @@ class Reactor : public ext::Poller {
   /// Queues a plain receive for the next poll, whatever the kernel reports, unless one is queued.
   void queue_receive(Descriptor& descriptor) noexcept;
   bool has_queued_receives() const noexcept { return !small_receives_.empty() || !bulk_receives_.empty(); }
-  /// Makes one receive at most for each, so that a socket that is always ready starves nothing.
+  /// Makes at most one receive for each queued descriptor, so that a socket that is always ready starves
+  /// nothing.
   void run_queued_receives() noexcept;
 
  private:
-  /// Work that is queued once, however often it is asked for.
+  /// A call of a member function that is queued once, however often it is requested before it runs.
   struct CoalescedCall : ext::Runnable {
     CoalescedCall(Reactor& its_reactor, void (Reactor::*its_action)() noexcept) noexcept;
     void request(ext::Queue queue) noexcept;
@@ -108,7 +114,7 @@ class Reactor : public ext::Poller {
   TimePoint timer_deadline_ = never;
   ext::List<Descriptor, Open> open_;
   ext::List<Descriptor, Open> released_;
-  std::size_t closing_ = 0;  ///< How many are in neither list.
+  std::size_t closing_ = 0;  ///< Descriptors that have left `open_` and are not yet released.
   ext::List<Descriptor, FlushQueued> unflushed_;
   ext::List<Descriptor, ReceiveQueued> small_receives_;
   ext::List<Descriptor, ReceiveQueued> bulk_receives_;

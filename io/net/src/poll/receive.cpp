@@ -1,4 +1,4 @@
-// Receiving by plain system calls: all of it on epoll, and pipes and bulk on io_uring.
+// Receiving by plain system calls: for every descriptor on epoll, and for pipes and bulk sockets on io_uring.
 #include <algorithm>
 #include <bit>
 #include <new>
@@ -32,7 +32,7 @@ void Reactor::run_queued_receives() noexcept {
   bulk.append(bulk_receives_);
   while (Descriptor* descriptor = small.pop_front()) receive(*descriptor);
   for (std::size_t taken = 0; taken < bulk_in_turn && !bulk.empty();) taken += receive(*bulk.pop_front());
-  // Those that have had no turn are first in the next.
+  // The descriptors that were not served go first in the next turn.
   bulk.append(bulk_receives_);
   bulk_receives_.append(bulk);
 }
@@ -67,7 +67,7 @@ std::size_t Reactor::receive(Descriptor& descriptor) noexcept {
   if (result > 0 || result == -EAGAIN) note_size(descriptor, size, room.size());
 
   if (own != nullptr && own->empty() && size < own->room() / 4) {
-    // It would keep far more memory alive than it needs, so it is copied.
+    // These few bytes would keep a large block alive, so they are copied out of it.
     Buffer oversized;
     oversized.swap(*own);
     if (size > 0) descriptor.on_received({room.data(), size});

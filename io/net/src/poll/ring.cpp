@@ -14,7 +14,7 @@ namespace {
 constexpr unsigned feature_no_iowait = 1U << 17;
 constexpr unsigned enter_no_iowait = 1U << 7;
 
-/// Any failure but a passing one means that the ring is gone, and with it every socket of the loop.
+/// Any failure but a temporary one means that the ring is gone, and with it every socket of the loop.
 void check_entered(int result) noexcept {
   if (result >= 0 || result == -EINTR || result == -EAGAIN || result == -EBUSY || result == -ENOMEM) return;
   report_error("poller", std::make_exception_ptr(os_error(-result, "io_uring_enter")));

@@ -13,7 +13,7 @@
 
 namespace weft::io {
 
-/// An io_uring of the calling thread's, with the memory that the kernel reads requests from and receives
+/// The calling thread's io_uring, with the memory that the kernel reads requests from and receives
 /// into.
 class Ring {
  public:
@@ -58,7 +58,7 @@ class Ring {
  private:
   static constexpr unsigned request_count = 256;
   static constexpr unsigned completion_count = 4096;
-  /// The extra line keeps the buffers' first bytes out of each other's cache sets.
+  /// The extra cache line keeps the buffers' first bytes out of each other's cache sets.
   static constexpr unsigned buffer_size = 16 * 1024 + 64;
   /// The kernel wants the table of buffers on a page, and no page is larger than this.
   static constexpr std::size_t page_alignment = std::size_t{64} * 1024;

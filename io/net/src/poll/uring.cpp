@@ -56,7 +56,7 @@ class Uring final : public Reactor {
   }
 
  private:
-  /// What a buffer of the ring holds with room to spare.
+  /// A little less than a buffer of the ring holds.
   static constexpr std::size_t small_receive = std::size_t{16} * 1024;
 
   // The tags with no descriptor.
@@ -70,9 +70,9 @@ class Uring final : public Reactor {
     return reinterpret_cast<std::uintptr_t>(&descriptor) | static_cast<std::uint64_t>(operation);
   }
 
-  // A multishot receive that has emptied the socket waits for another event, and so sleeps through a reset
-  // that came behind the data. A poll watches for that, and from then on each receive is a request of its
-  // own.
+  // A multishot receive that has emptied the socket waits for another event, and so misses a reset that
+  // arrived right after the data. A separate poll watches for a hang-up, and after one each receive is
+  // single-shot.
   void prepare_receive(io_uring_sqe* request, Descriptor& descriptor) noexcept {
     descriptor.polling_ = descriptor.is_bulk();
     if (descriptor.polling_) return io_uring_prep_poll_add(request, descriptor.fd(), POLLIN);
@@ -114,8 +114,8 @@ class Uring final : public Reactor {
     while (Descriptor* descriptor = stopping_.pop_front()) {
       if (!descriptor->wanted_.has(Operation::receive)) cancel(*descriptor, Operation::receive);
     }
-    // Starting all of them would only starve most of them again.
-    for (unsigned fed = 0; fed < Ring::buffer_count / 2 && !starved_.empty(); ++fed) {
+    // If all of the starved receives were restarted at once, most would run out of buffers again.
+    for (unsigned restarted = 0; restarted < Ring::buffer_count / 2 && !starved_.empty(); ++restarted) {
       start(*starved_.pop_front(), Operation::receive);
     }
     for (unsigned count = ring_.enter(block && starved_.empty() && !has_queued_receives()); count > 0;
@@ -192,8 +192,8 @@ class Uring final : public Reactor {
   }
 
   Ring ring_;
-  ext::List<Descriptor, ReceiveQueued> stopping_;  ///< Those whose receive may have to be cancelled.
-  ext::List<Descriptor, ReceiveQueued> starved_;   ///< Those whose receive has ended for want of a buffer.
+  ext::List<Descriptor, ReceiveQueued> stopping_;  ///< Their receives may have to be cancelled.
+  ext::List<Descriptor, ReceiveQueued> starved_;   ///< Their receives ended because no buffer was free.
 };
 
 std::unique_ptr<Reactor> make_uring() { return std::make_unique<Uring>(); }

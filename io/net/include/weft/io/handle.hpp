@@ -13,10 +13,10 @@ class LoopBound;
 
 /// What all sockets have in common. A handle is move-only, and dropping it closes the socket without waiting.
 ///
-/// Any thread may use or drop a handle, and several may use it at once. The socket settles on the first loop
-/// that calls a waiting function on it, and calls from elsewhere are carried there and back. Once the runtime
-/// has stopped, waiting functions throw `RuntimeStopped`. An empty handle, one that is default-constructed or
-/// moved from, throws `std::logic_error`.
+/// Any thread may use or drop a handle, and several may use it at once. The socket is bound to the first loop
+/// that calls a waiting function on it, and calls from other threads are forwarded to that loop. Once the
+/// runtime has stopped, waiting functions throw `RuntimeStopped`. An empty handle, one that is
+/// default-constructed or moved from, throws `std::logic_error`.
 class Handle {
  public:
   /// Waiting on this socket no longer keeps the runtime alive. What has been written still does. Never waits.

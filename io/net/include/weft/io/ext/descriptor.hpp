@@ -15,7 +15,7 @@ namespace weft::io {
 class Buffer;
 class Reactor;
 
-/// What a descriptor can ask of its reactor. `hangup` is the reactor's own.
+/// What a descriptor can ask of its reactor. Only the reactor itself asks for `hangup`.
 enum class Operation : std::uint8_t { readable, writable, receive, send, hangup };
 
 class Operations {
@@ -23,7 +23,7 @@ class Operations {
   bool has(Operation operation) const noexcept { return (bits_ & bit(operation)) != 0; }
   bool empty() const noexcept { return bits_ == 0; }
 
-  /// Each is false if it changed nothing.
+  /// Each returns whether it changed the set.
   bool add(Operation operation) noexcept { return assign(bits_ | bit(operation)); }
   bool remove(Operation operation) noexcept { return assign(bits_ & ~bit(operation)); }
 
@@ -36,7 +36,7 @@ class Operations {
   std::uint8_t bits_ = 0;
 };
 
-/// A terminal counts as a pipe: either is read and written, where a socket receives and sends.
+/// A socket takes `recv` and `send`, and a pipe takes `read` and `write`. A terminal counts as a pipe.
 enum class DescriptorKind : std::uint8_t { socket, pipe };
 
 /// `writev` with no `SIGPIPE`. Returns a count or a negative `errno`. Any thread.
@@ -47,19 +47,23 @@ struct Open;
 struct FlushQueued;
 struct ReceiveQueued;
 
-/// A non-blocking file descriptor on a loop. From `attach` until `on_closed` only that loop may touch it, and
-/// it must not be destroyed. The `on_` functions are called by the reactor, so they neither wait nor run
-/// users' code.
+/// A non-blocking file descriptor that is registered with a loop's reactor, the part of the loop that talks
+/// to epoll or io_uring. A subclass makes requests, and the reactor answers by calling the `on_` functions.
+/// Those calls come in the middle of a poll, so they must be short, and must not wait or call code that
+/// might.
+///
+/// From `attach` until `on_closed`, only that loop may touch the object, and it must not be destroyed. When
+/// the loop ends, it closes all of its descriptors.
 class Descriptor : public ext::Link<Open>, public ext::Link<FlushQueued>, public ext::Link<ReceiveQueued> {
  public:
   int fd() const noexcept { return fd_.get(); }
   bool closing() const noexcept { return closing_; }
 
-  /// Joins the calling loop. Throws `std::system_error`.
+  /// Registers with the calling loop. Throws `std::system_error`.
   void attach();
 
-  /// Withdraws all requests. `on_release` and `on_closed` follow. A second call does nothing, and so does any
-  /// request.
+  /// Withdraws all requests. `on_release` and `on_closed` follow. After that, further requests and calls
+  /// of `close` do nothing.
   void close() noexcept;
 
  protected:
@@ -74,17 +78,18 @@ class Descriptor : public ext::Link<Open>, public ext::Link<FlushQueued>, public
   void await(Operation readiness) noexcept;
   virtual void on_ready(Operation /*readiness*/) noexcept {}
 
-  /// What io_uring polls to learn that it is readable. See `PortProxy`.
+  /// The descriptor that io_uring polls to learn that this one is readable.
   virtual int readable_fd() const noexcept { return fd(); }
 
-  /// Starts or stops calls to `on_received`, whose argument lasts for the call. Those that are under way
-  /// still come. `on_receive_end` is the last, with an `errno` or with zero for the end of the stream.
+  /// Starts or stops calls to `on_received`, whose argument lasts only for the call. Receives that are under
+  /// way are still delivered. The last call is `on_receive_end`, with an `errno` or with zero for the end of
+  /// the stream.
   void set_receiving(bool receiving) noexcept;
   virtual void on_received(std::string_view /*data*/) noexcept {}
   virtual void on_receive_end(int /*error*/) noexcept {}
 
-  /// A buffer that the reactor may add to by itself, with no copy. It then calls `on_appended` in place of
-  /// `on_received`.
+  /// A buffer that the reactor may receive into directly, with no copy. The reactor then calls `on_appended`
+  /// in place of `on_received`.
   virtual Buffer* receiving_buffer() noexcept { return nullptr; }
   virtual void on_appended() noexcept {}
 
@@ -93,7 +98,8 @@ class Descriptor : public ext::Link<Open>, public ext::Link<FlushQueued>, public
   virtual void on_flush() noexcept {}
 
   /// Sends what fits in the socket's buffer, and calls `on_sent` with a count or a negative `errno`, now or
-  /// from the next poll, even after `close`. The bytes must last until then. One at a time.
+  /// from the next poll, even after `close`. The bytes must last until then. Only one send may be in
+  /// progress.
   void send(std::span<iovec> pieces) noexcept;
   virtual void on_sent(ssize_t /*result*/) noexcept {}
 
@@ -139,9 +145,10 @@ class Descriptor : public ext::Link<Open>, public ext::Link<FlushQueued>, public
   bool exceptional_ : 1;        ///< A short receive no longer proves that nothing is left.
   bool pipe_ : 1;
   bool polling_ : 1 = false;  ///< io_uring: the receive in the kernel is only a poll.
-  /// How many more small receives it takes before the socket no longer counts as one that receives in bulk.
+  /// Above zero while the socket receives in bulk. A large receive sets it, and each small one counts it
+  /// down.
   std::uint8_t bulk_ : 3 = 0;
-  std::uint8_t expected_ = 16;  ///< The next bulk receive is given 2 to this power of bytes.
+  std::uint8_t expected_ = 16;  ///< The base-2 logarithm of the next bulk receive's size.
 };
 
 }  // namespace weft::io

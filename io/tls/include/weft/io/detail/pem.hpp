@@ -16,7 +16,7 @@ inline void free_certificates(STACK_OF(X509) * certificates) noexcept {
 
 using Certificates = crypto::Owned<STACK_OF(X509), free_certificates>;
 
-/// One at least.
+/// Returns at least one certificate.
 Certificates read_certificates(const tls::Pem& pem);
 
 /// A certificate with its issuers and its key.

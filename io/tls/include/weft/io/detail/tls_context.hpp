@@ -14,12 +14,12 @@ namespace weft::io {
 /// thread may use it.
 class TlsContext {
  public:
-  /// The latest load. Never waits.
+  /// The context of the latest load. Never waits.
   static std::shared_ptr<const TlsContext> of(const tls::Credentials& credentials);
   /// Waits if the system's roots have yet to be loaded.
   static std::shared_ptr<const TlsContext> of(const tls::Trust& trust);
 
-  /// Both block.
+  /// Both block the thread.
   explicit TlsContext(const tls::ServerOptions& options);
   explicit TlsContext(const tls::TrustOptions& options);
 
@@ -33,7 +33,7 @@ class TlsContext {
   static int choose_certificate(SSL* ssl, void* self) noexcept;
 
   crypto::Owned<SSL_CTX, SSL_CTX_free> native_;
-  std::vector<KeyedChain> chains_;  ///< A server's.
+  std::vector<KeyedChain> chains_;  ///< Only for a server.
 };
 
 }  // namespace weft::io
