@@ -7,7 +7,7 @@
 #include <weft/http/request.hpp>
 
 #include <weft/io/ext/buffer.hpp>
-#include "server/budget.hpp"
+#include "memory/budget.hpp"
 
 namespace weft::http {
 

@@ -8,10 +8,10 @@
 #include <weft/context.hpp>
 #include <weft/http/server.hpp>
 
+#include "memory/budget.hpp"
+#include "memory/quota.hpp"
 #include "message/limits.hpp"
 #include "routing/route_table.hpp"
-#include "server/budget.hpp"
-#include "server/quota.hpp"
 
 namespace weft::http {
 

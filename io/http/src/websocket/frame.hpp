@@ -16,7 +16,7 @@
 #include <weft/io/ext/buffer.hpp>
 #include <weft/io/ext/output_queue.hpp>
 
-#include "server/budget.hpp"
+#include "memory/budget.hpp"
 
 namespace weft::ws {
 

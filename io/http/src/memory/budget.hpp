@@ -16,7 +16,7 @@
 
 #include <weft/io/bytes.hpp>
 
-#include "server/quota.hpp"
+#include "memory/quota.hpp"
 
 namespace weft::http {
 

@@ -1,4 +1,4 @@
-#include "server/budget.hpp"
+#include "memory/budget.hpp"
 
 #include <algorithm>
 #include <bit>

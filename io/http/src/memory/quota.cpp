@@ -1,4 +1,4 @@
-#include "server/quota.hpp"
+#include "memory/quota.hpp"
 
 #include <algorithm>
 
