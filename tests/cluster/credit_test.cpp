@@ -33,7 +33,7 @@ struct Scripted : Peer {
   std::string exposure;
 };
 
-TEST(Cluster, LostFramesReturnTheirCreditAndLateOnesAreBuried) {
+TEST(Cluster, LostFramesReturnTheirCreditAndLateOnesBecomeDeadLetters) {
   on_loops([] {
     const Pair net;
     const DeadLetters dead;
@@ -198,7 +198,7 @@ TEST(Cluster, CallsAreRefusedWhileTheirRepliesPileUp) {
 
 TEST(Cluster, LargeRepliesAllArriveThroughASmallWindow) {
   on_loops([] {
-    // No beat comes to the rescue.
+    // No heartbeat comes in time to help.
     const Pair net(1h);
     const Exposure exposure =
         expose(net.there, spawn_actor<Book>(std::string(50'000, 'x')), {.window = {.bytes = 60'000}});
@@ -222,7 +222,7 @@ TEST(Cluster, APeerWhoseGrantsAreStuckBehindItsRepliesIsAlive) {
       peer.publish(message.from, "peer.1",
                    finds ? R"({"kind":"offer"})" : R"({"kind":"grant","window":1,"window_bytes":1})");
     }
-    // Each probe is a beat, and a lease has ten.
+    // Each probe is a heartbeat, and a lease has ten.
     for (int probes = 0; probes < 13 && !ask.done();) {
       if (!contains(peer.next().payload, "probe")) continue;
       ++probes;

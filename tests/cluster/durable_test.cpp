@@ -9,11 +9,11 @@ namespace {
 /// Tells the test of each job, and does as it is told.
 struct Worker {
   Channel<int> started;
-  Channel<bool> verdicts;
+  Channel<bool> outcomes;
 
   void handle(const Note& note) const {
     started.send(trace.get() != nullptr ? -note.number : note.number);
-    if (!*verdicts.receive()) throw std::runtime_error("not now");
+    if (!*outcomes.receive()) throw std::runtime_error("not now");
   }
 };
 
@@ -30,21 +30,21 @@ TEST(ClusterDurable, AMessageStaysUntilItsHandlerHasReturned) {
     during_outage.get();
 
     const Channel<int> started;
-    const Channel<bool> verdicts;
-    const auto doomed = spawn_actor<Worker>(started, verdicts);
+    const Channel<bool> outcomes;
+    const auto doomed = spawn_actor<Worker>(started, outcomes);
     const Exposure first = net.there.consume<Note>("jobs.eu", doomed, {.prefetch = 1});
     EXPECT_EQ(started.receive(), -1);
     doomed.kill();
     first.join();
 
     const Exposure second =
-        net.there.consume<Note>("jobs.eu", spawn_actor<Worker>(started, verdicts), {.prefetch = 1});
+        net.there.consume<Note>("jobs.eu", spawn_actor<Worker>(started, outcomes), {.prefetch = 1});
     std::multiset<int> seen;
-    for (const bool verdict : {false, true, true}) {
+    for (const bool succeeds : {false, true, true}) {
       seen.insert(*started.receive());
       // A handler may take longer than a lease.
       if (seen.size() == 2) sleep_for(1300ms);
-      verdicts.send(verdict);
+      outcomes.send(succeeds);
     }
     EXPECT_EQ(std::set(seen.begin(), seen.end()), (std::set{-1, 2}));
     EXPECT_EQ(reports.lines(), Lines{"the consumer of 'jobs.eu': not now"});
@@ -54,7 +54,7 @@ TEST(ClusterDurable, AMessageStaysUntilItsHandlerHasReturned) {
   });
 }
 
-TEST(ClusterDurable, BuriesWhatCanNeverBeHandledAndWaitsWhenFull) {
+TEST(ClusterDurable, WhatCanNeverBeHandledBecomesADeadLetterAndSendersWaitWhenFull) {
   on_loops([] {
     const Scratch folder;
     const Pair net(3s, {"-js", "-sd", folder.path()});
@@ -229,9 +229,9 @@ TEST(ClusterDurable, AConsumerHoldsNoMoreThanItsPrefetchWhileDeliveriesAreOnThei
       const auto actor = spawn_actor<Book>({.manual_demand = true});
       const Exposure consumer = distant.consume<Note>(name, actor, options);
       relay.hold(true);
-      const TimePoint two_beats_on = now() + 900ms;
+      const TimePoint two_heartbeats_on = now() + 900ms;
       for (int i = 0; i < 30; ++i) books.send(Note{i, std::string(200'000, 'x')});
-      sleep_until(two_beats_on);
+      sleep_until(two_heartbeats_on);
       EXPECT_LE(outstanding(name), most);
       relay.hold(false);
       eventually([&, &name = name] { return outstanding(name) > 0; });

@@ -166,7 +166,7 @@ TEST(Cluster, DeadlinesAndChosenKeysTravel) {
   });
 }
 
-TEST(Cluster, ARecipientBuriesWhatItCannotSend) {
+TEST(Cluster, WhatARecipientCannotSendBecomesADeadLetter) {
   on_loops([] {
     const Pair net;
     const DeadLetters dead;

@@ -12,18 +12,18 @@ namespace weft::io {
 namespace {
 
 /// A header, with the bytes after it.
-class Block : public detail::Storage {
+class BufferBlock : public detail::Storage {
  public:
-  static Block* make(std::size_t capacity) {
+  static BufferBlock* make(std::size_t capacity) {
     if (capacity > std::numeric_limits<std::size_t>::max() / 2) throw std::bad_alloc();
-    const std::size_t size = (sizeof(Block) + capacity + granule - 1) / granule * granule;
-    if (size <= largest_pooled) return new (ext::allocate(size)) Block(size);
+    const std::size_t size = (sizeof(BufferBlock) + capacity + granule - 1) / granule * granule;
+    if (size <= largest_pooled) return new (ext::allocate(size)) BufferBlock(size);
     const std::span<char> memory = LargeBlocks::allocate(size);
-    return new (memory.data()) Block(memory.size());
+    return new (memory.data()) BufferBlock(memory.size());
   }
 
   char* bytes() noexcept { return reinterpret_cast<char*>(this + 1); }
-  std::size_t capacity() const noexcept { return size_ - sizeof(Block); }
+  std::size_t capacity() const noexcept { return size_ - sizeof(BufferBlock); }
 
  private:
   static constexpr std::size_t granule = 64;
@@ -31,10 +31,10 @@ class Block : public detail::Storage {
   /// system.
   static constexpr std::size_t largest_pooled = std::size_t{80} * 1024;
 
-  explicit Block(std::size_t size) noexcept : Storage(&destroy), size_(size) {}
+  explicit BufferBlock(std::size_t size) noexcept : Storage(&destroy), size_(size) {}
 
   static void destroy(Storage& storage) noexcept {
-    auto* block = static_cast<Block*>(&storage);
+    auto* block = static_cast<BufferBlock*>(&storage);
     if (block->size_ <= largest_pooled) return ext::deallocate(block, block->size_);
     LargeBlocks::deallocate({reinterpret_cast<char*>(block), block->size_});
   }
@@ -46,7 +46,7 @@ class Block : public detail::Storage {
 
 void Buffer::grow(std::size_t count) {
   const std::size_t used = size();
-  Block* block = Block::make(used + std::max(count, used));
+  BufferBlock* block = BufferBlock::make(used + std::max(count, used));
   if (used > 0) std::memcpy(block->bytes(), held_.data(), used);
   held_ = Bytes(ext::Ref<detail::Storage>::adopt(block), {block->bytes(), used});
   room_ = block->capacity() - used;

@@ -5,9 +5,8 @@
 
 namespace weft::cluster::detail {
 
-/// A broker's address, `[SCHEME://][USER:PASSWORD@ or TOKEN@]HOST[:PORT]`, taken apart. nats.c would leave
-/// the
-/// `%` escapes in the credentials.
+/// The parts of a broker's address, `[SCHEME://][USER:PASSWORD@ or TOKEN@]HOST[:PORT]`. nats.c would not
+/// decode the `%` escapes in the credentials.
 struct BrokerAddress {
   explicit BrokerAddress(std::string_view text);
 

@@ -20,9 +20,10 @@
 
 #include <weft/io/detail/owned.hpp>
 #include "credentials.hpp"
-#include "handshake.hpp"
+#include "tls_timeout.hpp"
 
-// Versions that have these leave it to the event loop to close the socket and to release the connection.
+// The versions of nats.c that have these functions leave it to the event loop to close the socket and to
+// release the connection.
 extern "C" {
 [[gnu::weak]] void natsConnection_ProcessCloseEvent(natsSock* socket);
 [[gnu::weak]] void natsConnection_ProcessDetachedEvent(natsConnection* connection);
@@ -30,33 +31,34 @@ extern "C" {
 
 namespace weft::cluster::detail {
 
-using Options = io::Owned<natsOptions, natsOptions_Destroy>;
-using Message = io::Owned<natsMsg, natsMsg_Destroy>;
-using Subscription = io::Owned<natsSubscription, natsSubscription_Destroy>;
+using NatsOptions = io::Owned<natsOptions, natsOptions_Destroy>;
+using NatsMessage = io::Owned<natsMsg, natsMsg_Destroy>;
+using NatsSubscription = io::Owned<natsSubscription, natsSubscription_Destroy>;
 
 namespace {
 
-/// An answer to a longer one could pass the broker's limit on a line, which would cost the connection.
+/// An answer to a longer reply subject could pass the broker's limit on a line, and the broker would
+/// disconnect.
 constexpr std::size_t longest_reply_subject = 1024;
 
 constexpr std::string_view mark_suffix = ".mark";
 
 /// Freeing a message wakes a thread of nats.c, so it is done for many at once.
-constexpr std::size_t spent_bytes_kept = std::size_t{256} * 1024;
+constexpr std::size_t bytes_freed_together = std::size_t{256} * 1024;
 constexpr std::size_t message_overhead = 1024;
 
 void check(natsStatus status) {
   if (status == NATS_OK) return;
   const char* const last = nats_GetLastError(nullptr);
   std::string_view text = last != nullptr ? last : natsStatus_GetText(status);
-  // It begins with a place in the library's source.
+  // The text begins with a place in the library's source.
   if (text.starts_with('(')) text.remove_prefix(std::min(text.find("): ") + 3, text.size()));
   throw ConnectFailed(std::string(text));
 }
 
 const char* or_null(const std::string& text) noexcept { return text.empty() ? nullptr : text.c_str(); }
 
-/// nats.c pastes these into JSON as they are.
+/// nats.c pastes a user, a password or a token into JSON without escaping it.
 std::string escaped(const std::string& text) {
   const Bytes quoted = json::write(text);
   return std::string(quoted.view().substr(1, quoted.size() - 2));
@@ -75,16 +77,17 @@ void set_tls(natsOptions* to, const TlsOptions& tls) {
   }
 }
 
-/// `credentials` must last until the connection is made. nats.c frees what these give it.
-void set_credentials(natsOptions* to, Credentials& credentials) {
+/// `credentials` must last until the connection is made. nats.c frees the copies that the callbacks give it.
+void set_credentials(natsOptions* to, NatsCredentials& credentials) {
   const auto give_jwt = [](char** jwt, char** /*error*/, void* self) noexcept {
-    *jwt = strdup(static_cast<Credentials*>(self)->jwt.c_str());
+    *jwt = strdup(static_cast<NatsCredentials*>(self)->jwt.c_str());
     return *jwt != nullptr ? NATS_OK : NATS_NO_MEMORY;
   };
   const auto sign = [](char** /*error*/, unsigned char** copy, int* size, const char* nonce,
                        void* self) noexcept {
     try {
-      const std::string signature = static_cast<Credentials*>(self)->key.sign(nonce != nullptr ? nonce : "");
+      const std::string signature =
+          static_cast<NatsCredentials*>(self)->key.sign(nonce != nullptr ? nonce : "");
       *size = static_cast<int>(signature.size());
       *copy = static_cast<unsigned char*>(std::malloc(signature.size()));
       if (*copy == nullptr) return NATS_NO_MEMORY;
@@ -97,7 +100,8 @@ void set_credentials(natsOptions* to, Credentials& credentials) {
   check(natsOptions_SetUserCredentialsCallbacks(to, give_jwt, &credentials, sign, &credentials));
 }
 
-/// The states that exist. nats.c calls back from a queue, which may outlast the one that it names.
+/// The `NatsState`s that are alive. nats.c runs callbacks from a queue, so one may come after its state has
+/// been destroyed.
 struct LiveStates {
   std::mutex mutex;
   std::set<const void*> all;
@@ -110,14 +114,14 @@ LiveStates& live_states() {
 
 }  // namespace
 
-struct Connection::State {
-  explicit State(std::function<void()> its_on_lame_duck) : on_lame_duck(std::move(its_on_lame_duck)) {
+struct BrokerConnection::NatsState {
+  explicit NatsState(std::function<void()> its_on_lame_duck) : on_lame_duck(std::move(its_on_lame_duck)) {
     const std::lock_guard lock(live_states().mutex);
     live_states().all.insert(this);
   }
-  State(const State&) = delete;
+  NatsState(const NatsState&) = delete;
 
-  ~State() {
+  ~NatsState() {
     {
       const std::lock_guard lock(live_states().mutex);
       live_states().all.erase(this);
@@ -131,7 +135,7 @@ struct Connection::State {
     natsConnection_Close(connection);
     subscriptions.clear();
     if (own_socket >= 0) {
-      if (natsConnection_ProcessCloseEvent != nullptr) natsConnection_ProcessCloseEvent(&its_socket);
+      if (natsConnection_ProcessCloseEvent != nullptr) natsConnection_ProcessCloseEvent(&nats_socket);
       if (natsConnection_ProcessDetachedEvent != nullptr) natsConnection_ProcessDetachedEvent(connection);
       close(own_socket);
     }
@@ -140,26 +144,26 @@ struct Connection::State {
   }
 
   static natsStatus attach(void** data, void* self, natsConnection*, natsSock socket) {
-    auto& state = *static_cast<State*>(*data = self);
+    auto& state = *static_cast<NatsState*>(*data = self);
     fcntl(socket, F_SETFD, FD_CLOEXEC);
-    state.its_socket = socket;
+    state.nats_socket = socket;
     state.own_socket = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     return state.own_socket >= 0 ? NATS_OK : NATS_SYS_ERROR;
   }
   static natsStatus want_read(void*, bool) { return NATS_OK; }
   static natsStatus want_write(void* self, bool wanted) {
-    static_cast<State*>(self)->backlog = wanted;
+    static_cast<NatsState*>(self)->backlog = wanted;
     return NATS_OK;
   }
   static natsStatus detach(void* self) {
-    static_cast<State*>(self)->open = false;
+    static_cast<NatsState*>(self)->open = false;
     return NATS_OK;
   }
 
   static void enter_lame_duck(natsConnection* connection, void* self) {
     const std::lock_guard lock(live_states().mutex);
     if (!live_states().all.contains(self)) return;
-    auto& state = *static_cast<State*>(self);
+    auto& state = *static_cast<NatsState*>(self);
     state.lame_duck = connection;
     state.on_lame_duck();
   }
@@ -182,63 +186,64 @@ struct Connection::State {
     }
   }
 
-  /// Says whose the next "no responders" are. The messages of a link are nobody's, which spares them the
-  /// marks, until one of them has gone astray.
-  void mark(const Packet& packet) {
-    const std::uint64_t number = number_in(packet.from);
+  /// Sends a mark, which says which endpoint the next "no responders" are for. To save marks, a link's
+  /// messages are marked as for no endpoint, until one of them has got that status.
+  void mark(const OutboundFrame& frame) {
+    const std::uint64_t number = number_in(frame.from);
     if (number == 0) return;
     const bool on_link =
-        (packet.head.kind == Kind::send || packet.head.kind == Kind::ask) && packet.message_id.empty();
-    const std::uint64_t owner = on_link && !astray ? 0 : number;
+        (frame.head.kind == FrameKind::send || frame.head.kind == FrameKind::ask) && frame.message_id.empty();
+    const std::uint64_t owner = on_link && !mark_link_frames ? 0 : number;
     if (std::exchange(last_mark_sent, owner) == owner) return;
-    const std::string subject = packet.from.substr(0, packet.from.rfind('.')).append(mark_suffix);
+    const std::string subject = frame.from.substr(0, frame.from.rfind('.')).append(mark_suffix);
     check(natsConnection_PublishString(connection, subject.c_str(), std::to_string(owner).c_str()));
   }
 
-  void publish(const Packet& packet) {
-    mark(packet);
+  void publish(const OutboundFrame& frame) {
+    mark(frame);
     text.clear();
-    packet.write_to(text);
+    frame.write_to(text);
     const int size = static_cast<int>(text.size());
-    // The limit is checked before a packet is queued, but against the broker of that time.
-    if (text.size() + (packet.message_id.empty() ? 0 : packet.message_id.size() + 32) > max_payload) {
-      return log(LogLevel::error, "cluster: a message is too large for the broker", {{"subject", packet.to}});
+    // The limit is checked before a frame is queued, but against the broker of that time.
+    if (text.size() + (frame.message_id.empty() ? 0 : frame.message_id.size() + 32) > max_payload) {
+      return log(LogLevel::error, "cluster: a message is too large for the broker", {{"subject", frame.to}});
     }
-    if (!packet.message_id.empty()) {
+    if (!frame.message_id.empty()) {
       natsMsg* made = nullptr;
-      check(natsMsg_Create(&made, packet.to.c_str(), or_null(packet.from), text.data(), size));
-      const Message message(made);
-      check(natsMsgHeader_Set(made, "Nats-Msg-Id", packet.message_id.c_str()));
+      check(natsMsg_Create(&made, frame.to.c_str(), or_null(frame.from), text.data(), size));
+      const NatsMessage message(made);
+      check(natsMsgHeader_Set(made, "Nats-Msg-Id", frame.message_id.c_str()));
       check(natsConnection_PublishMsg(connection, made));
-    } else if (packet.from.empty()) {
-      check(natsConnection_Publish(connection, packet.to.c_str(), text.data(), size));
+    } else if (frame.from.empty()) {
+      check(natsConnection_Publish(connection, frame.to.c_str(), text.data(), size));
     } else {
-      check(natsConnection_PublishRequest(connection, packet.to.c_str(), packet.from.c_str(), text.data(),
-                                          size));
+      check(
+          natsConnection_PublishRequest(connection, frame.to.c_str(), frame.from.c_str(), text.data(), size));
     }
   }
 
-  void subscribe(const Packet& packet) {
-    if (subscriptions.contains(packet.subscription)) return;
+  void subscribe(const OutboundFrame& frame) {
+    if (subscriptions.contains(frame.subscription)) return;
     natsSubscription* made = nullptr;
-    check(packet.from.empty()
-              ? natsConnection_SubscribeSync(&made, connection, packet.to.c_str())
-              : natsConnection_QueueSubscribeSync(&made, connection, packet.to.c_str(), packet.from.c_str()));
-    subscriptions[packet.subscription].reset(made);
+    check(frame.from.empty()
+              ? natsConnection_SubscribeSync(&made, connection, frame.to.c_str())
+              : natsConnection_QueueSubscribeSync(&made, connection, frame.to.c_str(), frame.from.c_str()));
+    subscriptions[frame.subscription].reset(made);
     check(natsSubscription_SetPendingLimits(made, -1, -1));
   }
 
-  /// Such as a subject that this user is not permitted. The error handler of nats.c is not given the text.
-  void log_complaint() {
+  /// Logs an error such as a subject that this user is not permitted. The error handler of nats.c is not
+  /// given the text.
+  void log_broker_error() {
     const char* last = nullptr;
     natsConnection_GetLastError(connection, &last);
-    if (last == nullptr || *last == 0 || complaint == last) return;
-    complaint = last;
-    log(LogLevel::error, "cluster: the broker complains", {{"error", complaint}});
+    if (last == nullptr || *last == 0 || last_error == last) return;
+    last_error = last;
+    log(LogLevel::error, "cluster: the broker complains", {{"error", last_error}});
   }
 
-  /// Returns how many it has taken.
-  std::uint64_t take(std::uint64_t id, natsSubscription* subscription, std::vector<Frame>& frames) {
+  /// Moves a subscription's messages to `frames`, and returns how many there were.
+  std::uint64_t take(std::uint64_t id, natsSubscription* subscription, std::vector<InboundFrame>& frames) {
     std::uint64_t queued = 0;
     natsSubscription_QueuedMsgs(subscription, &queued);
     for (std::uint64_t i = 0; i < queued; ++i) {
@@ -246,20 +251,20 @@ struct Connection::State {
       const natsStatus status = natsSubscription_NextMsg(&message, subscription, 0);
       if (status == NATS_NO_RESPONDERS) {
         frames.push_back({.subscription = id, .endpoint = last_mark_read, .no_responders = true});
-        astray = astray || (id == 0 && last_mark_read == 0);
+        mark_link_frames = mark_link_frames || (id == 0 && last_mark_read == 0);
       }
       if (status != NATS_OK) continue;
-      spent.emplace_back(message);
+      read_messages.emplace_back(message);
       const auto size = static_cast<std::size_t>(natsMsg_GetDataLength(message));
-      spent_bytes += size + message_overhead;
+      read_bytes += size + message_overhead;
       const std::string_view payload(size > 0 ? natsMsg_GetData(message) : "", size);
       const std::string_view subject = natsMsg_GetSubject(message);
       if (id == 0 && subject.ends_with(mark_suffix)) {
         last_mark_read = number_in(payload);
         continue;
       }
-      Frame& frame = frames.emplace_back(
-          Frame{.subscription = id, .endpoint = number_in(subject), .payload = Bytes(payload)});
+      InboundFrame& frame = frames.emplace_back(
+          InboundFrame{.subscription = id, .endpoint = number_in(subject), .payload = Bytes(payload)});
       if (size == 0) frame.status_subject = subject;
       if (const char* const reply = natsMsg_GetReply(message)) frame.from = reply;
       if (frame.from.size() > longest_reply_subject) frame.from.clear();
@@ -269,36 +274,37 @@ struct Connection::State {
 
   natsConnection* connection = nullptr;
   natsStatistics* statistics = nullptr;
-  natsSock its_socket = -1;
+  natsSock nats_socket = -1;
   int own_socket = -1;  ///< A duplicate, because nats.c closes its own as soon as it sees an error.
   bool open = true;
   bool backlog = false;
-  bool ending = false;  ///< It is closed for writing.
+  bool ending = false;  ///< The socket is half-closed.
   std::size_t max_payload = 0;
-  std::map<std::uint64_t, Subscription> subscriptions;
+  std::map<std::uint64_t, NatsSubscription> subscriptions;
   std::uint64_t messages_read = 0;
   std::string text;
-  std::string complaint;
-  /// After a handover, the last mark that was read may be the old connection's.
+  std::string last_error;
+  /// After a migration, the last mark that was read may be the old connection's.
   std::optional<std::uint64_t> last_mark_sent;
   std::uint64_t last_mark_read = 0;
-  bool astray = false;
-  std::vector<Message> spent;
-  std::size_t spent_bytes = 0;
-  /// Odd during a call that may block. The watchdog reads it, and nothing through it, so it is relaxed.
+  bool mark_link_frames = false;
+  std::vector<NatsMessage> read_messages;
+  std::size_t read_bytes = 0;
+  /// Odd during a call that may block. It publishes no other data to the watchdog, so it is relaxed.
   std::atomic<std::uint64_t> calls{0};
   std::jthread watchdog;
   const std::function<void()> on_lame_duck;
-  /// The connection that is. It is another if this state has the address of an earlier one.
+  /// The connection that has entered lame duck mode. A late callback may name another than ours, if this
+  /// state has the address of an earlier one.
   std::atomic<natsConnection*> lame_duck = nullptr;
 };
 
-Connection::Connection(const NodeOptions& options, const BrokerAddress& broker,
-                       std::function<void()> on_lame_duck)
-    : state_(std::make_unique<State>(std::move(on_lame_duck))) {
+BrokerConnection::BrokerConnection(const NodeOptions& options, const BrokerAddress& broker,
+                                   std::function<void()> on_lame_duck)
+    : state_(std::make_unique<NatsState>(std::move(on_lame_duck))) {
   natsOptions* to = nullptr;
   check(natsOptions_Create(&to));
-  const Options owned(to);
+  const NatsOptions owned(to);
   check(natsOptions_SetURL(to, (broker.scheme + broker.host).c_str()));
   check(natsOptions_SetAllowReconnect(to, false));
   check(natsOptions_SetIgnoreDiscoveredServers(to, true));
@@ -307,11 +313,11 @@ Connection::Connection(const NodeOptions& options, const BrokerAddress& broker,
   const std::chrono::milliseconds timeout(
       std::max<std::int64_t>(options.lease.length().count() / 2'500'000, 2000));
   check(natsOptions_SetTimeout(to, timeout.count()));
-  check(natsOptions_SetLameDuckModeCB(to, State::enter_lame_duck, state_.get()));
+  check(natsOptions_SetLameDuckModeCB(to, NatsState::enter_lame_duck, state_.get()));
   check(
       natsOptions_SetErrorHandler(to, [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr));
-  check(natsOptions_SetEventLoop(to, state_.get(), State::attach, State::want_read, State::want_write,
-                                 State::detach));
+  check(natsOptions_SetEventLoop(to, state_.get(), NatsState::attach, NatsState::want_read,
+                                 NatsState::want_write, NatsState::detach));
   if (options.tls || broker.scheme == "tls://") check(natsOptions_SetSecure(to, true));
   if (options.tls) set_tls(to, *options.tls);
   const auto log_in = [&](const auto& as) {
@@ -321,9 +327,9 @@ Connection::Connection(const NodeOptions& options, const BrokerAddress& broker,
   };
   broker.user.empty() && broker.token.empty() ? log_in(options) : log_in(broker);
   // Read for each connection, since a JWT expires and is replaced.
-  std::optional<Credentials> credentials;
+  std::optional<NatsCredentials> credentials;
   if (!options.credentials_file.empty())
-    set_credentials(to, credentials.emplace(Credentials::read(options.credentials_file)));
+    set_credentials(to, credentials.emplace(NatsCredentials::read(options.credentials_file)));
   check(natsStatistics_Create(&state_->statistics));
   const HandshakeTimeout handshake(timeout);
   check(natsConnection_Connect(&state_->connection, to));
@@ -332,50 +338,50 @@ Connection::Connection(const NodeOptions& options, const BrokerAddress& broker,
                                       const std::stop_token& stop) { state->watch(stop, period); });
 }
 
-Connection::~Connection() = default;
+BrokerConnection::~BrokerConnection() = default;
 
-int Connection::descriptor() const noexcept { return state_->own_socket; }
-short Connection::events() const noexcept {
+int BrokerConnection::descriptor() const noexcept { return state_->own_socket; }
+short BrokerConnection::events() const noexcept {
   return static_cast<short>(backlog() ? POLLIN | POLLOUT : POLLIN);
 }
-bool Connection::lame_duck() const noexcept { return state_->lame_duck == state_->connection; }
-bool Connection::open() const noexcept { return state_->open; }
-std::size_t Connection::max_payload() const noexcept { return state_->max_payload; }
-bool Connection::backlog() const noexcept { return state_->backlog; }
+bool BrokerConnection::lame_duck() const noexcept { return state_->lame_duck == state_->connection; }
+bool BrokerConnection::open() const noexcept { return state_->open; }
+std::size_t BrokerConnection::max_payload() const noexcept { return state_->max_payload; }
+bool BrokerConnection::backlog() const noexcept { return state_->backlog; }
 
-void Connection::put(const Packet& packet) {
+void BrokerConnection::put(const OutboundFrame& frame) {
   try {
-    switch (packet.action) {
-      case Packet::Action::publish: return state_->publish(packet);
-      case Packet::Action::subscribe: return state_->subscribe(packet);
-      case Packet::Action::none: return;
-      case Packet::Action::unsubscribe: state_->subscriptions.erase(packet.subscription);
+    switch (frame.action) {
+      case OutboundFrame::Action::publish: return state_->publish(frame);
+      case OutboundFrame::Action::subscribe: return state_->subscribe(frame);
+      case OutboundFrame::Action::none: return;
+      case OutboundFrame::Action::unsubscribe: state_->subscriptions.erase(frame.subscription);
     }
   } catch (const ConnectFailed&) {
     state_->open = false;
   }
 }
 
-void Connection::write() {
+void BrokerConnection::write() {
   if (open() && backlog()) state_->watched(natsConnection_ProcessWriteEvent);
 }
 
-void Connection::end_writing() noexcept {
+void BrokerConnection::end_writing() noexcept {
   state_->ending = true;
   shutdown(descriptor(), SHUT_WR);
 }
 
 // The kernel calls a socket writable while a third of its buffer is free.
-bool Connection::has_room() const noexcept {
+bool BrokerConnection::has_room() const noexcept {
   pollfd socket{descriptor(), POLLOUT, 0};
   return open() && !backlog() && poll(&socket, 1, 0) == 1 && socket.revents == POLLOUT;
 }
 
-void Connection::read(std::vector<Frame>& frames) {
-  State& state = *state_;
+void BrokerConnection::read(std::vector<InboundFrame>& frames) {
+  NatsState& state = *state_;
   if (!state.open) return;
   state.watched(natsConnection_ProcessReadEvent);
-  if (!state.ending) state.log_complaint();
+  if (!state.ending) state.log_broker_error();
   std::uint64_t total = 0;
   natsConnection_GetStats(state.connection, state.statistics);
   natsStatistics_GetCounts(state.statistics, &total, nullptr, nullptr, nullptr, nullptr);
@@ -383,13 +389,13 @@ void Connection::read(std::vector<Frame>& frames) {
   for (auto each = state.subscriptions.begin(); left > 0 && each != state.subscriptions.end(); ++each) {
     left -= state.take(each->first, each->second.get(), frames);
   }
-  if (state.spent_bytes >= spent_bytes_kept) tidy();
+  if (state.read_bytes >= bytes_freed_together) free_messages();
 }
 
-void Connection::tidy() noexcept {
-  state_->spent.clear();
-  state_->spent_bytes = 0;
-  state_->astray = false;
+void BrokerConnection::free_messages() noexcept {
+  state_->read_messages.clear();
+  state_->read_bytes = 0;
+  state_->mark_link_frames = false;
 }
 
 }  // namespace weft::cluster::detail

@@ -1,17 +1,18 @@
 // One connection to one broker: the only code that calls nats.c.
 //
-// Left to itself, nats.c has a thread that reads, one for each subscription, and one that flushes a
-// millisecond late. It drops messages when a subscription's queue is full. Every call takes one lock, which
-// it holds through blocking writes and through each attempt to reconnect, and it replays a buffer afterwards.
+// By default, nats.c has a thread that reads, one for each subscription, and one that flushes a millisecond
+// late. It drops messages when a subscription's queue is full. Every call takes one lock, which nats.c holds
+// through blocking writes and through each attempt to reconnect, and it replays a buffer after reconnecting.
 //
-// So it is used in its event-loop mode, with synchronous subscriptions that have no limits and are emptied
-// after every read, and without reconnecting or pings. It then does I/O only when it is told to, on the
-// caller's thread. With TLS it still waits for the rest of a record, for ever if the broker has frozen, so a
-// watchdog breaks the socket of a call that has taken too long.
+// So weft uses nats.c in its event-loop mode, without reconnecting or pings, and with synchronous
+// subscriptions that have no limits and are emptied after every read. nats.c then does I/O only when it is
+// told to, on the caller's thread. With TLS it still waits for the rest of a record, for ever if the broker
+// has frozen, so a watchdog thread shuts down the socket under a call that has taken too long.
 //
-// Such a subscription reports the broker's "no responders" without the subject that says whose it is. But the
-// broker sends it in order with the connection's messages to itself. So a packet that needs to know is
-// preceded by one of those, a *mark*, with its endpoint's number.
+// A synchronous subscription reports the broker's "no responders" without the subject, which would say which
+// endpoint it is for. But the broker keeps that status in order with the messages that the connection sends
+// to itself. So before a frame that may get the status, the connection sends itself a *mark*: a message with
+// the number of the frame's endpoint.
 #pragma once
 
 #include <atomic>
@@ -30,14 +31,15 @@
 namespace weft::cluster::detail {
 
 /// One thread at a time.
-class Connection {
+class BrokerConnection {
  public:
   /// Blocks. Throws `ConnectFailed`. A thread of nats.c calls `on_lame_duck` when `lame_duck` becomes true.
-  Connection(const NodeOptions& options, const BrokerAddress& broker, std::function<void()> on_lame_duck);
-  Connection(const Connection&) = delete;
-  ~Connection();
+  BrokerConnection(const NodeOptions& options, const BrokerAddress& broker,
+                   std::function<void()> on_lame_duck);
+  BrokerConnection(const BrokerConnection&) = delete;
+  ~BrokerConnection();
 
-  /// To poll. It stays open as long as this object.
+  /// The socket, to poll. It stays open as long as this object lives.
   int descriptor() const noexcept;
   /// What to poll it for.
   short events() const noexcept;
@@ -46,27 +48,28 @@ class Connection {
   bool lame_duck() const noexcept;
   std::size_t max_payload() const noexcept;
 
-  /// Buffers the packet. Never blocks.
-  void put(const Packet& packet);
+  /// Buffers the frame. Never blocks.
+  void put(const OutboundFrame& frame);
   /// Whether the buffer holds anything.
   bool backlog() const noexcept;
   /// Writes what the socket takes. With TLS it blocks until that is all.
   void write();
-  /// The broker then takes what has been written, sends what it holds, and closes the connection.
+  /// Half-closes the socket. The broker then takes what has been written, sends what it holds, and closes the
+  /// connection.
   void end_writing() noexcept;
   /// Whether `write` is sure not to block for a few kilobytes more.
   bool has_room() const noexcept;
 
   /// Reads once from a socket that is readable, and appends the frames, unparsed. Those of the first
   /// subscription come first.
-  void read(std::vector<Frame>& frames);
+  void read(std::vector<InboundFrame>& frames);
 
   /// Gives back the memory of the messages that have been read.
-  void tidy() noexcept;
+  void free_messages() noexcept;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct NatsState;
+  std::unique_ptr<NatsState> state_;
 };
 
 }  // namespace weft::cluster::detail

@@ -34,7 +34,7 @@ std::string from_base32(std::string_view text) {
 
 }  // namespace
 
-Credentials Credentials::read(const std::string& path) {
+NatsCredentials NatsCredentials::read(const std::string& path) {
   constexpr std::size_t longest = std::size_t{1} << 20;
   const Bytes text = fs::read(path, longest);
   const std::string_view jwt = word_after(text, " JWT---");

@@ -7,9 +7,9 @@
 namespace weft::cluster::detail {
 
 /// What a ".creds" file holds. nats.c can read one itself, but Debian 12's refuses every seed.
-struct Credentials {
+struct NatsCredentials {
   /// Blocks. Throws `std::system_error` or `ConnectFailed`.
-  static Credentials read(const std::string& path);
+  static NatsCredentials read(const std::string& path);
 
   std::string jwt;
   SigningKey key;

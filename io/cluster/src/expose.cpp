@@ -1,8 +1,9 @@
 // The receiver's side of a name.
 //
-// Frames from all links, and the calls that come without one, wait in one queue. One task moves them into the
-// mailbox, and a message is done when it is there. So a full mailbox stops that task, then the grants, then
-// the senders. A sender whose replies wait for it to read gets no credit either.
+// Frames from all links wait in one queue, and so do *calls*, which are single messages sent without a link
+// or credit. One task moves the messages into the mailbox, and a message counts as done once it is there. So
+// a full mailbox stops that task, which stops the grants, which stops the senders. A sender that is behind
+// with reading its replies gets no credit either.
 #include <deque>
 #include <map>
 
@@ -17,28 +18,28 @@ namespace weft::cluster::detail {
 namespace {
 
 /// How long a sender's last link is remembered, so that its late frames are known as such.
-constexpr int beats_remembered = 12 * beats_in_lease;
+constexpr int heartbeats_remembered = 12 * heartbeats_per_lease;
 
-struct Sender : Inlet {
-  using Inlet::Inlet;
+struct SenderLink : LinkReceiver {
+  using LinkReceiver::LinkReceiver;
 
   bool active = false;    ///< It has a share of the window.
   bool finished = false;  ///< It has said that it sends no more.
   ReplyWindow replies;
 };
 
-struct Entry {
-  Frame frame;
-  std::shared_ptr<Sender> sender;  ///< Null for a call.
+struct QueuedFrame {
+  InboundFrame frame;
+  std::shared_ptr<SenderLink> sender;  ///< Null for a call.
   TimePoint arrived;
 
-  bool asks() const noexcept { return frame.head.kind != Kind::send; }
-  /// Whether anyone waits to hear of it.
+  bool asks() const noexcept { return frame.head.kind != FrameKind::send; }
+  /// Whether its sender waits for an answer.
   bool awaited() const noexcept { return !frame.from.empty() && (asks() || !sender); }
 };
 
 /// What the asker is told of the exception in flight.
-Failure current_failure(bool admitted) {
+RemoteFailure current_failure(bool admitted) {
   const std::string text = describe(std::current_exception());
   try {
     throw;
@@ -53,15 +54,16 @@ Failure current_failure(bool admitted) {
   }
 }
 
-class Exposed final : public ActorProvider {
+class ExposedActor final : public ActorProvider {
  public:
-  Exposed(HubPtr its_hub, std::string its_name, AnyActor actor, std::vector<Handler> handlers, Amount window)
-      : ActorProvider(std::move(its_hub), std::move(its_name), std::move(actor), std::move(handlers)),
+  ExposedActor(TransportPtr its_transport, std::string its_name, AnyActor actor,
+               std::vector<MessageHandler> handlers, Amount window)
+      : ActorProvider(std::move(its_transport), std::move(its_name), std::move(actor), std::move(handlers)),
         window_(window) {}
 
   void open() override {
-    hub->subscribe(*this, hub->subject("find", name));
-    hub->subscribe(*this, hub->subject("call", name), "weft");
+    transport->subscribe(*this, transport->subject("find", name));
+    transport->subscribe(*this, transport->subject("call", name), "weft");
   }
 
   void withdraw() override {
@@ -74,16 +76,19 @@ class Exposed final : public ActorProvider {
 
   void abandon() override {
     closing_ = true;
-    for (const Entry& entry : std::exchange(queue_, {})) refuse(entry, stopped_, "the exposure has ended");
+    for (const QueuedFrame& queued : std::exchange(queue_, {}))
+      refuse(queued, stopped_, "the exposure has ended");
     for (const auto& [node, sender] : std::exchange(senders_, {})) {
-      if (sender->silence <= beats_in_lease) hub->post({.to = sender->peer(), .head = {.kind = Kind::gone}});
+      if (sender->silence <= heartbeats_per_lease)
+        transport->post({.to = sender->peer(), .head = {.kind = FrameKind::gone}});
     }
   }
 
-  void receive(Frame& frame) override {
-    if (frame.head.kind == Kind::find) {
+  void receive(InboundFrame& frame) override {
+    if (frame.head.kind == FrameKind::find) {
       if (!frame.from.empty())
-        hub->post_unless_flooded({.to = frame.from, .from = address(), .head = {.kind = Kind::offer}});
+        transport->post_unless_flooded(
+            {.to = frame.from, .from = address(), .head = {.kind = FrameKind::offer}});
     } else if (frame.subscription != 0) {
       receive_call({std::move(frame), nullptr, now()});
     } else if (!frame.from.empty()) {
@@ -91,167 +96,174 @@ class Exposed final : public ActorProvider {
     }
   }
 
-  void beat() override {
-    if (!hub->caught_up()) return;
+  void on_heartbeat() override {
+    if (!transport->caught_up()) return;
     std::erase_if(senders_, [&](const auto& item) {
-      Sender& sender = *item.second;
-      if (++sender.silence > beats_in_lease && sender.active) {
+      SenderLink& sender = *item.second;
+      if (++sender.silence > heartbeats_per_lease && sender.active) {
         counters().peers_lost.add();
         set_active(sender, false);
       }
-      // One that is only paused may come back for its replies.
-      if (sender.silence > (closing_ ? beats_in_lease : beats_remembered)) sender.replies.abandon(*hub);
-      return sender.silence > beats_remembered;
+      // A sender that is only paused may come back for its replies.
+      if (sender.silence > (closing_ ? heartbeats_per_lease : heartbeats_remembered))
+        sender.replies.abandon(*transport);
+      return sender.silence > heartbeats_remembered;
     });
   }
 
  private:
-  // Under the hub's lock.
+  // Under the transport's lock.
 
-  void receive_call(Entry entry) {
-    Head& head = entry.frame.head;
+  void receive_call(QueuedFrame queued) {
+    FrameHead& head = queued.frame.head;
     head.count = 1;
-    if (head.kind != Kind::none && head.kind != Kind::ask && head.kind != Kind::send) {
-      entry.frame.problem = "a call is an ask or a send";
+    if (head.kind != FrameKind::none && head.kind != FrameKind::ask && head.kind != FrameKind::send) {
+      queued.frame.problem = "a call is an ask or a send";
     }
-    if (entry.frame.from.empty()) head.kind = Kind::send;
-    if (!calls_.below(window_) || hub->congested()) return refuse(entry, busy_, "too many calls are waiting");
-    calls_ = calls_ + weight(entry);
-    enqueue(std::move(entry));
+    if (queued.frame.from.empty()) head.kind = FrameKind::send;
+    if (!calls_.below(window_) || transport->congested())
+      return refuse(queued, busy_, "too many calls are waiting");
+    calls_ = calls_ + size_of(queued);
+    enqueue(std::move(queued));
   }
 
-  void receive_on_link(Entry entry) {
-    const Frame& frame = entry.frame;
-    const Kind kind = frame.head.kind;
-    if (!frame.problem.empty()) return hub->bury({name, {}, frame.body, frame.problem});
-    if (kind != Kind::send && kind != Kind::ask && kind != Kind::probe) return;
-    if (kind == Kind::ask) entry.frame.head.count = 1;
+  void receive_on_link(QueuedFrame queued) {
+    const InboundFrame& frame = queued.frame;
+    const FrameKind kind = frame.head.kind;
+    if (!frame.problem.empty()) return transport->dead_letter({name, {}, frame.body, frame.problem});
+    if (kind != FrameKind::send && kind != FrameKind::ask && kind != FrameKind::probe) return;
+    if (kind == FrameKind::ask) queued.frame.head.count = 1;
 
     const std::uint64_t number = number_in(frame.from);
-    std::shared_ptr<Sender>& latest =
+    std::shared_ptr<SenderLink>& latest =
         senders_[frame.from.substr(0, number != 0 ? frame.from.rfind('.') : -1)];
     const bool fresh = !latest || number > number_in(latest->peer());
     if (fresh) {
       if (latest) {
         finish(*latest);
-        latest->replies.abandon(*hub);
+        latest->replies.abandon(*transport);
       }
-      latest = std::make_shared<Sender>(frame.from);
+      latest = std::make_shared<SenderLink>(frame.from);
     }
-    Sender& sender = *(entry.sender = latest);
+    SenderLink& sender = *(queued.sender = latest);
     const std::optional<std::uint64_t> lost =
         sender.peer() == frame.from ? sender.reach(frame) : std::nullopt;
     if (!lost) {
-      if (kind != Kind::probe) refuse(entry, late_, "it came after later messages");
+      if (kind != FrameKind::probe) refuse(queued, late_, "it came after later messages");
       return;
     }
     if (!fresh && *lost > 0) counters().lost.add(*lost);
     frame.head.last ? finish(sender) : set_active(sender, !sender.finished);
-    if (kind == Kind::probe) {
-      sender.replies.take_probe(*hub, frame.head, share().bytes);
+    if (kind == FrameKind::probe) {
+      sender.replies.take_probe(*transport, frame.head, share().bytes);
       return grant(sender);
     }
-    // What is refused is not moved past, so it counts as lost, and its credit goes back.
-    if (!sender.fits(frame, window_)) return refuse(entry, busy_, "its sender had no credit");
+    // The link's position does not move past a refused frame, so the frame counts as lost and its credit goes
+    // back.
+    if (!sender.fits(frame, window_)) return refuse(queued, busy_, "its sender had no credit");
     sender.accept(frame);
-    enqueue(std::move(entry));
+    enqueue(std::move(queued));
   }
 
-  static Amount weight(const Entry& entry) noexcept {
-    return {entry.frame.head.count, entry.frame.payload.size()};
+  static Amount size_of(const QueuedFrame& queued) noexcept {
+    return {queued.frame.head.count, queued.frame.payload.size()};
   }
 
-  void enqueue(Entry entry) {
-    counters().received.add(entry.frame.head.count);
-    if (entry.sender) queued_ = queued_ + weight(entry);
-    queue_.push_back(std::move(entry));
-    hub->ring(bell_);
+  void enqueue(QueuedFrame queued) {
+    counters().received.add(queued.frame.head.count);
+    if (queued.sender) queued_ = queued_ + size_of(queued);
+    queue_.push_back(std::move(queued));
+    transport->wake(changed_);
   }
 
-  void set_active(Sender& sender, bool active) {
+  void set_active(SenderLink& sender, bool active) {
     if (std::exchange(sender.active, active) == active) return;
     active ? ++active_ : --active_;
-    if (closing_) hub->ring(bell_);
+    if (closing_) transport->wake(changed_);
   }
 
-  void finish(Sender& sender) {
+  void finish(SenderLink& sender) {
     sender.finished = true;
     set_active(sender, false);
   }
 
-  /// What each sender has of the window.
+  /// Each active sender's part of the window.
   Amount share() const noexcept {
     const std::uint64_t parts = std::max<std::uint64_t>(active_, 1);
     return {std::max<std::uint64_t>(window_.messages / parts, 1),
             std::max<std::uint64_t>(window_.bytes / parts, 1)};
   }
 
-  /// Senders that have gone may have left full windows behind, so while twice the whole is queued, nobody
-  /// gets any.
-  void grant(Sender& sender) {
+  /// Senders that have gone may have left full windows in the queue. So no sender gets credit while twice the
+  /// whole window is queued.
+  void grant(SenderLink& sender) {
     const bool has_room = queued_.below(window_ + window_) && !sender.replies.has_waiters();
-    Packet packet = sender.grant(has_room ? share() : Amount{}, closing_);
-    packet.head.sent_bytes = sender.replies.sent();
-    hub->post(std::move(packet));
+    OutboundFrame response = sender.grant(has_room ? share() : Amount{}, closing_);
+    response.head.sent_bytes = sender.replies.sent();
+    transport->post(std::move(response));
   }
 
-  void refuse(const Entry& entry, const Failure& failure, const char* reason) {
-    if (entry.awaited()) return hub->post_unless_flooded(failure.to(entry.frame.from, entry.frame.head.id));
-    bury(entry.frame, entry.frame.body, entry.frame.head.count, reason);
+  void refuse(const QueuedFrame& queued, const RemoteFailure& failure, const char* reason) {
+    if (queued.awaited())
+      return transport->post_unless_flooded(failure.to(queued.frame.from, queued.frame.head.id));
+    dead_letter(queued.frame, queued.frame.body, queued.frame.head.count, reason);
   }
 
-  void bury(const Frame& frame, std::string_view rest, std::uint64_t left, const std::string& reason) {
+  void dead_letter(const InboundFrame& frame, std::string_view rest, std::uint64_t left,
+                   const std::string& reason) {
     for (; left > 0; --left) {
       std::string_view body = next_body(rest, left);
       const std::string type(cut_type(body, frame.head));
-      hub->bury({name, type, Bytes(body), reason});
+      transport->dead_letter({name, type, Bytes(body), reason});
     }
   }
 
-  // The task's.
+  // For the exposure's task and the tasks that it starts.
 
   void deliver(Scope& asks) override {
-    for (std::shared_ptr<const Entry> entry;;) {
+    for (std::shared_ptr<const QueuedFrame> queued;;) {
       {
-        Hub::Lock lock(*hub);
-        if (entry) settle(*entry);
-        lock.wait(bell_, [&] { return !queue_.empty() || closing_; });
-        lock.wait_for_peer(bell_, [&] { return !queue_.empty() || active_ == 0; }, hub->options().lease);
+        Transport::Lock lock(*transport);
+        if (queued) release_credit(*queued);
+        lock.wait(changed_, [&] { return !queue_.empty() || closing_; });
+        lock.wait_for_peer(
+            changed_, [&] { return !queue_.empty() || active_ == 0; }, transport->options().lease);
         if (queue_.empty()) return;
-        entry = std::make_shared<const Entry>(std::move(queue_.front()));
+        queued = std::make_shared<const QueuedFrame>(std::move(queue_.front()));
         queue_.pop_front();
       }
-      if (entry->awaited()) {
-        start_in_order(asks, [this, entry](ext::FunctionRef<void()> admitted) { answer(*entry, admitted); });
-        if (entry->sender) entry->sender->consume(Inlet::size_of(entry->frame));
+      if (queued->awaited()) {
+        start_in_order(asks,
+                       [this, queued](ext::FunctionRef<void()> admitted) { answer(*queued, admitted); });
+        if (queued->sender) queued->sender->consume(LinkReceiver::size_of(queued->frame));
       } else {
-        send_all(*entry);
+        send_all(*queued);
       }
     }
   }
 
-  void settle(const Entry& entry) {
-    if (entry.sender) {
-      queued_ = queued_ - weight(entry);
-      if (entry.sender->grant_due() && !entry.sender->finished) grant(*entry.sender);
-    } else if (!entry.awaited()) {
-      calls_ = calls_ - weight(entry);
+  void release_credit(const QueuedFrame& queued) {
+    if (queued.sender) {
+      queued_ = queued_ - size_of(queued);
+      if (queued.sender->grant_due() && !queued.sender->finished) grant(*queued.sender);
+    } else if (!queued.awaited()) {
+      calls_ = calls_ - size_of(queued);
     }
   }
 
-  void send_all(const Entry& entry) {
-    const Frame& frame = entry.frame;
+  void send_all(const QueuedFrame& queued) {
+    const InboundFrame& frame = queued.frame;
     std::string_view rest = frame.body;
     std::uint64_t left = frame.head.count;
     const auto advance = [&](std::uint64_t messages, std::size_t bytes) {
-      if (entry.sender) entry.sender->consume({messages, bytes});
+      if (queued.sender) queued.sender->consume({messages, bytes});
     };
     const auto give_up = [&](std::string_view bodies, std::uint64_t messages, const std::string& reason) {
-      const Hub::Lock lock(*hub);
-      bury(frame, bodies, messages, reason);
+      const Transport::Lock lock(*transport);
+      dead_letter(frame, bodies, messages, reason);
     };
     try {
-      const Context context = hub->load_context(frame);
+      const Context context = transport->load_context(frame);
       const ContextGuard guard(context);
       for (; left > 0; --left) {
         std::string_view after = rest;
@@ -275,19 +287,19 @@ class Exposed final : public ActorProvider {
     }
   }
 
-  void answer(const Entry& entry, ext::FunctionRef<void()> admitted) {
-    const Frame& frame = entry.frame;
+  void answer(const QueuedFrame& queued, ext::FunctionRef<void()> admitted) {
+    const InboundFrame& frame = queued.frame;
     bool answered = false;
-    const auto respond = [&](Hub::Lock& lock, Packet packet) {
+    const auto respond = [&](Transport::Lock& lock, OutboundFrame response) {
       answered = true;
-      if (!entry.sender) calls_ = calls_ - weight(entry);
-      hub->post(std::move(packet));
-      if (--answering_ == 0 && queue_.empty()) lock.hurry();
+      if (!queued.sender) calls_ = calls_ - size_of(queued);
+      transport->post(std::move(response));
+      if (--answering_ == 0 && queue_.empty()) lock.write_on_unlock();
     };
-    // However this ends, the asker hears of it.
-    const ext::AtExit at_least([&] {
+    // The asker gets an answer even if this task is cancelled.
+    const ext::AtExit always_respond([&] {
       if (answered) return;
-      Hub::Lock lock(*hub);
+      Transport::Lock lock(*transport);
       respond(lock, stopped_.to(frame.from, frame.head.id));
     });
     ++answering_;
@@ -295,21 +307,21 @@ class Exposed final : public ActorProvider {
     const Delay limit =
         frame.head.timeout_ms != 0
             ? std::chrono::duration<double, std::milli>(static_cast<double>(frame.head.timeout_ms))
-            : hub->options().timeout;
-    const TimePoint deadline = limit.after(entry.arrived);
-    std::optional<Failure> failure;
+            : transport->options().timeout;
+    const TimePoint deadline = limit.after(queued.arrived);
+    std::optional<RemoteFailure> failure;
     Bytes reply("null");
     try {
       if (now() >= deadline) throw TimedOut();
       with_deadline(deadline, [&] {
         bool in_mailbox = false;
         try {
-          const Handler& handler = handler_of(frame);
-          const Context context = hub->load_context(frame);
+          const MessageHandler& handler = handler_of(frame);
+          const Context context = transport->load_context(frame);
           const ContextGuard guard(context);
-          if (!entry.asks()) return handler.send(frame.body, frame.parse_options());
+          if (!queued.asks()) return handler.send(frame.body, frame.parse_options());
           reply = asker_deadline.with(deadline, [&] {
-            return handler.ask(frame.body, frame.parse_options(), Handler::Result::encoded, [&] {
+            return handler.ask(frame.body, frame.parse_options(), MessageHandler::Result::encoded, [&] {
               in_mailbox = true;
               admitted();
             });
@@ -320,36 +332,36 @@ class Exposed final : public ActorProvider {
           failure = current_failure(in_mailbox);
         }
       });
-      hub->check_size({}, reply);
+      transport->check_size({}, reply);
     } catch (const TimedOut& error) {
       counters().expired.add();
       failure.emplace("timeout", error.what());
     } catch (const TooLarge& error) {
       failure.emplace(Cause::too_large, error.what());
     }
-    Packet packet = failure ? failure->to(frame.from, frame.head.id)
-                            : Packet{.to = frame.from,
-                                     .head = {.kind = Kind::reply, .id = frame.head.id},
-                                     .body = std::string(reply)};
+    OutboundFrame response = failure ? failure->to(frame.from, frame.head.id)
+                                     : OutboundFrame{.to = frame.from,
+                                                     .head = {.kind = FrameKind::reply, .id = frame.head.id},
+                                                     .body = std::string(reply)};
     reply = {};
-    Hub::Lock lock(*hub);
-    if (entry.sender && !failure) {
-      ReplyWindow& replies = entry.sender->replies;
-      if (replies.has_room() || await_room(lock, *entry.sender, deadline)) {
-        replies.spend(packet);
+    Transport::Lock lock(*transport);
+    if (queued.sender && !failure) {
+      ReplyWindow& replies = queued.sender->replies;
+      if (replies.has_room() || await_room(lock, *queued.sender, deadline)) {
+        replies.spend(response);
       } else {
         counters().expired.add();
-        packet = unread_.to(frame.from, frame.head.id);
+        response = unread_.to(frame.from, frame.head.id);
       }
     }
-    respond(lock, std::move(packet));
+    respond(lock, std::move(response));
   }
 
-  /// Whether a reply may go.
-  bool await_room(Hub::Lock& lock, Sender& sender, TimePoint deadline) {
+  /// Waits for the asker's credit for a reply. False if the reply is given up.
+  bool await_room(Transport::Lock& lock, SenderLink& sender, TimePoint deadline) {
     bool has_room = false;
     try {
-      has_room = with_deadline(deadline, [&] { return sender.replies.await_room(*hub, lock); });
+      has_room = with_deadline(deadline, [&] { return sender.replies.await_room(*transport, lock); });
     } catch (const TimedOut&) {  // NOLINT(bugprone-empty-catch): the asker has given up
     } catch (const Closed&) {    // NOLINT(bugprone-empty-catch): the wait for messages throws it too
     }
@@ -358,30 +370,30 @@ class Exposed final : public ActorProvider {
   }
 
   const Amount window_;
-  const Failure stopped_{Cause::stopped, "the exposure of '" + name + "' has ended"};
-  const Failure busy_{Cause::busy, "'" + name + "' has no room for the message"};
-  const Failure late_{"timeout", "the message came after later ones"};
-  const Failure unread_{"timeout", "the asker has not read its earlier replies"};
+  const RemoteFailure stopped_{Cause::stopped, "the exposure of '" + name + "' has ended"};
+  const RemoteFailure busy_{Cause::busy, "'" + name + "' has no room for the message"};
+  const RemoteFailure late_{"timeout", "the message came after later ones"};
+  const RemoteFailure unread_{"timeout", "the asker has not read its earlier replies"};
 
-  // Under the hub's lock.
-  std::map<std::string, std::shared_ptr<Sender>> senders_;  ///< The latest link of each node.
+  // Under the transport's lock.
+  std::map<std::string, std::shared_ptr<SenderLink>> senders_;  ///< The latest link of each node.
   std::uint64_t active_ = 0;
-  std::deque<Entry> queue_;
-  Amount queued_;  ///< From links, until they are done.
-  Amount calls_;   ///< Until they are answered.
+  std::deque<QueuedFrame> queue_;
+  Amount queued_;  ///< What has come on links and is not done.
+  Amount calls_;   ///< The calls that have not been answered.
 
-  std::size_t answering_ = 0;  ///< The task's loop only.
+  std::size_t answering_ = 0;  ///< Asks under way. Only the task's loop uses it.
 };
 
 }  // namespace
 
-Exposure expose(const HubPtr& hub, std::string_view name, AnyActor actor, std::vector<Handler> handlers,
-                const ExposeOptions& options) {
+Exposure expose(const TransportPtr& transport, std::string_view name, AnyActor actor,
+                std::vector<MessageHandler> handlers, const ExposeOptions& options) {
   check_name(name);
   const bool whole = options.shards == 0 && options.shard == 0;
-  return Exposure(std::make_shared<Exposed>(
-      hub, whole ? std::string(name) : shard_name(name, options.shard, options.shards), std::move(actor),
-      std::move(handlers), checked(options.window)));
+  return Exposure(std::make_shared<ExposedActor>(
+      transport, whole ? std::string(name) : shard_name(name, options.shard, options.shards),
+      std::move(actor), std::move(handlers), checked(options.window)));
 }
 
 }  // namespace weft::cluster::detail

@@ -9,8 +9,8 @@ namespace detail {
 namespace {
 
 void retire(Provider& provider) noexcept {
-  const Hub::Lock lock(*provider.hub);
-  provider.hub->detach(provider);
+  const Transport::Lock lock(*provider.transport);
+  provider.transport->detach(provider);
   provider.abandon();
 }
 
@@ -28,13 +28,13 @@ void serve(Provider& provider) {
 Exposure::Exposure(std::shared_ptr<detail::Provider> provider) {
   const std::size_t loop = ext::index_of(ext::require_loop("cluster::Node::expose, publish or consume"));
   ext::require_stack();
-  // From here on there is something to undo, which a destructor does.
+  // If a later step throws, the destructor of `made` undoes the earlier ones.
   Exposure made;
   made.provider_ = std::move(provider);
   detail::Provider& started = *made.provider_;
   {
-    const detail::Hub::Lock lock(*started.hub);
-    started.hub->attach(started);
+    const detail::Transport::Lock lock(*started.transport);
+    started.transport->attach(started);
     started.open();
   }
   {
@@ -43,7 +43,7 @@ Exposure::Exposure(std::shared_ptr<detail::Provider> provider) {
     made.task_ = spawn_on(loop, {.name = "cluster " + started.name, .await_stack = true},
                           [&started] { detail::serve(started); });
   }
-  started.hub->flush();
+  started.transport->flush();
   *this = std::move(made);
 }
 
@@ -57,7 +57,9 @@ Exposure::~Exposure() {
   if (!provider_) return;
   if (task_.valid() && !task_.done()) {
     try {
-      shield([&] { with_timeout(provider_->hub->beats(2 * detail::beats_in_lease), [&] { close(); }); });
+      shield([&] {
+        with_timeout(provider_->transport->heartbeats(2 * detail::heartbeats_per_lease), [&] { close(); });
+      });
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): what is left is accounted for below
     }
   }
@@ -68,7 +70,7 @@ Exposure::~Exposure() {
 void Exposure::close() const {
   if (!provider_) return;
   {
-    const detail::Hub::Lock lock(*provider_->hub);
+    const detail::Transport::Lock lock(*provider_->transport);
     provider_->withdraw();
   }
   join();

@@ -20,34 +20,34 @@ constexpr std::size_t longest_error = 1000;
 
 }  // namespace
 
-BOOST_DESCRIBE_STRUCT(Head, (),
+BOOST_DESCRIBE_STRUCT(FrameHead, (),
                       (kind, type, version, id, timeout_ms, count, sent, sent_bytes, done, done_bytes, window,
                        window_bytes, last, code, context))
 
 }  // namespace weft::cluster::detail
 
 template <>
-struct weft::json::Convert<weft::cluster::detail::Kind> {
-  using Kind = cluster::detail::Kind;
+struct weft::json::Convert<weft::cluster::detail::FrameKind> {
+  using FrameKind = cluster::detail::FrameKind;
   static constexpr const auto& names = cluster::detail::kinds;
 
-  static std::string_view to(Kind kind) { return names.at(static_cast<std::size_t>(kind)); }
+  static std::string_view to(FrameKind kind) { return names.at(static_cast<std::size_t>(kind)); }
   // NOLINTNEXTLINE(performance-unnecessary-value-param): the parameter names the form
-  static Kind from(std::string name) {
-    return static_cast<Kind>(std::ranges::find(names, name) - names.begin());
+  static FrameKind from(std::string name) {
+    return static_cast<FrameKind>(std::ranges::find(names, name) - names.begin());
   }
 };
 
 namespace weft::cluster::detail {
 
-void Frame::parse() {
+void InboundFrame::parse() {
   const std::size_t end = std::min(payload.view().find('\n'), payload.size());
   body = payload.slice(std::min(end + 1, payload.size()));
   if (end == 0 || end > longest_head) {
     problem = end == 0 ? "there is no head" : "the head is longer than 8 KiB";
   } else {
     try {
-      head = json::parse<Head>(payload.view().substr(0, end), {.allow_missing = true});
+      head = json::parse<FrameHead>(payload.view().substr(0, end), {.allow_missing = true});
       head.count = std::max<std::uint64_t>(head.count, 1);
       if (head.count > std::max<std::size_t>(body.size(), 1))
         problem = "the head counts more bodies than follow";
@@ -61,9 +61,9 @@ void Frame::parse() {
 }
 
 // `json::write` would spell out the fields that are zero. No text in a head needs escaping.
-void Packet::write_to(std::string& text) const {
-  if (head.kind != Kind::none) {
-    text.append(R"({"kind":")").append(json::Convert<Kind>::to(head.kind)) += '"';
+void OutboundFrame::write_to(std::string& text) const {
+  if (head.kind != FrameKind::none) {
+    text.append(R"({"kind":")").append(json::Convert<FrameKind>::to(head.kind)) += '"';
     json::for_each_field(head, [&]<class T>(std::string_view key, const T& value) {
       const auto begin = [&]() -> std::string& { return text.append(",\"").append(key).append("\":"); };
       if constexpr (std::is_same_v<T, std::uint64_t>) {
@@ -83,17 +83,17 @@ void Packet::write_to(std::string& text) const {
   text.append(body);
 }
 
-Failure::Failure(std::string_view its_code, std::string_view text)
+RemoteFailure::RemoteFailure(std::string_view its_code, std::string_view text)
     : code(its_code), body(json::write(text.substr(0, longest_error), {.replace_invalid_utf8 = true})) {}
 
-Failure::Failure(RemoteError::Cause cause, std::string_view text)
-    : Failure(causes.at(static_cast<std::size_t>(cause)), text) {}
+RemoteFailure::RemoteFailure(RemoteError::Cause cause, std::string_view text)
+    : RemoteFailure(causes.at(static_cast<std::size_t>(cause)), text) {}
 
-Packet Failure::to(std::string address, std::uint64_t id) const {
-  return {.to = std::move(address), .head = {.kind = Kind::error, .id = id, .code = code}, .body = body};
+OutboundFrame RemoteFailure::to(std::string address, std::uint64_t id) const {
+  return {.to = std::move(address), .head = {.kind = FrameKind::error, .id = id, .code = code}, .body = body};
 }
 
-void throw_failure(const Frame& frame) {
+void throw_failure(const InboundFrame& frame) {
   if (frame.head.code == "timeout") throw TimedOut();
   const auto index = static_cast<std::size_t>(std::ranges::find(causes, frame.head.code) - causes.begin());
   std::string text;
@@ -113,7 +113,7 @@ std::string_view next_body(std::string_view& rest, std::uint64_t left) noexcept 
   return body;
 }
 
-std::string_view cut_type(std::string_view& body, const Head& head) noexcept {
+std::string_view cut_type(std::string_view& body, const FrameHead& head) noexcept {
   const std::size_t space = body.starts_with('@') ? body.find(' ') : std::string_view::npos;
   if (space == std::string_view::npos) return head.type;
   return std::exchange(body, body.substr(space + 1)).substr(1, space - 1);

@@ -15,7 +15,7 @@ namespace weft::cluster::detail {
 
 using Cause = RemoteError::Cause;
 
-enum class Kind : std::uint8_t {
+enum class FrameKind : std::uint8_t {
   none,
   send,
   ask,
@@ -30,14 +30,14 @@ enum class Kind : std::uint8_t {
   unknown
 };
 
-/// What a head with a type says. One without a version is of the first, as stored messages may be.
+/// The `version` in a head that has a type. A head without one is of version 1, as stored messages may be.
 inline constexpr std::uint64_t format_version = 2;
 
 /// A field that is zero or empty is left out.
-struct Head {
-  Kind kind = Kind::none;
+struct FrameHead {
+  FrameKind kind = FrameKind::none;
   std::string type{};
-  std::uint64_t version = 0;  ///< For reading. A packet with a type has `format_version`.
+  std::uint64_t version = 0;  ///< For reading. A frame with a type has `format_version`.
   std::uint64_t id = 0;
   std::uint64_t timeout_ms = 0;
   std::uint64_t count = 0;
@@ -49,15 +49,15 @@ struct Head {
   std::uint64_t window_bytes = 0;
   bool last = false;
   std::string code{};
-  std::optional<json::Value> context{};  ///< For reading. `Packet` has the text to write.
+  std::optional<json::Value> context{};  ///< For reading. `OutboundFrame` has the text to write.
 };
 
 inline constexpr std::size_t longest_head = 8192;
 /// What a head and a NATS header take at most, apart from the context.
 inline constexpr std::size_t head_room = 512;
 
-/// A NATS message that has come.
-struct Frame {
+/// A NATS message that has been received.
+struct InboundFrame {
   /// Fills in the fields below `payload`. Never waits.
   void parse();
 
@@ -70,20 +70,19 @@ struct Frame {
   bool is_echo() const noexcept { return subscription == 0 && endpoint == 0 && !no_responders; }
 
   std::uint64_t subscription = 0;
-  std::uint64_t endpoint = 0;  ///< The number that its subject ends in.
-  std::string from{};          ///< Its reply subject.
-  bool no_responders = false;  ///< It is the broker's word that nobody listens where a packet went.
-  std::string
-      status_subject{};  ///< Its whole subject if it has no payload, as a status of JetStream has none.
+  std::uint64_t endpoint = 0;    ///< The number that its subject ends in.
+  std::string from{};            ///< Its reply subject.
+  bool no_responders = false;    ///< The broker's status that nobody listens where a frame was sent.
+  std::string status_subject{};  ///< The whole subject, if there is no payload, as in a JetStream status.
   Bytes payload{};
 
-  Head head{};
+  FrameHead head{};
   Bytes body{};
   std::string problem{};  ///< Why the head cannot be read.
 };
 
-/// What is queued for the broker.
-struct Packet {
+/// A message to publish, or a change of the subscriptions, in the outbox.
+struct OutboundFrame {
   enum class Action : std::uint8_t { publish, subscribe, unsubscribe, none };
 
   /// Appends the head, unless its kind is `none`, and the body. Never waits.
@@ -91,33 +90,33 @@ struct Packet {
 
   std::string to{};
   std::string from{};  ///< The reply subject, or a subscription's queue group.
-  Head head{};
+  FrameHead head{};
   std::string context{};
   std::string body{};
-  std::string message_id{};  ///< By which JetStream knows a repeat.
+  std::string message_id{};  ///< JetStream stores only one of the messages that have the same id.
   Action action = Action::publish;
   std::uint64_t subscription = 0;
 };
 
 /// An exception on its way to another process.
-struct Failure {
-  Failure(std::string_view its_code, std::string_view text);
-  Failure(RemoteError::Cause cause, std::string_view text);
+struct RemoteFailure {
+  RemoteFailure(std::string_view its_code, std::string_view text);
+  RemoteFailure(RemoteError::Cause cause, std::string_view text);
 
-  Packet to(std::string address, std::uint64_t id) const;
+  OutboundFrame to(std::string address, std::uint64_t id) const;
 
   std::string code;
   std::string body;
 };
 
 /// Throws what a frame with a `code` stands for.
-[[noreturn]] void throw_failure(const Frame& frame);
+[[noreturn]] void throw_failure(const InboundFrame& frame);
 
 /// Cuts the next of `left` bodies, with its line end, from the front of `rest`.
 std::string_view next_body(std::string_view& rest, std::uint64_t left) noexcept;
 
 /// Cuts the `@TYPE ` from a body that has one. Its type is otherwise the head's.
-std::string_view cut_type(std::string_view& body, const Head& head) noexcept;
+std::string_view cut_type(std::string_view& body, const FrameHead& head) noexcept;
 
 /// The number after the last dot, or zero.
 std::uint64_t number_in(std::string_view subject) noexcept;

@@ -7,70 +7,69 @@ namespace weft::cluster::detail {
 namespace {
 
 /// Well below the 64 MiB that a broker holds for one client by default.
-constexpr Amount widest_window{std::uint64_t{1} << 20, std::uint64_t{16} << 20};
+constexpr Amount max_window{std::uint64_t{1} << 20, std::uint64_t{16} << 20};
 
-/// Messages join a packet up to this size. A larger one would hold up other links, and gain nothing.
-constexpr std::size_t full_packet = std::size_t{32} * 1024;
+/// Messages join a frame up to this size. A larger one would hold up other links, and gain nothing.
+constexpr std::size_t full_frame = std::size_t{32} * 1024;
 
 }  // namespace
 
 Amount checked(const Window& window) {
   const Amount amount{window.messages, window.bytes};
-  if (!(amount - Amount{1, 1}).below(widest_window)) {
+  if (!(amount - Amount{1, 1}).below(max_window)) {
     throw std::invalid_argument("a window has from 1 to 2^20 messages, and from 1 byte to 16 MiB");
   }
   return amount;
 }
 
-void Outlet::send(std::string_view type, const std::string& context, std::string_view body) {
-  Packet* const packet = open_packet_ != 0 ? hub_.unsent(open_packet_) : nullptr;
-  if (packet == nullptr || packet->context != context ||
-      packet->body.size() + type.size() + body.size() + context.size() + head_room >
-          std::min(full_packet, hub_.max_payload())) {
+void LinkSender::send(std::string_view type, const std::string& context, std::string_view body) {
+  OutboundFrame* const frame = open_frame_ != 0 ? transport_.unsent(open_frame_) : nullptr;
+  if (frame == nullptr || frame->context != context ||
+      frame->body.size() + type.size() + body.size() + context.size() + head_room >
+          std::min(full_frame, transport_.max_payload())) {
     std::string line;
     line.reserve(body.size() + 1);
     line.append(body) += '\n';
-    return post({.head = {.kind = Kind::send, .type = std::string(type), .count = 1},
+    return post({.head = {.kind = FrameKind::send, .type = std::string(type), .count = 1},
                  .context = context,
                  .body = std::move(line)});
   }
-  const std::size_t before = packet->body.size();
-  if (type != packet->head.type) packet->body.append(1, '@').append(type) += ' ';
-  packet->body.append(body) += '\n';
-  ++packet->head.count;
-  sent_ = sent_ + Amount{1, packet->body.size() - before};
+  const std::size_t before = frame->body.size();
+  if (type != frame->head.type) frame->body.append(1, '@').append(type) += ' ';
+  frame->body.append(body) += '\n';
+  ++frame->head.count;
+  sent_ = sent_ + Amount{1, frame->body.size() - before};
 }
 
-void Outlet::post(Packet packet) {
-  const Kind kind = packet.head.kind;
-  packet.to = peer_;
-  packet.from = address();
-  packet.head.sent = sent_.messages;
-  packet.head.sent_bytes = sent_.bytes;
-  if (kind != Kind::probe) sent_ = sent_ + Amount{1, packet.body.size()};
-  const std::uint64_t ticket = hub_.post(std::move(packet));
-  open_packet_ = kind == Kind::send ? ticket : 0;
+void LinkSender::post(OutboundFrame frame) {
+  const FrameKind kind = frame.head.kind;
+  frame.to = peer_;
+  frame.from = address();
+  frame.head.sent = sent_.messages;
+  frame.head.sent_bytes = sent_.bytes;
+  if (kind != FrameKind::probe) sent_ = sent_ + Amount{1, frame.body.size()};
+  const std::uint64_t sequence = transport_.post(std::move(frame));
+  open_frame_ = kind == FrameKind::send ? sequence : 0;
 }
 
-void Outlet::take_grant(const Head& grant) noexcept {
-  note_life();
+void LinkSender::take_grant(const FrameHead& grant) noexcept {
+  reset_silence();
   if (grant.done < done_.messages) return;
   done_ = {std::min(grant.done, sent_.messages), std::clamp(grant.done_bytes, done_.bytes, sent_.bytes)};
-  window_ = {std::min(grant.window, widest_window.messages),
-             std::min(grant.window_bytes, widest_window.bytes)};
+  window_ = {std::min(grant.window, max_window.messages), std::min(grant.window_bytes, max_window.bytes)};
 }
 
-bool Outlet::keep_alive(Head probe) {
-  if (hub_.caught_up() && ++silence_ > beats_in_lease) return false;
+bool LinkSender::keep_alive(FrameHead probe) {
+  if (transport_.caught_up() && ++silence_ > heartbeats_per_lease) return false;
   post({.head = std::move(probe)});
   return true;
 }
 
-Amount Inlet::size_of(const Frame& frame) noexcept {
-  return frame.head.kind == Kind::probe ? Amount{} : Amount{frame.head.count, frame.body.size()};
+Amount LinkReceiver::size_of(const InboundFrame& frame) noexcept {
+  return frame.head.kind == FrameKind::probe ? Amount{} : Amount{frame.head.count, frame.body.size()};
 }
 
-std::optional<std::uint64_t> Inlet::reach(const Frame& frame) noexcept {
+std::optional<std::uint64_t> LinkReceiver::reach(const InboundFrame& frame) noexcept {
   const Amount start{frame.head.sent, frame.head.sent_bytes};
   if (start.messages < next_.messages || start.bytes < next_.bytes) return std::nullopt;
   const Amount gap = start - std::exchange(next_, start);
@@ -80,31 +79,32 @@ std::optional<std::uint64_t> Inlet::reach(const Frame& frame) noexcept {
 }
 
 // The last message of a frame may have been sent with a single byte of the window left.
-bool Inlet::fits(const Frame& frame, Amount window) const noexcept {
+bool LinkReceiver::fits(const InboundFrame& frame, Amount window) const noexcept {
   return (next_ - done() + Amount{frame.head.count - 1, 0}).below(window);
 }
 
-void Inlet::consume(Amount amount) noexcept {
+void LinkReceiver::consume(Amount amount) noexcept {
   constexpr auto relaxed = std::memory_order_relaxed;
   consumed_.store(consumed_.load(relaxed) + amount.messages, relaxed);
   consumed_bytes_.store(consumed_bytes_.load(relaxed) + amount.bytes, relaxed);
 }
 
-Amount Inlet::done() const noexcept {
+Amount LinkReceiver::done() const noexcept {
   return skipped_ +
          Amount{consumed_.load(std::memory_order_relaxed), consumed_bytes_.load(std::memory_order_relaxed)};
 }
 
-bool Inlet::grant_due() const noexcept {
-  const Amount news = done() - reported_;
-  return (news.messages > 0 || news.bytes > 0) && !news.below({window_.messages / 4, window_.bytes / 4});
+bool LinkReceiver::grant_due() const noexcept {
+  const Amount unreported = done() - reported_;
+  return (unreported.messages > 0 || unreported.bytes > 0) &&
+         !unreported.below({window_.messages / 4, window_.bytes / 4});
 }
 
-Packet Inlet::grant(Amount window, bool last) {
+OutboundFrame LinkReceiver::grant(Amount window, bool last) {
   reported_ = done();
   window_ = window;
   return {.to = peer_,
-          .head = {.kind = Kind::grant,
+          .head = {.kind = FrameKind::grant,
                    .done = reported_.messages,
                    .done_bytes = reported_.bytes,
                    .window = window.messages,

@@ -6,7 +6,7 @@
 #include <weft/log.hpp>
 
 #include "address.hpp"
-#include "hub.hpp"
+#include "transport.hpp"
 
 namespace weft::cluster {
 namespace {
@@ -36,7 +36,7 @@ NodeOptions checked(NodeOptions options) {
   if (options.tls && options.tls->identity) {
     tls::Identity& identity = *options.tls->identity;
     if (!identity.password.empty()) throw std::invalid_argument("nats.c cannot read an encrypted key");
-    // It takes two files or two texts.
+    // nats.c takes two files or two texts, but not one of each.
     if (identity.chain.is_file != identity.key.is_file) {
       tls::Pem& file = identity.key.is_file ? identity.key : identity.chain;
       file = tls::Pem::text(std::string(fs::read(file.source)));
@@ -72,24 +72,25 @@ std::size_t detail::shard_of(std::string_view key, std::size_t shards) noexcept 
   return (hash ^ (hash >> 16)) % std::max<std::size_t>(shards, 1);
 }
 
-Node::Node(NodeOptions options) : hub_(std::make_shared<detail::Hub>(checked(std::move(options)))) {
-  hub_->start();
+Node::Node(NodeOptions options)
+    : transport_(std::make_shared<detail::Transport>(checked(std::move(options)))) {
+  transport_->start();
 }
 
 Node::~Node() {
   try {
-    shield([&] { with_timeout(hub_->options().lease, [&] { flush(); }); });
+    shield([&] { with_timeout(transport_->options().lease, [&] { flush(); }); });
   } catch (const std::exception&) {
     log(LogLevel::warning, "cluster: the node has closed without a broker, so its last messages may be lost");
   }
-  hub_->close();
+  transport_->close();
 }
 
-void Node::flush() const { hub_->flush(); }
+void Node::flush() const { transport_->flush(); }
 
 bool Node::connected() const {
-  const detail::Hub::Lock lock(*hub_);
-  return hub_->connected();
+  const detail::Transport::Lock lock(*transport_);
+  return transport_->connected();
 }
 
 }  // namespace weft::cluster

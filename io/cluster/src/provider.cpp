@@ -11,18 +11,18 @@ const ContextKey<TimePoint> asker_deadline;
 
 void Provider::withdraw() {
   closing_ = true;
-  hub->unsubscribe(*this);
-  hub->ring(bell_);
+  transport->unsubscribe(*this);
+  transport->wake(changed_);
 }
 
-ActorProvider::ActorProvider(HubPtr its_hub, std::string its_name, AnyActor actor,
-                             std::vector<Handler> handlers)
-    : Provider(std::move(its_hub), std::move(its_name)),
+ActorProvider::ActorProvider(TransportPtr its_transport, std::string its_name, AnyActor actor,
+                             std::vector<MessageHandler> handlers)
+    : Provider(std::move(its_transport), std::move(its_name)),
       actor_(std::move(actor)),
       handlers_(std::move(handlers)) {
   if (!actor_) throw std::invalid_argument("the actor for '" + name + "' is an empty reference");
-  for (const Handler& handler : handlers_) {
-    if (std::ranges::count(handlers_, handler.type, &Handler::type) == 1) continue;
+  for (const MessageHandler& handler : handlers_) {
+    if (std::ranges::count(handlers_, handler.type, &MessageHandler::type) == 1) continue;
     throw std::invalid_argument("two messages of '" + name + "' are called " + std::string(handler.type) +
                                 ": give one a wire_name");
   }
@@ -31,23 +31,23 @@ ActorProvider::ActorProvider(HubPtr its_hub, std::string its_name, AnyActor acto
 void ActorProvider::run() {
   const Task<> follower = spawn({.await_stack = true}, [this] {
     actor_.join();
-    const Hub::Lock lock(*hub);
+    const Transport::Lock lock(*transport);
     withdraw();
   });
   scope([this](Scope& asks) { deliver(asks); });
 }
 
-const Handler& ActorProvider::handler_of(const Frame& frame, std::string_view type) const {
+const MessageHandler& ActorProvider::handler_of(const InboundFrame& frame, std::string_view type) const {
   if (!frame.problem.empty()) throw RemoteError(RemoteError::Cause::malformed, frame.problem);
   if (frame.head.version > format_version) {
     throw RemoteError(
         RemoteError::Cause::unknown_type,
         "'" + name + "' does not know version " + std::to_string(frame.head.version) + " of the format");
   }
-  const auto found = std::ranges::find(handlers_, type, &Handler::type);
+  const auto found = std::ranges::find(handlers_, type, &MessageHandler::type);
   if (found != handlers_.end()) return *found;
   if (frame.is_version_1()) {
-    const auto has_name = [&](const Handler& each) {
+    const auto has_name = [&](const MessageHandler& each) {
       return each.type.substr(each.type.rfind(':') + 1) == type;
     };
     const auto count = std::ranges::count_if(handlers_, has_name);

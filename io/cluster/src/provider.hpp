@@ -1,4 +1,4 @@
-// What is behind an `Exposure`.
+// A provider is the endpoint behind an `Exposure`: it serves an actor, a flow or a durable mailbox.
 #pragma once
 
 #include <functional>
@@ -9,20 +9,20 @@
 #include <weft/cluster/node.hpp>
 #include <weft/scope.hpp>
 
-#include "hub.hpp"
+#include "transport.hpp"
 
 namespace weft::cluster::detail {
 
-class Provider : public Endpoint {
+class Provider : public NodeEndpoint {
  public:
-  Provider(HubPtr its_hub, std::string its_name) noexcept
-      : hub(std::move(its_hub)), name(std::move(its_name)) {}
+  Provider(TransportPtr its_transport, std::string its_name) noexcept
+      : transport(std::move(its_transport)), name(std::move(its_name)) {}
   virtual ~Provider() = default;
 
   /// Serves until it has been withdrawn and has finished its work. It is a task that belongs to no actor.
   virtual void run() = 0;
 
-  // Under the hub's lock.
+  // Under the transport's lock.
 
   /// Makes its subscriptions, once it is attached.
   virtual void open() = 0;
@@ -31,19 +31,20 @@ class Provider : public Endpoint {
   /// Gives up the work that is left, once it is detached. It may be called again.
   virtual void abandon() = 0;
 
-  const HubPtr hub;
+  const TransportPtr transport;
   const std::string name;
 
  protected:
-  bool closing_ = false;  ///< Under the hub's lock, as is the next.
-  ext::Notify bell_;      ///< Where `run` waits.
+  bool closing_ = false;  ///< Under the transport's lock, as is the next.
+  ext::Notify changed_;   ///< Where `run` waits.
 };
 
 /// A provider that delivers to an actor.
 class ActorProvider : public Provider {
  public:
   /// Throws `std::invalid_argument` if two types have one name.
-  ActorProvider(HubPtr its_hub, std::string its_name, AnyActor actor, std::vector<Handler> handlers);
+  ActorProvider(TransportPtr its_transport, std::string its_name, AnyActor actor,
+                std::vector<MessageHandler> handlers);
 
   void run() final;
 
@@ -52,8 +53,10 @@ class ActorProvider : public Provider {
   virtual void deliver(Scope& asks) = 0;
 
   /// Throws `RemoteError`.
-  const Handler& handler_of(const Frame& frame) const { return handler_of(frame, frame.head.type); }
-  const Handler& handler_of(const Frame& frame, std::string_view type) const;
+  const MessageHandler& handler_of(const InboundFrame& frame) const {
+    return handler_of(frame, frame.head.type);
+  }
+  const MessageHandler& handler_of(const InboundFrame& frame, std::string_view type) const;
 
   /// Calls `ask(admitted)` in a new task, and waits until that has called `admitted` or has returned.
   static void start_in_order(Scope& asks, std::function<void(ext::FunctionRef<void()> admitted)> ask);
@@ -61,7 +64,7 @@ class ActorProvider : public Provider {
   const AnyActor actor_;
 
  private:
-  const std::vector<Handler> handlers_;
+  const std::vector<MessageHandler> handlers_;
 };
 
 /// The context key behind `cluster::deadline`.

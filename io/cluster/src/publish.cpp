@@ -1,5 +1,5 @@
-// Flows across processes. A run is one link, from the publisher to the subscriber, which ends the run at the
-// first item that is missing. To cancel it, the subscriber gives up its address.
+// Flows across processes. Each run of a flow is one link, from the publisher to the subscriber. The
+// subscriber fails the run at the first item that is missing, and cancels it by detaching its endpoint.
 #include <deque>
 
 #include <weft/ext/at_exit.hpp>
@@ -12,62 +12,64 @@ namespace weft::cluster::detail {
 namespace {
 
 /// The publisher's end of a run.
-class Run final : public Outlet {
+class FlowSender final : public LinkSender {
  public:
-  using Outlet::Outlet;
+  using LinkSender::LinkSender;
 
-  void receive(Frame& frame) override {
+  void receive(InboundFrame& frame) override {
     if (says_gone(frame)) return abandon();
-    if (frame.head.kind != Kind::grant) return;
+    if (frame.head.kind != FrameKind::grant) return;
     take_grant(frame.head);
-    hub_.ring(credit_);
+    transport_.wake(credit_);
   }
 
-  void beat() override {
-    if (abandoned_ || finished_ || keep_alive({.kind = Kind::probe})) return;
+  void on_heartbeat() override {
+    if (abandoned_ || finished_ || keep_alive({.kind = FrameKind::probe})) return;
     counters().peers_lost.add();
     abandon();
   }
 
-  void serve(const Frame& request, const std::function<void(BodySink)>& flow, const Failure& stopped) {
-    const Hub::Attached attached(hub_, *this);
-    // However this ends, the subscriber hears of it.
-    std::optional<Failure> failure = stopped;
+  void serve(const InboundFrame& request, const std::function<void(BodySink)>& flow,
+             const RemoteFailure& stopped) {
+    const Transport::Attached attached(transport_, *this);
+    // The subscriber learns of the end even if this task is cancelled.
+    std::optional<RemoteFailure> failure = stopped;
     const ext::AtExit end([&] {
-      const Hub::Lock lock(hub_);
-      Packet packet{.head = {.kind = Kind::probe, .last = true}};
+      const Transport::Lock lock(transport_);
+      OutboundFrame frame{.head = {.kind = FrameKind::probe, .last = true}};
       if (failure) {
-        packet.head.code = failure->code;
-        packet.body = failure->body;
+        frame.head.code = failure->code;
+        frame.body = failure->body;
       }
-      post(std::move(packet));
+      post(std::move(frame));
     });
 
     const Task<> producer = spawn({.await_stack = true}, [&] {
       failure = produce(request, flow);
-      const Hub::Lock lock(hub_);
+      const Transport::Lock lock(transport_);
       finished_ = true;
-      hub_.ring(over_);
+      transport_.wake(ended_);
     });
-    Hub::Lock lock(hub_);
+    Transport::Lock lock(transport_);
     take_grant(request.head);
-    post({.head = {.kind = Kind::probe}});
-    lock.wait(over_, [&] { return finished_ || abandoned_; });
+    post({.head = {.kind = FrameKind::probe}});
+    lock.wait(ended_, [&] { return finished_ || abandoned_; });
   }
 
  private:
   void abandon() {
     abandoned_ = true;
-    hub_.ring(over_);
+    transport_.wake(ended_);
   }
 
-  std::optional<Failure> produce(const Frame& request, const std::function<void(BodySink)>& flow) {
+  std::optional<RemoteFailure> produce(const InboundFrame& request,
+                                       const std::function<void(BodySink)>& flow) {
     try {
-      const Context context = hub_.load_context(request);
+      const Context context = transport_.load_context(request);
       const ContextGuard guard(context);
       flow([&, no_context = std::string()](std::string_view body) {
-        hub_.check_size({}, body);
-        Hub::Lock lock(hub_);
+        transport_.check_size({}, body);
+        Transport::Lock lock(transport_);
         lock.wait(credit_, [&] { return has_credit(); });
         send({}, no_context, body);
         counters().sent.add();
@@ -77,48 +79,51 @@ class Run final : public Outlet {
     } catch (const Cancelled&) {
       throw;
     } catch (const TooLarge& error) {
-      return Failure(Cause::too_large, error.what());
+      return RemoteFailure(Cause::too_large, error.what());
     } catch (...) {
-      return Failure(Cause::failed, describe(std::current_exception()));
+      return RemoteFailure(Cause::failed, describe(std::current_exception()));
     }
   }
 
   bool abandoned_ = false;
   bool finished_ = false;
   ext::Notify credit_;
-  ext::Notify over_;
+  ext::Notify ended_;
 };
 
-class Published final : public Provider {
+class PublishedFlow final : public Provider {
  public:
-  Published(HubPtr its_hub, std::string its_name, std::function<void(BodySink)> flow, std::size_t limit)
-      : Provider(std::move(its_hub), std::move(its_name)), flow_(std::move(flow)), limit_(limit) {}
+  PublishedFlow(TransportPtr its_transport, std::string its_name, std::function<void(BodySink)> flow,
+                std::size_t limit)
+      : Provider(std::move(its_transport), std::move(its_name)), flow_(std::move(flow)), limit_(limit) {}
 
-  void open() override { hub->subscribe(*this, hub->subject("flow", name), "weft"); }
+  void open() override { transport->subscribe(*this, transport->subject("flow", name), "weft"); }
 
   void abandon() override {
-    for (const Frame& request : std::exchange(requests_, {})) hub->post(stopped_.to(request.from, 0));
+    for (const InboundFrame& request : std::exchange(requests_, {}))
+      transport->post(stopped_.to(request.from, 0));
   }
 
-  void receive(Frame& frame) override {
+  void receive(InboundFrame& frame) override {
     if (frame.from.empty()) return;
-    if (frame.head.kind != Kind::subscribe) return hub->post_unless_flooded(malformed_.to(frame.from, 0));
-    if (subscribers_ >= limit_) return hub->post_unless_flooded(busy_.to(frame.from, 0));
+    if (frame.head.kind != FrameKind::subscribe)
+      return transport->post_unless_flooded(malformed_.to(frame.from, 0));
+    if (subscribers_ >= limit_) return transport->post_unless_flooded(busy_.to(frame.from, 0));
     ++subscribers_;
     requests_.push_back(std::move(frame));
-    hub->ring(bell_);
+    transport->wake(changed_);
   }
 
   void run() override {
     scope([&](Scope& runs) {
       while (await_request()) {
         runs.spawn({.await_stack = true}, [this] {
-          const Frame request = take_request();
+          const InboundFrame request = take_request();
           try {
-            Run(*hub, request.from).serve(request, flow_, stopped_);
+            FlowSender(*transport, request.from).serve(request, flow_, stopped_);
           } catch (const Closed&) {  // NOLINT(bugprone-empty-catch): the wait for requests throws it too
           }
-          const Hub::Lock lock(*hub);
+          const Transport::Lock lock(*transport);
           --subscribers_;
         });
       }
@@ -127,42 +132,42 @@ class Published final : public Provider {
   }
 
  private:
-  /// False when it closes.
+  /// Waits for a request that no run has been spawned for. False once the exposure is closing.
   bool await_request() {
-    Hub::Lock lock(*hub);
-    lock.wait(bell_, [&] { return closing_ || requests_.size() > spawned_; });
+    Transport::Lock lock(*transport);
+    lock.wait(changed_, [&] { return closing_ || requests_.size() > spawned_; });
     ++spawned_;
     return !closing_;
   }
 
   /// A run that is cancelled before its start leaves its request for `abandon` to answer.
-  Frame take_request() {
-    const Hub::Lock lock(*hub);
+  InboundFrame take_request() {
+    const Transport::Lock lock(*transport);
     --spawned_;
-    Frame request = std::move(requests_.front());
+    InboundFrame request = std::move(requests_.front());
     requests_.pop_front();
     return request;
   }
 
   const std::function<void(BodySink)> flow_;
   const std::size_t limit_;
-  const Failure stopped_{Cause::stopped, "'" + name + "' is no longer published"};
-  const Failure busy_{Cause::busy, "'" + name + "' has too many subscribers"};
-  const Failure malformed_{Cause::malformed, "a flow takes only a head of kind subscribe"};
+  const RemoteFailure stopped_{Cause::stopped, "'" + name + "' is no longer published"};
+  const RemoteFailure busy_{Cause::busy, "'" + name + "' has too many subscribers"};
+  const RemoteFailure malformed_{Cause::malformed, "a flow takes only a head of kind subscribe"};
 
-  // Under the hub's lock.
-  std::deque<Frame> requests_;
+  // Under the transport's lock.
+  std::deque<InboundFrame> requests_;
   std::size_t subscribers_ = 0;
   std::size_t spawned_ = 0;  ///< Runs that have yet to take their request.
 };
 
 }  // namespace
 
-Exposure publish(const HubPtr& hub, std::string_view name, std::function<void(BodySink)> run,
+Exposure publish(const TransportPtr& transport, std::string_view name, std::function<void(BodySink)> run,
                  const PublishOptions& options) {
   check_name(name);
   return Exposure(
-      std::make_shared<Published>(hub, std::string(name), std::move(run), options.max_subscribers));
+      std::make_shared<PublishedFlow>(transport, std::string(name), std::move(run), options.max_subscribers));
 }
 
 }  // namespace weft::cluster::detail

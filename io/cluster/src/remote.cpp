@@ -7,39 +7,40 @@
 namespace weft::cluster::detail {
 namespace {
 
-Route& require(const std::shared_ptr<Route>& route) {
+RemoteRoute& require(const std::shared_ptr<RemoteRoute>& route) {
   if (!route) throw std::logic_error("the remote reference is empty");
   return *route;
 }
 
 }  // namespace
 
-std::shared_ptr<Route> route_to(const HubPtr& hub, const std::string& name) {
-  const Hub::Lock lock(*hub);
-  hub->check_open();
-  std::shared_ptr<Endpoint>& entry = hub->routes[name];
+std::shared_ptr<RemoteRoute> route_to(const TransportPtr& transport, const std::string& name) {
+  const Transport::Lock lock(*transport);
+  transport->check_open();
+  std::shared_ptr<NodeEndpoint>& entry = transport->routes[name];
   if (!entry) {
-    entry = std::make_shared<Route>(hub, name);
-    hub->attach(*entry);
+    entry = std::make_shared<RemoteRoute>(transport, name);
+    transport->attach(*entry);
   }
-  return std::static_pointer_cast<Route>(entry);
+  return std::static_pointer_cast<RemoteRoute>(entry);
 }
 
-std::string name_of(const std::shared_ptr<Route>& route) { return require(route).name; }
+std::string name_of(const std::shared_ptr<RemoteRoute>& route) { return require(route).name; }
 
-void send(const std::shared_ptr<Route>& route, std::string_view type, std::string_view body) {
+void send(const std::shared_ptr<RemoteRoute>& route, std::string_view type, std::string_view body) {
   // While this waits, other code may reassign the caller's reference.
-  const std::shared_ptr<Route> kept = route;  // NOLINT(performance-unnecessary-copy-initialization)
-  Hub& hub = *require(kept).hub;
+  const std::shared_ptr<RemoteRoute> kept = route;  // NOLINT(performance-unnecessary-copy-initialization)
+  Transport& transport = *require(kept).transport;
   checkpoint();
-  const std::string context = hub.save_context();
-  hub.check_size(context, body);
-  kept->with_credit(this_task::deadline(), [&](Link& link, Hub::Lock&) { link.send(type, context, body); });
+  const std::string context = transport.save_context();
+  transport.check_size(context, body);
+  kept->with_credit(this_task::deadline(),
+                    [&](RouteLink& link, Transport::Lock&) { link.send(type, context, body); });
   counters().sent.add();
 }
 
-void send_or_bury(const std::shared_ptr<Route>& route, std::string_view type,
-                  ext::FunctionRef<Bytes(bool lossless)> encode) {
+void send_or_dead_letter(const std::shared_ptr<RemoteRoute>& route, std::string_view type,
+                         ext::FunctionRef<Bytes(bool lossless)> encode) {
   Bytes body;
   try {
     body = encode(true);
@@ -49,48 +50,48 @@ void send_or_bury(const std::shared_ptr<Route>& route, std::string_view type,
       if (body.empty()) body = encode(false);
     } catch (const json::WriteError&) {  // NOLINT(bugprone-empty-catch): the reason says it
     }
-    const Hub::Lock lock(*route->hub);
-    route->hub->bury({route->name, std::string(type), body, error.what()});
+    const Transport::Lock lock(*route->transport);
+    route->transport->dead_letter({route->name, std::string(type), body, error.what()});
   }
 }
 
-Answer::Answer(std::shared_ptr<Route> route, std::string_view type, std::string_view body)
-    : route_(std::move(route)), call_(new Call{require(route_).hub->deadline()}) {
-  Hub& hub = *route_->hub;
+RemoteAsk::RemoteAsk(std::shared_ptr<RemoteRoute> route, std::string_view type, std::string_view body)
+    : route_(std::move(route)), ask_(new PendingAsk{require(route_).transport->deadline()}) {
+  Transport& transport = *route_->transport;
   checkpoint();
-  Packet packet{.head = {.kind = Kind::ask, .type = std::string(type)},
-                .context = hub.save_context(),
-                .body = std::string(body)};
-  hub.check_size(packet.context, body);
-  route_->with_credit(call_->deadline, [&](Link& link, Hub::Lock& lock) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(call_->deadline - now()).count();
-    packet.head.timeout_ms = std::max<std::int64_t>(left, 1);
-    packet.head.id = call_->id = ++route_->asks;
-    link.post(std::move(packet));
-    link.calls[call_->id] = call_.get();
-    call_->link = &link;
-    if (link.calls.size() == 1) lock.hurry();
+  OutboundFrame frame{.head = {.kind = FrameKind::ask, .type = std::string(type)},
+                      .context = transport.save_context(),
+                      .body = std::string(body)};
+  transport.check_size(frame.context, body);
+  route_->with_credit(ask_->deadline, [&](RouteLink& link, Transport::Lock& lock) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(ask_->deadline - now()).count();
+    frame.head.timeout_ms = std::max<std::int64_t>(left, 1);
+    frame.head.id = ask_->id = ++route_->last_ask_id;
+    link.post(std::move(frame));
+    link.pending_asks[ask_->id] = ask_.get();
+    ask_->link = &link;
+    if (link.pending_asks.size() == 1) lock.write_on_unlock();
   });
   counters().sent.add();
 }
 
-Answer::Answer(Answer&&) noexcept = default;
+RemoteAsk::RemoteAsk(RemoteAsk&&) noexcept = default;
 
-Answer::~Answer() {
-  if (!call_) return;
-  const Hub::Lock lock(*route_->hub);
-  if (call_->link != nullptr) call_->link->calls.erase(call_->id);
+RemoteAsk::~RemoteAsk() {
+  if (!ask_) return;
+  const Transport::Lock lock(*route_->transport);
+  if (ask_->link != nullptr) ask_->link->pending_asks.erase(ask_->id);
 }
 
-Bytes Answer::get() {
+Bytes RemoteAsk::get() {
   {
-    Hub::Lock lock(*route_->hub);
-    if (!lock.wait(call_->bell, [&] { return call_->link == nullptr; }, call_->deadline)) throw TimedOut();
+    Transport::Lock lock(*route_->transport);
+    if (!lock.wait(ask_->notify, [&] { return ask_->link == nullptr; }, ask_->deadline)) throw TimedOut();
   }
-  const std::unique_ptr<Call> call = std::move(call_);
-  if (!call->answer) throw NoResponder("the process that was asked as '" + route_->name + "' has gone", true);
-  if (call->answer->head.kind == Kind::error) throw_failure(*call->answer);
-  return std::move(call->answer->body);
+  const std::unique_ptr<PendingAsk> ask = std::move(ask_);
+  if (!ask->answer) throw NoResponder("the process that was asked as '" + route_->name + "' has gone", true);
+  if (ask->answer->head.kind == FrameKind::error) throw_failure(*ask->answer);
+  return std::move(ask->answer->body);
 }
 
 }  // namespace weft::cluster::detail

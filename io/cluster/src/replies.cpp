@@ -6,37 +6,37 @@
 
 namespace weft::cluster::detail {
 
-void ReplyWindow::take_probe(Hub& hub, const Head& probe, std::uint64_t share) {
+void ReplyWindow::take_probe(Transport& transport, const FrameHead& probe, std::uint64_t share) {
   window_ = std::min(probe.window_bytes, share);
   done_ = std::clamp(probe.done_bytes, done_, sent_);
   abandoned_ = false;
-  ring_first(hub);
+  wake_first(transport);
 }
 
-void ReplyWindow::abandon(Hub& hub) {
+void ReplyWindow::abandon(Transport& transport) {
   abandoned_ = true;
-  ring_first(hub);
+  wake_first(transport);
 }
 
-bool ReplyWindow::await_room(Hub& hub, Hub::Lock& lock) {
-  ext::Notify bell;
-  const auto place = waiting_.insert(waiting_.end(), &bell);
-  const ext::AtExit leave([&] {
+bool ReplyWindow::await_room(Transport& transport, Transport::Lock& lock) {
+  ext::Notify notify;
+  const auto place = waiting_.insert(waiting_.end(), &notify);
+  const ext::AtExit dequeue([&] {
     waiting_.erase(place);
-    ring_first(hub);
+    wake_first(transport);
   });
   const auto ready = [&] { return abandoned_ || (place == waiting_.begin() && is_open()); };
-  return lock.wait_for_peer(bell, ready, hub.options().lease) && is_open();
+  return lock.wait_for_peer(notify, ready, transport.options().lease) && is_open();
 }
 
-void ReplyWindow::spend(Packet& reply) noexcept {
+void ReplyWindow::spend(OutboundFrame& reply) noexcept {
   if (window_ == 0) return;
   sent_ += reply.body.size();
   if (sent_ - told_ >= window_ / 4) reply.head.sent_bytes = told_ = sent_;
 }
 
-void ReplyWindow::ring_first(Hub& hub) {
-  if (!waiting_.empty()) hub.ring(*waiting_.front());
+void ReplyWindow::wake_first(Transport& transport) {
+  if (!waiting_.empty()) transport.wake(*waiting_.front());
 }
 
 }  // namespace weft::cluster::detail

@@ -1,31 +1,33 @@
 // Credit for replies, which go the other way along a link. See `link.hpp`.
 //
-// Each probe of the asker says how many bytes of replies may be on their way to it, and the highest total
-// that it has been told. Each grant tells it the total, which makes up for replies that were lost. So does a
-// reply after each quarter of the window, and the asker answers that with a probe at once.
+// Each probe of the asker says how many bytes of replies may be on their way to it, and the highest total of
+// sent replies that it has been told. Each grant tells the asker that total, which makes up for replies that
+// were lost. After each quarter of the window a reply tells the total too, and the asker answers that reply
+// with a probe at once.
 #pragma once
 
 #include <cstdint>
 #include <list>
 
-#include "hub.hpp"
+#include "transport.hpp"
 
 namespace weft::cluster::detail {
 
-/// The exposure's end. Under the hub's lock.
+/// The exposure's end. Under the transport's lock.
 class ReplyWindow {
  public:
   /// `share` is what the exposure can spare for this asker.
-  void take_probe(Hub& hub, const Head& probe, std::uint64_t share);
+  void take_probe(Transport& transport, const FrameHead& probe, std::uint64_t share);
 
-  /// The asker has gone, or has a newer link. What waits is given up.
-  void abandon(Hub& hub);
+  /// Gives up the replies that are waiting, because the asker has gone or has a newer link.
+  void abandon(Transport& transport);
 
-  /// Waits in turn until a reply may go. False if it is given up. Throws as `Hub::Lock::wait` does.
-  bool await_room(Hub& hub, Hub::Lock& lock);
+  /// Waits until it is this reply's turn and the window has room. False if the reply is given up. Throws as
+  /// `Transport::Lock::wait` does.
+  bool await_room(Transport& transport, Transport::Lock& lock);
 
   /// Counts a reply that is about to be posted.
-  void spend(Packet& reply) noexcept;
+  void spend(OutboundFrame& reply) noexcept;
 
   bool has_room() const noexcept { return waiting_.empty() && is_open(); }
   bool has_waiters() const noexcept { return !waiting_.empty(); }
@@ -33,7 +35,7 @@ class ReplyWindow {
 
  private:
   bool is_open() const noexcept { return window_ == 0 || sent_ - done_ < window_; }
-  void ring_first(Hub& hub);
+  void wake_first(Transport& transport);
 
   std::uint64_t window_ = 0;  ///< Zero if the asker sets no limit.
   std::uint64_t sent_ = 0;

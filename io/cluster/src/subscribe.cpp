@@ -11,112 +11,113 @@ namespace weft::cluster::detail {
 namespace {
 
 /// The subscriber's end of a run.
-class Reader final : public Endpoint {
+class FlowReceiver final : public NodeEndpoint {
  public:
-  Reader(Hub& hub, const std::string& name, Amount window) noexcept
-      : hub_(hub), name_(name), window_(window) {}
+  FlowReceiver(Transport& transport, const std::string& name, Amount window) noexcept
+      : transport_(transport), name_(name), window_(window) {}
 
-  void receive(Frame& frame) override {
+  void receive(InboundFrame& frame) override {
     if (ended_) return;
-    const Kind kind = frame.head.kind;
+    const FrameKind kind = frame.head.kind;
     if (frame.no_responders) {
       // Just after a broken connection, the publisher may not be back yet.
-      if (!hub_.unsettled())
+      if (!transport_.just_reconnected())
         return end(std::make_exception_ptr(NoResponder("nobody publishes '" + name_ + "'", false)));
       refused_ = true;
-      return hub_.ring(bell_);
+      return transport_.wake(changed_);
     }
-    if (kind == Kind::error) return end_with(frame);
-    if ((kind != Kind::send && kind != Kind::probe) || frame.from.empty()) return;
-    if (!inlet_) inlet_.emplace(frame.from);
-    if (frame.from != inlet_->peer()) return;
-    const std::optional<std::uint64_t> lost = inlet_->reach(frame);
+    if (kind == FrameKind::error) return end_with(frame);
+    if ((kind != FrameKind::send && kind != FrameKind::probe) || frame.from.empty()) return;
+    if (!link_) link_.emplace(frame.from);
+    if (frame.from != link_->peer()) return;
+    const std::optional<std::uint64_t> lost = link_->reach(frame);
     if (!lost) return;
     if (*lost > 0) {
       counters().lost.add(*lost);
       return interrupt("has lost " + std::to_string(*lost) + " items");
     }
-    if (kind == Kind::probe)
-      return frame.head.last ? end_with(frame) : void(hub_.post(inlet_->grant(window_)));
-    if (!inlet_->fits(frame, window_)) return interrupt("has sent more than was asked for");
+    if (kind == FrameKind::probe)
+      return frame.head.last ? end_with(frame) : void(transport_.post(link_->grant(window_)));
+    if (!link_->fits(frame, window_)) return interrupt("has sent more than was asked for");
     counters().received.add(frame.head.count);
-    inlet_->accept(frame);
+    link_->accept(frame);
     frames_.push_back(std::move(frame));
-    hub_.ring(bell_);
+    transport_.wake(changed_);
   }
 
-  void beat() override {
-    if (ended_ || !hub_.caught_up() || ++(inlet_ ? inlet_->silence : unanswered_) <= beats_in_lease) return;
-    if (!inlet_) return end(std::make_exception_ptr(NoResponder("nobody answers for '" + name_ + "'", true)));
+  void on_heartbeat() override {
+    if (ended_ || !transport_.caught_up() || ++(link_ ? link_->silence : unanswered_) <= heartbeats_per_lease)
+      return;
+    if (!link_) return end(std::make_exception_ptr(NoResponder("nobody answers for '" + name_ + "'", true)));
     counters().peers_lost.add();
     interrupt("has lost its publisher");
   }
 
   bool read(BodySink sink) {
-    const Packet request{
-        .to = hub_.subject("flow", name_),
-        .head = {.kind = Kind::subscribe, .window = window_.messages, .window_bytes = window_.bytes},
-        .context = hub_.save_context()};
-    hub_.check_size(request.context, {});
+    const OutboundFrame request{
+        .to = transport_.subject("flow", name_),
+        .head = {.kind = FrameKind::subscribe, .window = window_.messages, .window_bytes = window_.bytes},
+        .context = transport_.save_context()};
+    transport_.check_size(request.context, {});
     const ext::AtExit leaving([this] {
-      const Hub::Lock lock(hub_);
-      if (inlet_) hub_.post({.to = inlet_->peer(), .head = {.kind = Kind::gone}});
+      const Transport::Lock lock(transport_);
+      if (link_) transport_.post({.to = link_->peer(), .head = {.kind = FrameKind::gone}});
     });
-    const Hub::Attached attached(hub_, *this);
-    while (!ask_for_run(request)) sleep_for(hub_.beats(1));
+    const Transport::Attached attached(transport_, *this);
+    while (!ask_for_run(request)) sleep_for(transport_.heartbeats(1));
 
-    while (const std::optional<Frame> frame = next()) {
+    while (const std::optional<InboundFrame> frame = next()) {
       std::string_view rest = frame->body;
       for (std::uint64_t left = frame->head.count; left > 0; --left) {
         checkpoint();
         const std::string_view body = next_body(rest, left);
         if (!sink(body)) return false;
-        inlet_->consume({1, body.size()});
+        link_->consume({1, body.size()});
         // So that the publisher works on while a slow reader is still in this frame.
-        if (left % stride_ == 0) offer_room(Hub::Lock(hub_));
+        if (left % stride_ == 0) offer_room(Transport::Lock(transport_));
       }
     }
     if (error_) std::rethrow_exception(error_);
-    if (!last_.head.code.empty() || last_.head.kind == Kind::error) throw_failure(last_);
+    if (!last_.head.code.empty() || last_.head.kind == FrameKind::error) throw_failure(last_);
     return true;
   }
 
  private:
-  bool ask_for_run(Packet request) {
-    Hub::Lock lock(hub_);
-    if (!lock.wait(bell_, [&] { return hub_.connected(); }, hub_.deadline())) throw TimedOut();
+  bool ask_for_run(OutboundFrame request) {
+    Transport::Lock lock(transport_);
+    if (!lock.wait(changed_, [&] { return transport_.connected(); }, transport_.deadline())) throw TimedOut();
     request.from = address();
     unanswered_ = 0;
-    hub_.post(std::move(request));
+    transport_.post(std::move(request));
     wait(lock, [&] { return refused_ || ended_ || !frames_.empty(); });
     return !std::exchange(refused_, false);
   }
 
-  void wait(Hub::Lock& lock, ext::FunctionRef<bool()> ready) {
-    if (!lock.wait_for_peer(bell_, ready, hub_.options().timeout)) interrupt("has no broker");
+  void wait(Transport::Lock& lock, ext::FunctionRef<bool()> ready) {
+    if (!lock.wait_for_peer(changed_, ready, transport_.options().timeout)) interrupt("has no broker");
   }
 
-  std::optional<Frame> next() {
-    Hub::Lock lock(hub_);
+  std::optional<InboundFrame> next() {
+    Transport::Lock lock(transport_);
     offer_room(lock);
     wait(lock, [&] { return ended_ || !frames_.empty(); });
     if (frames_.empty()) return std::nullopt;
-    Frame frame = std::move(frames_.front());
+    InboundFrame frame = std::move(frames_.front());
     frames_.pop_front();
     return frame;
   }
 
-  void offer_room(const Hub::Lock&) {
-    if (inlet_ && !ended_ && inlet_->grant_due()) hub_.post(inlet_->grant(window_));
+  void offer_room(const Transport::Lock&) {
+    if (link_ && !ended_ && link_->grant_due()) transport_.post(link_->grant(window_));
   }
 
   void end(std::exception_ptr error) {
     ended_ = true;
     error_ = std::move(error);
-    hub_.ring(bell_);
+    transport_.wake(changed_);
   }
 
-  void end_with(Frame& frame) {
+  void end_with(InboundFrame& frame) {
     last_ = std::move(frame);
     end(nullptr);
   }
@@ -125,27 +126,28 @@ class Reader final : public Endpoint {
     end(std::make_exception_ptr(Interrupted("the flow '" + name_ + "' " + how)));
   }
 
-  Hub& hub_;
+  Transport& transport_;
   const std::string& name_;
   const Amount window_;
   const std::uint64_t stride_ = window_.messages / 4 + 1;
 
-  // Under the hub's lock. The last two are constant once it has ended.
-  std::optional<Inlet> inlet_;
-  std::deque<Frame> frames_;
-  ext::Notify bell_;
+  // Under the transport's lock. `error_` and `last_` are constant once `ended_` is set.
+  std::optional<LinkReceiver> link_;
+  std::deque<InboundFrame> frames_;
+  ext::Notify changed_;
   int unanswered_ = 0;
   bool refused_ = false;
   bool ended_ = false;
   std::exception_ptr error_;
-  Frame last_;
+  InboundFrame last_;
 };
 
 }  // namespace
 
-bool subscribe(const HubPtr& hub, const std::string& name, const SubscribeOptions& options, BodySink sink) {
+bool subscribe(const TransportPtr& transport, const std::string& name, const SubscribeOptions& options,
+               BodySink sink) {
   checkpoint();
-  return Reader(*hub, name, checked(options.window)).read(sink);
+  return FlowReceiver(*transport, name, checked(options.window)).read(sink);
 }
 
 }  // namespace weft::cluster::detail

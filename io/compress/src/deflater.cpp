@@ -136,18 +136,18 @@ void Deflater::add_with_zlib(std::string_view data, Buffer& output) {
 }
 
 void Deflater::add_in_pieces(std::string_view data, bool last, Buffer& output) {
-  struct Piece {
+  struct CompressedPiece {
     std::string_view data;
     Bytes packed;
     std::uint32_t checksum = 0;
     std::size_t offset = 0;
   };
-  std::vector<Piece> pieces(std::max<std::size_t>(2, (data.size() + piece_size / 2) / piece_size));
+  std::vector<CompressedPiece> pieces(std::max<std::size_t>(2, (data.size() + piece_size / 2) / piece_size));
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     pieces[i].data = data.substr(0, data.size() / (pieces.size() - i));
     data.remove_prefix(pieces[i].data.size());
   }
-  parallel_for(pieces, [&](Piece& piece) {
+  parallel_for(pieces, [&](CompressedPiece& piece) {
     Buffer packed;
     packed.reserve(room_for(piece.data, level_));
     add_piece(piece.data, level_, last && &piece == &pieces.back(), packed);
@@ -156,13 +156,13 @@ void Deflater::add_in_pieces(std::string_view data, bool last, Buffer& output) {
   });
 
   std::size_t total = 0;
-  for (Piece& piece : pieces) {
+  for (CompressedPiece& piece : pieces) {
     piece.offset = std::exchange(total, total + piece.packed.size());
     checksum_ = join_checksums(format_, checksum_, piece.checksum, piece.data.size());
   }
   reserve_output(output, total + framing_room);
   output.append(take_header());
-  parallel_for(pieces, [start = output.end()](Piece& piece) {
+  parallel_for(pieces, [start = output.end()](CompressedPiece& piece) {
     std::ranges::copy(std::exchange(piece.packed, {}), start + piece.offset);
   });
   output.commit(total);

@@ -63,7 +63,7 @@ Bytes Inflater::step(std::string_view& input, std::size_t most) {
     if (result == Z_DATA_ERROR) throw CorruptData(subject() + " is corrupt: " + zlib_.msg);
     if (result == Z_STREAM_END) {
       start_ += zlib_.total_in;
-      place_ = Place::after_end;
+      position_ = Position::after_end;
       inflateReset(&zlib_);
     }
   }
@@ -75,12 +75,13 @@ Bytes Inflater::step(std::string_view& input, std::size_t most) {
 bool Inflater::enter(std::string_view& input) {
   if (input.empty()) return false;
   if (format_ != Compression::gzip) {
-    if (place_ == Place::inside) return true;
+    if (position_ == Position::inside) return true;
     throw CorruptData(subject() + " ends at byte " + std::to_string(start_) + ", and other data follows");
   }
   // Tapes and some archivers pad the end with zeros.
-  if (place_ == Place::after_end) place_ = input.front() == '\0' ? Place::padding : Place::inside;
-  if (place_ == Place::padding) {
+  if (position_ == Position::after_end)
+    position_ = input.front() == '\0' ? Position::padding : Position::inside;
+  if (position_ == Position::padding) {
     if (input.find_first_not_of('\0') != std::string_view::npos) throw_no_header();
     input.remove_prefix(input.size());
     return false;
@@ -92,7 +93,7 @@ bool Inflater::enter(std::string_view& input) {
 }
 
 void Inflater::finish() const {
-  if (place_ != Place::inside) return;
+  if (position_ != Position::inside) return;
   if (format_ == Compression::gzip && zlib_.total_in == 0) throw_no_header();
   throw TruncatedData(subject() + " is truncated");
 }

@@ -20,7 +20,7 @@ constexpr unsigned end_of_block = 256;
 constexpr unsigned most_literals_and_lengths = 288;
 constexpr unsigned most_distances = 32;
 
-struct Bits {
+struct BitReader {
   static constexpr unsigned at_hand = 57;
 
   const char* stream;
@@ -43,7 +43,7 @@ struct Bits {
 };
 
 /// A Huffman code, as a table from the next bits to one byte about the symbol that they begin with.
-class Code {
+class HuffmanTable {
  public:
   void build(std::span<const std::uint8_t> lengths, const auto& describe) noexcept {
     std::array<unsigned, longest_code + 1> counts{};
@@ -84,7 +84,7 @@ class BlockSkipper {
   explicit BlockSkipper(std::size_t stream_size) noexcept : stream_bits_(8 * stream_size) {}
 
   /// From just after the bit that says whether the block is the last.
-  void skip(Bits& bits, bool last) noexcept {
+  void skip(BitReader& bits, bool last) noexcept {
     switch (bits.take(2)) {
       case 0: return skip_stored(bits);
       case 1: use_fixed_codes(); break;
@@ -99,7 +99,7 @@ class BlockSkipper {
   static constexpr unsigned is_end = 0x40;
   static constexpr unsigned bit_count = 0x3f;
 
-  static void skip_stored(Bits& bits) noexcept {
+  static void skip_stored(BitReader& bits) noexcept {
     bits.skip_to_byte();
     const std::size_t size = bits.take(16);
     bits.position += 16 + 8 * size;
@@ -125,7 +125,7 @@ class BlockSkipper {
     use_codes(lengths, most_literals_and_lengths);
   }
 
-  void read_codes(Bits& bits) noexcept {
+  void read_codes(BitReader& bits) noexcept {
     constexpr std::array<std::uint8_t, 19> order{16, 17, 18, 0, 8,  7, 9,  6, 10, 5,
                                                  11, 4,  12, 3, 13, 2, 14, 1, 15};
     const unsigned literals = 257 + bits.take(5);
@@ -134,7 +134,7 @@ class BlockSkipper {
     for (unsigned i = 0, count = 4 + bits.take(4); i < count; ++i) {
       first_lengths[order[i]] = static_cast<std::uint8_t>(bits.take(3));
     }
-    Code& of_lengths = distances_;  // which is free until they have been read
+    HuffmanTable& of_lengths = distances_;  // which is free until they have been read
     of_lengths.build(first_lengths, [](unsigned symbol, unsigned length) { return symbol << 3 | length; });
 
     std::array<std::uint8_t, most_literals_and_lengths + most_distances> lengths{};
@@ -154,12 +154,12 @@ class BlockSkipper {
   }
 
   /// The last block ends within the last byte. Mostly its closing symbol fits there in only one place.
-  bool jump_to_end(Bits& bits) const noexcept {
+  bool jump_to_end(BitReader& bits) const noexcept {
     unsigned places = 0;
     std::size_t found = 0;
     for (std::size_t end = std::max(stream_bits_ - 7, bits.position + end_length_); end <= stream_bits_;
          ++end) {
-      if ((literals_[Bits{bits.stream, end - end_length_}.peek()] & is_end) == 0) continue;
+      if ((literals_[BitReader{bits.stream, end - end_length_}.peek()] & is_end) == 0) continue;
       ++places;
       found = end;
     }
@@ -168,8 +168,8 @@ class BlockSkipper {
   }
 
   /// No branch could predict whether a distance follows, so one is always looked up.
-  void skip_symbols(Bits& outer) const noexcept {
-    Bits bits = outer;
+  void skip_symbols(BitReader& outer) const noexcept {
+    BitReader bits = outer;
     unsigned entry = literals_[bits.peek()];
     while ((entry & is_end) == 0) {
       const std::uint64_t next = bits.peek() >> (entry & bit_count);
@@ -177,7 +177,7 @@ class BlockSkipper {
       const unsigned used = (entry & bit_count) + distance;
       bits.position += used;
       // The next symbol is nearly always within the bits at hand, and then need not wait for a load.
-      if (used + longest_code <= Bits::at_hand) [[likely]] {
+      if (used + longest_code <= BitReader::at_hand) [[likely]] {
         entry = literals_[next >> distance];
       } else {
         entry = literals_[bits.peek()];
@@ -189,8 +189,8 @@ class BlockSkipper {
 
   const std::size_t stream_bits_;
   unsigned end_length_ = 0;
-  Code literals_;
-  Code distances_;
+  HuffmanTable literals_;
+  HuffmanTable distances_;
 };
 
 }  // namespace
@@ -198,7 +198,7 @@ class BlockSkipper {
 std::size_t leave_open(char* stream, std::size_t size) {
   std::memset(stream + size, 0, leave_open_room);
   const auto skipper = std::make_unique<BlockSkipper>(size);
-  Bits bits{stream};
+  BitReader bits{stream};
   for (bool last = false; !last;) {
     const std::size_t start = bits.position;
     last = bits.take(1) != 0;

@@ -25,7 +25,7 @@ const EVP_CIPHER* cipher_algorithm(Cipher cipher) {
 }
 
 /// The encryption or decryption of one message.
-struct Pass {
+struct CipherOperation {
   Cipher cipher;
   const Secret& key;
   const Nonce& nonce;
@@ -97,7 +97,7 @@ Aead::Aead(Cipher cipher, const Secret& key) : cipher_(cipher), key_(key) {
 
 Bytes Aead::seal(std::string_view message, const SealOptions& options) const {
   const Nonce nonce(random_bytes(Nonce::size));
-  return crypto::Pass{cipher_, key_, nonce, options.associated, message}.seal(nonce.view());
+  return crypto::CipherOperation{cipher_, key_, nonce, options.associated, message}.seal(nonce.view());
 }
 
 Bytes Aead::open(std::string_view sealed, const SealOptions& options) const {
@@ -106,13 +106,13 @@ Bytes Aead::open(std::string_view sealed, const SealOptions& options) const {
 }
 
 Bytes Aead::seal_with_nonce(const Nonce& nonce, std::string_view message, const SealOptions& options) const {
-  return crypto::Pass{cipher_, key_, nonce, options.associated, message}.seal("");
+  return crypto::CipherOperation{cipher_, key_, nonce, options.associated, message}.seal("");
 }
 
 Bytes Aead::open_with_nonce(const Nonce& nonce, std::string_view sealed, const SealOptions& options) const {
   crypto::require_at_least(sealed, tag_size);
   const std::size_t size = sealed.size() - tag_size;
-  return crypto::Pass{cipher_, key_, nonce, options.associated, sealed.substr(0, size)}.open(
+  return crypto::CipherOperation{cipher_, key_, nonce, options.associated, sealed.substr(0, size)}.open(
       sealed.substr(size));
 }
 

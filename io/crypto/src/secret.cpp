@@ -9,10 +9,10 @@
 namespace weft {
 namespace {
 
-struct Wiped {
-  explicit Wiped(std::string_view text) : bytes(text) {}
-  explicit Wiped(std::size_t size) : bytes(size, '\0') {}
-  ~Wiped() { OPENSSL_cleanse(bytes.data(), bytes.size()); }
+struct WipedString {
+  explicit WipedString(std::string_view text) : bytes(text) {}
+  explicit WipedString(std::size_t size) : bytes(size, '\0') {}
+  ~WipedString() { OPENSSL_cleanse(bytes.data(), bytes.size()); }
   std::string bytes;
 };
 
@@ -35,7 +35,7 @@ bool constant_time_equal(std::string_view a, std::string_view b) noexcept {
 }
 
 Secret::Secret(std::string_view bytes) {
-  const auto held = std::make_shared<const Wiped>(bytes);
+  const auto held = std::make_shared<const WipedString>(bytes);
   bytes_ = {held, &held->bytes};
 }
 
@@ -44,9 +44,9 @@ Secret Secret::random(std::size_t size) {
 }
 
 Secret crypto::make_secret(std::size_t size, ext::FunctionRef<void(unsigned char*)> fill) {
-  Wiped draft(size);
-  fill(writable(draft.bytes.data()));
-  return Secret(draft.bytes);
+  WipedString scratch(size);
+  fill(writable(scratch.bytes.data()));
+  return Secret(scratch.bytes);
 }
 
 }  // namespace weft

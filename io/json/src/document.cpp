@@ -28,7 +28,7 @@ struct StoredTape::Indexes {
 
   /// Several callers may make the same index at once. The first to finish has its own kept.
   template <class Index, class F>
-  const Index& find_or_make(ByContainer<Index>& known, Node container, const F& make) {
+  const Index& find_or_make(ByContainer<Index>& known, TapeNode container, const F& make) {
     std::unique_lock hold(lock);
     if (const auto found = known.find(container.word); found != known.end()) return found->second;
     hold.unlock();
@@ -85,8 +85,8 @@ StoredTape::Indexes& StoredTape::indexes() {
   return indexes_.compare_exchange_strong(present, fresh.get()) ? *fresh.release() : *present;
 }
 
-std::optional<Node> StoredTape::item(Node array, std::size_t position) {
-  Node each = array.inner();
+std::optional<TapeNode> StoredTape::item(TapeNode array, std::size_t position) {
+  TapeNode each = array.inner();
   if (position <= longest_walk) {
     for (; position > 0 && !each.is_end(); --position) each = each.next();
     return each.is_end() ? std::nullopt : std::optional(each);
@@ -98,13 +98,13 @@ std::optional<Node> StoredTape::item(Node array, std::size_t position) {
     for (; !each.is_end(); each = each.next()) items.push_back(each.word);
     return items;
   });
-  return position < index.size() ? std::optional(Node{this, index[position]}) : std::nullopt;
+  return position < index.size() ? std::optional(TapeNode{this, index[position]}) : std::nullopt;
 }
 
-std::optional<Node> StoredTape::member(Node object, std::string_view key) {
+std::optional<TapeNode> StoredTape::member(TapeNode object, std::string_view key) {
   if (object.count() <= longest_walk) {
-    std::optional<Node> last;
-    for (Node each = object.inner(); !each.is_end(); each = each.inner().next()) {
+    std::optional<TapeNode> last;
+    for (TapeNode each = object.inner(); !each.is_end(); each = each.inner().next()) {
       if (each.text() == key) last = each.inner();
     }
     return last;
@@ -112,13 +112,13 @@ std::optional<Node> StoredTape::member(Node object, std::string_view key) {
   Indexes& all = indexes();
   const auto& index = all.find_or_make(all.objects, object, [&] {
     std::unordered_map<std::string_view, const std::uint64_t*> whole(object.count());
-    for (Node each = object.inner(); !each.is_end(); each = each.inner().next()) {
+    for (TapeNode each = object.inner(); !each.is_end(); each = each.inner().next()) {
       whole[each.text()] = each.inner().word;
     }
     return whole;
   });
   const auto found = index.find(key);
-  return found != index.end() ? std::optional(Node{this, found->second}) : std::nullopt;
+  return found != index.end() ? std::optional(TapeNode{this, found->second}) : std::nullopt;
 }
 
 void StoredTape::scan() {
@@ -143,7 +143,7 @@ void on_large_stack(ext::FunctionRef<void()> work) {
   ext::current_loop() != nullptr ? ext::Coroutine(work, stack_size).resume() : work();
 }
 
-Node Access::node(const Value& value) noexcept {
+TapeNode ValueAccess::node(const Value& value) noexcept {
   if (value.storage_ && value.index_ < mark<Object>) {
     const auto* tape = static_cast<const StoredTape*>(value.storage_.get());
     return {tape, tape->words + value.index_};
@@ -156,23 +156,23 @@ Node Access::node(const Value& value) noexcept {
   return {&tape, tape.words + 1};
 }
 
-std::size_t size_of(Node container) {
-  if (container.count() < Node::most_counted) return container.count();
+std::size_t size_of(TapeNode container) {
+  if (container.count() < TapeNode::most_counted) return container.count();
   std::size_t nodes = 0;
-  for (Node each = container.inner(); !each.is_end(); each = each.next()) ++nodes;
+  for (TapeNode each = container.inner(); !each.is_end(); each = each.next()) ++nodes;
   return container.tag() == Tag::object ? nodes / 2 : nodes;
 }
 
-Value keep(Node node) {
+Value keep(TapeNode node) {
   if (node.tag() == Tag::null) return {};
   StoredTape& tape = source_of(node).stored();
   tape.retain();
-  return Access::make(ext::Ref<weft::detail::Storage>::adopt(&tape), node.word - node.tape->words);
+  return ValueAccess::make(ext::Ref<weft::detail::Storage>::adopt(&tape), node.word - node.tape->words);
 }
 
-Object keep_members(Node node) {
+Object keep_members(TapeNode node) {
   std::vector<Object::Member> members;
-  Node key = first_key(node);
+  TapeNode key = first_key(node);
   members.reserve(node.count());
   for (; !key.is_end(); key = key.inner().next()) members.emplace_back(key.text(), keep(key.inner()));
   return Object(std::move(members));

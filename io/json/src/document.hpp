@@ -19,8 +19,8 @@ class StoredTape;
 /// How far past the end of a parsed string its tape may be read.
 inline constexpr std::size_t string_padding = 16;
 
-/// What every `Node` points to.
-struct Source : Tape {
+/// What every `TapeNode` points to.
+struct TapeSource : Tape {
   /// The same tape, in memory that may be kept.
   virtual StoredTape& stored() = 0;
 
@@ -28,11 +28,11 @@ struct Source : Tape {
   bool deep = false;
 
  protected:
-  ~Source() = default;
+  ~TapeSource() = default;
 };
 
 /// A tape that `Value`s share. It is immutable, but for its indexes.
-class StoredTape final : public weft::detail::Storage, public Source {
+class StoredTape final : public weft::detail::Storage, public TapeSource {
  public:
   /// With room for that many words and bytes of strings, to be filled before it is shared, and a copy of the
   /// `text` that it was parsed from.
@@ -46,8 +46,8 @@ class StoredTape final : public weft::detail::Storage, public Source {
 
   StoredTape& stored() override { return *this; }
 
-  std::optional<Node> item(Node array, std::size_t position);
-  std::optional<Node> member(Node object, std::string_view key);
+  std::optional<TapeNode> item(TapeNode array, std::size_t position);
+  std::optional<TapeNode> member(TapeNode object, std::string_view key);
 
   /// How many bytes of text `scan` has yet to look through for long numbers. See `numbers.hpp`.
   std::size_t unscanned() const noexcept { return scanned_.load() ? 0 : text_.size(); }
@@ -85,8 +85,8 @@ struct Built final : weft::detail::Storage {
   std::size_t depth = 1;
 };
 
-/// The inside of a `Value`.
-struct Access {
+/// Access to the private members of a `Value`.
+struct ValueAccess {
   template <class T>
   static constexpr std::size_t mark = std::same_as<T, Array> ? SIZE_MAX : SIZE_MAX - 1;
 
@@ -103,16 +103,18 @@ struct Access {
   }
 
   /// For a built container, an empty one of its kind.
-  static Node node(const Value& value) noexcept;
+  static TapeNode node(const Value& value) noexcept;
 };
 
-inline Source& source_of(Node node) noexcept { return static_cast<Source&>(const_cast<Tape&>(*node.tape)); }
+inline TapeSource& source_of(TapeNode node) noexcept {
+  return static_cast<TapeSource&>(const_cast<Tape&>(*node.tape));
+}
 
 /// Calls `work`, which recurses for each level of a deep document, where the stack has room. It never
 /// suspends.
 void on_large_stack(ext::FunctionRef<void()> work);
 
 /// The number of a container's items or members.
-std::size_t size_of(Node container);
+std::size_t size_of(TapeNode container);
 
 }  // namespace weft::json::detail

@@ -32,7 +32,7 @@ Error::Error(std::string reason, std::string path, std::size_t line, std::size_t
 namespace detail {
 namespace {
 
-std::string_view kind_name(Node node) {
+std::string_view kind_name(TapeNode node) {
   switch (node.tag()) {
     case Tag::null: return "null";
     case Tag::yes: return "true";
@@ -44,12 +44,12 @@ std::string_view kind_name(Node node) {
   }
 }
 
-bool is_binary(Node node) {
+bool is_binary(TapeNode node) {
   return node.tag() == Tag::object && node.count() == 1 && node.inner().text() == binary_key;
 }
 
 /// The shape that `node` has, and another that takes it too.
-std::array<unsigned, 2> shapes_taking(Node node) {
+std::array<unsigned, 2> shapes_taking(TapeNode node) {
   switch (node.tag()) {
     case Tag::null: return {Shape::null};
     case Tag::yes:
@@ -62,9 +62,9 @@ std::array<unsigned, 2> shapes_taking(Node node) {
   }
 }
 
-std::size_t choose_by_tag(Node object, std::span<const std::string_view> tags) {
-  std::optional<Node> tag;
-  for (Node key = object.inner(); !key.is_end(); key = key.inner().next()) {
+std::size_t choose_by_tag(TapeNode object, std::span<const std::string_view> tags) {
+  std::optional<TapeNode> tag;
+  for (TapeNode key = object.inner(); !key.is_end(); key = key.inner().next()) {
     if (key.text() == tag_key && std::exchange(tag, key.inner()))
       refuse(key.inner(), "the field stands twice");
   }
@@ -94,10 +94,10 @@ void append_index(std::string& path, std::size_t index) { path += '[' + std::to_
 
 std::string Mismatch::path() const {
   std::string text;
-  for (Node at{node.tape, node.tape->words + 1}; at.word < node.word;) {
+  for (TapeNode at{node.tape, node.tape->words + 1}; at.word < node.word;) {
     const bool keyed = at.tag() == Tag::object;
-    const auto value_of = [&](Node entry) { return keyed ? entry.inner() : entry; };
-    Node entry = at.inner();
+    const auto value_of = [&](TapeNode entry) { return keyed ? entry.inner() : entry; };
+    TapeNode entry = at.inner();
     std::size_t index = 0;
     for (; value_of(entry).next().word <= node.word; ++index) entry = value_of(entry).next();
     keyed ? append_key(text, entry.text()) : append_index(text, index);
@@ -109,17 +109,18 @@ std::string Mismatch::path() const {
 
 std::size_t Mismatch::tokens_before() const noexcept {
   std::size_t count = 0;
-  for (Node at{node.tape, node.tape->words + 1}; at.word < node.word; at.word += 1 + at.is_number()) ++count;
+  for (TapeNode at{node.tape, node.tape->words + 1}; at.word < node.word; at.word += 1 + at.is_number())
+    ++count;
   return count;
 }
 
-void refuse(Node node, std::string_view reason) { throw Mismatch{node, std::string(reason), {}}; }
+void refuse(TapeNode node, std::string_view reason) { throw Mismatch{node, std::string(reason), {}}; }
 
-void refuse_kind(Node node, std::string_view expected) {
+void refuse_kind(TapeNode node, std::string_view expected) {
   refuse(node, "expected " + std::string(expected) + ", found " + std::string(kind_name(node)));
 }
 
-void refuse_name(Node node, std::span<const std::string_view> names) {
+void refuse_name(TapeNode node, std::span<const std::string_view> names) {
   std::string reason = "expected one of";
   for (const std::string_view name : names) {
     if (!name.empty()) reason.append(" \"").append(name).append("\",");
@@ -128,16 +129,16 @@ void refuse_name(Node node, std::span<const std::string_view> names) {
   refuse(node, reason);
 }
 
-void refuse_length(Node array, std::size_t expected) {
+void refuse_length(TapeNode array, std::size_t expected) {
   refuse(array, "expected an array of length " + std::to_string(expected) + ", found one of length " +
                     std::to_string(size_of(array)));
 }
 
-void refuse_missing(Node object, std::string_view key) {
+void refuse_missing(TapeNode object, std::string_view key) {
   throw Mismatch{object, "the field is missing", std::string(key)};
 }
 
-std::uint64_t read_integer(Node node, std::int64_t least, std::uint64_t most) {
+std::uint64_t read_integer(TapeNode node, std::int64_t least, std::uint64_t most) {
   if (!node.is_number()) refuse_kind(node, "an integer");
   const auto fits = [&](auto n) { return std::cmp_greater_equal(n, least) && std::cmp_less_equal(n, most); };
   if (node.tag() == Tag::real) {
@@ -156,14 +157,14 @@ std::uint64_t read_integer(Node node, std::int64_t least, std::uint64_t most) {
   refuse(node, "expected an integer from " + std::to_string(least) + " to " + std::to_string(most));
 }
 
-double read_double(Node node) {
+double read_double(TapeNode node) {
   if (node.tag() == Tag::int64) return static_cast<double>(static_cast<std::int64_t>(node.bits()));
   if (node.tag() == Tag::uint64) return static_cast<double>(node.bits());
   if (node.tag() != Tag::real) refuse_kind(node, "a number");
   return std::bit_cast<double>(node.bits());
 }
 
-float read_float(Node node) {
+float read_float(TapeNode node) {
   // The largest float's shortest spelling is a little above it.
   constexpr double most = 3.4028235e38;
   const double real = read_double(node);
@@ -171,9 +172,9 @@ float read_float(Node node) {
   return narrow(real);
 }
 
-Bytes read_bytes(Node node) {
+Bytes read_bytes(TapeNode node) {
   if (!is_binary(node)) return Bytes(read_string(node));
-  const Node digits = node.inner().inner();
+  const TapeNode digits = node.inner().inner();
   try {
     return Bytes(from_base64(read_string(digits)));
   } catch (const CorruptData& error) {
@@ -181,7 +182,7 @@ Bytes read_bytes(Node node) {
   }
 }
 
-std::size_t choose_alternative(Node node, std::span<const unsigned> shapes,
+std::size_t choose_alternative(TapeNode node, std::span<const unsigned> shapes,
                                std::span<const std::string_view> tags) {
   for (const unsigned wanted : shapes_taking(node)) {
     for (std::size_t index = 0; index < shapes.size(); ++index) {

@@ -11,7 +11,7 @@ namespace weft::json::detail {
 
 /// What the `refuse` functions throw. It is caught while the tape still lives.
 struct Mismatch {
-  Node node;
+  TapeNode node;
   std::string reason;
   /// The key that `node` lacks.
   std::optional<std::string> missing;

@@ -14,7 +14,7 @@ namespace {
 bool in_mantissa(char c) noexcept { return is_digit(c) || c == '.'; }
 bool in_number(char c) noexcept { return in_mantissa(c) || c == '-' || c == '+' || c == 'e' || c == 'E'; }
 
-/// It looks at one byte in sixteen, except near digits.
+/// The search looks at one byte in sixteen, except near digits.
 bool has_long_mantissa(std::string_view text) noexcept {
   constexpr std::size_t length = 16;
   for (std::size_t end = length; end <= text.size();) {
@@ -51,10 +51,10 @@ To respell(From number) noexcept {
 
 }  // namespace
 
-std::vector<LongNumber> find_long_numbers(std::string_view text, Node root) {
+std::vector<LongNumber> find_long_numbers(std::string_view text, TapeNode root) {
   std::vector<LongNumber> found;
   if (!has_long_number(text)) return found;
-  Node node = root;
+  TapeNode node = root;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '"') {
       at = end_of_string(text, at);

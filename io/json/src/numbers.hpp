@@ -17,7 +17,7 @@ struct LongNumber {
 };
 
 /// Those of `text`, whose tape starts at `root`, in order.
-std::vector<LongNumber> find_long_numbers(std::string_view text, Node root);
+std::vector<LongNumber> find_long_numbers(std::string_view text, TapeNode root);
 
 /// The float that is nearest to the text of which `number` was read.
 float narrow(double number) noexcept;

@@ -21,9 +21,9 @@ namespace {
 constexpr std::size_t largest_kept = std::size_t{1024} * 1024;
 
 /// simdjson, with the buffers that it needs.
-class Parser final : public Source {
+class TapeParser final : public TapeSource {
  public:
-  Parser(std::size_t capacity, std::size_t depth)
+  TapeParser(std::size_t capacity, std::size_t depth)
       : capacity_(std::max(capacity, simdjson::dom::MINIMAL_DOCUMENT_CAPACITY)),
         padded_(std::make_unique_for_overwrite<char[]>(capacity_ + simdjson::SIMDJSON_PADDING)) {
     if (parser_.allocate(capacity_, depth + 1) != simdjson::SUCCESS ||
@@ -68,11 +68,11 @@ class Parser final : public Source {
   }
 
  private:
-  /// Only a double needs its text. Looking for one costs less than keeping the text if that is mostly
-  /// strings.
+  /// Whether the tape may hold a double, the only value whose text is needed later. If the text is mostly
+  /// strings, looking for a double costs less than keeping the text.
   bool may_need_text() const noexcept {
     constexpr std::size_t bytes_per_look = 32;
-    const Node root{this, words + 1};
+    const TapeNode root{this, words + 1};
     return root.span() * bytes_per_look > text_.size() ||
            std::find(root.word, root.next().word, word_of(Tag::real)) != root.next().word;
   }
@@ -87,7 +87,7 @@ class Parser final : public Source {
   }
 
   ext::Ref<StoredTape> copy() const {
-    const std::uint64_t* end = Node{this, words + 1}.next().word;
+    const std::uint64_t* end = TapeNode{this, words + 1}.next().word;
     const std::size_t string_bytes = strings_before(end);
     ext::Ref<StoredTape> tape =
         StoredTape::make(end - words, string_bytes + string_padding, may_need_text() ? text_ : "");
@@ -100,9 +100,9 @@ class Parser final : public Source {
   /// words that look like a number's tag.
   std::size_t strings_before(const std::uint64_t* end) const noexcept {
     const auto is_number_tag = [&](const std::uint64_t* at) {
-      return Node{this, at}.is_number() && *at << 8 == 0;
+      return TapeNode{this, at}.is_number() && *at << 8 == 0;
     };
-    for (Node node{this, end - 1}; node.word > words; --node.word) {
+    for (TapeNode node{this, end - 1}; node.word > words; --node.word) {
       if (node.tag() != Tag::string) continue;
       const std::uint64_t* run = node.word;
       while (is_number_tag(run - 1)) --run;
@@ -119,11 +119,12 @@ class Parser final : public Source {
   ext::Ref<StoredTape> stored_;
 };
 
-/// For a text that was refused: it has an error, nests deeply, or has an integer of more than 64 bits.
-void read_unusual(std::string_view text, Reading reading) {
+/// For a text that simdjson has refused: it has an error, nests deeply, or has an integer of more than 64
+/// bits.
+void read_slowly(std::string_view text, Reading reading) {
   const std::string respelled = check_syntax(text);
   on_large_stack([&] {
-    Parser parser(respelled.size(), max_depth);
+    TapeParser parser(respelled.size(), max_depth);
     if (const simdjson::error_code error = parser.parse(respelled))
       throw Error(simdjson::error_message(error));
     parser.read(text, reading);
@@ -131,18 +132,18 @@ void read_unusual(std::string_view text, Reading reading) {
 }
 
 void read_here(std::string_view text, Reading reading) {
-  // It is taken out while in use, since a program's `Convert` may parse or wait.
-  thread_local std::unique_ptr<Parser> kept;
+  // The parser is taken out of here while it is in use, since a program's `Convert` may parse or wait.
+  thread_local std::unique_ptr<TapeParser> kept;
   const bool keeps = text.size() <= largest_kept;
-  std::unique_ptr<Parser> parser = keeps ? std::move(kept) : nullptr;
+  std::unique_ptr<TapeParser> parser = keeps ? std::move(kept) : nullptr;
   if (!parser || parser->capacity() < text.size()) {
-    parser = std::make_unique<Parser>(keeps ? std::bit_ceil(text.size()) : text.size(), shallow);
+    parser = std::make_unique<TapeParser>(keeps ? std::bit_ceil(text.size()) : text.size(), shallow);
   }
   const bool parsed = parser->parse(text) == simdjson::SUCCESS;
   if (parsed) parser->read(text, reading);
   if (keeps) kept = std::move(parser);
   parser.reset();
-  if (!parsed) read_unusual(text, reading);
+  if (!parsed) read_slowly(text, reading);
 }
 
 }  // namespace

@@ -21,9 +21,9 @@ Error error_at(std::string_view text, std::size_t offset, std::string reason, st
                1 + line.size() - std::ranges::count_if(line, io::is_continuation));
 }
 
-class Checker {
+class SyntaxChecker {
  public:
-  explicit Checker(std::string_view text) : text_(text) {}
+  explicit SyntaxChecker(std::string_view text) : text_(text) {}
 
   std::string run() {
     if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) fail("the text is UTF-16, not UTF-8");
@@ -37,7 +37,7 @@ class Checker {
   }
 
  private:
-  struct Level {
+  struct OpenContainer {
     bool keyed;
     bool in_item = false;
     std::size_t index = 0;
@@ -65,7 +65,7 @@ class Checker {
   [[noreturn]] void fail(std::string reason) const {
     constexpr std::size_t most_levels = 32;
     std::string path;
-    for (const Level& level : std::span(levels_).first(std::min(levels_.size(), most_levels))) {
+    for (const OpenContainer& level : std::span(levels_).first(std::min(levels_.size(), most_levels))) {
       if (level.in_item) level.keyed ? append_key(path, level.key) : append_index(path, level.index);
     }
     if (levels_.size() > most_levels) path += "...";
@@ -88,7 +88,7 @@ class Checker {
       ++at_;
       skip_space();
       if (take(first == '[' ? ']' : '}')) return false;
-      begin_item(levels_.emplace_back(Level{.keyed = first == '{'}));
+      begin_item(levels_.emplace_back(OpenContainer{.keyed = first == '{'}));
       return true;
     }
     if (first == '"') {
@@ -101,7 +101,7 @@ class Checker {
     return false;
   }
 
-  void begin_item(Level& level) {
+  void begin_item(OpenContainer& level) {
     if (level.keyed) {
       skip_space();
       if (peek() != '"') expected("a key in double quotes");
@@ -114,7 +114,7 @@ class Checker {
 
   /// False at the end of the container.
   bool next_item() {
-    Level& level = levels_.back();
+    OpenContainer& level = levels_.back();
     level.in_item = false;
     skip_space();
     if (take(level.keyed ? '}' : ']')) return false;
@@ -204,7 +204,7 @@ class Checker {
 
   std::string_view text_;
   std::size_t at_ = 0;
-  std::vector<Level> levels_;
+  std::vector<OpenContainer> levels_;
   /// Stands for the first `copied_` bytes of the text.
   std::string respelled_;
   std::size_t copied_ = 0;
@@ -212,7 +212,7 @@ class Checker {
 
 }  // namespace
 
-std::string check_syntax(std::string_view text) { return Checker(text).run(); }
+std::string check_syntax(std::string_view text) { return SyntaxChecker(text).run(); }
 
 Error error_at_token(std::string_view text, std::size_t tokens, std::string reason, std::string path) {
   constexpr std::string_view between = " \t\r\n,:";

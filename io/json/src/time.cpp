@@ -25,7 +25,7 @@ constexpr Wide past_latest = start_of(chrono::year(10'000) / 1 / 1);
 /// Reads a string from left to right, and refuses it at the first thing that does not belong.
 class TimeReader {
  public:
-  TimeReader(Node node, bool date_only) : node_(node), rest_(read_string(node)), date_only_(date_only) {}
+  TimeReader(TapeNode node, bool date_only) : node_(node), rest_(read_string(node)), date_only_(date_only) {}
 
   Wide run() {
     Wide time = date();
@@ -108,14 +108,14 @@ class TimeReader {
     return sum;
   }
 
-  Node node_;
+  TapeNode node_;
   std::string_view rest_;
   bool date_only_;
 };
 
 }  // namespace
 
-std::int64_t read_time(Node node, std::int64_t tick, std::int64_t most) {
+std::int64_t read_time(TapeNode node, std::int64_t tick, std::int64_t most) {
   TimeReader reader(node, tick == day);
   const Wide time = reader.run();
   if (time % tick != 0) reader.fail_too_precise();
@@ -123,7 +123,7 @@ std::int64_t read_time(Node node, std::int64_t tick, std::int64_t most) {
   return static_cast<std::int64_t>(time / tick);
 }
 
-void Writer::time(std::int64_t count, std::int64_t tick) {
+void TextWriter::time(std::int64_t count, std::int64_t tick) {
   const Wide time = Wide{count} * tick;
   if (time < earliest || time >= past_latest) refuse("the year is not from 0 to 9999");
   const auto in_day = static_cast<std::int64_t>((time - earliest) % day);

@@ -9,11 +9,11 @@
 
 namespace weft::json {
 
-using detail::Access;
 using detail::Built;
-using detail::Node;
 using detail::StoredTape;
 using detail::Tag;
+using detail::TapeNode;
+using detail::ValueAccess;
 
 namespace {
 
@@ -29,12 +29,12 @@ auto reporting(F function) {
 Value scalar(const ext::Ref<StoredTape>& tape, std::initializer_list<std::uint64_t> words) {
   std::ranges::copy(words, const_cast<std::uint64_t*>(tape->words) + 1);
   tape->retain();
-  return Access::make(ext::Ref<weft::detail::Storage>::adopt(tape.get()), 1);
+  return ValueAccess::make(ext::Ref<weft::detail::Storage>::adopt(tape.get()), 1);
 }
 
 std::size_t built_depth(const Value& value) {
-  if (const auto* array = Access::built<Array>(value)) return array->depth;
-  const auto* object = Access::built<Object>(value);
+  if (const auto* array = ValueAccess::built<Array>(value)) return array->depth;
+  const auto* object = ValueAccess::built<Object>(value);
   return object != nullptr ? object->depth : 0;
 }
 
@@ -47,11 +47,11 @@ Value build(T content) {
   if (inner == max_depth) throw WriteError("json: the nesting is deeper than " + std::to_string(max_depth));
   auto* built = new Built<T>(std::move(content));
   built->depth += inner;
-  return Access::make(ext::Ref<weft::detail::Storage>::adopt(built), Access::mark<T>);
+  return ValueAccess::make(ext::Ref<weft::detail::Storage>::adopt(built), ValueAccess::mark<T>);
 }
 
 /// Holds every double and every 64-bit integer exactly.
-long double exact(Node number) {
+long double exact(TapeNode number) {
   if (number.tag() == Tag::real) return std::bit_cast<double>(number.bits());
   if (number.tag() == Tag::int64) return static_cast<std::int64_t>(number.bits());
   return number.bits();
@@ -67,8 +67,8 @@ std::map<std::string, Value> sorted(const Object& object) {
 bool alike(const Value& a, const Value& b, std::vector<std::pair<Value, Value>>& pending) {
   if (a.kind() != b.kind()) return false;
   switch (a.kind()) {
-    case Kind::number: return exact(Access::node(a)) == exact(Access::node(b));
-    case Kind::string: return Access::node(a).text() == Access::node(b).text();
+    case Kind::number: return exact(ValueAccess::node(a)) == exact(ValueAccess::node(b));
+    case Kind::string: return ValueAccess::node(a).text() == ValueAccess::node(b).text();
     case Kind::array:
       return std::ranges::equal(a.items(), b.items(), [&](const Value& x, const Value& y) {
         pending.emplace_back(x, y);
@@ -79,7 +79,7 @@ bool alike(const Value& a, const Value& b, std::vector<std::pair<Value, Value>>&
         pending.emplace_back(x.second, y.second);
         return x.first == y.first;
       });
-    default: return Access::node(a).tag() == Access::node(b).tag();
+    default: return ValueAccess::node(a).tag() == ValueAccess::node(b).tag();
   }
 }
 
@@ -101,7 +101,7 @@ Value::Value(std::string_view text) {
 }
 
 Kind Value::kind() const noexcept {
-  switch (Access::node(*this).tag()) {
+  switch (ValueAccess::node(*this).tag()) {
     case Tag::null: return Kind::null;
     case Tag::yes:
     case Tag::no: return Kind::boolean;
@@ -113,20 +113,20 @@ Kind Value::kind() const noexcept {
 }
 
 std::size_t Value::size() const {
-  if (const auto* array = Access::built<Array>(*this)) return array->content.size();
-  if (const auto* object = Access::built<Object>(*this)) return object->content.size();
-  const Node node = Access::node(*this);
+  if (const auto* array = ValueAccess::built<Array>(*this)) return array->content.size();
+  if (const auto* object = ValueAccess::built<Object>(*this)) return object->content.size();
+  const TapeNode node = ValueAccess::node(*this);
   if (!node.is_container()) reporting([&] { refuse_kind(node, "an array or an object"); });
   return size_of(node);
 }
 
 Value Value::operator[](std::size_t index) const {
   return reporting([&] {
-    const Node node = Access::node(*this);
+    const TapeNode node = ValueAccess::node(*this);
     first_item(node);
-    if (const auto* array = Access::built<Array>(*this)) {
+    if (const auto* array = ValueAccess::built<Array>(*this)) {
       if (index < array->content.size()) return array->content[index];
-    } else if (const std::optional<Node> item = source_of(node).stored().item(node, index)) {
+    } else if (const std::optional<TapeNode> item = source_of(node).stored().item(node, index)) {
       return keep(*item);
     }
     refuse(node,
@@ -136,33 +136,33 @@ Value Value::operator[](std::size_t index) const {
 
 Value Value::operator[](std::string_view key) const {
   std::optional<Value> found = find(key);
-  if (!found) reporting([&] { refuse_missing(Access::node(*this), key); });
+  if (!found) reporting([&] { refuse_missing(ValueAccess::node(*this), key); });
   return *std::move(found);
 }
 
 std::optional<Value> Value::find(std::string_view key) const {
-  if (const auto* object = Access::built<Object>(*this)) {
+  if (const auto* object = ValueAccess::built<Object>(*this)) {
     const Value* found = object->content.find(key);
     return found != nullptr ? std::optional(*found) : std::nullopt;
   }
-  const Node node = Access::node(*this);
+  const TapeNode node = ValueAccess::node(*this);
   reporting([&] { first_key(node); });
-  const std::optional<Node> found = source_of(node).stored().member(node, key);
+  const std::optional<TapeNode> found = source_of(node).stored().member(node, key);
   return found ? std::optional(keep(*found)) : std::nullopt;
 }
 
 Array Value::items() const {
-  reporting([&] { first_item(Access::node(*this)); });
-  if (const auto* array = Access::built<Array>(*this)) return array->content;
+  reporting([&] { first_item(ValueAccess::node(*this)); });
+  if (const auto* array = ValueAccess::built<Array>(*this)) return array->content;
   Array all;
-  read(Access::node(*this), all, {});
+  read(ValueAccess::node(*this), all, {});
   return all;
 }
 
 Object Value::members() const {
-  reporting([&] { first_key(Access::node(*this)); });
-  const auto* object = Access::built<Object>(*this);
-  return object != nullptr ? object->content : keep_members(Access::node(*this));
+  reporting([&] { first_key(ValueAccess::node(*this)); });
+  const auto* object = ValueAccess::built<Object>(*this);
+  return object != nullptr ? object->content : keep_members(ValueAccess::node(*this));
 }
 
 bool Value::operator==(const Value& other) const {
@@ -192,7 +192,7 @@ bool Object::erase(std::string_view key) {
 
 void detail::read_value(const Value& value, Reading reading) {
   if (built_depth(value) > 0) return read_value(to_value(value), reading);
-  const Node node = Access::node(value);
+  const TapeNode node = ValueAccess::node(value);
   const auto work = [&] { reporting([&] { reading(node); }); };
   node.span() > 2 * shallow&& source_of(node).deep ? on_large_stack(work) : work();
 }

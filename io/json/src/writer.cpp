@@ -47,16 +47,17 @@ Bytes indented(std::string_view text, unsigned indent) {
 }  // namespace
 
 /// Most texts fit on the stack, and are then copied to a block of their own size.
-struct Writer::Output {
+struct TextWriter::Output {
   std::array<char, 1024> first;
   io::Buffer rest;
 };
 
-/// The parts of `Writer` that know about tapes.
+/// The parts of `TextWriter` that know about tapes.
 struct TapeWriter {
-  /// A string that was parsed is `padded`, and is `known_utf8`. The end of a string is not its `start`.
+  /// A string that was parsed is `padded` and `known_utf8`. Without `start`, the opening quote and a first
+  /// part have been written already.
   template <bool padded, bool known_utf8, bool start = true>
-  static void string(Writer& out, std::string_view text) {
+  static void string(TextWriter& out, std::string_view text) {
     constexpr std::size_t slack = sizeof(Block) + 8;
     char* at = out.room(text.size() + slack);
     if (start) *at++ = '"';
@@ -87,7 +88,7 @@ struct TapeWriter {
   }
 
   /// Writes the rest of a string, from its first byte that is not ASCII.
-  [[gnu::noinline]] static void finish_non_ascii(Writer& out, std::string_view rest) {
+  [[gnu::noinline]] static void finish_non_ascii(TextWriter& out, std::string_view rest) {
     if (io::is_utf8(rest)) return string<false, true, false>(out, rest);
     if (!out.options_.replace_invalid_utf8) {
       out.refuse("the string is not UTF-8; put binary data in weft::Bytes, or set replace_invalid_utf8");
@@ -96,25 +97,25 @@ struct TapeWriter {
   }
 
   /// Where a walk over a tape stands. It needs no recursion.
-  struct Walk {
-    Node node;
+  struct TapeWalk {
+    TapeNode node;
     const std::uint64_t* end;
     bool key_next = false;
     /// For each level, whether it is an object.
     std::array<bool, max_depth + 1> keyed;
     std::size_t depth = 0;
-    /// Those that are still to come. They are looked up at the first double.
+    /// The long numbers that are still to come. They are looked up at the first double.
     std::optional<std::span<const LongNumber>> long_numbers;
   };
 
-  static void walk(Writer& out, Walk& state) {
+  static void walk(TextWriter& out, TapeWalk& state) {
     bool key_next = state.key_next;
-    for (Node node = state.node; node.word != state.end; ++node.word) {
+    for (TapeNode node = state.node; node.word != state.end; ++node.word) {
       const Tag tag = node.tag();
       if (out.due() || (tag == Tag::string && node.text().size() > out.due_at_)) [[unlikely]] {
         state.node = node;
         state.key_next = key_next;
-        return out.hand_over([&] { walk(out, state); });
+        return out.continue_elsewhere([&] { walk(out, state); });
       }
       if (tag == Tag::string) {
         string<true, true>(out, node.text());
@@ -136,7 +137,7 @@ struct TapeWriter {
     }
   }
 
-  static void real(Writer& out, Walk& state, Node node) {
+  static void real(TextWriter& out, TapeWalk& state, TapeNode node) {
     auto& rest = state.long_numbers;
     if (!rest) {
       auto& tape = static_cast<StoredTape&>(source_of(node));
@@ -150,8 +151,8 @@ struct TapeWriter {
     rest = rest->subspan(1);
   }
 
-  static void atom(Writer& out, Walk& state, const std::uint64_t* word) {
-    const Node node{state.node.tape, word};
+  static void atom(TextWriter& out, TapeWalk& state, const std::uint64_t* word) {
+    const TapeNode node{state.node.tape, word};
     switch (node.tag()) {
       case Tag::int64: return out.integer(static_cast<std::int64_t>(node.bits()));
       case Tag::uint64: return out.integer(node.bits());
@@ -163,8 +164,8 @@ struct TapeWriter {
   }
 
   /// Its frame is large, so it stays out of the functions that recurse.
-  [[gnu::noinline]] static void value(Writer& out, Node node) {
-    Walk state;
+  [[gnu::noinline]] static void value(TextWriter& out, TapeNode node) {
+    TapeWalk state;
     state.node = node;
     state.end = node.next().word;
     state.keyed[0] = false;
@@ -172,7 +173,7 @@ struct TapeWriter {
   }
 };
 
-Writer::Writer(Output& output, const WriteOptions& options, bool offloads) noexcept
+TextWriter::TextWriter(Output& output, const WriteOptions& options, bool offloads) noexcept
     : output_(output),
       start_(output.first.data()),
       at_(start_),
@@ -181,16 +182,16 @@ Writer::Writer(Output& output, const WriteOptions& options, bool offloads) noexc
       options_(options),
       offloads_(offloads) {}
 
-Bytes Writer::run(Body body, const WriteOptions& options, Manner manner) {
-  if (manner.offloads) checkpoint();
+Bytes TextWriter::run(Body body, const WriteOptions& options, Mode mode) {
+  if (mode.offloads) checkpoint();
   Output output;
-  Writer out(output, options, manner.offloads);
+  TextWriter out(output, options, mode.offloads);
   body(out);
-  manner.as_line ? void(out.at_[-1] = '\n') : void(--out.at_);
+  mode.as_line ? void(out.at_[-1] = '\n') : void(--out.at_);
   const std::string_view text(out.start_, out.size());
   if (options.indent > 0) {
     const auto lay_out = [&] { return indented(text, options.indent); };
-    return manner.offloads ? io::compute(io::Cost::json_indent, text.size(), lay_out) : lay_out();
+    return mode.offloads ? io::compute(io::Cost::json_indent, text.size(), lay_out) : lay_out();
   }
   if (out.start_ == output.first.data()) return Bytes(text);
   output.rest.commit(text.size());
@@ -198,22 +199,22 @@ Bytes Writer::run(Body body, const WriteOptions& options, Manner manner) {
   return text.size() <= write_in_place ? output.rest.take_compact() : output.rest.take(text.size());
 }
 
-bool Writer::is_heavy(std::size_t count) const noexcept {
-  return count > write_in_place && offloads_ && !handed_over_;
+bool TextWriter::is_heavy(std::size_t count) const noexcept {
+  return count > write_in_place && offloads_ && !moved_;
 }
 
-void Writer::hand_over(ext::FunctionRef<void()> rest) {
-  // After a deep part, the levels above hand over their rest too, or each of many such parts would make a
+void TextWriter::continue_elsewhere(ext::FunctionRef<void()> rest) {
+  // After a deep part, the levels above it move too. Otherwise each of many deep parts would make its own
   // trip.
   const bool was_deep = due_at_ == 0;
   due_at_ = never_due;
-  handed_over_ = true;
+  moved_ = true;
   offloads_ ? offload(rest) : on_large_stack(rest);
-  handed_over_ = false;
+  moved_ = false;
   due_at_ = was_deep ? 0 : size() + write_in_place;
 }
 
-void Writer::grow(std::size_t count) {
+void TextWriter::grow(std::size_t count) {
   const std::string_view text(start_, size());
   const std::size_t capacity = std::max(4 * text.size(), text.size() + count + output_.first.size());
   const auto move = [&] {
@@ -227,13 +228,13 @@ void Writer::grow(std::size_t count) {
   text.size() > io::in_place_limit(io::Cost::copy) && is_heavy(text.size()) ? offload(move) : move();
 }
 
-void Writer::descend() {
+void TextWriter::descend() {
   if (depth_ > max_depth) refuse("the nesting is deeper than " + std::to_string(max_depth));
-  if (!handed_over_) due_at_ = 0;
+  if (!moved_) due_at_ = 0;
 }
 
 template <class T>
-void Writer::floating(T number) {
+void TextWriter::floating(T number) {
   if (!std::isfinite(number)) refuse(std::isnan(number) ? "JSON has no NaN" : "JSON has no infinity");
   char* start = room(longest_number);
   at_ = std::to_chars(start, start + longest_number, number).ptr;
@@ -242,16 +243,16 @@ void Writer::floating(T number) {
   *at_++ = ',';
 }
 
-void Writer::real(double number) { floating(number); }
-void Writer::real(float number) { floating(number); }
+void TextWriter::real(double number) { floating(number); }
+void TextWriter::real(float number) { floating(number); }
 
-void Writer::string(std::string_view text) {
-  if (is_heavy(text.size())) return hand_over([&] { string(text); });
+void TextWriter::string(std::string_view text) {
+  if (is_heavy(text.size())) return continue_elsewhere([&] { string(text); });
   TapeWriter::string<false, false>(*this, text);
 }
 
-void Writer::bytes(std::string_view data) {
-  if (is_heavy(data.size())) return hand_over([&] { bytes(data); });
+void TextWriter::bytes(std::string_view data) {
+  if (is_heavy(data.size())) return continue_elsewhere([&] { bytes(data); });
   if (options_.replace_invalid_utf8) return string(data);
   // As a string, data with zeros in it takes up to six times its size.
   if (io::is_utf8(data) && !(options_.lossless && data.find('\0') != std::string_view::npos)) {
@@ -264,26 +265,26 @@ void Writer::bytes(std::string_view data) {
   close('}');
 }
 
-void Writer::check_not_null() {
+void TextWriter::check_not_null() {
   constexpr std::string_view null = "null,";
   if (!options_.lossless || !std::string_view(start_, size()).ends_with(null)) return;
   at_ -= null.size();
   refuse("it holds a null, which would be read as holding nothing");
 }
 
-void Writer::check_slicing() {
+void TextWriter::check_slicing() {
   if (options_.lossless)
     refuse("the object is of a derived class, and would be read as its base; use a std::variant");
 }
 
-void Writer::value(const Value& value) {
-  if (const auto* array = Access::built<Array>(value)) return put(*this, array->content);
-  if (const auto* object = Access::built<Object>(value)) return put(*this, object->content);
-  const Node node = Access::node(value);
+void TextWriter::value(const Value& value) {
+  if (const auto* array = ValueAccess::built<Array>(value)) return put(*this, array->content);
+  if (const auto* object = ValueAccess::built<Object>(value)) return put(*this, object->content);
+  const TapeNode node = ValueAccess::node(value);
   node.tag() == Tag::string ? string(node.text()) : TapeWriter::value(*this, node);
 }
 
-void Writer::refuse(std::string_view reason) {
+void TextWriter::refuse(std::string_view reason) {
   // The text so far breaks off at the value, so its syntax error has the path.
   std::string path;
   try {

@@ -28,9 +28,9 @@ re2::StringPiece piece_of(std::string_view text) {
 }
 
 /// Room for groups, mostly without an allocation.
-class Slots {
+class GroupBuffer {
  public:
-  explicit Slots(std::size_t count) : count_(count), many_(count > few_.size() ? count : 0) {}
+  explicit GroupBuffer(std::size_t count) : count_(count), many_(count > few_.size() ? count : 0) {}
 
   std::span<re2::StringPiece> all() { return {many_.empty() ? few_.data() : many_.data(), count_}; }
 
@@ -82,8 +82,8 @@ bool Pattern::test(std::string_view text) const {
 
 std::optional<Match> Pattern::find(std::string_view text, std::size_t from, RE2::Anchor anchor) const {
   const re2::StringPiece subject = piece_of(text);
-  Slots slots(groups());
-  const std::span found = slots.all();
+  GroupBuffer buffer(groups());
+  const std::span found = buffer.all();
   const RE2& re = engine_for(text.size() - from);
   if (!re.Match(subject, from, text.size(), anchor, found.data(), static_cast<int>(found.size()))) return {};
   return to_match(view_of(subject), found);
@@ -91,8 +91,8 @@ std::optional<Match> Pattern::find(std::string_view text, std::size_t from, RE2:
 
 void Pattern::each(std::string_view text, std::size_t wanted, ext::FunctionRef<bool(Groups)> visit) const {
   const re2::StringPiece subject = piece_of(text);
-  Slots slots(wanted);
-  const std::span found = slots.all();
+  GroupBuffer buffer(wanted);
+  const std::span found = buffer.all();
   const RE2& re = engine_for(text.size());
   for (std::size_t from = 0; from <= text.size();) {
     if (!re.Match(subject, from, text.size(), RE2::UNANCHORED, found.data(), static_cast<int>(wanted)))

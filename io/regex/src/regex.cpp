@@ -12,7 +12,7 @@ using detail::Pattern;
 using detail::view_of;
 
 /// Part of a replacement: some text, then perhaps a group.
-struct Piece {
+struct TemplatePart {
   std::string_view text;
   std::optional<std::size_t> group;
 };
@@ -37,11 +37,11 @@ std::size_t take_group(const Pattern& pattern, std::string_view& rest) {
   return number;
 }
 
-std::vector<Piece> pieces_of(const Pattern& pattern, std::string_view rest) {
-  std::vector<Piece> pieces;
+std::vector<TemplatePart> pieces_of(const Pattern& pattern, std::string_view rest) {
+  std::vector<TemplatePart> pieces;
   for (std::size_t sign = 0; (sign = rest.find('$')) != std::string_view::npos;) {
     const bool doubled = rest.substr(sign).starts_with("$$");
-    Piece& piece = pieces.emplace_back(Piece{rest.substr(0, sign + doubled), {}});
+    TemplatePart& piece = pieces.emplace_back(TemplatePart{rest.substr(0, sign + doubled), {}});
     rest.remove_prefix(sign + 1 + doubled);
     if (!doubled) piece.group = take_group(pattern, rest);
   }
@@ -109,13 +109,13 @@ std::vector<Match> Regex::find_all(detail::LastingText text) const {
 }
 
 std::string Regex::replace(std::string_view text, std::string_view replacement, std::size_t most) const {
-  const std::vector<Piece> pieces = pieces_of(*pattern_, replacement);
-  const std::size_t wanted = 1 + std::ranges::max(pieces, {}, &Piece::group).group.value_or(0);
+  const std::vector<TemplatePart> pieces = pieces_of(*pattern_, replacement);
+  const std::size_t wanted = 1 + std::ranges::max(pieces, {}, &TemplatePart::group).group.value_or(0);
   Splice splice(text);
   pattern_->each(text, wanted, [&](Pattern::Groups found) {
     if (most == 0) return false;
     std::string& result = splice.skip(view_of(found[0]));
-    for (const Piece& piece : pieces) {
+    for (const TemplatePart& piece : pieces) {
       result += piece.text;
       if (piece.group) result += view_of(found[*piece.group]);
     }

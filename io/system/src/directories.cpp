@@ -20,7 +20,7 @@ using io::Fd;
 bool means_missing(int error) noexcept { return error == ENOENT || error == ENOTDIR; }
 
 /// Gives nothing, and sets `error`, if the path cannot be opened.
-std::optional<Status> find_status(const Lookup& lookup, Links links, int& error) {
+std::optional<Status> find_status(const PathLookup& lookup, Links links, int& error) {
   const int flags = links == Links::keep ? O_NOFOLLOW : 0;
   io::charge_for_call();
   std::optional<Status> status = lookup.cached_status(flags);
@@ -41,7 +41,7 @@ Kind kind_in(const Fd& directory, const dirent64& entry) noexcept {
   return io::kind_of(found.st_mode);
 }
 
-std::vector<Entry> entries_of(const Fd& directory, const Lookup& lookup) {
+std::vector<Entry> entries_of(const Fd& directory, const PathLookup& lookup) {
   constexpr std::size_t batch = std::size_t{32} * 1024;
   const auto records = std::make_unique_for_overwrite<char[]>(batch);
   std::vector<Entry> entries;
@@ -59,14 +59,14 @@ std::vector<Entry> entries_of(const Fd& directory, const Lookup& lookup) {
 }
 
 /// Returns an `errno`, or zero.
-int try_make(const Lookup& lookup, unsigned permissions) {
-  const Lookup::Place place = lookup.try_place();
+int try_make(const PathLookup& lookup, unsigned permissions) {
+  const PathLookup::DirectoryAndName place = lookup.try_place();
   if (!place.directory) return errno == EINVAL ? EEXIST : errno;
   return mkdirat(place.directory.get(), place.name.c_str(), permissions) == 0 ? 0 : errno;
 }
 
 void make_missing(const Path& path, unsigned permissions) {
-  const Lookup lookup(path, "make directory");
+  const PathLookup lookup(path, "make directory");
   int error = try_make(lookup, permissions);
   if (const Path parent = path.parent(); error == ENOENT && parent.text().size() < path.text().size()) {
     make_missing(parent, permissions | S_IWUSR | S_IXUSR);
@@ -77,7 +77,7 @@ void make_missing(const Path& path, unsigned permissions) {
 
 /// `path` is only for errors: each step is taken from a descriptor, so a link that appears is not followed.
 bool remove_from(const Fd& directory, const std::string& name, const Path& path, bool with_contents) {
-  const Lookup lookup(path, "remove");
+  const PathLookup lookup(path, "remove");
   int result = unlinkat(directory.get(), name.c_str(), 0);
   if (result != 0 && errno == EISDIR) result = unlinkat(directory.get(), name.c_str(), AT_REMOVEDIR);
   if (result != 0 && errno == ENOTEMPTY && with_contents) {
@@ -95,8 +95,8 @@ bool remove_from(const Fd& directory, const std::string& name, const Path& path,
 
 bool remove_path(const Path& path, bool with_contents) {
   return blocking([&] {
-    const Lookup lookup(path, "remove");
-    const Lookup::Place place = lookup.try_place();
+    const PathLookup lookup(path, "remove");
+    const PathLookup::DirectoryAndName place = lookup.try_place();
     if (!place.directory && !means_missing(errno)) lookup.fail(errno);
     return place.directory && remove_from(place.directory, place.name, path, with_contents);
   });
@@ -105,7 +105,7 @@ bool remove_path(const Path& path, bool with_contents) {
 }  // namespace
 
 Status stat(const Path& path, Links links) {
-  const Lookup lookup(path, "stat");
+  const PathLookup lookup(path, "stat");
   int error = 0;
   const std::optional<Status> status = find_status(lookup, links, error);
   if (!status) lookup.fail(error);
@@ -113,7 +113,7 @@ Status stat(const Path& path, Links links) {
 }
 
 std::optional<Status> try_stat(const Path& path, Links links) {
-  const Lookup lookup(path, "stat");
+  const PathLookup lookup(path, "stat");
   int error = 0;
   const std::optional<Status> status = find_status(lookup, links, error);
   if (!status && !means_missing(error)) lookup.fail(error);
@@ -122,7 +122,7 @@ std::optional<Status> try_stat(const Path& path, Links links) {
 
 std::vector<Entry> list(const Path& directory) {
   return blocking([&] {
-    const Lookup lookup(directory, "list");
+    const PathLookup lookup(directory, "list");
     std::vector<Entry> entries = entries_of(lookup.open(O_DIRECTORY), lookup);
     std::ranges::sort(entries, {}, &Entry::name);
     return entries;
@@ -130,7 +130,7 @@ std::vector<Entry> list(const Path& directory) {
 }
 
 void make_directory(const Path& path, unsigned permissions) {
-  const Lookup lookup(path, "make directory");
+  const PathLookup lookup(path, "make directory");
   if (const int error = blocking([&] { return try_make(lookup, permissions); })) lookup.fail(error);
 }
 
@@ -143,8 +143,8 @@ bool remove_all(const Path& path) { return remove_path(path, true); }
 
 void rename(const Path& from, const Path& to) {
   blocking([&] {
-    const Lookup::Place source = Lookup(from, "rename").place();
-    const Lookup::Place target = Lookup(to, "rename to").place();
+    const PathLookup::DirectoryAndName source = PathLookup(from, "rename").place();
+    const PathLookup::DirectoryAndName target = PathLookup(to, "rename to").place();
     if (renameat(source.directory.get(), source.name.c_str(), target.directory.get(), target.name.c_str()) ==
         0)
       return;

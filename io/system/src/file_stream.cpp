@@ -62,20 +62,20 @@ void FileStream::check_output() {
 
 // What other tasks queue meanwhile is left for a later call, or a busy writer could hold up a flush for ever.
 void FileStream::drain() {
-  const auto finish_leaving = [this] {
-    while (!failure_ && !leaving_.empty()) {
+  const auto finish_in_flight = [this] {
+    while (!failure_ && !in_flight_.empty()) {
       synced_ = false;
-      leaving_ = leaving_.slice(file_.write_some(leaving_));
+      in_flight_ = in_flight_.slice(file_.write_some(in_flight_));
     }
   };
   try {
-    finish_leaving();
-    leaving_ = queued_.take(queued_.size());
-    finish_leaving();
+    finish_in_flight();
+    in_flight_ = queued_.take(queued_.size());
+    finish_in_flight();
   } catch (const std::system_error&) {
     failure_ = std::current_exception();
   }
-  leaving_ = {};
+  in_flight_ = {};
 }
 
 void FileStream::write_borrowed(std::string_view data) {
@@ -100,7 +100,7 @@ void FileStream::write_borrowed(std::string_view data) {
 
 // The kernel reports a failure once and then forgets the pages, so a second attempt would succeed in vain.
 void FileStream::sync() {
-  if (writing_ != Writing::synced_at_flush || synced_) return;
+  if (mode_ != WriteMode::synced_at_flush || synced_) return;
   try {
     file_.sync();
   } catch (const std::system_error&) {
@@ -110,7 +110,7 @@ void FileStream::sync() {
 }
 
 void FileStream::write(std::string_view data) {
-  const bool borrowed = data.size() > batch || writing_ == Writing::at_once;
+  const bool borrowed = data.size() > batch || mode_ == WriteMode::at_once;
   if (borrowed || queued_.size() >= batch || closing_) {
     const std::lock_guard lock(writer_);
     check_open("write");
@@ -124,7 +124,7 @@ void FileStream::write(std::string_view data) {
   queued_.append(data);
 }
 
-void FileStream::catch_up() {
+void FileStream::write_all_queued() {
   while (has_unwritten()) {
     const std::lock_guard lock(writer_);
     drain();
@@ -138,7 +138,7 @@ void FileStream::write_behind() {
     const auto self = ext::Ref<FileStream>::adopt(stream);
     if (self->has_unwritten()) {
       try {
-        shield([&] { with_timeout(std::chrono::seconds(1), [&] { self->catch_up(); }); });
+        shield([&] { with_timeout(std::chrono::seconds(1), [&] { self->write_all_queued(); }); });
       } catch (...) {
         report_error("write " + self->name(), std::current_exception());
       }
@@ -149,7 +149,7 @@ void FileStream::write_behind() {
   task_due_ = true;
   std::unique_ptr<FileStream, decltype(finish)> self(this, finish);
   spawn_on(this_loop::index(), {.await_stack = true}, [self = std::move(self)] {
-    self->catch_up();
+    self->write_all_queued();
   }).detach();
 }
 

@@ -11,14 +11,14 @@
 
 namespace weft::io {
 
-/// An `OpenFile` as a `ByteStream`. It reads nothing ahead of a waiting caller, and a task of the loop's
-/// writes behind. Its home only.
+/// An `OpenFile` as a `ByteStream`. It reads only while a caller waits for data. Small writes are queued, and
+/// a task of the loop writes them behind the caller's back. Only the stream's own loop may use it.
 class FileStream final : public ByteStreamImpl {
  public:
-  enum class Writing : std::uint8_t { behind, at_once, synced_at_flush };
+  enum class WriteMode : std::uint8_t { behind, at_once, synced_at_flush };
 
-  explicit FileStream(OpenFile file, Writing writing = Writing::behind)
-      : file_(std::move(file)), writing_(writing) {}
+  explicit FileStream(OpenFile file, WriteMode mode = WriteMode::behind)
+      : file_(std::move(file)), mode_(mode) {}
 
   void write(std::string_view data) override;
   void flush() override;
@@ -43,12 +43,12 @@ class FileStream final : public ByteStreamImpl {
   void write_borrowed(std::string_view data);
   void sync();
 
-  bool has_unwritten() const noexcept { return !leaving_.empty() || !queued_.empty(); }
+  bool has_unwritten() const noexcept { return !in_flight_.empty() || !queued_.empty(); }
   void write_behind();
-  void catch_up();
+  void write_all_queued();
 
   OpenFile file_;
-  const Writing writing_;
+  const WriteMode mode_;
   bool closing_ = false;  ///< `close` has been called, so each write takes `writer_` and waits its turn.
   bool closed_ = false;
 
@@ -59,7 +59,7 @@ class FileStream final : public ByteStreamImpl {
 
   Mutex writer_;
   Buffer queued_;
-  Bytes leaving_;        ///< Older than `queued_`, which may move while the pool reads this. Under `writer_`.
+  Bytes in_flight_;      ///< What is being written. `queued_` may move meanwhile. Under `writer_`.
   bool synced_ = false;  ///< Nothing has been written since the last `sync`. Under `writer_`.
   bool task_due_ = false;
   std::exception_ptr failure_;

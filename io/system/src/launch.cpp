@@ -87,9 +87,9 @@ Fd open_for_child(const Redirect& redirect, int number) {
 }
 
 /// What is to be done between the fork and the exec.
-class Setup {
+class SpawnSetup {
  public:
-  explicit Setup(bool own_group) noexcept {
+  explicit SpawnSetup(bool own_group) noexcept {
     posix_spawn_file_actions_init(&actions_);
     posix_spawnattr_init(&attributes_);
     sigset_t signals;
@@ -102,9 +102,9 @@ class Setup {
         POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (own_group ? POSIX_SPAWN_SETPGROUP : 0);
     posix_spawnattr_setflags(&attributes_, static_cast<short>(flags));
   }
-  Setup(const Setup&) = delete;
-  Setup& operator=(const Setup&) = delete;
-  ~Setup() {
+  SpawnSetup(const SpawnSetup&) = delete;
+  SpawnSetup& operator=(const SpawnSetup&) = delete;
+  ~SpawnSetup() {
     posix_spawn_file_actions_destroy(&actions_);
     posix_spawnattr_destroy(&attributes_);
   }
@@ -185,10 +185,10 @@ Launched launch(const Strings& arguments, const ProcessOptions& options) {
   Pointers pointers;
   for (const std::string& argument : arguments) pointers.push_back(c_string(argument, "an argument"));
   return blocking([&] {
-    Setup setup(options.own_group);
+    SpawnSetup setup(options.own_group);
     Fd directory;
     if (options.directory) {
-      directory = fs::Lookup(*options.directory, "enter").open(O_PATH | O_DIRECTORY);
+      directory = fs::PathLookup(*options.directory, "enter").open(O_PATH | O_DIRECTORY);
       setup.enter(directory);
     }
     Strings storage;

@@ -78,7 +78,7 @@ namespace weft::fs {
 
 using io::Fd;
 
-Fd Lookup::resolve(const Path& path, int flags, unsigned permissions, unsigned how) const {
+Fd PathLookup::resolve(const Path& path, int flags, unsigned permissions, unsigned how) const {
   ext::require_real_io(operation_, path_.text_);
   flags |= O_CLOEXEC | ((flags & O_PATH) != 0 ? 0 : O_NOCTTY);
   open_how request{};
@@ -105,14 +105,14 @@ Fd Lookup::resolve(const Path& path, int flags, unsigned permissions, unsigned h
   }
 }
 
-Fd Lookup::open(int flags, unsigned permissions) const {
+Fd PathLookup::open(int flags, unsigned permissions) const {
   Fd fd = try_open(flags, permissions);
   if (!fd) fail(errno);
   return fd;
 }
 
 // `O_PATH` does not call on the file system or a device, as a real open would.
-std::optional<Status> Lookup::cached_status(int flags) const {
+std::optional<Status> PathLookup::cached_status(int flags) const {
   if (const Fd fd = open_cached(O_PATH | flags)) {
     const Status status = io::status_of(fd, AT_STATX_DONT_SYNC);
     if (io::known_as_local(status)) return status;
@@ -121,9 +121,9 @@ std::optional<Status> Lookup::cached_status(int flags) const {
   return std::nullopt;
 }
 
-Fd Lookup::open_cached(int flags) const { return resolve(path_, flags, 0, RESOLVE_CACHED); }
+Fd PathLookup::open_cached(int flags) const { return resolve(path_, flags, 0, RESOLVE_CACHED); }
 
-Lookup::Place Lookup::place_of(const Path& path) const {
+PathLookup::DirectoryAndName PathLookup::place_of(const Path& path) const {
   std::string name = path.text_.substr(0, path.text_.find_last_not_of('/') + 1);
   name.erase(0, name.rfind('/') + 1);
   if (name.empty() || name == "." || name == "..") {
@@ -133,17 +133,17 @@ Lookup::Place Lookup::place_of(const Path& path) const {
   return {resolve(path.parent(), O_PATH | O_DIRECTORY, 0, 0), std::move(name)};
 }
 
-Lookup::Place Lookup::place() const {
-  Place found = try_place();
+PathLookup::DirectoryAndName PathLookup::place() const {
+  DirectoryAndName found = try_place();
   if (!found.directory) fail(errno);
   return found;
 }
 
-Lookup::Place Lookup::final_place() const {
+PathLookup::DirectoryAndName PathLookup::final_place() const {
   Path path = path_;
   for (int links = 0; links <= io::most_links; ++links) {
     if (path.text_.ends_with('/')) fail(EISDIR);
-    Place found = place_of(path);
+    DirectoryAndName found = place_of(path);
     if (!found.directory) fail(errno);
     const std::string target = io::link_target(found.directory.get(), found.name);
     if (target.empty()) return found;
@@ -152,15 +152,15 @@ Lookup::Place Lookup::final_place() const {
   fail(ELOOP);
 }
 
-void Lookup::sync_name(const Place& place) const {
+void PathLookup::sync_name(const DirectoryAndName& place) const {
   // A directory that may not be read cannot be synced, and some file systems sync none.
   const Fd readable(openat(place.directory.get(), ".", O_DIRECTORY | O_CLOEXEC));
   if ((!readable || fsync(readable.get()) != 0) && errno != EACCES && errno != EINVAL) fail(errno);
 }
 
-void Lookup::fail(int error) const { throw io::os_error(error, operation_ + (' ' + path_.text())); }
+void PathLookup::fail(int error) const { throw io::os_error(error, operation_ + (' ' + path_.text())); }
 
-int Lookup::checked(int result) const {
+int PathLookup::checked(int result) const {
   if (result < 0) fail(errno);
   return result;
 }

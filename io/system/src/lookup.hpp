@@ -23,7 +23,7 @@ fs::Kind kind_of(unsigned mode) noexcept;
 fs::Status status_of(const Fd& fd, int flags = 0);
 
 /// Whether the file is on a file system that answers from memory whatever it has cached, as one on a network
-/// does not. It may block, and remembers the answer for `Lookup::cached_status`.
+/// does not. It may block, and remembers the answer for `PathLookup::cached_status`.
 bool is_local(const Fd& fd, const fs::Status& status) noexcept;
 
 }  // namespace weft::io
@@ -32,10 +32,10 @@ namespace weft::fs {
 
 /// Turns a path into a descriptor. All that confines a path to its root is here. Unless they say otherwise,
 /// the functions block the thread.
-class Lookup {
+class PathLookup {
  public:
   /// `operation` is for errors. Both must outlive this.
-  Lookup(const Path& path, const char* operation) noexcept : path_(path), operation_(operation) {}
+  PathLookup(const Path& path, const char* operation) noexcept : path_(path), operation_(operation) {}
 
   /// An empty result comes with an `errno`.
   io::Fd try_open(int flags, unsigned permissions = 0) const { return resolve(path_, flags, permissions, 0); }
@@ -49,18 +49,18 @@ class Lookup {
   io::Fd open_cached(int flags) const;
 
   /// A name with no slash in its directory, for the calls that do not follow a last link.
-  struct Place {
+  struct DirectoryAndName {
     io::Fd directory;  ///< If it is empty, there is an `errno`.
     std::string name;
   };
-  Place try_place() const { return place_of(path_); }
-  Place place() const;
+  DirectoryAndName try_place() const { return place_of(path_); }
+  DirectoryAndName place() const;
 
   /// The place at the end of the path's links, where there need be nothing yet.
-  Place final_place() const;
+  DirectoryAndName final_place() const;
 
   /// Waits until the name is on the disk, which syncing its file does not promise.
-  void sync_name(const Place& place) const;
+  void sync_name(const DirectoryAndName& place) const;
 
   [[noreturn]] void fail(int error) const;
 
@@ -69,7 +69,7 @@ class Lookup {
 
  private:
   io::Fd resolve(const Path& path, int flags, unsigned permissions, unsigned how) const;
-  Place place_of(const Path& path) const;
+  DirectoryAndName place_of(const Path& path) const;
 
   const Path& path_;
   const char* operation_;

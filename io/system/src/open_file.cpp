@@ -30,7 +30,7 @@ bool is_removed(const Fd& fd) noexcept {
 
 /// Whether an open failed only because it would have had to wait: for a lease to be given up, or for a
 /// reader.
-bool is_early(int error, const fs::Lookup& lookup) {
+bool would_block(int error, const fs::PathLookup& lookup) {
   return error == EWOULDBLOCK || (error == ENXIO && status_of(lookup.open(O_PATH)).kind == fs::Kind::fifo);
 }
 
@@ -44,13 +44,13 @@ void charge_for_call(std::size_t bytes) {
 
 OpenFile OpenFile::to_read(const fs::Path& path) {
   charge_for_call();
-  const fs::Lookup lookup(path, "open");
+  const fs::PathLookup lookup(path, "open");
   const std::optional<fs::Status> probed = lookup.cached_status();
   if (!probed && errno == ENOENT) lookup.fail(ENOENT);
   if (probed && probed->kind == fs::Kind::file) {
     if (Fd fd = lookup.open_cached(O_RDONLY | O_NONBLOCK)) {
       const fs::Status status = status_of(fd, AT_STATX_DONT_SYNC);
-      if (status.kind == fs::Kind::file) return {std::move(fd), path.text(), status, Way::cached};
+      if (status.kind == fs::Kind::file) return {std::move(fd), path.text(), status, IoMode::cached};
     }
   }
   return open(path, O_RDONLY, 0, [](OpenFile&) {});
@@ -58,18 +58,18 @@ OpenFile OpenFile::to_read(const fs::Path& path) {
 
 OpenFile OpenFile::open(const fs::Path& path, int flags, unsigned permissions,
                         ext::FunctionRef<void(OpenFile&)> on_pool) {
-  const fs::Lookup lookup(path, "open");
+  const fs::PathLookup lookup(path, "open");
   const auto attempt = [&]() -> std::optional<OpenFile> {
     Fd fd = lookup.try_open(flags | O_NONBLOCK, permissions);
     if (!fd) {
-      if (const int error = errno; !is_early(error, lookup)) lookup.fail(error);
+      if (const int error = errno; !would_block(error, lookup)) lookup.fail(error);
       return std::nullopt;
     }
     const fs::Status status = status_of(fd);
     if (status.kind == fs::Kind::directory) lookup.fail(EISDIR);
     const bool cached = status.kind == fs::Kind::file && flags == O_RDONLY && is_local(fd, status);
-    const Way way = status.kind == fs::Kind::fifo ? Way::pipe : cached ? Way::cached : Way::pool;
-    OpenFile file(std::move(fd), path.text(), status, way);
+    const IoMode mode = status.kind == fs::Kind::fifo ? IoMode::pipe : cached ? IoMode::cached : IoMode::pool;
+    OpenFile file(std::move(fd), path.text(), status, mode);
     file.opened_by_name_ = true;
     if (status.kind == fs::Kind::file) on_pool(file);
     return file;
@@ -82,8 +82,8 @@ OpenFile OpenFile::open(const fs::Path& path, int flags, unsigned permissions,
 }
 
 OpenFile::~OpenFile() {
-  if (!fd_ || closes_at_once_ || way_ == Way::pipe || ext::current_loop() == nullptr) return;
-  if (way_ == Way::cached && (status_.size < large_file || !is_removed(fd_))) return;
+  if (!fd_ || closes_at_once_ || mode_ == IoMode::pipe || ext::current_loop() == nullptr) return;
+  if (mode_ == IoMode::cached && (status_.size < large_file || !is_removed(fd_))) return;
   spawn_on(this_loop::index(), {.await_stack = true}, [fd = std::move(fd_)]() mutable {
     blocking([&] { fd = {}; });
   }).detach();

@@ -16,23 +16,24 @@ namespace weft::io {
 
 class Buffer;
 
-/// A checkpoint for system calls that are made on the loop. They use up its budget in step with their time.
+/// A checkpoint for system calls that are made on the loop. It spends the caller's budget in proportion to
+/// the time that a call on so many bytes takes.
 void charge_for_call(std::size_t bytes = 0);
 
 /// A descriptor of any kind, and the way to use it without blocking a loop. Any thread. Its functions wait,
 /// and throw `std::system_error`.
 class OpenFile {
  public:
-  enum class Way : std::uint8_t {
+  enum class IoMode : std::uint8_t {
     cached,  ///< Reads are tried on the loop, where the kernel refuses what it has not cached.
     pool,    ///< All calls are made on the blocking pool.
     pipe,    ///< It is non-blocking, and calls are made on the loop.
-    socket,  ///< The same, by a flag in each call.
-    shared,  ///< It blocks and must stay so: calls are made on the pool, once `poll` says that they will end.
+    socket,  ///< As `pipe`, but a flag in each call keeps it from blocking.
+    shared,  ///< Other processes share it, so it stays blocking. Calls are on the pool, after `poll`.
   };
 
-  OpenFile(Fd fd, std::string name, const fs::Status& status, Way way) noexcept
-      : fd_(std::move(fd)), name_(std::move(name)), status_(status), way_(way) {}
+  OpenFile(Fd fd, std::string name, const fs::Status& status, IoMode mode) noexcept
+      : fd_(std::move(fd)), name_(std::move(name)), status_(status), mode_(mode) {}
   OpenFile(OpenFile&&) = default;
   /// Never waits: a close that may block is left to a task.
   ~OpenFile();
@@ -69,7 +70,7 @@ class OpenFile {
   /// Reports what the file system has put off until now, such as a full disk.
   void close(bool sync_first);
 
-  /// For a copy of a descriptor that outlives this, so that closing it does nothing.
+  /// Says that another copy of the descriptor outlives this one, so closing this one cannot block.
   void mark_as_copy() noexcept { closes_at_once_ = true; }
 
   [[noreturn]] void fail(int error, const char* operation) const;
@@ -84,7 +85,7 @@ class OpenFile {
   Fd fd_;
   std::string name_;
   fs::Status status_;
-  Way way_;
+  IoMode mode_;
   bool closes_at_once_ = false;
   bool opened_by_name_ = false;
 };

@@ -17,17 +17,17 @@
 namespace weft::io {
 
 /// Any thread.
-class Child {
+class ChildProcess {
  public:
-  Child(const std::vector<std::string>& arguments, const ProcessOptions& options)
+  ChildProcess(const std::vector<std::string>& arguments, const ProcessOptions& options)
       : launched_(launch(arguments, options)),
         name_(arguments.front()),
         own_group_(options.own_group),
         grace_(options.grace) {}
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
 
-  ~Child() {
+  ~ChildProcess() {
     try {
       shield([this] { end(); });
     } catch (...) {
@@ -81,7 +81,7 @@ class Child {
     return std::array{"the input of ", "the output of ", "the error output of "}[number] + name_;
   }
 
-  /// False if it is no child any more.
+  /// Calls `waitid`. False if other code has reaped the child.
   bool collect(int flags) noexcept {
     siginfo_t info{};
     while (waitid(P_PIDFD, pidfd(), &info, WEXITED | flags) != 0) {
@@ -94,7 +94,7 @@ class Child {
     return true;
   }
 
-  /// Where waiting is forbidden it returns at once.
+  /// Runs `wait` for at most `limit`. Where waiting is forbidden, this returns at once.
   static void at_most(Delay limit, ext::FunctionRef<void()> wait) {
     try {
       with_timeout(limit, wait);
@@ -141,7 +141,7 @@ Process::Process(const std::vector<std::string>& arguments, const ProcessOptions
   for (const Redirect* redirect : {&options.input, &options.output, &options.error}) {
     if (redirect->kind == Redirect::Kind::pipe) ext::require_loop("starting a process with a pipe");
   }
-  child_ = std::make_unique<io::Child>(arguments, options);
+  child_ = std::make_unique<io::ChildProcess>(arguments, options);
   child_->adopt_pipes();
 }
 
@@ -149,7 +149,7 @@ Process::Process(Process&&) noexcept = default;
 Process& Process::operator=(Process&&) noexcept = default;
 Process::~Process() = default;
 
-io::Child& Process::child() const {
+io::ChildProcess& Process::child() const {
   if (!child_) throw std::logic_error("use of a Process that has been moved from");
   ext::require_real_io("use a child process");
   return *child_;

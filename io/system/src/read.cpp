@@ -39,7 +39,7 @@ bool pass_chunks(OpenFile& file, const ChunkOptions& options, bool fresh, Sink<B
 }  // namespace
 
 Bytes read(const Path& path, std::size_t limit) {
-  // What /sys calls a size is that of a page, and no page is larger than this.
+  // A file in /sys claims the size of a page, whatever it holds. No page is larger than this.
   constexpr std::size_t small = std::size_t{64} * 1024;
   OpenFile file = OpenFile::to_read(path);
   std::optional<Bytes> all;

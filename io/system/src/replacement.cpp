@@ -20,19 +20,19 @@ namespace weft::fs {
 /// The temporary file. Where the file system allows it, the file has no name until it is committed, so that a
 /// process that is killed leaves nothing behind. Only `write` and the destructor may be called on a loop; the
 /// rest blocks.
-class Replacement::Draft {
+class Replacement::TemporaryFile {
  public:
-  Draft(Path path, const ReplaceOptions& options)
+  TemporaryFile(Path path, const ReplaceOptions& options)
       : path_(std::move(path)),
         options_(options),
         place_(options.exclusive ? lookup_.place() : lookup_.final_place()) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
 
-  ~Draft() {
+  ~TemporaryFile() {
     if (!file_) return;
     const auto discard = [this] {
-      if (named_) unlinkat(directory(), temporary_.c_str(), 0);
+      if (named_) unlinkat(directory(), name_.c_str(), 0);
       file_.reset();
     };
     try {
@@ -53,13 +53,13 @@ class Replacement::Draft {
     }
     std::uint64_t random = 0;
     lookup_.checked(getentropy(&random, sizeof random));
-    temporary_ = ".weft-" + std::to_string(random) + ".tmp";
+    name_ = ".weft-" + std::to_string(random) + ".tmp";
     // Nobody may open it who could not open the file that it will be.
     const unsigned at_first = exists || options_.permissions ? 0600 : 0666;
     io::Fd fd(openat(directory(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, at_first));
     if (!fd || access(path_of(fd.get()).c_str(), F_OK) != 0) {
       fd = io::Fd(lookup_.checked(
-          openat(directory(), temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, at_first)));
+          openat(directory(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, at_first)));
       named_ = true;
     }
     if (exists) {
@@ -68,7 +68,7 @@ class Replacement::Draft {
       const unsigned dropped = (owned_alike ? 0 : S_ISUID) | (grouped_alike ? 0 : S_ISGID);
       options_.permissions = options_.permissions.value_or(old.st_mode & 07777 & ~dropped);
     }
-    file_.emplace(std::move(fd), path_.text(), Status{.kind = Kind::file}, io::OpenFile::Way::pool);
+    file_.emplace(std::move(fd), path_.text(), Status{.kind = Kind::file}, io::OpenFile::IoMode::pool);
   }
 
   void write(std::string_view data) {
@@ -86,7 +86,7 @@ class Replacement::Draft {
     // Before the sync, which some file systems skip for a file without a name.
     if (!named_) {
       lookup_.checked(
-          linkat(AT_FDCWD, path_of(file_->fd()).c_str(), directory(), temporary_.c_str(), AT_SYMLINK_FOLLOW));
+          linkat(AT_FDCWD, path_of(file_->fd()).c_str(), directory(), name_.c_str(), AT_SYMLINK_FOLLOW));
       named_ = true;
     }
     // Last, because a write clears the set-user-ID bit.
@@ -103,7 +103,7 @@ class Replacement::Draft {
   int directory() const noexcept { return place_.directory.get(); }
 
   void put_in_place() const {
-    const char* from = temporary_.c_str();
+    const char* from = name_.c_str();
     const char* to = place_.name.c_str();
     if (renameat2(directory(), from, directory(), to, options_.exclusive ? RENAME_NOREPLACE : 0) == 0) return;
     if (errno != EINVAL || !options_.exclusive) lookup_.fail(errno);
@@ -113,10 +113,10 @@ class Replacement::Draft {
   }
 
   const Path path_;
-  const Lookup lookup_{path_, "replace"};
+  const PathLookup lookup_{path_, "replace"};
   ReplaceOptions options_;
-  const Lookup::Place place_;
-  std::string temporary_;  ///< The name that it has, once `named_` is set, until the rename.
+  const PathLookup::DirectoryAndName place_;
+  std::string name_;  ///< The name that it has, once `named_` is set, until the rename.
   bool named_ = false;
   std::optional<io::OpenFile> file_;  ///< Empty before `create` and after `commit`.
   io::Buffer queued_;
@@ -124,8 +124,8 @@ class Replacement::Draft {
 
 Replacement::Replacement(const Path& path, const ReplaceOptions& options) {
   blocking([&] {
-    draft_ = std::make_unique<Draft>(path, options);
-    draft_->create();
+    temporary_ = std::make_unique<TemporaryFile>(path, options);
+    temporary_->create();
   });
 }
 
@@ -133,21 +133,21 @@ Replacement::Replacement(Replacement&&) noexcept = default;
 Replacement& Replacement::operator=(Replacement&&) noexcept = default;
 Replacement::~Replacement() = default;
 
-std::unique_ptr<Replacement::Draft> Replacement::take_draft() {
-  if (!draft_) throw std::logic_error("the Replacement has failed, has been committed or is in use");
-  return std::move(draft_);
+std::unique_ptr<Replacement::TemporaryFile> Replacement::take_temporary() {
+  if (!temporary_) throw std::logic_error("the Replacement has failed, has been committed or is in use");
+  return std::move(temporary_);
 }
 
 void Replacement::write(std::string_view data) {
-  std::unique_ptr<Draft> draft = take_draft();
+  std::unique_ptr<TemporaryFile> temporary = take_temporary();
   checkpoint();
-  draft->write(data);
-  draft_ = std::move(draft);
+  temporary->write(data);
+  temporary_ = std::move(temporary);
 }
 
 void Replacement::commit() {
-  const std::unique_ptr<Draft> draft = take_draft();
-  blocking([&] { draft->commit(); });
+  const std::unique_ptr<TemporaryFile> temporary = take_temporary();
+  blocking([&] { temporary->commit(); });
 }
 
 void replace(const Path& path, std::string_view data, const ReplaceOptions& options) {

@@ -10,7 +10,7 @@ namespace weft {
 namespace {
 
 /// The last line, made short and harmless to a log.
-std::string last_words(std::string_view text) {
+std::string last_line(std::string_view text) {
   constexpr std::size_t longest = 300;
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   std::string line(text.substr(text.rfind('\n') + 1, longest));
@@ -30,7 +30,7 @@ void feed(const ByteStream& stream, std::string_view input) {
 }  // namespace
 
 ProcessFailed::ProcessFailed(const std::string& program, ProcessResult its_result)
-    : runtime_error(program + ' ' + its_result.status.text() + last_words(its_result.error)),
+    : runtime_error(program + ' ' + its_result.status.text() + last_line(its_result.error)),
       result(std::move(its_result)) {}
 
 ProcessResult run_process(const std::vector<std::string>& arguments, const RunOptions& options) {

@@ -33,7 +33,7 @@ class SignalQueue {
     sigemptyset(&set);
     for (int number = 1; number < NSIG; ++number) {
       if (!wanted_[number]) continue;
-      claim(number);
+      install_handler(number);
       sigaddset(&set, number);
     }
     pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
@@ -44,7 +44,8 @@ class SignalQueue {
   ~SignalQueue() {
     const std::lock_guard lock(mutex);
     for (int number = 1; number < NSIG; ++number) {
-      if (wanted_[number] && --claims[number].count == 0) sigaction(number, &claims[number].former, nullptr);
+      if (wanted_[number] && --dispositions[number].count == 0)
+        sigaction(number, &dispositions[number].former, nullptr);
     }
     std::atomic<SignalQueue*>* link = &first;
     while (link->load() != this) link = &link->load()->next_;
@@ -68,7 +69,7 @@ class SignalQueue {
   }
 
  private:
-  struct Claim {
+  struct Disposition {
     int count;
     struct sigaction former;
   };
@@ -86,13 +87,13 @@ class SignalQueue {
     return set;
   }
 
-  static void claim(int number) noexcept {
-    if (claims[number].count++ > 0) return;
+  static void install_handler(int number) noexcept {
+    if (dispositions[number].count++ > 0) return;
     struct sigaction action{};
     action.sa_handler = &handle;
     action.sa_flags = SA_RESTART | SA_ONSTACK;  // A fiber's stack may have no room for the kernel's frame.
     sigfillset(&action.sa_mask);
-    sigaction(number, &action, &claims[number].former);
+    sigaction(number, &action, &dispositions[number].former);
   }
 
   static void handle(int number) noexcept {
@@ -108,9 +109,9 @@ class SignalQueue {
   }
 
   static inline std::mutex mutex;
-  static inline std::array<Claim, NSIG> claims{};          ///< Under `mutex`.
-  static inline std::atomic<SignalQueue*> first{nullptr};  ///< Written under `mutex`, like each `next_`.
-  static inline std::atomic<int> handlers{0};              ///< How many are running.
+  static inline std::array<Disposition, NSIG> dispositions{};  ///< Under `mutex`.
+  static inline std::atomic<SignalQueue*> first{nullptr};      ///< Written under `mutex`, like each `next_`.
+  static inline std::atomic<int> handlers{0};                  ///< How many are running.
 
   const std::bitset<NSIG> wanted_;
   /// Counts no more than the sum of `pending_`: it is raised after them, and lowered before.

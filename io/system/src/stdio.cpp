@@ -19,7 +19,7 @@ namespace {
 
 using io::Fd;
 using io::OpenFile;
-using Way = OpenFile::Way;
+using IoMode = OpenFile::IoMode;
 
 /// Empty if that is not allowed, as when the pipe is another user's.
 Fd reopen(int number) {
@@ -37,15 +37,15 @@ OpenFile open_standard(int number) {
   if (fcntl(number, F_GETFD) != 0) throw io::os_error(EBADF, "open " + name);
   Fd fd(io::checked(fcntl(number, F_DUPFD_CLOEXEC, 3), "dup"));
   const fs::Status status = io::status_of(fd);
-  Way way = status.kind == fs::Kind::socket ? Way::socket : Way::pool;
+  IoMode mode = status.kind == fs::Kind::socket ? IoMode::socket : IoMode::pool;
   if (const bool pipe = status.kind == fs::Kind::fifo; pipe || isatty(number) != 0) {
-    way = Way::shared;
+    mode = IoMode::shared;
     if (Fd own = reopen(number)) {
       fd = std::move(own);
-      way = pipe ? Way::pipe : Way::pool;
+      mode = pipe ? IoMode::pipe : IoMode::pool;
     }
   }
-  OpenFile file(std::move(fd), name, status, way);
+  OpenFile file(std::move(fd), name, status, mode);
   file.mark_as_copy();
   return file;
 }
@@ -53,32 +53,32 @@ OpenFile open_standard(int number) {
 class StandardStreams : public ext::Service {
  public:
   ByteStream get(int number) {
-    Slot& slot = slots_[number];
-    if (slot.stream.load(std::memory_order_acquire) == nullptr) {
+    StandardStream& standard = streams_[number];
+    if (standard.stream.load(std::memory_order_acquire) == nullptr) {
       const std::lock_guard lock(opening_);
-      if (!slot.keeper.valid()) open(slot, number);
+      if (!standard.handle.valid()) open(standard, number);
     }
-    io::FileStream* stream = slot.stream.load(std::memory_order_relaxed);
+    io::FileStream* stream = standard.stream.load(std::memory_order_relaxed);
     stream->add_handle();
     return ByteStream(stream);
   }
 
  private:
-  struct Slot {
-    ByteStream keeper;                             ///< Under `opening_`.
+  struct StandardStream {
+    ByteStream handle;                             ///< Under `opening_`.
     std::atomic<io::FileStream*> stream{nullptr};  ///< The release in `open` pairs with the acquire in `get`.
   };
 
-  static void open(Slot& slot, int number) {
-    using Writing = io::FileStream::Writing;
+  static void open(StandardStream& standard, int number) {
+    using WriteMode = io::FileStream::WriteMode;
     auto* stream = new io::FileStream(blocking([&] { return open_standard(number); }),
-                                      number == STDERR_FILENO ? Writing::at_once : Writing::behind);
-    slot.keeper = ByteStream(stream);
-    slot.stream.store(stream, std::memory_order_release);
+                                      number == STDERR_FILENO ? WriteMode::at_once : WriteMode::behind);
+    standard.handle = ByteStream(stream);
+    standard.stream.store(stream, std::memory_order_release);
   }
 
   Mutex opening_;
-  std::array<Slot, 3> slots_;
+  std::array<StandardStream, 3> streams_;
 };
 
 ByteStream standard_stream(int number) {

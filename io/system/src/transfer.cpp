@@ -46,7 +46,7 @@ Bytes OpenFile::read_at(std::uint64_t offset, std::size_t count) {
   count = std::min(count, last_offset - offset);
   // The byte to spare is for the read that finds the end.
   const std::size_t expected = std::min(count, status_.size - std::min(offset, status_.size) + 1);
-  const bool try_here = way_ == Way::cached && expected <= most_on_loop;
+  const bool try_here = mode_ == IoMode::cached && expected <= most_on_loop;
   charge_for_call(try_here ? expected : 0);
   Buffer buffer;
   buffer.reserve(expected);
@@ -82,20 +82,20 @@ bool OpenFile::polls_as(short event) const noexcept {
 
 ssize_t OpenFile::read_once(char* room, std::size_t count) const {
   const auto read = [&](int flags) { return read_with(flags, fd(), {room, count}, -1); };
-  switch (way_) {
-    case Way::socket: return result_of([&] { return recv(fd(), room, count, MSG_DONTWAIT); });
-    case Way::pipe: {
+  switch (mode_) {
+    case IoMode::socket: return result_of([&] { return recv(fd(), room, count, MSG_DONTWAIT); });
+    case IoMode::pipe: {
       // A FIFO reads as ended before its first writer comes too, but polls as ended only after.
       const ssize_t size = read(0);
       if (size != 0 || !opened_by_name_) return size;
       return polls_as(POLLIN) ? read(0) : -EAGAIN;
     }
-    case Way::cached:
+    case IoMode::cached:
       if (const ssize_t size = count <= most_on_loop ? read(RWF_NOWAIT) : -EAGAIN; size >= 0) return size;
       break;
     default: break;
   }
-  return blocking([&] { return way_ != Way::shared || polls_as(POLLIN) ? read(0) : -EAGAIN; });
+  return blocking([&] { return mode_ != IoMode::shared || polls_as(POLLIN) ? read(0) : -EAGAIN; });
 }
 
 std::optional<Bytes> OpenFile::try_read(std::size_t count) {
@@ -118,12 +118,12 @@ Bytes OpenFile::read_some(std::size_t count) {
 
 ssize_t OpenFile::write_once(std::string_view data) const {
   iovec piece{const_cast<char*>(data.data()), std::min(data.size(), slice)};
-  if (way_ == Way::pipe) return write_without_signal(fd(), {&piece, 1});
-  if (way_ == Way::socket) {
+  if (mode_ == IoMode::pipe) return write_without_signal(fd(), {&piece, 1});
+  if (mode_ == IoMode::socket) {
     return result_of([&] { return send(fd(), data.data(), piece.iov_len, MSG_DONTWAIT | MSG_NOSIGNAL); });
   }
   return blocking([&]() -> ssize_t {
-    if (way_ == Way::pool) return result_of([&] { return ::write(fd(), data.data(), piece.iov_len); });
+    if (mode_ == IoMode::pool) return result_of([&] { return ::write(fd(), data.data(), piece.iov_len); });
     piece.iov_len = std::min<std::size_t>(piece.iov_len, PIPE_BUF);  // All that `poll` promises room for.
     return polls_as(POLLOUT) ? write_without_signal(fd(), {&piece, 1}) : -EAGAIN;
   });

@@ -1,8 +1,9 @@
 // Other libraries' descriptors go into an epoll set of their own, which is one descriptor to the reactor. So
 // both pollers treat them alike, and no request in a ring keeps a file open that its owner has closed.
 //
-// Every registration fires once. The kernel keys it by file and number, so one that is left behind is inert,
-// costs nothing to arm again, and is not mistaken for that of a new file with the same number.
+// Every registration fires once. The kernel keys it by file and descriptor number. So a registration that is
+// left behind does nothing, is cheap to arm again, and is not mistaken for that of a new file with the same
+// number.
 #include <weft/io/ext/watcher.hpp>
 
 #include <sys/epoll.h>
@@ -32,7 +33,7 @@ class WatchSet final : Descriptor, ext::Runnable {
 
   /// Returns an `errno`, or zero.
   int add(Watcher& watcher) {
-    Entry& entry = entries_[watcher.fd_];
+    Registration& entry = entries_[watcher.fd_];
     entry.watchers.push_back(watcher);
     watcher.set_ = this;
     return arm(watcher.fd_, entry);
@@ -41,7 +42,7 @@ class WatchSet final : Descriptor, ext::Runnable {
   /// If others remain, the registration stays as it is, and at worst fires for nothing.
   void remove(Watcher& watcher) noexcept {
     forget(watcher);
-    Entry& entry = entries_.find(watcher.fd_)->second;
+    Registration& entry = entries_.find(watcher.fd_)->second;
     if (!entry.watchers.empty() || !std::exchange(entry.armed, false)) return;
     epoll_ctl(fd(), EPOLL_CTL_DEL, watcher.fd_, nullptr);
     entry.registered = false;
@@ -51,7 +52,7 @@ class WatchSet final : Descriptor, ext::Runnable {
 
  private:
   /// One for each number that has ever been watched.
-  struct Entry {
+  struct Registration {
     ext::List<Watcher, Watcher> watchers;
     std::uint32_t serial = 0;  ///< Tells the latest arming from one for a file that had the number before.
     bool registered = false;   ///< Only a guess, because closing a file unregisters it.
@@ -68,7 +69,7 @@ class WatchSet final : Descriptor, ext::Runnable {
     watcher.due_ = Ready::none;
   }
 
-  int arm(int number, Entry& entry) noexcept {
+  int arm(int number, Registration& entry) noexcept {
     epoll_event event{.events = EPOLLONESHOT, .data = {}};
     event.data.u64 = std::uint64_t{++entry.serial} << 32 | static_cast<std::uint32_t>(number);
     for (const Watcher& watcher : entry.watchers) {
@@ -100,7 +101,7 @@ class WatchSet final : Descriptor, ext::Runnable {
     for (int i = 0; i < count; ++i) {
       const std::uint64_t tag = events[i].data.u64;
       const auto number = static_cast<int>(tag);
-      Entry& entry = entries_.find(number)->second;
+      Registration& entry = entries_.find(number)->second;
       if (entry.serial == tag >> 32) deliver(number, entry, readiness_of(events[i].events));
     }
   }
@@ -111,7 +112,7 @@ class WatchSet final : Descriptor, ext::Runnable {
            ((events & EPOLLOUT) != 0 ? Ready::writable : Ready::none);
   }
 
-  void deliver(int number, Entry& entry, Ready ready) noexcept {
+  void deliver(int number, Registration& entry, Ready ready) noexcept {
     entry.armed = false;
     for (Watcher& watcher : entry.watchers) watcher.due_ = watcher.wanted_ & ready;
     // Each call may change the list.
@@ -119,7 +120,7 @@ class WatchSet final : Descriptor, ext::Runnable {
     if (!entry.armed && !entry.watchers.empty()) arm(number, entry);
   }
 
-  static Watcher* first_due(Entry& entry) noexcept {
+  static Watcher* first_due(Registration& entry) noexcept {
     for (Watcher& watcher : entry.watchers) {
       if (watcher.due_ != Ready::none) return &watcher;
     }
@@ -136,7 +137,7 @@ class WatchSet final : Descriptor, ext::Runnable {
 
   static inline thread_local WatchSet* of_this_loop = nullptr;
 
-  std::unordered_map<int, Entry> entries_;
+  std::unordered_map<int, Registration> entries_;
   bool queued_ = false;
 };
 

@@ -16,9 +16,9 @@ int flags_for(const WriteOptions& options, bool append) noexcept {
   return O_WRONLY | O_CREAT | (append ? O_APPEND : O_TRUNC) | (options.exclusive ? O_EXCL : 0);
 }
 
-/// Also for a file that was there: whoever made it may not have synced its name, or not yet.
+/// This is needed even for a file that existed: whoever made it may not have synced its name yet.
 void sync_name(const Path& path) {
-  const Lookup lookup(path, "sync the directory of");
+  const PathLookup lookup(path, "sync the directory of");
   lookup.sync_name(lookup.final_place());
 }
 
@@ -42,7 +42,7 @@ OpenFile open_file(const Path& path, const WriteOptions& options, bool append) {
 }
 
 ByteStream stream_on(OpenFile file, const WriteOptions& options) {
-  const auto writing = options.sync ? FileStream::Writing::synced_at_flush : FileStream::Writing::behind;
+  const auto writing = options.sync ? FileStream::WriteMode::synced_at_flush : FileStream::WriteMode::behind;
   return ByteStream(new FileStream(std::move(file), writing));
 }
 
@@ -51,7 +51,8 @@ ByteStream open_stream(const Path& path, const WriteOptions& options, bool appen
   return stream_on(open_file(path, options, append), options);
 }
 
-/// So that nothing reaches the file after a call that has failed. Its first failure is the one to throw.
+/// Closes the stream, so that nothing reaches the file after the call has failed. The call's first failure is
+/// the one to throw.
 void close_quietly(const ByteStream& stream) {
   try {
     stream.close();
@@ -86,8 +87,8 @@ void detail::write_items(const Path& path, const WriteOptions& options, bool app
   }
   const bool regular = file.status().kind == Kind::file;
   const ByteStream stream = stream_on(std::move(file), options);
-  auto settle = defer([&] { close_quietly(stream); });
-  if (!regular) settle.dismiss();  // A FIFO's reader may never come back.
+  auto close_on_failure = defer([&] { close_quietly(stream); });
+  if (!regular) close_on_failure.dismiss();  // A FIFO's reader may never come back.
   run([&](std::string_view item) { stream.write(item); });
   stream.close();
 }

@@ -9,8 +9,9 @@
 namespace weft::cluster {
 
 namespace detail {
-class Mailbox;
-void store(const std::shared_ptr<const Mailbox>& mailbox, std::string_view type, std::string_view body);
+class DurableMailbox;
+void store(const std::shared_ptr<const DurableMailbox>& mailbox, std::string_view type,
+           std::string_view body);
 }  // namespace detail
 
 /// A mailbox that the brokers keep, for actors of class `A`. Copyable; any thread. An empty one throws
@@ -19,7 +20,8 @@ template <class A>
 class Durable {
  public:
   Durable() = default;
-  explicit Durable(std::shared_ptr<const detail::Mailbox> mailbox) noexcept : mailbox_(std::move(mailbox)) {}
+  explicit Durable(std::shared_ptr<const detail::DurableMailbox> mailbox) noexcept
+      : mailbox_(std::move(mailbox)) {}
 
   /// Waits until the brokers have stored the message, and keeps trying through their failures. From then on
   /// it is handled at least once. After `TimedOut`, `Closed` or `Cancelled` it may have been stored. Also
@@ -33,7 +35,7 @@ class Durable {
   }
 
  private:
-  std::shared_ptr<const detail::Mailbox> mailbox_;
+  std::shared_ptr<const detail::DurableMailbox> mailbox_;
 };
 
 }  // namespace weft::cluster

@@ -18,8 +18,8 @@ namespace weft::cluster {
 
 namespace detail {
 
-class Hub;
-using HubPtr = std::shared_ptr<Hub>;
+class Transport;
+using TransportPtr = std::shared_ptr<Transport>;
 
 /// Takes the bodies of a flow's items, and returns false when it wants no more.
 using BodySink = ext::FunctionRef<bool(std::string_view)>;
@@ -28,16 +28,17 @@ using BodySink = ext::FunctionRef<bool(std::string_view)>;
 void check_name(std::string_view name);
 std::string shard_name(std::string_view name, std::size_t shard, std::size_t shards);
 
-std::shared_ptr<Route> route_to(const HubPtr& hub, const std::string& name);
-Exposure expose(const HubPtr& hub, std::string_view name, AnyActor actor, std::vector<Handler> handlers,
-                const ExposeOptions& options);
-Exposure publish(const HubPtr& hub, std::string_view name, std::function<void(BodySink)> run,
+std::shared_ptr<RemoteRoute> route_to(const TransportPtr& transport, const std::string& name);
+Exposure expose(const TransportPtr& transport, std::string_view name, AnyActor actor,
+                std::vector<MessageHandler> handlers, const ExposeOptions& options);
+Exposure publish(const TransportPtr& transport, std::string_view name, std::function<void(BodySink)> run,
                  const PublishOptions& options);
-bool subscribe(const HubPtr& hub, const std::string& name, const SubscribeOptions& options, BodySink sink);
-std::shared_ptr<const Mailbox> open_mailbox(const HubPtr& hub, std::string_view name,
-                                            const DurableOptions& options);
-Exposure consume(const HubPtr& hub, std::string_view name, AnyActor actor, std::vector<Handler> handlers,
-                 const ConsumeOptions& options);
+bool subscribe(const TransportPtr& transport, const std::string& name, const SubscribeOptions& options,
+               BodySink sink);
+std::shared_ptr<const DurableMailbox> open_mailbox(const TransportPtr& transport, std::string_view name,
+                                                   const DurableOptions& options);
+Exposure consume(const TransportPtr& transport, std::string_view name, AnyActor actor,
+                 std::vector<MessageHandler> handlers, const ConsumeOptions& options);
 
 }  // namespace detail
 
@@ -62,7 +63,7 @@ class Node {
   /// work. Waits until the broker knows of it. Loops only.
   template <class Message, class... More, class A>
   Exposure expose(std::string_view name, const ActorRef<A>& actor, const ExposeOptions& options = {}) const {
-    return detail::expose(hub_, name, actor,
+    return detail::expose(transport_, name, actor,
                           {detail::handler_for<Message>(actor), detail::handler_for<More>(actor)...},
                           options);
   }
@@ -71,7 +72,7 @@ class Node {
   template <class A>
   Remote<A> remote(std::string_view name) const {
     detail::check_name(name);
-    return Remote<A>(detail::route_to(hub_, std::string(name)));
+    return Remote<A>(detail::route_to(transport_, std::string(name)));
   }
 
   /// `remote`, for a name that is exposed with this many `shards`.
@@ -79,7 +80,7 @@ class Node {
   Shards<A> sharded(std::string_view name, std::size_t shards) const {
     std::vector<Remote<A>> parts;
     do {
-      parts.emplace_back(detail::route_to(hub_, detail::shard_name(name, parts.size(), shards)));
+      parts.emplace_back(detail::route_to(transport_, detail::shard_name(name, parts.size(), shards)));
     } while (parts.size() < shards);
     return Shards<A>(std::move(parts));
   }
@@ -91,7 +92,7 @@ class Node {
     const auto run = [items = std::move(items)](detail::BodySink sink) {
       items.run([&](const T& item) { return sink(detail::encode(item)); });
     };
-    return detail::publish(hub_, name, run, options);
+    return detail::publish(transport_, name, run, options);
   }
 
   /// Each run is a run of the flow that one process publishes under the name, and cancels that when it stops.
@@ -100,8 +101,8 @@ class Node {
   Flow<T> subscribe(std::string_view name, const SubscribeOptions& options = {}) const {
     detail::check_name(name);
     return flow::detail::erased<T>(
-        [hub = hub_, name = std::string(name), options](flow::detail::Sink<T> sink) {
-          return detail::subscribe(hub, name, options,
+        [transport = transport_, name = std::string(name), options](flow::detail::Sink<T> sink) {
+          return detail::subscribe(transport, name, options,
                                    [&](std::string_view body) { return sink(detail::decode<T>(body)); });
         });
   }
@@ -110,7 +111,7 @@ class Node {
   /// JetStream, and `RemoteError` if they refuse.
   template <class A>
   Durable<A> durable(std::string_view name, const DurableOptions& options = {}) const {
-    return Durable<A>(detail::open_mailbox(hub_, name, options));
+    return Durable<A>(detail::open_mailbox(transport_, name, options));
   }
 
   /// Asks the actor the messages of a durable mailbox, and removes each once its handler has returned.
@@ -118,7 +119,7 @@ class Node {
   template <class Message, class... More, class A>
   Exposure consume(std::string_view name, const ActorRef<A>& actor,
                    const ConsumeOptions& options = {}) const {
-    return detail::consume(hub_, name, actor,
+    return detail::consume(transport_, name, actor,
                            {detail::handler_for<Message>(actor), detail::handler_for<More>(actor)...},
                            options);
   }
@@ -130,7 +131,7 @@ class Node {
   bool connected() const;
 
  private:
-  detail::HubPtr hub_;
+  detail::TransportPtr transport_;
 };
 
 /// In the handler of a remote ask, and the work that its context follows: when its time, counted from its

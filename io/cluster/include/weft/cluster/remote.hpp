@@ -17,49 +17,50 @@ namespace weft::cluster {
 
 namespace detail {
 
-class Route;
-struct Call;
+class RemoteRoute;
+struct PendingAsk;
 
 /// An ask that has been sent.
-class Answer {
+class RemoteAsk {
  public:
-  Answer(std::shared_ptr<Route> route, std::string_view type, std::string_view body);
-  Answer(Answer&&) noexcept;
-  ~Answer();
+  RemoteAsk(std::shared_ptr<RemoteRoute> route, std::string_view type, std::string_view body);
+  RemoteAsk(RemoteAsk&&) noexcept;
+  ~RemoteAsk();
 
   /// Waits for the body of the reply.
   Bytes get();
 
  private:
-  std::shared_ptr<Route> route_;
-  std::unique_ptr<Call> call_;
+  std::shared_ptr<RemoteRoute> route_;
+  std::unique_ptr<PendingAsk> ask_;
 };
 
-void send(const std::shared_ptr<Route>& route, std::string_view type, std::string_view body);
+void send(const std::shared_ptr<RemoteRoute>& route, std::string_view type, std::string_view body);
 /// As `send`, but a message that cannot be sent becomes a dead letter.
-void send_or_bury(const std::shared_ptr<Route>& route, std::string_view type,
-                  ext::FunctionRef<Bytes(bool lossless)> encode);
-std::string name_of(const std::shared_ptr<Route>& route);
+void send_or_dead_letter(const std::shared_ptr<RemoteRoute>& route, std::string_view type,
+                         ext::FunctionRef<Bytes(bool lossless)> encode);
+std::string name_of(const std::shared_ptr<RemoteRoute>& route);
 std::size_t shard_of(std::string_view key, std::size_t shards) noexcept;
 
 /// The local actor behind a `Recipient`.
 template <class M, class R>
 struct Proxy {
-  std::shared_ptr<Route> route;
+  std::shared_ptr<RemoteRoute> route;
 
   void handle(const M& message, Reply<R> reply) {
     actor_detail::AskRef asker = std::move(reply).release();
     if (!asker)
-      return send_or_bury(route, wire_name<M>(), [&](bool lossless) { return encode(message, lossless); });
-    spawn([answer = Answer(route, wire_name<M>(), encode(message)),
+      return send_or_dead_letter(route, wire_name<M>(),
+                                 [&](bool lossless) { return encode(message, lossless); });
+    spawn([pending = RemoteAsk(route, wire_name<M>(), encode(message)),
            later = Reply<R>(std::move(asker))]() mutable {
       std::exception_ptr error;
       try {
         if constexpr (std::is_void_v<R>) {
-          answer.get();
+          pending.get();
           later.set_value();
         } else {
-          later.set_value(decode<R>(answer.get()));
+          later.set_value(decode<R>(pending.get()));
         }
       } catch (const std::exception&) {
         error = std::current_exception();
@@ -78,7 +79,7 @@ template <class A>
 class Remote {
  public:
   Remote() = default;
-  explicit Remote(std::shared_ptr<detail::Route> route) noexcept : route_(std::move(route)) {}
+  explicit Remote(std::shared_ptr<detail::RemoteRoute> route) noexcept : route_(std::move(route)) {}
 
   /// Waits for credit, and queues the message for the broker. If it throws, it has sent nothing:
   /// `NoResponder`, `TooLarge`, `json::WriteError`, `TimedOut`, `Closed` or `Cancelled`.
@@ -94,8 +95,8 @@ class Remote {
   template <class M>
   auto ask(const M& message) const {
     if constexpr (actor_detail::check_message<A, M>()) {
-      detail::Answer answer(route_, detail::wire_name<M>(), detail::encode(message));
-      return detail::decode<actor_detail::ReplyOf<A, M>>(answer.get());
+      detail::RemoteAsk pending(route_, detail::wire_name<M>(), detail::encode(message));
+      return detail::decode<actor_detail::ReplyOf<A, M>>(pending.get());
     }
   }
 
@@ -113,7 +114,7 @@ class Remote {
   explicit operator bool() const noexcept { return route_ != nullptr; }
 
  private:
-  std::shared_ptr<detail::Route> route_;
+  std::shared_ptr<detail::RemoteRoute> route_;
 };
 
 /// The parts of a name that is split by key. Any thread; nothing here waits.

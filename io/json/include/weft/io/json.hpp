@@ -38,7 +38,7 @@ concept Document = detail::is_document<std::remove_cvref_t<T>>();
 template <class T = Value>
 T parse(std::string_view text, const ParseOptions& options = {}) {
   T result{};
-  detail::read_text(text, [&](detail::Node root) { detail::read(root, result, options); });
+  detail::read_text(text, [&](detail::TapeNode root) { detail::read(root, result, options); });
   return result;
 }
 
@@ -47,7 +47,7 @@ T parse(std::string_view text, const ParseOptions& options = {}) {
 template <class T = Value>
 T parse_offloaded(std::string_view text, const ParseOptions& options = {}) {
   T result{};
-  detail::read_text_offloaded(text, [&](detail::Node root) { detail::read(root, result, options); });
+  detail::read_text_offloaded(text, [&](detail::TapeNode root) { detail::read(root, result, options); });
   return result;
 }
 
@@ -55,15 +55,15 @@ T parse_offloaded(std::string_view text, const ParseOptions& options = {}) {
 /// without a name, a year past 9999, or nesting past `max_depth`.
 template <class T>
 Bytes write(const T& value, const WriteOptions& options = {}) {
-  return detail::Writer::run([&](detail::Writer& out) { detail::put(out, value); }, options, {});
+  return detail::TextWriter::run([&](detail::TextWriter& out) { detail::put(out, value); }, options, {});
 }
 
 /// `write`, which moves to the pool once the text is large. It counts as a wait at every size, and is
 /// cancelled as `offload` is. The value must not change meanwhile.
 template <class T>
 Bytes write_offloaded(const T& value, const WriteOptions& options = {}) {
-  return detail::Writer::run([&](detail::Writer& out) { detail::put(out, value); }, options,
-                             {.offloads = true});
+  return detail::TextWriter::run([&](detail::TextWriter& out) { detail::put(out, value); }, options,
+                                 {.offloads = true});
 }
 
 /// Whatever `write` takes, as a `Value`.
@@ -75,7 +75,7 @@ Value to_value(const T& value) {
 template <class T>
 T Value::as(const ParseOptions& options) const {
   T result{};
-  detail::read_value(*this, [&](detail::Node node) {
+  detail::read_value(*this, [&](detail::TapeNode node) {
     if constexpr (std::same_as<T, std::string_view>) {
       result = detail::read_string(node);
     } else {

@@ -49,8 +49,8 @@ template <class T, class Body>
 Flow<Bytes> write_lines(const Flow<T, Body>& items, WriteOptions options = {}) {
   options.indent = 0;
   return items.map([options](const T& item) {
-    return detail::Writer::run([&](detail::Writer& out) { detail::put(out, item); }, options,
-                               {.offloads = true, .as_line = true});
+    return detail::TextWriter::run([&](detail::TextWriter& out) { detail::put(out, item); }, options,
+                                   {.offloads = true, .as_line = true});
   });
 }
 

@@ -97,10 +97,10 @@ class Replacement {
   void commit();
 
  private:
-  class Draft;
-  std::unique_ptr<Draft> take_draft();
+  class TemporaryFile;
+  std::unique_ptr<TemporaryFile> take_temporary();
 
-  std::unique_ptr<Draft> draft_;
+  std::unique_ptr<TemporaryFile> temporary_;
 };
 
 }  // namespace weft::fs

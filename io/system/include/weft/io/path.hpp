@@ -39,7 +39,7 @@ class Path {
   Path(std::shared_ptr<const io::RootDirectory> root, std::string text);
 
  private:
-  friend class Lookup;
+  friend class PathLookup;
 
   std::shared_ptr<const io::RootDirectory> root_;
   std::string text_;  ///< Relative to the root, if there is one.

@@ -25,7 +25,7 @@
 namespace weft {
 
 namespace io {
-class Child;
+class ChildProcess;
 }
 
 struct ExitStatus {
@@ -113,9 +113,9 @@ class Process {
   void kill(int signal = SIGTERM) const;
 
  private:
-  io::Child& child() const;
+  io::ChildProcess& child() const;
 
-  std::unique_ptr<io::Child> child_;
+  std::unique_ptr<io::ChildProcess> child_;
 };
 
 /// `ProcessOptions` describes the fields that it shares with this.

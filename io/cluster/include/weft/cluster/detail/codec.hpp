@@ -1,4 +1,4 @@
-// Between a program's types and the bodies of messages.
+// Converts between a program's types and the bodies of messages.
 #pragma once
 
 #include <algorithm>
@@ -103,8 +103,8 @@ T decode(std::string_view body, [[maybe_unused]] const json::ParseOptions& optio
   }
 }
 
-/// The ways into one actor for one type of message.
-struct Handler {
+/// How to send and how to ask one type of message to one actor.
+struct MessageHandler {
   enum class Result : bool { dropped, encoded };
 
   std::string_view type;
@@ -117,7 +117,7 @@ struct Handler {
 };
 
 template <class M, class A>
-Handler handler_for(const ActorRef<A>& actor) {
+MessageHandler handler_for(const ActorRef<A>& actor) {
   static_assert(actor_detail::check_message<A, M>());
   using R = actor_detail::ReplyOf<A, M>;
   return {wire_name<M>(),
@@ -125,7 +125,7 @@ Handler handler_for(const ActorRef<A>& actor) {
             actor.send(decode<M>(body, options));
           },
           [actor](std::string_view body, const json::ParseOptions& options,
-                  [[maybe_unused]] Handler::Result result, ext::FunctionRef<void()> admitted) {
+                  [[maybe_unused]] MessageHandler::Result result, ext::FunctionRef<void()> admitted) {
             M message = decode<M>(body, options);
             Waiter waiter({"a reply", &actor.cell()});
             const std::unique_ptr<actor_detail::AskFor<R>, actor_detail::LeaveAsk> ask(
@@ -136,7 +136,7 @@ Handler handler_for(const ActorRef<A>& actor) {
             if constexpr (std::is_void_v<R>) {
               return Bytes("null");
             } else {
-              return result == Handler::Result::encoded ? encode(ask->slot.value()) : Bytes();
+              return result == MessageHandler::Result::encoded ? encode(ask->slot.value()) : Bytes();
             }
           }};
 }

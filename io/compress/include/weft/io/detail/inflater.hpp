@@ -29,7 +29,7 @@ class Inflater {
   void finish() const;
 
  private:
-  enum class Place : std::uint8_t { inside, after_end, padding };
+  enum class Position : std::uint8_t { inside, after_end, padding };
 
   Bytes step(std::string_view& input, std::size_t most);
   bool enter(std::string_view& input);
@@ -40,7 +40,7 @@ class Inflater {
   const std::size_t limit_;
   std::size_t start_;  ///< Where in the input the current member begins, or the latest one ended.
   std::size_t produced_ = 0;
-  Place place_ = Place::inside;
+  Position position_ = Position::inside;
   bool output_left_ = false;  ///< zlib may have more to give without more input.
   z_stream zlib_{};
 };

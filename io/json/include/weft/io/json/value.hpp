@@ -23,7 +23,7 @@ using Array = std::vector<Value>;
 
 namespace detail {
 
-struct Access;
+struct ValueAccess;
 
 /// The double that is spelled as `number` is.
 double widen(float number) noexcept;
@@ -98,13 +98,14 @@ class Value {
   bool operator==(const Value& other) const;
 
  private:
-  friend detail::Access;
+  friend detail::ValueAccess;
 
   Value(detail::Tag tag, std::uint64_t bits);
 
   /// Without it, the value is null.
   ext::Ref<weft::detail::Storage> storage_;
-  /// The place on the storage's tape, or one of the marks of `Access` if it holds an `Array` or an `Object`.
+  /// The place on the storage's tape, or one of the marks of `ValueAccess` if it holds an `Array` or an
+  /// `Object`.
   std::size_t index_ = 0;
 };
 

@@ -23,68 +23,68 @@
 
 namespace weft::json::detail {
 
-using Reading = ext::FunctionRef<void(Node)>;
+using Reading = ext::FunctionRef<void(TapeNode)>;
 
 /// These call `reading` with the value, and turn its mismatch into an `Error`.
 void read_text(std::string_view text, Reading reading);
 void read_text_offloaded(std::string_view text, Reading reading);
 void read_value(const Value& value, Reading reading);
 
-[[noreturn]] void refuse(Node node, std::string_view reason);
-[[noreturn]] void refuse_kind(Node node, std::string_view expected);
-[[noreturn]] void refuse_name(Node node, std::span<const std::string_view> names);
-[[noreturn]] void refuse_length(Node array, std::size_t expected);
-[[noreturn]] void refuse_missing(Node object, std::string_view key);
+[[noreturn]] void refuse(TapeNode node, std::string_view reason);
+[[noreturn]] void refuse_kind(TapeNode node, std::string_view expected);
+[[noreturn]] void refuse_name(TapeNode node, std::span<const std::string_view> names);
+[[noreturn]] void refuse_length(TapeNode array, std::size_t expected);
+[[noreturn]] void refuse_missing(TapeNode object, std::string_view key);
 
 /// The bits of an integer within the bounds, however it is spelled.
-std::uint64_t read_integer(Node node, std::int64_t least, std::uint64_t most);
-double read_double(Node node);
-float read_float(Node node);
-Bytes read_bytes(Node node);
+std::uint64_t read_integer(TapeNode node, std::int64_t least, std::uint64_t most);
+double read_double(TapeNode node);
+float read_float(TapeNode node);
+Bytes read_bytes(TapeNode node);
 
 /// The number of steps of `tick` nanoseconds from 1970, of which a type holds `most`. Steps of a day take a
 /// date.
-std::int64_t read_time(Node node, std::int64_t tick, std::int64_t most);
+std::int64_t read_time(TapeNode node, std::int64_t tick, std::int64_t most);
 
 /// The index of the variant's alternative that `node` is.
-std::size_t choose_alternative(Node node, std::span<const unsigned> shapes,
+std::size_t choose_alternative(TapeNode node, std::span<const unsigned> shapes,
                                std::span<const std::string_view> tags);
 
 /// Asks for huge pages, if the memory is large.
 void prepare_to_fill(void* start, std::size_t bytes) noexcept;
 
 /// These outlive the reading.
-Value keep(Node node);
-Object keep_members(Node node);
+Value keep(TapeNode node);
+Object keep_members(TapeNode node);
 
-inline std::string_view read_string(Node node) {
+inline std::string_view read_string(TapeNode node) {
   if (node.tag() != Tag::string) refuse_kind(node, "a string");
   return node.text();
 }
 
-inline Node first_item(Node node) {
+inline TapeNode first_item(TapeNode node) {
   if (node.tag() != Tag::array) refuse_kind(node, "an array");
   return node.inner();
 }
 
-inline Node first_key(Node node) {
+inline TapeNode first_key(TapeNode node) {
   if (node.tag() != Tag::object) refuse_kind(node, "an object");
   return node.inner();
 }
 
 template <class T>
-void read(Node node, T& into, const ParseOptions& options);
+void read(TapeNode node, T& into, const ParseOptions& options);
 
 template <bool tagged = false, class T>
-void read_struct(Node node, T& into, const ParseOptions& options) {
+void read_struct(TapeNode node, T& into, const ParseOptions& options) {
   constexpr auto& keys = Fields<T>::keys;
   std::array<bool, keys.size()> seen{};
-  Node key = first_key(node);
+  TapeNode key = first_key(node);
   const auto take = [&]<class Member>(auto index, Member& member) {
     constexpr std::string_view name = Fields<T>::keys[index];
     if (key.text() != name) return false;
     if (std::exchange(seen[index], true)) refuse(key.inner(), "the field stands twice");
-    const Node value = key.inner();
+    const TapeNode value = key.inner();
     if constexpr (Omissible<Member>) {
       options.null_is_absent ? read(value, member, options) : read(value, member.emplace(), options);
     } else {
@@ -95,7 +95,7 @@ void read_struct(Node node, T& into, const ParseOptions& options) {
   };
   // Keys mostly come in the order of the fields, so each round takes all that do.
   while (key.tag() == Tag::string) {
-    const Node before = key;
+    const TapeNode before = key;
     Fields<T>::any(into,
                    [&](auto index, auto& member) { return take(index, member) && key.tag() != Tag::string; });
     if (key.word != before.word) continue;
@@ -115,7 +115,7 @@ void read_struct(Node node, T& into, const ParseOptions& options) {
 }
 
 template <class Key>
-Key read_key(Node node, const ParseOptions& options) {
+Key read_key(TapeNode node, const ParseOptions& options) {
   Key key{};
   if constexpr (Integer<Key>) {
     const std::string_view text = node.text();
@@ -130,12 +130,12 @@ Key read_key(Node node, const ParseOptions& options) {
 }
 
 template <class T>
-void read_map(Node node, T& into, const ParseOptions& options) {
+void read_map(TapeNode node, T& into, const ParseOptions& options) {
   into.clear();
   if constexpr (requires { into.reserve(0); }) {
     if (node.tag() == Tag::object) into.reserve(node.count());
   }
-  for (Node key = first_key(node); !key.is_end(); key = key.inner().next()) {
+  for (TapeNode key = first_key(node); !key.is_end(); key = key.inner().next()) {
     const auto [place, fresh] = into.try_emplace(read_key<typename T::key_type>(key, options));
     if (!fresh) place->second = typename T::mapped_type();
     read(key.inner(), place->second, options);
@@ -143,9 +143,9 @@ void read_map(Node node, T& into, const ParseOptions& options) {
 }
 
 template <class T>
-void read_sequence(Node node, T& into, const ParseOptions& options) {
+void read_sequence(TapeNode node, T& into, const ParseOptions& options) {
   using Item = typename T::value_type;
-  Node item = first_item(node);
+  TapeNode item = first_item(node);
   into.clear();
   if constexpr (requires { into.reserve(0); }) {
     // A long array of zeros must not claim the memory of as many large structs.
@@ -169,8 +169,8 @@ void read_sequence(Node node, T& into, const ParseOptions& options) {
 }
 
 template <class T>
-void read_fixed(Node node, T& into, const ParseOptions& options) {
-  Node item = first_item(node);
+void read_fixed(TapeNode node, T& into, const ParseOptions& options) {
+  TapeNode item = first_item(node);
   const auto take = [&](auto& part) { read(std::exchange(item, item.next()), part, options); };
   if constexpr (Range<T>) {
     if (node.count() != std::size(into)) refuse_length(node, std::size(into));
@@ -184,7 +184,7 @@ void read_fixed(Node node, T& into, const ParseOptions& options) {
 }
 
 template <class T>
-void read_variant(Node node, T& into, const ParseOptions& options) {
+void read_variant(TapeNode node, T& into, const ParseOptions& options) {
   using All = Alternatives<T>;
   with_alternative<T>(choose_alternative(node, All::shapes, All::tags),
                       [&](auto index, std::string_view /*tag*/) {
@@ -197,7 +197,7 @@ void read_variant(Node node, T& into, const ParseOptions& options) {
 }
 
 template <class T>
-void read(Node node, T& into, const ParseOptions& options) {
+void read(TapeNode node, T& into, const ParseOptions& options) {
   if constexpr (Converted<T>) {
     decltype(form_of(&Convert<T>::from)) form{};
     read(node, form, options);

@@ -37,7 +37,7 @@ struct Tape {
 };
 
 /// A place on a tape.
-struct Node {
+struct TapeNode {
   const Tape* tape;
   const std::uint64_t* word;
 
@@ -62,10 +62,10 @@ struct Node {
   }
 
   /// A container's first item or key, or a key's value.
-  Node inner() const noexcept { return {tape, word + 1}; }
+  TapeNode inner() const noexcept { return {tape, word + 1}; }
 
   /// What follows this value and all that it holds.
-  Node next() const noexcept {
+  TapeNode next() const noexcept {
     return {tape, is_container() ? tape->words + static_cast<std::uint32_t>(*word) : word + 1 + is_number()};
   }
 

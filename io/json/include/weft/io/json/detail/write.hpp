@@ -18,10 +18,10 @@
 namespace weft::json::detail {
 
 template <class T>
-void put(Writer& out, const T& value);
+void put(TextWriter& out, const T& value);
 
 template <class T, std::size_t index>
-void put_field_key(Writer& out) {
+void put_field_key(TextWriter& out) {
   static constexpr std::string_view key = Fields<T>::keys[index];
   constexpr auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
   if constexpr (std::all_of(key.begin(), key.end(), is_plain)) {
@@ -39,8 +39,8 @@ void put_field_key(Writer& out) {
 
 /// `tag` names it among a variant's alternatives.
 template <class T, class... Name>
-void put_struct(Writer& out, const T& value, Name... tag) {
-  if (out.due()) return out.hand_over([&] { put_struct(out, value, tag...); });
+void put_struct(TextWriter& out, const T& value, Name... tag) {
+  if (out.due()) return out.continue_elsewhere([&] { put_struct(out, value, tag...); });
   out.open('{');
   ((out.string(tag_key), out.end_key(), out.string(tag)), ...);
   Fields<T>::any(value, [&]<class Member>(auto index, const Member& member) {
@@ -58,7 +58,7 @@ void put_struct(Writer& out, const T& value, Name... tag) {
 }
 
 template <class T>
-void put_variant(Writer& out, const T& value) {
+void put_variant(TextWriter& out, const T& value) {
   if (value.valueless_by_exception()) out.refuse("the variant has no value");
   with_alternative<T>(value.index(), [&](auto index, [[maybe_unused]] std::string_view tag) {
     if constexpr (Alternatives<T>::tags[index].empty()) {
@@ -71,7 +71,7 @@ void put_variant(Writer& out, const T& value) {
 
 /// What an optional or a pointer holds.
 template <class T>
-void put_held(Writer& out, const T& value) {
+void put_held(TextWriter& out, const T& value) {
   if constexpr (std::is_polymorphic_v<T> && !Converted<T>) {
     if (typeid(value) != typeid(T)) out.check_slicing();
   }
@@ -80,7 +80,7 @@ void put_held(Writer& out, const T& value) {
 }
 
 template <class Key>
-void put_key(Writer& out, const Key& key) {
+void put_key(TextWriter& out, const Key& key) {
   if constexpr (Integer<Key>) {
     out.string(std::to_string(key));
   } else if constexpr (Converted<Key>) {
@@ -96,9 +96,9 @@ void put_key(Writer& out, const Key& key) {
 }
 
 template <bool keyed, class Iterator, class End>
-void put_items(Writer& out, Iterator item, End end) {
+void put_items(TextWriter& out, Iterator item, End end) {
   for (; item != end; ++item) {
-    if (out.due()) return out.hand_over([&out, item, end] { put_items<keyed>(out, item, end); });
+    if (out.due()) return out.continue_elsewhere([&out, item, end] { put_items<keyed>(out, item, end); });
     if constexpr (keyed) {
       put_key(out, item->first);
       put(out, item->second);
@@ -109,7 +109,7 @@ void put_items(Writer& out, Iterator item, End end) {
 }
 
 template <class T>
-void put(Writer& out, const T& value) {
+void put(TextWriter& out, const T& value) {
   if constexpr (Converted<T>) {
     put(out, Convert<T>::to(value));
   } else if constexpr (std::same_as<T, bool>) {

@@ -34,24 +34,25 @@ inline constexpr std::size_t shallow = 32;
 
 /// The text being written. Every value is followed by a comma, which a closing bracket replaces.
 ///
-/// Neither its length nor its depth is known beforehand, so writing starts in place. Once it is `due`, the
-/// container under way hands over the rest of its items, and nothing is written twice.
-class Writer {
+/// Neither the length nor the depth of the text is known beforehand, so writing starts in place. Once a move
+/// is `due`, the current container writes the rest of its items elsewhere: on the pool, or on a larger stack.
+/// Nothing is written twice.
+class TextWriter {
  public:
-  using Body = ext::FunctionRef<void(Writer&)>;
+  using Body = ext::FunctionRef<void(TextWriter&)>;
 
-  struct Manner {
+  struct Mode {
     bool offloads = false;  ///< It is a wait, and may use the pool.
     bool as_line = false;   ///< A line feed follows the value.
   };
 
   /// What `body` writes.
-  static Bytes run(Body body, const WriteOptions& options, Manner manner);
+  static Bytes run(Body body, const WriteOptions& options, Mode mode);
 
-  /// Whether enough has been done on the loop, or on its stack.
+  /// Whether the text is too long for the loop, or too deep for its stack.
   bool due() const noexcept { return size() > due_at_; }
   /// Calls `rest` on the pool if it may, and else on a larger stack.
-  void hand_over(ext::FunctionRef<void()> rest);
+  void continue_elsewhere(ext::FunctionRef<void()> rest);
 
   /// Text that needs no escaping, with its comma.
   void raw(std::string_view text) {
@@ -88,9 +89,10 @@ class Writer {
   /// So many steps of `tick` nanoseconds from 1970. Steps of a day give a date.
   void time(std::int64_t count, std::int64_t tick);
 
-  /// Follows the value of an optional or a pointer that has one, since `null` would read as having none.
+  /// Call it after writing the value in a full optional or pointer: `null` would be read back as an empty
+  /// one.
   void check_not_null();
-  /// Comes before an object of which only a base class will be written.
+  /// Call it before writing an object of which only a base class will be written.
   void check_slicing();
 
   /// Makes a key of what was just written, which must be a string.
@@ -104,7 +106,7 @@ class Writer {
 
   static constexpr std::size_t longest_number = 32;
 
-  Writer(Output& output, const WriteOptions& options, bool offloads) noexcept;
+  TextWriter(Output& output, const WriteOptions& options, bool offloads) noexcept;
 
   std::size_t size() const noexcept { return static_cast<std::size_t>(at_ - start_); }
 
@@ -129,7 +131,7 @@ class Writer {
   std::size_t depth_ = 0;
   const WriteOptions options_;
   const bool offloads_;
-  bool handed_over_ = false;
+  bool moved_ = false;
 };
 
 }  // namespace detail

@@ -6,7 +6,7 @@
 // that it has sent has passed. Nothing else is sent meanwhile.
 //
 // So the old connection has the start of what was sent to the node, the new one has the rest, and the two
-// overlap. A frame on the new one is dropped if the old one has had its like.
+// overlap. A frame on the new connection is dropped if an identical one has come on the old.
 #pragma once
 
 #include <chrono>
@@ -19,41 +19,41 @@
 
 namespace weft::cluster::detail {
 
-/// Blocks, for six beats at most.
-class Handover {
+/// Blocks, for six heartbeats at most.
+class Migration {
  public:
   /// `next` has been given the subscriptions. Both connections receive what is sent to `echo`.
-  Handover(Connection& old, Connection& next, std::string echo) noexcept
+  Migration(BrokerConnection& old, BrokerConnection& next, std::string echo) noexcept
       : old_(old), next_(next), echo_(std::move(echo)) {}
 
   /// False if the new connection has broken, and the old one is to stay.
-  bool run(std::chrono::nanoseconds beat);
+  bool run(std::chrono::nanoseconds heartbeat);
 
   // What has been read meanwhile.
-  std::vector<Frame> from_old;
-  std::vector<Frame> from_next;
+  std::vector<InboundFrame> from_old;
+  std::vector<InboundFrame> from_next;
 
  private:
-  void send_echo(std::string_view word);
+  void send_echo(std::string_view text);
   /// Reads and writes both. False at the deadline.
   bool exchange_until(ext::FunctionRef<bool()> done, TimePoint deadline);
 
-  Connection& old_;
-  Connection& next_;
+  BrokerConnection& old_;
+  BrokerConnection& next_;
   const std::string echo_;
-  std::string echoed_;  ///< The last echo of a handover that the new connection has had.
+  std::string echoed_;  ///< The last echo of a migration that the new connection has had.
 };
 
 /// The frames that the old connection has had, and the new one may have again.
-class Repeats {
+class DuplicateFilter {
  public:
-  void expect(const Frame& frame) { digests_.insert(digest_of(frame)); }
-  /// Removes those that are expected, each once.
-  void drop_from(std::vector<Frame>& frames);
+  void expect(const InboundFrame& frame) { digests_.insert(digest_of(frame)); }
+  /// Removes each expected frame, once.
+  void drop_from(std::vector<InboundFrame>& frames);
   void clear() noexcept { digests_.clear(); }
 
  private:
-  static std::size_t digest_of(const Frame& frame) noexcept;
+  static std::size_t digest_of(const InboundFrame& frame) noexcept;
 
   std::unordered_multiset<std::size_t> digests_;
 };

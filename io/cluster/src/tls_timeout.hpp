@@ -1,5 +1,6 @@
-// nats.c shakes hands for TLS on a blocking socket with no deadline, and shows neither the socket nor its
-// `SSL` until that is over. But OpenSSL tells of each `SSL` that is made, and of the start of its handshake.
+// nats.c does the TLS handshake on a blocking socket with no deadline, and exposes neither the socket nor its
+// `SSL` until that is over. But OpenSSL has callbacks for each new `SSL` and for the start of its handshake,
+// and the second can set a timeout on the socket.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-#include "handshake.hpp"
+#include "tls_timeout.hpp"
 
 #include <openssl/ssl.h>
 #include <sys/socket.h>

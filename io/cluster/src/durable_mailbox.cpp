@@ -1,4 +1,4 @@
-#include "mailbox.hpp"
+#include "durable_mailbox.hpp"
 
 #include <algorithm>
 
@@ -16,12 +16,12 @@ constexpr int stream_exists = 10058;
 constexpr int stream_missing = 10059;
 constexpr int not_clustered = 10074;
 
-struct Refusal {
+struct ApiError {
   int code = 0;  ///< As in HTTP.
   int err_code = 0;
   std::string description{};
 };
-BOOST_DESCRIBE_STRUCT(Refusal, (), (code, err_code, description))
+BOOST_DESCRIBE_STRUCT(ApiError, (), (code, err_code, description))
 
 struct StreamConfig {
   std::string name{};
@@ -36,7 +36,7 @@ BOOST_DESCRIBE_STRUCT(StreamConfig, (),
                       (name, subjects, retention, storage, discard, max_bytes, num_replicas))
 
 struct ConsumerConfig {
-  std::string_view durable_name = Mailbox::consumer_name;
+  std::string_view durable_name = DurableMailbox::consumer_name;
   std::string_view ack_policy = "explicit";
   std::int64_t ack_wait = 0;
   /// Each process limits what it holds. A limit here would let messages that keep failing hold up the rest.
@@ -55,13 +55,13 @@ struct StoredMessage {
 };
 BOOST_DESCRIBE_STRUCT(StoredMessage, (), (data))
 
-struct StreamAnswer {
-  std::optional<Refusal> error{};
+struct ApiResponse {
+  std::optional<ApiError> error{};
   StreamConfig config{};
   std::uint64_t seq = 0;
   StoredMessage message{};
 };
-BOOST_DESCRIBE_STRUCT(StreamAnswer, (), (error, config, seq, message))
+BOOST_DESCRIBE_STRUCT(ApiResponse, (), (error, config, seq, message))
 
 namespace {
 
@@ -75,35 +75,36 @@ std::string stream_name(const std::string& space, const std::string& name) {
   return whole;
 }
 
-bool failed_with(const StreamAnswer& response, int number) noexcept {
+bool failed_with(const ApiResponse& response, int number) noexcept {
   return response.error && response.error->err_code == number;
 }
 
 }  // namespace
 
-Mailbox::Mailbox(HubPtr its_hub, std::string_view its_name, const DurableOptions& options)
-    : hub(std::move(its_hub)),
+DurableMailbox::DurableMailbox(TransportPtr its_transport, std::string_view its_name,
+                               const DurableOptions& options)
+    : transport(std::move(its_transport)),
       name(its_name),
-      stream(stream_name(hub->options().space, name)),
-      subject_(hub->subject("keep", name)),
+      stream(stream_name(transport->options().space, name)),
+      subject_(transport->subject("keep", name)),
       attempts_stream_(stream + "~~attempts"),
-      attempts_subject_(hub->subject("attempt", name) + '.'),
+      attempts_subject_(transport->subject("attempt", name) + '.'),
       options_(options) {}
 
-void Mailbox::open() const {
+void DurableMailbox::open() const {
   open({.name = stream,
         .subjects = {subject_},
         .max_bytes = options_.max_bytes != 0 ? static_cast<std::int64_t>(options_.max_bytes) : -1});
 }
 
-void Mailbox::open(StreamConfig config) const {
-  const TimePoint deadline = hub->deadline();
+void DurableMailbox::open(StreamConfig config) const {
+  const TimePoint deadline = transport->deadline();
   const auto find = [&] { return manage("STREAM.INFO." + config.name, {}, deadline); };
   const auto create = [&](std::size_t replicas) {
     config.num_replicas = replicas;
     return manage("STREAM.CREATE." + config.name, json::write(config), deadline);
   };
-  StreamAnswer found = find();
+  ApiResponse found = find();
   if (failed_with(found, stream_missing)) {
     found = create(options_.replicas != 0 ? options_.replicas : 3);
     if (failed_with(found, not_clustered) && options_.replicas == 0) found = create(1);
@@ -115,30 +116,30 @@ void Mailbox::open(StreamConfig config) const {
   }
 }
 
-void Mailbox::open_consumer() const {
-  const ConsumerRequest request{stream, {.ack_wait = hub->options().lease.length().count()}};
+void DurableMailbox::open_consumer() const {
+  const ConsumerRequest request{stream, {.ack_wait = transport->options().lease.length().count()}};
   const std::string path = "CONSUMER.DURABLE.CREATE." + stream + '.' + std::string(consumer_name);
-  const StreamAnswer made = manage(path, json::write(request), hub->deadline());
+  const ApiResponse made = manage(path, json::write(request), transport->deadline());
   if (made.error) refuse(Cause::failed, made.error->description);
 }
 
-void Mailbox::store(std::string_view type, std::string_view body) const {
-  Packet packet{.to = subject_,
-                .head = {.kind = Kind::send, .type = std::string(type)},
-                .context = hub->save_context(),
-                .body = std::string(body)};
-  hub->check_size(packet.context, body);
-  store(std::move(packet));
+void DurableMailbox::store(std::string_view type, std::string_view body) const {
+  OutboundFrame frame{.to = subject_,
+                      .head = {.kind = FrameKind::send, .type = std::string(type)},
+                      .context = transport->save_context(),
+                      .body = std::string(body)};
+  transport->check_size(frame.context, body);
+  store(std::move(frame));
   counters().stored.add();
 }
 
-std::string Mailbox::pull_subject() const {
+std::string DurableMailbox::pull_subject() const {
   return "$JS.API.CONSUMER.MSG.NEXT." + stream + '.' + std::string(consumer_name);
 }
 
-std::uint64_t Mailbox::crashes_of(const std::string& identity) const {
+std::uint64_t DurableMailbox::crashes_of(const std::string& identity) const {
   const Bytes query = json::write(json::Object{{"last_by_subj", attempts_subject_ + identity}});
-  const StreamAnswer found = manage("STREAM.MSG.GET." + attempts_stream_, query, hub->deadline());
+  const ApiResponse found = manage("STREAM.MSG.GET." + attempts_stream_, query, transport->deadline());
   // An empty record is that of a last attempt.
   if (!found.error)
     return found.message.data.empty() ? max_crashes : number_in(from_base64(found.message.data));
@@ -155,33 +156,33 @@ std::uint64_t Mailbox::crashes_of(const std::string& identity) const {
   return 0;
 }
 
-void Mailbox::record_attempt(const std::string& identity, std::uint64_t crashes) const {
+void DurableMailbox::record_attempt(const std::string& identity, std::uint64_t crashes) const {
   store({.to = attempts_subject_ + identity, .body = crashes < max_crashes ? std::to_string(crashes) : ""});
 }
 
-void Mailbox::keep_dead_letter(const std::string& identity, std::string_view payload) const {
+void DurableMailbox::keep_dead_letter(const std::string& identity, std::string_view payload) const {
   const std::size_t max_bytes = options_.max_bytes != 0 ? options_.max_bytes : default_dead_letter_bytes;
   const auto dead_letters =
-      open_mailbox(hub, name + std::string(dead_letters_suffix), {options_.replicas, max_bytes});
+      open_mailbox(transport, name + std::string(dead_letters_suffix), {options_.replicas, max_bytes});
   dead_letters->store({.to = dead_letters->subject_, .body = std::string(payload), .message_id = identity});
 }
 
-Packet Mailbox::erasure_of(const std::string& identity) const {
+OutboundFrame DurableMailbox::erasure_of(const std::string& identity) const {
   return {.to = "$JS.API.STREAM.PURGE." + attempts_stream_,
-          .from = hub->echo_address(),
+          .from = transport->echo_address(),
           .body = std::string(json::write(json::Object{{"filter", attempts_subject_ + identity}}))};
 }
 
-void Mailbox::store(Packet packet) const {
-  const TimePoint deadline = hub->deadline();
+void DurableMailbox::store(OutboundFrame frame) const {
+  const TimePoint deadline = transport->deadline();
   for (int attempt = 0;; ++attempt) {
     // A repeat keeps its id, so that it is stored once. But a broker may remember the id of one that it
     // refused.
-    if (packet.message_id.empty()) packet.message_id = to_hex(random_bytes(12));
-    const std::optional<Frame> answer = hub->request(packet, deadline);
-    const std::optional<StreamAnswer> response = read(answer);
+    if (frame.message_id.empty()) frame.message_id = to_hex(random_bytes(12));
+    const std::optional<InboundFrame> answer = transport->request(frame, deadline);
+    const std::optional<ApiResponse> response = read(answer);
     if (response && !response->error && response->seq != 0) return;
-    if (response) packet.message_id.clear();
+    if (response) frame.message_id.clear();
     if (response && response->error && response->error->code < 500)
       refuse(Cause::failed, response->error->description);
     if (pause(attempt, deadline)) continue;
@@ -190,35 +191,35 @@ void Mailbox::store(Packet packet) const {
   }
 }
 
-void Mailbox::refuse(Cause cause, const std::string& why) const {
+void DurableMailbox::refuse(Cause cause, const std::string& why) const {
   throw RemoteError(cause, "the durable mailbox '" + name + "': " + why);
 }
 
-std::optional<StreamAnswer> Mailbox::read(const std::optional<Frame>& answer) const {
+std::optional<ApiResponse> DurableMailbox::read(const std::optional<InboundFrame>& answer) const {
   if (!answer || answer->payload.empty()) return std::nullopt;
   try {
-    return json::parse<StreamAnswer>(answer->payload, {.allow_missing = true});
+    return json::parse<ApiResponse>(answer->payload, {.allow_missing = true});
   } catch (const json::Error& error) {
     refuse(Cause::malformed, error.what());
   }
 }
 
-bool Mailbox::pause(int attempt, TimePoint deadline) const {
-  sleep_until(std::min(deadline, now() + hub->beats(1) * std::min(attempt + 1, 16) / 16));
+bool DurableMailbox::pause(int attempt, TimePoint deadline) const {
+  sleep_until(std::min(deadline, now() + transport->heartbeats(1) * std::min(attempt + 1, 16) / 16));
   return now() < deadline;
 }
 
-StreamAnswer Mailbox::manage(const std::string& path, std::string_view body, TimePoint deadline) const {
-  constexpr std::array passing{10005, 10008, 10023};
+ApiResponse DurableMailbox::manage(const std::string& path, std::string_view body, TimePoint deadline) const {
+  constexpr std::array transient{10005, 10008, 10023};
   for (int attempt = 0, absent = 0;; ++attempt) {
-    const std::optional<Frame> answer =
-        hub->request({.to = "$JS.API." + path, .body = std::string(body)}, deadline);
+    const std::optional<InboundFrame> answer =
+        transport->request({.to = "$JS.API." + path, .body = std::string(body)}, deadline);
     if (answer && answer->no_responders && ++absent > 8) {
       throw NoResponder("the durable mailbox '" + name + "' needs JetStream, which the broker does not run",
                         false);
     }
-    const std::optional<StreamAnswer> response = read(answer);
-    if (response && std::ranges::none_of(passing, [&](int each) { return failed_with(*response, each); }))
+    const std::optional<ApiResponse> response = read(answer);
+    if (response && std::ranges::none_of(transient, [&](int each) { return failed_with(*response, each); }))
       return *response;
     if (pause(attempt, deadline)) continue;
     if (response) return *response;
@@ -226,20 +227,21 @@ StreamAnswer Mailbox::manage(const std::string& path, std::string_view body, Tim
   }
 }
 
-std::shared_ptr<const Mailbox> open_mailbox(const HubPtr& hub, std::string_view name,
-                                            const DurableOptions& options) {
+std::shared_ptr<const DurableMailbox> open_mailbox(const TransportPtr& transport, std::string_view name,
+                                                   const DurableOptions& options) {
   std::string_view stem = name;
   while (stem.ends_with(dead_letters_suffix)) stem.remove_suffix(dead_letters_suffix.size());
   check_name(stem);
-  auto mailbox = std::make_shared<const Mailbox>(hub, name, options);
+  auto mailbox = std::make_shared<const DurableMailbox>(transport, name, options);
   mailbox->open();
   return mailbox;
 }
 
-void store(const std::shared_ptr<const Mailbox>& mailbox, std::string_view type, std::string_view body) {
+void store(const std::shared_ptr<const DurableMailbox>& mailbox, std::string_view type,
+           std::string_view body) {
   if (!mailbox) throw std::logic_error("the durable reference is empty");
   // While this waits, other code may reassign the caller's reference.
-  std::shared_ptr<const Mailbox>(mailbox)->store(type, body);
+  std::shared_ptr<const DurableMailbox>(mailbox)->store(type, body);
 }
 
 }  // namespace weft::cluster::detail

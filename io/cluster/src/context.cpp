@@ -1,9 +1,9 @@
 // How context travels with a message.
-#include "hub.hpp"
+#include "transport.hpp"
 
 namespace weft::cluster::detail {
 
-std::string Hub::save_context() const {
+std::string Transport::save_context() const {
   std::string text;
   for (const Carried& key : options_.context) {
     const Bytes value = key.get();
@@ -14,7 +14,7 @@ std::string Hub::save_context() const {
   return text;
 }
 
-Context Hub::load_context(const Frame& frame) const {
+Context Transport::load_context(const InboundFrame& frame) const {
   Context context;
   if (!frame.head.context || frame.head.context->is_null()) return context;
   for (const Carried& key : options_.context) {
@@ -31,7 +31,7 @@ Context Hub::load_context(const Frame& frame) const {
   return context;
 }
 
-void Hub::check_size(std::string_view context, std::string_view body) const {
+void Transport::check_size(std::string_view context, std::string_view body) const {
   if (context.size() + head_room > longest_head) {
     throw TooLarge("a context of " + std::to_string(context.size()) + " bytes is too large to carry");
   }
