@@ -7,14 +7,14 @@ target_compile_options(weft_core PUBLIC -fstack-clash-protection)
 set_source_files_properties(src/offload/fork_join.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-O2" SKIP_PRECOMPILE_HEADERS ON)
 
-weft_describe_to_debugger(src/inspect/inspector.cpp)
+weft_describe_to_debugger(src/runtime/inspector.cpp)
 # GCC has it among its own files, where Clang finds the library and not the header.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libbacktrace.a
   OUTPUT_VARIABLE backtrace_library OUTPUT_STRIP_TRAILING_WHITESPACE)
 cmake_path(GET backtrace_library PARENT_PATH compiler_files)
 find_file(WEFT_BACKTRACE_HEADER backtrace.h HINTS ${compiler_files}/include NO_DEFAULT_PATH)
 if(WEFT_BACKTRACE_HEADER)
-  set_source_files_properties(src/inspect/symbols.cpp
+  set_source_files_properties(src/sample/symbols.cpp
     PROPERTIES COMPILE_DEFINITIONS WEFT_LIBBACKTRACE="${WEFT_BACKTRACE_HEADER}")
   target_link_libraries(weft_core PRIVATE backtrace)
   set_property(TARGET weft_core PROPERTY WEFT_LIBS -lbacktrace)

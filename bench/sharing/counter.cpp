@@ -188,7 +188,7 @@ void __tsan_init() {}
 int __real_pthread_setname_np(pthread_t thread, const char* name);
 /// weft's threads name themselves.
 int __wrap_pthread_setname_np(pthread_t thread, const char* name) {
-  is_watcher = name == std::string_view("weft-monitor") || name == std::string_view("weft-watchdog");
+  is_watcher = name == std::string_view("weft-monitor");
   return __real_pthread_setname_np(thread, name);
 }
 }

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-/// The monitor and the watchdog go by the clock, so their accesses are in `watched_lines` and nowhere else.
+/// The monitor goes by the clock, so its accesses are in `watched_lines` and nowhere else.
 struct Counts {
   /// To a line that another thread has used since the writer last wrote it.
   std::uint64_t shared_writes = 0;
@@ -16,7 +16,7 @@ struct Counts {
   /// Atomic loads from a line that another thread wrote last, however long ago. A scan of the loops makes one
   /// for each, even if it finds them all in its cache.
   std::uint64_t looks = 0;
-  /// How many different lines of other threads the monitor and the watchdog used.
+  /// How many different lines of other threads the monitor used.
   std::uint64_t watched_lines = 0;
 };
 

@@ -78,7 +78,7 @@ class Parked:
 
     def summary(self) -> str:
         run_context = self.fiber["parked"]
-        waiter = self.fiber["shielded"] if self.fiber["shielded"] else run_context["waiter_"]
+        waiter = self.fiber["shielded"] or pointer(run_context["interruptible_"], "weft::Waiter")
         state = "ready"
         if waiter and waiter["fiber_"]:
             state = "waiting for " + c_string(waiter["awaited_"]["what"])

@@ -44,7 +44,8 @@ class Simulator final : public Simulation {
 
   const testing::SimOptions options_;
   std::mt19937_64 random_;
-  /// Each seed has its own habits, since some faults need long runs of one thread and others need short ones.
+  /// These odds differ with the seed, since some faults need long runs of one thread and others need short
+  /// ones.
   const std::uint64_t switch_odds_;
   const std::uint64_t shorten_odds_;
   TimePoint now_{std::chrono::hours(1)};

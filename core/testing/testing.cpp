@@ -9,9 +9,9 @@
 
 #include <weft/errors.hpp>
 
+#include "config/options.hpp"
 #include "loop/loop.hpp"
 #include "runtime/instance.hpp"
-#include "runtime/options.hpp"
 #include "simulator.hpp"
 
 namespace weft::testing {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/combinators.hpp>
 #include <weft/context.hpp>
 #include <weft/generator.hpp>
 #include <weft/map_concurrent.hpp>
@@ -215,6 +216,42 @@ TEST(TaskQueue, DroppingItEndsItsJobsAndReportsAnUnseenFailure) {
     EXPECT_EQ(alive, 0);
   });
   EXPECT_EQ(reports.lines(), std::vector<std::string>{"TaskQueue: unseen"});
+}
+
+TEST(TaskQueue, JobsThatFillItAndWaitForQueuedOnesGetDeadlock) {
+  testing::explore({.seeds = 20}, [] {
+    TaskQueue queue(2);
+    std::vector<std::string> errors;
+    queue.add([&] { errors.push_back(thrown_by([&] { queue.submit([] {}).get(); })); });
+    queue.add([&] {
+      const Future<> queued = queue.submit([] {});
+      errors.push_back(thrown_by([&] { spawn_on(some_loop(), [&] { all(queued, queued); }).get(); }));
+    });
+    queue.join();
+    EXPECT_EQ(
+        std::ranges::count_if(errors, [](const auto& text) { return contains(text, "is kept full by"); }), 1);
+  });
+}
+
+TEST(TaskQueue, AJobMayWaitForAQueuedOneWhileAnotherCanStillEnd) {
+  testing::explore({.seeds = 20}, [] {
+    TaskQueue queue(2);
+    queue.add([] { sleep_for(1min); });
+    EXPECT_EQ(queue.submit([&] { return queue.submit([] { return 7; }).get(); }).get(), 7);
+  });
+}
+
+TEST(TaskQueue, ADeadlockThatArisesLateIsFoundOnRealLoops) {
+  run([] {
+    TaskQueue queue(1);
+    Future<> second;
+    queue.add([&] {
+      sleep_for(200ms);
+      second.get();
+    });
+    second = queue.submit([] {});
+    EXPECT_THROW(queue.join(), Deadlock);
+  });
 }
 
 TEST(TaskQueue, AJobRunsInTheContextThatAddedIt) {

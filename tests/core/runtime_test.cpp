@@ -14,7 +14,7 @@
 #include <weft/runtime.hpp>
 #include <weft/timer.hpp>
 
-#include "runtime/cgroup.hpp"
+#include "config/cgroup.hpp"
 #include "support/tasks.hpp"
 
 namespace weft::test {

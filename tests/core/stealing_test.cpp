@@ -113,10 +113,10 @@ TEST(StealGate, StaysClosedLongerEachTimeThatTheLoopIsFasterAlone) {
   detail::StealGate gate;
   Progress progress;
   const auto first = closed_for(gate, progress, 15ns);
-  EXPECT_GE(first, detail::tuning::shortest_verdict);
+  EXPECT_GE(first, detail::tuning::shortest_trial_interval);
   EXPECT_GT(closed_for(gate, progress, 15ns), 3 * first);
   for (int i = 0; i < 5; ++i)
-    EXPECT_LE(closed_for(gate, progress, 15ns), detail::tuning::longest_verdict + 4 * window);
+    EXPECT_LE(closed_for(gate, progress, 15ns), detail::tuning::longest_trial_interval + 4 * window);
   EXPECT_FALSE(gate.stealing_pays(progress.time));
 }
 

@@ -14,7 +14,7 @@
 namespace weft::test {
 namespace {
 
-TEST(Task, StartsLaterInOrderAndTakesTurnsAtYields) {
+TEST(Task, StartsLaterInOrderAndAlternatesAtYields) {
   in_order([] {
     std::string log;
     const auto speaker = [&](char letter) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <thread>
 
 #include <weft/metrics.hpp>
@@ -20,6 +21,19 @@ std::string fresh(const std::string& stem) {
 Family family(const std::string& name) {
   const std::vector<Family> all = collect();
   return all.at(std::ranges::find(all, name, &Family::name) - all.begin());
+}
+
+TEST(Metrics, SeriesPastTheLimitShareOneAndLoseNoCount) {
+  // In a process of its own, because series are never freed.
+  const auto overflow = [] {
+    for (int i = 0; i < 10'500; ++i) Counter("flood_total", "Counts.", {{"user", std::to_string(i)}}).add();
+    Counter("flood_total", "Counts.", {{"user", "0"}}).add();
+    const std::vector<Sample> samples = family("flood_total").samples;
+    const bool right = samples.size() == 10'001 && samples[0].labels[0].name == "overflow" &&
+                       samples[0].value == 500 && samples[1].value == 2;
+    std::quick_exit(right ? 0 : 1);
+  };
+  EXPECT_EXIT(overflow(), ::testing::ExitedWithCode(0), "too many series");
 }
 
 TEST(Metrics, ThreadsLoseNoCount) {

@@ -24,10 +24,10 @@ Stalls::Report report_on(const std::string& source) {
   return {};
 }
 
-/// Runs `hold` as a task on the second loop, which has nothing else to do.
+/// Runs `access` as a task on the second loop, which has nothing else to do.
 template <class F>
-void hold_a_loop(F hold) {
-  run(watchful, [&] { spawn_on(1, {.name = "hog"}, hold).get(); });
+void hold_a_loop(F access) {
+  run(watchful, [&] { spawn_on(1, {.name = "hog"}, access).get(); });
 }
 
 TEST(Stall, ALoopThatSpinsIsReportedByDefaultWhileTheOthersKeepServing) {
@@ -65,6 +65,57 @@ TEST(Stall, ATimerThatWakesAnIdleRuntimeIsNamed) {
   const Stalls stalls;
   run(watchful, [] { set_timeout(150ms, [] { spin_until_set(Stalls::any); }); });
   EXPECT_PRED2(contains, report_on("timer ")["source"], "stall_test.cpp:");
+}
+
+TEST(Stall, TheLabelIsAskedOfTheWorkItselfWhichCannotEndMeanwhile) {
+  struct SlowLabel final : ext::Work {
+    ext::Label label() const noexcept override {
+      EXPECT_EQ(this, self);
+      asked = true;
+      std::this_thread::sleep_for(50ms);
+      EXPECT_FALSE(ended);
+      return {"slow label"};
+    }
+    const SlowLabel* self = this;
+    mutable std::atomic<bool> asked{false};
+    std::atomic<bool> ended{false};
+  } work;
+  const Stalls stalls;
+  hold_a_loop([&] {
+    {
+      const ext::RunContext running(work, nullptr);
+      spin_until_set(work.asked);
+    }
+    work.ended = true;
+  });
+  EXPECT_TRUE(work.asked);
+}
+
+TEST(Stall, WorkIsStillStolenFromAStuckLoopWhileAReportIsSlow) {
+  static std::atomic<bool> reporting;
+  static std::atomic<bool> stolen;
+  reporting = stolen = false;
+  const LogHandler outer = set_log_handler([](const LogRecord&) {
+    reporting = true;
+    spin_until_set(stolen);
+  });
+  run(watchful, [] {
+    spin_until_set(reporting);
+    // A loop may wake one thief by itself. The later ones need the monitor.
+    for (int i = 0; i < 5; ++i) {
+      std::atomic<bool> ran{false};
+      const Task<> task = spawn_anywhere([&] { ran = true; });
+      spin_until_set(ran);
+      ASSERT_TRUE(ran);
+      std::this_thread::sleep_for(2ms);
+    }
+    const std::uint64_t before = stats().loops[1].stalls;
+    spawn_on(1, [&] {
+      std::thread([&] { eventually([&] { return stats().loops[1].stalls > before; }); }).join();
+    }).get();
+    stolen = true;
+  });
+  set_log_handler(outer);
 }
 
 /// Its frame can be unwound only with the frame pointer. Returns how many calls were interrupted.
@@ -106,7 +157,7 @@ TEST(Stall, NoSystemCallOfALoopThatBothComputesAndBlocksIsInterrupted) {
   });
 }
 
-TEST(Stall, ReportsAreRationedAndEachStallIsCounted) {
+TEST(Stall, ReportsAreRateLimitedAndEachStallIsCounted) {
   const Stalls stalls;
   hold_a_loop([] {
     spin_until_set(Stalls::any);

@@ -39,7 +39,7 @@ class Stalls {
   }
 
   static inline std::atomic<bool> any{false};
-  static inline std::vector<Report> reports;  ///< The watchdog's, until its runtime has ended.
+  static inline std::vector<Report> reports;  ///< Read it only after the runtime has ended.
 
  private:
   static void add(const LogRecord& record) {

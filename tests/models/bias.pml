@@ -93,7 +93,7 @@ inline revoke() {
   atomic { wanted = slot_tag; found = 0; slot_locked = false };
   if
   :: acknowledged == wanted || slot_tag != wanted
-  :: true ->  /* Its patience has run out. */
+  :: true ->  /* Its wait has timed out. */
 #ifndef FAULT_NO_MEMBARRIER
     drain();
 #endif

@@ -9,7 +9,7 @@
 byte top[2];          /* An inbox: how much is in it, or MARK. */
 bool signal_posted, end_posted;
 bool woken[2], closed[2];
-byte rings[2], rings_owed[2];
+byte wakes[2], wakes_owed[2];
 bool injector_locked[2], has_injected[2];
 byte injected[2];
 bool mutex, quiet_wanted;
@@ -21,20 +21,20 @@ inline take(flag) { atomic { !flag -> flag = true } }
 inline lock() { take(mutex) }
 inline unlock() { mutex = false }
 
-inline ring(l) {
+inline wake_loop(l) {
   atomic { assert(!closed[l]); woken[l] = true };
-  atomic { assert(!closed[l]); rings[l]++ }
+  atomic { assert(!closed[l]); wakes[l]++ }
 }
 
 /* `effect` says what has been posted. */
 #define post(l, effect) if \
-  :: atomic { top[l] == MARK -> top[l] = 1; effect }; ring(l) \
+  :: atomic { top[l] == MARK -> top[l] = 1; effect }; wake_loop(l) \
   :: atomic { top[l] != MARK -> top[l]++; effect } \
   fi
 
-inline nudge(l) {
+inline unpark(l) {
   if
-  :: atomic { top[l] == MARK -> top[l] = 0 }; ring(l)
+  :: atomic { top[l] == MARK -> top[l] = 0 }; wake_loop(l)
   :: atomic { top[l] != MARK -> assert(!closed[l]) }
   fi
 }
@@ -43,9 +43,9 @@ inline inject(l) {
   atomic { take(injector_locked[l]); injected[l]++ };
   if
 #ifdef FAULT_NUDGES_BEFORE_THE_FLAG
-  :: !has_injected[l] -> nudge(l); has_injected[l] = true
+  :: !has_injected[l] -> unpark(l); has_injected[l] = true
 #else
-  :: atomic { !has_injected[l] -> has_injected[l] = true }; nudge(l)
+  :: atomic { !has_injected[l] -> has_injected[l] = true }; unpark(l)
 #endif
   :: else
   fi;
@@ -118,7 +118,7 @@ active [2] proctype loop() {
       if :: rests -> lock(); resting--; unlock() :: else fi;
       if
       :: atomic { top[me] == MARK -> top[me] = 0 }
-      :: top[me] != MARK -> rings_owed[me]++
+      :: top[me] != MARK -> wakes_owed[me]++
       fi
     fi;
 awake:
@@ -146,7 +146,7 @@ awake:
       requested = true;
       quiet_wanted = true;
 #ifndef FAULT_SLEEPERS_NOT_COUNTED
-      nudge(1);
+      unpark(1);
 #endif
       unlock()
     :: else
@@ -154,7 +154,7 @@ awake:
   od;
   if :: me == 0 -> post(1, end_posted = true) :: else fi;
 #ifndef FAULT_NO_SETTLING
-  rings[me] == rings_owed[me];
+  wakes[me] == wakes_owed[me];
 #endif
   closed[me] = true
 }

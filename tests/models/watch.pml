@@ -1,13 +1,13 @@
-/* The monitor, and calls for a thief: core/src/loop/{monitor.cpp,stealing.cpp,idle.cpp,sleeper_set.hpp} and
- * core/src/support/ticker.hpp.
+/* The monitor, and waking a thief: core/src/loop/{stealing.cpp,idle.cpp,sleeper_set.hpp},
+ * core/src/monitor/monitor.cpp and core/src/support/ticker.hpp.
  *
  * A thread that is no loop injects work. A callback on loop 0 may make more, and then holds its loop until all of it
- * has run, so the other loop must come for it. Calls for a thief are rationed, except for the monitor's, so that
+ * has run, so the other loop must come for it. Wake-ups of a thief are rate-limited, except for the monitor's, so that
  * rests on `watched`, the monitor and the set of sleepers. Work that is left leaves loop 0 blocked, which Spin reports.
  * When all is done, the monitor must be parked. Waking is one step here: sleep.pml has its parts. */
 bool asleep[2];       /* The mark in an inbox. */
 bool in_set[2];       /* SleeperSet */
-bool watched[2], invited[2];
+bool watched[2], steal_requested[2];
 bool injector_locked[2], has_injected[2];
 byte injected[2], queued[2];
 bool parked = true;   /* The monitor's Ticker. */
@@ -19,8 +19,8 @@ bool callback_due = true;
 inline notice() { parked = false }
 inline watch(l) { if :: !watched[l] -> watched[l] = true; notice() :: else fi }
 
-#define invite(l, victim) if \
-  :: asleep[l] -> invited[l] = (l != victim); atomic { hit = asleep[l]; asleep[l] = false } \
+#define request_steal(l, victim) if \
+  :: asleep[l] -> steal_requested[l] = (l != victim); atomic { hit = asleep[l]; asleep[l] = false } \
   :: else \
   fi
 
@@ -28,12 +28,12 @@ inline watch(l) { if :: !watched[l] -> watched[l] = true; notice() :: else fi }
 inline try_sleeper(sleeper, caller) {
   if
   :: !hit && in_set[sleeper] ->
-    invite(sleeper, caller);
+    request_steal(sleeper, caller);
     if
     :: !hit ->
       in_set[sleeper] = false;
 #ifndef FAULT_SET_LOOKS_ONCE
-      invite(sleeper, caller);
+      request_steal(sleeper, caller);
       if :: hit -> in_set[sleeper] = true :: else fi
 #endif
     :: else
@@ -42,7 +42,7 @@ inline try_sleeper(sleeper, caller) {
   fi
 }
 
-inline call_thief(victim) { try_sleeper(1 - victim, victim); try_sleeper(victim, victim); hit = false }
+inline wake_thief(victim) { try_sleeper(1 - victim, victim); try_sleeper(victim, victim); hit = false }
 
 inline take_injected(l) {
   atomic { !injector_locked[l] -> queued[me] = queued[me] + injected[l]; injected[l] = 0; has_injected[l] = false };
@@ -74,15 +74,15 @@ active [2] proctype loop() {
     :: wants_thief(me)
     :: else ->
       if
-      :: atomic { invited[me] -> invited[me] = false }; goto search
-      :: !invited[me] && wants_thief(1 - me) ->  /* Its probe may find the other loop unasked, or miss it. */
+      :: atomic { steal_requested[me] -> steal_requested[me] = false }; goto search
+      :: !steal_requested[me] && wants_thief(1 - me) ->  /* Its scan may find the other loop unasked, or miss it. */
 search:
         if
         :: atomic { queued[1 - me] > 0 -> queued[1 - me]--; queued[me]++ }; watch(me); goto awake
         :: queued[1 - me] == 0 && has_injected[1 - me] -> take_injected(1 - me); goto awake
         :: else
         fi
-      :: !invited[me]
+      :: !steal_requested[me]
       fi;
       if :: watched[me] -> watched[me] = false :: else fi;  /* Loop::sleep */
 #ifdef FAULT_JOINS_SET_BEFORE_THE_MARK
@@ -128,7 +128,7 @@ active proctype outsider() {
     watched[l] = true;
     notice();
 #endif
-    if :: true -> call_thief(l) :: true fi
+    if :: true -> wake_thief(l) :: true fi
   fi;
   injector_locked[l] = false
 }
@@ -141,8 +141,8 @@ active proctype monitor() {
 end_parked:
   !parked;
   do
-  :: worth_a_call(0) -> call_thief(0)
-  :: worth_a_call(1) -> call_thief(1)
+  :: worth_a_call(0) -> wake_thief(0)
+  :: worth_a_call(1) -> wake_thief(1)
   :: !watched[0] && !watched[1] -> break
   od;
   parked = true;

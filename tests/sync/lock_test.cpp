@@ -138,7 +138,7 @@ TEST(Mutex, ScopedLockOfSeveralMakesProgress) {
   lock_two_at_once<SharedMutex>();
 }
 
-TEST(SharedMutex, ReadersAndWritersTakeTurnsInOrderOfArrival) {
+TEST(SharedMutex, ReadersAndWritersAreServedInOrderOfArrival) {
   in_order([] {
     SharedMutex mutex;
     const TimePoint start = now();

@@ -43,7 +43,7 @@ TEST(Pool, MakesResourcesOnDemandUpToItsLimitAndReusesThem) {
   });
 }
 
-TEST(Pool, AFailureACancellationOrADiscardPassesTheTurnOn) {
+TEST(Pool, AFailureACancellationOrADiscardLetsTheNextCallerTry) {
   in_order([] {
     int calls = 0;
     const Pool<int> pool(1, [&] {

@@ -17,7 +17,7 @@
 #include <variant>
 #include <vector>
 
-#include <weft/detail/gathering.hpp>
+#include <weft/detail/future_set.hpp>
 #include <weft/task.hpp>
 
 namespace weft {
@@ -46,7 +46,7 @@ template <class T>
 using Value = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
 template <class T>
-Value<T> value_of(const Gathering::Entry& entry) {
+Value<T> value_of(const FutureSet::Entry& entry) {
   if constexpr (std::is_void_v<T>) {
     entry.future->check();
     return {};
@@ -61,7 +61,7 @@ Value<T> value_of(const Gathering::Entry& entry) {
 template <class T = void>
 class Settled {
  public:
-  explicit Settled(const detail::Gathering::Entry& entry) : error_(detail::failure_of(*entry.future)) {
+  explicit Settled(const detail::FutureSet::Entry& entry) : error_(detail::failure_of(*entry.future)) {
     if (!error_) value_.emplace(detail::value_of<T>(entry));
   }
 
@@ -86,7 +86,7 @@ namespace detail {
 
 /// A gathering of a range, with the shapes in which its results are returned.
 template <class R>
-struct RangeOf : Gathering {
+struct RangeOf : FutureSet {
   using T = RangeResult<R>;
 
   explicit RangeOf(R&& handles) {
@@ -119,7 +119,7 @@ struct RangeOf : Gathering {
 
 /// The same for arguments.
 template <class... Ts>
-struct ArgumentsOf : Gathering {
+struct ArgumentsOf : FutureSet {
   using First = std::tuple_element_t<0, std::tuple<Ts...>>;
   using Variant = std::variant<Value<Ts>...>;
 
@@ -194,7 +194,7 @@ template <class... Inputs>
   requires Futures<Inputs...>
 [[nodiscard]] auto all_settled(Inputs&&... inputs) {
   auto futures = detail::gather(std::forward<Inputs>(inputs)...);
-  futures.wait(detail::Gathering::Until::all_settled);
+  futures.wait(detail::FutureSet::Until::all_settled);
   return futures.outcomes();
 }
 

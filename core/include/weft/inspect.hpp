@@ -23,7 +23,7 @@ using Seconds = std::chrono::duration<double>;
 
 enum class WorkState : std::uint8_t {
   running,
-  ready,      ///< It needs only its turn on a loop.
+  ready,      ///< It is in a loop's run queue.
   waiting,    ///< For something outside it.
   scheduled,  ///< A task, timer or callback whose function has yet to be called.
   idle,       ///< An actor with no message.
@@ -56,7 +56,7 @@ struct LoopStats {
   std::uint64_t stalls = 0;
   std::size_t stacks = 0;  ///< In use or idle.
   std::size_t parked = 0;  ///< Stacks on which code is suspended. Up to 10 ms old, like the next.
-  std::size_t ready = 0;   ///< Tasks and actors that wait for their turn.
+  std::size_t ready = 0;   ///< Work in the run queue.
 };
 
 struct PoolStats {

@@ -1,9 +1,12 @@
 // Counters, gauges and histograms for the whole process, which `stats` reports beside weft's own.
 //
 // Each class is a handle to one series, which a name and labels identify and which lasts as long as the
-// process. Making one takes a lock, so keep it. Any thread may use it, and nothing here waits. Constructors
-// throw `std::invalid_argument` for a name that Prometheus would refuse, or that is in use for another kind
-// of metric or with other bounds. Names that begin with `weft_` are weft's.
+// process. One name has 10,000 series at most. Further label sets share one more series, labelled
+// `overflow="true"`.
+//
+// Making a handle takes a lock, so keep it. Any thread may use it, and nothing here waits. Constructors throw
+// `std::invalid_argument` for a name that Prometheus would refuse, or that is in use for another kind of
+// metric or with other bounds. Names that begin with `weft_` are weft's.
 #pragma once
 
 #include <chrono>

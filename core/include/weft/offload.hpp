@@ -13,7 +13,7 @@ namespace detail {
 
 enum class PoolKind : std::uint8_t { cpu, blocking };
 
-struct PoolPlace;
+struct JobSlot;
 
 /// Put it around a wait that blocks the thread. If the caller is a job, another may take its place meanwhile.
 class [[nodiscard]] JobWait {
@@ -24,7 +24,7 @@ class [[nodiscard]] JobWait {
   ~JobWait();
 
  private:
-  PoolPlace* const place_;
+  JobSlot* const slot_;
 };
 
 void run_job(PoolKind pool, ext::FunctionRef<void()> job);

@@ -22,21 +22,21 @@ class Once {
     const bool was_done = done();
     detail::checkpoint_unless([&] { return !was_done && under_way(); });
     if (!was_done) [[unlikely]]
-      take_turn([&] { std::forward<F>(function)(); });
+      call_slowly([&] { std::forward<F>(function)(); });
   }
 
-  /// Whether a call has returned. Acquire, paired with the release in `end_turn`, so its writes are visible.
+  /// Whether a call has returned. Acquire, paired with the release in `end_call`, so its writes are visible.
   bool done() const noexcept { return done_.load(std::memory_order_acquire); }
 
  private:
-  void take_turn(ext::FunctionRef<void()> function);
+  void call_slowly(ext::FunctionRef<void()> function);
   bool under_way() noexcept;
-  bool wait_for_turn();
-  void end_turn(bool succeeded) noexcept;
+  bool become_runner();
+  void end_call(bool succeeded) noexcept;
 
   detail::BiasedLock lock_;  ///< Guards the rest, and writes to `done_`.
   std::atomic<bool> done_{false};
-  detail::Caller runner_;  ///< Who has the turn, if anyone.
+  detail::Caller runner_;  ///< Who is calling the function, if anyone.
   detail::WaitQueue waiting_;
 };
 

@@ -78,7 +78,7 @@ class Pool {
   Pool& operator=(const Pool&) = default;
 
   /// Takes an idle resource, or makes one, or waits if the limit is reached. If it is cancelled or the
-  /// factory throws, the caller gets the exception and the next in line gets its turn.
+  /// factory throws, the caller gets the exception and the next in line tries.
   Lease<T> acquire() const {
     ext::Ref<detail::PoolCore> pool = core_;
     detail::Resource& resource = pool->acquire();

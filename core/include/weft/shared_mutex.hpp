@@ -14,8 +14,8 @@ class SharedMutex {
  public:
   /// Each waits for the lock. If it throws `Cancelled`, the caller does not hold it. Throws
   /// `std::logic_error` rather than wait for the caller itself, if that is the writer or one of the readers.
-  void lock() { permits_.acquire(all, Grant::call, Caller::current()); }
-  void lock_shared() { permits_.acquire<Hold::shared>(1, Grant::hand, Caller::current()); }
+  void lock() { permits_.acquire(all, Grant::wake_to_retry, Caller::current()); }
+  void lock_shared() { permits_.acquire<Hold::shared>(1, Grant::hand_over, Caller::current()); }
 
   /// Each fails if the caller would have to wait. Never waits.
   [[nodiscard]] bool try_lock() noexcept { return permits_.try_acquire(all, Caller::current()); }

@@ -75,9 +75,9 @@ class [[nodiscard]] Task : public detail::FutureHandle<T> {
 namespace detail {
 
 /// Makes a task and calls `start` on it. Nothing is left behind if either throws.
-template <class F, class Start>
+template <template <class> class Base = TaskValue, class F, class Start>
 Task<TaskResult<F>> launch(F&& function, std::source_location origin, Start start) {
-  auto state = std::make_unique<TaskFor<std::decay_t<F>>>(std::forward<F>(function), origin);
+  auto state = std::make_unique<TaskFor<std::decay_t<F>, Base>>(std::forward<F>(function), origin);
   start(static_cast<TaskCore&>(*state));
   return Task<TaskResult<F>>(state.release());
 }

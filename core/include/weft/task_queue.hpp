@@ -10,9 +10,12 @@
 namespace weft {
 
 /// Runs jobs in the order in which they were added, a limited number at a time. A job is a task as `spawn`
-/// makes it, but holds no stack until its turn; it may add more jobs. Dropping the queue cancels and joins
-/// them all, except a job that drops it, which runs on. If work that a job waits for drops it, that job is
-/// cancelled but not joined, and the error handler is told.
+/// makes it, but holds no stack until it starts. A job may add more jobs. If every running job waits for a
+/// queued one, one of those waits throws `Deadlock`.
+///
+/// Dropping the queue cancels and joins all its jobs, with two exceptions. A job that drops the queue runs
+/// on. If work that a job waits for drops the queue, that job is cancelled but not joined, and the error
+/// handler is told.
 ///
 /// While it has a job, only that job's loop may use it; others get `std::logic_error`. Only `join` waits.
 class TaskQueue {
@@ -45,10 +48,11 @@ class TaskQueue {
   template <class F>
   Future<detail::TaskResult<F>> enqueue(F&& job, bool fails_queue, std::source_location origin) {
     jobs_.check();
-    detail::TaskCore* held = nullptr;
-    auto task = detail::launch(std::forward<F>(job), origin, [&](detail::TaskCore& core) {
+    using Held = detail::HeldTask<detail::TaskResult<F>>;
+    detail::TaskHold* held = nullptr;
+    auto task = detail::launch<detail::HeldTask>(std::forward<F>(job), origin, [&](detail::TaskCore& core) {
       core.start_held("TaskQueue");
-      held = &core;
+      held = &static_cast<Held&>(core).hold;
     });
     return jobs_.adopt(std::move(task), {.fails_group = fails_queue, .held = held});
   }

@@ -43,7 +43,7 @@ namespace detail {
 void simulate(const SimOptions& options, ext::FunctionRef<void()> main);
 }
 
-/// As `weft::run`. Loops and pool workers take turns on the calling thread, and the clock jumps when all of
+/// As `weft::run`. Loops and pool workers alternate on the calling thread, and the clock jumps when all of
 /// them wait. The same seed gives the same run. The code must use no threads, sockets or blocking calls of
 /// its own. Inside a runtime it throws `std::logic_error`, as `explore` does.
 template <class F>

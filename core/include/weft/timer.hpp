@@ -29,13 +29,13 @@ class TimerState : public CountedActivity, protected ext::Alarm {
 
  private:
   static void fire(ext::Alarm& self) noexcept;
-  void attend() noexcept final;
+  void apply_requests() noexcept final;
   void withdraw() noexcept final;
 
   /// Zero if it fires once.
   virtual std::chrono::nanoseconds period() const noexcept { return {}; }
 
-  /// Any thread. A `visit` follows each change and publishes it, so relaxed is enough.
+  /// Any thread. A `signal_loop` follows each change and publishes it, so relaxed is enough.
   std::atomic<bool> keeps_alive_{true};
 };
 
@@ -88,8 +88,8 @@ Timer set_timeout(Delay delay, F&& function, std::source_location origin = std::
   return Timer(state->start(delay, "set_timeout"));
 }
 
-/// As `set_timeout`, but every `period`, without drift. It never overlaps itself: beats that fall due while
-/// it is late or running are dropped.
+/// As `set_timeout`, but every `period`, without drift. It never overlaps itself: calls that fall due while
+/// it is late or running are skipped.
 template <class F>
 Timer set_interval(Delay period, F&& function,
                    std::source_location origin = std::source_location::current()) {

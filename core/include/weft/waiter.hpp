@@ -36,7 +36,7 @@ inline void checkpoint() {
 /// What `dump` says that a parked caller waits for.
 struct Awaited {
   const char* what = "a wake-up";  ///< It must outlive the wait.
-  const void* object = nullptr;    ///< Only shown. That of a task or an actor is shown with its name.
+  const void* object = nullptr;    ///< Never dereferenced. If it is the id of other work, that is named.
 };
 
 /// The one way to wait. Make a waiter on the stack, publish it where the other side will find it, and park:
@@ -82,7 +82,7 @@ class Waiter : ext::Runnable {
   friend class ext::KnownWait;
   friend class ext::Loop;
   friend class ext::RunContext;
-  friend class detail::Survey;
+  friend class detail::DumpBuilder;
   friend class detail::WaitGraph;
 
   enum class Reason : std::uint8_t { cancelled, expired, forbidden, no_stack };
@@ -106,7 +106,7 @@ class Waiter : ext::Runnable {
   /// On a loop, only that loop touches this: other threads go through its inbox. Off a loop it is a futex.
   std::atomic<std::uint32_t> signal_{0};
   Reason reason_ = Reason::cancelled;
-  mutable bool logged_ = false;  ///< As a wait that holds up senders.
+  mutable bool logged_ = false;  ///< It has been logged as a long wait.
   const Awaited awaited_;
 };
 

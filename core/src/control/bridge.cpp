@@ -3,6 +3,7 @@
 
 #include <weft/bridge.hpp>
 #include <weft/cancel.hpp>
+#include <weft/ext/post.hpp>
 #include <weft/waiter.hpp>
 
 namespace weft::detail {
@@ -10,10 +11,10 @@ namespace weft::detail {
 namespace {
 
 /// Carries a stop request from any thread to a cancel scope on the loop that made the relay.
-class StopRelay : ext::Runnable {
+class StopRelay {
  public:
   StopRelay(const std::stop_token& token, CancelScope& scope)
-      : Runnable(&arrive), loop_(ext::require_loop("cancel_on_stop")), scope_(scope) {
+      : loop_(ext::require_loop("cancel_on_stop")), scope_(scope) {
     callback_.emplace(token, Send{*this});
   }
   ~StopRelay() {
@@ -26,16 +27,13 @@ class StopRelay : ext::Runnable {
     void operator()() const noexcept {
       if (ext::current_loop() == &relay.loop_) return relay.scope_.cancel();
       relay.sent_ = true;
-      ext::post(relay.loop_, relay);
+      ext::post(relay.loop_, [&its = relay] {
+        its.scope_.cancel();
+        its.arrived_.wake();
+      });
     }
     StopRelay& relay;
   };
-
-  static void arrive(ext::Runnable& runnable) noexcept {
-    auto& self = static_cast<StopRelay&>(runnable);
-    self.scope_.cancel();
-    self.arrived_.wake();
-  }
 
   ext::Loop& loop_;
   CancelScope& scope_;

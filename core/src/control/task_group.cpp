@@ -3,7 +3,7 @@
 
 #include <weft/detail/task_group.hpp>
 #include <weft/errors.hpp>
-#include <weft/ext/known_wait.hpp>
+#include <weft/ext/post.hpp>
 
 namespace weft::detail {
 
@@ -58,10 +58,7 @@ struct TaskGroup::Joiner final : ext::KnownWait, ext::Link<> {
   void find_parties(ext::Parties& parties) noexcept override {
     parties.remedy = remedy;
     parties.spare = limit - 1;
-    const ext::SpinGuard guard(group.lock_);
-    for (const Member& member : group.running_) {
-      if (const ext::Work* const task = member.task->producer()) parties.add(*task);
-    }
+    group.add_running(parties);
   }
 
   TaskGroup& group;
@@ -70,6 +67,26 @@ struct TaskGroup::Joiner final : ext::KnownWait, ext::Link<> {
   ext::Work* const closer;  ///< Who is waiting, if that may be on another thread.
   Waiter waiter{Awaited{"the tasks of a scope or queue"}};
 };
+
+const ext::Work* TaskGroup::Backlog::publishing() noexcept {
+  group.published_ = true;
+  return &group;
+}
+
+// The end of any one running member starts the next that is queued.
+void TaskGroup::Backlog::find_parties(ext::Parties& parties) noexcept {
+  parties.verb = "is kept full by";
+  parties.remedy = ext::Parties::Remedy::none;
+  parties.spare = group.concurrency_ - 1;
+  group.add_running(parties);
+}
+
+void TaskGroup::add_running(ext::Parties& parties) noexcept {
+  const ext::SpinGuard guard(lock_);
+  for (const Member& member : running_) {
+    if (const ext::Work* const task = member.task->producer()) parties.add(*task);
+  }
+}
 
 inline void TaskGroup::change_running(auto change) noexcept {
   if (!published_) [[likely]]
@@ -103,7 +120,9 @@ void TaskGroup::add(FutureCore& task, Terms terms) {
   if (running_count_ < concurrency_) {
     admit(member);
   } else {
+    if (queued_.empty()) backlog_.begin();
     queued_.push_back(member);
+    terms.held->queue.store(this, std::memory_order_relaxed);
   }
   if (!task.listen(member)) Member::ended(member);
 }
@@ -112,7 +131,7 @@ void TaskGroup::admit(Member& member) noexcept {
   change_running([&] { running_.push_back(member); });
   ++running_count_;
   member.admitted = true;
-  if (member.terms.held != nullptr) member.terms.held->let_run();
+  if (member.terms.held != nullptr) member.terms.held->task.let_run();
 }
 
 void TaskGroup::remove(Member* member) noexcept {
@@ -124,7 +143,13 @@ void TaskGroup::remove(Member* member) noexcept {
   }
   if (member->admitted) {
     --running_count_;
-    if (Member* next = queued_.pop_front()) admit(*next);
+    if (Member* next = queued_.pop_front()) {
+      next->terms.held->queue.store(nullptr, std::memory_order_relaxed);
+      admit(*next);
+      if (queued_.empty()) backlog_.end();
+    }
+  } else if (queued_.empty()) {
+    backlog_.end();
   }
   {
     // This may destroy the task's result, which may wait. The member counts until then.
@@ -182,9 +207,9 @@ void TaskGroup::close() noexcept {
   if (size_ == 0) return cancel();
   ext::RunContext* const run_context = ext::RunContext::current();
   ext::Work* const closer = run_context != nullptr ? &run_context->work() : nullptr;
-  if (ext::current_loop() != loop_) return close_at_home(closer);
+  if (ext::current_loop() != loop_) return close_on_own_loop(closer);
   // A job that destroys its own queue cannot wait for itself.
-  if (Member* const own = calling_member()) let_go(*own);
+  if (Member* const own = calling_member()) detach_member(*own);
   close_for(closer);
 }
 
@@ -201,35 +226,27 @@ void TaskGroup::close_for(ext::Work* closer) noexcept {
     if (job == nullptr) continue;
     const std::string text = "it was dropped by " + closer->label().text() + ", for which its job, " +
                              abandoned->label().text() + ", is waiting; the job runs on without the queue";
-    let_go(*job);
+    detach_member(*job);
     report_misuse(kind_, text);
   }
 }
 
 /// The members keep their loop running.
-void TaskGroup::close_at_home(ext::Work* closer) noexcept {
-  struct Request : ext::Runnable {
-    Request(TaskGroup& its_group, ext::Work* its_closer) noexcept
-        : Runnable(&serve), group(its_group), closer(its_closer) {}
-    static void serve(ext::Runnable& runnable) noexcept {
-      auto& self = static_cast<Request&>(runnable);
-      {
-        const ext::RunContext run_context(self.group, nullptr);
-        self.group.close_for(self.closer);
-      }
-      self.waiter.wake();
-    }
-    TaskGroup& group;
-    ext::Work* closer;
-    Waiter waiter{Awaited{"the tasks of a scope or queue"}};
-  } request(*this, closer);
+void TaskGroup::close_on_own_loop(ext::Work* closer) noexcept {
   report_misuse(kind_, "it was dropped on another thread than that of its jobs");
-  ext::post(*loop_, request);
-  request.waiter.park_shielded();
+  Waiter closed({"the tasks of a scope or queue"});
+  ext::post(*loop_, [&] {
+    {
+      const ext::RunContext run_context(*this, nullptr);
+      close_for(closer);
+    }
+    closed.wake();
+  });
+  closed.park_shielded();
 }
 
 /// The member goes on as a detached task.
-void TaskGroup::let_go(Member& member) noexcept {
+void TaskGroup::detach_member(Member& member) noexcept {
   if (!member.task->unlisten(member)) return;
   change_running([&] { member.ext::Link<>::unlink(); });
   Member::ended(member);  // Not at once, so that those who join the queue have left it before it goes.
@@ -243,7 +260,7 @@ TaskGroup::Member* TaskGroup::calling_member() noexcept {
 
 TaskGroup::Member* TaskGroup::member_running(const ext::Work& work) noexcept {
   for (Member& member : running_) {
-    if (member.terms.held == &work) return &member;
+    if (member.terms.held != nullptr && &member.terms.held->task == &work) return &member;
   }
   return nullptr;
 }

@@ -151,7 +151,7 @@ void Fiber::forget_frames() noexcept {
 
 bool Fiber::guards(const void* address) const noexcept { return address >= mapping_ && address < bottom_; }
 
-Fiber::Transfer Fiber::land(Transfer from) noexcept {
+Fiber::Transfer Fiber::after_switch(Transfer from) noexcept {
   Fiber& previous = *static_cast<Fiber*>(from.data);
   previous.finish_switch();
   previous.registers_ = from.fctx;
@@ -160,7 +160,7 @@ Fiber::Transfer Fiber::land(Transfer from) noexcept {
 
 // It never returns, and its stack may go on without it, so sanitizers must keep no record of it.
 WEFT_UNSANITIZED void Fiber::begin(Transfer from) noexcept {
-  land(from);
+  after_switch(from);
   Fiber& self = *local.fiber;
   const Entry entry = self.entry_;
   self.entry_ = nullptr;

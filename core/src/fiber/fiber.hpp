@@ -67,8 +67,8 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   void prepare_return(void* saved) noexcept;
 
   /// A bare switch to code that is suspended at `registers` on this fiber. It must be the caller's tail call,
-  /// and returns the registers of the code that leaps back. See `Coroutine::leap_in`.
-  void* leap(void* registers) noexcept;
+  /// and returns the registers of the code that leaps back. See `Coroutine::jump_in`.
+  void* jump(void* registers) noexcept;
   void* registers() const noexcept { return registers_; }
 
   /// Starts to fetch the frames that it will return through first.
@@ -85,15 +85,15 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   }
 
   ext::RunContext* parked = nullptr;  ///< The run context that is waiting on this stack.
-  Priority priority{};            ///< Of its last wait.
-  TimePoint parked_since;         ///< Of its last wait, roughly.
-  Fiber* inner = nullptr;         ///< The coroutine that this stack's code is inside.
+  Priority priority{};                ///< Of its last wait.
+  TimePoint parked_since;             ///< Of its last wait, roughly.
+  Fiber* inner = nullptr;             ///< The coroutine that this stack's code is inside.
   std::size_t size = 0;
 
  private:
   using Transfer = boost::context::detail::transfer_t;
 
-  static Transfer land(Transfer from) noexcept;
+  static Transfer after_switch(Transfer from) noexcept;
   static void begin(Transfer from) noexcept;
   void announce_switch(Fiber& from) noexcept;
   void forget_frames() noexcept;
@@ -143,7 +143,7 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   // `ontop_fcontext` ends in a return, which keeps the CPU's return predictor in step. A fresh stack has no
   // frame to return to.
   if (has_begun) [[likely]] {
-    boost::context::detail::ontop_fcontext(target, &self, &land);
+    boost::context::detail::ontop_fcontext(target, &self, &after_switch);
   } else {
     boost::context::detail::jump_fcontext(target, &self);
   }
@@ -182,11 +182,11 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
     *exceptions_ = exceptions;
 }
 
-[[gnu::always_inline]] inline void* Fiber::leap(void* registers) noexcept {
+[[gnu::always_inline]] inline void* Fiber::jump(void* registers) noexcept {
   Fiber& self = *std::exchange(local.fiber, this);
   announce_switch(self);
 #if WEFT_ASAN
-  return land(boost::context::detail::jump_fcontext(registers, &self)).fctx;
+  return after_switch(boost::context::detail::jump_fcontext(registers, &self)).fctx;
 #else
   // A `Transfer` comes back in registers, its first member where a pointer would. Taking that member out of
   // it in C++ would cost the tail call.

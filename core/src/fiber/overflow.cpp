@@ -22,7 +22,7 @@ namespace {
 struct sigaction previous_action;
 
 /// Where the thread goes on after a fault, inside `survive_faults`.
-[[gnu::tls_model("initial-exec")]] constinit thread_local sigjmp_buf* way_out = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local sigjmp_buf* recovery_point = nullptr;
 constinit std::mutex displacing;
 struct sigaction displaced_action;  ///< One that the program installed later. Written under `displacing`.
 
@@ -55,7 +55,7 @@ void print(std::size_t number) noexcept {
 template <const struct sigaction& Next>
 void on_fault(int signal, siginfo_t* info, void* registers) {
   const bool from_kernel = info->si_code > 0;
-  if (from_kernel && way_out != nullptr) siglongjmp(*way_out, 1);
+  if (from_kernel && recovery_point != nullptr) siglongjmp(*recovery_point, 1);
   if (from_kernel && local.fiber != nullptr && local.fiber->guards(info->si_addr)) report_overflow();
   if (Next.sa_handler == SIG_DFL || Next.sa_handler == SIG_IGN) {
     // The instruction faults again, now with the default effect.
@@ -83,15 +83,15 @@ bool is_installed() noexcept {
   return action.sa_sigaction == &on_fault<Next>;
 }
 
-bool call_with_way_out(ext::FunctionRef<void()> read) noexcept {
+bool call_with_recovery(ext::FunctionRef<void()> read) noexcept {
   sigjmp_buf here;
   if (sigsetjmp(here, 1) != 0) {
-    way_out = nullptr;
+    recovery_point = nullptr;
     return false;
   }
-  way_out = &here;
+  recovery_point = &here;
   read();
-  way_out = nullptr;
+  recovery_point = nullptr;
   return true;
 }
 
@@ -126,11 +126,11 @@ void report_overflows() {
 }
 
 bool survive_faults(ext::FunctionRef<void()> read) noexcept {
-  if (is_installed<previous_action>()) return call_with_way_out(read);
+  if (is_installed<previous_action>()) return call_with_recovery(read);
   // A crash reporter would take the fault for the program's. It still gets those of other threads.
   const std::lock_guard lock(displacing);
   if (!is_installed<displaced_action>()) install_handler<displaced_action>();
-  const bool survived = call_with_way_out(read);
+  const bool survived = call_with_recovery(read);
   if (is_installed<displaced_action>()) sigaction(SIGSEGV, &displaced_action, nullptr);
   return survived;
 }

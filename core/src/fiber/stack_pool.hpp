@@ -12,12 +12,12 @@ namespace weft::detail {
 
 /// A runtime's unused stacks that have no pages, for any of its loops, since the limits on stacks are the
 /// process's. They stay mapped, because unmapping some would split the mappings of the rest.
-class StackDepot {
+class SharedStacks {
  public:
-  StackDepot() = default;
-  StackDepot(const StackDepot&) = delete;
-  StackDepot& operator=(const StackDepot&) = delete;
-  ~StackDepot() {
+  SharedStacks() = default;
+  SharedStacks(const SharedStacks&) = delete;
+  SharedStacks& operator=(const SharedStacks&) = delete;
+  ~SharedStacks() {
     while (take()) {
     }
   }
@@ -43,7 +43,7 @@ class StackDepot {
 class StackPool {
  public:
   /// Throws `std::system_error`.
-  StackPool(std::size_t stack_size, StackDepot& depot) : stack_size_(stack_size), depot_(depot) {
+  StackPool(std::size_t stack_size, SharedStacks& shared) : stack_size_(stack_size), shared_(shared) {
     fill_reserve();
   }
   StackPool(const StackPool&) = delete;
@@ -80,7 +80,7 @@ class StackPool {
       ++warm_;
       return free_.push_front(*fiber.release());
     }
-    depot_.give(std::move(fiber));
+    shared_.give(std::move(fiber));
   }
 
  private:
@@ -88,7 +88,7 @@ class StackPool {
   static constexpr std::size_t warm_limit = 16;
 
   std::unique_ptr<Fiber> cold() {
-    std::unique_ptr<Fiber> fiber = depot_.take();
+    std::unique_ptr<Fiber> fiber = shared_.take();
     return fiber ? std::move(fiber) : std::make_unique<Fiber>(stack_size_);
   }
 
@@ -97,7 +97,7 @@ class StackPool {
   }
 
   std::size_t stack_size_;
-  StackDepot& depot_;
+  SharedStacks& shared_;
   ext::List<Fiber, Fiber> free_;  ///< The newest first.
   ext::List<Fiber, Fiber> reserve_;
   std::size_t warm_ = 0;

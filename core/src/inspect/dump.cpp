@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_map>
 #include <unordered_set>
 
 #include <weft/detail/activity.hpp>
@@ -7,24 +6,23 @@
 #include <weft/inspect.hpp>
 #include <weft/waiter.hpp>
 
-#include "inspect/inspector.hpp"
-#include "inspect/peek.hpp"
-#include "inspect/sighting.hpp"
 #include "loop/loop.hpp"
+#include "runtime/inspector.hpp"
 #include "runtime/instance.hpp"
+#include "sample/peek.hpp"
 
 namespace weft {
 
 namespace detail {
 
 /// Adds the work of loops to a dump.
-class Survey {
+class DumpBuilder {
  public:
-  Survey(Dump& dump, const DumpOptions& options) noexcept : dump_(dump), options_(options) {}
+  DumpBuilder(Dump& dump, const DumpOptions& options) noexcept : dump_(dump), options_(options) {}
 
   void add(ext::Loop& loop) {
     loop_ = &loop;
-    loop.pulse().visit([&](const Sighting* stuck) {
+    loop.probe().pause_and_read([&](const StallSample* stuck) {
       if (stuck != nullptr) {
         add_stuck(*stuck);
         const Peeking peeking;
@@ -39,7 +37,11 @@ class Survey {
   }
 
   /// It may take long, so it comes when the loops are going again.
-  void add_backtraces() {
+  void add_names_and_backtraces(Instance& instance) {
+    for (TaskInfo& task : dump_.tasks) {
+      if (task.name.empty() && task.id != 0) task.name = instance.name_of(task.id);
+      if (task.name.empty()) task.name = "the loop";
+    }
     for (const auto& [task, backtrace] : backtraces_) dump_.tasks[task].backtrace = symbolize(backtrace);
   }
 
@@ -68,24 +70,24 @@ class Survey {
   TaskInfo& add(const ext::RunContext& run_context, WorkState state) {
     if (run_context.owner() != nullptr) owners_.insert(run_context.owner());
     TaskInfo& task = add(run_context.work(), run_context.owner(), state);
-    task.cancelled = run_context.requested_ || run_context.cancelled_;
+    task.cancelled = run_context.requested_ != 0 || run_context.cancelled_;
     return task;
   }
 
-  void add_stuck(const Sighting& sighting) {
+  void add_stuck(const StallSample& sample) {
     dump_.stuck.push_back(loop_->index());
-    backtraces_.emplace_back(dump_.tasks.size(), sighting.backtrace);
-    dump_.tasks.push_back({.id = sighting.id,
-                           .name = sighting.name.empty() ? "the loop" : sighting.name,
+    backtraces_.emplace_back(dump_.tasks.size(), sample.stack.backtrace);
+    dump_.tasks.push_back({.id = sample.work.id,
+                           .name = sample.work.name,
                            .loop = loop_->index(),
                            .state = WorkState::running,
-                           .waits_for = sighting.blocked ? "a system call" : ""});
+                           .waits_for = sample.stack.blocked ? "a system call" : ""});
   }
 
   void add_parked() {
     std::vector<Parked> all;
     loop_->each_parked([&](const Fiber& fiber, const ext::RunContext& run_context) {
-      const Waiter* const waiter = fiber.shielded != nullptr ? fiber.shielded : run_context.waiter_;
+      const Waiter* const waiter = fiber.shielded != nullptr ? fiber.shielded : run_context.waiter();
       const bool waits = waiter != nullptr && waiter->fiber_ != nullptr;
       all.push_back({&fiber, &run_context, waits ? waiter : nullptr, waits ? fiber.parked_since : never});
     });
@@ -120,39 +122,22 @@ class Survey {
   std::vector<std::pair<std::size_t, Backtrace>> backtraces_;  ///< With the index of the task.
 };
 
-namespace {
-
-void add_actors(Instance& instance, Dump& dump) {
-  std::unordered_map<std::uintptr_t, const TaskInfo*> handlers;
-  for (const TaskInfo& task : dump.tasks) handlers.emplace(task.id, &task);
-  instance.each_actor([&](ActorInfo& actor) {
-    if (const auto found = handlers.find(actor.id);
-        found != handlers.end() && actor.state == WorkState::running) {
-      actor.state = found->second->state;
-      actor.waits_for = found->second->waits_for;
-      actor.object = found->second->object;
-    }
-    dump.actors.push_back(std::move(actor));
-  });
-}
-
-}  // namespace
 }  // namespace detail
 
 Dump dump(const DumpOptions& options) {
   Dump result;
-  const detail::Inspector::Hold hold;
-  if (!hold) return result;
-  detail::aside([&](const std::atomic<bool>& hurry) {
-    detail::Survey survey(result, options);
-    result.loops = hold->instance().loops().size();
-    for (const auto& loop : hold->instance().loops()) {
-      const std::lock_guard turn(hold->visitors_turn());
-      if (hurry) return;
-      survey.add(*loop);
+  const detail::Inspector::Access access;
+  if (!access) return result;
+  detail::run_off_loop([&](const std::atomic<bool>& cut_short) {
+    detail::DumpBuilder builder(result, options);
+    result.loops = access->instance().loops().size();
+    for (const auto& loop : access->instance().loops()) {
+      const std::lock_guard lock(access->pause_mutex());
+      if (cut_short) return;
+      builder.add(*loop);
     }
-    detail::add_actors(hold->instance(), result);
-    survey.add_backtraces();
+    for (ext::Service* service : access->instance().newest_services()) service->add_to_dump(result);
+    builder.add_names_and_backtraces(access->instance());
   });
   return result;
 }

@@ -3,7 +3,7 @@
 
 #include <weft/inspect.hpp>
 
-#include "inspect/report.hpp"
+#include "support/numbers.hpp"
 #include "support/text.hpp"
 
 namespace weft {

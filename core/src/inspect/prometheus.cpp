@@ -3,7 +3,7 @@
 
 #include <weft/inspect.hpp>
 
-#include "inspect/report.hpp"
+#include "support/numbers.hpp"
 
 namespace weft {
 
@@ -99,7 +99,7 @@ std::string to_prometheus(const Stats& stats) {
     by_loop("loop_stalls_total", "Turns that lasted longer than the stall limit.", &LoopStats::stalls);
     by_loop("loop_stacks", "Stacks in use or idle.", &LoopStats::stacks);
     by_loop("loop_parked", "Stacks on which code is suspended.", &LoopStats::parked);
-    by_loop("loop_ready", "Tasks and actors that wait for their turn.", &LoopStats::ready);
+    by_loop("loop_ready", "Work in the run queue.", &LoopStats::ready);
     by_pool("pool_threads", "Threads started.", &PoolStats::threads);
     by_pool("pool_awake_threads", "Threads that have a job or are looking for one.", &PoolStats::awake);
     by_pool("pool_queued_jobs", "Jobs that have no thread yet.", &PoolStats::queued);

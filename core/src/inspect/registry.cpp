@@ -5,6 +5,8 @@
 #include <mutex>
 #include <stdexcept>
 
+#include <weft/log.hpp>
+
 #include "inspect/series.hpp"
 #include "support/text.hpp"
 
@@ -62,13 +64,24 @@ class Registry {
 
   Series* find(const Family& wanted, Labels labels) {
     check(wanted);
-    const std::string key = normalize(wanted, labels);
-    const std::lock_guard lock(mutex_);
+    std::string key = normalize(wanted, labels);
+    std::unique_lock lock(mutex_);
     check_suffixes(wanted);
     Entry& entry = entries_.try_emplace(wanted.name, Entry{wanted, {}}).first->second;
     if (entry.family.kind != wanted.kind) refuse(wanted.name, "exists already, as another kind of metric");
     if (entry.family.bounds != wanted.bounds) refuse(wanted.name, "exists already, with other bounds");
-    return &entry.series.try_emplace(key, entry.family, std::move(labels)).first->second;
+    if (entry.series.size() < most_series || entry.series.contains(key))
+      return &entry.series.try_emplace(key, entry.family, std::move(labels)).first->second;
+
+    labels = {{"overflow", "true"}};
+    key = normalize(wanted, labels);
+    const auto [overflow, is_new] = entry.series.try_emplace(key, entry.family, std::move(labels));
+    lock.unlock();  // The log handler may use metrics.
+    if (is_new) {
+      log(LogLevel::warning, "a metric has too many series, so further ones share the label overflow=true",
+          {{"metric", wanted.name}});
+    }
+    return &overflow->second;
   }
 
   std::vector<Family> collect() {
@@ -82,6 +95,9 @@ class Registry {
   }
 
  private:
+  /// For one name. Series are never freed, so labels that come from clients would else use up the memory.
+  static constexpr std::size_t most_series = 10'000;
+
   struct Entry {
     Family family;
     std::map<std::string, Series> series;

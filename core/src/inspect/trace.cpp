@@ -8,71 +8,26 @@
 #include <weft/errors.hpp>
 #include <weft/inspect.hpp>
 
-#include "inspect/inspector.hpp"
-#include "inspect/recorder.hpp"
-#include "inspect/report.hpp"
 #include "loop/loop.hpp"
+#include "loop/trace_recorder.hpp"
+#include "runtime/inspector.hpp"
 #include "runtime/instance.hpp"
-#include "support/text.hpp"
 
 namespace weft {
 
 namespace detail {
-
-void Recorder::end_span(TimePoint present) noexcept {
-  if (!spans_.empty() && spans_.back().end == never) spans_.back().end = present;
-}
-
-bool Recorder::record(const ext::Work* work) noexcept {
-  const std::lock_guard lock(mutex_);
-  if (stopped_) return false;
-  const TimePoint present = now();
-  end_span(present);
-  if (work == nullptr) return true;
-  try {
-    if (spans_.size() < most_spans) {
-      auto& [text, quoted] = *names_.try_emplace(work->label().text()).first;
-      if (quoted.empty()) append_quoted(quoted, text);
-      spans_.push_back({present, never, &quoted});
-      return true;
-    }
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the trace ends here, and says so
-  }
-  stopped_ = full_ = true;
-  return false;
-}
-
-void Recorder::stop() noexcept {
-  const std::lock_guard lock(mutex_);
-  end_span(now());
-  stopped_ = true;
-}
-
-void Recorder::write(std::string& json, std::size_t loop, TimePoint origin) const {
-  const auto microseconds = [](std::chrono::duration<double, std::micro> time) {
-    return decimal(time.count(), 3);
-  };
-  const std::string head = ",\n{\"pid\":1,\"tid\":" + std::to_string(loop + 1) + ",\"ph\":";
-  json += head + R"("M","name":"thread_name","args":{"name":"loop )" + std::to_string(loop) + "\"}}";
-  for (const Span& span : spans_) {
-    json += head + R"("X","name":)" + *span.name + ",\"ts\":" + microseconds(span.start - origin) +
-            ",\"dur\":" + microseconds(span.end - span.start) + '}';
-  }
-  if (full_ && !spans_.empty())
-    json += head + R"("i","name":"the trace is full","ts":)" + microseconds(spans_.back().end - origin) + '}';
-}
 
 namespace {
 
 class Recording {
  public:
   Recording() {
-    const Inspector::Hold hold;
-    if (!hold || simulation != nullptr)
+    const Inspector::Access access;
+    if (!access || simulation != nullptr)
       throw std::logic_error("a trace needs a runtime that is not simulated");
     try {
-      for (const auto& loop : hold->instance().loops())
-        loop->pulse().add(recorders_.emplace_back(std::make_shared<Recorder>()));
+      for (const auto& loop : access->instance().loops())
+        loop->probe().add(recorders_.emplace_back(std::make_shared<TraceRecorder>()));
     } catch (...) {
       stop();
       throw;
@@ -95,12 +50,12 @@ class Recording {
 
  private:
   const TimePoint origin_ = now();
-  std::vector<std::shared_ptr<Recorder>> recorders_;
+  std::vector<std::shared_ptr<TraceRecorder>> recorders_;
 };
 
-/// `aside`, to its end.
-void finish_aside(ext::FunctionRef<void()> function) {
-  shield([&] { aside([&](const std::atomic<bool>&) { function(); }); });
+/// `run_off_loop`, to its end.
+void finish_off_loop(ext::FunctionRef<void()> function) {
+  shield([&] { run_off_loop([&](const std::atomic<bool>&) { function(); }); });
 }
 
 }  // namespace
@@ -111,7 +66,7 @@ std::string record_trace(ext::FunctionRef<void()> function) {
   function();
   recording.stop();
   std::string json;
-  detail::finish_aside([&] { json = recording.json(); });
+  detail::finish_off_loop([&] { json = recording.json(); });
   return json;
 }
 
@@ -122,7 +77,7 @@ void write_trace(const std::string& path, ext::FunctionRef<void()> function) {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(nullptr, &std::fclose);
   std::exception_ptr failure;
   const std::string json = record_trace([&] {
-    detail::finish_aside([&] {
+    detail::finish_off_loop([&] {
       file.reset(std::fopen(path.c_str(), "we"));
       check(file != nullptr);
     });
@@ -133,7 +88,7 @@ void write_trace(const std::string& path, ext::FunctionRef<void()> function) {
     }
   });
   try {
-    detail::finish_aside([&] {
+    detail::finish_off_loop([&] {
       check(std::fwrite(json.data(), 1, json.size(), file.get()) == json.size());
       check(std::fclose(file.release()) == 0);
     });

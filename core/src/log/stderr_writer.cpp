@@ -25,13 +25,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t queue_limit = std::size_t{8} << 20;
-constexpr auto urgent_patience = 2ms;
+constexpr auto urgent_wait = 2ms;
 /// Urgent callers may wait for one part of the time in this many, and may save up for a few waits.
-constexpr int patience_ration = 100;
-constexpr auto saved_patience = 4 * urgent_patience;
-constexpr auto exit_patience = 1s;
+constexpr int wait_ratio = 100;
+constexpr auto saved_wait = 4 * urgent_wait;
+constexpr auto exit_wait = 1s;
 /// After a write, lines are left to gather, so that a stream of them wakes the thread rarely.
-constexpr auto gathering_time = 2ms;
+constexpr auto batching_time = 2ms;
 
 /// Whole lines, as many as a pipe keeps apart from the output of other processes. A very long one goes in
 /// parts, so that the exit sees it move.
@@ -70,7 +70,7 @@ class Writer {
     if (urgent || exiting_) hurry_ = true;
     if (hurry_ || std::exchange(asleep_, false)) work_.notify_one();
     if (exiting_) return flush(lock);
-    if (urgent && !stuck_) linger(lock);
+    if (urgent && !stuck_) wait_for_write(lock);
   }
 
   void count_dropped() noexcept {
@@ -80,7 +80,7 @@ class Writer {
 
   void at_exit() {
     std::unique_lock lock(mutex_);
-    if (dropped_ != 0) admit_losses();
+    if (dropped_ != 0) report_dropped();
     exiting_ = hurry_ = true;
     stuck_ = false;
     work_.notify_one();
@@ -89,15 +89,14 @@ class Writer {
   }
 
  private:
-  /// Without the ration, a stream of errors would hold a loop to the pace of a slow reader.
-  void linger(std::unique_lock<std::mutex>& lock) {
+  /// Without the limit on waiting, a stream of errors would slow a loop to the pace of a slow reader.
+  void wait_for_write(std::unique_lock<std::mutex>& lock) {
     const auto start = std::chrono::steady_clock::now();
-    if (start < patient_from_) return;
-    stuck_ = !progress_.wait_for(lock, urgent_patience, [&, end = queued_] { return written_ >= end; });
+    if (start < may_wait_from_) return;
+    stuck_ = !progress_.wait_for(lock, urgent_wait, [&, end = queued_] { return written_ >= end; });
     const auto waited =
-        std::min<std::chrono::nanoseconds>(std::chrono::steady_clock::now() - start, urgent_patience);
-    patient_from_ =
-        std::max(patient_from_, start - saved_patience * patience_ration) + waited * patience_ration;
+        std::min<std::chrono::nanoseconds>(std::chrono::steady_clock::now() - start, urgent_wait);
+    may_wait_from_ = std::max(may_wait_from_, start - saved_wait * wait_ratio) + waited * wait_ratio;
   }
 
   /// If it throws, it has added nothing.
@@ -121,7 +120,7 @@ class Writer {
 
   void flush(std::unique_lock<std::mutex>& lock) {
     for (const std::uint64_t end = queued_; written_ < end && !stuck_;) {
-      stuck_ = !progress_.wait_for(lock, exit_patience, [&, seen = written_] { return written_ != seen; });
+      stuck_ = !progress_.wait_for(lock, exit_wait, [&, seen = written_] { return written_ != seen; });
     }
   }
 
@@ -132,11 +131,11 @@ class Writer {
       work_.wait(lock, [this] { return !queue_.empty(); });
       asleep_ = hurry_ = false;
       write_queue(lock);
-      work_.wait_for(lock, gathering_time, [this] { return hurry_; });
+      work_.wait_for(lock, batching_time, [this] { return hurry_; });
     }
   }
 
-  void admit_losses() noexcept try {
+  void report_dropped() noexcept try {
     const LogField count{"lines", std::to_string(dropped_)};
     enqueue(to_logfmt({LogLevel::warning, "stderr is too slow, so lines were dropped", {}, {&count, 1}}));
     dropped_ = 0;
@@ -144,7 +143,7 @@ class Writer {
   }
 
   void write_queue(std::unique_lock<std::mutex>& lock) {
-    if (dropped_ != 0) admit_losses();
+    if (dropped_ != 0) report_dropped();
     const std::string lines = std::exchange(queue_, {});
     for (std::string_view rest = lines; !rest.empty();) {
       const std::string_view piece = first_piece(rest);
@@ -165,7 +164,7 @@ class Writer {
   std::uint64_t queued_ = 0;  ///< Bytes since the start, as is `written_`.
   std::uint64_t written_ = 0;
   std::uint64_t dropped_ = 0;
-  std::chrono::steady_clock::time_point patient_from_ = std::chrono::steady_clock::time_point::min();
+  std::chrono::steady_clock::time_point may_wait_from_ = std::chrono::steady_clock::time_point::min();
   bool started_ = false;
   bool asleep_ = false;
   bool hurry_ = false;

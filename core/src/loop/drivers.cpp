@@ -19,8 +19,8 @@ using detail::local;
 Loop::Loop(detail::Scheduler& scheduler, std::size_t index)
     : scheduler_(scheduler),
       index_(index),
-      may_call_(scheduler.options().loops > 1),
-      stacks_(scheduler.options().stack_size, scheduler.stack_depot()) {
+      may_wake_thief_(scheduler.options().loops > 1),
+      stacks_(scheduler.options().stack_size, scheduler.shared_stacks()) {
   trim_alarm_.set_referenced(false);
 }
 
@@ -42,13 +42,13 @@ void Loop::run() noexcept {
   local.loop = this;
   local.runtime = &scheduler_;
   budget_floor_.store(&local.budget_floor, std::memory_order_release);
-  pulse_.begin();
+  probe_.begin();
 
   add_driver(true);
   idle_count_ = 0;
   std::exchange(idle_, nullptr)->enter();
 
-  inbox_.settle();
+  inbox_.await_wakers();
   io_poller_.reset();
   trim_alarm_.disarm();
   waits_.disarm();
@@ -57,7 +57,7 @@ void Loop::run() noexcept {
   local.fiber = outer_fiber;
   local.run_context = outer_run_context;
   local.budget = 0;
-  local.watched.store(false, std::memory_order_relaxed);
+  local.inspected.store(false, std::memory_order_relaxed);
   local.budget_floor.store(0, std::memory_order_relaxed);
   detail::flush_spare_context();
   thread_stack_ = nullptr;
@@ -78,17 +78,17 @@ bool Loop::add_driver(bool urgent) noexcept {
   driver->prepare(&drive, this);
   driver->next = std::exchange(idle_, driver.get());
   ++idle_count_;
-  const std::lock_guard gate(pulse_.gate());
-  pulse_.count_stacks(1);
+  const std::lock_guard lock(probe_.mutex());
+  probe_.count_stacks(1);
   drivers_.push_back(*driver.release());
   return true;
 }
 
-void Loop::dismiss_driver() noexcept {
+void Loop::release_driver() noexcept {
   std::unique_ptr<Fiber> driver(std::exchange(idle_, static_cast<Fiber*>(idle_->next)));
   --idle_count_;
-  const std::lock_guard gate(pulse_.gate());
-  pulse_.count_stacks(-1);
+  const std::lock_guard lock(probe_.mutex());
+  probe_.count_stacks(-1);
   driver->unlink();
   stacks_.give(std::move(driver));
 }
@@ -103,12 +103,12 @@ void Loop::trim(Alarm& alarm) noexcept {
   Loop& loop = *local.loop;
   for (int i = 0; loop.idle_count_ > idle_drivers_kept; ++i) {
     if (i == stacks_per_turn) return alarm.arm(now());
-    loop.dismiss_driver();
+    loop.release_driver();
   }
   if (detail::simulation == nullptr && detail::BlockCache::trim()) alarm.arm(now());
 }
 
-// The visitor of a stuck loop calls it while those fields change, so each is read once.
+// The inspector of a stuck loop calls this while those fields change, so each is read once.
 void Loop::each_parked(FunctionRef<void(const Fiber&, const RunContext&)> visit) {
   const auto once = [](const auto& field) { return __atomic_load_n(&field, __ATOMIC_RELAXED); };
   for (const Fiber& driver : drivers_) {

@@ -10,10 +10,10 @@ namespace weft::ext {
 namespace tuning = detail::tuning;
 
 void Loop::poll() noexcept {
-  pulse_.between_turns();
+  probe_.between_turns();
   detail::acknowledge_revocation();
-  while (stacks_.reserve_is_short() && idle_ != nullptr) dismiss_driver();
-  if (invitation_.load(std::memory_order_relaxed) != nullptr && has_work()) answer_invitation();
+  while (stacks_.reserve_is_short() && idle_ != nullptr) release_driver();
+  if (steal_request_.load(std::memory_order_relaxed) != nullptr && has_work()) answer_steal_request();
   // Background work comes after what other loops have left waiting.
   if (has_work() || search() || queue_.has_background()) {
     poller_->poll(Poller::at_once);
@@ -30,32 +30,33 @@ bool Loop::has_work() const noexcept {
 
 /// Calls `accept` with a few of the other loops, and returns the first that it accepts, or null. They are the
 /// next ones each time, so the cost does not grow with the number of loops.
-Loop* Loop::probe(FunctionRef<bool(Loop&)> accept) noexcept {
+Loop* Loop::scan_peers(FunctionRef<bool(Loop&)> accept) noexcept {
   const auto& loops = scheduler_.loops();
   const std::size_t others = loops.size() - 1;
-  for (std::size_t left = std::min(others, tuning::loops_probed); left > 0; --left) {
-    Loop& other = *loops[(index_ + 1 + probed_++ % others) % loops.size()];
+  for (std::size_t left = std::min(others, tuning::loops_scanned); left > 0; --left) {
+    Loop& other = *loops[(index_ + 1 + scanned_++ % others) % loops.size()];
     if (accept(other)) return &other;
   }
   return nullptr;
 }
 
-/// The kernel often wakes a loop on its waker's CPU. To spin there only keeps the answer from coming.
+/// The kernel often wakes a loop on its waker's CPU. Spinning there would only delay the thread that it waits
+/// for.
 bool Loop::shares_its_cpu() noexcept {
   const int cpu = detail::current_cpu();
   if (cpu != cpu_) cpu_ = cpu;
   const auto here = [cpu](Loop& other) { return other.cpu_ == cpu && !other.inbox_.asleep(); };
-  return cpu >= 0 && ((last_woken_ != nullptr && here(*last_woken_)) || probe(here) != nullptr);
+  return cpu >= 0 && ((last_woken_ != nullptr && here(*last_woken_)) || scan_peers(here) != nullptr);
 }
 
 Loop* Loop::find_victim() noexcept {
   const Priority lowest = queue_.has_background() ? Priority::normal : Priority::background;
   const auto has_surplus = [&](Loop& other) { return &other != this && other.wants_thief(lowest); };
-  if (invitation_.load(std::memory_order_relaxed) != nullptr) {
-    Loop* const caller = invitation_.exchange(nullptr, std::memory_order_relaxed);
+  if (steal_request_.load(std::memory_order_relaxed) != nullptr) {
+    Loop* const caller = steal_request_.exchange(nullptr, std::memory_order_relaxed);
     if (has_surplus(*caller)) return caller;
   }
-  return victim_ != nullptr && has_surplus(*victim_) ? victim_ : probe(has_surplus);
+  return victim_ != nullptr && has_surplus(*victim_) ? victim_ : scan_peers(has_surplus);
 }
 
 /// Spins for a few microseconds if that is likely to pay, and tries to steal. False if it is time to sleep.
@@ -83,7 +84,7 @@ bool Loop::search() noexcept {
 void Loop::sleep() noexcept {
   // A cycle that has not been found yet must not pass for a runtime with nothing left to do.
   if (references_ == 0 && waits_.pending() && scheduler_.wants_quiet()) [[unlikely]] {
-    waits_.hurry();
+    waits_.review_now();
     return poller_->poll(Poller::at_once);
   }
   if (watched_.load(std::memory_order_relaxed)) {
@@ -92,14 +93,14 @@ void Loop::sleep() noexcept {
   }
   detail::give_up_biases();
   if (!inbox_.try_sleep(*poller_)) return poller_->poll(Poller::at_once);
-  pulse_.fall_asleep();
+  probe_.fall_asleep();
   {
     const detail::Scheduler::Sleeper sleeper(*this, references_ != 0 || waits_.pending());
     // An injector that came just now has set `watched_` again, even if a thief has since taken its work.
     poller_->poll(has_injected() || watched_.load() ? Poller::at_once : wheel_.next_deadline());
   }
   inbox_.wake_up();
-  pulse_.wake_up();
+  probe_.wake_up();
   if (const int cpu = detail::current_cpu(); cpu != cpu_) cpu_ = cpu;
 }
 

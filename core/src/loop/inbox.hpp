@@ -7,34 +7,34 @@
 #include <weft/ext/loop.hpp>
 #include <weft/ext/poller.hpp>
 
-#include "support/forecast.hpp"
 #include "support/host.hpp"
+#include "support/prefetch_hints.hpp"
 
 namespace weft::detail {
 
 /// The way into a loop from other threads, and the place where it sleeps.
 ///
-/// One word is either a stack of posted work or the mark of a sleeping loop, so a post and the decision to
-/// sleep cannot miss each other. Whoever removes the mark owes the loop one `Poller::wake`. A thread that has
-/// posted and owes nothing touches the loop no more, and `settle` waits for those that do, so the runtime may
-/// close the moment that the work has run.
+/// One atomic word holds either a stack of posted work or the *mark* of a sleeping loop, so a post and the
+/// decision to sleep cannot miss each other. The thread that removes the mark must call `Poller::wake` once.
+/// Any other thread is done with the loop as soon as it has posted, and `await_wakers` waits for those that
+/// are not. So the runtime may close the moment that the work has run.
 class alignas(cache_line) Inbox {
  public:
   /// Any thread. Release, paired with the acquire in `take`; acquire, paired with `try_sleep`.
   void post(ext::Runnable& work) noexcept {
-    forecast_.note(&work);
+    hints_.note(&work);
     ext::Runnable* top = top_.load(std::memory_order_relaxed);
     do {
       work.next = top == mark() ? nullptr : top;
     } while (!top_.compare_exchange_weak(top, &work, std::memory_order_acq_rel, std::memory_order_relaxed));
-    if (top == mark()) ring();
+    if (top == mark()) wake_loop();
   }
 
   /// Wakes the loop with no work for it. False if it was not asleep. Any thread that keeps the runtime open.
-  bool nudge() noexcept {
+  bool unpark() noexcept {
     ext::Runnable* expected = mark();
     if (!asleep() || !top_.compare_exchange_strong(expected, nullptr)) return false;
-    ring();
+    wake_loop();
     return true;
   }
 
@@ -50,7 +50,7 @@ class alignas(cache_line) Inbox {
   ext::Runnable* take() noexcept {
     ext::Runnable* oldest = nullptr;
     ext::Runnable* work = top_.exchange(nullptr, std::memory_order_acquire);
-    forecast_.fetch();
+    hints_.fetch();
     while (work != nullptr) {
       oldest = std::exchange(work, std::exchange(work->next, oldest));
     }
@@ -66,13 +66,13 @@ class alignas(cache_line) Inbox {
 
   void wake_up() noexcept {
     ext::Runnable* expected = mark();
-    if (!top_.compare_exchange_strong(expected, nullptr)) ++rings_owed_;
+    if (!top_.compare_exchange_strong(expected, nullptr)) ++wakes_owed_;
   }
 
   /// Waits until no other thread is using the inbox or the poller. Acquire, paired with the release in
-  /// `ring`.
-  void settle() const noexcept {
-    while (rings_.load(std::memory_order_acquire) != rings_owed_) yield_thread();
+  /// `wake_loop`.
+  void await_wakers() const noexcept {
+    while (wakes_.load(std::memory_order_acquire) != wakes_owed_) yield_thread();
   }
 
  private:
@@ -81,16 +81,16 @@ class alignas(cache_line) Inbox {
     return &mark;
   }
 
-  void ring() noexcept {
+  void wake_loop() noexcept {
     sleeps_in_.load(std::memory_order_acquire)->wake();
-    rings_.fetch_add(1, std::memory_order_release);
+    wakes_.fetch_add(1, std::memory_order_release);
   }
 
   std::atomic<ext::Runnable*> top_{nullptr};
   std::atomic<ext::Poller*> sleeps_in_{nullptr};
-  std::atomic<std::uint32_t> rings_{0};
-  std::uint32_t rings_owed_ = 0;
-  Forecast forecast_;
+  std::atomic<std::uint32_t> wakes_{0};
+  std::uint32_t wakes_owed_ = 0;
+  PrefetchHints hints_;
 };
 
 }  // namespace weft::detail

@@ -1,29 +1,31 @@
 // The scheduler.
 //
-// Words. A *loop* is one thread. It goes round in *turns* of phases, and in its task phase it makes
-// *dispatches* for one *slice*. A *driver* is the fiber on which the loop is running at the moment. *Pinned*
-// work is tied to its loop: fibers that have been woken, and tasks and callbacks that have not started.
-// *Stealable* work holds no stack and may run on any loop.
+// Terms. A *loop* is one thread. One pass through its phases is a *turn*. In the task phase the loop
+// *dispatches* work from its run queue, for a time that is called a *slice*. The *driver* is the fiber on
+// which the loop's own code is running at the moment. *Pinned* work can run only on its loop: fibers that
+// have been woken, and tasks and callbacks that have not started. *Stealable* work holds no stack, and may
+// run on any loop. A loop that steals is the *thief*, and the other is the *victim*.
 //
 // Stacks. The driver calls work as a plain function. If that work parks, it keeps the fiber, and the loop
-// goes on with an idle driver. When the work is resumed and returns, it finds the loop's frames underneath it
-// and becomes the driver again. So those frames hold no state: after every call into work, all is read afresh
-// from the `Loop`. And since fibers are resumed in the task phase alone, a call that comes back late comes
-// back in that phase.
+// goes on with an idle driver. When the work is resumed and returns, it returns into the loop's frames on
+// that fiber, which so becomes the driver again. Those frames must therefore hold no state: after every call
+// into work, they read everything afresh from the `Loop`. Fibers are resumed only in the task phase, so a
+// call that has parked always returns in that phase.
 //
 // Fairness. `run_queue.hpp` says what runs next, and `slice.hpp` for how long.
 //
 // Sleeping and waking. Pinned work from another thread arrives through the `Inbox`, where posting and falling
-// asleep are one atomic word. Stealable work arrives through the `Injector`: the thread publishes it and then
-// looks whether the loop sleeps, and the loop marks itself asleep and then looks for such work, so one of
-// them sees the other. Work in the `RunQueue` needs no wake-up to be correct, because its owner is awake.
-// Calling a thief is an optimisation, so each loop's calls are rationed: one after each tick of the monitor
-// and each theft. The monitor itself calls a thief for any loop that has stealable work, which bounds how
-// long a stuck loop can sit on it.
+// asleep change the same atomic word. Stealable work from another thread arrives through the `Injector`. That
+// thread publishes the work and then checks whether the loop sleeps, and the loop marks itself asleep and
+// then checks for such work, so at least one sees the other. Work in the `RunQueue` needs no wake-up to be
+// correct, because its loop is awake. Waking a thief is only an optimisation, so it is rate-limited: a loop
+// may wake one after each tick of the monitor, and one after each steal. The monitor itself wakes a thief for
+// any loop that has stealable work, which bounds how long that work can wait on a stuck loop.
 //
-// Stealing. An idle loop looks at the loop that called it, or else at a few others. It looks twice, a few
-// microseconds apart, and steals only if work waited through both looks. A chain with one message in flight
-// therefore stays on its core. `steal_trial.hpp` says how loops find out that they are slower apart.
+// Stealing. An idle loop looks at the loop that woke it, or else at a few others. It looks twice, a few
+// microseconds apart, and steals only if work has waited through both looks. A chain with one message in
+// flight therefore stays on its core. `steal_trial.hpp` says how loops find out that stealing makes them
+// slower.
 //
 // Rejected. A stack for each task: two switches and a cold stack for work that mostly never waits. Moving
 // fibers between threads: it breaks `thread_local`, `errno` and lock-free sharing between tasks. Waking a
@@ -48,16 +50,16 @@
 #include <weft/ext/service.hpp>
 
 #include "fiber/stack_pool.hpp"
-#include "inspect/pulse.hpp"
 #include "loop/fifo.hpp"
 #include "loop/futex_poller.hpp"
 #include "loop/inbox.hpp"
 #include "loop/injector.hpp"
+#include "loop/loop_waits.hpp"
+#include "loop/probe.hpp"
 #include "loop/run_queue.hpp"
 #include "loop/slice.hpp"
 #include "loop/steal_trial.hpp"
 #include "loop/timer_wheel.hpp"
-#include "waits/loop_waits.hpp"
 
 namespace weft::detail {
 class Scheduler;
@@ -81,7 +83,7 @@ class Loop final : public Owner {
   detail::Scheduler& scheduler() const noexcept { return scheduler_; }
   std::size_t index() const noexcept { return index_; }
   detail::Inbox& inbox() noexcept { return inbox_; }
-  detail::Pulse& pulse() noexcept { return pulse_; }
+  detail::LoopProbe& probe() noexcept { return probe_; }
   Label label() const noexcept override { return {"loop"}; }
 
   void schedule(Runnable& work, Queue queue) noexcept;
@@ -94,7 +96,7 @@ class Loop final : public Owner {
 
   /// For code whose budget is gone. False if it must let other work run. See `Slice::renew`.
   bool renew_budget(int reserve) noexcept { return phase_ == Phase::tasks && slice_.renew(reserve); }
-  void waive_reserve() noexcept { slice_.waive_reserve(); }
+  void drop_reserve() noexcept { slice_.drop_reserve(); }
 
   /// See `ext::thief_is_waiting`.
   bool thief_is_waiting() noexcept { return thief_is_waiting_ && std::exchange(thief_is_waiting_, false); }
@@ -137,24 +139,24 @@ class Loop final : public Owner {
   detail::StackPool& stacks() noexcept { return stacks_; }
   Poller& use_poller(std::unique_ptr<Poller> (*make)(PollerKind));
 
-  /// Those that this loop has looked up.
+  /// The services that this loop has looked up.
   std::vector<std::pair<const std::type_info*, Service*>> known_services;
 
   // Any thread.
 
-  /// Takes stealable work from another thread.
+  /// Queues stealable work that comes from another thread.
   void inject(detail::Fifo& work, Priority priority) noexcept;
   bool has_injected() const noexcept { return injector_.has_work(); }
 
   /// Wakes the loop to steal from `victim`. False if it was not asleep.
-  bool invite(Loop& victim) noexcept;
+  bool request_steal(Loop& victim) noexcept;
 
   // For the monitor's thread.
   bool watched() const noexcept { return watched_.load(); }
-  void oversee() noexcept;
+  void on_monitor_tick() noexcept;
 
  private:
-  friend class detail::Pulse;
+  friend class detail::LoopProbe;
 
   enum class Phase : std::uint8_t { timers, flush, io, tasks, immediates, close };
   struct Call;
@@ -185,13 +187,13 @@ class Loop final : public Owner {
 
   // drivers.cpp
   bool add_driver(bool urgent) noexcept;
-  void dismiss_driver() noexcept;
+  void release_driver() noexcept;
   static void trim(Alarm& alarm) noexcept;
 
   // idle.cpp
   void poll() noexcept;
   bool has_work() const noexcept;
-  Loop* probe(FunctionRef<bool(Loop&)> accept) noexcept;
+  Loop* scan_peers(FunctionRef<bool(Loop&)> accept) noexcept;
   bool shares_its_cpu() noexcept;
   Loop* find_victim() noexcept;
   bool search() noexcept;
@@ -201,9 +203,9 @@ class Loop final : public Owner {
   bool wants_thief(Priority lowest) const noexcept {
     return steal_gate_.is_open() && (queue_.has_stealable(lowest) || has_injected());
   }
-  void call_thief() noexcept;
-  void answer_invitation() noexcept;
-  void allow_call() noexcept;
+  void wake_thief() noexcept;
+  void answer_steal_request() noexcept;
+  void allow_waking_thief() noexcept;
   bool take_injected(Loop& from) noexcept;
   bool steal_from(Loop& victim, const detail::RunQueue::Mark& mark) noexcept;
   detail::Progress shared_progress(TimePoint present) const noexcept;
@@ -212,11 +214,12 @@ class Loop final : public Owner {
   // Other threads read this line, and seldom write it.
   detail::Scheduler& scheduler_;
   const std::size_t index_;
-  /// Set before the loop has tasks or stealable work, and cleared when it sleeps. See `Monitor::notice`.
+  /// The monitor must tick for this loop. Set before the loop has tasks or stealable work, and cleared when
+  /// it sleeps. See `Ticker`.
   std::atomic<bool> watched_{false};
-  Relaxed<bool> may_call_;  ///< Its ration of calls for a thief. Other threads write it too, which is a hint.
-  Relaxed<int> cpu_{-1};    ///< Where it last woke or was about to spin.
-  std::atomic<Loop*> invitation_{nullptr};                ///< Who has called it to steal. A hint, so relaxed.
+  Relaxed<bool> may_wake_thief_;  ///< The rate limit. Other threads write it too, so it is a hint.
+  Relaxed<int> cpu_{-1};          ///< Where it last woke or was about to spin.
+  std::atomic<Loop*> steal_request_{nullptr};             ///< The victim that wants it. A hint, so relaxed.
   std::atomic<std::atomic<int>*> budget_floor_{nullptr};  ///< That of its thread, once that runs.
   Relaxed<bool> stuck_;  ///< Written by the monitor, which alone uses the next two.
   std::uint32_t slices_seen_ = 0;
@@ -249,8 +252,8 @@ class Loop final : public Owner {
 
   TimePoint spin_until_;
   Loop* last_woken_ = nullptr;
-  std::size_t probed_ = 0;  ///< How many looks it has taken at other loops.
-  Loop* victim_ = nullptr;  ///< The last that it has stolen from.
+  std::size_t scanned_ = 0;  ///< How many other loops it has scanned in all.
+  Loop* victim_ = nullptr;   ///< The last that it has stolen from.
   detail::StealTrial steal_trial_;
   detail::Fiber* thread_stack_ = nullptr;
   List<detail::Fiber, detail::Fiber> drivers_;  ///< Running, idle or parked. Owned.
@@ -265,7 +268,7 @@ class Loop final : public Owner {
   detail::Inbox inbox_;
   detail::TimerWheel wheel_;
   Alarm trim_alarm_{&trim};
-  detail::Pulse pulse_{*this};
+  detail::LoopProbe probe_{*this};
 };
 
 }  // namespace weft::ext

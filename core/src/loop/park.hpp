@@ -42,7 +42,7 @@ inline void Loop::keep_driver(detail::Fiber& driver) noexcept {
 }
 
 inline void Loop::resume_run_context(RunContext* run_context) noexcept {
-  if (detail::local.watched.load(std::memory_order_relaxed)) [[unlikely]]
+  if (detail::local.is_inspected()) [[unlikely]]
     detail::work_begins(run_context != nullptr ? &run_context->work() : nullptr);
   detail::local.run_context = run_context;
 }
@@ -69,7 +69,7 @@ inline void Loop::resume_run_context(RunContext* run_context) noexcept {
   }
   if (next != &self) next->enter();
   self.parked = nullptr;
-  std::atomic_signal_fence(std::memory_order_seq_cst);  // See `inspect/pulse.hpp`.
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // See `loop/probe.hpp`.
   resume_run_context(run_context);
 }
 

@@ -21,8 +21,8 @@ void RunQueue::push_stealable(ext::Runnable& work, ext::QueuePosition position) 
   }
 }
 
-// The newest goes first among them. It is often the actor that the others are about to send to, and they
-// would all have to wait for room.
+// Moves the recent work into the next round, with the newest first. The newest is often the consumer that the
+// others are about to send to, and they would all have to wait for room.
 void RunQueue::demote_recent() noexcept {
   const std::size_t count = std::exchange(recent_, 0);
   if (ext::Runnable* const newest = count > 1 ? stealable_.pop_newest() : nullptr)

@@ -100,12 +100,12 @@ class RunQueue {
   std::size_t pinned_due_ = 0;     ///< How many of `pinned_` belong to this round.
   std::size_t stealable_due_ = 0;  ///< The same for `stealable_`, or more.
   bool diverted_ = false;          ///< Set while `first_` is not zero, or the slice is for background work.
-  bool pinned_next_ = false;       ///< The two queues take turns.
+  bool pinned_next_ = false;       ///< The two queues alternate.
   bool background_slice_ = false;
   std::size_t first_ = 0;  ///< How many of `pinned_` go before all else.
   std::size_t arrivals_ = 0;
   std::size_t left_over_ = 0;   ///< The size of `pinned_` when the last slice ended.
-  int slices_since_round_ = 0;  ///< How many have begun since the round last had a turn.
+  int slices_since_round_ = 0;  ///< Slices begun since the round last made progress.
   Fifo background_pinned_;
 
   StealDeque stealable_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "config/options.hpp"
 #include "loop/loop.hpp"
-#include "runtime/options.hpp"
 #include "support/bias.hpp"
 
 namespace weft::detail {
@@ -18,10 +18,11 @@ Scheduler::Scheduler(const Options& options)
   }
 }
 
-Scheduler::~Scheduler() { monitor_.stop(); }
+Scheduler::~Scheduler() = default;
 
-bool Scheduler::call_thief(ext::Loop& victim) noexcept {
-  return sleepers_.any_of(victim.index(), [&](std::size_t index) { return loops_[index]->invite(victim); });
+bool Scheduler::wake_thief(ext::Loop& victim) noexcept {
+  return sleepers_.any_of(victim.index(),
+                          [&](std::size_t index) { return loops_[index]->request_steal(victim); });
 }
 
 bool Scheduler::has_sleeper(const ext::Loop& asker) noexcept {
@@ -36,7 +37,7 @@ bool Scheduler::begin_search() noexcept {
   return seen < most;
 }
 
-// Each thread has a loop of its own for this, so that many of them do not meet at one lock.
+// Each thread injects into a different loop, so that many threads do not contend for one lock.
 void Scheduler::inject(const ext::Loop& near, ext::Runnable& work, Priority priority) noexcept {
   Fifo one;
   one.push(work);
@@ -49,7 +50,7 @@ void Scheduler::request_quiet(Quiet quiet, ext::Runnable& signal) noexcept {
   quiet_signal_ = &signal;
   quiet_wanted_.store(true);
   // Those that fell asleep before this are not counted yet.
-  for (const auto& loop : loops_) loop->inbox().nudge();
+  for (const auto& loop : loops_) loop->inbox().unpark();
 }
 
 bool Scheduler::withdraw_quiet() noexcept {
@@ -57,8 +58,8 @@ bool Scheduler::withdraw_quiet() noexcept {
   return quiet_wanted_.exchange(false);
 }
 
-// While all loops rest and the mutex is held, none can run. One whose mark is gone has been sent something,
-// and will come through here again.
+// While all loops sleep and the mutex is held, none can run. A loop whose mark is gone has been sent work,
+// and will call this again when it next sleeps.
 void Scheduler::signal_if_quiet() noexcept {
   if (!quiet_wanted_ || resting_ != loops_.size()) return;
   if (quiet_ == Quiet::unreferenced && resting_referenced_ != 0) return;

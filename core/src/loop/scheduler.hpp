@@ -11,8 +11,8 @@
 #include <weft/runtime.hpp>
 
 #include "fiber/stack_pool.hpp"
-#include "loop/monitor.hpp"
 #include "loop/sleeper_set.hpp"
+#include "support/ticker.hpp"
 
 namespace weft::detail {
 
@@ -25,14 +25,14 @@ class Scheduler {
 
   const Options& options() const noexcept { return options_; }
   const std::vector<std::unique_ptr<ext::Loop>>& loops() const noexcept { return loops_; }
-  StackDepot& stack_depot() noexcept { return stack_depot_; }
-  Monitor& monitor() noexcept { return monitor_; }
+  SharedStacks& shared_stacks() noexcept { return shared_stacks_; }
+  Ticker& monitor_ticker() noexcept { return monitor_ticker_; }
 
   /// Whether the thread that a spinner waits for can be running meanwhile.
   bool spinning_pays() const noexcept { return spinning_pays_; }
 
   /// Wakes a sleeping loop to steal from `victim`. False if there is none.
-  bool call_thief(ext::Loop& victim) noexcept;
+  bool wake_thief(ext::Loop& victim) noexcept;
 
   /// Whether a loop other than `asker` sleeps. A hint.
   bool has_sleeper(const ext::Loop& asker) noexcept;
@@ -78,9 +78,9 @@ class Scheduler {
   const Options options_;
   const bool spinning_pays_;
   SleeperSet sleepers_;
-  alignas(cache_line) StackDepot stack_depot_;
+  alignas(cache_line) SharedStacks shared_stacks_;
   alignas(cache_line) std::vector<std::unique_ptr<ext::Loop>> loops_;
-  Monitor monitor_;
+  Ticker monitor_ticker_;
 
   alignas(cache_line) std::atomic<std::size_t> searchers_{0};  ///< A hint, so relaxed.
 

@@ -79,7 +79,7 @@ bool Slice::renew_for_dispatch() noexcept {
   return !expired_;
 }
 
-void Slice::waive_reserve() noexcept {
+void Slice::drop_reserve() noexcept {
   if (simulation == nullptr) grant(std::min(local.budget, stride() - 1));
 }
 

@@ -1,4 +1,4 @@
-// How long a loop runs tasks and actors before it looks up. A task phase is usually one slice.
+// How long a loop dispatches work before it checks its timers and I/O. A task phase is usually one slice.
 //
 // Each dispatch, message and waiting call is one *operation*, and spends one unit of `Local::budget`. When
 // the budget is gone the loop reads the clock, and either renews the budget or ends the slice. The *stride*,
@@ -40,8 +40,9 @@ class Slice {
   /// after one stride and `reserve` more operations.
   bool renew(int reserve) noexcept;
 
-  /// Takes the reserve from code that has just yielded, since it has a stack already.
-  void waive_reserve() noexcept;
+  /// Takes the budget's reserve from code that has just yielded. The reserve saves a stack, which that code
+  /// has already.
+  void drop_reserve() noexcept;
 
   /// Whether the last slice ended because its time was up.
   bool expired() const noexcept { return expired_; }
@@ -49,7 +50,7 @@ class Slice {
   /// Whether the task phase goes on with another slice.
   bool another_follows() const noexcept { return expired_ && last_reading_ < phase_end_; }
 
-  /// Whether each takes longer than it would to hand it to another loop.
+  /// Whether an operation takes longer than handing it to another loop would.
   bool operations_are_slow() const noexcept { return strides_[0] <= tuning::slow_stride; }
 
   /// All that the loop has done before this slice. Any thread.

@@ -50,7 +50,8 @@ class alignas(cache_line) StealDeque {
     const std::int64_t last = mark() - 1;
     if (last < head) [[unlikely]]
       return nullptr;
-    // The only entry leaves by the head, so that no later one is taken for it by its position.
+    // The last remaining entry is removed at the head. Otherwise the next push would reuse its position, and
+    // a thief would think that it had waited since the mark.
     last == head ? head_.store(head + 1, std::memory_order_relaxed)
                  : tail_.store(last, std::memory_order_relaxed);
     return newest_ != nullptr ? std::exchange(newest_, nullptr) : at(last);

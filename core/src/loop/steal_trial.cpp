@@ -18,10 +18,10 @@ double rate_between(const Progress& from, const Progress& to) noexcept {
 
 }  // namespace
 
-nanoseconds StealGate::verdict(bool alone_is_faster) noexcept {
+nanoseconds StealGate::next_interval(bool alone_is_faster) noexcept {
   const bool repeated = std::exchange(alone_was_faster_, alone_is_faster) == alone_is_faster;
-  return last_verdict_ = std::clamp(repeated ? 4 * last_verdict_ : nanoseconds(), tuning::shortest_verdict,
-                                    tuning::longest_verdict);
+  return last_interval_ = std::clamp(repeated ? 4 * last_interval_ : nanoseconds(),
+                                     tuning::shortest_trial_interval, tuning::longest_trial_interval);
 }
 
 void StealGate::review(const Progress& progress) noexcept {
@@ -38,15 +38,15 @@ void StealGate::review(const Progress& progress) noexcept {
   }
   if (windows_ == 2) return;  // The first window is spent on getting cache lines and biases back.
 
-  // One slow window may be the kernel's doing, and a loop that is still gathering speed may yet win.
+  // One slow window may be the kernel's doing, and a loop that is still speeding up may yet win.
   const double rate = rate_between(before, progress);
   const double previous = std::exchange(last_rate_, rate);
   const bool lags = rate < rate_to_beat;
   const bool lost =
-      lags && windows_ > 3 && previous < rate_to_beat && rate <= tuning::gathering_speed * previous;
+      lags && windows_ > 3 && previous < rate_to_beat && rate <= tuning::speedup_margin * previous;
   const bool on_trial = closed_until_ == never;
-  if (on_trial && lost) pays_until_.store(progress.time + verdict(false), std::memory_order_relaxed);
-  if (on_trial && !lags) closed_until_ = progress.time + verdict(true);
+  if (on_trial && lost) pays_until_.store(progress.time + next_interval(false), std::memory_order_relaxed);
+  if (on_trial && !lags) closed_until_ = progress.time + next_interval(true);
   if (lost || progress.time >= closed_until_) {
     windows_ = 0;
     open();
@@ -69,8 +69,8 @@ std::optional<double> StealTrial::review(const Progress& progress) noexcept {
   if (!std::exchange(warm_, true)) return std::nullopt;
   const nanoseconds elapsed = progress.time - before.time;
   const bool cheap = (progress.operations - before.operations) * tuning::crossing_cost > 2 * elapsed;
-  const bool entangled = (progress.crossings - before.crossings) * tuning::crossing_cost > elapsed / 2;
-  return cheap && (entangled || ran_dry) ? std::optional(rate_between(before, progress)) : std::nullopt;
+  const bool contended = (progress.crossings - before.crossings) * tuning::crossing_cost > elapsed / 2;
+  return cheap && (contended || ran_dry) ? std::optional(rate_between(before, progress)) : std::nullopt;
 }
 
 }  // namespace weft::detail

@@ -4,10 +4,11 @@
 // actors are faster on one loop than on two, and independent ones are twice as fast on two. Nothing tells
 // them apart beforehand, and the cost of a miss depends on the machine, so the loops measure.
 //
-// A thief counts the operations of itself and its victim together. If they are so many, and cross so often,
-// that one loop might do better, it gives the work back and *closes* the victim to thieves. The victim stays
-// closed for as long as it does more alone than the two did together, up to a limit. If it does less, it
-// opens, and thieves leave the question alone for a while. The monitor opens a loop that is stuck.
+// A thief counts its own operations and its victim's together. If the operations are so cheap, and their
+// locks change loop so often, that one loop might do better, a *trial* begins: the thief gives the work back
+// and *closes* the victim's gate to thieves. The gate stays closed for as long as the victim does more alone
+// than the two did together, up to a time limit. If the victim does less, it opens the gate, and no new trial
+// begins for a while. The monitor opens the gate of a loop that is stuck.
 #pragma once
 
 #include <atomic>
@@ -43,7 +44,7 @@ class StealGate {
   void review(const Progress& progress) noexcept;
 
  private:
-  std::chrono::nanoseconds verdict(bool alone_is_faster) noexcept;
+  std::chrono::nanoseconds next_interval(bool alone_is_faster) noexcept;
 
   std::atomic<double> rate_to_beat_{0};
   std::atomic<TimePoint> pays_until_{};
@@ -54,7 +55,7 @@ class StealGate {
   TimePoint closed_until_;
   double last_rate_ = 0;  ///< In the last window.
   bool alone_was_faster_ = false;
-  std::chrono::nanoseconds last_verdict_{};
+  std::chrono::nanoseconds last_interval_{};
 };
 
 /// The thief's side. Only its loop may use it.

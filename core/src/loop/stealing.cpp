@@ -20,7 +20,7 @@ void schedule_stealable(Loop& near, Runnable& work, QueuePosition position) noex
 void schedule_stealable(Runnable& work) noexcept { local.loop->schedule_stealable(work); }
 
 inline void Loop::schedule_stealable(Runnable& work) noexcept {
-  if (may_call_ || !watched_.load(std::memory_order_relaxed)) [[unlikely]]
+  if (may_wake_thief_ || !watched_.load(std::memory_order_relaxed)) [[unlikely]]
     return offer(work, QueuePosition::next);
   queue_.push_recent(work);
 }
@@ -29,38 +29,38 @@ inline void Loop::schedule_stealable(Runnable& work) noexcept {
   assert(local.loop == this);
   queue_.push_stealable(work, position);
   watch();
-  if (position != QueuePosition::handoff) call_thief();
+  if (position != QueuePosition::handoff) wake_thief();
 }
 
 /// Any thread.
-void Loop::call_thief() noexcept {
-  if (!may_call_ || !steal_gate_.is_open()) return;
-  // A simulation has no monitor, and leaves the ration to its seed.
+void Loop::wake_thief() noexcept {
+  if (!may_wake_thief_ || !steal_gate_.is_open()) return;
+  // A simulation has no monitor to renew the rate limit, so its seed decides.
   if (detail::simulation == nullptr) {
-    may_call_ = false;
+    may_wake_thief_ = false;
   } else if (detail::simulation->choose(2) == 0) {
     return;
   }
-  scheduler_.call_thief(*this);
+  scheduler_.wake_thief(*this);
 }
 
-void Loop::allow_call() noexcept {
+void Loop::allow_waking_thief() noexcept {
   const bool allowed = scheduler_.options().loops > 1 && steal_gate_.is_open();
-  if (may_call_ != allowed) may_call_ = allowed;
+  if (may_wake_thief_ != allowed) may_wake_thief_ = allowed;
 }
 
-bool Loop::invite(Loop& victim) noexcept {
+bool Loop::request_steal(Loop& victim) noexcept {
   if (!inbox_.asleep()) return false;
-  invitation_.store(&victim, std::memory_order_relaxed);
-  return inbox_.nudge();
+  steal_request_.store(&victim, std::memory_order_relaxed);
+  return inbox_.unpark();
 }
 
 void Loop::inject(detail::Fifo& work, Priority priority) noexcept {
   injector_.push(work, priority, [this] {
-    if (inbox_.nudge()) return;
+    if (inbox_.unpark()) return;
     watched_.store(true);
-    scheduler_.monitor().notice();
-    call_thief();
+    scheduler_.monitor_ticker().notice_work();
+    wake_thief();
   });
 }
 
@@ -81,14 +81,14 @@ bool Loop::steal_from(Loop& victim, const detail::RunQueue::Mark& mark) noexcept
   if (!queue_.steal_from(victim.queue_, mark) && !(victim.has_injected() && take_injected(victim)))
     return false;
   crossed_threads_ = true;
-  pulse_.count_steal();
+  probe_.count_steal();
   if (std::exchange(victim_, &victim) != &victim) steal_trial_.begin(shared_progress(now()));
   steal_trial_.count_steal();
   // Each of the two may have enough for another thief.
-  victim.allow_call();
-  allow_call();
+  victim.allow_waking_thief();
+  allow_waking_thief();
   watch();
-  if (queue_.size() > 1) call_thief();
+  if (queue_.size() > 1) wake_thief();
   return true;
 }
 
@@ -102,23 +102,23 @@ void Loop::review_stealing(TimePoint present) noexcept {
   if (victim_ == nullptr || !steal_trial_.review_due(present)) [[likely]]
     return;
   const std::optional<double> rate = steal_trial_.review(shared_progress(present));
-  // Of two loops that have robbed each other, only one gives the work back.
+  // Of two loops that have stolen from each other, only one gives the work back.
   if (!steal_gate_.is_open()) victim_ = nullptr;
   if (victim_ == nullptr || !rate || victim_->steal_gate_.stealing_pays(present)) return;
   Loop& victim = *std::exchange(victim_, nullptr);
   victim.steal_gate_.close(*rate);
-  victim.may_call_ = false;
+  victim.may_wake_thief_ = false;
   detail::Fifo stolen;
   queue_.drain_stealable(stolen);
   if (!stolen.empty()) victim.inject(stolen, Priority::normal);
 }
 
-void Loop::answer_invitation() noexcept {
-  Loop& caller = *invitation_.exchange(nullptr, std::memory_order_relaxed);
+void Loop::answer_steal_request() noexcept {
+  Loop& caller = *steal_request_.exchange(nullptr, std::memory_order_relaxed);
   if (&caller != this && caller.stuck_) steal_from(caller, caller.queue_.mark());
 }
 
-void Loop::oversee() noexcept {
+void Loop::on_monitor_tick() noexcept {
   constexpr int above_any_budget = 1 << 20;
   const std::uint32_t slices = slices_.load(std::memory_order_relaxed);
   std::atomic<int>* const floor = budget_floor_.load(std::memory_order_acquire);
@@ -127,11 +127,11 @@ void Loop::oversee() noexcept {
   const bool stuck = overruns && floor->exchange(above_any_budget, std::memory_order_relaxed) != 0;
   if (stuck_ != stuck) stuck_ = stuck;
   if (stuck) steal_gate_.open();
-  allow_call();
-  if (!wants_thief(Priority::background) || scheduler_.call_thief(*this) || !stuck) return;
-  // No loop is idle, so each of the busy ones in turn is asked.
+  allow_waking_thief();
+  if (!wants_thief(Priority::background) || scheduler_.wake_thief(*this) || !stuck) return;
+  // No loop is idle, so the busy ones are asked to steal, a different one at each tick.
   const auto& loops = scheduler_.loops();
-  loops[++last_asked_ % loops.size()]->invitation_.store(this, std::memory_order_relaxed);
+  loops[++last_asked_ % loops.size()]->steal_request_.store(this, std::memory_order_relaxed);
 }
 
 }  // namespace weft::ext

@@ -135,7 +135,7 @@ void Loop::watch() noexcept {
   if (watched_.load(std::memory_order_relaxed)) [[likely]]
     return;
   watched_.store(true);
-  scheduler_.monitor().notice();
+  scheduler_.monitor_ticker().notice_work();
 }
 
 }  // namespace weft::ext

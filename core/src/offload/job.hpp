@@ -13,15 +13,15 @@ namespace weft::detail {
 
 /// A thread of the pool. One stop source serves its jobs until one is cancelled, so a job allocates nothing.
 struct WorkerPool::Worker {
-  explicit Worker(WorkerPool& pool) noexcept : place{pool} {}
+  explicit Worker(WorkerPool& pool) noexcept : slot{pool} {}
 
   void renew_stop() {
     stop = {};
     token = stop.get_token();
   }
 
-  PoolPlace place;
-  JobWork work{"job", &place};
+  JobSlot slot;
+  JobWork work{"job", &slot};
   const Job* job = nullptr;  ///< The last that it took. Under `lock_`, as is `stop`.
   std::stop_source stop;     ///< Whoever cancels the job takes it away.
   std::stop_token token = stop.get_token();
@@ -72,7 +72,7 @@ struct alignas(cache_line) WorkerPool::Job : Waiter, ext::Link<> {
   int error_number;             ///< The caller's `errno`, and then its own.
 };
 
-struct WorkerPool::Sleeper : ext::Link<> {
+struct WorkerPool::IdleThread : ext::Link<> {
   Waiter waiter;
 };
 

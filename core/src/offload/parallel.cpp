@@ -16,7 +16,7 @@
 namespace weft::detail {
 namespace {
 
-/// One parallel loop. It lends the calling thread's context and cancellation to each thread that runs a
+/// One parallel loop. It passes the calling thread's context and cancellation to each thread that runs a
 /// block.
 class ParallelLoop {
  public:
@@ -78,7 +78,7 @@ class ParallelLoop {
   const ext::FunctionRef<void(Block)> body_;
   const Context context_ = Context::current();
   const TimePoint deadline_ = local.run_context != nullptr ? local.run_context->deadline() : never;
-  JobWork work_{"parallel loop", JobWork::current_place(),
+  JobWork work_{"parallel loop", JobWork::current_slot(),
                 local.run_context != nullptr ? &local.run_context->work() : nullptr};
   InnerStop stop_;
   std::atomic<bool> failed_{false};  ///< Relaxed: it only chooses who writes `error_`.

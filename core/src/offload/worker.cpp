@@ -24,7 +24,7 @@ constexpr auto spare_lifetime = 1s;
 }  // namespace
 
 void WorkerPool::work(bool spare) noexcept {
-  if (!spare || !stay_in_reserve()) answer_call();
+  if (!spare || !stay_in_reserve()) finish_waking();
   Worker worker(*this);
   while (Job* job = next_job(worker, spare)) {
     if (simulation != nullptr) simulation->interleave();
@@ -46,14 +46,14 @@ void WorkerPool::work(bool spare) noexcept {
 bool WorkerPool::stay_in_reserve() noexcept {
   ext::SpinGuard guard(lock_);
   if (spares_ <= size_) return false;
-  called_ = false;
+  waking_ = false;
   in_reserve_ = true;
   ++waiting_;
   publish();
-  // It was called for these jobs, and a thread may have gone to sleep since.
-  if (must_call()) {
+  // This thread was started for these jobs, and another may have gone to sleep since.
+  if (must_wake()) {
     guard.unlock();
-    call_thread();
+    wake_thread();
     guard.relock();
   }
   const Futex never_woken{0};
@@ -68,16 +68,17 @@ bool WorkerPool::stay_in_reserve() noexcept {
   return true;
 }
 
-// Tiny jobs go fastest through one thread: a second would only fight it for the queue, and the loop for a
-// core. So while they stream, the thread that was called stands by, which keeps others from being called.
-void WorkerPool::answer_call() noexcept {
+// Tiny jobs go fastest through one thread: a second would only compete with it for the queue, and with the
+// loop for a core. So while tiny jobs keep coming, the woken thread waits here. It still counts as waking, so
+// no other is woken.
+void WorkerPool::finish_waking() noexcept {
   for (const Futex never_woken{0};; futex_wait(never_woken, 0, now() + standby)) {
     const TimePoint present = now();
     const ext::SpinGuard guard(lock_);
-    const auto jobs = static_cast<std::int64_t>(taken_ - std::exchange(taken_at_last_call_, taken_));
-    const bool tiny = present - std::exchange(last_call_, present) < jobs * tiny_job;
+    const auto jobs = static_cast<std::int64_t>(taken_ - std::exchange(taken_at_last_wake_, taken_));
+    const bool tiny = present - std::exchange(last_wake_, present) < jobs * tiny_job;
     if (!tiny || !may_spin_ || active() == 1 || closing_) {
-      called_ = false;
+      waking_ = false;
       return publish();
     }
   }
@@ -91,7 +92,7 @@ WorkerPool::Job* WorkerPool::next_job(Worker& worker, bool spare) noexcept {
       spinning_ = false;
       publish();
     }
-    if (jobs_.empty() && streaming_ && may_spin_) let_pile_up(guard);
+    if (jobs_.empty() && streaming_ && may_spin_) await_batch(guard);
     if (jobs_.empty()) collect();
     // Each of the other active threads will come here or begin to wait, and see to the queue then.
     const bool surplus = active() > size_;
@@ -101,9 +102,9 @@ WorkerPool::Job* WorkerPool::next_job(Worker& worker, bool spare) noexcept {
       if (!worker.stop.stop_possible()) worker.renew_stop();
       worker.job = job;
       job->worker = &worker;
-      const bool call = must_call();
+      const bool wake = must_wake();
       guard.unlock();
-      if (call) call_thread();
+      if (wake) wake_thread();
       return job;
     }
     if (closing_) return nullptr;
@@ -122,14 +123,14 @@ WorkerPool::Job* WorkerPool::next_job(Worker& worker, bool spare) noexcept {
       continue;
     }
     if (!sleep(guard, spare)) return nullptr;
-    answer_call();
+    finish_waking();
     may_spin = may_spin_;
   }
 }
 
-/// Unlocks, and waits for a call. False if a spare has had none, and has left the pool.
+/// Unlocks, and waits to be woken. False if this is a spare thread that has timed out and left the pool.
 bool WorkerPool::sleep(ext::SpinGuard& guard, bool spare) noexcept {
-  Sleeper sleeper;
+  IdleThread sleeper;
   spare ? sleepers_.push_back(sleeper) : sleepers_.push_front(sleeper);
   guard.unlock();
   return sleeper.waiter.park_until(spare ? now() + spare_lifetime : never, [&] {
@@ -143,7 +144,7 @@ bool WorkerPool::sleep(ext::SpinGuard& guard, bool spare) noexcept {
 }
 
 // Each look takes the stack's cache line from the loop that is pushing, so a stream gets one in 4 us at most.
-void WorkerPool::let_pile_up(ext::SpinGuard& guard) noexcept {
+void WorkerPool::await_batch(ext::SpinGuard& guard) noexcept {
   const TimePoint present = now();
   const auto early = next_look_ - present;
   next_look_ = std::max(next_look_, present) + 4us;

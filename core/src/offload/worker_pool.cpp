@@ -29,7 +29,8 @@ struct WorkerPool::Arena : tbb::task_arena {
   }
 };
 
-/// A job that is still queued holds nobody up for good, because each that waits gives up its place.
+/// A job that is still queued is no party: it will start, because every running job that waits gives up its
+/// slot.
 class WorkerPool::CallerWait final : public ext::KnownWait {
  public:
   CallerWait(WorkerPool& pool, const Job& job) noexcept : pool_(pool), job_(job) {}
@@ -48,12 +49,12 @@ class WorkerPool::CallerWait final : public ext::KnownWait {
 
 void with_stop_token(ext::FunctionRef<void(const std::stop_token&)> body) { body(InnerStop().token()); }
 
-JobWait::JobWait() noexcept : place_(JobWork::current_place()) {
-  if (place_ != nullptr) place_->pool.begin_wait(*place_);
+JobWait::JobWait() noexcept : slot_(JobWork::current_slot()) {
+  if (slot_ != nullptr) slot_->pool.begin_wait(*slot_);
 }
 
 JobWait::~JobWait() {
-  if (place_ != nullptr) place_->pool.end_wait(*place_);
+  if (slot_ != nullptr) slot_->pool.end_wait(*slot_);
 }
 
 WorkerPool::WorkerPool(PoolKind kind, std::size_t size, bool may_spin)
@@ -68,7 +69,7 @@ WorkerPool::~WorkerPool() = default;
 void WorkerPool::close() noexcept {
   ext::SpinGuard guard(lock_);
   closing_ = true;
-  while (Sleeper* sleeper = sleepers_.pop_front()) sleeper->waiter.wake();
+  while (IdleThread* sleeper = sleepers_.pop_front()) sleeper->waiter.wake();
   guard.unlock();
   Threads to_join;
   const std::lock_guard lock(threads_mutex_);
@@ -93,22 +94,22 @@ void WorkerPool::run(ext::FunctionRef<void()> function) {
 }
 
 bool WorkerPool::runs_caller() const noexcept {
-  const PoolPlace* const place = JobWork::current_place();
-  return place != nullptr && &place->pool == this;
+  const JobSlot* const slot = JobWork::current_slot();
+  return slot != nullptr && &slot->pool == this;
 }
 
-void WorkerPool::begin_wait(PoolPlace& place) noexcept {
+void WorkerPool::begin_wait(JobSlot& slot) noexcept {
   ext::SpinGuard guard(lock_);
-  if (place.waits++ == 0) ++waiting_;
+  if (slot.waits++ == 0) ++waiting_;
   publish();
-  const bool call = must_call();
+  const bool wake = must_wake();
   guard.unlock();
-  if (call) call_thread();
+  if (wake) wake_thread();
 }
 
-void WorkerPool::end_wait(PoolPlace& place) noexcept {
+void WorkerPool::end_wait(JobSlot& slot) noexcept {
   const ext::SpinGuard guard(lock_);
-  if (--place.waits == 0) --waiting_;
+  if (--slot.waits == 0) --waiting_;
   publish();
 }
 
@@ -119,11 +120,11 @@ PoolStats WorkerPool::stats() noexcept {
 }
 
 void WorkerPool::submit(Job& job) noexcept {
-  forecast_.note(&job);
+  hints_.note(&job);
   job.older = incoming_.load(std::memory_order_relaxed);
   while (!incoming_.compare_exchange_weak(job.older, &job)) {
   }
-  if (call_wanted_.load()) call_thread();
+  if (wake_wanted_.load()) wake_thread();
 }
 
 bool WorkerPool::withdraw(Job& job, bool or_stop) noexcept {
@@ -144,7 +145,7 @@ bool WorkerPool::withdraw(Job& job, bool or_stop) noexcept {
 void WorkerPool::collect() noexcept {
   if (incoming_.load() == nullptr) return;
   Job* job = incoming_.exchange(nullptr);
-  forecast_.fetch();
+  hints_.fetch();
   streaming_ = job->older != nullptr;
   ext::List<Job> batch;
   for (; job != nullptr; ++queued_) {
@@ -155,21 +156,21 @@ void WorkerPool::collect() noexcept {
   jobs_.append(batch);
 }
 
-bool WorkerPool::can_call() const noexcept {
-  return !spinning_ && !called_ && active() < size_ && (asleep_ != 0 || !in_reserve_);
+bool WorkerPool::can_wake() const noexcept {
+  return !spinning_ && !waking_ && active() < size_ && (asleep_ != 0 || !in_reserve_);
 }
 
 void WorkerPool::publish() noexcept {
-  if (call_wanted_.load(std::memory_order_relaxed) != can_call()) call_wanted_.store(can_call());
+  if (wake_wanted_.load(std::memory_order_relaxed) != can_wake()) wake_wanted_.store(can_wake());
 }
 
 /// If the pool cannot start a thread, and has none but those whose jobs are waiting, the queued jobs fail.
-void WorkerPool::call_thread() noexcept {
+void WorkerPool::wake_thread() noexcept {
   ext::SpinGuard guard(lock_);
-  if (!can_call()) return;
-  called_ = true;
+  if (!can_wake()) return;
+  waking_ = true;
   publish();
-  if (Sleeper* sleeper = sleepers_.pop_front()) {
+  if (IdleThread* sleeper = sleepers_.pop_front()) {
     --asleep_;
     guard.unlock();
     return sleeper->waiter.wake();
@@ -184,7 +185,7 @@ void WorkerPool::call_thread() noexcept {
     ext::SpinGuard again(lock_);
     --started_;
     if (spare) --spares_;
-    called_ = false;
+    waking_ = false;
     publish();
     collect();
     while (Job* job = started_ == waiting_ ? jobs_.pop_front() : nullptr) {
@@ -192,10 +193,10 @@ void WorkerPool::call_thread() noexcept {
       job->error = std::current_exception();
       job->wake();
     }
-    // A thread may have gone to sleep in the trust that this one would come.
+    // A thread may have gone to sleep because it expected the new one to take the jobs.
     const bool has_sleeper = asleep_ != 0;
     again.unlock();
-    if (has_sleeper) call_thread();
+    if (has_sleeper) wake_thread();
   }
 }
 

@@ -5,9 +5,9 @@
 
 #include <weft/ext/coroutine.hpp>
 
+#include "config/options.hpp"
 #include "loop/loop.hpp"
-#include "runtime/options.hpp"
-#include "task/named_work.hpp"
+#include "support/named_work.hpp"
 
 namespace weft {
 
@@ -18,12 +18,12 @@ Instance::Instance(const Options& options)
       cpu_pool_(PoolKind::cpu, this->options().offload_threads, spinning_pays()),
       blocking_pool_(PoolKind::blocking, options.blocking_threads, false),
       deadline_signal_([](ext::Runnable&) noexcept { of(*local.loop).take_deadline(); }),
-      abort_alarm_([](ext::Alarm&) noexcept { of(*local.loop).abort(); }) {
+      abort_alarm_([](ext::Alarm&) noexcept { of(*local.loop).abort(); }),
+      monitor_(*this, [this](std::uintptr_t id) { return name_of(id); }) {
   abort_alarm_.set_referenced(false);
   for (std::size_t i = 0; i < loops().size(); ++i) {
     end_signals_.emplace_back([](ext::Runnable&) noexcept { local.loop->end(); });
   }
-  monitor().start(*this);
 }
 
 Instance::~Instance() = default;
@@ -36,17 +36,17 @@ bool Instance::runs_caller() const noexcept {
 }
 
 void Instance::run(ext::FunctionRef<void()> main) {
-  struct Life : ext::Runnable {
-    Life(ext::FunctionRef<void()> its_main, Context its_context) noexcept
+  struct MainTask : ext::Runnable {
+    MainTask(ext::FunctionRef<void()> its_main, Context its_context) noexcept
         : Runnable([](Runnable& self) noexcept {
-            const ContextGuard guard(static_cast<Life&>(self).context);
-            of(*local.loop).live(static_cast<Life&>(self).main);
+            const ContextGuard guard(static_cast<MainTask&>(self).context);
+            of(*local.loop).run_main(static_cast<MainTask&>(self).main);
           }),
           main(its_main),
           context(std::move(its_context)) {}
     ext::FunctionRef<void()> main;
     Context context;
-  } life(main, Context::current());
+  } main_task(main, Context::current());
 
   {
     std::list<Thread> threads;
@@ -58,7 +58,7 @@ void Instance::run(ext::FunctionRef<void()> main) {
       end_loops();
       throw;
     }
-    loops().front()->inbox().post(life);
+    loops().front()->inbox().post(main_task);
     loops().front()->run();
   }
   cpu_pool_.close();
@@ -67,7 +67,7 @@ void Instance::run(ext::FunctionRef<void()> main) {
   if (error_) std::rethrow_exception(error_);
 }
 
-void Instance::live(ext::FunctionRef<void()> main) noexcept {
+void Instance::run_main(ext::FunctionRef<void()> main) noexcept {
   // As much as the thread's own stack would have given it.
   constexpr std::size_t main_stack_size = std::size_t{8} << 20;
   inspector_.open();
@@ -93,7 +93,7 @@ void Instance::live(ext::FunctionRef<void()> main) noexcept {
 
 void Instance::end_loops() noexcept {
   inspector_.close();
-  monitor().stop();
+  monitor_.stop();
   auto signal = end_signals_.begin();
   for (const auto& loop : loops()) loop->inbox().post(*signal++);
 }
@@ -113,8 +113,11 @@ std::vector<ext::Service*> Instance::newest_services() {
   return newest_first;
 }
 
-void Instance::each_actor(ext::FunctionRef<void(ActorInfo&)> visit) {
-  for (ext::Service* service : newest_services()) service->each_actor(visit);
+std::string Instance::name_of(std::uintptr_t id) {
+  for (ext::Service* service : newest_services()) {
+    if (std::string name = service->name_of(id); !name.empty()) return name;
+  }
+  return {};
 }
 
 void run(const Options& options, ext::FunctionRef<void()> main) {
@@ -130,6 +133,13 @@ void run_job(PoolKind pool, ext::FunctionRef<void()> job) {
 }
 
 }  // namespace detail
+
+ext::LoadObservation::LoadObservation(LoadObserver& observer)
+    : observer_(observer), meter_(detail::Instance::of(require_loop("observing the load")).load_meter()) {
+  meter_.add(observer);
+}
+
+ext::LoadObservation::~LoadObservation() { meter_.remove(observer_); }
 
 ext::Service& ext::find_service(Loop& loop, const std::type_info& type, std::unique_ptr<Service> (*make)()) {
   if (&loop != current_loop()) return detail::Instance::of(loop).service(type, make);

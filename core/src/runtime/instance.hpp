@@ -11,13 +11,15 @@
 #include <weft/cancel.hpp>
 #include <weft/ext/service.hpp>
 
-#include "inspect/inspector.hpp"
 #include "loop/scheduler.hpp"
+#include "monitor/monitor.hpp"
 #include "offload/worker_pool.hpp"
+#include "runtime/inspector.hpp"
 
 namespace weft::detail {
 
-/// One runtime, from its start to its end. Its life is ordinary blocking code on the first loop: `live`.
+/// One runtime, from its start to its end. `run_main` takes it through both, as ordinary waiting code on the
+/// first loop.
 class Instance : public Scheduler {
  public:
   /// Throws `std::invalid_argument` or `std::system_error`.
@@ -41,8 +43,11 @@ class Instance : public Scheduler {
   bool runs_caller() const noexcept;
   ext::Service& service(const std::type_info& type, std::unique_ptr<ext::Service> (*make)());
   Inspector& inspector() noexcept { return inspector_; }
-  /// For one who has a hold on the inspector. It may block.
-  void each_actor(ext::FunctionRef<void(ActorInfo&)> visit);
+  LoadMeter& load_meter() noexcept { return monitor_.load_meter(); }
+  /// The services, newest first. They live until the loops have ended.
+  std::vector<ext::Service*> newest_services();
+  /// Asks each service. See `Service::name_of`.
+  std::string name_of(std::uintptr_t id);
 
   /// Calls `wait`, and cancels it when the runtime is quiet, or at `deadline`. True if it was quiet. The
   /// first loop only.
@@ -55,12 +60,11 @@ class Instance : public Scheduler {
     std::unique_ptr<ext::Service> service;
   };
 
-  void live(ext::FunctionRef<void()> main) noexcept;
+  void run_main(ext::FunctionRef<void()> main) noexcept;
   void abort() noexcept;
   void take_deadline() noexcept;
   void shut_down() noexcept;
-  bool sweep_loops() noexcept;
-  std::vector<ext::Service*> newest_services();
+  bool cancel_all_tasks() noexcept;
   bool stop_services() noexcept;
   void end_loops() noexcept;
 
@@ -84,6 +88,7 @@ class Instance : public Scheduler {
   ext::Alarm abort_alarm_;
 
   Inspector inspector_{*this};
+  Monitor monitor_;
 };
 
 }  // namespace weft::detail

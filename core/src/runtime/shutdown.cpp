@@ -14,13 +14,13 @@ namespace {
 void wait_for_ever() { sleep_until(never); }
 
 /// Cancels and joins what belongs to the loop that it is posted to.
-struct Sweeper : ext::Runnable {
-  Sweeper() noexcept
+struct CancelRequest : ext::Runnable {
+  CancelRequest() noexcept
       : Runnable([](Runnable& self) noexcept {
-          auto& sweeper = static_cast<Sweeper&>(self);
-          sweeper.found = local.loop->has_children();
+          auto& request = static_cast<CancelRequest&>(self);
+          request.found = local.loop->has_children();
           local.loop->cancel_children();
-          sweeper.done.wake();
+          request.done.wake();
         }) {}
   Waiter done;
   bool found = false;
@@ -48,27 +48,27 @@ void Instance::abort() noexcept {
   if (abortable_ != nullptr) abortable_->cancel();
 }
 
-// Cleanup can start new work anywhere, so the end comes only with a round that began in silence and found
-// nothing.
+// Cleanup can start new work anywhere. So the runtime ends only after a round that began with every loop
+// asleep, and found nothing to cancel or stop.
 void Instance::shut_down() noexcept {
-  constexpr std::chrono::milliseconds patience(10);
+  constexpr std::chrono::milliseconds timeout(10);
   bool quiet = orderly_ && until_quiet(Quiet::unreferenced, never, [] { wait_for_ever(); });
   for (;;) {
-    const bool swept = sweep_loops();
-    const bool found = stop_services() || swept;
+    const bool had_tasks = cancel_all_tasks();
+    const bool found = stop_services() || had_tasks;
     if (quiet && !found) return;
-    quiet = !found && until_quiet(Quiet::asleep, now() + patience, [] { wait_for_ever(); });
+    quiet = !found && until_quiet(Quiet::asleep, now() + timeout, [] { wait_for_ever(); });
   }
 }
 
 // All at once, because a task's cleanup may wait for a task on another loop.
-bool Instance::sweep_loops() noexcept {
-  std::vector<Sweeper> sweepers(loops().size());
-  for (const auto& loop : loops()) ext::post(*loop, sweepers[loop->index()]);
+bool Instance::cancel_all_tasks() noexcept {
+  std::vector<CancelRequest> requests(loops().size());
+  for (const auto& loop : loops()) ext::post(*loop, requests[loop->index()]);
   bool found = false;
-  for (Sweeper& sweeper : sweepers) {
-    sweeper.done.park_shielded();
-    found = found || sweeper.found;
+  for (CancelRequest& request : requests) {
+    request.done.park_shielded();
+    found = found || request.found;
   }
   return found;
 }

@@ -28,8 +28,9 @@ namespace {
 constexpr std::uint16_t epoch_mask = 0xff;
 constexpr int slot_shift = 8;
 
-/// In a streak: the lock has caused a revocation, and only one entry in 256 counts.
-constexpr std::uint8_t suspect = 0x80;
+/// A bit of `streak_`: the lock has caused a revocation, so only one entry in 256 counts towards its next
+/// bias.
+constexpr std::uint8_t was_revoked = 0x80;
 
 /// When the thread last became ready for biases.
 constinit thread_local TimePoint biased_since;
@@ -76,9 +77,9 @@ void revoke(std::uint16_t tag) noexcept {
     acknowledge_revocation();  // Two loops may be waiting for each other.
     return slot.acknowledged == wanted || slot.tag != wanted;
   };
-  spin_for(tuning::revocation_patience, seen);
+  spin_for(tuning::revocation_timeout, seen);
   if (seen()) return;
-  while (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+  while (!fence_all_threads()) {
     if (errno == ENOMEM) continue;
     std::perror("weft: membarrier was allowed when the runtime started, and now fails");
     std::abort();
@@ -101,6 +102,8 @@ bool has_expired(std::uint16_t tag, const ext::BiasedLock& lock) noexcept {
 }
 
 }  // namespace
+
+bool fence_all_threads() noexcept { return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED); }
 
 void prepare_biased_locks() noexcept {
   kernel_fences.store(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED), std::memory_order_relaxed);
@@ -157,15 +160,15 @@ using detail::bias;
 [[gnu::always_inline]] inline void ext::BiasedLock::note_holder() noexcept {
   detail::acknowledge_revocation();
   const auto own_slot = static_cast<std::uint16_t>(bias.known_tag & ~detail::epoch_mask);
-  if (tag_.load(std::memory_order_relaxed) != own_slot) change_hands(own_slot);
+  if (tag_.load(std::memory_order_relaxed) != own_slot) take_over(own_slot);
   ++bias.plain_entries;
   if (bias.delay != 0) {
     if (own_slot != 0 && --bias.delay == 0) [[unlikely]]
       detail::biased_since = now();
     return;
   }
-  if ((streak_ & detail::suspect) != 0 && bias.plain_entries != 0) return;
-  if ((++streak_ & ~detail::suspect) != detail::tuning::bias_streak) return;
+  if ((streak_ & detail::was_revoked) != 0 && bias.plain_entries != 0) return;
+  if ((++streak_ & ~detail::was_revoked) != detail::tuning::bias_streak) return;
   streak_ = 0;
   bias_to_caller();
 }
@@ -186,17 +189,17 @@ void ext::BiasedLock::contend(bool insistent) noexcept {
 
 void ext::BiasedLock::hold_plainly() noexcept { note_holder(); }
 
-void ext::BiasedLock::change_hands(std::uint16_t own_slot) noexcept {
+void ext::BiasedLock::take_over(std::uint16_t own_slot) noexcept {
   for (bool revoked = false;; revoked = true) {
     const std::uint16_t found = tag_.load(std::memory_order_relaxed);
     // A caller that is inside another lock comes this way even if this one is biased to it, and it stays so.
     if (found == bias.tag.load(std::memory_order_relaxed)) return;
-    // Wiped before the slot is looked at, so that it cannot become good again behind the check.
+    // The tag is cleared before the slot is checked, so that it cannot become valid again after the check.
     tag_.store(own_slot, std::memory_order_relaxed);
     const bool foreign = found != 0 && (found & ~detail::epoch_mask) != own_slot;
     if (!foreign || (found & detail::epoch_mask) == 0 || detail::has_expired(found, *this)) {
       bias.crossings += foreign ? 1 : 0;
-      streak_ = revoked ? detail::suspect : streak_ & detail::suspect;
+      streak_ = revoked ? detail::was_revoked : streak_ & detail::was_revoked;
       return;
     }
     tag_.store(found, std::memory_order_relaxed);

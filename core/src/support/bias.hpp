@@ -9,6 +9,9 @@ namespace weft::detail {
 /// the process has other threads.
 void prepare_biased_locks() noexcept;
 
+/// Has the kernel run a full memory fence on every thread of the process. False if it refuses.
+bool fence_all_threads() noexcept;
+
 void accept_revocation() noexcept;
 
 /// Lets a thread that is revoking the caller's biases go on. Call it now and then.

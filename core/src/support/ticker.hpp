@@ -7,39 +7,48 @@
 
 namespace weft::detail {
 
-/// Paces a thread that looks at the loops while any is busy, and sleeps while none is.
+/// Where the monitor thread waits, and how loops wake it.
 ///
-/// A loop marks itself busy and then calls `notice`. The thread sets `parked` and then reads the marks. All
-/// four are sequentially consistent, so one of the two sees the other.
+/// A loop sets a flag of its own and then calls a `notice` function. The monitor stores its state and then
+/// reads the loops' flags. All four accesses are sequentially consistent, so one side sees the other.
 class Ticker {
  public:
   // Any thread.
 
-  void notice() noexcept {
-    std::uint32_t expected = parked;
-    if (state_.load() == parked && state_.compare_exchange_strong(expected, ticking)) futex_wake(state_);
-  }
+  /// A loop has got tasks. It ends a `sleep` of either kind.
+  void notice_work() noexcept { wake_from(sleeping); }
+  /// A loop has woken. It ends only a `sleep` that has no deadline.
+  void notice_wake() noexcept { wake_from(parked); }
 
   void stop() noexcept {
     state_.store(stopped);
     futex_wake(state_);
   }
 
-  // The paced thread.
+  // The monitor's thread.
 
   bool running() const noexcept { return state_.load() != stopped; }
+
+  /// Only `stop` ends this wait early.
   void wait(std::chrono::nanoseconds tick) const noexcept { futex_wait(state_, ticking, now() + tick); }
 
-  /// Blocks until `notice` or `stop`, unless `any_busy()`.
-  template <class AnyBusy>
-  void park(AnyBusy any_busy) noexcept {
-    if (std::uint32_t expected = ticking; !state_.compare_exchange_strong(expected, parked)) return;
-    if (any_busy()) notice();
-    while (state_.load() == parked) futex_wait(state_, parked, never);
+  /// Blocks until a notice or `stop`, unless `any_busy()`. False if the deadline came first.
+  bool sleep(TimePoint deadline, auto any_busy) noexcept {
+    std::uint32_t asleep = deadline == never ? parked : sleeping;
+    if (std::uint32_t expected = ticking; !state_.compare_exchange_strong(expected, asleep)) return true;
+    if (any_busy()) notice_work();
+    while (state_.load() == asleep && now() < deadline) futex_wait(state_, asleep, deadline);
+    return !state_.compare_exchange_strong(asleep, ticking);
   }
 
  private:
-  enum State : std::uint8_t { ticking, parked, stopped };
+  enum State : std::uint8_t { stopped, ticking, sleeping, parked };
+
+  void wake_from(State lightest) noexcept {
+    for (std::uint32_t seen = state_.load(); seen >= lightest;) {
+      if (state_.compare_exchange_weak(seen, ticking)) return futex_wake(state_);
+    }
+  }
 
   Futex state_{ticking};
 };

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "task/named_work.hpp"
+#include "support/named_work.hpp"
 
 namespace weft::detail {
 
@@ -20,7 +20,7 @@ std::uint32_t next_serial() noexcept {
 }  // namespace
 
 // A plain thread is one caller, with or without the run context that a `CancelScope` gives it.
-Caller Caller::enrol() noexcept {
+Caller Caller::assign_serial() noexcept {
   if (ext::RunContext* run_context = local.run_context;
       run_context != nullptr && &run_context->work() != &plain_thread()) {
     run_context->serial_ = next_serial();

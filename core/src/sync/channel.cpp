@@ -10,7 +10,7 @@ constexpr const char* awaited_item = "an item from a channel";
 ChannelCore::~ChannelCore() {
   senders_.abandon(lock_);
   receivers_.abandon(lock_);
-  onlookers_.abandon(lock_);
+  close_waiters_.abandon(lock_);
 }
 
 bool ChannelCore::send_or_wait(void* item, Guard& guard) {
@@ -54,14 +54,14 @@ inline bool ChannelCore::conclude(Outcome outcome, WaitQueue& queue, const char*
     guard.unlock();
     return outcome == Outcome::done;
   }
-  Place place;
-  place.item = item;
+  WaitEntry entry;
+  entry.item = item;
   const auto let_go = [&] {
     guard.unlock();
     keep = {};
   };
-  queue.wait({what, this}, place, lock_, never, let_go, [](Wakeups&) {});
-  return place.outcome == Outcome::done;
+  queue.wait({what, this}, entry, lock_, never, let_go, [](Wakeups&) {});
+  return entry.outcome == Outcome::done;
 }
 
 void ChannelCore::close() noexcept {
@@ -70,7 +70,7 @@ void ChannelCore::close() noexcept {
   closed_ = true;
   senders_.claim_all(wakeups, Outcome::closed);
   receivers_.claim_all(wakeups, Outcome::closed);
-  onlookers_.claim_all(wakeups, Outcome::closed);
+  close_waiters_.claim_all(wakeups, Outcome::closed);
 }
 
 void ChannelCore::wait_until_closed() {
@@ -78,7 +78,8 @@ void ChannelCore::wait_until_closed() {
   checkpoint_unless([&] { return !was_closed; });
   if (was_closed) return;
   Guard guard(lock_);
-  conclude(closed_ ? Outcome::closed : Outcome::none, onlookers_, "a channel to close", nullptr, guard, {});
+  conclude(closed_ ? Outcome::closed : Outcome::none, close_waiters_, "a channel to close", nullptr, guard,
+           {});
 }
 
 bool ChannelCore::closed() const noexcept {

@@ -7,7 +7,7 @@ namespace weft {
 void ConditionVariable::notify_one() noexcept {
   detail::Wakeups wakeups;
   const detail::Guard guard(lock_);
-  if (detail::Place* place = waiting_.claim_first()) wakeups.add(*place, detail::Outcome::done);
+  if (detail::WaitEntry* entry = waiting_.claim_first()) wakeups.add(*entry, detail::Outcome::done);
 }
 
 void ConditionVariable::notify_all() noexcept {
@@ -27,17 +27,17 @@ bool ConditionVariable::park(ext::FunctionRef<void()> unlock, ext::FunctionRef<v
     lock_.unlock();
     unlock();
   };
-  detail::Place place;
+  detail::WaitEntry entry;
   lock_.lock();
   try {
-    waiting_.wait({"a condition variable", this}, place, lock_, deadline, unlock_both,
+    waiting_.wait({"a condition variable", this}, entry, lock_, deadline, unlock_both,
                   [](detail::Wakeups&) {});
   } catch (...) {
     shield(relock);
     throw;
   }
   shield(relock);
-  return place.outcome == detail::Outcome::done;
+  return entry.outcome == detail::Outcome::done;
 }
 
 }  // namespace weft

@@ -19,9 +19,9 @@ bool Event::wait_until(TimePoint deadline) {
   detail::checkpoint_unless([&] { return !was_set; });
   if (was_set) return true;
   detail::Guard guard(lock_);
-  detail::Place place;
+  detail::WaitEntry entry;
   return is_set() ||
-         waiting_.wait({"an event", this}, place, lock_, deadline, guard) == detail::Outcome::done;
+         waiting_.wait({"an event", this}, entry, lock_, deadline, guard) == detail::Outcome::done;
 }
 
 }  // namespace weft

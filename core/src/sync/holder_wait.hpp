@@ -16,18 +16,18 @@ class HolderWait : public ext::KnownWait {
   static inline constinit std::atomic<const BiasedLock*> searched{nullptr};
 
  protected:
-  HolderWait(const Place& place, BiasedLock& lock) noexcept : place_(place), lock_(lock) {}
+  HolderWait(const WaitEntry& entry, BiasedLock& lock) noexcept : entry_(entry), lock_(lock) {}
   ~HolderWait() = default;
 
   /// Under the primitive's lock, while the caller is still in its queue.
   virtual void add_holders(ext::Parties& parties) const noexcept = 0;
 
-  const Place& place() const noexcept { return place_; }
+  const WaitEntry& entry() const noexcept { return entry_; }
 
  private:
   void find_parties(ext::Parties& parties) noexcept final;
 
-  const Place& place_;
+  const WaitEntry& entry_;
   BiasedLock& lock_;
 };
 

@@ -9,31 +9,31 @@
 
 namespace weft::detail {
 
-using Tenant = LoopValues::Tenant;
+using Value = LoopValues::Value;
 
 /// The values on one runtime's loops, oldest first, with a reference to each. Any thread.
-class Tenants final : public ext::Service {
+class RuntimeValues final : public ext::Service {
  public:
-  void add(Tenant& tenant) noexcept;
-  void remove(Tenant& tenant) noexcept;
+  void add(Value& entry) noexcept;
+  void remove(Value& entry) noexcept;
   bool stop(bool orderly) noexcept override;
 
  private:
-  ext::Ref<Tenant> newest() noexcept;
+  ext::Ref<Value> newest() noexcept;
 
   ext::SpinLock lock_;
-  ext::List<Tenant, Tenant> list_;  ///< Under `lock_`.
+  ext::List<Value, Value> list_;  ///< Under `lock_`.
 };
 
-/// One value's stay on its loop, as a future that settles when the value is gone. The runtime and the last
-/// handle both end it: the first to claim it has it destroyed, and both wait. So neither the loop nor the
-/// table can go too early.
-class LoopValues::Tenant final : public FutureCore, public ext::Link<Tenant>, ext::Runnable, ext::Work {
+/// One loop's value, as a future that settles when the value has been destroyed. Both the runtime's end and
+/// the last handle destroy it: the first to claim the future posts the destruction, and both wait for it. So
+/// the loop and the table both outlive the value.
+class LoopValues::Value final : public FutureCore, public ext::Link<Value>, ext::Runnable, ext::Work {
  public:
-  Tenant(LoopValues& table, ext::Loop& loop)
-      : Runnable(&move_out), table_(table), loop_(loop), runtime_(ext::service<Tenants>(loop)) {}
+  Value(LoopValues& table, ext::Loop& loop)
+      : Runnable(&destroy_on_loop), table_(table), loop_(loop), runtime_(ext::service<RuntimeValues>(loop)) {}
 
-  void move_in(Slot& slot) {
+  void create(Slot& slot) {
     slot_ = &slot;
     try {
       const ext::RunContext run_context(*this, nullptr);
@@ -42,16 +42,16 @@ class LoopValues::Tenant final : public FutureCore, public ext::Link<Tenant>, ex
       const NoWait no_wait;
       slot.value = table_.make();
     } catch (...) {
-      vacate();
+      free_slot();
       throw;
     }
     retain();
-    if (Tenant* former = std::exchange(slot.tenant, this)) former->release();
+    if (Value* former = std::exchange(slot.entry, this)) former->release();
     runtime_.add(*this);
   }
 
   /// Any thread that holds a reference.
-  void evict() noexcept {
+  void destroy_and_wait() noexcept {
     if (claim()) {
       retain();
       ext::post(loop_, *this);
@@ -65,51 +65,51 @@ class LoopValues::Tenant final : public FutureCore, public ext::Link<Tenant>, ex
  private:
   ext::Label label() const noexcept override { return {"loop-local value"}; }
 
-  static void move_out(ext::Runnable& posted) noexcept {
-    const auto self = ext::Ref<Tenant>::adopt(&static_cast<Tenant&>(posted));
+  static void destroy_on_loop(ext::Runnable& posted) noexcept {
+    const auto self = ext::Ref<Value>::adopt(&static_cast<Value&>(posted));
     const ext::RunContext run_context(*self, nullptr);
     self->table_.users_.add();
     self->table_.destroy(std::exchange(self->slot_->value, nullptr));
-    self->vacate();
+    self->free_slot();
     self->table_.drop_user();
     self->runtime_.remove(*self);
     self->publish(FutureState::finished);
   }
 
-  void vacate() noexcept { slot_->loop.store(nullptr, std::memory_order_release); }
+  void free_slot() noexcept { slot_->loop.store(nullptr, std::memory_order_release); }
 
   LoopValues& table_;
   ext::Loop& loop_;
-  Tenants& runtime_;
+  RuntimeValues& runtime_;
   Slot* slot_ = nullptr;
 };
 
-void Tenants::add(Tenant& tenant) noexcept {
-  tenant.retain();
+void RuntimeValues::add(Value& entry) noexcept {
+  entry.retain();
   const ext::SpinGuard guard(lock_);
-  list_.push_back(tenant);
+  list_.push_back(entry);
 }
 
-void Tenants::remove(Tenant& tenant) noexcept {
-  const auto reference = ext::Ref<Tenant>::adopt(&tenant);
+void RuntimeValues::remove(Value& entry) noexcept {
+  const auto reference = ext::Ref<Value>::adopt(&entry);
   const ext::SpinGuard guard(lock_);
-  tenant.unlink();
+  entry.unlink();
 }
 
-ext::Ref<Tenant> Tenants::newest() noexcept {
+ext::Ref<Value> RuntimeValues::newest() noexcept {
   const ext::SpinGuard guard(lock_);
-  return ext::Ref<Tenant>::share(list_.empty() ? nullptr : &list_.back());
+  return ext::Ref<Value>::share(list_.empty() ? nullptr : &list_.back());
 }
 
-bool Tenants::stop(bool /*orderly*/) noexcept {
+bool RuntimeValues::stop(bool /*orderly*/) noexcept {
   bool any = false;
-  for (; const ext::Ref<Tenant> tenant = newest(); any = true) tenant->evict();
+  for (; const ext::Ref<Value> entry = newest(); any = true) entry->destroy_and_wait();
   return any;
 }
 
 void LoopValues::release() noexcept {
   if (!handles_.drop()) return;
-  evict_all();
+  destroy_all();
   drop_user();
 }
 
@@ -121,17 +121,17 @@ void* LoopValues::add() {
   ext::Loop& loop = ext::require_loop("LoopLocal::get");
   if (find(&loop) != nullptr)
     throw_misuse("a LoopLocal was used while its value was being made or destroyed");
-  const auto tenant = ext::Ref<Tenant>::adopt(new Tenant(*this, loop));
+  const auto entry = ext::Ref<Value>::adopt(new Value(*this, loop));
   Slot& slot = take_slot(loop);
-  tenant->move_in(slot);
+  entry->create(slot);
   return slot.value;
 }
 
 LoopValues::Slot& LoopValues::take_slot(const ext::Loop& loop) {
   std::atomic<Slot*>& head = bucket(&loop);
   for (Slot* slot = head.load(std::memory_order_acquire); slot != nullptr; slot = slot->next) {
-    const ext::Loop* vacant = nullptr;
-    if (slot->loop.compare_exchange_strong(vacant, &loop, std::memory_order_acquire)) return *slot;
+    const ext::Loop* none = nullptr;
+    if (slot->loop.compare_exchange_strong(none, &loop, std::memory_order_acquire)) return *slot;
   }
   auto* slot = new Slot{.loop = &loop};
   while (
@@ -140,10 +140,11 @@ LoopValues::Slot& LoopValues::take_slot(const ext::Loop& loop) {
   return *slot;
 }
 
-void LoopValues::evict_all() noexcept {
+void LoopValues::destroy_all() noexcept {
   for (std::atomic<Slot*>& head : buckets_) {
     for (Slot* slot = head.load(std::memory_order_acquire); slot != nullptr; slot = slot->next) {
-      if (const auto tenant = ext::Ref<Tenant>::adopt(std::exchange(slot->tenant, nullptr))) tenant->evict();
+      if (const auto entry = ext::Ref<Value>::adopt(std::exchange(slot->entry, nullptr)))
+        entry->destroy_and_wait();
     }
   }
 }

@@ -6,10 +6,10 @@ namespace weft {
 
 namespace {
 
-class TurnWait final : public detail::HolderWait {
+class RunnerWait final : public detail::HolderWait {
  public:
-  TurnWait(const detail::Place& place, detail::BiasedLock& lock, const detail::Caller& runner) noexcept
-      : HolderWait(place, lock), runner_(runner) {}
+  RunnerWait(const detail::WaitEntry& entry, detail::BiasedLock& lock, const detail::Caller& runner) noexcept
+      : HolderWait(entry, lock), runner_(runner) {}
 
  private:
   void add_holders(ext::Parties& parties) const noexcept override {
@@ -22,15 +22,15 @@ class TurnWait final : public detail::HolderWait {
 
 }  // namespace
 
-void Once::take_turn(ext::FunctionRef<void()> function) {
-  if (!wait_for_turn()) return;
+void Once::call_slowly(ext::FunctionRef<void()> function) {
+  if (!become_runner()) return;
   try {
     function();
   } catch (...) {
-    end_turn(false);
+    end_call(false);
     throw;
   }
-  end_turn(true);
+  end_call(true);
 }
 
 bool Once::under_way() noexcept {
@@ -38,7 +38,7 @@ bool Once::under_way() noexcept {
   return runner_ != detail::Caller();
 }
 
-bool Once::wait_for_turn() {
+bool Once::become_runner() {
   detail::Caller caller = detail::Caller::current();
   detail::Guard guard(lock_);
   if (done()) return false;
@@ -47,22 +47,22 @@ bool Once::wait_for_turn() {
     return true;
   }
   if (runner_ == caller) detail::throw_misuse("the function of a Once called that Once again");
-  detail::Place place;
-  place.item = &caller;
-  TurnWait known(place, lock_, runner_);
+  detail::WaitEntry entry;
+  entry.item = &caller;
+  RunnerWait known(entry, lock_, runner_);
   const auto unlock = [&] { guard.unlock(); };
   const auto left = [](detail::Wakeups&) {};
-  return waiting_.wait({"a Once", this}, place, lock_, never, unlock, left, known) == detail::Outcome::done;
+  return waiting_.wait({"a Once", this}, entry, lock_, never, unlock, left, known) == detail::Outcome::done;
 }
 
-void Once::end_turn(bool succeeded) noexcept {
+void Once::end_call(bool succeeded) noexcept {
   detail::Wakeups wakeups;
   const detail::Guard guard(lock_);
   runner_ = {};
   if (succeeded) {
     done_.store(true, std::memory_order_release);
     waiting_.claim_all(wakeups, detail::Outcome::closed);
-  } else if (detail::Place* next = waiting_.claim_first()) {
+  } else if (detail::WaitEntry* next = waiting_.claim_first()) {
     runner_ = *static_cast<detail::Caller*>(next->item);
     wakeups.add(*next, detail::Outcome::done);
   }

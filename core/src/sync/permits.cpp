@@ -16,12 +16,12 @@ class detail::Permits::LockWait final : public HolderWait {
 
  private:
   void add_holders(ext::Parties& parties) const noexcept override {
-    // Only the first names a crowd of readers, or a search would cost readers times writers.
-    const Place& first = permits_.waiting_.first();
-    if (permits_.available_ < place().permits && (&first == &place() || !permits_.holders_.many())) {
+    // Only the first waiter names a large number of readers, or a search would cost readers times writers.
+    const WaitEntry& first = permits_.waiting_.first();
+    if (permits_.available_ < entry().permits && (&first == &entry() || !permits_.holders_.many())) {
       parties.verb = "waits for a lock held by";
       permits_.holders_.add_to(parties);
-    } else if (&first != &place()) {
+    } else if (&first != &entry()) {
       parties.verb = "waits for a lock behind";
       parties.add(static_cast<const Request&>(first).caller);
     }
@@ -32,12 +32,12 @@ class detail::Permits::LockWait final : public HolderWait {
 
 detail::Permits::~Permits() {
   waiting_.abandon(lock_);
-  if (called_ != nullptr) called_->stranded.store(true, std::memory_order_relaxed);
+  if (woken_ != nullptr) woken_->abandoned.store(true, std::memory_order_relaxed);
 }
 
 bool detail::Permits::would_wait(std::ptrdiff_t count) const noexcept {
   const Guard guard(lock_);
-  return called_here() || !can_take(count);
+  return woken_here() || !can_take(count);
 }
 
 void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, Caller caller, Guard& guard) {
@@ -48,14 +48,14 @@ void detail::Permits::wait_for(std::ptrdiff_t count, Grant grant, Caller caller,
   request.grant = grant;
   request.caller = caller;
   if (queue(request, guard) == Outcome::done) return;
-  if (request.stranded.load(std::memory_order_relaxed)) [[unlikely]]
+  if (request.abandoned.load(std::memory_order_relaxed)) [[unlikely]]
     throw_abandoned();
 
   Guard again(lock_);
-  called_ = nullptr;
+  woken_ = nullptr;
   if (available_ >= count) return give(count, caller);
   request.overtaken = true;
-  request.grant = Grant::hand;
+  request.grant = Grant::hand_over;
   queue(request, again);
 }
 
@@ -69,16 +69,16 @@ detail::Outcome detail::Permits::queue(Request& request, Guard& guard) {
 }
 
 void detail::Permits::serve(Wakeups& wakeups) noexcept {
-  while (called_ == nullptr) {
+  while (woken_ == nullptr) {
     auto* request = static_cast<Request*>(waiting_.claim_first(available_));
     if (request == nullptr) return;
-    if (request->grant == Grant::hand) {
+    if (request->grant == Grant::hand_over) {
       give(request->permits, request->caller);
       wakeups.add(*request, Outcome::done);
     } else {
-      called_ = request;
-      called_on_ = request->loop;
-      wakeups.add(*request, Outcome::called);
+      woken_ = request;
+      woken_on_ = request->loop;
+      wakeups.add(*request, Outcome::retry);
     }
   }
 }

@@ -57,7 +57,7 @@ class Selection {
     }
     if (Choice* ready = try_one_by_one()) return *ready;
     if (!kept_) list_channels();
-    Wait wait({"a case of a select"});
+    QueuedWait wait({"a case of a select"});
     {
       Handover handover;
       const Locks locks(channels_);
@@ -155,7 +155,7 @@ class Selection {
     return earliest;
   }
 
-  Choice& park(Wait& wait) {
+  Choice& park(QueuedWait& wait) {
     Choice* limit = earliest_limit();
     const bool served = wait.park(limit != nullptr ? limit->deadline : never, [this] { leave_all(); });
     return served ? *leave_all() : *limit;

@@ -16,7 +16,8 @@ void throw_abandoned() {
 }
 
 void WaitQueue::claim_all(Wakeups& wakeups, Outcome outcome) noexcept {
-  while (Place* place = claim_first(std::numeric_limits<std::ptrdiff_t>::max())) wakeups.add(*place, outcome);
+  while (WaitEntry* entry = claim_first(std::numeric_limits<std::ptrdiff_t>::max()))
+    wakeups.add(*entry, outcome);
 }
 
 void WaitQueue::abandon(BiasedLock& lock) noexcept {
@@ -25,7 +26,7 @@ void WaitQueue::abandon(BiasedLock& lock) noexcept {
     {
       const Guard guard(lock);
       claim_all(wakeups, Outcome::abandoned);
-      if (passed_over_ == 0) break;
+      if (skipped_ == 0) break;
     }
     // Such a caller is on another thread, a few instructions from the lock: nothing suspends it between its
     // claim and its `leave`. The exception is a `select`, which keeps its channels alive.
@@ -37,9 +38,9 @@ void WaitQueue::abandon(BiasedLock& lock) noexcept {
 void HolderWait::find_parties(ext::Parties& parties) noexcept {
   parties.remedy = ext::Parties::Remedy::fail_lock;
   searched.store(&lock_);
-  if (!place_.wait->claimed()) {
+  if (!entry_.wait->claimed()) {
     const Guard guard(lock_);
-    if (!place_.wait->claimed()) add_holders(parties);
+    if (!entry_.wait->claimed()) add_holders(parties);
   }
   searched.store(nullptr);
 }

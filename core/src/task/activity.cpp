@@ -1,31 +1,27 @@
 #include <weft/detail/activity.hpp>
 
 #include <cassert>
-#include <memory>
 
 #include <weft/errors.hpp>
-#include <weft/ext/pool.hpp>
+#include <weft/ext/post.hpp>
 
 #include "loop/loop.hpp"
 
 namespace weft::detail {
 
-/// It holds no reference, so it never makes a task's result outlive the task's handle.
-struct Activity::Visit final : ext::Runnable, ext::Pooled {
-  explicit Visit(Activity& visited) noexcept : Runnable(&arrive), activity(&visited) {}
-
-  static void arrive(Runnable& self) noexcept {
-    Activity* const activity = std::unique_ptr<Visit>(static_cast<Visit*>(&self))->activity;
+/// A posted function. It holds no reference, so it never makes a task's result outlive the task's handle.
+struct Activity::Signal {
+  void operator()() const noexcept {
     if (activity == nullptr) return;
     {
-      // It also acquires the requests of those who found this visit on its way.
+      // The lock also acquires the requests of those who found this signal on its way.
       const ext::SpinGuard guard(activity->lock_);
-      activity->visit_ = nullptr;
+      activity->signal_ = nullptr;
     }
-    activity->attend();
+    activity->apply_requests();
   }
 
-  Activity* activity;  ///< Null once that has retired. Its loop only.
+  Activity* activity;  ///< Null once the activity is unbound. Its loop only.
 };
 
 void Activity::abort() noexcept {
@@ -38,42 +34,43 @@ void Activity::abort() noexcept {
   }
 }
 
-void Activity::enlist(const char* operation) {
+void Activity::bind_to_caller(const char* operation) {
   ext::Loop& loop = local.loop != nullptr ? *local.loop : ext::require_loop(operation);
-  tie(loop, local.run_context != nullptr ? local.run_context->owner() : nullptr);
+  bind(loop, local.run_context != nullptr ? local.run_context->owner() : nullptr);
 }
 
-void Activity::enlist_as_guest() {
+void Activity::bind_to_loop() {
   // A thread that stopped it and found no loop to visit has released this lock, so the stop is seen.
   const ext::SpinGuard guard(lock_);
-  tie(*local.loop, nullptr);
+  bind(*local.loop, nullptr);
 }
 
-void Activity::tie(ext::Loop& loop, ext::Owner* owner) {
+void Activity::bind(ext::Loop& loop, ext::Owner* owner) {
   (owner != nullptr ? *owner : loop).add(*this);
   owner_ = owner;
   loop_.store(&loop, std::memory_order_relaxed);
 }
 
-void Activity::retire() noexcept {
+void Activity::unbind() noexcept {
   assert(&loop() == local.loop);
   context_ = {};
   ext::Owner& owner = owner_ != nullptr ? *owner_ : loop();
   {
     const ext::SpinGuard guard(lock_);
     loop_.store(nullptr, std::memory_order_relaxed);
-    if (visit_ != nullptr) visit_->activity = nullptr;
+    if (signal_ != nullptr) signal_->activity = nullptr;
   }
   owner.remove(*this);
 }
 
-void Activity::visit() noexcept {
-  if (local.loop != nullptr && loop_.load(std::memory_order_relaxed) == local.loop) return attend();
+void Activity::signal_loop() noexcept {
+  if (local.loop != nullptr && loop_.load(std::memory_order_relaxed) == local.loop) return apply_requests();
   const ext::SpinGuard guard(lock_);
   ext::Loop* const loop = loop_.load(std::memory_order_relaxed);
-  if (loop == nullptr || visit_ != nullptr) return;
-  visit_ = new Visit(*this);
-  loop->inbox().post(*visit_);
+  if (loop == nullptr || signal_ != nullptr) return;
+  auto& posted = *new ext::PostedFunction(Signal{this});
+  signal_ = &posted.function;
+  ext::post(*loop, posted);
 }
 
 void Activity::invoke_reporting() noexcept {

@@ -9,14 +9,14 @@ void CountedActivity::finish() noexcept {
     const Running running(*this);
     discard();
   }
-  retire();
+  unbind();
   release();
 }
 
 void Callback::start(ext::Queue queue, const char* operation) {
-  std::unique_ptr<Callback> unless_enlisted(this);
-  enlist(operation);
-  ext::schedule(*unless_enlisted.release(), queue);
+  std::unique_ptr<Callback> unless_bound(this);
+  bind_to_caller(operation);
+  ext::schedule(*unless_bound.release(), queue);
 }
 
 void Callback::call(ext::Runnable& self) noexcept {

@@ -2,7 +2,7 @@
 
 #include <weft/ext/loop.hpp>
 
-#include "task/named_work.hpp"
+#include "support/named_work.hpp"
 
 namespace weft {
 

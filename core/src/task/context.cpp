@@ -1,5 +1,5 @@
-// Messages that carry one context on several loops would fight over its count. So a loop keeps the references
-// that it gives up for the next that it needs, and settles up once in each phase.
+// Messages that carry one context on several loops would contend for its reference count. So a loop keeps the
+// references that it releases as spares for its next acquisitions, and returns them once in each phase.
 #include <weft/context.hpp>
 
 #include <memory>

@@ -122,12 +122,12 @@ DoneCallback::DoneCallback(FutureCore& future, std::source_location origin) noex
       future_(ext::Ref<FutureCore>::share(&future)) {}
 
 void DoneCallback::start() {
-  std::unique_ptr<DoneCallback> unless_enlisted(this);
-  enlist("on_done");
-  if (!future_->listen(*unless_enlisted.release())) ext::schedule(*this);
+  std::unique_ptr<DoneCallback> unless_bound(this);
+  bind_to_caller("on_done");
+  if (!future_->listen(*unless_bound.release())) ext::schedule(*this);
 }
 
-void DoneCallback::attend() noexcept {
+void DoneCallback::apply_requests() noexcept {
   if (!running()) abort();
 }
 
@@ -135,12 +135,12 @@ void DoneCallback::withdraw() noexcept {
   if (future_->unlisten(*this)) ext::schedule(*this);
 }
 
-// The visit may take the lock of the future before this one in the chain. Nothing locks two the other way
-// round.
+// `signal_loop` may take the lock of the future before this one in the chain. No code locks two futures in
+// the other order.
 CancelLink::CancelLink() noexcept
     : Listener([](Listener& self) noexcept {
         const auto& link = static_cast<CancelLink&>(self);
-        if (link.future_->state() == FutureState::cancelled) link.callback_->visit();
+        if (link.future_->state() == FutureState::cancelled) link.callback_->signal_loop();
       }) {}
 
 CancelLink::~CancelLink() {

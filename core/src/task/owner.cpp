@@ -10,67 +10,67 @@
 namespace weft::ext {
 
 struct Owner::Children : Pooled {
-  struct Sweep final : KnownWait {
-    explicit Sweep(Children& its_children) noexcept : children(its_children) {}
+  struct CancelWait final : KnownWait {
+    explicit CancelWait(Children& its_children) noexcept : children(its_children) {}
     void find_parties(Parties& parties) noexcept override {
       parties.remedy = Parties::Remedy::none;
       const SpinGuard guard(children.lock);
-      for (const detail::Activity& child : children.dying) parties.add(child);
+      for (const detail::Activity& child : children.cancelled) parties.add(child);
     }
     Children& children;
   };
 
-  List<detail::Activity, Owner> living;
-  List<detail::Activity, Owner> dying;  ///< While there is a `sweeper`, it changes under `lock`.
-  Waiter* sweeper = nullptr;
-  bool sweeping = false;
+  List<detail::Activity, Owner> active;
+  List<detail::Activity, Owner> cancelled;  ///< While there is a `canceller`, it changes under `lock`.
+  Waiter* canceller = nullptr;
+  bool cancelling = false;
   SpinLock lock;
 };
 
 void Owner::each_child(FunctionRef<void(const detail::Activity&)> visit) const {
   if (children_ == nullptr) return;
-  for (const detail::Activity& child : children_->living) visit(child);
-  for (const detail::Activity& child : children_->dying) visit(child);
+  for (const detail::Activity& child : children_->active) visit(child);
+  for (const detail::Activity& child : children_->cancelled) visit(child);
 }
 
 void Owner::add(detail::Activity& child) {
   if (children_ == nullptr) children_ = new Children;
-  assert(children_->living.empty() || &children_->living.front().loop() == current_loop());
-  children_->living.push_back(child);
+  assert(children_->active.empty() || &children_->active.front().loop() == current_loop());
+  children_->active.push_back(child);
 }
 
 void Owner::remove(detail::Activity& child) noexcept {
-  if (children_->sweeper != nullptr) [[unlikely]] {
+  if (children_->canceller != nullptr) [[unlikely]] {
     const SpinGuard guard(children_->lock);
     child.Link<Owner>::unlink();
   } else {
     child.Link<Owner>::unlink();
   }
-  if (!children_->dying.empty()) return;
-  if (children_->sweeper != nullptr) std::exchange(children_->sweeper, nullptr)->wake();
+  if (!children_->cancelled.empty()) return;
+  if (children_->canceller != nullptr) std::exchange(children_->canceller, nullptr)->wake();
   forget_children();
 }
 
 void Owner::forget_children() noexcept {
-  if (children_->sweeping || !children_->living.empty()) return;
+  if (children_->cancelling || !children_->active.empty()) return;
   delete std::exchange(children_, nullptr);
   on_children_ended();
 }
 
 void Owner::cancel_children() noexcept {
   if (children_ == nullptr) return;
-  children_->sweeping = true;
+  children_->cancelling = true;
   // Aborting runs no users' code, so no child is added meanwhile.
-  while (detail::Activity* child = children_->living.pop_front()) {
-    children_->dying.push_back(*child);
+  while (detail::Activity* child = children_->active.pop_front()) {
+    children_->cancelled.push_back(*child);
     child->abort();
   }
-  if (!children_->dying.empty()) {
+  if (!children_->cancelled.empty()) {
     Waiter waiter({"its cancelled tasks to end"});
-    children_->sweeper = &waiter;
-    Children::Sweep(*children_).park_shielded(waiter);
+    children_->canceller = &waiter;
+    Children::CancelWait(*children_).park_shielded(waiter);
   }
-  children_->sweeping = false;
+  children_->cancelling = false;
   forget_children();
 }
 

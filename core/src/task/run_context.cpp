@@ -19,11 +19,11 @@ std::string Label::text() const {
 }
 
 void RunContext::cancel() noexcept {
-  requested_ = true;
+  requested_ = 1;
   refresh();
 }
 
-// Cleanup meets a few of these, and keeps its place in the order. A throw takes microseconds, so the sleep
+// Ordinary cleanup throws only a few times, and does not yield. A throw takes microseconds, so the sleep
 // slows a long cleanup little, and it lets a simulation's clock move.
 void RunContext::throw_cancelled() {
   constexpr std::uint32_t between_yields = 16;
@@ -33,6 +33,7 @@ void RunContext::throw_cancelled() {
     log(LogLevel::warning, "cancelled code keeps catching Cancelled and waiting again",
         {{"source", work_->label().text()}});
   }
+  if (throws_ == 2 * reported_at) throws_ = reported_at;  // It must not wrap round to a second warning.
   if (throws_ % between_sleeps == 0) {
     shield([] { sleep_for(std::chrono::milliseconds(1)); });
   } else if (throws_ % between_yields == 0) {
@@ -43,7 +44,7 @@ void RunContext::throw_cancelled() {
 
 bool RunContext::cancelled() const noexcept {
   if (cancelled_ || local.loop != nullptr) return cancelled_;
-  return (stop_ != nullptr && stop_->stop_requested() && !shielded()) ||
+  return (stop_token() != nullptr && stop_token()->stop_requested() && !shielded()) ||
          (deadline() != never && deadline() <= now());
 }
 
@@ -66,7 +67,7 @@ bool RunContext::cancelled_within(const CancelScope* scope) const noexcept {
   for (; scope != nullptr; scope = scope->outer_) {
     if (scope->cancelled_ || scope->kind_ == CancelScope::Kind::shield) return scope->cancelled_;
   }
-  return requested_;
+  return requested_ != 0;
 }
 
 void RunContext::refresh() noexcept {
@@ -75,11 +76,12 @@ void RunContext::refresh() noexcept {
   for (const CancelScope* scope = innermost_; scope != nullptr; scope = scope->outer_) {
     forbidden_ = forbidden_ || scope->kind_ == CancelScope::Kind::no_wait;
   }
-  if (cancelled_ && waiter_ != nullptr) waiter_->interrupt(Waiter::Reason::cancelled);
+  if (cancelled_ && local.loop != nullptr && waiter() != nullptr)
+    waiter()->interrupt(Waiter::Reason::cancelled);
 }
 
 void RunContext::notice_stop() noexcept {
-  if (stop_ != nullptr && stop_->stop_requested()) cancel();
+  if (stop_token() != nullptr && stop_token()->stop_requested()) cancel();
 }
 
 void RunContext::notice_deadlines() noexcept {

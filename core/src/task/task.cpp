@@ -3,8 +3,8 @@
 #include <weft/ext/alarm.hpp>
 #include <weft/ext/coroutine.hpp>
 
+#include "config/options.hpp"
 #include "loop/loop.hpp"
-#include "runtime/options.hpp"
 
 namespace weft::detail {
 
@@ -15,22 +15,22 @@ void TaskCore::set_options(TaskOptions&& options) {
     options_ = std::make_unique<TaskOptions>(std::move(options));
 }
 
-// A join cannot fail, so code that has no stack to wait with must never come to one. A task that would start
-// without one fails, and so, at once, does a task that such code spawns.
-inline bool TaskCore::admissible() const noexcept {
+// A join cannot fail, so code that has no stack to wait with must never reach one. A task that would start
+// without a spare stack therefore fails, and a task that such code spawns fails at once.
+inline bool TaskCore::has_stack() const noexcept {
   return local.loop == nullptr || local.loop->prepare_to_park(false) || awaits_stack();
 }
 
 void TaskCore::start_here() {
-  enlist("spawn");
-  admissible() ? loop().make_ready(*this, priority()) : refuse();
+  bind_to_caller("spawn");
+  has_stack() ? loop().make_ready(*this, priority()) : fail_without_stack();
 }
 
-// A held task is the one that has no function to be run by.
+// A null `run` marks the task as held.
 void TaskCore::start_held(const char* operation) {
   ext::require_loop(operation);
   ext::require_stack();
-  enlist(operation);
+  bind_to_caller(operation);
   run = nullptr;
 }
 
@@ -41,14 +41,14 @@ void TaskCore::let_run() noexcept {
 }
 
 void TaskCore::start_on(ext::Loop& loop) noexcept {
-  if (!admissible()) return enlist_as_guest(), refuse();
-  run = priority() == Priority::normal ? &arrive : &demote;
+  if (!has_stack()) return bind_to_loop(), fail_without_stack();
+  run = priority() == Priority::normal ? &bind_and_execute : &move_to_background;
   ext::post(loop, *this);
 }
 
 void TaskCore::start_anywhere(ext::Loop& near) noexcept {
-  if (!admissible()) return enlist_as_guest(), refuse();
-  run = &arrive;
+  if (!has_stack()) return bind_to_loop(), fail_without_stack();
+  run = &bind_and_execute;
   ext::schedule_stealable(
       near, *this,
       priority() == Priority::normal ? ext::QueuePosition::next : ext::QueuePosition::background);
@@ -59,7 +59,7 @@ bool TaskCore::request_cancel() noexcept {
   // Once it ends, another thread may drop the caller's handle.
   const auto kept = ext::Ref<FutureCore>::share(&result());
   stop();
-  visit();
+  signal_loop();
   return true;
 }
 
@@ -72,18 +72,18 @@ ext::Label TaskCore::label() const noexcept {
   return options_ && !options_->name.empty() ? ext::Label{"task", options_->name} : label_as("task");
 }
 
-void TaskCore::arrive(ext::Runnable& self) noexcept {
-  static_cast<TaskCore&>(self).enlist_as_guest();
+void TaskCore::bind_and_execute(ext::Runnable& self) noexcept {
+  static_cast<TaskCore&>(self).bind_to_loop();
   execute(self);
 }
 
-void TaskCore::demote(ext::Runnable& self) noexcept {
-  self.run = &arrive;
+void TaskCore::move_to_background(ext::Runnable& self) noexcept {
+  self.run = &bind_and_execute;
   ext::schedule(self, ext::Queue::background);
 }
 
 template <class Body>
-[[gnu::always_inline]] inline void TaskCore::conclude(Body body) noexcept {
+[[gnu::always_inline]] inline void TaskCore::run_to_end(Body body) noexcept {
   FutureCore& future = result();
   FutureState outcome = FutureState::cancelled;
   std::exception_ptr error;
@@ -102,15 +102,15 @@ template <class Body>
     // Nobody will read it, and its destructor is users' code too.
     if (future.unique()) discard_result();
   }
-  retire();
+  unbind();
   future.publish_and_release(outcome, std::move(error));
 }
 
 void TaskCore::execute(ext::Runnable& self) noexcept {
   auto& task = static_cast<TaskCore&>(self);
   if (!local.loop->prepare_to_park(false)) [[unlikely]]
-    return task.awaits_stack() && !task.stopped() ? task.postpone() : task.refuse();
-  task.conclude([&task] {
+    return task.awaits_stack() && !task.stopped() ? task.retry_later() : task.fail_without_stack();
+  task.run_to_end([&task] {
     if (task.options_ && task.options_->stack_size != 0) [[unlikely]] {
       const auto body = [&task] { task.invoke(); };
       ext::Coroutine(body, task.options_->stack_size).resume();
@@ -120,12 +120,12 @@ void TaskCore::execute(ext::Runnable& self) noexcept {
   });
 }
 
-void TaskCore::refuse() noexcept {
-  conclude([] { throw_no_stack(); });
+void TaskCore::fail_without_stack() noexcept {
+  run_to_end([] { throw_no_stack(); });
 }
 
 // No event says that a stack can be mapped again.
-void TaskCore::postpone() noexcept {
+void TaskCore::retry_later() noexcept {
   struct Retry final : ext::Alarm, ext::Pooled {
     explicit Retry(TaskCore& its_task) noexcept : Alarm(&fire), task(its_task) {
       set_referenced(false);  // Only the end of the runtime may free the stacks.

@@ -17,24 +17,24 @@ IntervalState::IntervalState(Delay period, std::source_location origin) noexcept
     : TimerState(origin), period_(at_least_a_millisecond(period).length()) {}
 
 ext::Ref<TimerState> TimerState::start(Delay delay, const char* operation) {
-  std::unique_ptr<TimerState> unless_enlisted(this);
-  enlist(operation);
+  std::unique_ptr<TimerState> unless_bound(this);
+  bind_to_caller(operation);
   arm(at_least_a_millisecond(delay).from_now());
-  return ext::Ref<TimerState>::adopt(unless_enlisted.release());
+  return ext::Ref<TimerState>::adopt(unless_bound.release());
 }
 
 void TimerState::cancel() noexcept {
   if (stopped()) return;
   stop();
-  visit();
+  signal_loop();
 }
 
 void TimerState::keep_runtime_alive(bool keep) noexcept {
   keeps_alive_.store(keep, std::memory_order_relaxed);
-  visit();
+  signal_loop();
 }
 
-void TimerState::attend() noexcept {
+void TimerState::apply_requests() noexcept {
   if (stopped()) return withdraw();
   set_referenced(keeps_alive_.load(std::memory_order_relaxed));
 }

@@ -63,7 +63,7 @@ void detail::checkpoint_slow(bool must_yield) {
 }
 
 void ext::force_yield() noexcept {
-  if (local.loop != nullptr && requeue(*local.loop)) local.loop->waive_reserve();
+  if (local.loop != nullptr && requeue(*local.loop)) local.loop->drop_reserve();
 }
 
 void yield() {
@@ -117,10 +117,10 @@ bool Waiter::suspend() noexcept {
   }
   fiber_ = local.fiber;
   fiber_->priority = ext::RunContext::current_priority();
-  fiber_->parked_since = loop_->pulse().recently();
-  if (run_context != nullptr) run_context->waiter_ = this;
+  fiber_->parked_since = loop_->probe().recently();
+  if (run_context != nullptr) run_context->interruptible_ = this;
   loop_->park();
-  if (run_context != nullptr) run_context->waiter_ = nullptr;
+  if (run_context != nullptr) run_context->interruptible_ = nullptr;
   return signal_.load(std::memory_order_relaxed) == woken;
 }
 
@@ -142,14 +142,14 @@ void Waiter::park_shielded() noexcept {
   loop_->prepare_to_park(true);
   fiber_ = local.fiber;
   fiber_->priority = ext::RunContext::current_priority();
-  fiber_->parked_since = loop_->pulse().recently();
+  fiber_->parked_since = loop_->probe().recently();
   fiber_->shielded = this;
   loop_->park();
   local.fiber->shielded = nullptr;
 }
 
-// A waiter that cannot be withdrawn is nearly always being woken by another thread, which takes less than a
-// stack from the reserve is worth.
+// For a caller with no stack to park on. A waiter that cannot be withdrawn is nearly always being woken by
+// another thread, so a short spin saves one of the reserve stacks.
 void Waiter::await_in_place() noexcept {
   const TimePoint limit = now() + std::chrono::milliseconds(20);
   for (int attempt = 0; detail::simulation == nullptr && now() < limit; ++attempt) {
@@ -192,8 +192,8 @@ bool Waiter::block_thread(TimePoint deadline) noexcept {
   } else if (!run_context->interrupted()) {
     const auto on_stop = [this] { signal_thread(stop_requested); };
     std::optional<std::stop_callback<decltype(on_stop)>> listening;
-    if (run_context->stop_ != nullptr && !run_context->shielded())
-      listening.emplace(*run_context->stop_, on_stop);
+    if (run_context->stop_token() != nullptr && !run_context->shielded())
+      listening.emplace(*run_context->stop_token(), on_stop);
     sleep_thread(std::min(deadline, run_context->deadline()), woken | stop_requested);
     run_context->notice_stop();
     if (run_context->deadline() <= deadline) run_context->notice_deadlines();

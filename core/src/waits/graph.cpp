@@ -5,17 +5,18 @@
 #include <weft/ext/spin_lock.hpp>
 #include <weft/log.hpp>
 
-#include "task/named_work.hpp"
+#include "support/named_work.hpp"
 
 namespace weft::detail {
 
 PartyList::PartyList(const WaitNode& node, bool with_names) : with_names_(with_names) {
-  const bool ending = !node.verdict.empty() || (node.stop != nullptr && node.stop->stop_requested());
+  const bool ending = !node.diagnosis.empty() || (node.stop != nullptr && node.stop->stop_requested());
   if (!ending) node.wait.find_parties(*this);
 }
 
 void PartyList::add(const ext::Work& work) {
-  all.push_back({&work, 0, with_names_ ? work.label().text() : std::string()});
+  const ext::Work* const queue = work.queued_in();
+  all.push_back({queue != nullptr ? queue : &work, 0, with_names_ ? work.label().text() : std::string()});
 }
 
 void PartyList::add(Caller holder) {
@@ -42,7 +43,7 @@ WaitGraph::~WaitGraph() {
   for (const std::string& text : warnings_) log(LogLevel::warning, text);
 }
 
-WaitNode& WaitGraph::publish(ext::KnownWait& wait, LoopWaits* loop, Eagerness* eagerness) {
+WaitNode& WaitGraph::publish(ext::KnownWait& wait, LoopWaits* loop, EagerMode* eager_mode) {
   WaitNode& node = *(wait.node_ = new WaitNode(wait));
   const ext::RunContext* const run_context = wait.run_context_;
   const ext::Work& caller = run_context != nullptr ? run_context->work() : plain_thread();
@@ -58,8 +59,8 @@ WaitNode& WaitGraph::publish(ext::KnownWait& wait, LoopWaits* loop, Eagerness* e
     node.stop = run_context->shielded() ? nullptr : run_context->stop_token();
   }
   node.loop = loop;
-  node.eagerness = eagerness;
-  node.unexplained = wait.is_send();
+  node.eager_mode = eager_mode;
+  node.may_log_blocker = wait.is_backpressure();
   node.published_at = ++state_.clock;
   state_.nodes.push_back(node);
   return node;
@@ -94,12 +95,13 @@ void WaitGraph::request(LoopWaits& loop) const noexcept { loop.request(state_.cl
 
 void WaitGraph::confirm(const LoopWaits& loop, std::uint64_t time) const noexcept {
   for (WaitNode& node : state_.nodes) {
-    if (node.loop == &loop && node.wait.waiter_->fiber_ != nullptr) node.confirmed_at = time;
+    const Waiter* const waiter = node.wait.waiter_;
+    if (node.loop == &loop && (waiter == nullptr || waiter->fiber_ != nullptr)) node.confirmed_at = time;
   }
 }
 
-void WaitGraph::give_up(WaitNode& node, std::string verdict, const ext::Work* party) noexcept {
-  node.verdict = std::move(verdict);
+void WaitGraph::give_up(WaitNode& node, std::string diagnosis, const ext::Work* party) noexcept {
+  node.diagnosis = std::move(diagnosis);
   node.abandoned = party;
   node.search_after = true;
   node.wait.waiter_->expire();

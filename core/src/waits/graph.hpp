@@ -1,23 +1,25 @@
-// The wait graph.
+// The deadlock detector, which searches a graph of waits for cycles.
 //
-// Words. A wait is *known* if it can name the work that must end it, its *parties*: a task, an actor, a job,
-// the holder of a lock. It is *stuck* if more of them are in stuck waits than it can do without. Every stuck
-// wait leads to a cycle.
+// Terms. A wait is *known* if it can name the work that must end it, its *parties*: a task, an actor, a job,
+// the holder of a lock. A wait is *stuck* if more of its parties are in stuck waits than it can do without.
+// Every stuck wait leads to a cycle. A job that is still in a full `TaskQueue` counts as that queue, which
+// waits for any one of its running jobs.
 //
 // Publishing. Nearly all waits are short, so a known wait begins in a list that only its loop touches. One
 // that outlasts two ticks of that loop's alarm is *published*: it enters the process's one graph, and the
 // loop searches from it. So the last wait of a cycle to be published finds the cycle. The alarm is set only
 // while some wait is unpublished, and a thread that is no loop publishes its wait itself.
 //
-// No stale edges. A published wait cannot return without the graph's lock, so during a search none of them
-// runs, and all that they did before is visible. The graph keeps no edges: a search asks each wait for its
-// parties, and one that has been served names none. A cancellation may still be on its way to a loop. So
-// before an error is thrown, each loop is sent a request, which queues behind such a cancellation, and
-// *confirms* that its waits are still parked.
+// No stale edges. A published wait cannot return without the graph's lock. So during a search no waiting code
+// runs, and all that it did before is visible. The graph stores no edges: a search asks each wait for its
+// parties, and a wait that has been served names none. But a cancellation may still be on its way to a loop.
+// So before an error is thrown, each loop on the cycle is sent a request, which queues behind any such
+// cancellation. The loop then *confirms* that its waits are still parked.
 //
-// Remedies. An overdraft comes first, and then see `Parties::Remedy`. A cycle mostly comes again, as when a
-// handler's tasks go on sending to its actor. So for a while its loops and pools are *eager*, and publish
-// each wait that the work queued before it does not end.
+// Remedies. The first choice is an *overdraft*, which lets an item into a full queue. Otherwise see
+// `Parties::Remedy`. A cycle tends to recur, as when a handler's tasks go on sending to its actor. So for a
+// second afterwards, the cycle's loops and pools are *eager*: they publish each wait as soon as the work that
+// was queued before it has run.
 //
 // Rejected. Publishing every wait: two atomic instructions and a shared cache line, for each join. Scanning
 // all parked stacks: a cache miss for each idle connection, at every tick. Letting a mailbox on a cycle admit
@@ -34,7 +36,7 @@
 
 #include <weft/ext/known_wait.hpp>
 
-#include "waits/loop_waits.hpp"
+#include "loop/loop_waits.hpp"
 
 namespace weft::detail {
 
@@ -43,23 +45,23 @@ struct WaitNode : ext::Link<WaitNode> {
   explicit WaitNode(ext::KnownWait& its_wait) noexcept : wait(its_wait) {}
 
   ext::KnownWait& wait;
-  std::vector<const ext::Work*> works;    ///< The one that waits, and then its lenders.
+  std::vector<const ext::Work*> works;    ///< The one that waits, and then those that enclose it.
   std::uint32_t serial = 0;               ///< Of its run context. See `Caller`.
   LoopWaits* loop = nullptr;              ///< Null for a thread that is no loop.
-  Eagerness* eagerness = nullptr;         ///< Of its loop or pool, if it has one.
+  EagerMode* eager_mode = nullptr;        ///< Of its loop or pool, if it has one.
   const std::stop_token* stop = nullptr;  ///< What cancels it, off a loop.
   bool timed = false;
 
   std::uint64_t published_at = 0;  ///< These are readings of the graph's clock.
   std::uint64_t confirmed_at = 0;
 
-  std::string verdict;                   ///< Not empty once it has been told to give up.
+  std::string diagnosis;                 ///< The text of its `Deadlock`. Empty until it must give up.
   const ext::Work* abandoned = nullptr;  ///< Its party on that cycle.
   bool search_after = false;             ///< Its end may leave a cycle that nobody would look for.
   bool logged = false;                   ///< It is on a cycle that has no remedy, and that has been said.
 
-  bool unexplained = false;           ///< A send whose receiver's wait may yet have to be logged.
-  const ext::Work* blamed = nullptr;  ///< That receiver. Only to be compared.
+  bool may_log_blocker = false;        ///< It waits for room, and its consumer's wait is not logged yet.
+  const ext::Work* blocker = nullptr;  ///< That consumer. Only to be compared.
 
   std::size_t vertex = 0;  ///< A hint at its place in the present search.
 };
@@ -99,8 +101,8 @@ class WaitGraph {
   WaitGraph& operator=(const WaitGraph&) = delete;
   ~WaitGraph();
 
-  /// On the wait's own thread. `eagerness` may be null.
-  WaitNode& publish(ext::KnownWait& wait, LoopWaits* loop, Eagerness* eagerness);
+  /// On the wait's own thread. `eager_mode` may be null.
+  WaitNode& publish(ext::KnownWait& wait, LoopWaits* loop, EagerMode* eager_mode);
   void remove(WaitNode& node) noexcept;
 
   /// Oldest first.
@@ -110,13 +112,13 @@ class WaitGraph {
   /// Breaks the cycles that `roots` lead to, or asks loops to confirm them. In search.cpp.
   void search(const Nodes& roots);
 
-  /// Has `loop` confirm its waits, search the whole graph, and log the long waits that have been blamed.
+  /// Has `loop` confirm its waits, search the whole graph, and log the long waits of blockers.
   void request(LoopWaits& loop) const noexcept;
   /// On `loop`, for a request that was made when the clock said `time`.
   void confirm(const LoopWaits& loop, std::uint64_t time) const noexcept;
 
   /// Interrupts the wait, which is on the calling loop or on none.
-  static void give_up(WaitNode& node, std::string verdict, const ext::Work* party) noexcept;
+  static void give_up(WaitNode& node, std::string diagnosis, const ext::Work* party) noexcept;
 
   /// " asks actor b", for the wait of `next` as that of `party`.
   static std::string step(const char* verb, const ext::Work* party, const WaitNode& next);
@@ -124,10 +126,11 @@ class WaitGraph {
 
   // long_waits.cpp
 
-  /// False if the send's receiver is not running, or its wait has been logged.
-  static bool explain(WaitNode& send) noexcept;
+  /// Has the consumer's loop log the consumer's wait. False if the consumer is not running, or its wait has
+  /// been logged.
+  static bool find_blocker(WaitNode& send) noexcept;
   /// On `loop`.
-  void log_long_waits(ext::Loop& loop, const std::unordered_set<const ext::Work*>& blamed);
+  void log_long_waits(ext::Loop& loop, const std::unordered_set<const ext::Work*>& blocker);
 
  private:
   friend class PartyList;

@@ -30,6 +30,14 @@ bool KnownWait::suspend(Waiter& waiter) noexcept {
   return waiter_->suspend();
 }
 
+void KnownWait::begin() noexcept {
+  waiter_ = nullptr;
+  run_context_ = nullptr;
+  detail::LoopWaits& waits = local.loop->waits();
+  waits.add(*this);
+  if (!waits.planned()) waits.plan();
+}
+
 const Work* KnownWait::park_shielded(Waiter& waiter) noexcept {
   if (local.loop == nullptr) {
     const CancelScope shield(CancelScope::Kind::shield);
@@ -37,35 +45,34 @@ const Work* KnownWait::park_shielded(Waiter& waiter) noexcept {
     leave();
     return nullptr;
   }
+  begin();
   waiter_ = &waiter;
   run_context_ = local.run_context;
-  detail::LoopWaits& waits = local.loop->waits();
-  waits.add(*this);
-  if (!waits.planned()) waits.plan();
   waiter.park_shielded();
   const Work* const abandoned = node_ != nullptr ? node_->abandoned : nullptr;
   leave();
   return abandoned;
 }
 
-// Nobody can know that they wait for a thread that weft did not start, so only its sends are published.
+// No wait can name a thread that weft did not start as its party, so only such a thread's waits for room are
+// published.
 [[gnu::noinline]] bool KnownWait::block_thread() noexcept {
-  const detail::PoolPlace* const place = detail::JobWork::current_place();
-  if (place == nullptr && !is_send()) return waiter_->suspend();
-  detail::Eagerness* const eagerness = place != nullptr ? &place->pool.eagerness() : nullptr;
+  const detail::JobSlot* const slot = detail::JobWork::current_slot();
+  if (slot == nullptr && !is_backpressure()) return waiter_->suspend();
+  detail::EagerMode* const eager_mode = slot != nullptr ? &slot->pool.eager_mode() : nullptr;
   const auto lasts_until = [this](TimePoint deadline) {
     return !waiter_->block_thread(deadline) && waiter_->reason_ == Waiter::Reason::expired;
   };
-  if ((eagerness != nullptr && eagerness->eager()) || lasts_until(now() + WaitGraph::tick)) {
-    bool unexplained = is_send();
+  if ((eager_mode != nullptr && eager_mode->eager()) || lasts_until(now() + WaitGraph::tick)) {
+    bool may_log_blocker = is_backpressure();
     {
       WaitGraph graph;
-      graph.search({&graph.publish(*this, nullptr, eagerness)});
+      graph.search({&graph.publish(*this, nullptr, eager_mode)});
     }
-    while (lasts_until(unexplained ? now() + WaitGraph::long_wait : never)) {
+    while (lasts_until(may_log_blocker ? now() + WaitGraph::long_wait : never)) {
       const WaitGraph graph;
-      if (!node_->verdict.empty()) break;
-      unexplained = WaitGraph::explain(*node_);
+      if (!node_->diagnosis.empty()) break;
+      may_log_blocker = WaitGraph::find_blocker(*node_);
     }
   }
   return waiter_->is_woken();
@@ -86,14 +93,14 @@ void KnownWait::parties_changed() noexcept {
 }
 
 void KnownWait::log_long_wait(const Work& receiver, Loop& loop) noexcept {
-  node_->blamed = &receiver;
+  node_->blocker = &receiver;
   loop.waits().log_long_wait(receiver);
 }
 
-// The verdict is written once, before the wait is interrupted.
+// The diagnosis is written once, before the wait is interrupted.
 void KnownWait::throw_deadlock() const {
-  assert(node_ != nullptr && !node_->verdict.empty());
-  throw Deadlock(node_->verdict);
+  assert(node_ != nullptr && !node_->diagnosis.empty());
+  throw Deadlock(node_->diagnosis);
 }
 
 }  // namespace weft::ext

@@ -1,5 +1,6 @@
-// Waits that hold up an actor's senders. Such a wait may be of any kind, so it is the senders that notice.
-// They blame the actor, and the actor's loop looks at what that is parked on.
+// Logs a consumer whose long wait holds up its producers. That wait may be of any kind, and need not be in
+// the graph, so it is the producers' waits for room that notice. Each names its *blocker*, and the blocker's
+// loop then looks at what the blocker is parked on.
 #include <algorithm>
 
 #include "loop/loop.hpp"
@@ -7,33 +8,34 @@
 
 namespace weft::detail {
 
-bool WaitGraph::explain(WaitNode& send) noexcept {
-  if (!send.unexplained) return false;
-  send.blamed = nullptr;
+bool WaitGraph::find_blocker(WaitNode& send) noexcept {
+  if (!send.may_log_blocker) return false;
+  send.blocker = nullptr;
   send.wait.overdue();
-  return send.blamed != nullptr;
+  return send.blocker != nullptr;
 }
 
-void WaitGraph::log_long_waits(ext::Loop& loop, const std::unordered_set<const ext::Work*>& blamed) {
-  if (blamed.empty()) return;
+void WaitGraph::log_long_waits(ext::Loop& loop, const std::unordered_set<const ext::Work*>& blocker) {
+  if (blocker.empty()) return;
   const TimePoint present = now();
   Parked parked;
-  std::unordered_set<const ext::Work*> explained;
+  std::unordered_set<const ext::Work*> logged;
   std::vector<std::pair<const ext::Work*, std::chrono::seconds>> fresh;
   loop.each_parked([&](const Fiber& fiber, const ext::RunContext& run_context) {
-    const Waiter* const waiter = fiber.shielded != nullptr ? fiber.shielded : run_context.waiter_;
+    const Waiter* const waiter = fiber.shielded != nullptr ? fiber.shielded : run_context.waiter();
     if (waiter == nullptr || waiter->fiber_ == nullptr) return;
     parked.emplace(&run_context.work(), waiter);
     const auto waited = std::chrono::floor<std::chrono::seconds>(present - fiber.parked_since);
-    if (waited < long_wait || !blamed.contains(&run_context.work())) return;
-    explained.insert(&run_context.work());
+    if (waited < long_wait || !blocker.contains(&run_context.work())) return;
+    logged.insert(&run_context.work());
     if (!std::exchange(waiter->logged_, true)) fresh.emplace_back(&run_context.work(), waited);
   });
   for (const auto& [work, waited] : fresh) {
     warn(work->label().text() + " holds up its senders with a wait that has lasted " +
          std::to_string(waited.count()) + " s: it" + chain_from(*work, parked));
   }
-  for (WaitNode* node : nodes()) node->unexplained = node->unexplained && !explained.contains(node->blamed);
+  for (WaitNode* node : nodes())
+    node->may_log_blocker = node->may_log_blocker && !logged.contains(node->blocker);
 }
 
 /// Follows known waits as far as they go. The wait at their end is named if it is among `parked`.

@@ -1,4 +1,4 @@
-#include "waits/loop_waits.hpp"
+#include "loop/loop_waits.hpp"
 
 #include <utility>
 
@@ -8,31 +8,31 @@
 
 namespace weft::detail {
 
-struct LoopWaits::Blamed : std::unordered_set<const ext::Work*> {};
+struct LoopWaits::Blockers : std::unordered_set<const ext::Work*> {};
 
 LoopWaits::LoopWaits(ext::Loop& loop) noexcept
     : tick_([](ext::Alarm&) noexcept { local.loop->waits().review(false); }),
-      patience_([](ext::Alarm&) noexcept { local.loop->waits().explain_sends(); }),
-      hurry_([](ext::Runnable&) noexcept {
-        local.loop->waits().hurried_ = false;
+      long_wait_alarm_([](ext::Alarm&) noexcept { local.loop->waits().find_blockers(); }),
+      review_request_([](ext::Runnable&) noexcept {
+        local.loop->waits().review_queued_ = false;
         local.loop->waits().review(true);
       }),
       loop_(loop),
       request_([](ext::Runnable&) noexcept { local.loop->waits().serve_request(); }) {
   tick_.set_referenced(false);
-  patience_.set_referenced(false);
+  long_wait_alarm_.set_referenced(false);
 }
 
 LoopWaits::~LoopWaits() = default;
 
 void LoopWaits::disarm() noexcept {
   tick_.disarm();
-  patience_.disarm();
+  long_wait_alarm_.disarm();
 }
 
 void LoopWaits::plan() noexcept {
-  eagerness_.planned = true;
-  if (eagerness_.eager()) return hurry();
+  eager_mode_.planned = true;
+  if (eager_mode_.eager()) return review_now();
   if (!tick_.armed()) tick_.arm(now() + WaitGraph::tick);
 }
 
@@ -42,20 +42,21 @@ void LoopWaits::plan_spaced_search() noexcept {
   if (!tick_.armed()) tick_.arm(now() + WaitGraph::tick);
 }
 
-void LoopWaits::hurry() noexcept {
-  if (!std::exchange(hurried_, true)) loop_.make_ready(hurry_);
+void LoopWaits::review_now() noexcept {
+  if (!std::exchange(review_queued_, true)) loop_.make_ready(review_request_);
 }
 
 void LoopWaits::review(bool all) noexcept {
-  eagerness_.planned = false;
+  eager_mode_.planned = false;
   if (all) aged_.append(fresh_);
   if ((!all || loop_.scheduler().wants_quiet()) && std::exchange(search_put_off_, false)) full_search_ = true;
   if (const bool full = std::exchange(full_search_, false); full || !aged_.empty()) {
     WaitGraph graph;
     WaitGraph::Nodes published;
     while (ext::KnownWait* wait = aged_.pop_front()) {
-      WaitNode& node = *published.emplace_back(&graph.publish(*wait, this, &eagerness_));
-      if (node.unexplained && !patience_.armed()) patience_.arm(now() + WaitGraph::long_wait);
+      WaitNode& node = *published.emplace_back(&graph.publish(*wait, this, &eager_mode_));
+      if (node.may_log_blocker && !long_wait_alarm_.armed())
+        long_wait_alarm_.arm(now() + WaitGraph::long_wait);
     }
     constexpr std::size_t large = 1000;
     if (full) published = graph.nodes();
@@ -73,8 +74,8 @@ void LoopWaits::request(std::uint64_t time) noexcept {
 }
 
 void LoopWaits::log_long_wait(const ext::Work& work) {
-  if (!blamed_) blamed_ = std::make_unique<Blamed>();
-  blamed_->insert(&work);
+  if (!blockers_) blockers_ = std::make_unique<Blockers>();
+  blockers_->insert(&work);
   request(requested_at_);
 }
 
@@ -83,14 +84,15 @@ void LoopWaits::serve_request() noexcept {
   requested_ = false;
   graph.confirm(*this, requested_at_);
   graph.search(graph.nodes());
-  if (const std::unique_ptr<Blamed> blamed = std::move(blamed_)) graph.log_long_waits(loop_, *blamed);
+  if (const std::unique_ptr<Blockers> blocker = std::move(blockers_)) graph.log_long_waits(loop_, *blocker);
 }
 
-void LoopWaits::explain_sends() noexcept {
+void LoopWaits::find_blockers() noexcept {
   const WaitGraph graph;
   bool again = false;
-  for (WaitNode* node : graph.nodes()) again = (node->loop == this && WaitGraph::explain(*node)) || again;
-  if (again) patience_.arm(now() + WaitGraph::long_wait);
+  for (WaitNode* node : graph.nodes())
+    again = (node->loop == this && WaitGraph::find_blocker(*node)) || again;
+  if (again) long_wait_alarm_.arm(now() + WaitGraph::long_wait);
 }
 
 }  // namespace weft::detail

@@ -139,7 +139,7 @@ class Search {
   static void expect_again(const Cycle& cycle) noexcept {
     const TimePoint present = now();
     for (const Vertex* vertex : cycle) {
-      if (vertex->node->eagerness != nullptr) vertex->node->eagerness->raise(present);
+      if (vertex->node->eager_mode != nullptr) vertex->node->eager_mode->raise(present);
     }
   }
 
@@ -168,7 +168,7 @@ class Search {
 
   /// Whether one of `stuck` has a time limit, so that the cycle may end without an error.
   static bool may_expire(const Cycle& cycle, const std::vector<Vertex*>& stuck) noexcept {
-    const auto insists = [](const Vertex* vertex) { return vertex->parties.remedy == Remedy::fail_message; };
+    const auto insists = [](const Vertex* vertex) { return vertex->parties.remedy == Remedy::fail_always; };
     const auto timed = std::ranges::find_if(stuck, [](const Vertex* vertex) {
       const Remedy remedy = vertex->parties.remedy;
       return vertex->node->timed && remedy != Remedy::none && remedy != Remedy::abandon;

@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include <weft/actor/detail/direct_ask.hpp>
+#include <weft/actor/detail/tuning.hpp>
 
 #include "actor/actor_list.hpp"
 #include "actor/waits.hpp"

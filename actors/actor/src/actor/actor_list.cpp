@@ -6,6 +6,7 @@
 #include <weft/actor/any_actor.hpp>
 #include <weft/ext/service.hpp>
 #include <weft/ext/sort.hpp>
+#include <weft/inspect.hpp>
 
 #include "actor/activation.hpp"
 #include "actor/inspect.hpp"
@@ -34,9 +35,12 @@ class ActorService final : public ext::Service {
     return !actors.empty();
   }
 
-  void each_actor(ext::FunctionRef<void(ActorInfo&)> visit) override {
-    for (ActorList& list : lists) describe_actors(list, visit);
+  void add_stats(Stats& stats, const StatsOptions& options,
+                 ext::FunctionRef<double(std::uintptr_t)> load_of) override {
+    add_actor_stats(lists, stats, options.top, load_of);
   }
+  void add_to_dump(Dump& dump) override { add_actors(lists, dump); }
+  std::string name_of(std::uintptr_t id) override { return actor_label(lists, id); }
 
   std::vector<ActorList> lists;
 

@@ -1,7 +1,9 @@
 // The gdb script needs this file's types, so it has debug information in every build.
 #include "actor/inspect.hpp"
 
+#include <algorithm>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include <weft/inspect.hpp>
@@ -37,8 +39,6 @@ ActorInfo describe(ActorCell& cell) {
   return actor;
 }
 
-}  // namespace
-
 // A loop may need the list's lock, so that is held for a few actors at a time. The walk begins with the
 // newest, or it might never catch up with a spawner.
 void describe_actors(ActorList& list, ext::FunctionRef<void(ActorInfo&)> visit) {
@@ -56,6 +56,57 @@ void describe_actors(ActorList& list, ext::FunctionRef<void(ActorInfo&)> visit) 
     batch.clear();
     guard.relock();
   }
+}
+
+/// Keeps the `size` actors for which `field` is greatest, and not zero, in falling order.
+template <class Field>
+void rank(std::vector<ActorInfo>& top, std::size_t size, const ActorInfo& actor, Field ActorInfo::* field) {
+  if (actor.*field == 0) return;
+  const auto place = std::ranges::upper_bound(top, actor.*field, std::greater<>(), field);
+  if (static_cast<std::size_t>(place - top.begin()) >= size) return;
+  top.insert(place, actor);
+  if (top.size() > size) top.pop_back();
+}
+
+void each_actor(std::span<ActorList> lists, ext::FunctionRef<void(ActorInfo&)> visit) {
+  for (ActorList& list : lists) describe_actors(list, visit);
+}
+
+}  // namespace
+
+void add_actor_stats(std::span<ActorList> lists, Stats& stats, std::size_t top,
+                     ext::FunctionRef<double(std::uintptr_t)> load_of) {
+  each_actor(lists, [&](ActorInfo& actor) {
+    ++stats.actors;
+    stats.messages += actor.queued;
+    stats.deepest_mailbox = std::max(stats.deepest_mailbox, actor.queued);
+    stats.waiting_senders += actor.waiting;
+    actor.load = load_of(actor.id);
+    rank(stats.fullest, top, actor, &ActorInfo::queued);
+    rank(stats.busiest, top, actor, &ActorInfo::load);
+  });
+}
+
+void add_actors(std::span<ActorList> lists, Dump& dump) {
+  std::unordered_map<std::uintptr_t, const TaskInfo*> handlers;
+  for (const TaskInfo& task : dump.tasks) handlers.emplace(task.id, &task);
+  each_actor(lists, [&](ActorInfo& actor) {
+    if (const auto found = handlers.find(actor.id);
+        found != handlers.end() && actor.state == WorkState::running) {
+      actor.state = found->second->state;
+      actor.waits_for = found->second->waits_for;
+      actor.object = found->second->object;
+    }
+    dump.actors.push_back(std::move(actor));
+  });
+}
+
+std::string actor_label(std::span<ActorList> lists, std::uintptr_t id) {
+  std::string label;
+  each_actor(lists, [&](const ActorInfo& actor) {
+    if (actor.id == id) label = ext::Label{"actor", actor.name}.text();
+  });
+  return label;
 }
 
 void advance_description(ActorList& list) noexcept {

@@ -1,6 +1,10 @@
 // What `stats` and `dump` learn of actors.
 #pragma once
 
+#include <cstdint>
+#include <span>
+#include <string>
+
 #include <weft/actor/options.hpp>
 #include <weft/ext/function_ref.hpp>
 #include <weft/metrics.hpp>
@@ -8,15 +12,19 @@
 #include "actor/actor_list.hpp"
 
 namespace weft {
-struct ActorInfo;
-}
+struct Dump;
+struct Stats;
+}  // namespace weft
 
 namespace weft::actor_detail {
 
 inline constexpr const char* awaited_room = "room in a mailbox";
 
-/// Calls `visit` for each of the list's actors, under no lock that a loop takes. It may block. Any thread.
-void describe_actors(ActorList& list, ext::FunctionRef<void(ActorInfo&)> visit);
+// The inspection hooks of `ext::Service`. Each walks every actor, and may block. Any thread.
+void add_actor_stats(std::span<ActorList> lists, Stats& stats, std::size_t top,
+                     ext::FunctionRef<double(std::uintptr_t)> load_of);
+void add_actors(std::span<ActorList> lists, Dump& dump);
+std::string actor_label(std::span<ActorList> lists, std::uintptr_t id);
 
 /// Moves `ActorList::next_to_describe` on. Under the list's lock.
 void advance_description(ActorList& list) noexcept;

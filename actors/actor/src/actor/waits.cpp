@@ -192,7 +192,7 @@ void ActorWait::find_parties(ext::Parties& parties) noexcept {
   Edge edge = edge_of(wait_);
   if (!edge.to || (edge.kind == Kind::ask && !edge.posted && refuses_asks(*edge.to))) return;
   parties.verb = edge.kind == Kind::room ? "waits for room in" : verb_of(edge.kind);
-  parties.remedy = ext::Parties::Remedy::fail_message;
+  parties.remedy = ext::Parties::Remedy::fail_always;
   if (edge.kind == Kind::reply) parties.proof = ext::Parties::Proof::never;
   // A deferred send has no stack to wait on, so it counts as a part of this wait. It can always be let in.
   for (std::vector<ext::Ref<ActorCell>> passed; std::ranges::count(passed, edge.to) == 0;) {

@@ -61,7 +61,7 @@ class RoomWait final : public ActorWait {
 
  private:
   bool overdraw() noexcept override;
-  bool is_send() const noexcept override { return true; }
+  bool is_backpressure() const noexcept override { return true; }
   void overdue() noexcept override;
 };
 

@@ -15,32 +15,33 @@
 namespace weft::detail {
 
 /// What tasks, timers and callbacks have in common: a function to call later, in the context that made it, on
-/// one loop, as the child of one owner. That loop alone touches it, except where noted.
+/// one loop, as the child of one owner. The activity is *bound* to that loop and owner from its start to its
+/// end. Only that loop touches it, except where noted.
 class Activity : public ext::Work, public ext::Link<ext::Owner> {
  public:
-  /// Cancels the function if it is running, and sees to it that it is never called again.
+  /// Cancels the function if it is running, and makes sure that it is never called again.
   void abort() noexcept;
 
  protected:
   explicit Activity(std::source_location origin) noexcept : origin_(origin) {}
   ~Activity() = default;
 
-  /// Ties the activity to the calling loop, and to the owner of the calling code.
-  void enlist(const char* operation);
-  /// The same for one that has come from another thread, and so belongs to the loop itself.
-  void enlist_as_guest();
-  /// Unties it, and calls off a `visit` that is on its way.
-  void retire() noexcept;
+  /// Binds the activity to the calling loop, and to the owner of the calling code.
+  void bind_to_caller(const char* operation);
+  /// Binds an activity that has come from another thread. The calling loop itself becomes its owner.
+  void bind_to_loop();
+  /// Unbinds the activity, and cancels a signal that is on its way.
+  void unbind() noexcept;
 
-  /// Calls `attend` on the activity's loop: now if that is the caller's, else soon, and never once it has
-  /// retired. Any thread.
-  void visit() noexcept;
+  /// Has the activity's loop call `apply_requests`: now if that is the caller's loop, else soon, and never
+  /// once the activity is unbound. Any thread.
+  void signal_loop() noexcept;
 
   /// Acts on what has been asked of the activity since the last call, such as a `stop`.
-  virtual void attend() noexcept { abort(); }
+  virtual void apply_requests() noexcept { abort(); }
 
-  /// Called by `abort` if the function is not running. Unless the activity is in a loop's queue, it must
-  /// retire.
+  /// Called by `abort` if the function is not running. It must unbind the activity, unless that is in a
+  /// loop's queue.
   virtual void withdraw() noexcept {}
 
   /// Calls the user's function, and destroys it. Both may wait.
@@ -58,10 +59,10 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
    public:
     explicit Running(Activity& activity) noexcept
         : activity_(activity),
-          run_context_(activity, activity.owner_, activity.priority_),
+          run_context_(activity, activity.owner_, activity.priority_, /*skips_hook=*/true,
+                       /*may_outlive_work=*/false),
           context_(activity.context_) {
       activity.run_context_ = &run_context_;
-      run_context_.skip_suspend_hook();
     }
     Running(const Running&) = delete;
     Running& operator=(const Running&) = delete;
@@ -84,25 +85,25 @@ class Activity : public ext::Work, public ext::Link<ext::Owner> {
   ext::Loop& loop() const noexcept { return *loop_.load(std::memory_order_relaxed); }
 
   /// Keeps the function from being called (again). Any thread. A stop that the loop does not see yet is
-  /// followed by a `visit`, so relaxed is enough.
+  /// followed by a `signal_loop`, so relaxed is enough.
   void stop() noexcept { stopped_.store(true, std::memory_order_relaxed); }
   bool stopped() const noexcept { return stopped_.load(std::memory_order_relaxed); }
 
  private:
   friend class ext::Owner;
-  friend class Survey;
-  struct Visit;
+  friend class DumpBuilder;
+  struct Signal;
 
-  void tie(ext::Loop& loop, ext::Owner* owner);
+  void bind(ext::Loop& loop, ext::Owner* owner);
 
   std::source_location origin_;
   Context context_ = Context::current();
   ext::Owner* owner_ = nullptr;
   ext::RunContext* run_context_ = nullptr;
-  /// Null unless tied. Other threads read it under `lock_`, which `retire` takes, so the loop outlives the
-  /// visit.
+  /// Null unless bound. Other threads read it under `lock_`, which `unbind` takes, so the loop is still there
+  /// when they post to it.
   std::atomic<ext::Loop*> loop_{nullptr};
-  Visit* visit_ = nullptr;  ///< The one that is on its way. Under `lock_`.
+  Signal* signal_ = nullptr;  ///< The signal that is on its way, if any. Under `lock_`.
   ext::SpinLock lock_;
   std::atomic<bool> stopped_{false};
   Priority priority_ = ext::RunContext::current_priority();

@@ -22,7 +22,7 @@ class CountedActivity : public Activity, public ext::Pooled {
   CountedActivity(std::source_location origin, std::uint32_t references) noexcept
       : Activity(origin), references_(references) {}
 
-  /// Destroys the function, retires, and drops the loop's reference.
+  /// Destroys the function, unbinds the activity, and drops the loop's reference.
   void finish() noexcept;
 
  private:

@@ -7,8 +7,8 @@
 
 namespace weft::detail {
 
-/// Tells a task, a callback, a handler or a plain thread from all others, so that a primitive can notice one
-/// that is about to wait for itself. An address would not do, because those of stacks and threads come again.
+/// The identity of a task, a callback, a handler or a plain thread. With it, a primitive can notice a caller
+/// that is about to wait for itself. An address alone would not do, because stacks and threads are reused.
 class Caller {
  public:
   /// Nobody.
@@ -17,7 +17,7 @@ class Caller {
   static Caller current() noexcept {
     const ext::RunContext* run_context = local.run_context;
     if (run_context == nullptr || run_context->serial_ == 0) [[unlikely]]
-      return enrol();
+      return assign_serial();
     return {run_context->work(), run_context->serial_};
   }
 
@@ -30,9 +30,9 @@ class Caller {
 
   Caller(const ext::Work& work, std::uint32_t serial) noexcept : work_(&work), serial_(serial) {}
 
-  static Caller enrol() noexcept;
+  static Caller assign_serial() noexcept;
 
-  const ext::Work* work_ = nullptr;  ///< One run context may be lent to several.
+  const ext::Work* work_ = nullptr;  ///< One run context can stand for several. See `ScopedWork`.
   std::uint32_t serial_ = 0;
 };
 

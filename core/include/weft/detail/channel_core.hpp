@@ -20,7 +20,7 @@ struct Handover {
     peer->wait->wake();
   }
 
-  Place* peer = nullptr;
+  WaitEntry* peer = nullptr;
   decltype(ItemType::move) move = nullptr;  ///< Null if the item has moved already.
   void* room = nullptr;
   void* item = nullptr;
@@ -37,7 +37,8 @@ class ChannelCore final : public ext::Counted {
       : buffer_(type, capacity), capacity_(capacity) {}
   ~ChannelCore() override;
 
-  /// `Type` is the channel's own. Knowing it, these two move an item that only meets the buffer in line.
+  /// `Type` is the channel's item type. As a constant, it lets these two inline the move into or out of the
+  /// buffer.
   template <const ItemType& Type>
   bool send(void* item) {
     if (checkpoint_due()) [[unlikely]]
@@ -76,7 +77,8 @@ class ChannelCore final : public ext::Counted {
   Outcome put(void* item, Handover& handover) {
     if (closed_) [[unlikely]]
       return Outcome::closed;
-    if (Place* receiver = receivers_.claim_first()) return meet(*receiver, receiver->item, item, handover);
+    if (WaitEntry* receiver = receivers_.claim_first())
+      return meet(*receiver, receiver->item, item, handover);
     if (buffer_.size() == capacity_) return Outcome::none;
     buffer_.reserve();
     buffer_.push(item, buffer_.type());
@@ -85,7 +87,7 @@ class ChannelCore final : public ext::Counted {
 
   Outcome take(void* room, Handover& handover) {
     if (buffer_.size() == 0) {
-      if (Place* sender = senders_.claim_first()) return meet(*sender, room, sender->item, handover);
+      if (WaitEntry* sender = senders_.claim_first()) return meet(*sender, room, sender->item, handover);
       return closed_ ? Outcome::closed : Outcome::none;
     }
     if (!senders_.empty()) [[unlikely]] {
@@ -97,7 +99,7 @@ class ChannelCore final : public ext::Counted {
     return Outcome::done;
   }
 
-  Outcome meet(Place& peer, void* room, void* item, Handover& handover) const noexcept {
+  Outcome meet(WaitEntry& peer, void* room, void* item, Handover& handover) const noexcept {
     handover.peer = &peer;
     handover.move = buffer_.type().move;
     handover.room = room;
@@ -107,8 +109,9 @@ class ChannelCore final : public ext::Counted {
 
   enum class Side : bool { sender, receiver };
 
-  /// Whoever backs off gives the other side a run of operations with the channel in its own cache. That is
-  /// wasted on a sender with little room or a receiver with few items, so the side with more to do insists.
+  /// A thread that backs off gives the other side a run of operations with the channel in its own cache. A
+  /// sender with little room or a receiver with few items cannot use such a run, so the side with more to do
+  /// retries sooner.
   Guard enter(Side side) noexcept {
     return Guard(lock_, [=, this] { return (buffer_.size() > capacity_ / 2) == (side == Side::receiver); });
   }
@@ -127,7 +130,7 @@ class ChannelCore final : public ext::Counted {
   const std::size_t capacity_;
   WaitQueue senders_;
   WaitQueue receivers_;
-  WaitQueue onlookers_;  ///< Those who wait for `close` alone.
+  WaitQueue close_waiters_;  ///< Those who wait for `close` alone.
 };
 
 }  // namespace weft::detail

@@ -165,7 +165,7 @@ class DoneCallback : public Callback, Listener {
  private:
   friend class CancelLink;
 
-  void attend() noexcept override;
+  void apply_requests() noexcept override;
   void withdraw() noexcept override;
 
   ext::Ref<FutureCore> future_;

@@ -8,8 +8,9 @@ class Parties;
 
 namespace weft::detail {
 
-/// Who holds a lock, so that a caller can be kept from waiting for itself. It may forget a holder, but names
-/// none that has unlocked. Only a third holder takes memory. Under the lock's own guard.
+/// The callers that hold a lock, so that a caller can be kept from waiting for itself. It may forget a
+/// holder, but never lists one that has unlocked. It allocates only for a third holder. The lock's own
+/// internal lock guards it.
 class Holders {
  public:
   Holders() = default;
@@ -25,7 +26,7 @@ class Holders {
     (first_ ? second_ : first_) = caller;
   }
 
-  /// A caller that holds nothing unlocks for somebody else, and as that could be anybody, all are forgotten.
+  /// If `caller` is no holder, it unlocks on behalf of one that is unknown, so all holders are forgotten.
   void remove(Caller caller) noexcept {
     if (first_ != caller && second_ != caller) return remove_other(caller);
     (first_ == caller ? first_ : second_) = {};

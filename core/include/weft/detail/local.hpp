@@ -33,13 +33,13 @@ struct FreeList {
 
 /// All that weft keeps per thread. Only that thread touches it, except where noted.
 struct Local {
-  ext::Loop* loop = nullptr;       ///< Null on a thread that is no loop.
-  const void* runtime = nullptr;   ///< The same for all loops of one runtime, and else null.
+  ext::Loop* loop = nullptr;               ///< Null on a thread that is no loop.
+  const void* runtime = nullptr;           ///< The same for all loops of one runtime, and else null.
   ext::RunContext* run_context = nullptr;  ///< The running code; null between two pieces of work.
-  ContextNode* context = nullptr;  ///< Borrowed from a frame of the running code.
-  Fiber* fiber = nullptr;          ///< The stack in use; null on the thread's own.
+  ContextNode* context = nullptr;          ///< Borrowed from a frame of the running code.
+  Fiber* fiber = nullptr;                  ///< The stack in use; null on the thread's own.
 
-  /// The actors' state for this loop, which is needed too often to be looked up as a service. It may be null.
+  /// One pointer for the layer above the core, for state that it needs too often to look up as a service.
   void* layer_state = nullptr;
 
   /// The loop reads the clock once `budget` is under `budget_floor`. The monitor thread raises the floor when
@@ -47,8 +47,19 @@ struct Local {
   int budget = 0;
   std::atomic<int> budget_floor{0};
 
-  /// Another thread wants `work_begins` to be called. It publishes nothing. See `inspect/pulse.hpp`.
-  std::atomic<bool> watched{false};
+  /// Another thread wants `work_begins` and `work_ends` to be called. See `core/src/loop/probe.hpp`.
+  std::atomic<bool> inspected{false};
+  [[gnu::always_inline]] bool is_inspected() const noexcept {
+#if defined(__x86_64__)
+    bool set = false;
+    asm volatile("cmpb $0, %1"
+                 : "=@ccne"(set)
+                 : "m"(inspected));  // An atomic load would need a test as well.
+    return set;
+#else
+    return inspected.load(std::memory_order_relaxed);
+#endif
+  }
 
   /// References to one context that this loop has given up but not yet subtracted from the shared count.
   ContextNode* spare_context = nullptr;

@@ -15,7 +15,7 @@ namespace weft::detail {
 /// without a lock. It only grows, but a slot is used again once its loop has ended.
 class LoopValues : public ext::Pooled {
  public:
-  class Tenant;
+  class Value;
 
   LoopValues() = default;
   LoopValues(const LoopValues&) = delete;
@@ -37,9 +37,9 @@ class LoopValues : public ext::Pooled {
     /// Null while the slot is free. A loop takes it with acquire, paired with the release that freed it. A
     /// search may be relaxed, because a loop matches only what it has stored itself.
     std::atomic<const ext::Loop*> loop{nullptr};
-    void* value = nullptr;     ///< That loop only. Null while the value is being made or destroyed.
-    Tenant* tenant = nullptr;  ///< The latest one, with a reference. That loop, and then `evict_all`.
-    Slot* next = nullptr;      ///< Constant once the slot is in the table.
+    void* value = nullptr;   ///< That loop only. Null while the value is being made or destroyed.
+    Value* entry = nullptr;  ///< The latest one, with a reference. That loop, and then `destroy_all`.
+    Slot* next = nullptr;    ///< Constant once the slot is in the table.
   };
 
   virtual void* make() const = 0;
@@ -55,7 +55,7 @@ class LoopValues : public ext::Pooled {
     return slot;
   }
 
-  void evict_all() noexcept;
+  void destroy_all() noexcept;
   void drop_user() noexcept;
 
   void* add();

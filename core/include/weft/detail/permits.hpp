@@ -10,20 +10,20 @@
 
 namespace weft::detail {
 
-/// The count of permits under `Semaphore`, `Mutex` and `SharedMutex`. Waiters are served in order,
-/// and nobody overtakes one, however little they want, except as `Grant::call` says. Any thread.
+/// The count of permits under `Semaphore`, `Mutex` and `SharedMutex`. Waiters are served in order. No caller
+/// overtakes a waiter, however few permits it wants, except as `Grant::wake_to_retry` says. Any thread.
 class Permits {
  public:
   static constexpr std::ptrdiff_t most = std::numeric_limits<std::ptrdiff_t>::max();
 
-  /// What happens when a waiter's turn comes.
+  /// What happens to the first waiter once there are enough permits.
   enum class Grant : std::uint8_t {
-    hand,  ///< The permits are its own before it runs.
-    /// For a caller that wants all there are. It is woken to fetch them. Until it runs, `try_acquire` and
-    /// other threads may take them; if it finds them gone, it is handed the next. Handing a lock to a sleeper
-    /// costs a wake-up for each use once a queue has formed, and makes `std::lock` of two locks spin for
-    /// ever.
-    call,
+    hand_over,  ///< It is given the permits, and then woken.
+    /// For a waiter that wants all the permits. It is woken, and takes them itself. Until it runs,
+    /// `try_acquire` and other threads may take them first. If that happens, the next permits are handed over
+    /// to it. Always handing a lock to a sleeping waiter would cost a wake-up for each use once a queue has
+    /// formed, and would make `std::lock` of two locks spin for ever.
+    wake_to_retry,
   };
 
   explicit Permits(std::ptrdiff_t count) noexcept : available_(count) {}
@@ -35,10 +35,10 @@ class Permits {
 
   /// A lock names its `caller`. One that holds it already gets `std::logic_error` in place of waiting.
   template <Hold How = Hold::alone>
-  void acquire(std::ptrdiff_t count, Grant grant = Grant::hand, Caller caller = {}) {
+  void acquire(std::ptrdiff_t count, Grant grant = Grant::hand_over, Caller caller = {}) {
     checkpoint_unless([=, this] { return would_wait(count); });
     Guard guard(lock_);
-    if (called_here() || !take<How>(count, caller)) [[unlikely]]
+    if (woken_here() || !take<How>(count, caller)) [[unlikely]]
       wait_for(count, grant, caller, guard);
   }
 
@@ -56,7 +56,7 @@ class Permits {
       return false;
     available_ += count;
     How == Hold::shared ? holders_.remove(caller) : holders_.set_only({});
-    if (!waiting_.empty() && called_ == nullptr) [[unlikely]]
+    if (!waiting_.empty() && woken_ == nullptr) [[unlikely]]
       serve_and_unlock(guard);
     return true;
   }
@@ -67,23 +67,23 @@ class Permits {
   }
 
  private:
-  struct Request : Place {
-    Grant grant = Grant::hand;
+  struct Request : WaitEntry {
+    Grant grant = Grant::hand_over;
     Caller caller;
     const ext::Loop* loop = local.loop;
-    /// The destructor came between the call and the fetch. It publishes nothing.
-    std::atomic<bool> stranded{false};
+    /// The destructor ran between the wake and the retry. It publishes nothing.
+    std::atomic<bool> abandoned{false};
   };
 
   class LockWait;
 
-  /// Tasks of one loop take turns strictly: a switch is cheap, and their order stays predictable.
-  bool called_here() const noexcept {
-    return called_ != nullptr && called_on_ != nullptr && called_on_ == local.loop;
+  /// Tasks of one loop never overtake each other: a switch is cheap, and their order stays predictable.
+  bool woken_here() const noexcept {
+    return woken_ != nullptr && woken_on_ != nullptr && woken_on_ == local.loop;
   }
 
   bool can_take(std::ptrdiff_t count) const noexcept {
-    return available_ >= count && (waiting_.empty() || called_ != nullptr);
+    return available_ >= count && (waiting_.empty() || woken_ != nullptr);
   }
 
   template <Hold How>
@@ -106,9 +106,9 @@ class Permits {
   void serve_and_unlock(Guard& guard) noexcept;
 
   mutable BiasedLock lock_;  ///< Guards the rest.
-  /// A waiter that has been called and has yet to run. The others wait for that.
-  Request* called_ = nullptr;
-  const ext::Loop* called_on_ = nullptr;  ///< As in `called_`, but off the stack of another thread.
+  /// The waiter that has been woken to retry and has yet to run. No other is served until it has.
+  Request* woken_ = nullptr;
+  const ext::Loop* woken_on_ = nullptr;  ///< As in `woken_`, but off the stack of another thread.
   std::ptrdiff_t available_;
   Holders holders_;
   WaitQueue waiting_;

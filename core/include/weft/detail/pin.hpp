@@ -4,8 +4,8 @@
 
 namespace weft::detail {
 
-/// Keeps the calling code's actor on this loop, for state that must not change thread between two messages.
-/// It does not keep the runtime alive.
+/// Keeps the calling code's owner on this loop, for state that must not change thread between two runs of
+/// that owner. It does not keep the runtime alive.
 class Pin {
  public:
   Pin() = default;

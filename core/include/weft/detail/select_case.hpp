@@ -14,7 +14,7 @@
 namespace weft::detail {
 
 /// One way for a `select` to end.
-struct Choice : Place {
+struct Choice : WaitEntry {
   enum class Kind : std::uint8_t { off, receive, send, timeout, deadline, otherwise };
 
   void aim(Kind operation, ChannelCore& target, void* item_or_room) noexcept {

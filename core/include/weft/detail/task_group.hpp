@@ -1,26 +1,48 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <exception>
 #include <limits>
 
 #include <weft/cancel.hpp>
 #include <weft/detail/pin.hpp>
+#include <weft/ext/known_wait.hpp>
 #include <weft/ext/list.hpp>
 #include <weft/ext/spin_lock.hpp>
 #include <weft/task.hpp>
 
 namespace weft::detail {
 
+/// What a group knows of a task that it holds back until it has room.
+struct TaskHold {
+  TaskCore& task;
+  /// The group, while the task is in its queue. The deadlock detector only compares it, so it is relaxed.
+  std::atomic<const ext::Work*> queue{nullptr};
+};
+
+template <class T>
+class HeldTask : public TaskValue<T> {
+ public:
+  using TaskValue<T>::TaskValue;
+
+  TaskHold hold{*this};
+
+ private:
+  const ext::Work* queued_in() const noexcept final {
+    return this->stopped() ? nullptr : hold.queue.load(std::memory_order_relaxed);
+  }
+};
+
 /// Tasks that end together and fail together: what `Scope` and `TaskQueue` have in common. While it has a
 /// member, only the loop that added that member may touch it. A member is forgotten as soon as it has ended.
-class TaskGroup final : ext::Work {
+class TaskGroup final : public ext::Work {
  public:
   static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 
   struct Terms {
     bool fails_group = true;   ///< Otherwise its exception stays in its future.
-    TaskCore* held = nullptr;  ///< The task, if it is held back until the group has room for it.
+    TaskHold* held = nullptr;  ///< Null unless the task is a `HeldTask`.
   };
 
   /// `kind` names it in errors. The first failure cancels `body` too, unless that is null.
@@ -63,17 +85,26 @@ class TaskGroup final : ext::Work {
   struct Member;
   struct Joiner;
 
+  /// The wait of all queued members for a running one to end. It lasts while any member is queued.
+  struct Backlog final : ext::KnownWait {
+    explicit Backlog(TaskGroup& its_group) noexcept : group(its_group) {}
+    const ext::Work* publishing() noexcept override;
+    void find_parties(ext::Parties& parties) noexcept override;
+    TaskGroup& group;
+  };
+
   ext::Label label() const noexcept override { return {kind_}; }
   ext::Loop& require_own_loop() const;
   void add(FutureCore& task, Terms terms);
   Member* calling_member() noexcept;
   Member* member_running(const ext::Work& work) noexcept;
   void close_for(ext::Work* closer) noexcept;
-  void close_at_home(ext::Work* closer) noexcept;
-  void let_go(Member& member) noexcept;
+  void close_on_own_loop(ext::Work* closer) noexcept;
+  void detach_member(Member& member) noexcept;
   void admit(Member& member) noexcept;
   void remove(Member* member) noexcept;
   void wake_joiners() noexcept;
+  void add_running(ext::Parties& parties) noexcept;
   void change_running(auto change) noexcept;
 
   const char* const kind_;
@@ -83,14 +114,15 @@ class TaskGroup final : ext::Work {
   Pin pin_;                                ///< Held for as long.
   ext::List<Member> running_;              ///< Once `published_`, it changes under `lock_`.
   ext::List<Member> queued_;
+  Backlog backlog_{*this};
   ext::List<Joiner> joiners_;
   std::size_t size_ = 0;
   std::size_t running_count_ = 0;
   std::exception_ptr failure_;
   bool failure_thrown_ = false;
   bool cancelled_ = false;
-  bool published_ =
-      false;  ///< A joiner has been in the wait graph, where any thread may ask for the members.
+  /// A wait for the members has been in the wait graph, where any thread may ask for them.
+  bool published_ = false;
   ext::SpinLock lock_;
 };
 

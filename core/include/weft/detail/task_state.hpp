@@ -58,14 +58,14 @@ class TaskCore : public Activity, ext::Runnable {
 
  private:
   static void execute(ext::Runnable& self) noexcept;
-  static void arrive(ext::Runnable& self) noexcept;
-  static void demote(ext::Runnable& self) noexcept;
+  static void bind_and_execute(ext::Runnable& self) noexcept;
+  static void move_to_background(ext::Runnable& self) noexcept;
   template <class Body>
-  void conclude(Body body) noexcept;
+  void run_to_end(Body body) noexcept;
   bool awaits_stack() const noexcept { return options_ && options_->await_stack; }
-  bool admissible() const noexcept;
-  void refuse() noexcept;
-  void postpone() noexcept;
+  bool has_stack() const noexcept;
+  void fail_without_stack() noexcept;
+  void retry_later() noexcept;
   void withdraw() noexcept final { let_run(); }
 
   std::unique_ptr<TaskOptions> options_;  ///< Null for the defaults.
@@ -90,10 +90,10 @@ class TaskValue : public FutureValue<T>, public TaskCore {
 template <class F>
 using TaskResult = std::remove_cvref_t<std::invoke_result_t<std::decay_t<F>&>>;
 
-template <class F>
-class TaskFor final : public WithFunction<TaskValue<TaskResult<F>>, F> {
+template <class F, template <class> class Base>
+class TaskFor final : public WithFunction<Base<TaskResult<F>>, F> {
  public:
-  using WithFunction<TaskValue<TaskResult<F>>, F>::WithFunction;
+  using WithFunction<Base<TaskResult<F>>, F>::WithFunction;
 
  private:
   void invoke() override { this->slot.fill(this->function_); }

@@ -30,8 +30,8 @@ inline constexpr nanoseconds longest_task_phase = milliseconds(1);
 inline constexpr int longest_stride = 256;
 
 /// With a stride this short, an operation takes about as long as the 5 us that it takes to wake a core. A
-/// loop that is behind with such work queues its asks for thieves. Otherwise no ask of a pool would leave the
-/// asker's loop.
+/// loop that is behind with such work queues work where it would make a direct call, so that other loops can
+/// steal that work.
 inline constexpr int slow_stride = 2;
 
 /// How many waiting calls a dispatch may always make without yielding. A handler that yields takes a stack.
@@ -52,8 +52,8 @@ inline constexpr nanoseconds steal_delay = microseconds(5);
 /// How long a loop spins for an answer from another thread: about what a sleep and a wake-up cost together.
 inline constexpr nanoseconds longest_spin = microseconds(50);
 
-/// How many loops an idle loop looks at unasked. The others call it if they need it.
-inline constexpr std::size_t loops_probed = 3;
+/// How many other loops an idle loop scans for work. The rest wake it if they need it.
+inline constexpr std::size_t loops_scanned = 3;
 
 // Whether stealing pays. See `loop/steal_trial.hpp`. On near cores, with trials and without: mesh/2 takes 18
 // and 22, pipeline/2 30 and 42, forkjoin/2 6.6 and 15. Where stealing does pay, they cost: mesh-100/2 takes
@@ -62,15 +62,15 @@ inline constexpr std::size_t loops_probed = 3;
 /// The time over which a throughput is measured: ten slices, since loops count at the end of each.
 inline constexpr nanoseconds trial_window = microseconds(400);
 
-/// A loop that gains this much from one window to the next is still working off what the theft left behind.
-inline constexpr double gathering_speed = 1.1;
+/// A loop that speeds up by this factor from one window to the next is still recovering from the steal.
+inline constexpr double speedup_margin = 1.1;
 
 /// More than an operation loses by crossing between cores, which is up to three cache misses of 200 ns.
 inline constexpr nanoseconds crossing_cost = nanoseconds(800);
 
 /// How long the outcome of a trial stands. Each repeat of one outcome makes that four times as long.
-inline constexpr nanoseconds shortest_verdict = milliseconds(8);
-inline constexpr nanoseconds longest_verdict = milliseconds(128);
+inline constexpr nanoseconds shortest_trial_interval = milliseconds(8);
+inline constexpr nanoseconds longest_trial_interval = milliseconds(128);
 
 // Biased locks. See `ext/biased_lock.hpp`. pingpong/1 takes 13 with them and 31 without.
 
@@ -86,23 +86,12 @@ inline constexpr std::int32_t most_rebias_delay = 64 * 1024;
 inline constexpr nanoseconds worthwhile_bias = microseconds(80);
 
 /// How long a loop is given to acknowledge a revocation. `membarrier` takes 3 to 7 us on two cores.
-inline constexpr nanoseconds revocation_patience = microseconds(10);
+inline constexpr nanoseconds revocation_timeout = microseconds(10);
 
 // Contention.
 
 /// A spin between two tries is two `pause` instructions at first, and doubles so many times. With the longest
 /// each time, store/2 on near cores takes 42 against 36, and tiers/2 89 against 71.
 inline constexpr int pause_doublings = 5;
-
-// Actors.
-
-/// How often an ask tries again for an actor that is running on another loop, before it is queued. On far
-/// cores, with retries and without: store/2 takes 67 and 84, store-hot/2 75 and 114, askers/2 29 and 87.
-inline constexpr int ask_retries = 7;
-
-/// A sender yields after `bytes_between_yields` of messages that each have `large_message` bytes or more.
-/// They are then handled while they are in the cache: heap64k/1 takes 620 against 1,600.
-inline constexpr std::size_t large_message = 256;
-inline constexpr std::size_t bytes_between_yields = std::size_t{64} * 1024;
 
 }  // namespace weft::detail::tuning

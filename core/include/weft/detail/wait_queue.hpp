@@ -1,13 +1,13 @@
 // How every synchronisation primitive queues its callers.
 //
-// A call that has to wait is a `Wait`, with a `Place` in one queue or, for `select`, in several. Its end is
-// settled by one compare-and-swap, the claim. Either a server wins it for one of the places, hands over
-// the result and wakes the caller, or the caller wins it, being cancelled or out of time, and has had no
-// effect.
+// A call that has to wait is a `QueuedWait`. It has a `WaitEntry` in one queue or, for `select`, in several.
+// One atomic exchange, the *claim*, decides how the wait ends. Either a *server*, such as a sender or an
+// `unlock`, wins the claim for one of the entries, hands over the result and wakes the caller. Or the caller
+// wins the claim, because it is cancelled or out of time, and its call has had no effect.
 //
-// A caller that was served, rather than called, never touches the primitive again, and a server wakes only
-// after it has unlocked. A caller that is giving up does take the lock once more, so `abandon` lets it
-// finish. That is why a primitive may be destroyed as soon as its callers have been served.
+// A caller that is woken with its result never touches the primitive again, and a server wakes it only after
+// unlocking. A caller that gives up does take the lock once more, and `abandon` waits for that. So a
+// primitive may be destroyed as soon as its callers have been served.
 #pragma once
 
 #include <atomic>
@@ -28,34 +28,34 @@ enum class Outcome : std::uint8_t {
   none,       ///< Nothing has happened.
   done,       ///< The operation has taken effect.
   closed,     ///< It never will: the channel is closed, or the `Once` is done.
-  called,     ///< It may succeed now, and the caller is to try again.
+  retry,      ///< It may succeed now, and the caller is to try again.
   abandoned,  ///< The primitive was destroyed under its caller.
 };
 
-class Wait;
+class QueuedWait;
 
-/// A caller's place in a queue. It is under the primitive's lock until it is claimed, and then the server's
-/// until the wake.
-struct Place : ext::Link<Place> {
-  Wait* wait = nullptr;
+/// A caller's entry in a queue. The primitive's lock guards it until it is claimed. It then belongs to the
+/// server until the wake.
+struct WaitEntry : ext::Link<WaitEntry> {
+  QueuedWait* wait = nullptr;
   void* item = nullptr;        ///< The item to send, the room to receive one in, or the caller of a `Once`.
   std::ptrdiff_t permits = 0;  ///< For a semaphore: how many are wanted.
   Outcome outcome = Outcome::none;
-  bool overtaken = false;  ///< It was called in vain, so it joins at the front.
+  bool overtaken = false;  ///< Its retry failed, so it joins at the front.
 };
 
-class Wait {
+class QueuedWait {
  public:
-  explicit Wait(Awaited awaited) noexcept : waiter_(awaited) {}
+  explicit QueuedWait(Awaited awaited) noexcept : waiter_(awaited) {}
 
   /// True for the first claim only. It publishes nothing: the lock carries the request to the server, and
   /// the wake carries the result back. For its ordering, see `HolderWait`.
   bool claim() noexcept { return !claimed_.exchange(true); }
   bool claimed() const noexcept { return claimed_.load(); }
 
-  /// Waits for a server. If cancellation or the deadline wins the claim, calls `leave`, which takes the
-  /// places out of their queues, and throws `Cancelled` or returns false. A wait that has no deadline may
-  /// come with an `ext::KnownWait`.
+  /// Waits for a server. If cancellation or the deadline wins the claim, it calls `leave`, which takes the
+  /// entries out of their queues, and then throws `Cancelled` or returns false. A wait that has no deadline
+  /// may come with an `ext::KnownWait`.
   template <class Leave, class... Known>
   bool park(TimePoint deadline, Leave&& leave, Known&... known) {
     const auto withdraw = [&] {
@@ -76,31 +76,32 @@ class Wait {
   std::atomic<bool> claimed_{false};
 };
 
-/// Claimed places, which it wakes in order when it goes. Declare it before the lock's guard.
+/// Claimed entries, whose callers are woken in order when this list is destroyed. Declare it before the
+/// lock's guard.
 class Wakeups {
  public:
   Wakeups() = default;
   Wakeups(const Wakeups&) = delete;
   Wakeups& operator=(const Wakeups&) = delete;
   ~Wakeups() {
-    while (Place* place = places_.pop_front()) place->wait->wake();
+    while (WaitEntry* entry = entries_.pop_front()) entry->wait->wake();
   }
 
-  void add(Place& place, Outcome outcome) noexcept {
-    place.outcome = outcome;
-    places_.push_back(place);
+  void add(WaitEntry& entry, Outcome outcome) noexcept {
+    entry.outcome = outcome;
+    entries_.push_back(entry);
   }
 
  private:
-  ext::List<Place, Place> places_;
+  ext::List<WaitEntry, WaitEntry> entries_;
 };
 
 /// Throws `std::logic_error`.
 [[noreturn]] void throw_misuse(const char* text);
 [[noreturn]] void throw_abandoned();
 
-/// `checkpoint`, except that a caller for whom `parks()` holds does not yield first. Until it is in the
-/// queue, it would miss a signal, and the primitive would not know of it.
+/// As `checkpoint`, but a caller that is about to park, as `parks()` says, does not yield first. During that
+/// yield it would be in no queue, and could miss a notification.
 template <class Parks>
 void checkpoint_unless(Parks parks) {
   if (!checkpoint_due()) [[likely]]
@@ -113,26 +114,26 @@ void checkpoint_unless(Parks parks) {
 /// Callers in order of arrival. All of it is under the primitive's lock, except where noted.
 class WaitQueue {
  public:
-  bool empty() const noexcept { return places_.empty(); }
-  const Place& first() const noexcept { return places_.front(); }
+  bool empty() const noexcept { return entries_.empty(); }
+  const WaitEntry& first() const noexcept { return entries_.front(); }
 
-  void join(Place& place, Wait& wait) noexcept {
-    place.wait = &wait;
-    place.overtaken ? places_.push_front(place) : places_.push_back(place);
+  void join(WaitEntry& entry, QueuedWait& wait) noexcept {
+    entry.wait = &wait;
+    entry.overtaken ? entries_.push_front(entry) : entries_.push_back(entry);
   }
 
-  /// For every place that has joined and has not been served.
-  void leave(Place& place) noexcept {
-    if (!place.unlink()) --passed_over_;
+  /// For every entry that has joined and has not been served.
+  void leave(WaitEntry& entry) noexcept {
+    if (!entry.unlink()) --skipped_;
   }
 
   /// Claims and removes the first caller that is still waiting. Null if there is none, or if it wants more
   /// than `permits`.
-  Place* claim_first(std::ptrdiff_t permits = 0) noexcept {
-    while (!empty() && places_.front().permits <= permits) {
-      Place* place = places_.pop_front();
-      if (place->wait->claim()) return place;
-      ++passed_over_;
+  WaitEntry* claim_first(std::ptrdiff_t permits = 0) noexcept {
+    while (!empty() && entries_.front().permits <= permits) {
+      WaitEntry* entry = entries_.pop_front();
+      if (entry->wait->claim()) return entry;
+      ++skipped_;
     }
     return nullptr;
   }
@@ -142,28 +143,28 @@ class WaitQueue {
   /// Joins, calls `unlock`, which must release `lock`, and waits. A caller that gives up leaves, and then
   /// calls `left(wakeups)` under the lock. Gives `Outcome::none` at the deadline. Throws `Cancelled`.
   template <class Unlock, class Left, class... Known>
-  Outcome wait(Awaited awaited, Place& place, BiasedLock& lock, TimePoint deadline, Unlock&& unlock,
+  Outcome wait(Awaited awaited, WaitEntry& entry, BiasedLock& lock, TimePoint deadline, Unlock&& unlock,
                Left&& left, Known&... known) {
-    Wait wait(awaited);
-    join(place, wait);
+    QueuedWait wait(awaited);
+    join(entry, wait);
     unlock();
     wait.park(
         deadline,
         [&] {
           Wakeups wakeups;
           const Guard guard(lock);
-          leave(place);
+          leave(entry);
           left(wakeups);
         },
         known...);
-    if (place.outcome == Outcome::abandoned) [[unlikely]]
+    if (entry.outcome == Outcome::abandoned) [[unlikely]]
       throw_abandoned();
-    return place.outcome;
+    return entry.outcome;
   }
 
   /// The same, for a caller whose leaving lets nobody else through. `guard` holds `lock`.
-  Outcome wait(Awaited awaited, Place& place, BiasedLock& lock, TimePoint deadline, Guard& guard) {
-    return wait(awaited, place, lock, deadline, [&] { guard.unlock(); }, [](Wakeups&) {});
+  Outcome wait(Awaited awaited, WaitEntry& entry, BiasedLock& lock, TimePoint deadline, Guard& guard) {
+    return wait(awaited, entry, lock, deadline, [&] { guard.unlock(); }, [](Wakeups&) {});
   }
 
   /// For the primitive's destructor, without the lock. Makes the remaining callers throw, and returns once no
@@ -171,8 +172,8 @@ class WaitQueue {
   void abandon(BiasedLock& lock) noexcept;
 
  private:
-  ext::List<Place, Place> places_;
-  std::size_t passed_over_ = 0;  ///< Places that were removed after a lost claim, and have yet to `leave`.
+  ext::List<WaitEntry, WaitEntry> entries_;
+  std::size_t skipped_ = 0;  ///< Entries removed after a lost claim, whose callers have yet to `leave`.
 };
 
 }  // namespace weft::detail

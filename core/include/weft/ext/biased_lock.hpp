@@ -1,18 +1,18 @@
 // A lock that costs a loop no atomic instruction while that loop alone takes it.
 //
-// Such an instruction is much of the cost of a message, and most mailboxes and channels are used by one loop
-// for long stretches. So a lock that one loop takes many times in a row becomes *biased* to it: it bears the
-// loop's tag, and the loop enters by saying which lock it is inside and then checking the tag, with no fence
-// between.
+// An atomic instruction is much of the cost of a message, and most queues and channels are used by one loop
+// for long stretches. So a lock that one loop takes many times in a row becomes *biased* to that loop: the
+// lock stores the loop's *tag*. The loop then enters by storing the lock's address in `Bias::inside` and
+// comparing the two tags, with no fence between.
 //
-// Any other thread must first *revoke* the tag, which ends all of that loop's biases. It changes the loop's
-// tag, and waits for the loop to acknowledge that, as a busy loop does at its next lock. A loop gives up its
-// biases before it sleeps. So only for one that is deep in other code does the thread have the kernel supply
-// the missing fence (`membarrier`). It then waits only if the loop is inside the very lock that it wants, so
-// these locks nest as any others.
+// Any other thread must first *revoke* the tag, which ends all of that loop's biases. The thread changes the
+// loop's tag, and waits for the loop to acknowledge the change. A busy loop does so at its next lock, and a
+// loop gives up its biases before it sleeps. If no acknowledgement comes, the thread has the kernel supply
+// the missing fence (`membarrier`). The thread then waits only if the loop is inside the very lock that it
+// wants, so these locks nest as any others do.
 //
-// After a revocation, a loop accepts no bias until it has taken enough locks the plain way to make the cost
-// small beside theirs. Where sharing is the rule, this is therefore a spin lock.
+// After a revocation, a loop accepts no bias until it has taken so many locks unbiased that the revocation
+// was cheap in comparison. A lock that threads really share therefore stays a spin lock.
 #pragma once
 
 #include <atomic>
@@ -61,7 +61,7 @@ class BiasedLock {
       lock_plainly();
   }
 
-  /// If it is held, a caller for whom `insists()` holds tries again sooner than others would.
+  /// If the lock is held, a caller for whom `insists()` is true retries sooner than other callers do.
   template <class Insists>
   [[gnu::always_inline]] void lock(Insists insists) noexcept {
     if (!try_enter()) [[unlikely]]
@@ -123,8 +123,8 @@ class BiasedLock {
     prefetch_to_write(this);  // Or a line from another core would come twice: to be read, and to be written.
     bias.inside.store(this, raising);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // Paired with the `membarrier` in `revoke`.
-    // Acquire, so that an epoch that has come round again is not paired with a mark that has been wiped
-    // since.
+    // Acquire: if the epoch has wrapped round to an old value, the caller also sees that the lock's old tag
+    // has been cleared.
     const std::uint16_t tag = bias.tag.load(checking);
     if (tag == tag_.load(std::memory_order_relaxed)) [[likely]]
       return true;
@@ -142,10 +142,10 @@ class BiasedLock {
   void contend(bool insistent) noexcept;
   void hold_plainly() noexcept;
   inline void note_holder() noexcept;
-  void change_hands(std::uint16_t own_slot) noexcept;
+  void take_over(std::uint16_t own_slot) noexcept;
 
   SpinLock plain_;
-  std::uint8_t streak_ = 0;  ///< How near the last loop is to a bias. Under `plain_`.
+  std::uint8_t streak_ = 0;  ///< How often in a row the last loop has entered. Under `plain_`.
   /// The tag that it is biased to, or with epoch zero the slot that came last. Written under `plain_`.
   std::atomic<std::uint16_t> tag_{0};
 };

@@ -11,9 +11,9 @@
 
 namespace weft::ext {
 
-/// A function on a stack of its own, which runs as a part of whoever resumes it: it may wait, and it is
-/// cancelled with them. It keeps its own context and cancel scopes across a suspension. It stays on the
-/// thread that made it: an actor that has one suspended is not stolen.
+/// A function on a stack of its own, which runs as a part of the code that resumes it: it may wait, and it is
+/// cancelled with that code. It keeps its own context and cancel scopes across a suspension. It must stay on
+/// the thread that made it, so its owner stays on that loop while it is suspended.
 class Coroutine {
  public:
   /// Zero means the runtime's stack size. `body` must outlive the coroutine. Throws `std::system_error`.
@@ -29,26 +29,26 @@ class Coroutine {
     if (detail::local.loop == nullptr || detail::local.run_context == nullptr) [[unlikely]] {
       resume_off_loop();
     } else {
-      other_side_ = leap_in();
+      other_side_ = jump_in();
     }
-    if (unsettled_) [[unlikely]]
-      settle();
+    if (needs_after_resume_) [[unlikely]]
+      after_resume();
   }
 
   /// From the body, at any depth: returns from `resume`.
-  void suspend() noexcept { other_side_ = leap_out(); }
+  void suspend() noexcept { other_side_ = jump_out(); }
 
   bool done() const noexcept { return done_; }
 
  private:
-  // The two sides never switch from the same call chain, so the CPU would mispredict each return after a
-  // switch. These end in a jump, which lands straight in the other side's caller.
-  void* leap_in() noexcept;
-  void* leap_out() noexcept;
+  // The two sides switch from different call chains, so the CPU would mispredict each return after a switch.
+  // These functions end in a jump instead, straight into the other side's caller.
+  void* jump_in() noexcept;
+  void* jump_out() noexcept;
 
   static void start(void* self) noexcept;
   void resume_off_loop();
-  void settle();
+  void after_resume();
   void swap_sides() noexcept;
   void attach_scopes(RunContext& run_context) noexcept;
   void detach_scopes(RunContext& run_context) noexcept;
@@ -65,7 +65,7 @@ class Coroutine {
   detail::Pin pin_;  ///< Held from the first suspension to the end.
   std::exception_ptr error_;
   bool done_ = false;
-  bool unsettled_ = false;  ///< The body has ended, or is suspended inside an owner.
+  bool needs_after_resume_ = false;  ///< The body has ended, or is suspended inside an owner.
 };
 
 }  // namespace weft::ext

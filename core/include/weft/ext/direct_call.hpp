@@ -1,4 +1,4 @@
-// Runs other work at once, without a trip through the loop's queue, and without being tied to it if it waits.
+// Runs other work at once, without a trip through the loop's queue. If that work waits, the caller goes on.
 #pragma once
 
 namespace weft::ext {

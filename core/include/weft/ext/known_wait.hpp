@@ -15,19 +15,21 @@ struct WaitNode;
 
 namespace weft::ext {
 
-/// Whom a wait waits for, and on what terms. With no party, it is over or anyone may end it.
+/// The *parties* of a wait are the work that must end it. A wait that names none is over, or anyone may end
+/// it.
 class Parties {
  public:
-  /// How a cycle can be broken at this wait. Of a cycle's waits, the one that is latest here is chosen.
+  /// How a cycle can be broken at this wait. The detector picks the wait of the cycle whose remedy comes last
+  /// in this list.
   enum class Remedy : std::uint8_t {
     none,
-    fail_join,     ///< It throws `Deadlock`, unless a time limit is going to end the cycle.
-    abandon,       ///< `park_shielded` returns early, which leaves work running unjoined.
-    fail_lock,     ///< As `fail_join`.
-    fail_message,  ///< It throws `Deadlock`, whatever the time limits.
+    fail_join,    ///< It throws `Deadlock`, unless a time limit is going to end the cycle.
+    abandon,      ///< `park_shielded` returns early, which leaves work running unjoined.
+    fail_lock,    ///< As `fail_join`.
+    fail_always,  ///< It throws `Deadlock`, whatever the time limits.
   };
 
-  /// When stuck parties are reason enough for an error. For an overdraft they always are.
+  /// When stuck parties prove a deadlock. An overdraft needs no such proof.
   enum class Proof : std::uint8_t { always, if_all_are_stuck, never };
 
   /// Work that is alive during this call.
@@ -38,7 +40,7 @@ class Parties {
   const char* verb = "waits for";
   Remedy remedy = Remedy::fail_join;
   Proof proof = Proof::always;
-  std::size_t spare = 0;  ///< How many of the parties it can do without.
+  std::size_t spare = 0;  ///< How many of the parties may be stuck while the wait can still end.
 
  protected:
   ~Parties() = default;
@@ -63,23 +65,30 @@ class KnownWait : public Link<KnownWait> {
   /// then not have been woken, so only its own loop may have a way to wake it.
   const Work* park_shielded(Waiter& waiter) noexcept;
 
-  /// Call it when a wait that has been asked for its parties gets others, or has fewer alternatives left. On
-  /// a loop it only plans a search. On another thread it makes one, so the caller must hold no lock.
+  /// Begins the wait of work that has no stack to park, such as a full queue. `publishing` must name that
+  /// work, and the remedy must be `none`. Call both on one loop.
+  void begin() noexcept;
+  void end() noexcept { leave(); }
+
+  /// Call it when a wait that is in the graph gets other parties, or has fewer alternatives left. On a loop
+  /// it only plans a search. On another thread it searches at once, so the caller must hold no lock.
   static void parties_changed() noexcept;
 
   virtual void find_parties(Parties& parties) noexcept = 0;
 
-  /// Ends the wait, or one that it depends on, by exceeding a limit. False if it cannot.
+  /// Ends this wait, or one that it depends on, by exceeding a limit such as a queue's capacity. False if it
+  /// cannot.
   virtual bool overdraw() noexcept { return false; }
 
-  /// Called on the wait's own thread, before any of the others but `is_send`. Returns whose wait it is, if
-  /// not the caller's.
+  /// Called on the wait's own thread when the wait enters the graph, before any other function here but
+  /// `is_backpressure`. Returns the work that is waiting, or null if that is the caller's.
   virtual const Work* publishing() noexcept { return nullptr; }
 
-  /// Whether it waits for room in a mailbox. Its own thread, under no lock.
-  virtual bool is_send() const noexcept { return false; }
+  /// Whether this is a producer's wait for room in a consumer's queue. Called on the wait's own thread, under
+  /// no lock.
+  virtual bool is_backpressure() const noexcept { return false; }
 
-  /// Called now and then for a send that has waited long. It calls `log_long_wait`, if the receiver is
+  /// Called every ten seconds while such a wait lasts. It should call `log_long_wait` if the consumer is
   /// running.
   virtual void overdue() noexcept {}
 
@@ -87,7 +96,7 @@ class KnownWait : public Link<KnownWait> {
   KnownWait() = default;
   ~KnownWait() = default;
 
-  /// Has `loop` log the wait of `receiver` if that has been long. The loop must outlive this call.
+  /// Has `loop` log what `receiver` waits for, if that wait has been long. The loop must outlive this call.
   void log_long_wait(const Work& receiver, Loop& loop) noexcept;
 
  private:
@@ -103,7 +112,7 @@ class KnownWait : public Link<KnownWait> {
   void unpublish() noexcept;
   [[noreturn]] void throw_deadlock() const;
 
-  Waiter* waiter_;                    ///< Set, with `run_context_`, by each park.
+  Waiter* waiter_;                    ///< Set, with `run_context_`, by each park. Null after `begin`.
   const RunContext* run_context_;     ///< May be null.
   detail::WaitNode* node_ = nullptr;  ///< Owned. Null unless it is in the graph, and then it is in no list.
 };

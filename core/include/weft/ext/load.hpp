@@ -18,9 +18,8 @@ struct Load {
   bool stalled = false;
 };
 
-/// Is told the load of a runtime's loops about a hundred times a second, except while all of them sleep. That
-/// is done by a thread which is no loop, so it goes on whichever of them are stalled. A simulation tells it
-/// nothing.
+/// Is told the load of a runtime's loops about a hundred times a second, except while all of them sleep. The
+/// monitor thread makes the calls, so they go on while loops are stalled. A simulation makes none.
 class LoadObserver : public Link<LoadObserver> {
  public:
   /// `loads` is indexed by loop. `weight`, from 0 to 1, is how much the time since the last call counts in
@@ -45,7 +44,7 @@ class [[nodiscard]] LoadObservation {
 
  private:
   LoadObserver& observer_;
-  detail::LoadMeter* meter_ = nullptr;
+  detail::LoadMeter& meter_;
 };
 
 }  // namespace weft::ext

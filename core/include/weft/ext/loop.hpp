@@ -13,9 +13,10 @@ bool renew_budget() noexcept;
 
 namespace weft::ext {
 
-/// Work that a loop calls as a plain function, on the loop's own stack. It may wait: it then keeps that
-/// stack, goes on in the task phase, and the loop carries on from another. Before it calls users' code it
-/// opens a `RunContext`. It is in one queue at most, and may be queued again once `run` has been called.
+/// Work that a loop calls as a plain function, on the loop's own stack. If the work waits, it keeps that
+/// stack and later goes on in the task phase, and the loop continues on another stack. The function must open
+/// a `RunContext` before it calls users' code. A runnable is in one queue at most, and may be queued again
+/// once `run` has been called.
 struct Runnable {
   using Function = void (*)(Runnable&) noexcept;
 
@@ -61,9 +62,9 @@ void schedule(Runnable& work, Queue queue = Queue::task) noexcept;
 /// close first, for instance because one of its tasks is waiting for this work.
 void post(Loop& loop, Runnable& work) noexcept;
 
-/// When stealable work should run, among other stealable work.
+/// Where stealable work goes, among other stealable work.
 enum class QueuePosition : std::uint8_t {
-  next,        ///< First. The caller goes on running, so a sleeping loop may be called to help.
+  next,        ///< First. The caller keeps running, so a sleeping loop may be woken to steal.
   handoff,     ///< First. The caller is about to wait, so this loop will be free.
   later,       ///< After all that is waiting: the work has just had its share.
   background,  ///< With `Priority::background`.
@@ -76,8 +77,8 @@ void schedule_stealable(Loop& near, Runnable& work, QueuePosition position = Que
 /// The same with `QueuePosition::next`, for a caller that is a loop of the right runtime.
 void schedule_stealable(Runnable& work) noexcept;
 
-/// Whether the calling loop is behind while another sleeps. Work that holds a stack only between two items
-/// should then give it up, and queue itself where it can be stolen. It is true once in a slice at most.
+/// Whether the calling loop has more work than it can do while another loop sleeps. Work that needs no stack
+/// between two items should then return, and queue itself as stealable. It is true once in a slice at most.
 bool thief_is_waiting() noexcept;
 
 /// The calling loop's index, or a small number for a thread that is no loop. Use it to spread threads over
@@ -92,7 +93,7 @@ void require_stack();
 void add_reference() noexcept;
 void drop_reference() noexcept;
 
-/// One such reference for a block. It does nothing on a thread that is no loop.
+/// Holds one such reference for a block. It does nothing on a thread that is no loop.
 class [[nodiscard]] LoopReference {
  public:
   LoopReference() noexcept {

@@ -9,9 +9,9 @@ class Activity;
 
 namespace weft::ext {
 
-/// What tasks and callbacks belong to: an actor, a request, or else their loop. Those that they start in turn
-/// belong to it too. It costs one null pointer until it has a child. While it has one, only their loop may
-/// touch it.
+/// What tasks and callbacks belong to: an actor, a request, or else their loop. They are its *children*, and
+/// so is whatever they start. An owner costs one null pointer until it has a child. While it has one, only
+/// that child's loop may touch the owner.
 class Owner : public Work {
  public:
   Owner(const Owner&) = delete;
@@ -19,11 +19,12 @@ class Owner : public Work {
 
   bool has_children() const noexcept { return children_ != nullptr; }
 
-  /// Cancels the present children and waits, shielded, until they have ended. Those started meanwhile are
-  /// left alone, so that cleanup can use tasks and timers. Not from a child, and one caller at a time.
+  /// Cancels the present children and waits, shielded, until they have ended. Children that start meanwhile
+  /// are left alone, so that cleanup can use tasks and timers. A child must not call it, and only one caller
+  /// may at a time.
   void cancel_children() noexcept;
 
-  /// Sweeps until no child is left, as must be the case when the owner is destroyed.
+  /// Cancels children until none is left, as must be the case when the owner is destroyed.
   void close() noexcept {
     while (has_children()) cancel_children();
   }
@@ -40,7 +41,7 @@ class Owner : public Work {
 
  private:
   friend class detail::Activity;
-  friend class detail::Survey;
+  friend class detail::DumpBuilder;
   struct Children;
 
   void each_child(FunctionRef<void(const detail::Activity&)> visit) const;

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <string>
 #include <typeinfo>
 
 #include <weft/ext/function_ref.hpp>
 #include <weft/ext/loop.hpp>
 
 namespace weft {
-struct ActorInfo;
-}
+struct Dump;
+struct Stats;
+struct StatsOptions;
+}  // namespace weft
 
 namespace weft::ext {
 
@@ -25,8 +29,18 @@ class Service {
   /// false if everything is being cancelled. Returns whether there was anything to end.
   virtual bool stop(bool /*orderly*/) noexcept { return false; }
 
-  /// Describes its actors to `stats` and `dump`, on a thread that may block. It must wait for no loop.
-  virtual void each_actor(FunctionRef<void(ActorInfo&)> /*visit*/) {}
+  // The rest is for inspection. Each is called on a thread that may block, and must wait for no loop.
+
+  /// Adds the service's own figures. `load_of(id)` is the share of one loop that an `Owner` took.
+  virtual void add_stats(Stats& /*stats*/, const StatsOptions& /*options*/,
+                         FunctionRef<double(std::uintptr_t id)> /*load_of*/) {}
+
+  /// Adds the service's own work to a dump that has all its `tasks`.
+  virtual void add_to_dump(Dump& /*dump*/) {}
+
+  /// The label of the service's `Work` at this address, or nothing. That work may have ended, so the address
+  /// must only be compared.
+  virtual std::string name_of(std::uintptr_t /*id*/) { return {}; }
 };
 
 /// The service of this type in the runtime of `loop`. Any thread; on a loop it takes no lock after the first

@@ -1,7 +1,7 @@
 // How clients get from a server's port to its loops.
 //
 // One loop at a time accepts, so a client wakes that loop and the one that it is given to, and no other. The
-// watchdog's thread, which no handler can hold up, reports the loops' load. When the accepting loop is
+// monitor's thread, which no handler can hold up, reports the loops' load. When the accepting loop is
 // stalled or far busier than another, that other takes over. Clients that a stalled loop has not got to are
 // taken back and given out again.
 #pragma once

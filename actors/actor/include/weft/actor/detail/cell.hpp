@@ -45,6 +45,9 @@ struct ActorClass {
 /// in `ColdState`. The essay is in `activation.hpp`.
 class ActorCell : public ext::Owner, public ext::Runnable, public ListEntry, Mailbox {
  public:
+  /// Once an activation has unlocked the cell, another thread may free it.
+  static constexpr bool may_end_before_its_run_context = true;
+
   enum class Status : std::uint8_t {
     idle,       ///< The next message must wake it.
     held,       ///< It can take no message now, and whatever changes that wakes it.

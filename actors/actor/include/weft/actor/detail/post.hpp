@@ -7,6 +7,7 @@
 
 #include <weft/actor/detail/direct_ask.hpp>
 #include <weft/actor/detail/envelope.hpp>
+#include <weft/actor/detail/tuning.hpp>
 #include <weft/timer.hpp>
 #include <weft/waiter.hpp>
 

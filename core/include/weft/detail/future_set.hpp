@@ -12,7 +12,7 @@ namespace weft::detail {
 
 /// The futures that one combinator waits for, whatever their types. It leaves nothing behind in any of them.
 /// Only the caller of the combinator touches it.
-class Gathering {
+class FutureSet {
  public:
   /// What ends the wait before all have settled. A cancelled future counts as a failure.
   enum class Until : std::uint8_t { all_settled, first_settled, first_value, first_failure };
@@ -29,14 +29,14 @@ class Gathering {
 
     const ext::Ref<FutureCore> future;
     const std::size_t index;
-    const bool owned;      ///< A task that ends with the gathering.
+    const bool owned;      ///< A task that is cancelled and joined when the set is destroyed.
     Race* race = nullptr;  ///< Set while it listens. The settling thread reads it under the future's lock.
   };
 
-  Gathering() = default;
+  FutureSet() = default;
 
   /// Cancels all the tasks that it owns, and then joins them.
-  ~Gathering();
+  ~FutureSet();
 
   /// Shares an lvalue, and takes over an rvalue.
   template <class Handle>

@@ -11,19 +11,19 @@
 
 namespace weft::detail {
 
-class Pulse;
+class LoopProbe;
 
-/// Turns what the loops' pulses show into `ext::Load`, for its observers. The loops do nothing for it.
+/// Computes each loop's `ext::Load` from its probe, and tells the observers. The loops do no work for it.
 class LoadMeter {
  public:
-  /// Before the watchdog's thread starts, in the order of the loops.
-  void add_loop(const Pulse& pulse);
+  /// Before the monitor's thread starts, in the order of the loops.
+  void add_loop(const LoopProbe& probe);
 
   // Any thread.
   void add(ext::LoadObserver& observer);
   void remove(ext::LoadObserver& observer) noexcept;
 
-  // The watchdog's thread.
+  // The monitor's thread.
 
   void sample() noexcept;
 
@@ -33,7 +33,7 @@ class LoadMeter {
  private:
   /// What the last sample saw of one loop.
   struct Reading {
-    const Pulse* pulse;
+    const LoopProbe* probe;
     std::chrono::nanoseconds busy_time{};
     std::uint32_t progress = 0;
     TimePoint turn_seen = never;                         ///< When its present turn was first seen.
@@ -43,7 +43,7 @@ class LoadMeter {
   static bool is_stalled(Reading& reading, TimePoint present) noexcept;
   void publish(float weight) noexcept;
 
-  // The watchdog's thread.
+  // The monitor's thread.
   std::vector<Reading> readings_;
   std::vector<ext::Load> loads_;
   TimePoint sampled_ = now();

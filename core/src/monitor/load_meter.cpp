@@ -1,11 +1,9 @@
-#include "inspect/load_meter.hpp"
+#include "monitor/load_meter.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "inspect/sighting.hpp"
-#include "inspect/watchdog.hpp"
-#include "loop/loop.hpp"
+#include "loop/probe.hpp"
 
 namespace weft::detail {
 
@@ -22,8 +20,8 @@ constexpr auto long_turn = 10ms;
 constexpr auto longest_turn = 500ms;
 }  // namespace
 
-void LoadMeter::add_loop(const Pulse& pulse) {
-  readings_.push_back({&pulse});
+void LoadMeter::add_loop(const LoopProbe& probe) {
+  readings_.push_back({&probe});
   loads_.emplace_back();
 }
 
@@ -38,9 +36,9 @@ void LoadMeter::remove(ext::LoadObserver& observer) noexcept {
 }
 
 bool LoadMeter::is_stalled(Reading& reading, TimePoint present) noexcept {
-  const Pulse& pulse = *reading.pulse;
-  const bool awake = pulse.awake() && pulse.thread() != nullptr;
-  const std::uint32_t progress = pulse.progress();
+  const LoopProbe& probe = *reading.probe;
+  const bool awake = probe.awake() && probe.thread() != nullptr;
+  const std::uint32_t progress = probe.progress();
   if (std::exchange(reading.progress, progress) != progress || !awake || reading.turn_seen == never) {
     reading.turn_seen = awake ? present : never;
     reading.cpu_time.reset();
@@ -48,8 +46,8 @@ bool LoadMeter::is_stalled(Reading& reading, TimePoint present) noexcept {
   }
   const std::chrono::nanoseconds held = present - reading.turn_seen;
   if (held < long_turn) return false;
-  if (!reading.cpu_time) reading.cpu_time = pulse.thread()->cpu_time();
-  return held >= longest_turn || pulse.thread()->is_occupied(*reading.cpu_time, long_turn);
+  if (!reading.cpu_time) reading.cpu_time = probe.thread()->cpu_time();
+  return held >= longest_turn || probe.thread()->is_occupied(*reading.cpu_time, long_turn);
 }
 
 void LoadMeter::sample() noexcept {
@@ -60,7 +58,7 @@ void LoadMeter::sample() noexcept {
   for (std::size_t index = 0; index < loads_.size(); ++index) {
     Reading& reading = readings_[index];
     ext::Load& load = loads_[index];
-    const std::chrono::nanoseconds busy_time = reading.pulse->busy_time();
+    const std::chrono::nanoseconds busy_time = reading.probe->busy_time();
     const Seconds busy = busy_time - std::exchange(reading.busy_time, busy_time);
     load.busy += weight * (std::clamp(busy / elapsed, 0.0F, 1.0F) - load.busy);
     load.stalled = is_stalled(reading, present);
@@ -79,18 +77,3 @@ void LoadMeter::publish(float weight) noexcept {
 }
 
 }  // namespace weft::detail
-
-namespace weft::ext {
-
-LoadObservation::LoadObservation(LoadObserver& observer) : observer_(observer) {
-  detail::Watchdog* const watchdog = require_loop("observing the load").pulse().watchdog();
-  if (watchdog == nullptr) return;
-  meter_ = &watchdog->load_meter();
-  meter_->add(observer);
-}
-
-LoadObservation::~LoadObservation() {
-  if (meter_ != nullptr) meter_->remove(observer_);
-}
-
-}  // namespace weft::ext

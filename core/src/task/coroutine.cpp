@@ -6,11 +6,11 @@
 #include <weft/cancel.hpp>
 #include <weft/runtime.hpp>
 
+#include "config/options.hpp"
 #include "fiber/fiber.hpp"
 #include "fiber/overflow.hpp"
 #include "loop/loop.hpp"
-#include "runtime/options.hpp"
-#include "task/named_work.hpp"
+#include "support/named_work.hpp"
 
 namespace weft::ext {
 
@@ -38,7 +38,7 @@ Coroutine::~Coroutine() {
   if (local.loop != nullptr && fiber->size == local.loop->stacks().stack_size()) {
     local.loop->stacks().give(std::move(fiber));
   } else if (local.loop != nullptr) {
-    const std::lock_guard gate(local.loop->pulse().gate());
+    const std::lock_guard lock(local.loop->probe().mutex());
     fiber.reset();
   }
 }
@@ -48,24 +48,24 @@ inline void Coroutine::swap_sides() noexcept {
   std::swap(local.context, other_context_);
 }
 
-void* Coroutine::leap_in() noexcept {
+void* Coroutine::jump_in() noexcept {
   resumer_ = local.fiber;
   resumer_->inner = fiber_;
   resumer_scope_ = local.run_context->innermost_;
   if (own_scopes_ != nullptr) [[unlikely]]
     attach_scopes(*local.run_context);
   swap_sides();
-  return fiber_->leap(other_side_);
+  return fiber_->jump(other_side_);
 }
 
-void* Coroutine::leap_out() noexcept {
+void* Coroutine::jump_out() noexcept {
   RunContext& run_context = *local.run_context;
   if (run_context.innermost_ != resumer_scope_) [[unlikely]]
     detach_scopes(run_context);
-  unsettled_ = done_ || run_context.owner() != nullptr;
+  needs_after_resume_ = done_ || run_context.owner() != nullptr;
   resumer_->inner = nullptr;
   swap_sides();
-  return resumer_->leap(other_side_);
+  return resumer_->jump(other_side_);
 }
 
 void Coroutine::resume_off_loop() {
@@ -73,11 +73,11 @@ void Coroutine::resume_off_loop() {
   if (local.run_context == nullptr) own_run_context.emplace(detail::plain_thread(), nullptr);
   std::optional<Fiber> own_fiber;
   if (local.fiber == nullptr) local.fiber = &own_fiber.emplace();
-  other_side_ = leap_in();
+  other_side_ = jump_in();
   if (own_fiber) local.fiber = nullptr;
 }
 
-void Coroutine::settle() {
+void Coroutine::after_resume() {
   if (!done_) return pin_.hold();
   pin_.release();
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));

@@ -1,4 +1,4 @@
-#include "runtime/cgroup.hpp"
+#include "config/cgroup.hpp"
 
 #include <algorithm>
 #include <fstream>

@@ -1,4 +1,4 @@
-// A loop's part in the wait graph. See `graph.hpp`.
+// A loop's list of known waits. `waits/graph.hpp` explains it, and `waits/loop_waits.cpp` implements it.
 #pragma once
 
 #include <chrono>
@@ -12,7 +12,7 @@
 namespace weft::detail {
 
 /// Whether a loop or a pool has been on a cycle lately. It is a hint, and any thread may use it.
-class Eagerness {
+class EagerMode {
  public:
   bool eager() const noexcept { return until_.get() != TimePoint{} && now() < until_.get(); }
   void raise(TimePoint present) noexcept {
@@ -34,8 +34,8 @@ class LoopWaits {
   ~LoopWaits();
 
   void add(ext::KnownWait& wait) noexcept { fresh_.push_back(wait); }
-  bool planned() const noexcept { return eagerness_.planned; }
-  /// Sees to it that a review comes.
+  bool planned() const noexcept { return eager_mode_.planned; }
+  /// Makes sure that a *review* comes, which publishes the waits that have lasted and searches from them.
   void plan() noexcept;
 
   /// Has the next review search the whole graph.
@@ -52,7 +52,7 @@ class LoopWaits {
     return full_search_ || search_put_off_ || !fresh_.empty() || !aged_.empty();
   }
   /// Queues a review that publishes every wait.
-  void hurry() noexcept;
+  void review_now() noexcept;
 
   /// For the end of the loop.
   void disarm() noexcept;
@@ -64,28 +64,28 @@ class LoopWaits {
   void log_long_wait(const ext::Work& work);
 
  private:
-  struct Blamed;
+  struct Blockers;
 
   void review(bool all) noexcept;
   void serve_request() noexcept;
-  void explain_sends() noexcept;
+  void find_blockers() noexcept;
 
   ext::List<ext::KnownWait, ext::KnownWait> fresh_;
-  Eagerness eagerness_;
+  EagerMode eager_mode_;
   bool full_search_ = false;
   bool search_put_off_ = false;                     ///< Until the next tick.
   bool large_graph_ = false;                        ///< At its last full search.
-  bool hurried_ = false;                            ///< `hurry_` is queued.
+  bool review_queued_ = false;                      ///< `review_request_` is queued.
   ext::List<ext::KnownWait, ext::KnownWait> aged_;  ///< They have seen a tick.
   ext::Alarm tick_;
-  ext::Alarm patience_;  ///< Set while a published send may have to be explained.
-  ext::Runnable hurry_;
+  ext::Alarm long_wait_alarm_;  ///< Armed while a published wait for room may have a blocker to log.
+  ext::Runnable review_request_;
   ext::Loop& loop_;
 
   ext::Runnable request_;
   bool requested_ = false;  ///< `request_` is on its way. Under the graph's lock, as are the next two.
   std::uint64_t requested_at_ = 0;
-  std::unique_ptr<Blamed> blamed_;
+  std::unique_ptr<Blockers> blockers_;
 };
 
 }  // namespace weft::detail

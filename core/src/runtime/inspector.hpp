@@ -7,17 +7,15 @@
 #include <weft/ext/function_ref.hpp>
 #include <weft/time.hpp>
 
-#include "inspect/watchdog.hpp"
-
 namespace weft::detail {
 
 class Instance;
 
-/// The way into one runtime for `stats`, `dump` and traces, from any thread.
+/// Lets `stats`, `dump` and traces find one runtime from any thread, and keeps it from ending while they read
+/// it.
 class Inspector {
  public:
-  /// Throws `std::system_error`.
-  explicit Inspector(Instance& instance);
+  explicit Inspector(Instance& instance) noexcept : instance_(instance) {}
 
   /// Once every loop has a thread.
   void open() noexcept;
@@ -26,12 +24,12 @@ class Inspector {
   void close() noexcept;
 
   /// Keeps the caller's runtime, or else the oldest, from ending. Empty if there is none.
-  class Hold {
+  class Access {
    public:
-    Hold() noexcept;
-    Hold(const Hold&) = delete;
-    Hold& operator=(const Hold&) = delete;
-    ~Hold();
+    Access() noexcept;
+    Access(const Access&) = delete;
+    Access& operator=(const Access&) = delete;
+    ~Access();
 
     explicit operator bool() const noexcept { return inspector_ != nullptr; }
     Inspector* operator->() const noexcept { return inspector_; }
@@ -42,26 +40,25 @@ class Inspector {
 
   Instance& instance() const noexcept { return instance_; }
   TimePoint started() const noexcept { return started_; }
-  /// Whoever has a hold should hurry. It publishes nothing.
+  /// Whoever has an `Access` should finish soon. It publishes nothing.
   bool closing() const noexcept { return closing_.load(std::memory_order_relaxed); }
 
-  /// For `Pulse::visit`.
-  std::mutex& visitors_turn() noexcept { return visitors_turn_; }
+  /// For `LoopProbe::visit`.
+  std::mutex& pause_mutex() noexcept { return pause_mutex_; }
 
  private:
   Instance& instance_;
   const TimePoint started_ = now();
-  Watchdog watchdog_;
-  std::mutex visitors_turn_;
+  std::mutex pause_mutex_;
   // Written under the lock of the process's list.
   Inspector* younger_ = nullptr;
-  std::size_t holds_ = 0;
+  std::size_t accesses_ = 0;
   std::atomic<bool> closing_{false};
 };
 
-/// Calls `function` where it may block, and waits for it: on a new thread if the caller is on a real loop.
-/// The pools will not do, since a full one is a reason to look. Its flag is set if the caller is cancelled,
-/// and then this throws `Cancelled`.
-void aside(ext::FunctionRef<void(const std::atomic<bool>& hurry)> function);
+/// Calls `function` where it may block, and waits for it: on a new thread if the caller is on a real loop. It
+/// does not use the pools, because inspection must work when they are full. If the caller is cancelled, the
+/// function's flag is set, and this throws `Cancelled` once the function has returned.
+void run_off_loop(ext::FunctionRef<void(const std::atomic<bool>& cut_short)> function);
 
 }  // namespace weft::detail

@@ -10,8 +10,8 @@
 #include WEFT_LIBBACKTRACE
 #endif
 
-#include "inspect/report.hpp"
-#include "inspect/unwind.hpp"
+#include "sample/unwind.hpp"
+#include "support/numbers.hpp"
 
 namespace weft::detail {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <weft/combinators.hpp>
-#include <weft/detail/gathering.hpp>
+#include <weft/detail/future_set.hpp>
 #include <weft/ext/known_wait.hpp>
 
 namespace weft {
@@ -26,7 +26,7 @@ namespace detail {
 
 /// One wait. Whoever settles a future reports to it, on any thread. The waiting side leaves every future,
 /// under that future's lock, before the race goes.
-struct Gathering::Race final : ext::KnownWait {
+struct FutureSet::Race final : ext::KnownWait {
   Race(Until its_until, ext::List<Entry>& its_entries, std::size_t size) noexcept
       : until(its_until), entries(its_entries), pending(size) {}
   Race(const Race&) = delete;
@@ -88,13 +88,13 @@ struct Gathering::Race final : ext::KnownWait {
   Waiter waiter{Awaited{"one of several futures"}};
 };
 
-Gathering::Entry::Entry(FutureCore& its_future, std::size_t its_index, bool is_owned) noexcept
+FutureSet::Entry::Entry(FutureCore& its_future, std::size_t its_index, bool is_owned) noexcept
     : Listener(&Race::settled),
       future(ext::Ref<FutureCore>::share(&its_future)),
       index(its_index),
       owned(is_owned) {}
 
-Gathering::~Gathering() {
+FutureSet::~FutureSet() {
   for (Entry& entry : entries_) {
     if (entry.owned && !entry.future->done()) entry.future->cancel();
   }
@@ -104,12 +104,12 @@ Gathering::~Gathering() {
   }
 }
 
-void Gathering::add_entry(FutureCore& future, bool owned) {
+void FutureSet::add_entry(FutureCore& future, bool owned) {
   entries_.push_back(*new Entry(future, size_, owned));
   ++size_;
 }
 
-const Gathering::Entry* Gathering::wait(Until until) {
+const FutureSet::Entry* FutureSet::wait(Until until) {
   checkpoint();
   if (size_ == 0) return nullptr;
   Race race(until, entries_, size_);
@@ -123,11 +123,11 @@ const Gathering::Entry* Gathering::wait(Until until) {
   return race.winner;
 }
 
-void Gathering::all() {
+void FutureSet::all() {
   if (const Entry* failed = wait(Until::first_failure)) failed->future->check();
 }
 
-const Gathering::Entry& Gathering::any() {
+const FutureSet::Entry& FutureSet::any() {
   const Entry* winner = wait(Until::first_value);
   std::vector<std::exception_ptr> errors;
   for (Entry& entry : entries_) {
@@ -141,7 +141,7 @@ const Gathering::Entry& Gathering::any() {
   return *winner;
 }
 
-const Gathering::Entry& Gathering::race() {
+const FutureSet::Entry& FutureSet::race() {
   if (size_ == 0) throw std::invalid_argument("a race of no futures would never end");
   return *wait(Until::first_settled);
 }

@@ -1,6 +1,6 @@
 // The gdb script starts from this file's variables, and needs its types. So it has debug information in
 // every build.
-#include "inspect/inspector.hpp"
+#include "runtime/inspector.hpp"
 
 #include <exception>
 #include <thread>
@@ -9,9 +9,9 @@
 #include <weft/task.hpp>
 #include <weft/waiter.hpp>
 
-#include "inspect/unwind.hpp"
 #include "loop/loop.hpp"
 #include "runtime/instance.hpp"
+#include "sample/unwind.hpp"
 #include "support/signals.hpp"
 
 extern "C" {
@@ -29,8 +29,6 @@ namespace {
 constinit std::mutex list_mutex;
 }
 
-Inspector::Inspector(Instance& instance) : instance_(instance), watchdog_(instance) {}
-
 void Inspector::open() noexcept {
   if (simulation != nullptr) return;
   const std::lock_guard lock(list_mutex);
@@ -41,21 +39,20 @@ void Inspector::open() noexcept {
 }
 
 void Inspector::close() noexcept {
-  watchdog_.stop();
   std::unique_lock lock(list_mutex);
   closing_.store(true, std::memory_order_relaxed);
   Inspector** link = &weft_oldest_runtime;
   while (*link != nullptr && *link != this) link = &(*link)->younger_;
   if (*link == nullptr) return;
   *link = younger_;
-  while (holds_ != 0) {
+  while (accesses_ != 0) {
     lock.unlock();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     lock.lock();
   }
 }
 
-Inspector::Hold::Hold() noexcept {
+Inspector::Access::Access() noexcept {
   const std::lock_guard lock(list_mutex);
   if (local.loop != nullptr) {
     inspector_ = &Instance::of(*local.loop).inspector();
@@ -65,20 +62,20 @@ Inspector::Hold::Hold() noexcept {
       if (other->instance_.runs_caller()) inspector_ = other;
     }
   }
-  if (inspector_ != nullptr) ++inspector_->holds_;
+  if (inspector_ != nullptr) ++inspector_->accesses_;
 }
 
-Inspector::Hold::~Hold() {
+Inspector::Access::~Access() {
   const std::lock_guard lock(list_mutex);
-  if (inspector_ != nullptr) --inspector_->holds_;
+  if (inspector_ != nullptr) --inspector_->accesses_;
 }
 
-void aside(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
+void run_off_loop(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
   checkpoint();
-  std::atomic<bool> hurry{false};
+  std::atomic<bool> cut_short{false};
   if (local.loop == nullptr || simulation != nullptr) {
     const FaultsUnblocked unblocked;
-    function(hurry);
+    function(cut_short);
     return checkpoint();
   }
 
@@ -91,7 +88,7 @@ void aside(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
     thread.emplace("weft-inspect", [&] {
       try {
         const FaultsUnblocked unblocked;
-        function(hurry);
+        function(cut_short);
       } catch (...) {
         error = std::current_exception();
       }
@@ -100,11 +97,11 @@ void aside(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
   }
   const ext::LoopReference alive;
   waiter.park([&] {
-    hurry = this_task::cancelled();
+    cut_short = this_task::cancelled();
     return false;
   });
   thread.reset();
-  if (hurry) throw Cancelled{};
+  if (cut_short) throw Cancelled{};
   if (error) std::rethrow_exception(error);
 }
 

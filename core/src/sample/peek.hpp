@@ -1,5 +1,5 @@
-// Reading what another thread owns, where the reader checks afterwards or has stopped that thread by means
-// that the sanitizers cannot see.
+// Reads of memory that another thread owns. The reader either validates the result afterwards, or has paused
+// that thread by means that the sanitizers cannot see.
 #pragma once
 
 #include <cstdint>

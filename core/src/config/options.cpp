@@ -1,4 +1,4 @@
-#include "runtime/options.hpp"
+#include "config/options.hpp"
 
 #include <sched.h>
 
@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/cgroup.hpp"
+#include "config/cgroup.hpp"
 
 namespace weft::detail {
 

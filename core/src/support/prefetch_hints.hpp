@@ -11,12 +11,13 @@
 
 namespace weft::detail {
 
-/// The addresses of the latest nodes in a stack that one thread pushes to and another takes whole. Following
-/// the links would wait for each node to come from the other core in turn; with these, all come at once.
+/// The addresses of the latest nodes in a linked stack that one thread pushes to and another takes whole.
+/// Following the links would cost one cache miss after another. With these addresses, all nodes are
+/// prefetched at once.
 ///
 /// It is a hint that publishes nothing, so every access is relaxed, and a race only loses or misplaces a
 /// fetch.
-class Forecast {
+class PrefetchHints {
  public:
   /// Before the push.
   void note(const void* node) noexcept {

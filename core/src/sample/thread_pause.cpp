@@ -1,4 +1,4 @@
-#include "inspect/halt.hpp"
+#include "sample/thread_pause.hpp"
 
 #include <unistd.h>
 
@@ -11,12 +11,12 @@ namespace weft::detail {
 namespace {
 using namespace std::chrono_literals;
 
-/// An observer may need a lock that the thread holds, so the thread does not wait for ever.
-constexpr auto longest_halt = 100ms;
+/// The sampling thread may need a lock that the paused thread holds, so a pause has a limit.
+constexpr auto longest_pause = 100ms;
 
 enum State : std::uint8_t {
   unwanted,
-  wanted,    ///< The handler may go on to `stopping`, or the observer back to `unwanted`.
+  wanted,    ///< The handler may go on to `stopping`, or the sampler back to `unwanted`.
   stopping,  ///< The handler is writing `stopped_at`.
   stopped,   ///< Either may go on to `unwanted`.
 };
@@ -35,7 +35,7 @@ void on_signal(int /*signal*/) noexcept {
   stopped_at = Registers::here();
   state = stopped;
   futex_wake(state);
-  const TimePoint limit = now() + longest_halt;
+  const TimePoint limit = now() + longest_pause;
   while (state == stopped && now() < limit) futex_wait(state, stopped, limit);
   change(stopped, unwanted);
   errno = saved;
@@ -69,7 +69,8 @@ bool borrow(int signal, struct sigaction& former) noexcept {
 
 }  // namespace
 
-Halt::Halt(pid_t thread, clockid_t cpu_clock, const sigset_t& blocked) noexcept : turn_(one_at_a_time) {
+ThreadPause::ThreadPause(pid_t thread, clockid_t cpu_clock, const sigset_t& blocked) noexcept
+    : one_at_a_time_(one_at_a_time) {
   // Both are ignored by default, so one that comes late does nothing.
   for (const int signal : {SIGURG, SIGWINCH}) {
     if (signal_ == 0 && sigismember(&blocked, signal) == 0 && borrow(signal, former_)) signal_ = signal;
@@ -84,14 +85,14 @@ Halt::Halt(pid_t thread, clockid_t cpu_clock, const sigset_t& blocked) noexcept 
   arm();
 }
 
-Halt::~Halt() {
+ThreadPause::~ThreadPause() {
   if (has_timer_) timer_delete(timer_);
   while (state != unwanted && !change(wanted, unwanted) && !change(stopped, unwanted)) yield_thread();
   futex_wake(state);
   if (signal_ != 0) give_back(signal_, former_);
 }
 
-void Halt::arm() noexcept {
+void ThreadPause::arm() noexcept {
   if (!has_timer_) return;
   state = wanted;
   // Never zero: the kernel would send the signal of a timer that is due already at once, wherever the thread
@@ -100,7 +101,7 @@ void Halt::arm() noexcept {
   timer_settime(timer_, 0, &soon, nullptr);
 }
 
-bool Halt::attempt(TimePoint deadline, ext::FunctionRef<void(const Registers&)> look) noexcept {
+bool ThreadPause::attempt(TimePoint deadline, ext::FunctionRef<void(const Registers&)> look) noexcept {
   if (state == unwanted) arm();
   if (const std::uint32_t seen = state; seen != stopped) futex_wait(state, seen, deadline);
   if (state != stopped) return false;

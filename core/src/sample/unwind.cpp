@@ -1,6 +1,9 @@
-// The compiler's unwinder starts only from its caller. So it is called through a function whose unwind table
-// lies: it says that the calling frame is the one in a `Registers`.
-#include "inspect/unwind.hpp"
+// The unwinder is libgcc's `_Unwind_Backtrace`, which can start only from its caller. So it is called through
+// a stub whose unwind table says that the calling frame is the one in a `Registers`.
+//
+// libunwind can start from any registers, but linking it replaces libgcc's unwinder for the whole program. A
+// throw through six frames then takes 2.7 times the instructions and 150 system calls (libunwind 1.6.2).
+#include "sample/unwind.hpp"
 
 #include <unwind.h>
 
@@ -8,7 +11,7 @@
 
 #include "fiber/fiber.hpp"
 #include "fiber/overflow.hpp"
-#include "inspect/peek.hpp"
+#include "sample/peek.hpp"
 
 extern "C" [[gnu::visibility("hidden")]] void weft_unwind_from(_Unwind_Trace_Fn visit, void* argument,
                                                                const weft::detail::Registers* registers);
@@ -60,6 +63,12 @@ namespace weft::detail {
 namespace {
 
 constexpr std::size_t word = sizeof(std::uintptr_t);
+
+/// Whether the unwinder knows of a function that has this address.
+bool is_code(std::uintptr_t address) noexcept {
+  // It takes a return address, and so looks one byte back.
+  return _Unwind_FindEnclosingFunction(reinterpret_cast<void*>(address + 1)) != nullptr;
+}
 
 struct Walk {
   static _Unwind_Reason_Code visit(_Unwind_Context* context, void* self) noexcept {
@@ -114,11 +123,6 @@ Registers Registers::of(const Fiber& suspended) noexcept {
   static const SavedLayout layout = SavedLayout::measure();
   const auto block = reinterpret_cast<std::uintptr_t>(suspended.registers());
   return {peek(block + layout.pc), block + layout.end, peek(block + layout.fp)};
-}
-
-bool is_code(std::uintptr_t address) noexcept {
-  // It takes a return address, and so looks one byte back.
-  return _Unwind_FindEnclosingFunction(reinterpret_cast<void*>(address + 1)) != nullptr;
 }
 
 Backtrace unwind(const Registers& registers, std::uintptr_t stack_top) noexcept {

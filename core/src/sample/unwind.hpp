@@ -50,9 +50,6 @@ Backtrace unwind_interrupted(const Registers& registers, std::uintptr_t stack_to
 /// For a thread of which the kernel tells no frame pointer. If a frame needs that, it is sought on the stack.
 Backtrace unwind_blocked(Registers registers, std::uintptr_t stack_top) noexcept;
 
-/// Whether the unwinder knows of a function that has this address.
-bool is_code(std::uintptr_t address) noexcept;
-
 /// A line for each frame: its function, with file and line if the program has debug information, and else the
 /// binary and the offset that `addr2line` takes. The first call reads the binaries, so keep it off the loops.
 std::string symbolize(const Backtrace& backtrace);

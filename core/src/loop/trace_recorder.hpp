@@ -12,7 +12,7 @@
 namespace weft::detail {
 
 /// One loop's part of a trace. Any thread.
-class Recorder {
+class TraceRecorder {
  public:
   /// From now on the loop runs `work`, or nothing if that is null. False once no more is wanted.
   bool record(const ext::Work* work) noexcept;
