@@ -132,6 +132,18 @@ TEST(Budget, AnnouncedLengthsTakeNoneOfItAndOneBodyMayExceedIt) {
   });
 }
 
+TEST(Budget, ABodyThatTricklesTimesOutOnlyIfItKeepsOthersOut) {
+  for (const auto& [budget, status] : {std::pair{mib + mib / 4, 408}, {64 * mib, 200}}) {
+    const http::ServerOptions options{.max_buffered_bytes = budget, .stall_timeout = 400ms};
+    with_server(options, usual_routes(), [status = status](const Server& server) {
+      Client client(server);
+      client.send(announce("POST /echo", mib) + std::string(mib - 50, 'x'));
+      for (int i = 0; i < 50; ++i, sleep_for(20ms)) client.send("x");
+      EXPECT_EQ(client.receive().status, status);
+    });
+  }
+}
+
 /// Too large for the kernel's buffers.
 constexpr std::size_t page_size = 24 * mib;
 

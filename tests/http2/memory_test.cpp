@@ -1,4 +1,6 @@
 // What clients can make a server buffer.
+#include <deque>
+
 #include "http2/fixture.hpp"
 
 namespace weft::test {
@@ -58,6 +60,105 @@ TEST_F(Http2, AnAnnouncedLengthTakesNoMemory) {
     peer.data(id, "little", false);
     EXPECT_EQ(peer.finish(peer.get("/hello")).body, "hello");
   });
+}
+
+TEST_F(Http2, UnreadStreamedResponsesCountTowardsTheBudget) {
+  serve({.max_buffered_bytes = mib}, [&](const http::Server& server) {
+    Peer peer(server, greeting(100));
+    for (int i = 0; i < 100; ++i) {
+      peer.get("/endless");
+      peer.sync();
+    }
+    EXPECT_LT(produced, mib + 64 * kib);
+    EXPECT_EQ(peer.heard[peer.last].status(), 503);
+
+    // A stream that was admitted goes on at its client's pace.
+    peer.send(frame(NGHTTP2_WINDOW_UPDATE, 0, 1, big_endian(mib)));
+    peer.listen_until([&] { return peer.heard[1].body.size() == 100 + mib; });
+  });
+}
+
+TEST_F(Http2, StreamsThatFillUpAfterTheyWereAdmittedStopAtTheBudget) {
+  routes.get("/later", [this](Request&) {
+    gate.wait();
+    return flow::range(0, 1000).map([this](int) {
+      produced += 1000;
+      return std::string(1000, 'x');
+    });
+  });
+  serve({.max_buffered_bytes = mib}, [&](const http::Server& server) {
+    Peer peer(server, greeting(100));
+    for (int i = 0; i < 100; ++i) peer.get("/later");
+    peer.sync();
+    gate.set();
+    peer.listen_until([&] { return peer.heard[peer.last].status() == 200; });
+    for (std::size_t before = 0; std::exchange(before, produced) != produced;) peer.sync();
+    EXPECT_LT(produced, mib + 100 * 2000);
+  });
+}
+
+TEST_F(Http2, AClosedConnectionReturnsItsBudgetWhileAHandlerRunsOn) {
+  routes.get("/page", [](Request& r) { return std::string(r.query<std::size_t>("size"), 'x'); });
+  serve({.max_buffered_bytes = mib}, [&](const http::Server& server) {
+    Peer other(server);
+    const auto status = [&] { return other.finish(other.get("/page?size=400000")).status(); };
+    {
+      Peer peer(server, greeting(100));
+      peer.get("/wait");
+      for (int i = 0; i < 12; ++i) peer.get("/page?size=65536");
+      peer.sync();
+      EXPECT_EQ(status(), 503);
+    }
+    EXPECT_TRUE(finishes_in(10s, [&] { await([&] { return status() == 200; }); }));
+    gate.set();
+  });
+}
+
+TEST_F(Http2, AnUnreadResponseDoesNotKeepItsRequestsHead) {
+  if (sanitized) GTEST_SKIP() << "sanitizers keep what is freed";
+  serve({}, [](const http::Server& server) {
+    // Header compression sends each repeated field in one byte.
+    for (const char* name : {"x", "cookie"}) {
+      const Fields fields(7, {name, std::string(2 * kib, 'x')});
+      std::deque<Peer> peers;
+      const std::size_t before = resident_bytes();
+      while (peers.size() < 32) {
+        Peer& peer = peers.emplace_back(server, greeting(0));
+        for (int i = 0; i < 128; ++i) peer.get("/hello", fields);
+        peer.sync();
+      }
+      EXPECT_LT(resident_bytes(), before + 24 * mib) << name;
+    }
+  });
+}
+
+TEST_F(Http2, MemoryThatIsReservedForABodyCountsWhileAFilterWaits) {
+  routes.use([this](Request& r, http::Next next) {
+    if (r.header("slow")) gate.wait();
+    return next();
+  });
+  talk({.max_buffered_bytes = 4 * mib}, [&](Peer& peer) {
+    const std::string length = std::to_string(mib);
+    for (int i = 0; i < 3; ++i) {
+      const int id = peer.begin_post("/echo", {{"content-length", length}, {"slow", "1"}});
+      peer.data(id, std::string(80 * kib, 'x'), false);
+    }
+    const int id = peer.begin_post("/echo", {{"content-length", length}, {"expect", "100-continue"}});
+    peer.listen_until([&] { return peer.heard[id].status() != 0; });
+    EXPECT_EQ(peer.heard[id].status(), 503);
+    gate.set();
+  });
+}
+
+TEST_F(Http2, ABodyThatTricklesTimesOutOnlyIfItKeepsOthersOut) {
+  for (const auto& [budget, status] : {std::pair{mib + mib / 4, 408}, {64 * mib, 200}}) {
+    talk({.max_buffered_bytes = budget, .stall_timeout = 400ms}, [&, status = status](Peer& peer) {
+      const int id = peer.begin_post("/echo", {{"content-length", std::to_string(mib)}});
+      peer.data(id, std::string(mib - 50, 'x'), false);
+      for (int i = 1; i <= 50; ++i, sleep_for(20ms)) peer.data(id, "x", i == 50);
+      EXPECT_EQ(peer.finish(id).status(), status);
+    });
+  }
 }
 
 }  // namespace

@@ -154,5 +154,18 @@ TEST_F(Http2, AnUploadThatWasAdmittedDoesNotCountAgainstItself) {
   });
 }
 
+TEST_F(Http2, UploadsThatAreDroppedAfterAnOversizedHeadLeaveRoomInTheConnectionsWindow) {
+  talk({}, [](Peer& peer) {
+    const int upload = peer.begin_post("/echo");
+    peer.get("/hello", {{"big", std::string(70 * kib, '~')}});
+    constexpr std::size_t dropped = 20;
+    for (std::size_t i = 0; i < dropped; ++i)
+      peer.data(peer.begin_post("/echo"), std::string(mib, 'x'), true);
+    peer.sync();
+    EXPECT_GT(peer.heard[0].granted, (dropped + 1) * mib);
+    EXPECT_EQ(peer.finish(peer.data(upload, "body", true)).body, "body");
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

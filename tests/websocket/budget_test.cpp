@@ -1,4 +1,6 @@
 // How sockets share their server's `max_buffered_bytes`.
+#include <malloc.h>
+
 #include <deque>
 
 #include "websocket/peer.hpp"
@@ -57,6 +59,39 @@ TEST(Budget, CountsABroadcastOnce) {
         for (Peer& peer : peers) EXPECT_TRUE(peer.receive().payload == news.view());
       },
       {.max_buffered_bytes = 2 * mib});
+}
+
+TEST(Budget, AnAnnouncedLengthTakesNoMemory) {
+  if (sanitized) GTEST_SKIP() << "sanitizers have their own allocator";
+  Stage().run([](const http::Server& server) {
+    const auto allocated = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+    const std::string start = Frame{binary, std::string(8 * mib, 'x')}.masked().substr(0, 100);
+    std::deque<Peer> peers;
+    const std::size_t before = allocated();
+    for (int i = 0; i < 16; ++i) peers.emplace_back(server).send(start);
+    let_server_read();
+    EXPECT_LT(allocated(), before + 8 * mib);
+  });
+}
+
+TEST(Budget, AMessageThatTricklesIsRefusedOnlyIfItKeepsOthersOut) {
+  const Frame large{binary, noise(mib)};
+  const std::string bytes = large.masked();
+  for (const auto& [budget, answer] :
+       {std::pair{mib + mib / 4, close_frame(1013, no_room)}, {64 * mib, large}}) {
+    Stage{.options = {.ping_interval = 100ms}}.run(
+        [&, answer = answer](const http::Server& server) {
+          Peer peer(server);
+          peer.send(bytes.substr(0, bytes.size() - 50));
+          for (std::size_t at = bytes.size() - 50; at < bytes.size(); ++at, sleep_for(20ms))
+            peer.send(bytes.substr(at, 1));
+          Frame frame;
+          while ((frame = peer.receive()).kind == ping) {
+          }
+          EXPECT_TRUE(frame == answer) << budget;
+        },
+        {.max_buffered_bytes = budget, .stall_timeout = 400ms});
+  }
 }
 
 }  // namespace

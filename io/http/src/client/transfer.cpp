@@ -179,11 +179,8 @@ void Transfer::await(ext::FunctionRef<bool()> ready) {
 
 void Transfer::sleep_until(TimePoint deadline, ext::FunctionRef<bool()> ready) {
   const ext::LoopReference alive;
-  Waiter waiter({"an HTTP server"});
-  waiter_ = &waiter;
   awaited_ = &ready;
-  static_cast<void>(
-      waiter.park_until(deadline, [this] { return std::exchange(waiter_, nullptr) != nullptr; }));
+  progress_.wait({"an HTTP server"}, deadline);
 }
 
 void Transfer::time_out(TimePoint at) noexcept {
@@ -203,7 +200,7 @@ std::string Transfer::no_connection() const {
 }
 
 void Transfer::notify() noexcept {
-  if (waiter_ != nullptr && (!linked() || failure_ || (*awaited_)())) std::exchange(waiter_, nullptr)->wake();
+  if (progress_.has_waiters() && (!linked() || failure_ || (*awaited_)())) progress_.notify_all();
   if (producer_ != nullptr && !wants_upload()) producer_->cancel();
 }
 

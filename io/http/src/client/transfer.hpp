@@ -9,7 +9,7 @@
 #include <string>
 
 #include <weft/cancel.hpp>
-#include <weft/waiter.hpp>
+#include <weft/ext/notify.hpp>
 
 #include <weft/io/ext/buffer.hpp>
 #include "client/attempt.hpp"
@@ -111,8 +111,8 @@ class Transfer : public ext::Link<>, public ext::Pooled {
   std::optional<Failure> failure_;
   std::array<char, CURL_ERROR_SIZE> error_text_{};
 
-  Waiter* waiter_ = nullptr;
-  const ext::FunctionRef<bool()>* awaited_ = nullptr;  ///< Valid while `waiter_` is set.
+  ext::Notify progress_;
+  const ext::FunctionRef<bool()>* awaited_ = nullptr;  ///< Valid while `progress_` has a waiter.
 
   Bytes payload_;  ///< A body that is not streamed.
   io::Buffer unsent_;

@@ -69,7 +69,7 @@ std::optional<Bytes> Connection::Exchange::gather() {
   const std::size_t arrived = chunks_ ? chunks_->buffered() : connection_.input().size();
   if (!charge_.cover(arrived, chunks_ ? arrived : request_.length)) throw no_memory();
   // With room for the start of the next request, which would otherwise make the whole body move.
-  expect_rest(connection_.input(), request_.length, std::min(request_.length, high_water));
+  reserve_whole(connection_.input(), arrived, request_.length, std::min(request_.length, high_water));
   connection_.invite_body(request_);
   // Enough beyond what is charged that the receiving does not stop and start.
   const std::size_t allowed = std::min(request_.length, charge_.amount() + 8 * high_water);

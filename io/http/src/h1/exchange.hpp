@@ -62,6 +62,7 @@ class Connection::Exchange final : Responder, Inflow::Source {
   std::optional<Bytes> take() override;
   std::optional<Bytes> gather() override;
   std::uint64_t progress() const noexcept override { return consumed_ + connection_.input().size(); }
+  bool blocks_others() const noexcept override { return charge_.blocks_others(); }
   std::optional<Bytes> gather_chunks();
   std::optional<Bytes> gather_length();
   /// A small body that is complete is never refused.

@@ -28,7 +28,8 @@ void Exchange::on_head(bool is_last) {
     endpoint_ = &session_.site().admit(request_, head_.length().value_or(0));
   } catch (const Error& error) {
     phase_ = Phase::done;
-    return send_whole(error.response());
+    send_whole(error.response());
+    return request_.release();
   }
   owes_invitation_ = head_.expects_continue();
   phase_ = Phase::queued;
@@ -43,19 +44,31 @@ void Exchange::invite_body() {
 
 void Exchange::on_data(std::string_view data) {
   arrived_ += data.size();
-  if (phase_ == Phase::done || refusal_) return reopen_window(data.size());
-  const std::size_t size = received_.size() + data.size();
-  const std::size_t expected = gathering_ ? std::max<std::size_t>(head_.length().value_or(0), size) : size;
-  if (arrived_ > request_.body_limit() && (gathering_ || !endpoint_->refuses)) {
-    refuse_body(body_too_large(request_.body_limit()));
-  } else if (size > Budget::small && size > charge_.amount() && !charge_.cover(size, expected)) {
-    refuse_body(no_memory());
-  } else {
+  if (gathering_ && arrived_ <= charge_.amount()) [[likely]] {
+    // The body has been charged in full. So it needs no more checks, and its reader sleeps until its end.
     received_.append(data);
-    if (!request_.is_streamed()) expect_rest(received_, head_.length().value_or(0));
+    return check(nghttp2_session_consume_stream(session_.library(), stream_, data.size()));
   }
+  if (phase_ == Phase::done || refusal_) return reopen_window(data.size());
+  if (admit_data(data.size())) received_.append(data);
   if (gathering_ || refusal_) reopen_window(data.size());
   if (inflow_) inflow_->notify();
+}
+
+/// Makes room for `count` more bytes of the body, or refuses the body and returns false.
+bool Exchange::admit_data(std::size_t count) {
+  const bool is_wanted = gathering_ || !endpoint_->refuses;
+  const std::size_t size = received_.size() + count;
+  const std::size_t expected =
+      is_wanted && !request_.is_streamed() ? std::max<std::size_t>(head_.length().value_or(0), size) : size;
+  if (is_wanted && arrived_ > request_.body_limit()) {
+    refuse_body(body_too_large(request_.body_limit()));
+  } else if (expected > Budget::small && size > charge_.amount() && !charge_.cover(size, expected)) {
+    refuse_body(no_memory());
+  } else {
+    reserve_whole(received_, size, expected);
+  }
+  return !refusal_;
 }
 
 void Exchange::on_body_end() noexcept {
@@ -119,24 +132,20 @@ void Exchange::offer_body() {
 const Endpoint& Exchange::destination() const noexcept {
   const Site& site = session_.site();
   if (site.is_full()) return site.routes.overloaded();
-  return session_.is_backlogged() && site.budget->is_full() ? site.routes.short_of_memory() : *endpoint_;
+  return session_.is_short_of_memory() ? site.routes.short_of_memory() : *endpoint_;
 }
 
 void Exchange::work() noexcept {
   if (!closed_) run();
   phase_ = Phase::done;
   drop_received();
-  request_.drop_body();
+  request_.release();
   if (inflow_) std::exchange(inflow_, {})->detach();
   session_.wake();
   if (closed_) return session_.forget(*this);
   // The connection goes on taking requests, so nothing else would bound what a client leaves unread.
-  if (has_room()) {
-    backlog_ = unsent_.size();
-    session_.add_backlog(backlog_);
-  } else {
-    in_flight_.take(session_.site().in_flight);
-  }
+  if (unsent_.size() <= Budget::small) set_backlog(unsent_.size());
+  if (is_output_full()) in_flight_.take(session_.site().in_flight);
 }
 
 void Exchange::run() noexcept {
@@ -168,6 +177,7 @@ void Exchange::on_stream_closed() noexcept {
   closed_ = true;
   if (phase_ != Phase::queued && phase_ != Phase::running) return session_.forget(*this);
   unsent_.clear();
+  set_backlog(0);
   notice();
   if (call_ != nullptr) call_->resume();
   if (inflow_) inflow_->notify();

@@ -41,7 +41,7 @@ class Exchange final : public ext::Pooled,
   /// clients discard a response that a reset follows, so they are given time to end the stream themselves.
   void linger() noexcept;
 
-  /// The size of a small response that was unsent when the handler ended.
+  /// Its part of the session's backlog.
   std::size_t backlog() const noexcept { return backlog_; }
 
   /// Nothing more can be sent or received. It may destroy this object.
@@ -68,19 +68,25 @@ class Exchange final : public ext::Pooled,
   void offer_body();
   void invite_body();
   void reopen_window(std::size_t size) noexcept;
+  bool admit_data(std::size_t count);
   void refuse_body(const Error& error);
   void drop_received() noexcept;
   std::optional<Bytes> take() override;
   std::optional<Bytes> gather() override;
   std::uint64_t progress() const noexcept override { return arrived_; }
+  bool blocks_others() const noexcept override { return charge_.blocks_others(); }
 
   // response.cpp: from the handler to the frames.
   void send_whole(const Response& response) override;
   void send_head(const Response& response) override;
   void send_piece(const Bytes& piece) override;
   void send_end(bool complete) override;
-  bool has_room() noexcept override { return unsent_.size() < Wire::high_water; }
+  bool has_room() noexcept override;
 
+  bool is_output_full() const noexcept { return unsent_.size() >= Wire::high_water; }
+  void set_backlog(std::size_t size) noexcept {
+    session_.change_backlog(std::exchange(backlog_, size), size);
+  }
   void submit(const Response& response, bool with_body);
   void take_turns();
   void offer_data();

@@ -13,7 +13,10 @@ namespace {
 
 /// What a client may send ahead of a handler. It fills a gigabit line over a round trip of 8 ms.
 constexpr std::int32_t stream_window = 1 << 20;
-constexpr std::int32_t connection_window = 16 << 20;
+
+/// Only the streams' windows are backpressure. The frames that `HeadGuard` drops are never returned to this
+/// one, so it is far larger than all of those together.
+constexpr std::int32_t connection_window = 1 << 30;
 
 /// While this many frames wait to be sent, the client is not reading, and is not read.
 constexpr std::size_t backlog_limit = 512;
@@ -93,8 +96,8 @@ struct Session::Callbacks {
 
   static int data(nghttp2_session* library, std::uint8_t /*flags*/, std::int32_t stream,
                   const std::uint8_t* bytes, std::size_t size, void* user) noexcept {
-    return guarded(user, [&](Session& /*session*/) {
-      check(nghttp2_session_consume_connection(library, size));
+    return guarded(user, [&](Session& session) {
+      session.unconsumed_ += size;
       if (Exchange* exchange = find(library, stream)) exchange->on_data(text_of(bytes, size));
     });
   }
@@ -196,6 +199,7 @@ void Session::receive() {
       return !wire_.closing();
     });
     if (wire_.closing()) return;
+    if (unconsumed_ != 0) check(nghttp2_session_consume_connection(library(), std::exchange(unconsumed_, 0)));
     if (guard_.held() != held) held_since_ = present_;
     if (guard_.withheld() != 0) refuse_more();
   }

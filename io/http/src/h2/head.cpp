@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <utility>
 #include <vector>
 
 #include "h2/session.hpp"
@@ -77,7 +78,7 @@ void HeadBuilder::add(Header field) {
 }
 
 void HeadBuilder::finish(Incoming& request) {
-  if (!cookies_.empty()) append_line({"cookie", cookies_});
+  if (!cookies_.empty()) append_line({"cookie", std::exchange(cookies_, {})});
   if (authority_ && !host_) {
     text_.reserve(std::string_view("host: \r\n").size() + authority_->size);  // So that the value stays put.
     host_ = append_line({"host", at(*authority_)});

@@ -12,7 +12,7 @@ void Exchange::send_whole(const Response& response) {
   if (response.status() == 101) return reset(NGHTTP2_HTTP_1_1_REQUIRED);
   if (has_body(response.status()) && request_.method() != "HEAD") unsent_.share(response.body());
   outcome_ = Outcome::complete;
-  if (!has_room()) take_turns();
+  if (is_output_full()) take_turns();
   submit(response, !unsent_.empty());
 }
 
@@ -50,7 +50,15 @@ void Exchange::submit(const Response& response, bool with_body) {
 void Exchange::send_piece(const Bytes& piece) {
   if (closed_) return;
   unsent_.share(piece);
+  if (piece.size() <= Budget::small) {
+    set_backlog(backlog_ + piece.size());
+    session_.charge_large_backlog();
+  }
   offer_data();
+}
+
+bool Exchange::has_room() noexcept {
+  return unsent_.empty() || (!is_output_full() && !session_.is_short_of_memory());
 }
 
 void Exchange::send_end(bool complete) {
@@ -80,7 +88,9 @@ ssize_t Exchange::measure_data(std::size_t most, std::uint32_t& flags) noexcept 
 void Exchange::pass_data(io::OutputQueue& output, std::size_t size) {
   unsent_.pass_front(output, size);
   last_moved_ = session_.present();
-  if (call_ != nullptr && has_room()) call_->resume();
+  if (call_ == nullptr) return;
+  set_backlog(std::min(backlog_, unsent_.size()));
+  if (has_room()) call_->resume();
 }
 
 void Exchange::reset(nghttp2_error_code reason) {

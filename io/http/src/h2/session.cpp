@@ -143,6 +143,7 @@ void Session::on_closed() noexcept {
     ++rest;
     exchange.on_stream_closed();
   }
+  charge_.resize(0);
   // The loop may be ending, and would then run nothing more.
   if (count_ == 0 && !queued_) wire_.dispose();
 }

@@ -47,11 +47,18 @@ class Session final : public Protocol, ext::Runnable, ext::Alarm {
   /// Whether this stream's head stands in for one that was too long.
   bool has_withheld(std::int32_t stream) const noexcept { return guard_.withheld() == stream; }
 
-  /// Counts a small response until its stream is forgotten. Each is harmless, but there may be many.
-  void add_backlog(std::size_t size) noexcept { backlog_ += size; }
+  /// The backlog is the unsent bytes of small responses and of small pieces of streamed ones. Larger ones
+  /// count towards the budget by themselves. A turn's backlog mostly leaves with the turn, so it is charged
+  /// only at the end of one, or by `charge_large_backlog`.
+  void change_backlog(std::size_t before, std::size_t after) noexcept { backlog_ += after - before; }
+  void charge_large_backlog() noexcept {
+    if (backlog_ > output_limit) charge_.resize(backlog_);
+  }
 
-  /// Whether those are more than one turn of a client that reads would leave.
-  bool is_backlogged() const noexcept { return charge_.amount() > 0 || backlog_ > output_limit; }
+  /// Whether the budget is full, and the backlog is more than one turn of a client that reads would leave.
+  bool is_short_of_memory() const noexcept {
+    return (charge_.amount() > 0 || backlog_ > output_limit) && site().budget->is_full();
+  }
 
   void forget(Exchange& exchange) noexcept;
   void drain() noexcept override;
@@ -101,6 +108,7 @@ class Session final : public Protocol, ext::Runnable, ext::Alarm {
   std::size_t count_ = 0;                    ///< Of `exchanges_`.
   Exchange* opening_ = nullptr;              ///< The one whose head is arriving.
   std::size_t head_size_ = 0;                ///< Of the latest head or trailers so far, uncompressed.
+  std::size_t unconsumed_ = 0;  ///< The DATA of the running `receive`, for the connection's window.
   HeadGuard guard_;
   TimePoint held_since_;  ///< When the guard began to hold a head.
   std::size_t backlog_ = 0;

@@ -94,6 +94,10 @@ class Charge {
   /// at all.
   [[nodiscard]] bool cover(std::size_t arrived, std::size_t length) noexcept;
 
+  /// Whether it is large, and the budget has no room for another of its size. Its message must then arrive at
+  /// a minimum rate, or a few clients that send a byte now and then could fill the budget for good.
+  bool blocks_others() const noexcept { return amount_ > Budget::small && !budget_->has_room(0, amount_); }
+
  private:
   Budget* budget_ = nullptr;
   std::size_t amount_ = 0;

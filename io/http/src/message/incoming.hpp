@@ -51,8 +51,11 @@ class Incoming : public Request {
   void abandon() noexcept { is_abandoned_ = true; }
   bool is_abandoned() const noexcept { return is_abandoned_; }
 
-  /// The handler has ended, and the body's memory is no longer counted.
-  void drop_body() noexcept {
+  /// Frees the head and the body once the handler has ended, since no limit counts them any more. The views
+  /// must not be used afterwards.
+  void release() noexcept {
+    head_ = {};
+    decoded_path_ = {};
     body_ = {};
     inflow_ = {};
     decoded_.reset();

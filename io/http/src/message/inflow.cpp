@@ -1,11 +1,12 @@
 #include "message/inflow.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
-#include <weft/cancel.hpp>
 #include <weft/flow/sources.hpp>
 #include <weft/http/response.hpp>
 
+#include "memory/budget.hpp"
 #include "message/limits.hpp"
 
 namespace weft::http {
@@ -29,41 +30,30 @@ Inflow::Source& Inflow::source() const {
 }
 
 /// False if the deadline comes before `notify`.
-bool Inflow::sleep_until(TimePoint deadline) {
-  const CancelScope limit(CancelScope::Kind::plain, deadline);
-  try {
-    wait(reader_);
-    return true;
-  } catch (const Cancelled&) {
-    if (!limit.absorbs()) throw;
-    return false;
-  }
+bool Inflow::wait_until(TimePoint deadline) {
+  const Waiting waiting(*this);
+  return reader_.wait({"a request's body"}, deadline);
 }
 
 std::optional<Bytes> Inflow::read() {
-  for (bool stalled = false;; stalled = !sleep_until(stall_limit_.from_now())) {
+  for (bool stalled = false;; stalled = !wait_until(stall_limit_.from_now())) {
     if (std::optional<Bytes> piece = source().take(); !piece || !piece->empty()) return piece;
     if (stalled) throw body_stalled();
   }
 }
 
 void Inflow::gather() {
-  std::optional<std::uint64_t> progress;
-  TimePoint deadline;
-  bool expired = false;
+  StallDetector detector;
   while (!gathered_.load(std::memory_order_relaxed)) {
     try {
       if (std::optional<Bytes> all = source().gather()) return conclude(std::move(*all), nullptr);
-      const std::uint64_t present = source().progress();
-      if (std::exchange(progress, present) != present) {
-        deadline = stall_limit_.from_now();
-      } else if (expired) {
-        throw body_stalled();
-      }
+      const std::size_t least = source().blocks_others() ? Budget::small : 1;
+      if (detector.is_stalled(source().progress(), least, stall_limit_)) throw body_stalled();
     } catch (const Error&) {
       return conclude({}, std::current_exception());
     }
-    expired = !sleep_until(deadline);
+    // Progress need not be notified, so it is looked at several times within the limit.
+    wait_until(std::min(detector.deadline(), Delay(stall_limit_.length() / 4).from_now()));
   }
 }
 

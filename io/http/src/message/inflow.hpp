@@ -30,6 +30,10 @@ class Inflow final : public io::LoopBound {
     /// A number that grows as the client sends the body that is being gathered.
     virtual std::uint64_t progress() const noexcept = 0;
 
+    /// Whether that body holds memory which others need. It then counts as stalled unless it brings 64 KiB
+    /// within each stall limit.
+    virtual bool blocks_others() const noexcept = 0;
+
    protected:
     ~Source() = default;
   };
@@ -37,7 +41,8 @@ class Inflow final : public io::LoopBound {
   /// The protocol's loop only. A reader that gets nothing for `stall_limit` fails with 408.
   static ext::Ref<Inflow> open(Source& source, Delay stall_limit);
 
-  /// `take` may have something new to say. The protocol's loop only.
+  /// The source may have something new. While a body is being gathered, mere progress needs no call. The
+  /// protocol's loop only.
   void notify() noexcept { reader_.notify_all(); }
 
   /// The request is over, and the source is never called again. The protocol's loop only.
@@ -59,7 +64,7 @@ class Inflow final : public io::LoopBound {
   void gather();
   void conclude(Bytes all, std::exception_ptr failure) noexcept;
   Source& source() const;
-  bool sleep_until(TimePoint deadline);
+  bool wait_until(TimePoint deadline);
 
   io::Descriptor* descriptor() noexcept override { return nullptr; }
   void on_dropped() noexcept override {}

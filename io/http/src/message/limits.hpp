@@ -8,6 +8,7 @@
 #include <weft/http/response.hpp>
 
 #include <weft/io/ext/buffer.hpp>
+#include <weft/time.hpp>
 
 namespace weft::http {
 
@@ -34,11 +35,30 @@ constexpr bool is_under_way(std::size_t arrived, std::size_t length) noexcept {
   return arrived > length / most_for_each_byte;
 }
 
-/// Makes room for the rest of a body that is under way and `spare` bytes, so that it does not move again.
-inline void expect_rest(io::Buffer& arrived, std::size_t length, std::size_t spare = 0) {
-  if (arrived.size() < length && is_under_way(arrived.size(), length)) {
-    arrived.reserve(length - arrived.size() + spare);
-  }
+/// Makes room in `buffer` for all of a body and `spare` bytes more, so that the body does not move again. It
+/// does nothing unless the `arrived` bytes put the body under way.
+inline void reserve_whole(io::Buffer& buffer, std::size_t arrived, std::size_t length,
+                          std::size_t spare = 0) {
+  if (arrived < length && is_under_way(arrived, length)) buffer.reserve(length - buffer.size() + spare);
 }
+
+/// Tells whether a peer sends too slowly. It has no timer, so its user must ask now and then.
+class StallDetector {
+ public:
+  /// Whether `limit` has passed since `arrived`, a running total, last grew by `least` bytes. The first call
+  /// starts the clock.
+  bool is_stalled(std::uint64_t arrived, std::size_t least, Delay limit) noexcept {
+    if (deadline_ != never && arrived - arrived_ < least) return now() >= deadline_;
+    arrived_ = arrived;
+    deadline_ = limit.from_now();
+    return false;
+  }
+
+  TimePoint deadline() const noexcept { return deadline_; }
+
+ private:
+  std::uint64_t arrived_ = 0;
+  TimePoint deadline_ = never;
+};
 
 }  // namespace weft::http

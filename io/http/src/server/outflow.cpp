@@ -8,7 +8,7 @@
 
 #include <weft/errors.hpp>
 #include <weft/ext/alarm.hpp>
-#include <weft/waiter.hpp>
+#include <weft/ext/notify.hpp>
 
 #include "message/status.hpp"
 #include "message/streamed.hpp"
@@ -71,9 +71,8 @@ class Call::Outflow : ext::Alarm {
   void client_left() noexcept { takes_comments_ ? watch(first_probe) : watch(longest_silence); }
 
   void resume() noexcept {
-    if (blocked_ == nullptr) return;
-    silent_ = false;
-    std::exchange(blocked_, nullptr)->wake();
+    if (room_.has_waiters()) silent_ = false;
+    room_.notify_all();
   }
 
  private:
@@ -93,11 +92,7 @@ class Call::Outflow : ext::Alarm {
     }
     send(piece);
     checkpoint();
-    while (!responder_.has_room()) {
-      Waiter waiter({"the client to read"});
-      blocked_ = &waiter;
-      waiter.park([this] { return std::exchange(blocked_, nullptr) != nullptr; });
-    }
+    while (!responder_.has_room()) room_.wait({"the client to read"});
   }
 
   void send(const Bytes& piece) {
@@ -119,7 +114,7 @@ class Call::Outflow : ext::Alarm {
   }
 
   void check_silence() noexcept {
-    const bool silent = silent_ && blocked_ == nullptr;
+    const bool silent = silent_ && !room_.has_waiters();
     if (!takes_comments_) return silent ? call_.client_lost() : watch(period_);
     try {
       if (silent && responder_.has_room()) send(Bytes(":\n\n"));
@@ -147,8 +142,8 @@ class Call::Outflow : ext::Alarm {
   TimePoint comment_due_ = never;  ///< If nothing follows the latest piece.
   std::uint64_t size_ = 0;         ///< Of what the flow has given.
   std::uint64_t sent_ = 0;
-  Bytes last_;                 ///< It would make the body look complete, so it waits for the flow's end.
-  Waiter* blocked_ = nullptr;  ///< The flow, while it waits for room.
+  Bytes last_;        ///< It would make the body look complete, so it waits for the flow's end.
+  ext::Notify room_;  ///< The flow waits here while the responder has no room.
 };
 
 void Call::stream(Response response, Responder& responder) {

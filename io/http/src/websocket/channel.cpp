@@ -83,17 +83,8 @@ void Channel::post_and_unlock(ext::SpinGuard& guard) noexcept {
 
 void Channel::wait_for_room() {
   checkpoint();
-  ext::SpinGuard guard(lock_);
-  while (is_congested()) {
-    Sleeper sleeper;
-    sleepers_.push_back(sleeper);
-    guard.unlock();
-    sleeper.waiter.park([&] {
-      const ext::SpinGuard withdrawal(lock_);
-      return sleeper.unlink();
-    });
-    guard.relock();
-  }
+  const ext::SpinGuard guard(lock_);
+  while (is_congested()) room_.wait(lock_, {"room in a WebSocket's queue"});
 }
 
 void Channel::collect(io::OutputQueue& frames) noexcept {
@@ -103,20 +94,12 @@ void Channel::collect(io::OutputQueue& frames) noexcept {
 }
 
 bool Channel::set_unsent(std::size_t unsent) noexcept {
-  ext::SpinGuard guard(lock_);
+  ext::WakeList woken;
+  const ext::SpinGuard guard(lock_);
   queued_.store(unsent + frames_.size(), std::memory_order_relaxed);
   if (copied_ > 0) charge_copies(std::min(copied_, queued() - std::min(queued(), high_water)));
-  wake_sleepers(guard);
+  if (room_.has_waiters() && !is_congested()) room_.notify_all(woken);
   return !is_open() && queued() == 0;
-}
-
-void Channel::wake_sleepers(ext::SpinGuard& guard) noexcept {
-  while (!sleepers_.empty() && !is_congested()) {
-    Sleeper& sleeper = *sleepers_.pop_front();
-    guard.unlock();
-    sleeper.waiter.wake();
-    guard.relock();
-  }
 }
 
 bool Channel::is_courier_posted() noexcept {

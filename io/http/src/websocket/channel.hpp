@@ -7,11 +7,10 @@
 #include <memory>
 #include <string>
 
-#include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
+#include <weft/ext/notify.hpp>
 #include <weft/ext/ref.hpp>
 #include <weft/ext/spin_lock.hpp>
-#include <weft/waiter.hpp>
 
 #include "websocket/frame.hpp"
 
@@ -72,10 +71,6 @@ class Channel final : public ext::Counted {
  private:
   static constexpr std::size_t high_water = std::size_t{64} * 1024;
 
-  struct Sleeper : ext::Link<Sleeper> {
-    Waiter waiter{Awaited{"room in a WebSocket's queue"}};
-  };
-
   bool queue(Opcode opcode, const Bytes& payload);
   bool refuse(int code, std::string reason);
 
@@ -83,7 +78,6 @@ class Channel final : public ext::Counted {
   bool charge_copies(std::size_t size) noexcept;
   void add(Opcode opcode, const Bytes& payload);
   void post_and_unlock(ext::SpinGuard& guard) noexcept;
-  void wake_sleepers(ext::SpinGuard& guard) noexcept;
 
   ext::SpinLock lock_;
   bool posted_ = false;                 ///< Under `lock_`.
@@ -91,8 +85,8 @@ class Channel final : public ext::Counted {
   /// These two are written under `lock_`. They publish nothing, so they are relaxed.
   std::atomic<State> state_{State::open};
   std::atomic<std::size_t> queued_{0};
-  io::OutputQueue frames_;                ///< Under `lock_`.
-  ext::List<Sleeper, Sleeper> sleepers_;  ///< Under `lock_`.
+  io::OutputQueue frames_;  ///< Under `lock_`.
+  ext::Notify room_;        ///< Under `lock_`.
   const std::shared_ptr<http::Budget> budget_;
   std::size_t copied_ =
       0;  ///< Under `lock_`. Of the queue beyond `high_water`, at most this much is not shared.

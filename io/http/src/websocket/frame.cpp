@@ -56,6 +56,10 @@ void unmask(char* __restrict to, std::string_view from, std::array<char, 4> mask
 
 [[noreturn]] void refuse(const char* reason) { throw Violation(Close::protocol_error, reason); }
 
+Violation too_large_for_memory() {
+  return {Close::too_big, "a message is too large for the server's memory"};
+}
+
 }  // namespace
 
 struct FrameReader::Head {
@@ -91,7 +95,16 @@ void FrameReader::read_ahead(io::Buffer& input) {
 }
 
 void FrameReader::charge_message() {
-  if (charge_.cover(message_.size(), message_.size() + missing_)) return;
+  if (charge_.amount() <= http::Budget::small) stall_ = {};
+  if (!charge_.cover(message_.size(), message_.size() + missing_)) refuse_for_memory();
+}
+
+void FrameReader::check_rate(Delay limit) {
+  const std::size_t least = !has_message() && charge_.blocks_others() ? http::Budget::small : 0;
+  if (stall_.is_stalled(message_.size(), least, limit)) refuse_for_memory();
+}
+
+void FrameReader::refuse_for_memory() {
   message_.clear();
   charge_.resize(0);
   is_last_ = false;
@@ -145,21 +158,28 @@ void FrameReader::begin_fragment(const Head& head) {
     refuse("a fragment continues no message");
   }
   if (head.length > max_message_size_ - message_.size()) {
-    throw Violation(Close::too_big,
+    throw max_message_size_ == address_space
+        ? too_large_for_memory()
+        : Violation(Close::too_big,
                     "a message is larger than " + std::to_string(max_message_size_) + " bytes");
-  }
-  try {
-    message_.reserve(head.length);
-  } catch (const std::bad_alloc&) {
-    throw Violation(Close::too_big, "a message is too large for the server's memory");
   }
   missing_ = head.length;
   mask_ = head.mask;
   is_last_ = head.is_last;
 }
 
-void FrameReader::read_fragment(io::Buffer& input) noexcept {
+void FrameReader::make_room(std::size_t count) {
+  try {
+    if (count < missing_) http::reserve_whole(message_, message_.size() + count, message_.size() + missing_);
+    message_.reserve(count);
+  } catch (const std::bad_alloc&) {
+    throw too_large_for_memory();
+  }
+}
+
+void FrameReader::read_fragment(io::Buffer& input) {
   const std::size_t count = std::min(missing_, input.size());
+  if (missing_ > message_.room()) make_room(count);
   unmask(message_.end(), input.view().substr(0, count), mask_);
   message_.commit(count);
   input.consume(count);

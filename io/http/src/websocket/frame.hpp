@@ -4,6 +4,7 @@
 // idle socket may take in all.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -17,6 +18,7 @@
 #include <weft/io/ext/output_queue.hpp>
 
 #include "memory/budget.hpp"
+#include "message/limits.hpp"
 
 namespace weft::ws {
 
@@ -40,7 +42,7 @@ struct Frame {
 class FrameReader {
  public:
   FrameReader(std::size_t max_message_size, http::Budget& budget) noexcept
-      : max_message_size_(max_message_size), charge_(budget) {}
+      : max_message_size_(std::min(max_message_size, address_space)), charge_(budget) {}
 
   /// Consumes input until something is complete or more is needed. Throws `Violation`, before it has consumed
   /// the faulty head.
@@ -55,20 +57,29 @@ class FrameReader {
   /// Whether `read` would return a ping or a pong, if anything.
   bool is_at_ping_or_pong(const io::Buffer& input) const noexcept;
 
+  /// Throws `Violation` if an incomplete message holds memory that others need, and has brought less than
+  /// 64 KiB within `limit`.
+  void check_rate(Delay limit);
+
  private:
+  static constexpr std::size_t address_space = std::size_t{1} << 48;
+
   using Mask = std::array<char, 4>;
   struct Head;
 
   static std::optional<Head> read_head(std::string_view input);
   static Bytes read_control(const Head& head, io::Buffer& input);
   void begin_fragment(const Head& head);
-  void read_fragment(io::Buffer& input) noexcept;
+  void read_fragment(io::Buffer& input);
+  void make_room(std::size_t count);
+  [[noreturn]] void refuse_for_memory();
   void charge_message();
   Frame take_message();
 
   const std::size_t max_message_size_;
   io::Buffer message_;
   http::Charge charge_;                 ///< For the message.
+  http::StallDetector stall_;           ///< For a large message.
   std::size_t missing_ = 0;             ///< Of the present fragment.
   Mask mask_{};                         ///< Rotated to begin at the next byte.
   Opcode kind_ = Opcode::continuation;  ///< Of the message that has begun, if any.

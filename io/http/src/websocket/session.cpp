@@ -92,7 +92,10 @@ void Session::check_time() noexcept {
   if (channel().is_congested()) return await(Awaited::ping_time);
   if (awaited_ == Awaited::ping_time || (working_ && has_input())) {
     try {
+      reader_.check_rate(site().options.stall_timeout);
       channel().send(Opcode::ping, {});
+    } catch (const Violation&) {
+      fail();
     } catch (const std::bad_alloc&) {
       lose("out of memory");
     }
