@@ -24,5 +24,21 @@ TEST(Lines, ThoseThatAreKeptHoldLittleMoreThanTheirOwnSize) {
   });
 }
 
+TEST(Lines, ALongLineThatIsKeptIsNotOverwrittenByTheNext) {
+  std::vector<std::string> lines;
+  std::string text;
+  for (int i = 0; i < 200; ++i) text += lines.emplace_back(900 + i * 37 % 4000, 'a' + i % 26) + '\n';
+  run({.loops = 1}, [&] {
+    std::vector<Bytes> kept;
+    std::size_t index = 0;
+    split_lines(flow::of(Bytes(text))).for_each([&](const Bytes& line) {
+      EXPECT_EQ(line.view(), lines[index]);
+      if (index++ % 3 == 0) kept.push_back(line);
+    });
+    ASSERT_EQ(kept.size(), 67);
+    for (std::size_t i = 0; i < kept.size(); ++i) EXPECT_EQ(kept[i].view(), lines[3 * i]);
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -44,12 +44,18 @@ class Splitter {
     check(raw);
     const std::string_view text = io::text_of_line(raw, passed_ == 0);
     if (++passed_ % flow::detail::checkpoint_interval == 0) checkpoint();
-    return sink_(Bytes(text));
+    // A shorter copy comes from the loop's cache, and a longer one is too large to keep for the next line.
+    constexpr std::size_t shortest_reused = 1000;
+    constexpr std::size_t longest_reused = std::size_t{64} * 1024;
+    if (text.size() <= shortest_reused || text.size() > longest_reused) return sink_(Bytes(text));
+    io::Buffer::assign(line_, text);
+    return sink_(std::move(line_));
   }
 
   const flow::detail::Sink<Bytes> sink_;
   const std::size_t limit_;
   io::Buffer begun_;  ///< A line whose end is in a later chunk.
+  Bytes line_;        ///< The last long line, unless the reader has taken it.
   std::size_t passed_ = 0;
 };
 

@@ -22,6 +22,12 @@ class BufferBlock : public detail::Storage {
     return new (memory.data()) BufferBlock(memory.size());
   }
 
+  /// Null unless `storage` is a block to which the caller has the only reference.
+  static BufferBlock* if_unshared(Storage* storage) noexcept {
+    return storage != nullptr && storage->is_unshared(&destroy) ? static_cast<BufferBlock*>(storage)
+                                                                : nullptr;
+  }
+
   char* bytes() noexcept { return reinterpret_cast<char*>(this + 1); }
   std::size_t capacity() const noexcept { return size_ - sizeof(BufferBlock); }
 
@@ -43,6 +49,15 @@ class BufferBlock : public detail::Storage {
 };
 
 }  // namespace
+
+void Buffer::assign(Bytes& target, std::string_view text) {
+  BufferBlock* const block = BufferBlock::if_unshared(target.storage_.get());
+  if (block == nullptr || text.size() > block->capacity() || text.size() < block->capacity() / 2) {
+    target = Bytes(text);
+  } else {
+    target.view_ = {block->bytes(), text.copy(block->bytes(), text.size())};
+  }
+}
 
 void Buffer::grow(std::size_t count) {
   const std::size_t used = size();

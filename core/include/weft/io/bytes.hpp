@@ -27,6 +27,9 @@ class Storage {
     if (references_.drop()) destroy_(*this);
   }
 
+  /// Whether the caller has the only reference, and the memory is of the kind that `destroy` frees.
+  bool is_unshared(Destroy destroy) const noexcept { return destroy_ == destroy && references_.unique(); }
+
  private:
   ext::RefCount references_;
   Destroy destroy_;

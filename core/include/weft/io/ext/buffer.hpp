@@ -31,6 +31,10 @@ class Buffer {
     return {ext::Ref<detail::Storage>::adopt(&storage), text};
   }
 
+  /// Makes `target` a copy of `text`. If nothing else shares the block of `target`, and `text` fills at least
+  /// half of it, the block is used again. `text` must not point into it.
+  static void assign(Bytes& target, std::string_view text);
+
   std::string_view view() const noexcept { return held_.view_; }
   std::size_t size() const noexcept { return held_.size(); }
   bool empty() const noexcept { return held_.empty(); }
