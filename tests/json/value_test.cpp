@@ -109,8 +109,13 @@ TEST(JsonValue, AStringIsReadBackEqualOrRefused) {
       ASSERT_THROW(json::write(text), json::WriteError);
     }
   }
-  EXPECT_PRED2(contains, thrown_by([] { json::write(json::Object{{"name", "caf\xE9"}}); }),
+  EXPECT_PRED2(contains, thrown_by([] { json::write(json::Object{{"name", std::string("caf\xE9")}}); }),
                "name: the string is not UTF-8");
+}
+
+TEST(JsonValue, AnExceptionsTextCanAlwaysBeWritten) {
+  const std::runtime_error error("no such file: caf\xE9");
+  EXPECT_EQ(json::write(json::Object{{"error", error.what()}}).view(), R"({"error":"no such file: caf�"})");
 }
 
 TEST(JsonValue, AnyBytesAreWrittenAsValidJsonOnRequest) {

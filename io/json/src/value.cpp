@@ -2,6 +2,7 @@
 #include <bit>
 #include <map>
 
+#include <weft/io/detail/utf8.hpp>
 #include <weft/io/json.hpp>
 
 #include "document.hpp"
@@ -89,6 +90,12 @@ Value::Value(Tag tag, std::uint64_t bits) : Value(scalar(StoredTape::make(3, 0),
 Value::Value(double number) : Value(Tag::real, std::bit_cast<std::uint64_t>(number)) {}
 Value::Value(Array items) : Value(build(std::move(items))) {}
 Value::Value(Object members) : Value(build(std::move(members))) {}
+
+Value::Value(const char* text) {
+  if (text == nullptr) return;
+  const std::string_view bytes = text;
+  *this = io::is_utf8(bytes) ? Value(bytes) : Value(io::replace_invalid_utf8(bytes));
+}
 
 Value::Value(std::string_view text) {
   if (!std::in_range<std::uint32_t>(text.size())) throw WriteError("json: the string is longer than 4 GiB");

@@ -66,7 +66,9 @@ class Value {
   Value(T number) : Value(detail::widen(number)) {}
   Value(std::string_view text);
   Value(const std::string& text) : Value(std::string_view(text)) {}
-  Value(const char* text) : Value(text != nullptr ? Value(std::string_view(text)) : Value()) {}
+  /// A C string, such as an exception's `what()`, is a message for people that may quote a peer's bytes. So
+  /// each byte that is not UTF-8 becomes U+FFFD, and writing it never throws.
+  Value(const char* text);
   Value(Array items);
   Value(Object members);
   // NOLINTEND(google-explicit-constructor)
