@@ -12,7 +12,7 @@
 namespace weft::io {
 
 /// An `OpenFile` as a `ByteStream`. It reads only while a caller waits for data. Small writes are queued, and
-/// a task of the loop writes them behind the caller's back. Only the stream's own loop may use it.
+/// a task of the loop writes them in the background. Only the stream's own loop may use it.
 class FileStream final : public ByteStreamImpl {
  public:
   enum class WriteMode : std::uint8_t { behind, at_once, synced_at_flush };
