@@ -27,6 +27,7 @@ weft_outside(simdjson DEBIAN libsimdjson-dev HEADERS simdjson
 weft_outside(re2 DEBIAN libre2-dev pkgconf HEADERS re2/ MODULE re2)
 weft_outside(libcurl DEBIAN libcurl4-openssl-dev pkgconf HEADERS curl/ MODULE libcurl>=7.88)
 weft_outside(libnghttp2 DEBIAN libnghttp2-dev pkgconf HEADERS nghttp2/ MODULE libnghttp2>=1.52)
+weft_outside(sqlite DEBIAN libsqlite3-dev pkgconf HEADERS sqlite3 MODULE sqlite3>=3.35)
 weft_outside(libnats DEBIAN libnats-dev pkgconf HEADERS nats/ MODULE libnats>=3.4)
 
 # Sets outside_DEBIAN, outside_PACKAGE and so on, as they were declared for the library NAME.

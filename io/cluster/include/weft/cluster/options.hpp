@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include <weft/cluster/detail/complete.hpp>
 #include <weft/context.hpp>
 #include <weft/io/credentials.hpp>
 #include <weft/io/json.hpp>
+#include <weft/io/json/detail/complete.hpp>
 #include <weft/time.hpp>
 
 namespace weft::cluster {
@@ -26,7 +26,7 @@ struct Carried {
         with([&key](const json::Value& value, const json::ParseOptions& options) {
           return key.with(value.as<T>(options), Context::current);
         }) {
-    static_assert(detail::is_complete<true, T>());
+    static_assert(json::detail::is_complete<true, T>());
   }
 
   std::string name;

@@ -15,7 +15,7 @@
 
 #include <weft/io/json/detail/shape.hpp>
 
-namespace weft::cluster::detail {
+namespace weft::json::detail {
 
 // NOLINTBEGIN(google-explicit-constructor): they stand for initializers, and are never evaluated
 struct AnyValue {
@@ -78,10 +78,10 @@ constexpr bool is_complete_struct(Bases<Base...> /*bases*/, Members<Member...> /
         return !takes_more_than<T, described>();
       return true;
     }();
-    static_assert(
-        whole || !asserts,
-        "weft: this struct crosses processes, and has a member or a base that its description leaves out. "
-        "List it, or add `static constexpr bool wire_omits_members = true;`");
+    static_assert(whole || !asserts,
+                  "weft: this struct is stored or crosses processes, and has a member or a base that its "
+                  "description leaves out. "
+                  "List it, or add `static constexpr bool wire_omits_members = true;`");
     return whole && (is_complete<asserts, typename Base::type, T, Outer...>() && ...) &&
            (is_complete<asserts, TypeOf<T, Member>, T, Outer...>() && ...);
   }
@@ -91,27 +91,26 @@ constexpr bool is_complete_struct(Bases<Base...> /*bases*/, Members<Member...> /
 template <bool asserts, class T, class... Outer>
 constexpr bool is_complete() {
   namespace describe = boost::describe;
-  namespace form = json::detail;
   constexpr auto all = []<class... Part>(std::type_identity<Part>...) {
     return (is_complete<asserts, std::remove_cvref_t<Part>, T, Outer...>() && ...);
   };
   if constexpr ((std::is_same_v<T, Outer> || ...)) {  // NOLINT(bugprone-branch-clone): it must come first
     return true;
-  } else if constexpr (form::Converted<T>) {
-    return all(std::type_identity<form::FormOf<T>>());
-  } else if constexpr (json::Struct<T>) {
+  } else if constexpr (Converted<T>) {
+    return all(std::type_identity<FormOf<T>>());
+  } else if constexpr (Struct<T>) {
     return is_complete_struct<asserts, T, Outer...>(
         describe::describe_bases<T, describe::mod_any_access>(),
         describe::describe_members<T, describe::mod_any_access>());
-  } else if constexpr (form::Optional<T> || form::SmartPointer<T>) {
+  } else if constexpr (Optional<T> || SmartPointer<T>) {
     return all(std::type_identity<decltype(*std::declval<T&>())>());
-  } else if constexpr (form::Range<T>) {
+  } else if constexpr (Range<T>) {
     return all(std::type_identity<decltype(*std::begin(std::declval<T&>()))>());
-  } else if constexpr (form::is_variant<T>) {
+  } else if constexpr (is_variant<T>) {
     return [=]<class... Each>(std::variant<Each...>*) {
       return all(std::type_identity<Each>()...);
     }(static_cast<T*>(nullptr));
-  } else if constexpr (form::Tuple<T>) {
+  } else if constexpr (Tuple<T>) {
     return [=]<std::size_t... index>(std::index_sequence<index...>) {
       return all(std::type_identity<std::tuple_element_t<index, T>>()...);
     }(std::make_index_sequence<std::tuple_size_v<T>>());
@@ -120,4 +119,4 @@ constexpr bool is_complete() {
   }
 }
 
-}  // namespace weft::cluster::detail
+}  // namespace weft::json::detail

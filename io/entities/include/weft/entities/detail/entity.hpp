@@ -1,0 +1,140 @@
+// The actor behind a key. The essay is in `src/activation.hpp`.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include <weft/actor/ref.hpp>
+#include <weft/entities/detail/object.hpp>
+#include <weft/future.hpp>
+
+namespace weft::entities::detail {
+
+class Activation;
+class Kind;
+struct Reminder;
+
+/// What an entity's references, its actor and its kind all know of it. Any thread.
+struct Address : ext::Counted {
+  Address(std::shared_ptr<Kind> its_kind, std::string_view its_key);
+
+  const std::shared_ptr<Kind> kind;
+  const std::string key;
+  const bool distributed;  ///< The key may belong to another process.
+
+  // These three are hints, and publish nothing.
+  std::atomic<bool> active{false};
+  std::atomic<bool> used{false};  ///< Since the search for an entity to passivate last passed it.
+  std::atomic<std::uint8_t> idle_periods{0};
+
+  ext::SpinLock lock;
+  std::set<std::uint64_t> calls;  ///< The numbers of the calls to its owner that are under way. Under `lock`.
+};
+
+/// A handler's result, which its caller may have once `stored` is done. The actor does not wait for that.
+template <class R>
+struct Outcome {
+  std::conditional_t<std::is_void_v<R>, std::monostate, R> value;
+  Future<> stored;  ///< Empty if there is nothing to wait for.
+
+  R take() {
+    if (stored.valid()) stored.get();
+    if constexpr (!std::is_void_v<R>) return std::move(value);
+  }
+};
+
+template <class A, class M, bool asked>
+struct Typed {
+  std::size_t bytes() const noexcept { return message_bytes(message); }
+  M message;
+};
+
+/// A message in the lines that `src/lines.hpp` describes.
+struct Request {
+  std::size_t bytes() const noexcept { return lines.size(); }
+  std::string lines;
+};
+
+struct Passivate {};
+/// Its answer tells that the messages before it have been handled.
+struct Flush {};
+
+class Entity {
+ public:
+  explicit Entity(ext::Ref<Address> address) noexcept;
+  Entity(const Entity&) = delete;
+  Entity& operator=(const Entity&) = delete;
+  ~Entity();
+
+  template <class A, class M>
+  Outcome<actor_detail::ReplyOf<A, M>> handle(Typed<A, M, true>&& typed) {
+    A& object = static_cast<ObjectFor<A>&>(begin()).value;
+    try {
+      if constexpr (std::is_void_v<actor_detail::ReplyOf<A, M>>) {
+        object.handle(std::move(typed.message));
+        return {{}, commit(access_of<A, M>)};
+      } else {
+        return {object.handle(std::move(typed.message)), commit(access_of<A, M>)};
+      }
+    } catch (...) {
+      roll_back(access_of<A, M>);
+      throw;
+    }
+  }
+
+  template <class A, class M>
+  void handle(Typed<A, M, false>&& typed) {
+    reporting([&] { handle(Typed<A, M, true>{std::move(typed.message)}); });
+  }
+
+  Outcome<std::string> handle(const Request& request);
+  void handle(Passivate passivate);
+  static void handle(Flush /*flush*/) noexcept {}
+  void on_stop();
+
+  /// The entity that the calling code belongs to, or null.
+  static Entity* current() noexcept;
+  /// Null while it is passive.
+  Activation* activation() const noexcept { return activation_.get(); }
+  Address& address() const noexcept { return *address_; }
+
+ private:
+  struct Backoff;
+
+  /// Activates the entity if need be, and begins a transaction.
+  Object& begin();
+  /// The same, but it keeps an activation whose write has failed, so that this transaction fails too.
+  Object& resume();
+  void activate();
+  void deactivate(bool orderly = false) noexcept;
+  void discard() noexcept;
+  Future<> commit(Access access);
+  /// Throws the store's error if what the handler saw could not be stored.
+  void roll_back(Access access);
+  /// Calls `work`, and gives its exception to the error handler.
+  void reporting(ext::FunctionRef<void()> work) const;
+
+  // requests.cpp
+  Outcome<std::string> run(const Payload& message,
+                           ext::FunctionRef<std::string(std::string_view)> receipt_for);
+  Outcome<std::string> answer(std::string_view line);
+  void deliver(std::string_view line);
+  void fire_reminders(std::int64_t until);
+  void run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done);
+  Future<> erase();
+
+  const ext::Ref<Address> address_;
+  actor_detail::ActorCell& cell_;
+  std::unique_ptr<Activation> activation_;
+  std::unique_ptr<Backoff> backoff_;  ///< Set after an activation has failed.
+  bool partly_stored_ = false;        ///< The last handler that `run` saw throw had called `sync`.
+  bool write_failed_ = false;         ///< The last `roll_back` found that.
+  bool listed_ = false;               ///< It counts against its kind's `max_active`.
+};
+
+}  // namespace weft::entities::detail

@@ -1,0 +1,99 @@
+// How an entity runs.
+//
+// Words. A *kind* is the entities of one class, stored under one name. An `Entity` is the plain actor behind
+// a key, and lives while it has a reference or is active. Its *activation* is the user's object with what
+// belongs to it. The first message makes one from the store, and passivation destroys it. Both happen between
+// two messages of the same mailbox, so neither can lose, double or reorder a message.
+//
+// Transactions. What a handler does is collected as lines, and given to the journal when the handler returns.
+// The actor then goes on to its next message. It is the caller who waits for the disk, with a future that
+// covers all that the handler could have seen. So an entity's writes are pipelined, and a read costs little
+// more than any ask. If a handler throws or a write fails, the activation is dropped, and the next message
+// loads what is stored.
+//
+// Messages between entities are lines of their sender's transaction. See `relay.hpp`.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <weft/entities/detail/entity.hpp>
+
+#include "journal.hpp"
+#include "kind.hpp"
+#include "metadata.hpp"
+
+namespace weft::entities::detail {
+
+/// What the running handler has done, and has not yet given to the journal.
+struct Transaction {
+  std::string lines{};     ///< Events and messages.
+  std::string metadata{};  ///< Lines for `Metadata`.
+  /// Gives the line that keeps the handler's request from being handled twice. It goes into each commit of
+  /// the handler's.
+  std::optional<ext::FunctionRef<std::string(std::string_view result)>> receipt_for{};
+  std::string_view result{};  ///< Empty until the handler has returned.
+  bool open = false;
+  bool has_outgoing = false;
+  bool erases = false;
+  bool synced = false;     ///< A part of it has been committed.
+  bool discarded = false;  ///< None of it will be.
+  bool tainted = false;    ///< A commit has failed midway.
+};
+
+/// Only its entity's code uses it.
+class Activation {
+ public:
+  /// Loads the entity. Throws `CorruptHistory`, `StoreError`, `store::Moved`, or what the constructor throws.
+  Activation(Kind& kind, const std::string& key);
+
+  Object& object() const noexcept { return *object_; }
+  const Metadata& metadata() const noexcept { return metadata_; }
+
+  /// False if a write has failed, or another process may have written.
+  bool usable() noexcept {
+    if (pending_.valid() && pending_.done() && !journal_->failed()) pending_ = {};
+    return !journal_->failed() && (placement_ == nullptr || placement_->epoch(key_) == epoch_);
+  }
+
+  /// Gives the transaction so far to the journal, and waits only if that is far behind. The future is that of
+  /// `pending`.
+  Future<> commit(Access access) {
+    if ((access == Access::write && !kind_.type().has_events) || has_changes()) write(access);
+    return pending_;
+  }
+  /// The same, and false if there was nothing to commit.
+  bool write(Access access);
+  /// Whether the object may differ from what has been committed.
+  bool is_dirty(Access access) const;
+
+  /// Empty, or done when all commits so far are stored.
+  const Future<>& pending() const noexcept { return pending_; }
+  /// Throws the store's error.
+  void await_stored() const;
+
+  Transaction transaction;
+
+ private:
+  bool has_changes() const noexcept {
+    return !transaction.lines.empty() || !transaction.metadata.empty() || transaction.erases;
+  }
+  void replay(std::string_view lines);
+  void apply_metadata(Change& change, std::string_view lines);
+  void plan_snapshot(Change& change);
+
+  Kind& kind_;
+  const std::string& key_;
+  const store::Placement* const placement_;
+  const std::uint64_t epoch_;
+  Metadata metadata_;
+  ext::Ref<Journal> journal_;
+  Future<> pending_;
+  Bytes committed_state_;  ///< Only of a class without events.
+  std::size_t snapshot_bytes_ = 0;
+  std::size_t bytes_since_snapshot_ = 0;
+  std::unique_ptr<Object> object_;
+};
+
+}  // namespace weft::entities::detail

@@ -1,0 +1,136 @@
+// An entity's activation and passivation, and the ends of its transactions.
+#include <weft/entities/detail/entity.hpp>
+
+#include <weft/cancel.hpp>
+
+#include "activation.hpp"
+
+namespace weft::entities::detail {
+
+/// Until `retry_at`, each message gets the error of the last activation.
+struct Entity::Backoff {
+  std::exception_ptr error;
+  TimePoint retry_at;
+  int failures = 0;
+};
+
+Entity::Entity(ext::Ref<Address> address) noexcept
+    : address_(std::move(address)), cell_(actor_detail::current_actor("an entity")) {}
+
+Entity::~Entity() { address_->kind->forget(*address_); }
+
+Entity* Entity::current() noexcept {
+  const ext::RunContext* const caller = ext::RunContext::current();
+  ext::Owner* const owner = caller != nullptr ? caller->owner() : nullptr;
+  if (owner == nullptr || typeid(*owner) != typeid(actor_detail::CellFor<Entity>)) return nullptr;
+  return &actor_detail::state_of<Entity>(static_cast<actor_detail::ActorCell&>(*owner));
+}
+
+Object& Entity::begin() {
+  if (activation_ && !activation_->usable()) [[unlikely]]
+    deactivate();
+  return resume();
+}
+
+Object& Entity::resume() {
+  if (!activation_) [[unlikely]]
+    activate();
+  address_->used.store(true, std::memory_order_relaxed);
+  address_->idle_periods.store(0, std::memory_order_relaxed);
+  activation_->transaction.open = true;
+  return activation_->object();
+}
+
+void Entity::activate() {
+  if (backoff_ && now() < backoff_->retry_at) std::rethrow_exception(backoff_->error);
+  // Also an entity that fails is listed, so that its backoff outlives its references.
+  if (!std::exchange(listed_, true)) address_->kind->add_active(self(this), address_);
+  try {
+    activation_ = std::make_unique<Activation>(*address_->kind, address_->key);
+    activation_->transaction.open = true;
+    activation_->object().start();
+    if (activation_->transaction.erases) throw std::logic_error("an entity cannot erase itself in on_start");
+    commit(Access::write);
+  } catch (...) {
+    discard();
+    try {
+      throw;
+    } catch (const store::Moved&) {
+      throw;
+    } catch (const std::exception&) {
+      const int failures = backoff_ ? backoff_->failures + 1 : 0;
+      backoff_ = std::make_unique<Backoff>(Backoff{
+          std::current_exception(), now() + backoff_after(failures, std::chrono::seconds(10)), failures});
+      throw;
+    }
+  }
+  backoff_.reset();
+  address_->active.store(true, std::memory_order_relaxed);
+}
+
+/// Calls `on_stop`, and stores what that does only if `orderly`.
+void Entity::deactivate(bool orderly) noexcept {
+  activation_->transaction = {.open = true, .discarded = !orderly};
+  try {
+    activation_->object().stop();
+    if (orderly && activation_->usable()) activation_->commit(Access::write);
+  } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the runtime is being cancelled
+  } catch (...) {
+    report_error(address_->kind->title(address_->key), std::current_exception());
+  }
+  discard();
+}
+
+/// The next activation must find all that this one has written.
+void Entity::discard() noexcept {
+  address_->active.store(false, std::memory_order_relaxed);
+  if (activation_) activation_->transaction = {};
+  cell_.close();
+  if (activation_ && activation_->pending().valid()) shield([&] { activation_->pending().wait(); });
+  activation_.reset();
+}
+
+Future<> Entity::commit(Access access) {
+  Future<> stored = activation_->commit(access);
+  Transaction& transaction = activation_->transaction;
+  transaction.open = transaction.synced = false;
+  transaction.receipt_for.reset();
+  transaction.result = {};
+  if (transaction.erases) [[unlikely]]
+    deactivate();
+  return stored;
+}
+
+void Entity::roll_back(Access access) {
+  const Future<> stored = activation_->pending();
+  bool dirty = true;
+  try {
+    dirty = activation_->is_dirty(access);
+  } catch (
+      const std::exception&) {  // NOLINT(bugprone-empty-catch): a state that cannot be written has changed
+  }
+  activation_->transaction = {};
+  if (dirty) deactivate();
+  write_failed_ = true;
+  if (stored.valid()) shield([&] { stored.get(); });
+  write_failed_ = false;
+}
+
+void Entity::reporting(ext::FunctionRef<void()> work) const {
+  try {
+    work();
+  } catch (const std::exception&) {
+    report_error(address_->kind->title(address_->key), std::current_exception());
+  }
+}
+
+void Entity::handle(Passivate /*passivate*/) {
+  listed_ = false;
+  on_stop();
+}
+
+void Entity::on_stop() {
+  if (activation_) deactivate(true);
+}
+
+}  // namespace weft::entities::detail

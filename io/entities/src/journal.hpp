@@ -1,0 +1,58 @@
+// One active entity's writes.
+//
+// Each append names the offset of the one before, so only one can be under way. The entity does not wait for
+// it: the transactions that end meanwhile are joined into the next. If an append fails, so do all later ones.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <weft/entities/store.hpp>
+#include <weft/ext/spin_lock.hpp>
+#include <weft/future.hpp>
+
+namespace weft::entities::detail {
+
+/// What one transaction adds to the log. See `store::Append`.
+struct Change {
+  std::string lines;
+  std::optional<std::string> snapshot;
+  bool discards_history = false;
+  bool erases = false;
+  bool has_outgoing = false;
+};
+
+/// Any thread; nothing here waits.
+class Journal final : public ext::Counted {
+ public:
+  Journal(std::shared_ptr<store::Log> log, std::string key, store::Offset last) noexcept;
+  ~Journal() override;
+
+  /// The future is done when the change and all before it are stored. An erasure must be the only change
+  /// under way.
+  Future<> write(Change&& change);
+
+  /// The size of the lines that are waiting for the append that is under way.
+  std::size_t waiting_bytes() const noexcept { return waiting_bytes_.load(std::memory_order_relaxed); }
+  /// It is set before the future of a failed write is done.
+  bool failed() const noexcept { return failed_.load(std::memory_order_relaxed); }
+
+ private:
+  class Write;
+
+  void finished(store::Offset offset, const std::exception_ptr& error) noexcept;
+
+  const std::shared_ptr<store::Log> log_;
+  const std::string key_;
+  ext::SpinLock lock_;  ///< Guards the rest.
+  store::Offset last_;
+  bool appending_ = false;
+  ext::Ref<Write> waiting_;
+  std::exception_ptr error_;
+  std::atomic<std::size_t> waiting_bytes_{0};
+  std::atomic<bool> failed_{false};
+};
+
+}  // namespace weft::entities::detail

@@ -1,0 +1,177 @@
+// The messages that come to an entity as lines.
+#include <weft/cancel.hpp>
+
+#include "activation.hpp"
+
+namespace weft::entities::detail {
+
+Outcome<std::string> Entity::handle(const Request& request) {
+  Fields fields(std::string_view(request.lines).substr(0, request.lines.find('\n')));
+  const std::string_view verb = fields.word();
+  if (verb == "ask") return answer(fields.rest());
+  if (verb == "erase") return {{}, erase()};
+  if (verb == "tell") {
+    begin();  // The sender hears of an entity that is out of order, and not of its handler's exception.
+    write_failed_ = false;
+    try {
+      return {{}, answer(fields.rest()).stored};
+    } catch (const store::Moved&) {
+      throw;
+    } catch (const std::exception&) {
+      if (write_failed_) throw;
+      report_error(address_->kind->title(address_->key), std::current_exception());
+      return {};
+    }
+  }
+  // What follows takes several transactions. None may outlive a failed write before it, so they use `resume`.
+  begin();
+  commit(Access::read);
+  if (verb == "wake") {
+    fire_reminders(fields.number<store::Time>());
+  } else {
+    each_line(request.lines, [this](std::string_view line) { deliver(line); });
+  }
+  resume();
+  return {{}, commit(Access::read)};
+}
+
+/// Calls the handler in the open transaction, and commits. `receipt_for` gives the line that records the
+/// result, which is empty while there is none.
+Outcome<std::string> Entity::run(const Payload& message,
+                                 ext::FunctionRef<std::string(std::string_view)> receipt_for) {
+  Access access = Access::read;
+  try {
+    const Handlers& handlers = address_->kind->type().handlers;
+    const auto found = handlers.find(message.type);
+    if (found == handlers.end()) throw_unknown_type(message);
+    access = found->second.access;
+    activation_->transaction.receipt_for = receipt_for;
+    std::string result(found->second.call(activation_->object(), message).view());
+    activation_->transaction.result = result;
+    Future<> stored = commit(access);
+    return {std::move(result), std::move(stored)};
+  } catch (...) {
+    partly_stored_ = activation_->transaction.synced;
+    roll_back(access);
+    throw;
+  }
+}
+
+Outcome<std::string> Entity::answer(std::string_view line) {
+  Fields fields(line);
+  const std::string_view id = fields.word();
+  const std::string_view caller = fields.word();
+  const std::uint64_t number = fields.number();
+  const std::uint64_t floor = fields.number();
+  const Payload message = fields.payload();
+  const std::string unquoted_id = id.empty() ? std::string() : Fields(id).quoted();
+
+  begin();
+  const Metadata& metadata = activation_->metadata();
+  if (const std::string* const earlier =
+          id.empty() ? metadata.result_of(caller, number) : metadata.result_of(unquoted_id)) {
+    Outcome<std::string> outcome{*earlier, commit(Access::read)};
+    if (!outcome.value.empty()) return outcome;
+    activation_->await_stored();
+    throw Interrupted("an earlier try of this request to " + address_->kind->title(address_->key) +
+                      " was stored only in part");
+  }
+  return run(message, [&](std::string_view result) {
+    const store::Time time = address_->kind->store().time();
+    if (!id.empty()) return line_of("request", id, time, result);
+    return caller.empty() ? std::string() : line_of("call", caller, number, floor, time, result);
+  });
+}
+
+void Entity::deliver(std::string_view line) {
+  Fields fields(line);
+  if (fields.word() != "deliver")
+    throw std::invalid_argument("an entity was sent a request of an unknown kind");
+  const std::string_view source = fields.word();
+  const std::uint64_t position = fields.number();
+  resume();
+  if (activation_->metadata().was_delivered(source, position)) return;
+  const std::string name = "message " + std::to_string(position) + " from " + std::string(source);
+  run_or_postpone(name, {.message = std::string(fields.rest())}, line_of("delivered", source, position));
+}
+
+void Entity::fire_reminders(store::Time until) {
+  resume();
+  const store::Time time = std::max(until, address_->kind->store().time());
+  std::vector<std::pair<store::Time, std::string>> due;
+  for (const auto& [name, reminder] : activation_->metadata().reminders()) {
+    if (reminder.at <= time) due.emplace_back(reminder.at, name);
+  }
+  std::ranges::sort(due);
+  for (const auto& [at, name] : due) {
+    resume();
+    const auto& reminders = activation_->metadata().reminders();
+    const auto found = reminders.find(name);
+    if (found == reminders.end() || found->second.at != at) continue;  // An earlier handler has changed it.
+    const Reminder reminder = found->second;
+    const store::Time period = reminder.period;
+    run_or_postpone(name, reminder,
+                    period == 0 ? line_of("cancel", Quoted{name})
+                                : line_of("remind", Quoted{name}, time + period - (time - at) % period,
+                                          period, 0, reminder.message));
+  }
+  resume();
+  if (const auto wake_at = activation_->metadata().wake_at(); wake_at && *wake_at <= until)
+    add_line(activation_->transaction.metadata, "woken");
+}
+
+/// Handles a message that nobody waits for, and stores the line `done` with its changes. If the handler
+/// fails, the message becomes a reminder, so that it is neither lost nor in the way of others.
+void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done) {
+  activation_->transaction.metadata = done;
+  bool again = false;
+  std::exception_ptr error;
+  try {
+    run(Fields(reminder.message).payload(), [](std::string_view /*result*/) { return std::string(); });
+    return;
+  } catch (const Rejected&) {
+    error = std::current_exception();
+  } catch (const std::exception&) {
+    error = std::current_exception();
+    again = reminder.period == 0;
+  }
+  if (write_failed_) std::rethrow_exception(error);
+  report_error(address_->kind->title(address_->key), error);
+  if (partly_stored_) return;
+  resume();
+  std::string& metadata = activation_->transaction.metadata = done;
+  if (again) {
+    const auto pause = std::chrono::ceil<std::chrono::milliseconds>(
+        backoff_after(reminder.attempts, std::chrono::minutes(10)));
+    add_line(metadata, "remind", Quoted{name}, address_->kind->store().time() + pause.count(), 0,
+             reminder.attempts + 1, reminder.message);
+  }
+  try {
+    commit(Access::read);
+  } catch (...) {
+    roll_back(Access::read);
+    throw;
+  }
+}
+
+Future<> Entity::erase() {
+  try {
+    begin();
+  } catch (const CorruptHistory&) {
+    backoff_.reset();
+    const std::shared_ptr<store::Log>& log = address_->kind->log();
+    const auto journal =
+        ext::Ref<Journal>::adopt(new Journal(log, address_->key, log->load(address_->key).last));
+    shield([&] { journal->write({.lines = "erase\n", .snapshot = "", .erases = true}).get(); });
+    return {};
+  }
+  activation_->transaction.erases = true;
+  try {
+    return commit(Access::read);
+  } catch (...) {
+    roll_back(Access::write);
+    throw;
+  }
+}
+
+}  // namespace weft::entities::detail
