@@ -1,6 +1,7 @@
 // An entity's activation and passivation, and the ends of its transactions.
 #include <weft/entities/detail/entity.hpp>
 
+#include <weft/actor/spawn.hpp>
 #include <weft/cancel.hpp>
 
 #include "activation.hpp"

@@ -18,7 +18,7 @@ namespace weft::entities::detail {
 /// What one transaction adds to the log. See `store::Append`.
 struct Change {
   std::string lines;
-  std::optional<std::string> snapshot;
+  std::optional<std::string> snapshot{};
   bool discards_history = false;
   bool erases = false;
   bool has_outgoing = false;

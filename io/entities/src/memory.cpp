@@ -8,10 +8,10 @@
 
 namespace weft::entities {
 
-namespace {
-
 using store::Offset;
 using store::Record;
+
+namespace detail {
 
 struct KindContents {
   struct Key {
@@ -29,7 +29,9 @@ struct KindContents {
   std::set<store::Wake> wakes;
 };
 
-}  // namespace
+}  // namespace detail
+
+using detail::KindContents;
 
 struct Memory::Contents {
   std::mutex mutex;  ///< Guards the rest.

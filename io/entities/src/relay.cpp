@@ -74,7 +74,7 @@ class Relay {
       }
       const std::vector<store::Record> records = reader->next(stuck_.empty() ? never : TimePoint());
       if (records.empty()) {
-        doze(10ms);
+        doze(50ms);
         continue;
       }
       relay(records);

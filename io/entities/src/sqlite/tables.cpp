@@ -55,6 +55,11 @@ std::string damaged_record(Offset offset) {
 constexpr const char* select_record =
     "SELECT previous, lines, crc FROM log WHERE offset = ? AND kind = ? AND key = ?";
 
+/// For a row that begins as those of `select_record` do.
+bool is_intact(const Rows& record) noexcept {
+  return checksum(record.text(1), record.number(0)) == record.number(2);
+}
+
 }  // namespace
 
 Tables::Tables(const std::string& path) : connection_(path) {
@@ -106,11 +111,10 @@ const std::string& Tables::name_of(std::string_view kind, std::string_view key) 
   return name_.assign(kind).append(1, ' ').append(key);
 }
 
-Offset Tables::head_of(std::string_view kind, std::string_view key) {
-  const auto found = heads_.find(name_of(kind, key));
-  return found != heads_.end()
-             ? found->second
-             : connection_.number("SELECT offset FROM heads WHERE kind = ? AND key = ?", kind, key);
+Tables::Head Tables::head_of(std::string_view kind, std::string_view key) {
+  if (const auto found = heads_.find(name_of(kind, key)); found != heads_.end()) return {found->second};
+  Rows row = connection_.query("SELECT offset, erased FROM heads WHERE kind = ? AND key = ?", kind, key);
+  return row.next() ? Head{row.number(0), row.number(1) != 0} : Head{};
 }
 
 void Tables::write_heads() {
@@ -126,7 +130,7 @@ void Tables::write_heads() {
 
 store::History Tables::load(std::string_view kind, std::string_view key) {
   store::History history;
-  history.last = head_of(kind, key);
+  history.last = head_of(kind, key).offset;
   if (history.last == 0) return history;
   Offset base = 0;
   if (Rows snapshot =
@@ -138,10 +142,9 @@ store::History Tables::load(std::string_view kind, std::string_view key) {
     if (checksum(history.lines, base) != snapshot.number(2)) history.damage = "its snapshot is damaged";
   }
   std::vector<std::string> newest_first;
-  for (Offset offset = history.last; offset != base && history.damage.empty();) {
+  for (Offset offset = history.last; offset > base && history.damage.empty();) {
     Rows record = connection_.query(select_record, offset, kind, key);
-    if (!record.next() || record.number(0) >= offset ||
-        checksum(record.text(1), record.number(0)) != record.number(2)) {
+    if (!record.next() || record.number(0) >= offset || !is_intact(record)) {
       history.damage = damaged_record(offset);
     } else {
       newest_first.emplace_back(record.text(1));
@@ -154,7 +157,8 @@ store::History Tables::load(std::string_view kind, std::string_view key) {
 
 Offset Tables::append(std::string_view kind, const store::Append& append) {
   const std::string& key = append.key;
-  if (head_of(kind, key) != append.previous) return 0;
+  const Head head = head_of(kind, key);
+  if (head.offset != append.previous) return 0;
   const Offset offset = ++last_;
   if (append.has_outgoing)
     connection_.run("INSERT INTO outbox VALUES(?, ?, ?, ?, ?)", kind, offset, key, append.lines,
@@ -162,12 +166,12 @@ Offset Tables::append(std::string_view kind, const store::Append& append) {
   if (append.snapshot)
     connection_.run("REPLACE INTO snapshots VALUES(?, ?, ?, ?, ?)", kind, key, offset, *append.snapshot,
                     checksum(*append.snapshot, offset));
+  Offset previous = head.erased ? 0 : head.offset;
+  if (append.erases || append.discards_history) discard(kind, key, std::exchange(previous, 0));
   if (append.erases) {
     erase(kind, append, offset);
     return offset;
   }
-  if (append.discards_history) discard(kind, key, append.previous);
-  const Offset previous = append.discards_history ? 0 : append.previous;
   connection_.run("INSERT INTO log VALUES(?, ?, ?, ?, ?, ?)", offset, kind, key, previous, append.lines,
                   checksum(append.lines, previous));
   heads_[name_of(kind, key)] = offset;
@@ -177,15 +181,20 @@ Offset Tables::append(std::string_view kind, const store::Append& append) {
 /// Deletes the record at `last`, and those before it.
 void Tables::discard(std::string_view kind, std::string_view key, Offset last) {
   while (last != 0) {
-    const Offset previous = connection_.number(select_record, last, kind, key);
-    connection_.run("DELETE FROM log WHERE offset = ? AND kind = ? AND key = ?", last, kind, key);
+    Offset previous = 0;
+    if (Rows record = connection_.query(select_record, last, kind, key); record.next() && is_intact(record)) {
+      previous = record.number(0);
+    } else {
+      return connection_.run("DELETE FROM log WHERE kind = ? AND key = ?", kind,
+                             key);  // This reads all of the log.
+    }
+    connection_.run("DELETE FROM log WHERE offset = ?", last);
     last = previous;
   }
 }
 
 void Tables::erase(std::string_view kind, const store::Append& append, Offset offset) {
   const std::string& key = append.key;
-  discard(kind, key, append.previous);
   heads_.erase(name_of(kind, key));
   if (append.snapshot->empty()) {
     connection_.run("DELETE FROM heads WHERE kind = ? AND key = ?", kind, key);
@@ -209,18 +218,18 @@ std::vector<std::string> Tables::keys(std::string_view kind, std::string_view af
 
 bool Tables::scan(std::string_view kind, Offset& after, std::vector<store::Record>& page) {
   Rows rows = connection_.query(
-      "SELECT offset, kind, key, previous, lines, crc FROM log WHERE offset > ? ORDER BY offset", after);
+      "SELECT previous, lines, crc, offset, kind, key FROM log WHERE offset > ? ORDER BY offset", after);
   for (std::size_t seen = 0, bytes = 0; !detail::is_full(seen, bytes); ++seen) {
     if (!rows.next()) return false;
-    if (rows.text(1) == kind) {
-      if (checksum(rows.text(4), rows.number(3)) != rows.number(5)) {
-        if (page.empty()) throw_damaged(kind, rows.text(2), rows.number(0));
+    if (rows.text(4) == kind) {
+      if (!is_intact(rows)) {
+        if (page.empty()) throw_damaged(kind, rows.text(5), rows.number(3));
         break;
       }
-      page.push_back({rows.number(0), std::string(rows.text(2)), std::string(rows.text(4))});
+      page.push_back({rows.number(3), std::string(rows.text(5)), std::string(rows.text(1))});
       bytes += page.back().lines.size();
     }
-    after = rows.number(0);
+    after = rows.number(3);
   }
   return true;
 }
@@ -246,7 +255,7 @@ std::vector<store::Record> Tables::outgoing(std::string_view kind, Offset& after
 
 void Tables::trace(std::string_view kind, std::string_view key, Offset after, Offset& next,
                    std::vector<Offset>& newest_first) {
-  if (next == 0) next = head_of(kind, key);
+  if (next == 0) next = head_of(kind, key).offset;
   for (std::size_t count = 0; next > after && !detail::is_full(count, 0); ++count) {
     newest_first.push_back(next);
     const Offset previous = connection_.number(select_record, next, kind, key);
@@ -261,7 +270,7 @@ std::vector<store::Record> Tables::fetch(std::string_view kind, std::string_view
        newest_first.pop_back()) {
     Rows record = connection_.query(select_record, newest_first.back(), kind, key);
     if (!record.next()) continue;  // It has been erased.
-    if (checksum(record.text(1), record.number(0)) != record.number(2)) {
+    if (!is_intact(record)) {
       if (page.empty()) throw_damaged(kind, key, newest_first.back());
       break;
     }

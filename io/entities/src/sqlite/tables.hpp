@@ -53,8 +53,13 @@ class Tables {
   Connection& connection() noexcept { return connection_; }
 
  private:
+  struct Head {
+    Offset offset = 0;
+    bool erased = false;  ///< Then `log` has no such record.
+  };
+
   void recover();
-  Offset head_of(std::string_view kind, std::string_view key);
+  Head head_of(std::string_view kind, std::string_view key);
   void write_heads();
   void discard(std::string_view kind, std::string_view key, Offset last);
   void erase(std::string_view kind, const store::Append& append, Offset offset);

@@ -23,9 +23,8 @@ std::shared_ptr<Kind> kind_of_class(std::type_index entity);
 /// `persist(this, event)` records one of the class's `Events`, and calls the entity's `apply` with it.
 template <class A, class Event>
 void persist(A* entity, const Event& event) {
-  static_assert(
-      requires { typename A::Events(std::in_place_type<Event>); },
-      "the entity's `using Events = std::variant<...>` lacks this event");
+  static_assert(std::is_constructible_v<typename A::Events, std::in_place_type_t<Event>, const Event&>,
+                "the entity's `using Events = std::variant<...>` lacks this event");
   detail::add_event(typeid(A), detail::Encoded(event).payload());
   entity->apply(event);
 }

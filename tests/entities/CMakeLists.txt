@@ -1,0 +1,6 @@
+if(NOT TARGET weft::entities)
+  return()
+endif()
+weft_find_outside(sqlite sqlite problem)
+weft_test(entities LINK weft::entities ${sqlite})
+set_source_files_properties(sqlite_test.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_STORES="${CMAKE_CURRENT_SOURCE_DIR}/stores")
