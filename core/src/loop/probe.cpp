@@ -161,7 +161,8 @@ RunningWork LoopProbe::running_work() {
   const std::uintptr_t address = peek(&running->work_);
   if (running->may_outlive_work_) return {address};
   const auto* const work = reinterpret_cast<const ext::Work*>(address);
-  return {reinterpret_cast<std::uintptr_t>(dynamic_cast<const void*>(work)), work->label().text()};
+  const void* const whole = dynamic_cast<const void*>(work);
+  return {reinterpret_cast<std::uintptr_t>(whole), work->label().text()};
 }
 
 StallSample LoopProbe::sample_stall(ext::FunctionRef<bool()> stuck) {
