@@ -1,0 +1,85 @@
+// Accounts that survive a crash, with transfers that conserve money.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <string>
+
+#include <weft/http.hpp>
+#include <weft/io/signals.hpp>
+#include <weft/runtime.hpp>
+
+#include "account.hpp"
+
+namespace ledger {
+namespace {
+
+using namespace std::chrono_literals;
+namespace http = weft::http;
+using http::Request;
+using http::Response;
+
+std::int64_t amount_of(const Request& request) {
+  const auto amount = request.query<std::int64_t>("amount");
+  if (amount < 0) throw http::Error(400, "the amount must not be negative");
+  return amount;
+}
+
+/// A client that repeats a request with the same Idempotency-Key gets the first result.
+entities::AskOptions once(const Request& request) {
+  return {.request_id = std::string(request.header("Idempotency-Key").value_or(""))};
+}
+
+template <class Error>
+void answer_with(http::Router& routes, int status) {
+  routes.on_error<Error>([status](const Error& error, Request&) { return Response(status, error.what()); });
+}
+
+http::Router routes_for(const entities::Entities<Account>& accounts) {
+  http::Router routes;
+  routes.get("/accounts/{id}",
+             [accounts](Request& r) { return std::to_string(accounts[r.param("id")].ask(Balance{})); });
+  routes.post("/accounts/{id}/deposit", [accounts](Request& r) {
+    return std::to_string(accounts[r.param("id")].ask(Deposit{amount_of(r)}, once(r)));
+  });
+  routes.post("/accounts/{id}/transfer", [accounts](Request& r) {
+    return std::to_string(
+        accounts[r.param("id")].ask(Transfer{r.query<std::string>("to"), amount_of(r)}, once(r)));
+  });
+  answer_with<std::invalid_argument>(routes, 400);
+  answer_with<entities::Rejected>(routes, 409);
+  answer_with<entities::StoreError>(routes, 503);
+  return routes;
+}
+
+void serve(std::uint16_t port, entities::Host host) {
+  const weft::Signals stop{SIGINT, SIGTERM};
+  const http::Server server = http::listen({.port = port}, routes_for(host.open<Account>("account")));
+  std::cout << "listening on http://" << server.address().text() << '\n' << std::flush;
+  stop.wait();
+  server.shutdown(5s);
+  server.join();
+}
+
+}  // namespace
+}  // namespace ledger
+
+int main(int argc, char** argv) {
+  std::uint16_t port = 8080;
+  std::string store = "ledger.db";
+  CLI::App app(
+      "Serves GET /accounts/ID, POST /accounts/ID/deposit?amount=N and POST "
+      "/accounts/ID/transfer?to=ID&amount=N.");
+  app.add_option("--port", port, "The port on 127.0.0.1, or 0 for any that is free")
+      ->check(CLI::Range(0, 65535))
+      ->capture_default_str();
+  app.add_option("--store", store, "The file that keeps the accounts")->capture_default_str();
+  CLI11_PARSE(app, argc, argv);
+  // A write past the limit on a file's size then fails, as one to a full disk does.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  try {
+    weft::run([&] { ledger::serve(port, weft::entities::Host(store)); });
+  } catch (const std::exception& error) {
+    std::cerr << "weft-ledger: " << error.what() << '\n';
+    return 1;
+  }
+}
