@@ -19,12 +19,16 @@ constexpr int cache_capacity(std::size_t size_class) noexcept {
   return transparent ? 0 : static_cast<int>(std::size_t{256} * 1024 / ((size_class + 1) * cache_line));
 }
 
+/// oneTBB's allocator must have been used before it is told to clean up.
+constinit thread_local bool made_large_block = false;
+
 }  // namespace
 
 void* allocate_uncached(std::size_t size) {
   if constexpr (transparent) return ::operator new(size, std::align_val_t{cache_line});
   const std::size_t index = size_class(size);
   if (index >= size_classes) {
+    made_large_block = true;
     void* const large = scalable_aligned_malloc(size, cache_line);
     return large != nullptr ? large : throw std::bad_alloc();
   }
@@ -75,7 +79,7 @@ bool BlockCache::trim() noexcept {
     list = {};
   }
   if (release_empty_slabs()) return true;
-  scalable_allocation_command(TBBMALLOC_CLEAN_THREAD_BUFFERS, nullptr);
+  if (made_large_block) scalable_allocation_command(TBBMALLOC_CLEAN_THREAD_BUFFERS, nullptr);
   return false;
 }
 
