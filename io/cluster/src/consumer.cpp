@@ -121,7 +121,7 @@ class DurableConsumer final : public ActorProvider {
     for (;;) {
       std::shared_ptr<const Delivery> next;
       {
-        Transport::Lock lock(*transport);
+        NodeTransport::Lock lock(*transport);
         pull();
         lock.wait(changed_, [&] { return closing_ || !arrived_.empty() || prefetch_.is_ignored(); });
         if (closing_) return;
@@ -184,7 +184,7 @@ class DurableConsumer final : public ActorProvider {
     std::unique_lock alone(handling_, std::defer_lock);
     std::shared_lock beside_others(handling_, std::defer_lock);
     last || crashes > 0 ? alone.lock() : beside_others.lock();
-    if (const Transport::Lock lock(*transport); closing_) return;
+    if (const NodeTransport::Lock lock(*transport); closing_) return;
     if (has_records) {
       own_record(delivery);
       try_brokers([&] {
@@ -197,7 +197,7 @@ class DurableConsumer final : public ActorProvider {
   }
 
   void own_record(const Delivery& delivery) {
-    const Transport::Lock lock(*transport);
+    const NodeTransport::Lock lock(*transport);
     held_.at(delivery.frame.from).record = delivery.identity();
   }
 
@@ -241,7 +241,7 @@ class DurableConsumer final : public ActorProvider {
     if (!try_brokers([&] { mailbox_->keep_dead_letter(delivery.identity(), frame.payload); })) return false;
     log(LogLevel::error, "cluster: a durable message has become a dead letter",
         {{"mailbox", name}, {"type", frame.head.type}, {"reason", reason}});
-    const Transport::Lock lock(*transport);
+    const NodeTransport::Lock lock(*transport);
     transport->dead_letter({name, frame.head.type, frame.body, reason});
     return true;
   }
@@ -253,7 +253,7 @@ class DurableConsumer final : public ActorProvider {
   }
 
   void conclude(const Delivery& delivery, std::string ack) {
-    const Transport::Lock lock(*transport);
+    const NodeTransport::Lock lock(*transport);
     release(delivery.frame.from, std::move(ack));
     if (!actor_.alive()) withdraw();
     pull();

@@ -3,7 +3,7 @@
 
 namespace weft::cluster::detail {
 
-std::string Transport::save_context() const {
+std::string NodeTransport::save_context() const {
   std::string text;
   for (const Carried& key : options_.context) {
     const Bytes value = key.get();
@@ -14,7 +14,7 @@ std::string Transport::save_context() const {
   return text;
 }
 
-Context Transport::load_context(const InboundFrame& frame) const {
+Context NodeTransport::load_context(const InboundFrame& frame) const {
   Context context;
   if (!frame.head.context || frame.head.context->is_null()) return context;
   for (const Carried& key : options_.context) {
@@ -31,7 +31,7 @@ Context Transport::load_context(const InboundFrame& frame) const {
   return context;
 }
 
-void Transport::check_size(std::string_view context, std::string_view body) const {
+void NodeTransport::check_size(std::string_view context, std::string_view body) const {
   if (context.size() + head_room > longest_head) {
     throw TooLarge("a context of " + std::to_string(context.size()) + " bytes is too large to carry");
   }

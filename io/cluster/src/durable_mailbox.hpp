@@ -23,7 +23,7 @@ class DurableMailbox {
   /// A message becomes a dead letter once this many processes have died during its recorded attempts.
   static constexpr std::uint64_t max_crashes = 3;
 
-  DurableMailbox(std::shared_ptr<Transport> its_transport, std::string_view its_name,
+  DurableMailbox(std::shared_ptr<NodeTransport> its_transport, std::string_view its_name,
                  const DurableOptions& options);
 
   /// Makes the stream unless it exists.
@@ -47,7 +47,7 @@ class DurableMailbox {
   /// Stores a message, as it came, in the mailbox `NAME.dead-letters`.
   void keep_dead_letter(const std::string& identity, std::string_view payload) const;
 
-  const std::shared_ptr<Transport> transport;
+  const std::shared_ptr<NodeTransport> transport;
   const std::string name;
   const std::string stream;
 

@@ -223,7 +223,7 @@ class ExposedActor final : public ActorProvider {
   void deliver(Scope& asks) override {
     for (std::shared_ptr<const QueuedFrame> queued;;) {
       {
-        Transport::Lock lock(*transport);
+        NodeTransport::Lock lock(*transport);
         if (queued) release_credit(*queued);
         lock.wait(changed_, [&] { return !queue_.empty() || closing_; });
         lock.wait_for_peer(
@@ -259,7 +259,7 @@ class ExposedActor final : public ActorProvider {
       if (queued.sender) queued.sender->consume({messages, bytes});
     };
     const auto give_up = [&](std::string_view bodies, std::uint64_t messages, const std::string& reason) {
-      const Transport::Lock lock(*transport);
+      const NodeTransport::Lock lock(*transport);
       dead_letter(frame, bodies, messages, reason);
     };
     try {
@@ -290,7 +290,7 @@ class ExposedActor final : public ActorProvider {
   void answer(const QueuedFrame& queued, ext::FunctionRef<void()> admitted) {
     const InboundFrame& frame = queued.frame;
     bool answered = false;
-    const auto respond = [&](Transport::Lock& lock, OutboundFrame response) {
+    const auto respond = [&](NodeTransport::Lock& lock, OutboundFrame response) {
       answered = true;
       if (!queued.sender) calls_ = calls_ - size_of(queued);
       transport->post(std::move(response));
@@ -299,7 +299,7 @@ class ExposedActor final : public ActorProvider {
     // The asker gets an answer even if this task is cancelled.
     const ext::AtExit always_respond([&] {
       if (answered) return;
-      Transport::Lock lock(*transport);
+      NodeTransport::Lock lock(*transport);
       respond(lock, stopped_.to(frame.from, frame.head.id));
     });
     ++answering_;
@@ -344,7 +344,7 @@ class ExposedActor final : public ActorProvider {
                                                      .head = {.kind = FrameKind::reply, .id = frame.head.id},
                                                      .body = std::string(reply)};
     reply = {};
-    Transport::Lock lock(*transport);
+    NodeTransport::Lock lock(*transport);
     if (queued.sender && !failure) {
       ReplyWindow& replies = queued.sender->replies;
       if (replies.has_room() || await_room(lock, *queued.sender, deadline)) {
@@ -358,7 +358,7 @@ class ExposedActor final : public ActorProvider {
   }
 
   /// Waits for the asker's credit for a reply. False if the reply is given up.
-  bool await_room(Transport::Lock& lock, SenderLink& sender, TimePoint deadline) {
+  bool await_room(NodeTransport::Lock& lock, SenderLink& sender, TimePoint deadline) {
     bool has_room = false;
     try {
       has_room = with_deadline(deadline, [&] { return sender.replies.await_room(*transport, lock); });

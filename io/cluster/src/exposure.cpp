@@ -9,7 +9,7 @@ namespace detail {
 namespace {
 
 void retire(Provider& provider) noexcept {
-  const Transport::Lock lock(*provider.transport);
+  const NodeTransport::Lock lock(*provider.transport);
   provider.transport->detach(provider);
   provider.abandon();
 }
@@ -33,7 +33,7 @@ Exposure::Exposure(std::shared_ptr<detail::Provider> provider) {
   made.provider_ = std::move(provider);
   detail::Provider& started = *made.provider_;
   {
-    const detail::Transport::Lock lock(*started.transport);
+    const detail::NodeTransport::Lock lock(*started.transport);
     started.transport->attach(started);
     started.open();
   }
@@ -70,7 +70,7 @@ Exposure::~Exposure() {
 void Exposure::close() const {
   if (!provider_) return;
   {
-    const detail::Transport::Lock lock(*provider_->transport);
+    const detail::NodeTransport::Lock lock(*provider_->transport);
     provider_->withdraw();
   }
   join();

@@ -29,15 +29,15 @@ constexpr std::size_t small_frame = 2048;
 
 }  // namespace
 
-void Transport::wake_io_thread() const noexcept { eventfd_write(wakeup_fd_.get(), 1); }
+void NodeTransport::wake_io_thread() const noexcept { eventfd_write(wakeup_fd_.get(), 1); }
 
-void Transport::transmit(BrokerConnection& connection) {
+void NodeTransport::transmit(BrokerConnection& connection) {
   for (const OutboundFrame& frame : sending_) connection.put(frame);
   sending_.clear();
   connection.write();
 }
 
-bool Transport::transmit_here() noexcept {
+bool NodeTransport::transmit_here() noexcept {
   const std::unique_lock connection_lock(connection_mutex_, std::try_to_lock);
   if (!connection_lock || connection_ == nullptr || !connection_->has_room()) return false;
   {
@@ -49,7 +49,7 @@ bool Transport::transmit_here() noexcept {
   return connection_->open() && !connection_->backlog();
 }
 
-void Transport::run_io_thread() noexcept {
+void NodeTransport::run_io_thread() noexcept {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
@@ -81,7 +81,7 @@ void Transport::run_io_thread() noexcept {
   wake(lifecycle_);
 }
 
-std::unique_ptr<BrokerConnection> Transport::connect(std::size_t tries, std::string& failures) {
+std::unique_ptr<BrokerConnection> NodeTransport::connect(std::size_t tries, std::string& failures) {
   failures.clear();
   for (std::size_t tried = 0; tried < tries; ++tried) {
     const BrokerAddress broker(options_.brokers[next_broker_++ % options_.brokers.size()]);
@@ -100,7 +100,7 @@ std::unique_ptr<BrokerConnection> Transport::connect(std::size_t tries, std::str
 }
 
 /// Whether the socket has something to read, if only an error.
-bool Transport::sleep(int socket, short events, TimePoint deadline) {
+bool NodeTransport::sleep(int socket, short events, TimePoint deadline) {
   std::array<pollfd, 2> watched{{{socket, events, 0}, {wakeup_fd_.get(), POLLIN, 0}}};
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - now()).count();
   poll(watched.data(), watched.size(), static_cast<int>(std::max<std::int64_t>(left, 0)));
@@ -108,8 +108,8 @@ bool Transport::sleep(int socket, short events, TimePoint deadline) {
   return (watched[0].revents & ~POLLOUT) != 0;
 }
 
-std::unique_ptr<BrokerConnection> Transport::migrate(BrokerConnection& connection,
-                                                     std::vector<InboundFrame>& frames) {
+std::unique_ptr<BrokerConnection> NodeTransport::migrate(BrokerConnection& connection,
+                                                         std::vector<InboundFrame>& frames) {
   std::string failures;
   std::unique_ptr<BrokerConnection> next = connect(1, failures);
   if (!next) return nullptr;
@@ -141,7 +141,7 @@ std::unique_ptr<BrokerConnection> Transport::migrate(BrokerConnection& connectio
   return next;
 }
 
-std::unique_ptr<BrokerConnection> Transport::serve(BrokerConnection& connection) {
+std::unique_ptr<BrokerConnection> NodeTransport::serve(BrokerConnection& connection) {
   std::unique_lock connection_lock(connection_mutex_);
   connection_ = &connection;
   {
@@ -220,7 +220,7 @@ std::unique_ptr<BrokerConnection> Transport::serve(BrokerConnection& connection)
   return nullptr;
 }
 
-void Transport::dispatch(InboundFrame& frame) {
+void NodeTransport::dispatch(InboundFrame& frame) {
   if (closed_) return;
   if (frame.is_echo()) {
     caught_up_ = true;
@@ -238,7 +238,7 @@ void Transport::dispatch(InboundFrame& frame) {
   }
 }
 
-void Transport::on_heartbeat() {
+void NodeTransport::on_heartbeat() {
   if (reconnect_grace_ == 1) duplicates_.clear();
   if (reconnect_grace_ > 0) --reconnect_grace_;
   post({.to = echo_address(), .head = {.kind = FrameKind::probe, .id = ++heartbeat_number_}});

@@ -62,7 +62,7 @@ Amount checked(const Window& window);
 /// The sending end of a link. Under the transport's lock.
 class LinkSender : public NodeEndpoint {
  public:
-  LinkSender(Transport& transport, std::string peer) noexcept
+  LinkSender(NodeTransport& transport, std::string peer) noexcept
       : transport_(transport), peer_(std::move(peer)) {}
 
   const std::string& peer() const noexcept { return peer_; }
@@ -88,7 +88,7 @@ class LinkSender : public NodeEndpoint {
     return frame.no_responders || frame.head.kind == FrameKind::gone;
   }
 
-  Transport& transport_;
+  NodeTransport& transport_;
 
  private:
   std::string peer_;

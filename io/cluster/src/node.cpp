@@ -73,7 +73,7 @@ std::size_t detail::shard_of(std::string_view key, std::size_t shards) noexcept 
 }
 
 Node::Node(NodeOptions options)
-    : transport_(std::make_shared<detail::Transport>(checked(std::move(options)))) {
+    : transport_(std::make_shared<detail::NodeTransport>(checked(std::move(options)))) {
   transport_->start();
 }
 
@@ -89,7 +89,7 @@ Node::~Node() {
 void Node::flush() const { transport_->flush(); }
 
 bool Node::connected() const {
-  const detail::Transport::Lock lock(*transport_);
+  const detail::NodeTransport::Lock lock(*transport_);
   return transport_->connected();
 }
 

@@ -19,7 +19,7 @@ namespace weft::cluster::detail {
 class Prefetch {
  public:
   /// Pulls are sent to `subject`.
-  Prefetch(Transport& transport, std::string subject, Amount limit) noexcept
+  Prefetch(NodeTransport& transport, std::string subject, Amount limit) noexcept
       : transport_(transport), subject_(std::move(subject)), limit_(limit) {}
 
   /// Makes the subscriptions of the consumer, which gives `receive` each of their frames.
@@ -43,7 +43,7 @@ class Prefetch {
     bool delivered = true;
   };
 
-  Transport& transport_;
+  NodeTransport& transport_;
   const std::string subject_;
   const Amount limit_;
   std::string address_;

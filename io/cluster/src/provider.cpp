@@ -31,7 +31,7 @@ ActorProvider::ActorProvider(TransportPtr its_transport, std::string its_name, A
 void ActorProvider::run() {
   const Task<> follower = spawn({.await_stack = true}, [this] {
     actor_.join();
-    const Transport::Lock lock(*transport);
+    const NodeTransport::Lock lock(*transport);
     withdraw();
   });
   scope([this](Scope& asks) { deliver(asks); });

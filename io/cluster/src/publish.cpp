@@ -31,11 +31,11 @@ class FlowSender final : public LinkSender {
 
   void serve(const InboundFrame& request, const std::function<void(BodySink)>& flow,
              const RemoteFailure& stopped) {
-    const Transport::Attached attached(transport_, *this);
+    const NodeTransport::Attached attached(transport_, *this);
     // The subscriber learns of the end even if this task is cancelled.
     std::optional<RemoteFailure> failure = stopped;
     const ext::AtExit end([&] {
-      const Transport::Lock lock(transport_);
+      const NodeTransport::Lock lock(transport_);
       OutboundFrame frame{.head = {.kind = FrameKind::probe, .last = true}};
       if (failure) {
         frame.head.code = failure->code;
@@ -46,11 +46,11 @@ class FlowSender final : public LinkSender {
 
     const Task<> producer = spawn({.await_stack = true}, [&] {
       failure = produce(request, flow);
-      const Transport::Lock lock(transport_);
+      const NodeTransport::Lock lock(transport_);
       finished_ = true;
       transport_.wake(ended_);
     });
-    Transport::Lock lock(transport_);
+    NodeTransport::Lock lock(transport_);
     take_grant(request.head);
     post({.head = {.kind = FrameKind::probe}});
     lock.wait(ended_, [&] { return finished_ || abandoned_; });
@@ -69,7 +69,7 @@ class FlowSender final : public LinkSender {
       const ContextGuard guard(context);
       flow([&, no_context = std::string()](std::string_view body) {
         transport_.check_size({}, body);
-        Transport::Lock lock(transport_);
+        NodeTransport::Lock lock(transport_);
         lock.wait(credit_, [&] { return has_credit(); });
         send({}, no_context, body);
         counters().sent.add();
@@ -123,7 +123,7 @@ class PublishedFlow final : public Provider {
             FlowSender(*transport, request.from).serve(request, flow_, stopped_);
           } catch (const Closed&) {  // NOLINT(bugprone-empty-catch): the wait for requests throws it too
           }
-          const Transport::Lock lock(*transport);
+          const NodeTransport::Lock lock(*transport);
           --subscribers_;
         });
       }
@@ -134,7 +134,7 @@ class PublishedFlow final : public Provider {
  private:
   /// Waits for a request that no run has been spawned for. False once the exposure is closing.
   bool await_request() {
-    Transport::Lock lock(*transport);
+    NodeTransport::Lock lock(*transport);
     lock.wait(changed_, [&] { return closing_ || requests_.size() > spawned_; });
     ++spawned_;
     return !closing_;
@@ -142,7 +142,7 @@ class PublishedFlow final : public Provider {
 
   /// A run that is cancelled before its start leaves its request for `abandon` to answer.
   InboundFrame take_request() {
-    const Transport::Lock lock(*transport);
+    const NodeTransport::Lock lock(*transport);
     --spawned_;
     InboundFrame request = std::move(requests_.front());
     requests_.pop_front();

@@ -15,7 +15,7 @@ RemoteRoute& require(const std::shared_ptr<RemoteRoute>& route) {
 }  // namespace
 
 std::shared_ptr<RemoteRoute> route_to(const TransportPtr& transport, const std::string& name) {
-  const Transport::Lock lock(*transport);
+  const NodeTransport::Lock lock(*transport);
   transport->check_open();
   std::shared_ptr<NodeEndpoint>& entry = transport->routes[name];
   if (!entry) {
@@ -30,12 +30,12 @@ std::string name_of(const std::shared_ptr<RemoteRoute>& route) { return require(
 void send(const std::shared_ptr<RemoteRoute>& route, std::string_view type, std::string_view body) {
   // While this waits, other code may reassign the caller's reference.
   const std::shared_ptr<RemoteRoute> kept = route;  // NOLINT(performance-unnecessary-copy-initialization)
-  Transport& transport = *require(kept).transport;
+  NodeTransport& transport = *require(kept).transport;
   checkpoint();
   const std::string context = transport.save_context();
   transport.check_size(context, body);
   kept->with_credit(this_task::deadline(),
-                    [&](RouteLink& link, Transport::Lock&) { link.send(type, context, body); });
+                    [&](RouteLink& link, NodeTransport::Lock&) { link.send(type, context, body); });
   counters().sent.add();
 }
 
@@ -50,20 +50,20 @@ void send_or_dead_letter(const std::shared_ptr<RemoteRoute>& route, std::string_
       if (body.empty()) body = encode(false);
     } catch (const json::WriteError&) {  // NOLINT(bugprone-empty-catch): the reason says it
     }
-    const Transport::Lock lock(*route->transport);
+    const NodeTransport::Lock lock(*route->transport);
     route->transport->dead_letter({route->name, std::string(type), body, error.what()});
   }
 }
 
 RemoteAsk::RemoteAsk(std::shared_ptr<RemoteRoute> route, std::string_view type, std::string_view body)
     : route_(std::move(route)), ask_(new PendingAsk{require(route_).transport->deadline()}) {
-  Transport& transport = *route_->transport;
+  NodeTransport& transport = *route_->transport;
   checkpoint();
   OutboundFrame frame{.head = {.kind = FrameKind::ask, .type = std::string(type)},
                       .context = transport.save_context(),
                       .body = std::string(body)};
   transport.check_size(frame.context, body);
-  route_->with_credit(ask_->deadline, [&](RouteLink& link, Transport::Lock& lock) {
+  route_->with_credit(ask_->deadline, [&](RouteLink& link, NodeTransport::Lock& lock) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(ask_->deadline - now()).count();
     frame.head.timeout_ms = std::max<std::int64_t>(left, 1);
     frame.head.id = ask_->id = ++route_->last_ask_id;
@@ -79,13 +79,13 @@ RemoteAsk::RemoteAsk(RemoteAsk&&) noexcept = default;
 
 RemoteAsk::~RemoteAsk() {
   if (!ask_) return;
-  const Transport::Lock lock(*route_->transport);
+  const NodeTransport::Lock lock(*route_->transport);
   if (ask_->link != nullptr) ask_->link->pending_asks.erase(ask_->id);
 }
 
 Bytes RemoteAsk::get() {
   {
-    Transport::Lock lock(*route_->transport);
+    NodeTransport::Lock lock(*route_->transport);
     if (!lock.wait(ask_->notify, [&] { return ask_->link == nullptr; }, ask_->deadline)) throw TimedOut();
   }
   const std::unique_ptr<PendingAsk> ask = std::move(ask_);

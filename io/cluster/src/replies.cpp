@@ -6,19 +6,19 @@
 
 namespace weft::cluster::detail {
 
-void ReplyWindow::take_probe(Transport& transport, const FrameHead& probe, std::uint64_t share) {
+void ReplyWindow::take_probe(NodeTransport& transport, const FrameHead& probe, std::uint64_t share) {
   window_ = std::min(probe.window_bytes, share);
   done_ = std::clamp(probe.done_bytes, done_, sent_);
   abandoned_ = false;
   wake_first(transport);
 }
 
-void ReplyWindow::abandon(Transport& transport) {
+void ReplyWindow::abandon(NodeTransport& transport) {
   abandoned_ = true;
   wake_first(transport);
 }
 
-bool ReplyWindow::await_room(Transport& transport, Transport::Lock& lock) {
+bool ReplyWindow::await_room(NodeTransport& transport, NodeTransport::Lock& lock) {
   ext::Notify notify;
   const auto place = waiting_.insert(waiting_.end(), &notify);
   const ext::AtExit dequeue([&] {
@@ -35,7 +35,7 @@ void ReplyWindow::spend(OutboundFrame& reply) noexcept {
   if (sent_ - told_ >= window_ / 4) reply.head.sent_bytes = told_ = sent_;
 }
 
-void ReplyWindow::wake_first(Transport& transport) {
+void ReplyWindow::wake_first(NodeTransport& transport) {
   if (!waiting_.empty()) transport.wake(*waiting_.front());
 }
 

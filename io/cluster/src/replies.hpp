@@ -17,14 +17,14 @@ namespace weft::cluster::detail {
 class ReplyWindow {
  public:
   /// `share` is what the exposure can spare for this asker.
-  void take_probe(Transport& transport, const FrameHead& probe, std::uint64_t share);
+  void take_probe(NodeTransport& transport, const FrameHead& probe, std::uint64_t share);
 
   /// Gives up the replies that are waiting, because the asker has gone or has a newer link.
-  void abandon(Transport& transport);
+  void abandon(NodeTransport& transport);
 
   /// Waits until it is this reply's turn and the window has room. False if the reply is given up. Throws as
-  /// `Transport::Lock::wait` does.
-  bool await_room(Transport& transport, Transport::Lock& lock);
+  /// `NodeTransport::Lock::wait` does.
+  bool await_room(NodeTransport& transport, NodeTransport::Lock& lock);
 
   /// Counts a reply that is about to be posted.
   void spend(OutboundFrame& reply) noexcept;
@@ -35,7 +35,7 @@ class ReplyWindow {
 
  private:
   bool is_open() const noexcept { return window_ == 0 || sent_ - done_ < window_; }
-  void wake_first(Transport& transport);
+  void wake_first(NodeTransport& transport);
 
   std::uint64_t window_ = 0;  ///< Zero if the asker sets no limit.
   std::uint64_t sent_ = 0;

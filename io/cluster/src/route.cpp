@@ -61,7 +61,7 @@ void RemoteRoute::remove(RouteLink& link) {
 std::unique_lock<Mutex> RemoteRoute::wait_in_line(ext::FunctionRef<TimePoint()> limit) {
   for (;;) {
     const TimePoint end = [&] {
-      const Transport::Lock lock(*transport);
+      const NodeTransport::Lock lock(*transport);
       return limit();
     }();
     if (now() >= end) throw TimedOut();

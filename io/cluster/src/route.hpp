@@ -31,7 +31,7 @@ struct PendingAsk {
 
 class RouteLink final : public LinkSender {
  public:
-  RouteLink(RemoteRoute& route, Transport& transport, std::string peer) noexcept
+  RouteLink(RemoteRoute& route, NodeTransport& transport, std::string peer) noexcept
       : LinkSender(transport, std::move(peer)), route_(route) {}
 
   void receive(InboundFrame& frame) override;
@@ -67,7 +67,7 @@ class RemoteRoute final : public NodeEndpoint {
   void with_credit(TimePoint deadline, Use use) {
     std::uint64_t earlier_searches = 0;
     {
-      Transport::Lock lock(*transport);
+      NodeTransport::Lock lock(*transport);
       transport->check_open();
       unused_ = 0;
       if (RouteLink* const link = queued_ == 0 ? pick() : nullptr) return use(*link, lock);
@@ -75,7 +75,7 @@ class RemoteRoute final : public NodeEndpoint {
       ++queued_;
     }
     const ext::AtExit leaving([this] {
-      const Transport::Lock lock(*transport);
+      const NodeTransport::Lock lock(*transport);
       --queued_;
     });
 
@@ -86,7 +86,7 @@ class RemoteRoute final : public NodeEndpoint {
     };
     with_deadline(deadline, [&] {
       const std::unique_lock first_in_line = wait_in_line(limit);
-      Transport::Lock lock(*transport);
+      NodeTransport::Lock lock(*transport);
       if (!has_links() && searches_ == earlier_searches) search();
       if (has_links() && pick() == nullptr) counters().credit_waits.add();
       RouteLink* link = nullptr;

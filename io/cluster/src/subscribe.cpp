@@ -13,7 +13,7 @@ namespace {
 /// The subscriber's end of a run.
 class FlowReceiver final : public NodeEndpoint {
  public:
-  FlowReceiver(Transport& transport, const std::string& name, Amount window) noexcept
+  FlowReceiver(NodeTransport& transport, const std::string& name, Amount window) noexcept
       : transport_(transport), name_(name), window_(window) {}
 
   void receive(InboundFrame& frame) override {
@@ -60,10 +60,10 @@ class FlowReceiver final : public NodeEndpoint {
         .context = transport_.save_context()};
     transport_.check_size(request.context, {});
     const ext::AtExit leaving([this] {
-      const Transport::Lock lock(transport_);
+      const NodeTransport::Lock lock(transport_);
       if (link_) transport_.post({.to = link_->peer(), .head = {.kind = FrameKind::gone}});
     });
-    const Transport::Attached attached(transport_, *this);
+    const NodeTransport::Attached attached(transport_, *this);
     while (!ask_for_run(request)) sleep_for(transport_.heartbeats(1));
 
     while (const std::optional<InboundFrame> frame = next()) {
@@ -74,7 +74,7 @@ class FlowReceiver final : public NodeEndpoint {
         if (!sink(body)) return false;
         link_->consume({1, body.size()});
         // So that the publisher works on while a slow reader is still in this frame.
-        if (left % stride_ == 0) offer_room(Transport::Lock(transport_));
+        if (left % stride_ == 0) offer_room(NodeTransport::Lock(transport_));
       }
     }
     if (error_) std::rethrow_exception(error_);
@@ -84,7 +84,7 @@ class FlowReceiver final : public NodeEndpoint {
 
  private:
   bool ask_for_run(OutboundFrame request) {
-    Transport::Lock lock(transport_);
+    NodeTransport::Lock lock(transport_);
     if (!lock.wait(changed_, [&] { return transport_.connected(); }, transport_.deadline())) throw TimedOut();
     request.from = address();
     unanswered_ = 0;
@@ -93,12 +93,12 @@ class FlowReceiver final : public NodeEndpoint {
     return !std::exchange(refused_, false);
   }
 
-  void wait(Transport::Lock& lock, ext::FunctionRef<bool()> ready) {
+  void wait(NodeTransport::Lock& lock, ext::FunctionRef<bool()> ready) {
     if (!lock.wait_for_peer(changed_, ready, transport_.options().timeout)) interrupt("has no broker");
   }
 
   std::optional<InboundFrame> next() {
-    Transport::Lock lock(transport_);
+    NodeTransport::Lock lock(transport_);
     offer_room(lock);
     wait(lock, [&] { return ended_ || !frames_.empty(); });
     if (frames_.empty()) return std::nullopt;
@@ -107,7 +107,7 @@ class FlowReceiver final : public NodeEndpoint {
     return frame;
   }
 
-  void offer_room(const Transport::Lock&) {
+  void offer_room(const NodeTransport::Lock&) {
     if (link_ && !ended_ && link_->grant_due()) transport_.post(link_->grant(window_));
   }
 
@@ -126,7 +126,7 @@ class FlowReceiver final : public NodeEndpoint {
     end(std::make_exception_ptr(Interrupted("the flow '" + name_ + "' " + how)));
   }
 
-  Transport& transport_;
+  NodeTransport& transport_;
   const std::string& name_;
   const Amount window_;
   const std::uint64_t stride_ = window_.messages / 4 + 1;

@@ -25,7 +25,7 @@ struct DeadLetterActor {
 
 }  // namespace
 
-bool Transport::Lock::park(ext::Notify& notify, TimePoint deadline) {
+bool NodeTransport::Lock::park(ext::Notify& notify, TimePoint deadline) {
   transport_.check_open();
   const ext::LoopReference alive;
   ParkedTask parked(notify);
@@ -34,8 +34,8 @@ bool Transport::Lock::park(ext::Notify& notify, TimePoint deadline) {
   return notify.wait(*this, {"another process"}, deadline);
 }
 
-void Transport::Lock::unlock() noexcept {
-  Transport& transport = transport_;
+void NodeTransport::Lock::unlock() noexcept {
+  NodeTransport& transport = transport_;
   const bool unsent = transport.asleep_ && !transport.outbox_.empty();
   const bool here = std::exchange(writes_on_unlock_, false) && unsent;
   if (unsent && !here) transport.asleep_ = false;
@@ -53,18 +53,18 @@ void Transport::Lock::unlock() noexcept {
   }
 }
 
-Transport::Attached::Attached(Transport& transport, NodeEndpoint& endpoint)
+NodeTransport::Attached::Attached(NodeTransport& transport, NodeEndpoint& endpoint)
     : transport_(transport), endpoint_(endpoint) {
   const Lock lock(transport);
   transport.attach(endpoint);
 }
 
-Transport::Attached::~Attached() {
+NodeTransport::Attached::~Attached() {
   const Lock lock(transport_);
   transport_.detach(endpoint_);
 }
 
-Transport::Transport(NodeOptions options)
+NodeTransport::NodeTransport(NodeOptions options)
     : options_(std::move(options)),
       inbox_(subject("to", to_hex(random_bytes(10))) + '.'),
       dead_letter_actor_(spawn_actor<DeadLetterActor>(
@@ -74,7 +74,7 @@ Transport::Transport(NodeOptions options)
                                         nullptr};
 }
 
-void Transport::start() {
+void NodeTransport::start() {
   thread_ = std::thread([self = shared_from_this()] { self->run_io_thread(); });
   try {
     Lock lock(*this);
@@ -86,7 +86,7 @@ void Transport::start() {
   }
 }
 
-void Transport::close() noexcept {
+void NodeTransport::close() noexcept {
   decltype(routes) dropped;
   {
     const Lock lock(*this);
@@ -113,18 +113,18 @@ void Transport::close() noexcept {
   ended ? thread_.join() : thread_.detach();
 }
 
-std::string Transport::subject(std::string_view purpose, std::string_view name) const {
+std::string NodeTransport::subject(std::string_view purpose, std::string_view name) const {
   return (options_.space + ".v1.").append(purpose).append(".").append(name);
 }
 
-TimePoint Transport::deadline() const noexcept {
+TimePoint NodeTransport::deadline() const noexcept {
   const TimePoint own = this_task::deadline();
   return own != never ? own : options_.timeout.from_now();
 }
 
-std::optional<InboundFrame> Transport::request(OutboundFrame frame, TimePoint deadline) {
+std::optional<InboundFrame> NodeTransport::request(OutboundFrame frame, TimePoint deadline) {
   struct PendingRequest final : NodeEndpoint {
-    explicit PendingRequest(Transport& its_transport) noexcept : transport(its_transport) {}
+    explicit PendingRequest(NodeTransport& its_transport) noexcept : transport(its_transport) {}
     void receive(InboundFrame& frame) override {
       if (!answer) answer = std::move(frame);
       transport.wake(notify);
@@ -132,7 +132,7 @@ std::optional<InboundFrame> Transport::request(OutboundFrame frame, TimePoint de
     void on_heartbeat() override {
       if (transport.last_echo() > posted_in && ++unanswered == heartbeats_before_loss) transport.wake(notify);
     }
-    Transport& transport;
+    NodeTransport& transport;
     std::uint64_t posted_in = UINT64_MAX;
     int unanswered =
         0;  ///< Heartbeats since an echo has shown that the frame has reached the broker, or is lost.
@@ -158,18 +158,18 @@ std::optional<InboundFrame> Transport::request(OutboundFrame frame, TimePoint de
   return std::move(request.answer);
 }
 
-void Transport::flush() {
+void NodeTransport::flush() {
   const TimePoint limit = deadline();
   while (!request({}, limit)) {
     if (now() >= limit) throw TimedOut();
   }
 }
 
-void Transport::check_open() const {
+void NodeTransport::check_open() const {
   if (closed_) throw Closed();
 }
 
-void Transport::attach(NodeEndpoint& endpoint) {
+void NodeTransport::attach(NodeEndpoint& endpoint) {
   check_open();
   endpoints_.erase(endpoint.number_);
   endpoint.number_ = ++numbers_;
@@ -177,12 +177,12 @@ void Transport::attach(NodeEndpoint& endpoint) {
   endpoints_[endpoint.number_] = &endpoint;
 }
 
-void Transport::detach(NodeEndpoint& endpoint) {
+void NodeTransport::detach(NodeEndpoint& endpoint) {
   unsubscribe(endpoint);
   endpoints_.erase(endpoint.number_);
 }
 
-std::uint64_t Transport::subscribe(NodeEndpoint& endpoint, std::string subject, std::string group) {
+std::uint64_t NodeTransport::subscribe(NodeEndpoint& endpoint, std::string subject, std::string group) {
   OutboundFrame frame{.to = std::move(subject),
                       .from = std::move(group),
                       .action = OutboundFrame::Action::subscribe,
@@ -193,14 +193,14 @@ std::uint64_t Transport::subscribe(NodeEndpoint& endpoint, std::string subject, 
   return endpoint.subscriptions_.back();
 }
 
-void Transport::unsubscribe(NodeEndpoint& endpoint) {
+void NodeTransport::unsubscribe(NodeEndpoint& endpoint) {
   for (const std::uint64_t id : std::exchange(endpoint.subscriptions_, {})) {
     subscriptions_.erase(id);
     post({.action = OutboundFrame::Action::unsubscribe, .subscription = id});
   }
 }
 
-std::uint64_t Transport::post(OutboundFrame frame) {
+std::uint64_t NodeTransport::post(OutboundFrame frame) {
   if (closed_) outbox_.clear();
   if (outbox_.empty()) outbox_bytes_ = 0;
   outbox_bytes_ += frame.body.size();
@@ -208,21 +208,21 @@ std::uint64_t Transport::post(OutboundFrame frame) {
   return ++posted_;
 }
 
-void Transport::post_unless_flooded(OutboundFrame frame) {
+void NodeTransport::post_unless_flooded(OutboundFrame frame) {
   if (outbox_.size() < flooded_frames) post(std::move(frame));
 }
 
-bool Transport::congested() const noexcept { return !outbox_.empty() && outbox_bytes_ > congested_bytes; }
+bool NodeTransport::congested() const noexcept { return !outbox_.empty() && outbox_bytes_ > congested_bytes; }
 
-OutboundFrame* Transport::unsent(std::uint64_t sequence) noexcept {
+OutboundFrame* NodeTransport::unsent(std::uint64_t sequence) noexcept {
   const std::uint64_t later = posted_ - sequence;
   return later < outbox_.size() ? &outbox_[outbox_.size() - 1 - later] : nullptr;
 }
 
-void Transport::wake_all() {
+void NodeTransport::wake_all() {
   for (ParkedTask& parked : parked_) wake(parked.notify);
 }
 
-void Transport::dead_letter(Undelivered message) { undelivered_.push_back(std::move(message)); }
+void NodeTransport::dead_letter(Undelivered message) { undelivered_.push_back(std::move(message)); }
 
 }  // namespace weft::cluster::detail

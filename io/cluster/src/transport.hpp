@@ -41,7 +41,7 @@
 
 namespace weft::cluster::detail {
 
-class Transport;
+class NodeTransport;
 
 inline constexpr int heartbeats_per_lease = 10;
 
@@ -64,18 +64,18 @@ class NodeEndpoint {
   ~NodeEndpoint() = default;
 
  private:
-  friend class Transport;
+  friend class NodeTransport;
 
   std::uint64_t number_ = 0;
   std::string address_;
   std::vector<std::uint64_t> subscriptions_;
 };
 
-class Transport : public std::enable_shared_from_this<Transport> {
+class NodeTransport : public std::enable_shared_from_this<NodeTransport> {
  public:
   class [[nodiscard]] Lock {
    public:
-    explicit Lock(Transport& transport) : transport_(transport) { lock(); }
+    explicit Lock(NodeTransport& transport) : transport_(transport) { lock(); }
     Lock(const Lock&) = delete;
     ~Lock() { unlock(); }
 
@@ -112,24 +112,24 @@ class Transport : public std::enable_shared_from_this<Transport> {
    private:
     bool park(ext::Notify& notify, TimePoint deadline);
 
-    Transport& transport_;
+    NodeTransport& transport_;
     bool writes_on_unlock_ = false;
   };
 
   /// Keeps an endpoint attached until the end of the block.
   class [[nodiscard]] Attached {
    public:
-    Attached(Transport& transport, NodeEndpoint& endpoint);
+    Attached(NodeTransport& transport, NodeEndpoint& endpoint);
     Attached(const Attached&) = delete;
     ~Attached();
 
    private:
-    Transport& transport_;
+    NodeTransport& transport_;
     NodeEndpoint& endpoint_;
   };
 
   /// Loops only.
-  explicit Transport(NodeOptions options);
+  explicit NodeTransport(NodeOptions options);
 
   // Without the lock.
 

@@ -255,7 +255,7 @@ void TextWriter::bytes(std::string_view data) {
   if (is_heavy(data.size())) return continue_elsewhere([&] { bytes(data); });
   if (options_.replace_invalid_utf8) return string(data);
   // As a string, data with zeros in it takes up to six times its size.
-  if (io::is_utf8(data) && !(options_.lossless && data.find('\0') != std::string_view::npos)) {
+  if (io::is_utf8(data) && (!options_.lossless || data.find('\0') == std::string_view::npos)) {
     return TapeWriter::string<false, true>(*this, data);
   }
   open('{');

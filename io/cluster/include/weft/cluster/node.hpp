@@ -18,8 +18,8 @@ namespace weft::cluster {
 
 namespace detail {
 
-class Transport;
-using TransportPtr = std::shared_ptr<Transport>;
+class NodeTransport;
+using TransportPtr = std::shared_ptr<NodeTransport>;
 
 /// Takes the bodies of a flow's items, and returns false when it wants no more.
 using BodySink = ext::FunctionRef<bool(std::string_view)>;
