@@ -64,9 +64,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string_view text(data + 1, size - 1);
   const std::size_t step = 1 + static_cast<unsigned char>(data[0]) % 64;
   static const http::Router routes = make_routes();
-  with_shard({.max_header_size = 256, .max_body_size = 128}, routes, [&](http::Shard& shard) {
-    const std::string whole = converse(shard, text, text.size());
-    const std::string cut = converse(shard, text, step);
+  with_worker({.max_header_size = 256, .max_body_size = 128}, routes, [&](http::ServerWorker& worker) {
+    const std::string whole = converse(worker, text, text.size());
+    const std::string cut = converse(worker, text, step);
     // Responses to HEAD and in HTTP/2 are not for this parser, and an escape can spell "racy".
     for (const char* word : {"HEAD", "PRI", "racy", "%"}) {
       if (text.find(word) != std::string_view::npos) return;

@@ -11,7 +11,7 @@
 #include <weft/http.hpp>
 #include <weft/weft.hpp>
 
-#include "server/shard.hpp"
+#include "server/worker.hpp"
 
 namespace weft::fuzz {
 
@@ -28,11 +28,11 @@ inline void pass_turn() {
 }
 
 /// All that the server answers to `text`, which is sent in pieces of `step` bytes.
-inline std::string converse(http::Shard& shard, std::string_view text, std::size_t step) {
+inline std::string converse(http::ServerWorker& worker, std::string_view text, std::size_t step) {
   std::array<int, 2> ends{};
   require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0, "no socket", "");
   const io::Fd client(ends[0]);
-  shard.adopt(io::Fd(ends[1]), Address("127.0.0.1", 1));
+  worker.adopt(io::Fd(ends[1]), Address("127.0.0.1", 1));
   std::string answers;
   const auto receive = [&] {
     pass_turn();
@@ -53,18 +53,18 @@ inline std::string converse(http::Shard& shard, std::string_view text, std::size
 }
 
 /// A report, or a `body` that hangs, is a fault.
-inline void with_shard(const http::ServerOptions& options, const http::Router& routes,
-                       ext::FunctionRef<void(http::Shard&)> body) {
+inline void with_worker(const http::ServerOptions& options, const http::Router& routes,
+                        ext::FunctionRef<void(http::ServerWorker&)> body) {
   set_error_handler([](std::string_view source, const std::exception_ptr& error) {
     require(false, source, describe(error));
   });
   static Runtime runtime({.loops = 1, .poller = PollerKind::epoll});
   runtime.block_on([&] {
-    http::Site site(options, routes);
-    http::Shard shard(*ext::current_loop());
-    const Task<> serving = spawn([&] { shard.run(site); });
+    http::ServerState state(options, routes);
+    http::ServerWorker worker(*ext::current_loop());
+    const Task<> serving = spawn([&] { worker.run(state); });
     yield();
-    with_timeout(std::chrono::seconds(5), [&] { body(shard); });
+    with_timeout(std::chrono::seconds(5), [&] { body(worker); });
   });
 }
 

@@ -55,8 +55,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   std::array<std::string, 2> answers;
   for (const bool cut : {false, true}) {
     log.clear();
-    fuzz::with_shard({}, routes, [&](http::Shard& shard) {
-      answers[cut] = summary(fuzz::converse(shard, text, cut ? step : text.size()));
+    fuzz::with_worker({}, routes, [&](http::ServerWorker& worker) {
+      answers[cut] = summary(fuzz::converse(worker, text, cut ? step : text.size()));
     });
     require(log.size() == 5, "the close handler has not run once", log);
   }

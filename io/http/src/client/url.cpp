@@ -21,7 +21,7 @@ std::string tidy(std::string_view link) {
   while (!link.empty() && blank(link.front())) link.remove_prefix(1);
   while (!link.empty() && blank(link.back())) link.remove_suffix(1);
   link = link.substr(0, link.find('#'));
-  if (kept.spells(link) && link.find('\\') == std::string_view::npos) return std::string(link);
+  if (kept.contains_all(link) && link.find('\\') == std::string_view::npos) return std::string(link);
   std::string text;
   bool in_query = false;
   for (const char c : link) {
@@ -35,7 +35,7 @@ std::string tidy(std::string_view link) {
 std::string_view scheme_of(std::string_view link) {
   static constexpr Alphabet letters("+-.");
   const std::string_view scheme = link.substr(0, link.find(':'));
-  const bool is_one = scheme.size() < link.size() && letters.spells(scheme) && link[0] >= 'A';
+  const bool is_one = scheme.size() < link.size() && letters.contains_all(scheme) && link[0] >= 'A';
   return is_one ? scheme : "";
 }
 
@@ -83,7 +83,7 @@ std::string host_of(CURLU* url) {
     host = take_text(ascii);
     // A failure leaves the name as it was, and a full-width "/" or "@" would make it another host's.
     static constexpr Alphabet in_name("-._");
-    if (!in_name.spells(host)) return "";
+    if (!in_name.contains_all(host)) return "";
   }
   for (char& c : host) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c + 'a' - 'A') : c;
   return host;

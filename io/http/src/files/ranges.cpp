@@ -39,7 +39,7 @@ std::optional<std::uint64_t> position(std::string_view digits) noexcept {
 }
 
 /// Nothing if the header is malformed, and so to be ignored.
-std::optional<Selection> select_range(std::string_view ranges, std::uint64_t size) {
+std::optional<RangeSelection> select_range(std::string_view ranges, std::uint64_t size) {
   if (!equal_ignoring_case(cut(ranges, '='), "bytes") || trim(ranges).empty()) return std::nullopt;
   std::uint64_t begin = size;
   std::uint64_t end = 0;
@@ -56,13 +56,13 @@ std::optional<Selection> select_range(std::string_view ranges, std::uint64_t siz
     begin = std::min(begin, from);
     end = std::max(end, first && last && *last < size ? *last + 1 : size);
   }
-  return begin < end ? Selection{206, begin, end - begin} : Selection{416};
+  return begin < end ? RangeSelection{206, begin, end - begin} : RangeSelection{416};
 }
 
 }  // namespace
 
-Selection select_part(const Request& request, const Representation& whole) {
-  const Selection all{200, 0, whole.size};
+RangeSelection select_part(const Request& request, const Representation& whole) {
+  const RangeSelection all{200, 0, whole.size};
   if (fails_precondition(request, whole)) return {412};
   if (is_unchanged(request, whole)) return {304};
   const std::optional<std::string_view> ranges = request.header("Range");

@@ -16,13 +16,13 @@ struct Representation {
   std::uint64_t size;
 };
 
-struct Selection {
+struct RangeSelection {
   int status;  ///< 200, 206, 304, 412 or 416.
   std::uint64_t offset = 0;
   std::uint64_t length = 0;
 };
 
 /// How to answer a GET or a HEAD. Several ranges get the one that covers them all.
-Selection select_part(const Request& request, const Representation& whole);
+RangeSelection select_part(const Request& request, const Representation& whole);
 
 }  // namespace weft::http

@@ -7,10 +7,10 @@
 #include <weft/io/fs.hpp>
 #include <weft/loop_local.hpp>
 
+#include "files/file_cache.hpp"
 #include "files/media_type.hpp"
-#include "files/named_root.hpp"
 #include "files/ranges.hpp"
-#include "files/recent_files.hpp"
+#include "files/reopened_root.hpp"
 #include "message/field_value.hpp"
 #include "routing/pattern.hpp"
 
@@ -49,7 +49,7 @@ std::time_t date_of(const fs::Status& status) noexcept {
   return std::min(std::chrono::system_clock::to_time_t(status.modified), std::time(nullptr));
 }
 
-Response contents(const Request& request, const fs::File& file, const Selection& part) {
+Response contents(const Request& request, const fs::File& file, const RangeSelection& part) {
   if (part.length <= small_file && request.method() != "HEAD") {
     Bytes bytes = file.read_at(part.offset, part.length);
     if (bytes.size() < part.length) throw Error(503, "the file is being changed");
@@ -64,7 +64,7 @@ Response send(const Request& request, const fs::File& file, std::string_view nam
   if (status.kind != fs::Kind::file) not_found();
   const std::string etag = etag_of(status);
   const std::time_t modified = date_of(status);
-  const Selection part = select_part(request, {etag, modified, status.size});
+  const RangeSelection part = select_part(request, {etag, modified, status.size});
   if (part.status == 412) throw Error(412, "Precondition Failed");
   if (part.status == 416) {
     return Response(416, "Range Not Satisfiable\n")
@@ -76,7 +76,7 @@ Response send(const Request& request, const fs::File& file, std::string_view nam
   if (part.status == 304) return response;
   response.add_header("Content-Type", media_type_of(name));
   DateText date;
-  response.add_header("Last-Modified", spell_date(modified, date));
+  response.add_header("Last-Modified", format_date(modified, date));
   response.add_header("Accept-Ranges", "bytes");
   response.add_header("X-Content-Type-Options", "nosniff");
   if (part.status == 206) {
@@ -101,8 +101,8 @@ Response add_slash(const Request& request) {
 struct StaticFiles::Cache {
   explicit Cache(const fs::Path& directory) : root(directory) {}
 
-  NamedRoot root;
-  LoopLocal<RecentFiles> files;
+  ReopenedRoot root;
+  LoopLocal<FileCache> files;
 };
 
 StaticFiles::StaticFiles(const fs::Path& directory, StaticOptions options)
@@ -147,7 +147,7 @@ Response StaticFiles::serve(const Request& request, std::string_view name) const
 
 Response StaticFiles::serve_file(const Request& request, const std::string& name) const {
   const fs::Path path = cache_->root.current(root_) / name;
-  if (std::optional<RecentFiles::Entry> recent = cache_->files->find(name, path)) {
+  if (std::optional<FileCache::CachedFile> recent = cache_->files->find(name, path)) {
     const Representation whole{*recent->response.header("ETag"), date_of(recent->status),
                                recent->status.size};
     if (select_part(request, whole).status == 200) return std::move(recent->response);

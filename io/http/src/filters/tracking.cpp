@@ -7,7 +7,7 @@
 #include <weft/log.hpp>
 
 #include "message/syntax.hpp"
-#include "server/call.hpp"
+#include "server/handler_call.hpp"
 
 namespace weft::http {
 namespace {
@@ -33,10 +33,10 @@ std::string new_id() {
 
 bool is_id(std::string_view text) noexcept {
   static constexpr Alphabet alphabet("-_.:=+/");
-  return !text.empty() && text.size() <= 128 && alphabet.spells(text);
+  return !text.empty() && text.size() <= 128 && alphabet.contains_all(text);
 }
 
-void log_request(const Request& request, TimePoint start, const Call::Outcome& outcome) {
+void log_request(const Request& request, TimePoint start, const ResponseOutcome& outcome) {
   const auto duration = std::chrono::duration_cast<std::chrono::microseconds>(now() - start);
   const bool is_broken = !outcome.broken_by.empty();
   const std::size_t extra = is_broken ? 2 : outcome.status == client_closed_request ? 1 : 0;
@@ -71,9 +71,9 @@ Filter access_log() {
     const TimePoint start = now();
     try {
       Response response = next();
-      if (Call* const call = Call::is_provisional(response) ? Call::current() : nullptr) {
+      if (HandlerCall* const call = HandlerCall::may_change(response) ? HandlerCall::current() : nullptr) {
         call->on_outcome(
-            [start, context = Context::current()](const Request& done, const Call::Outcome& outcome) {
+            [start, context = Context::current()](const Request& done, const ResponseOutcome& outcome) {
               const ContextGuard guard(context);
               log_request(done, start, outcome);
             });
@@ -82,7 +82,7 @@ Filter access_log() {
       }
       return response;
     } catch (const Cancelled&) {
-      const Call* const call = Call::current();
+      const HandlerCall* const call = HandlerCall::current();
       const bool is_abandoned = call != nullptr && call->request().is_abandoned();
       log_request(request, start, {is_abandoned ? client_closed_request : 503, 0});
       throw;

@@ -9,8 +9,8 @@
 namespace weft::http::h1 {
 
 namespace beast = boost::beast::http;
-using Code = boost::beast::error_code;
-using Text = boost::beast::string_view;
+using BeastError = boost::beast::error_code;
+using BeastText = boost::beast::string_view;
 
 inline bool has_bare_line_feed(std::string_view text) noexcept {
   for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) {
@@ -20,32 +20,32 @@ inline bool has_bare_line_feed(std::string_view text) noexcept {
 }
 
 /// Beast's parser without its limits, ignoring every event.
-class QuietParser : public beast::basic_parser<true> {
+class NullParser : public beast::basic_parser<true> {
  public:
-  QuietParser() {
+  NullParser() {
     header_limit(std::numeric_limits<std::uint32_t>::max());
     body_limit(boost::none);
   }
 
-  std::size_t feed(std::string_view text, Code& code) {
+  std::size_t feed(std::string_view text, BeastError& code) {
     return put(boost::asio::const_buffer(text.data(), text.size()), code);
   }
 
  private:
-  void on_request_impl(beast::verb, Text, Text, int, Code&) override {}
-  void on_response_impl(int, Text, int, Code&) override {}
-  void on_field_impl(beast::field, Text, Text, Code&) override {}
+  void on_request_impl(beast::verb, BeastText, BeastText, int, BeastError&) override {}
+  void on_response_impl(int, BeastText, int, BeastError&) override {}
+  void on_field_impl(beast::field, BeastText, BeastText, BeastError&) override {}
 #if BOOST_VERSION >= 109000
-  void on_trailer_field_impl(beast::field field, Text name, Text value, Code& code) override {
+  void on_trailer_field_impl(beast::field field, BeastText name, BeastText value, BeastError& code) override {
     on_field_impl(field, name, value, code);
   }
 #endif
-  void on_header_impl(Code&) override {}
-  void on_body_init_impl(const boost::optional<std::uint64_t>&, Code&) override {}
-  std::size_t on_body_impl(Text, Code&) override { return 0; }
-  void on_chunk_header_impl(std::uint64_t, Text, Code&) override {}
-  std::size_t on_chunk_body_impl(std::uint64_t, Text, Code&) override { return 0; }
-  void on_finish_impl(Code&) override {}
+  void on_header_impl(BeastError&) override {}
+  void on_body_init_impl(const boost::optional<std::uint64_t>&, BeastError&) override {}
+  std::size_t on_body_impl(BeastText, BeastError&) override { return 0; }
+  void on_chunk_header_impl(std::uint64_t, BeastText, BeastError&) override {}
+  std::size_t on_chunk_body_impl(std::uint64_t, BeastText, BeastError&) override { return 0; }
+  void on_finish_impl(BeastError&) override {}
 };
 
 }  // namespace weft::http::h1

@@ -7,11 +7,11 @@
 
 namespace weft::http::h1 {
 
-class ChunkReader::Parser final : public QuietParser {
+class ChunkReader::ChunkParser final : public NullParser {
  public:
-  Parser(std::size_t body_limit, std::size_t framing_limit)
+  ChunkParser(std::size_t body_limit, std::size_t framing_limit)
       : body_limit_(body_limit), framing_limit_(framing_limit) {
-    Code code;
+    BeastError code;
     feed("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", code);
   }
 
@@ -23,7 +23,7 @@ class ChunkReader::Parser final : public QuietParser {
         return false;
       }
       const std::size_t before = size_;
-      Code code;
+      BeastError code;
       const std::size_t used = feed(input.view(), code);
       if (code && code != beast::error::need_more) {
         // Later versions of Beast have a limit of their own on a chunk's first line.
@@ -61,12 +61,12 @@ class ChunkReader::Parser final : public QuietParser {
     if (has_bare_line_feed(framing)) throw Error(400, "a line of the chunked body does not end in CRLF");
   }
 
-  void on_chunk_header_impl(std::uint64_t size, Text extensions, Code& /*code*/) override {
+  void on_chunk_header_impl(std::uint64_t size, BeastText extensions, BeastError& /*code*/) override {
     if (!is_field_value(extensions)) throw Error(400, "bad chunk extension");
     if (size > body_limit_ - size_) throw body_too_large(body_limit_);
   }
 
-  std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text data, Code& /*code*/) override {
+  std::size_t on_chunk_body_impl(std::uint64_t /*upgraded*/, BeastText data, BeastError& /*code*/) override {
     body.append(data);
     size_ += data.size();
     return data.size();
@@ -79,7 +79,7 @@ class ChunkReader::Parser final : public QuietParser {
 };
 
 ChunkReader::ChunkReader(std::size_t body_limit, std::size_t framing_limit)
-    : parser_(std::make_unique<Parser>(body_limit, framing_limit)) {}
+    : parser_(std::make_unique<ChunkParser>(body_limit, framing_limit)) {}
 
 ChunkReader::~ChunkReader() = default;
 

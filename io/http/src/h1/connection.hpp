@@ -20,49 +20,53 @@
 namespace weft::http::h1 {
 
 /// It owns itself. Only its loop may touch it.
-class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable, ext::Alarm {
+class Http1Connection final : public ext::Pooled,
+                              ServerTransport,
+                              ServerWorker::TrackedConnection,
+                              ext::Runnable,
+                              ext::Alarm {
  public:
   /// Starts one on the calling loop, which is the shard's. Throws `std::system_error`.
-  static void open(Shard& shard, io::Fd fd, const Address& peer);
+  static void open(ServerWorker& worker, io::Fd fd, const Address& peer);
 
-  ~Connection();
+  ~Http1Connection();
 
  private:
-  class Exchange;
-  struct Leftover;
+  class Http1Exchange;
+  struct UnreadBody;
 
-  enum class Phase : std::uint8_t {
+  enum class ConnectionPhase : std::uint8_t {
     serving,
-    leaving,    ///< Another protocol starts when `work` ends.
-    left,       ///< It has, and gets every event.
+    upgrading,  ///< Another protocol starts when `process` ends.
+    upgraded,   ///< It has, and gets every event.
     finishing,  ///< The last response is being sent, or the connection lingers after it.
   };
 
   /// What the client has a limited time to send.
-  enum class Awaited : std::uint8_t { nothing, request, head };
+  enum class ReadTimeout : std::uint8_t { none, idle, head };
 
-  Connection(Shard& shard, io::Fd fd, const Address& peer) noexcept;
+  Http1Connection(ServerWorker& worker, io::Fd fd, const Address& peer) noexcept;
 
-  const ServerOptions& options() const noexcept { return shard().site().options; }
+  const ServerOptions& options() const noexcept { return worker().server().options; }
 
-  // intake.cpp: from bytes to requests, and from responses to bytes.
+  // requests.cpp: from bytes to requests, and from responses to bytes.
   bool serve_one();
   void begin_tls();
-  bool sees_preface();
-  bool begin_request(Message& request);
-  bool skip_leftover();
-  void invite_body(Message& request);
-  void respond(Message& request, const Response& response);
+  bool may_be_preface();
+  bool begin_request(ParsedRequest& request);
+  bool skip_unread_body();
+  void send_continue(ParsedRequest& request);
+  void respond(ParsedRequest& request, const Response& response);
   std::size_t input_needed() const noexcept;
 
   // connection.cpp: events, time limits and the end.
-  void wake() noexcept;
-  void work() noexcept;
-  void rest() noexcept;
+  void schedule_processing() noexcept;
+  void process() noexcept;
+  void go_idle() noexcept;
   void finish() noexcept;
-  void await_client(Awaited awaited) noexcept;
+  void set_read_timeout(ReadTimeout timeout) noexcept;
   void check_time() noexcept;
-  void hand_over(std::unique_ptr<Protocol> protocol) noexcept;
+  void switch_protocol(std::unique_ptr<Protocol> protocol) noexcept;
   void start_protocol() noexcept;
   bool is_between_requests() noexcept { return input().empty(); }
 
@@ -74,27 +78,27 @@ class Connection final : public ext::Pooled, Wire, Shard::Member, ext::Runnable,
   void abort() noexcept override;
   void dispose() noexcept override { delete this; }
 
-  std::unique_ptr<Leftover> leftover_;
-  Exchange* exchange_ = nullptr;  ///< The one whose handler is running.
+  std::unique_ptr<UnreadBody> unread_body_;
+  Http1Exchange* exchange_ = nullptr;  ///< The one whose handler is running.
   std::unique_ptr<Protocol> protocol_;
   /// The alarm is moved only if this comes closer, so a busy connection leaves it alone.
   TimePoint deadline_ = never;
   HeadReader head_reader_;
-  Phase phase_ = Phase::serving;
-  Awaited awaited_ = Awaited::nothing;
+  ConnectionPhase phase_ = ConnectionPhase::serving;
+  ReadTimeout timeout_ = ReadTimeout::none;
   bool may_be_http2_ : 1 = true;
-  bool working_ : 1 = false;      ///< Queued, or inside `work`.
-  bool released_ : 1 = false;     ///< `on_closed` came while it was working.
-  bool aborted_ : 1 = false;      ///< It closes as soon as the handler returns.
-  bool expired_ : 1 = false;      ///< The deadline has passed.
-  bool awaits_tls_ : 1 = false;   ///< It begins with the client's first byte.
-  bool client_done_ : 1 = false;  ///< The client has said that it will send no more.
+  bool processing_ : 1 = false;        ///< Queued, or inside `process`.
+  bool transport_closed_ : 1 = false;  ///< `on_closed` came while it was working.
+  bool aborted_ : 1 = false;           ///< It closes as soon as the handler returns.
+  bool expired_ : 1 = false;           ///< The deadline has passed.
+  bool awaits_tls_ : 1 = false;        ///< It begins with the client's first byte.
+  bool client_done_ : 1 = false;       ///< The client has said that it will send no more.
 };
 
 /// What is still to come of a body whose request has been answered. A client that sends a head and a short
 /// body apart should not lose its connection to each refusal.
-struct Connection::Leftover : ext::Pooled {
-  Leftover(std::uint64_t its_length, std::unique_ptr<ChunkReader> its_chunks) noexcept
+struct Http1Connection::UnreadBody : ext::Pooled {
+  UnreadBody(std::uint64_t its_length, std::unique_ptr<ChunkReader> its_chunks) noexcept
       : length(its_length), chunks(std::move(its_chunks)) {}
 
   std::uint64_t length;  ///< For chunks, how much more of them is put up with.

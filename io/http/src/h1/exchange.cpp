@@ -6,78 +6,78 @@
 
 namespace weft::http::h1 {
 
-void Connection::Exchange::notice() noexcept {
+void Http1Connection::Http1Exchange::forward_events() noexcept {
   if (connection_.input_error() != 0 || connection_.closing()) {
-    call_.client_lost();
+    call_.on_client_gone();
   } else if (connection_.input_ended()) {
-    call_.client_left();
+    call_.on_input_ended();
   }
-  if (connection_.shard().draining()) call_.drain();
+  if (connection_.worker().draining()) call_.drain();
   if (has_room()) call_.resume();
-  if (inflow_ && (!connection_.input().empty() || is_cut_off())) inflow_->notify();
+  if (body_reader_ && (!connection_.input().empty() || is_cut_off())) body_reader_->notify();
 }
 
-void Connection::Exchange::send_whole(const Response& response) {
+void Http1Connection::Http1Exchange::send_whole(const Response& response) {
   const bool body_left = in_body_ && !skip_body();
   if (body_left) request_.keep_alive = false;
   connection_.respond(request_, response);
   if (body_left) connection_.client_done_ = false;
 }
 
-void Connection::Exchange::send_head(const Response& response) {
+void Http1Connection::Http1Exchange::send_head(const Response& response) {
   // Until it is told to go on, the client might never send what the flow may be about to read.
-  if (in_body_) connection_.invite_body(request_);
+  if (in_body_) connection_.send_continue(request_);
   framing_ = framing_of(request_, response);
   connection_.respond(request_, response);
 }
 
-void Connection::Exchange::send_piece(const Bytes& piece) {
-  if (connection_.closing()) return call_.client_lost();
+void Http1Connection::Http1Exchange::send_piece(const Bytes& piece) {
+  if (connection_.closing()) return call_.on_client_gone();
   framing_ == Framing::chunks ? write_chunk(connection_.output(), piece) : connection_.output().share(piece);
   connection_.send_output();
 }
 
-void Connection::Exchange::send_end(bool complete) {
+void Http1Connection::Http1Exchange::send_end(bool complete) {
   if (!complete || (in_body_ && !skip_body())) {
-    connection_.phase_ = Phase::finishing;
+    connection_.phase_ = ConnectionPhase::finishing;
     connection_.client_done_ = false;
   }
   if (complete && framing_ == Framing::chunks) send_piece({});
   if (!complete && framing_ == Framing::close) connection_.reset();
 }
 
-void Connection::Exchange::expect_body() {
+void Http1Connection::Http1Exchange::expect_body() {
   const ServerOptions& options = connection_.options();
   in_body_ = true;
   if (!connection_.input().empty()) request_.expects_continue = false;  // The client has not waited.
   if (request_.chunked) {
     chunks_ = std::make_unique<ChunkReader>(request_.body_limit(), options.max_header_size);
-    if (std::optional<Bytes> all = request_.is_streamed() ? std::nullopt : gather_chunks())
+    if (std::optional<Bytes> all = request_.is_streamed() ? std::nullopt : collect_chunks())
       return request_.set_body(std::move(*all));
   }
-  inflow_ = Inflow::open(*this, options.stall_timeout);
-  request_.set_inflow(*inflow_);
+  body_reader_ = BodyReader::open(*this, options.stall_timeout);
+  request_.set_body_reader(*body_reader_);
 }
 
-std::optional<Bytes> Connection::Exchange::gather() {
-  was_gathered_ = true;
-  if (std::optional<Bytes> all = chunks_ ? gather_chunks() : gather_length()) {
+std::optional<Bytes> Http1Connection::Http1Exchange::collect() {
+  was_collected_ = true;
+  if (std::optional<Bytes> all = chunks_ ? collect_chunks() : collect_length()) {
     connection_.receive_up_to(high_water);
     return all;
   }
   if (is_cut_off()) throw cut_short();
   const std::size_t arrived = chunks_ ? chunks_->buffered() : connection_.input().size();
-  if (!charge_.cover(arrived, chunks_ ? arrived : request_.length)) throw no_memory();
+  if (!charge_.try_admit(arrived, chunks_ ? arrived : request_.length)) throw no_memory();
   // With room for the start of the next request, which would otherwise make the whole body move.
   reserve_whole(connection_.input(), arrived, request_.length, std::min(request_.length, high_water));
-  connection_.invite_body(request_);
+  connection_.send_continue(request_);
   // Enough beyond what is charged that the receiving does not stop and start.
   const std::size_t allowed = std::min(request_.length, charge_.amount() + 8 * high_water);
   connection_.receive_up_to(std::max(connection_.input_needed(), allowed));
   return std::nullopt;
 }
 
-std::optional<Bytes> Connection::Exchange::gather_chunks() {
+std::optional<Bytes> Http1Connection::Http1Exchange::collect_chunks() {
   io::Buffer& input = connection_.input();
   const std::size_t before = input.size();
   in_body_ = !chunks_->read(input);
@@ -87,7 +87,7 @@ std::optional<Bytes> Connection::Exchange::gather_chunks() {
   return chunks_->take_body();
 }
 
-std::optional<Bytes> Connection::Exchange::gather_length() {
+std::optional<Bytes> Http1Connection::Http1Exchange::collect_length() {
   if (request_.length > request_.body_limit()) throw body_too_large(request_.body_limit());
   if (connection_.input().size() < request_.length) return std::nullopt;
   charge_whole(request_.length);
@@ -95,9 +95,9 @@ std::optional<Bytes> Connection::Exchange::gather_length() {
   return connection_.input().take_large(request_.length);
 }
 
-std::optional<Bytes> Connection::Exchange::take() {
+std::optional<Bytes> Http1Connection::Http1Exchange::take() {
   if (!in_body_) return std::nullopt;
-  connection_.invite_body(request_);
+  connection_.send_continue(request_);
   Bytes piece = take_arrived();
   if (!piece.empty()) return piece;
   if (!in_body_) return std::nullopt;
@@ -105,7 +105,7 @@ std::optional<Bytes> Connection::Exchange::take() {
   return piece;
 }
 
-Bytes Connection::Exchange::take_arrived() {
+Bytes Http1Connection::Http1Exchange::take_arrived() {
   io::Buffer& input = connection_.input();
   Bytes piece;
   if (chunks_) {
@@ -121,14 +121,14 @@ Bytes Connection::Exchange::take_arrived() {
 }
 
 /// Drops what the handler has left of the body. False if the connection cannot go on after it.
-bool Connection::Exchange::skip_body() noexcept {
+bool Http1Connection::Http1Exchange::skip_body() noexcept {
   try {
     take_arrived();
     if (!in_body_) return true;
-    const bool may_come = request_.keep_alive && !request_.expects_continue && !was_gathered_;
+    const bool may_come = request_.keep_alive && !request_.expects_continue && !was_collected_;
     if (!may_come || request_.is_streamed() || request_.length > high_water) return false;
     const std::uint64_t length = chunks_ ? high_water : request_.length;
-    connection_.leftover_ = std::make_unique<Leftover>(length, std::move(chunks_));
+    connection_.unread_body_ = std::make_unique<UnreadBody>(length, std::move(chunks_));
     in_body_ = false;
     return true;
   } catch (const std::exception&) {

@@ -6,27 +6,27 @@
 
 #include "h1/connection.hpp"
 #include "h1/writer.hpp"
-#include "message/inflow.hpp"
-#include "server/call.hpp"
+#include "message/body_reader.hpp"
+#include "server/handler_call.hpp"
 
 namespace weft::http::h1 {
 
 /// A request while its handler runs: the framing of its response, and of its body if that is still to come.
 /// It lives on the handler's stack.
-class Connection::Exchange final : Responder, Inflow::Source {
+class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
  public:
-  Exchange(Connection& connection, Message& request, const Endpoint& endpoint) noexcept
+  Http1Exchange(Http1Connection& connection, ParsedRequest& request, const RouteEndpoint& endpoint) noexcept
       : connection_(connection),
         request_(request),
-        call_(connection.shard().site(), endpoint, request),
-        charge_(*connection.shard().site().budget) {
+        call_(connection.worker().server(), endpoint, request),
+        charge_(*connection.worker().server().budget) {
     connection.exchange_ = this;
   }
-  Exchange(const Exchange&) = delete;
-  Exchange& operator=(const Exchange&) = delete;
-  ~Exchange() {
+  Http1Exchange(const Http1Exchange&) = delete;
+  Http1Exchange& operator=(const Http1Exchange&) = delete;
+  ~Http1Exchange() {
     connection_.exchange_ = nullptr;
-    if (inflow_) inflow_->detach();
+    if (body_reader_) body_reader_->detach();
   }
 
   /// Before `run`: all of the body is in the connection's input. Throws `Error`.
@@ -42,15 +42,15 @@ class Connection::Exchange final : Responder, Inflow::Source {
 
   /// Waits until the response is in the connection's output.
   void run() {
-    if (connection_.input_ended() || connection_.shard().draining()) [[unlikely]]
-      notice();
+    if (connection_.input_ended() || connection_.worker().draining()) [[unlikely]]
+      forward_events();
     call_.run(*this);
   }
 
   /// Passes on whatever has happened to the connection.
-  void notice() noexcept;
+  void forward_events() noexcept;
 
-  Call& call() noexcept { return call_; }
+  HandlerCall& call() noexcept { return call_; }
 
  private:
   void send_whole(const Response& response) override;
@@ -60,28 +60,28 @@ class Connection::Exchange final : Responder, Inflow::Source {
   bool has_room() noexcept override { return connection_.output().size() < high_water; }
 
   std::optional<Bytes> take() override;
-  std::optional<Bytes> gather() override;
+  std::optional<Bytes> collect() override;
   std::uint64_t progress() const noexcept override { return consumed_ + connection_.input().size(); }
   bool blocks_others() const noexcept override { return charge_.blocks_others(); }
-  std::optional<Bytes> gather_chunks();
-  std::optional<Bytes> gather_length();
+  std::optional<Bytes> collect_chunks();
+  std::optional<Bytes> collect_length();
   /// A small body that is complete is never refused.
   void charge_whole(std::size_t size) {
-    if (size > Budget::small && !charge_.try_resize(size)) throw no_memory();
+    if (size > MemoryBudget::small && !charge_.try_resize(size)) throw no_memory();
   }
   Bytes take_arrived();
   bool skip_body() noexcept;
   bool is_cut_off() const noexcept { return connection_.input_ended() || connection_.closing(); }
 
-  Connection& connection_;
-  Message& request_;
-  Call call_;
-  Charge charge_;               ///< For the body.
-  std::uint64_t consumed_ = 0;  ///< Of the input, by `gather_chunks`.
-  ext::Ref<Inflow> inflow_;
+  Http1Connection& connection_;
+  ParsedRequest& request_;
+  HandlerCall call_;
+  MemoryCharge charge_;         ///< For the body.
+  std::uint64_t consumed_ = 0;  ///< Of the input, by `collect_chunks`.
+  ext::Ref<BodyReader> body_reader_;
   std::unique_ptr<ChunkReader> chunks_;
   Framing framing_ = Framing::length;
-  bool was_gathered_ = false;
+  bool was_collected_ = false;
   bool in_body_ = false;  ///< Some of the request's body has not been taken.
 };
 

@@ -13,13 +13,13 @@
 namespace weft::http::h1 {
 namespace {
 
-class HeadParser final : public QuietParser {
+class HeadParser final : public NullParser {
  public:
-  HeadParser(std::string_view text, Message& message) : text_(text), message_(message) {}
+  HeadParser(std::string_view text, ParsedRequest& message) : text_(text), message_(message) {}
 
   /// The size of the head, or zero if `text` ends first or a bare line feed may be at fault.
   std::size_t parse() {
-    Code code;
+    BeastError code;
     const std::size_t size = feed(text_, code);
     if (code) [[unlikely]] {
       if (code == beast::error::need_more || has_bare_line_feed(text_)) return 0;
@@ -41,13 +41,14 @@ class HeadParser final : public QuietParser {
   }
 
  private:
-  void on_request_impl(beast::verb /*verb*/, Text method, Text target, int version, Code& /*code*/) override {
+  void on_request_impl(beast::verb /*verb*/, BeastText method, BeastText target, int version,
+                       BeastError& /*code*/) override {
     message_.set_method(method);
     message_.set_version(version == 10 ? Version::http10 : Version::http11);
     target_ = target;
   }
 
-  void on_field_impl(beast::field field, Text name, Text value, Code& /*code*/) override {
+  void on_field_impl(beast::field field, BeastText name, BeastText value, BeastError& /*code*/) override {
     if (is_folded(name, value)) throw Error(400, "a header is folded over several lines");
     if (field == beast::field::host) {
       ++hosts_;
@@ -87,7 +88,7 @@ class HeadParser final : public QuietParser {
   }
 
   std::string_view text_;
-  Message& message_;
+  ParsedRequest& message_;
   std::string_view target_;
   std::string_view host_;
   std::string_view coding_;
@@ -97,7 +98,7 @@ class HeadParser final : public QuietParser {
 
 /// Parses a head that has bare line feeds, which Beast refuses, from a copy with CRLF. False if it is not
 /// complete.
-bool parse_with_line_feeds(std::string_view head, Message& message) {
+bool parse_with_line_feeds(std::string_view head, ParsedRequest& message) {
   std::string lines;
   for (const char c : head) {
     if (c == '\n' && !lines.ends_with('\r')) lines += '\r';
@@ -118,7 +119,7 @@ bool parse_with_line_feeds(std::string_view head, Message& message) {
 
 }  // namespace
 
-bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
+bool HeadReader::read(io::Buffer& input, std::size_t limit, ParsedRequest& message) {
   // Some clients end a body with an extra line break.
   while (input.view().starts_with('\n') || input.view().starts_with("\r\n")) {
     input.consume(input.view().find('\n') + 1);
@@ -127,13 +128,13 @@ bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
   limit = std::min<std::size_t>(limit, INT32_MAX);
   const std::string_view text = input.view().substr(0, limit);
   // A head mostly arrives whole. One that does not is parsed again only at its end, or at the limit.
-  if (searched_ == 0 || sees_end(text) || text.size() == limit) {
+  if (searched_ == 0 || find_end(text) || text.size() == limit) {
     if (const std::size_t size = HeadParser(text, message).parse(); size != 0) [[likely]] {
       message.keep_head(input.take(size));
       searched_ = 0;
       return true;
     }
-    const bool whole = sees_end(text);
+    const bool whole = find_end(text);
     const std::string_view head = text.substr(0, searched_ + 1);
     if (has_bare_line_feed(text) && parse_with_line_feeds(head, message)) {
       input.consume(head.size());
@@ -148,7 +149,7 @@ bool HeadReader::read(io::Buffer& input, std::size_t limit, Message& message) {
 }
 
 /// Whether there is an empty line. The search stops at its line feed, or else at the end of `text`.
-bool HeadReader::sees_end(std::string_view text) noexcept {
+bool HeadReader::find_end(std::string_view text) noexcept {
   for (; searched_ < text.size(); ++searched_) {
     if (text[searched_] != '\n') continue;
     const std::string_view before = text.substr(0, searched_);

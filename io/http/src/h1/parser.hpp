@@ -8,13 +8,13 @@
 #include <string_view>
 
 #include <weft/io/ext/buffer.hpp>
-#include "message/incoming.hpp"
+#include "message/incoming_request.hpp"
 
 namespace weft::http::h1 {
 
 /// A request, and what its head says about the connection.
-struct Message : Incoming {
-  using Incoming::Incoming;
+struct ParsedRequest : IncomingRequest {
+  using IncomingRequest::IncomingRequest;
 
   bool is_http10() const noexcept { return version() == Version::http10; }
 
@@ -30,10 +30,10 @@ class HeadReader {
  public:
   /// Takes a head of at most `limit` bytes from `input`, or returns false if it has not all arrived. Throws
   /// `Error`.
-  bool read(io::Buffer& input, std::size_t limit, Message& message);
+  bool read(io::Buffer& input, std::size_t limit, ParsedRequest& message);
 
  private:
-  bool sees_end(std::string_view text) noexcept;
+  bool find_end(std::string_view text) noexcept;
 
   std::uint32_t searched_ = 0;
 };
@@ -54,8 +54,8 @@ class ChunkReader {
   std::size_t buffered() const noexcept;
 
  private:
-  class Parser;
-  const std::unique_ptr<Parser> parser_;
+  class ChunkParser;
+  const std::unique_ptr<ChunkParser> parser_;
   bool failed_ = false;
 };
 

@@ -3,20 +3,20 @@
 #include <charconv>
 #include <cstring>
 
-#include "inspect/tally.hpp"
+#include "inspect/metrics.hpp"
 #include "message/status.hpp"
 
 namespace weft::http::h1 {
 namespace {
 
 /// Writes into room that has been reserved.
-struct Cursor {
-  [[gnu::always_inline]] Cursor& operator<<(std::string_view text) noexcept {
+struct UncheckedWriter {
+  [[gnu::always_inline]] UncheckedWriter& operator<<(std::string_view text) noexcept {
     std::memcpy(next, text.data(), text.size());
     next += text.size();
     return *this;
   }
-  Cursor& operator<<(std::size_t number) noexcept {
+  UncheckedWriter& operator<<(std::size_t number) noexcept {
     next = std::to_chars(next, next + 20, number).ptr;
     return *this;
   }
@@ -25,16 +25,16 @@ struct Cursor {
 };
 
 /// More than the status line and all the headers that are added here.
-constexpr std::size_t own_size = 256;
+constexpr std::size_t added_head_size = 256;
 
 }  // namespace
 
-Framing framing_of(const Message& request, const Response& response) noexcept {
+Framing framing_of(const ParsedRequest& request, const Response& response) noexcept {
   if (!response.is_streamed() || response.length() || !has_body(response.status())) return Framing::length;
   return request.is_http10() ? Framing::close : Framing::chunks;
 }
 
-bool write_response(io::OutputQueue& output, const Message& request, const Response& response) {
+bool write_response(io::OutputQueue& output, const ParsedRequest& request, const Response& response) {
   const int status = response.status();
   count_response(status);
   const std::string_view headers = response.headers().text();
@@ -45,8 +45,8 @@ bool write_response(io::OutputQueue& output, const Message& request, const Respo
   // A short body goes into the same piece as its head.
   const std::size_t body_room =
       response.body().size() <= io::OutputQueue::usual_block ? response.body().size() : 0;
-  char* const start = output.reserve(own_size + headers.size() + body_room);
-  Cursor out{start};
+  char* const start = output.reserve(added_head_size + headers.size() + body_room);
+  UncheckedWriter out{start};
   if (status == 200) [[likely]] {
     out << "HTTP/1.1 200 OK\r\n";
   } else {
@@ -81,7 +81,7 @@ bool write_response(io::OutputQueue& output, const Message& request, const Respo
 void write_chunk(io::OutputQueue& output, const Bytes& piece) {
   constexpr std::size_t digits = 16;
   char* const start = output.reserve(digits + 2);
-  Cursor out{std::to_chars(start, start + digits, piece.size(), 16).ptr};
+  UncheckedWriter out{std::to_chars(start, start + digits, piece.size(), 16).ptr};
   out << "\r\n";
   output.commit(out.next - start);
   output.share(piece);

@@ -11,20 +11,20 @@
 
 #include "h2/head.hpp"
 #include "h2/session.hpp"
-#include "message/inflow.hpp"
-#include "server/call.hpp"
+#include "message/body_reader.hpp"
+#include "server/handler_call.hpp"
 
 namespace weft::http::h2 {
 
 /// One request and its response. Its session forgets it when both the stream and the handler have ended. Only
 /// its loop may touch it.
-class Exchange final : public ext::Pooled,
-                       public ext::Link<Exchange>,
-                       ext::Runnable,
-                       Responder,
-                       Inflow::Source {
+class Http2Exchange final : public ext::Pooled,
+                            public ext::Link<Http2Exchange>,
+                            ext::Runnable,
+                            ResponseSink,
+                            BodySource {
  public:
-  Exchange(Session& session, std::int32_t stream) noexcept;
+  Http2Exchange(Http2Session& session, std::int32_t stream) noexcept;
 
   std::int32_t stream() const noexcept { return stream_; }
 
@@ -48,7 +48,7 @@ class Exchange final : public ext::Pooled,
   void on_stream_closed() noexcept;
 
   /// Tells the handler what has happened to the stream and the server.
-  void notice() noexcept;
+  void forward_events() noexcept;
 
   /// Cancels the handler, or keeps it from starting.
   void abort() noexcept;
@@ -58,21 +58,21 @@ class Exchange final : public ext::Pooled,
   void time_out();
 
  private:
-  enum class Phase : std::uint8_t { head, queued, running, done };
-  enum class Outcome : std::uint8_t { unknown, complete, failed };
+  enum class ExchangePhase : std::uint8_t { head, queued, running, done };
+  enum class BodyEnd : std::uint8_t { unknown, complete, failed };
 
   // exchange.cpp: from the request to the handler.
-  const Endpoint& destination() const noexcept;
-  void work() noexcept;
+  const RouteEndpoint& destination() const noexcept;
+  void process() noexcept;
   void run() noexcept;
   void offer_body();
-  void invite_body();
+  void send_continue();
   void reopen_window(std::size_t size) noexcept;
   bool admit_data(std::size_t count);
   void refuse_body(const Error& error);
   void drop_received() noexcept;
   std::optional<Bytes> take() override;
-  std::optional<Bytes> gather() override;
+  std::optional<Bytes> collect() override;
   std::uint64_t progress() const noexcept override { return arrived_; }
   bool blocks_others() const noexcept override { return charge_.blocks_others(); }
 
@@ -83,39 +83,39 @@ class Exchange final : public ext::Pooled,
   void send_end(bool complete) override;
   bool has_room() noexcept override;
 
-  bool is_output_full() const noexcept { return unsent_.size() >= Wire::high_water; }
+  bool is_output_full() const noexcept { return unsent_.size() >= ServerTransport::high_water; }
   void set_backlog(std::size_t size) noexcept {
     session_.change_backlog(std::exchange(backlog_, size), size);
   }
   void submit(const Response& response, bool with_body);
-  void take_turns();
+  void interleave();
   void offer_data();
   ssize_t measure_data(std::size_t most, std::uint32_t& flags) noexcept;
   void reset(nghttp2_error_code reason);
 
-  Session& session_;
+  Http2Session& session_;
   const std::int32_t stream_;
-  Phase phase_ = Phase::head;
-  Outcome outcome_ = Outcome::unknown;
+  ExchangePhase phase_ = ExchangePhase::head;
+  BodyEnd body_end_ = BodyEnd::unknown;
   bool request_ended_ = false;
-  bool owes_invitation_ = false;
-  bool starved_ = true;  ///< nghttp2 asks for none of the body until it is told that there is more.
+  bool owes_continue_ = false;
+  bool deferred_ = true;  ///< nghttp2 asks for none of the body until it is told that there is more.
   bool closed_ = false;
-  bool gathering_ = false;  ///< The body is wanted whole, so the window reopens as it arrives.
+  bool collecting_ = false;  ///< The body is wanted whole, so the window reopens as it arrives.
   bool lingering_ = false;
   HeadBuilder head_;
-  Incoming request_;
-  const Endpoint* endpoint_ = nullptr;
-  Quota::Ticket in_flight_;  ///< While a large response leaves.
+  IncomingRequest request_;
+  const RouteEndpoint* endpoint_ = nullptr;
+  PerLoopCounter::Increment in_flight_;  ///< While a large response leaves.
   std::size_t backlog_ = 0;
-  Call* call_ = nullptr;
-  ext::Ref<Inflow> inflow_;
+  HandlerCall* call_ = nullptr;
+  ext::Ref<BodyReader> body_reader_;
   io::Buffer received_;  ///< All of the request's body, or what its flow has not taken.
   std::uint64_t arrived_ = 0;
-  Charge charge_;               ///< For the request's body.
+  MemoryCharge charge_;         ///< For the request's body.
   std::exception_ptr refusal_;  ///< Why the rest of it is dropped.
   io::OutputQueue unsent_;
-  TimePoint last_moved_;
+  TimePoint last_progress_;
 };
 
 }  // namespace weft::http::h2

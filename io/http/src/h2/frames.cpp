@@ -14,12 +14,12 @@ namespace {
 /// What a client may send ahead of a handler. It fills a gigabit line over a round trip of 8 ms.
 constexpr std::int32_t stream_window = 1 << 20;
 
-/// Only the streams' windows are backpressure. The frames that `HeadGuard` drops are never returned to this
-/// one, so it is far larger than all of those together.
+/// Only the streams' windows are backpressure. The frames that `HeaderBlockGuard` drops are never returned to
+/// this one, so it is far larger than all of those together.
 constexpr std::int32_t connection_window = 1 << 30;
 
 /// While this many frames wait to be sent, the client is not reading, and is not read.
-constexpr std::size_t backlog_limit = 512;
+constexpr std::size_t queued_frame_limit = 512;
 
 /// How far past its limit a head is read, so that it can be answered. Each byte on the wire can stand for a
 /// field of 4 KiB, and nghttp2 would check them all.
@@ -44,11 +44,11 @@ void check(std::int64_t result) {
     throw std::runtime_error(std::string("nghttp2: ") + nghttp2_strerror(static_cast<int>(result)));
 }
 
-struct Session::Callbacks {
+struct Http2Session::Nghttp2Callbacks {
   /// Makes a function that takes the session first, and may throw, fit for nghttp2, which passes it last.
   template <class F>
   static int guarded(void* user, F function) noexcept {
-    Session& session = *static_cast<Session*>(user);
+    Http2Session& session = *static_cast<Http2Session*>(user);
     try {
       function(session);
       return 0;
@@ -58,59 +58,59 @@ struct Session::Callbacks {
     }
   }
 
-  static Exchange* find(nghttp2_session* library, std::int32_t stream) noexcept {
-    return static_cast<Exchange*>(nghttp2_session_get_stream_user_data(library, stream));
+  static Http2Exchange* find(nghttp2_session* nghttp2, std::int32_t stream) noexcept {
+    return static_cast<Http2Exchange*>(nghttp2_session_get_stream_user_data(nghttp2, stream));
   }
 
-  static int begin_head(nghttp2_session* library, const nghttp2_frame* frame, void* user) noexcept {
-    static_cast<Session*>(user)->head_size_ = 0;
+  static int begin_head(nghttp2_session* nghttp2, const nghttp2_frame* frame, void* user) noexcept {
+    static_cast<Http2Session*>(user)->head_size_ = 0;
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;  // Trailers are dropped.
-    return guarded(user, [&](Session& session) {
+    return guarded(user, [&](Http2Session& session) {
       const std::int32_t stream = frame->hd.stream_id;
       // Resetting a stream frees its place but does not stop its handler, so those have a limit too.
-      if (session.count_ / 2 >= session.site().options.max_streams) {
-        return check(nghttp2_submit_rst_stream(library, NGHTTP2_FLAG_NONE, stream, NGHTTP2_REFUSED_STREAM));
+      if (session.count_ / 2 >= session.server().options.max_streams) {
+        return check(nghttp2_submit_rst_stream(nghttp2, NGHTTP2_FLAG_NONE, stream, NGHTTP2_REFUSED_STREAM));
       }
-      session.opening_ = new Exchange(session, stream);
+      session.opening_ = new Http2Exchange(session, stream);
       session.exchanges_.push_back(*session.opening_);
       ++session.count_;
-      nghttp2_session_set_stream_user_data(library, stream, session.opening_);
+      nghttp2_session_set_stream_user_data(nghttp2, stream, session.opening_);
     });
   }
 
-  static int field(nghttp2_session* library, const nghttp2_frame* frame, const std::uint8_t* name,
+  static int field(nghttp2_session* nghttp2, const nghttp2_frame* frame, const std::uint8_t* name,
                    std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
                    std::uint8_t /*flags*/, void* user) noexcept {
-    Session& self = *static_cast<Session*>(user);
+    Http2Session& self = *static_cast<Http2Session*>(user);
     self.head_size_ += name_size + value_size;
     if (self.head_size_ > head_excess &&
-        self.head_size_ - head_excess > self.site().options.max_header_size) {
-      nghttp2_submit_rst_stream(library, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_ENHANCE_YOUR_CALM);
+        self.head_size_ - head_excess > self.server().options.max_header_size) {
+      nghttp2_submit_rst_stream(nghttp2, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_ENHANCE_YOUR_CALM);
       return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // It skips the other fields.
     }
     if (self.opening_ == nullptr || self.opening_->stream() != frame->hd.stream_id) return 0;
-    return guarded(user, [&](Session& session) {
+    return guarded(user, [&](Http2Session& session) {
       session.opening_->on_field({text_of(name, name_size), text_of(value, value_size)});
     });
   }
 
-  static int data(nghttp2_session* library, std::uint8_t /*flags*/, std::int32_t stream,
+  static int data(nghttp2_session* nghttp2, std::uint8_t /*flags*/, std::int32_t stream,
                   const std::uint8_t* bytes, std::size_t size, void* user) noexcept {
-    return guarded(user, [&](Session& session) {
+    return guarded(user, [&](Http2Session& session) {
       session.unconsumed_ += size;
-      if (Exchange* exchange = find(library, stream)) exchange->on_data(text_of(bytes, size));
+      if (Http2Exchange* exchange = find(nghttp2, stream)) exchange->on_data(text_of(bytes, size));
     });
   }
 
-  static int received(nghttp2_session* library, const nghttp2_frame* frame, void* user) noexcept {
-    return guarded(user, [&](Session& session) {
+  static int received(nghttp2_session* nghttp2, const nghttp2_frame* frame, void* user) noexcept {
+    return guarded(user, [&](Http2Session& session) {
       const nghttp2_frame_hd& head = frame->hd;
       if (head.type == NGHTTP2_PING && (head.flags & NGHTTP2_FLAG_ACK) != 0 &&
-          session.phase_ == Phase::warned) {
-        session.refuse_more();
+          session.phase_ == SessionPhase::shutdown_announced) {
+        session.send_final_goaway();
       }
       if (head.type != NGHTTP2_HEADERS && head.type != NGHTTP2_DATA) return;
-      Exchange* const exchange = find(library, head.stream_id);
+      Http2Exchange* const exchange = find(nghttp2, head.stream_id);
       if (exchange == nullptr) return;
       const bool last = (head.flags & NGHTTP2_FLAG_END_STREAM) != 0;
       if (exchange == std::exchange(session.opening_, nullptr)) {
@@ -121,51 +121,52 @@ struct Session::Callbacks {
     });
   }
 
-  static int send_data(nghttp2_session* /*library*/, nghttp2_frame* /*frame*/, const std::uint8_t* head,
+  static int send_data(nghttp2_session* /*nghttp2*/, nghttp2_frame* /*frame*/, const std::uint8_t* head,
                        std::size_t size, nghttp2_data_source* source, void* user) noexcept {
     constexpr std::size_t head_size = 9;
     bool full = false;
-    const int result = guarded(user, [&](Session& session) {
-      io::OutputQueue& output = session.wire_.output();
+    const int result = guarded(user, [&](Http2Session& session) {
+      io::OutputQueue& output = session.transport_.output();
       output.copy(text_of(head, head_size));
-      static_cast<Exchange*>(source->ptr)->pass_data(output, size);
-      session.last_sent_ = session.present_;
+      static_cast<Http2Exchange*>(source->ptr)->pass_data(output, size);
+      session.last_sent_ = session.event_time_;
       full = output.size() >= output_limit;
     });
     return full ? NGHTTP2_ERR_PAUSE : result;
   }
 
-  static int sent(nghttp2_session* library, const nghttp2_frame* frame, void* user) noexcept {
+  static int sent(nghttp2_session* nghttp2, const nghttp2_frame* frame, void* user) noexcept {
     const nghttp2_frame_hd& head = frame->hd;
     // When a ping that follows the warning comes back, so has every request that was sent before it arrived.
-    if (head.type == NGHTTP2_GOAWAY && static_cast<Session*>(user)->phase_ == Phase::warned) {
-      return nghttp2_submit_ping(library, NGHTTP2_FLAG_NONE, nullptr);
+    if (head.type == NGHTTP2_GOAWAY &&
+        static_cast<Http2Session*>(user)->phase_ == SessionPhase::shutdown_announced) {
+      return nghttp2_submit_ping(nghttp2, NGHTTP2_FLAG_NONE, nullptr);
     }
     const bool ends = head.type <= NGHTTP2_HEADERS && (head.flags & NGHTTP2_FLAG_END_STREAM) != 0;
-    if (!ends || nghttp2_session_get_stream_remote_close(library, head.stream_id) != 0) return 0;
-    if (Exchange* const exchange = find(library, head.stream_id)) {
+    if (!ends || nghttp2_session_get_stream_remote_close(nghttp2, head.stream_id) != 0) return 0;
+    if (Http2Exchange* const exchange = find(nghttp2, head.stream_id)) {
       exchange->linger();
-      static_cast<Session*>(user)->look_by(exchange->deadline());
+      static_cast<Http2Session*>(user)->arm_by(exchange->deadline());
     }
     return 0;
   }
 
-  static int closed(nghttp2_session* library, std::int32_t stream, std::uint32_t /*error*/,
+  static int closed(nghttp2_session* nghttp2, std::int32_t stream, std::uint32_t /*error*/,
                     void* /*user*/) noexcept {
-    if (Exchange* exchange = find(library, stream)) exchange->on_stream_closed();
+    if (Http2Exchange* exchange = find(nghttp2, stream)) exchange->on_stream_closed();
     return 0;
   }
 };
 
-void Session::open_library() {
+void Http2Session::open_nghttp2() {
   const auto callbacks = make(&nghttp2_session_callbacks_new, &nghttp2_session_callbacks_del);
-  nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks.get(), &Callbacks::begin_head);
-  nghttp2_session_callbacks_set_on_header_callback(callbacks.get(), &Callbacks::field);
-  nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks.get(), &Callbacks::data);
-  nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks.get(), &Callbacks::received);
-  nghttp2_session_callbacks_set_send_data_callback(callbacks.get(), &Callbacks::send_data);
-  nghttp2_session_callbacks_set_on_frame_send_callback(callbacks.get(), &Callbacks::sent);
-  nghttp2_session_callbacks_set_on_stream_close_callback(callbacks.get(), &Callbacks::closed);
+  nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks.get(), &Nghttp2Callbacks::begin_head);
+  nghttp2_session_callbacks_set_on_header_callback(callbacks.get(), &Nghttp2Callbacks::field);
+  nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks.get(), &Nghttp2Callbacks::data);
+  nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks.get(), &Nghttp2Callbacks::received);
+  nghttp2_session_callbacks_set_send_data_callback(callbacks.get(), &Nghttp2Callbacks::send_data);
+  nghttp2_session_callbacks_set_on_frame_send_callback(callbacks.get(), &Nghttp2Callbacks::sent);
+  nghttp2_session_callbacks_set_on_stream_close_callback(callbacks.get(), &Nghttp2Callbacks::closed);
 
   const auto option = make(&nghttp2_option_new, &nghttp2_option_del);
   nghttp2_option_set_no_auto_window_update(option.get(), 1);
@@ -175,10 +176,10 @@ void Session::open_library() {
 
   nghttp2_session* made = nullptr;
   check(nghttp2_session_server_new2(&made, callbacks.get(), this, option.get()));
-  library_.reset(made);
+  nghttp2_.reset(made);
 
   const auto most_streams =
-      static_cast<std::uint32_t>(std::min<std::size_t>(site().options.max_streams, INT32_MAX));
+      static_cast<std::uint32_t>(std::min<std::size_t>(server().options.max_streams, INT32_MAX));
   const std::array<nghttp2_settings_entry, 3> settings{
       {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, most_streams},
        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window},
@@ -187,36 +188,36 @@ void Session::open_library() {
   check(nghttp2_session_set_local_window_size(made, NGHTTP2_FLAG_NONE, 0, connection_window));
 }
 
-void Session::receive() {
-  io::Buffer& input = wire_.input();
+void Http2Session::receive() {
+  io::Buffer& input = transport_.input();
   if (!input.empty()) {
-    if (nghttp2_session_get_outbound_queue_size(library()) >= backlog_limit) return;
+    if (nghttp2_session_get_outbound_queue_size(nghttp2()) >= queued_frame_limit) return;
     const std::int32_t held = guard_.held();
     guard_.pass(input, [this](std::string_view frames) {
       // It fails only for a client that floods, and otherwise takes everything.
       const auto* bytes = reinterpret_cast<const std::uint8_t*>(frames.data());
-      if (nghttp2_session_mem_recv(library(), bytes, frames.size()) < 0) wire_.close();
-      return !wire_.closing();
+      if (nghttp2_session_mem_recv(nghttp2(), bytes, frames.size()) < 0) transport_.close();
+      return !transport_.closing();
     });
-    if (wire_.closing()) return;
-    if (unconsumed_ != 0) check(nghttp2_session_consume_connection(library(), std::exchange(unconsumed_, 0)));
-    if (guard_.held() != held) held_since_ = present_;
-    if (guard_.withheld() != 0) refuse_more();
+    if (transport_.closing()) return;
+    if (unconsumed_ != 0) check(nghttp2_session_consume_connection(nghttp2(), std::exchange(unconsumed_, 0)));
+    if (guard_.held() != held) held_since_ = event_time_;
+    if (guard_.withheld() != 0) send_final_goaway();
   }
-  wire_.receive_up_to(guard_.held() != 0 ? HeadGuard::most_held : Wire::high_water);
+  transport_.receive_up_to(guard_.held() != 0 ? HeaderBlockGuard::most_held : ServerTransport::high_water);
 }
 
-void Session::send() {
-  io::OutputQueue& output = wire_.output();
-  if (phase_ == Phase::lingering) return;
-  while (output.size() < output_limit && !wire_.closing()) {
+void Http2Session::send() {
+  io::OutputQueue& output = transport_.output();
+  if (phase_ == SessionPhase::lingering) return;
+  while (output.size() < output_limit && !transport_.closing()) {
     const std::uint8_t* frame = nullptr;
-    const ssize_t size = nghttp2_session_mem_send(library(), &frame);
+    const ssize_t size = nghttp2_session_mem_send(nghttp2(), &frame);
     check(size);
     if (size == 0) break;
     output.copy(text_of(frame, size));
   }
-  if (!output.empty()) wire_.send_output();
+  if (!output.empty()) transport_.send_output();
 }
 
 }  // namespace weft::http::h2

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "h2/session.hpp"
-#include "inspect/tally.hpp"
+#include "inspect/metrics.hpp"
 #include "message/limits.hpp"
 #include "message/status.hpp"
 #include "message/syntax.hpp"
@@ -77,7 +77,7 @@ void HeadBuilder::add(Header field) {
   }
 }
 
-void HeadBuilder::finish(Incoming& request) {
+void HeadBuilder::finish(IncomingRequest& request) {
   if (!cookies_.empty()) append_line({"cookie", std::exchange(cookies_, {})});
   if (authority_ && !host_) {
     text_.reserve(std::string_view("host: \r\n").size() + authority_->size);  // So that the value stays put.
@@ -97,9 +97,9 @@ void HeadBuilder::finish(Incoming& request) {
   request.set_target(target, host);
 }
 
-void submit_response(nghttp2_session* library, std::int32_t stream, const Response& response,
+void submit_response(nghttp2_session* nghttp2, std::int32_t stream, const Response& response,
                      const nghttp2_data_provider* body) {
-  constexpr std::uint8_t lasting = NGHTTP2_NV_FLAG_NO_COPY_NAME;
+  constexpr std::uint8_t static_name = NGHTTP2_NV_FLAG_NO_COPY_NAME;
   // Nothing here waits, so one list serves the whole loop.
   thread_local std::vector<nghttp2_nv> fields;
   const int status = response.status();
@@ -107,21 +107,21 @@ void submit_response(nghttp2_session* library, std::int32_t stream, const Respon
   const std::optional<std::uint64_t> length = stated_length(response);
   const Digits status_digits(status);
   const Digits length_digits(length.value_or(0));
-  fields.assign({field_of(":status", status_digits.text(), lasting)});
-  if (!response.header("Date")) fields.push_back(field_of("date", current_date(), lasting));
+  fields.assign({field_of(":status", status_digits.text(), static_name)});
+  if (!response.header("Date")) fields.push_back(field_of("date", current_date(), static_name));
   if (has_body(status) && !response.implied_type().empty()) {
-    fields.push_back(field_of("content-type", response.implied_type(), lasting));
+    fields.push_back(field_of("content-type", response.implied_type(), static_name));
   }
-  if (length) fields.push_back(field_of("content-length", length_digits.text(), lasting));
+  if (length) fields.push_back(field_of("content-length", length_digits.text(), static_name));
   for (const Header header : response.headers()) {
     if (!is_about_connection(header.name)) fields.push_back(field_of(header.name, header.value));
   }
-  check(nghttp2_submit_response(library, stream, fields.data(), fields.size(), body));
+  check(nghttp2_submit_response(nghttp2, stream, fields.data(), fields.size(), body));
 }
 
-void submit_continue(nghttp2_session* library, std::int32_t stream) {
+void submit_continue(nghttp2_session* nghttp2, std::int32_t stream) {
   const nghttp2_nv status = field_of(":status", "100");
-  check(nghttp2_submit_headers(library, NGHTTP2_FLAG_NONE, stream, nullptr, &status, 1, nullptr));
+  check(nghttp2_submit_headers(nghttp2, NGHTTP2_FLAG_NONE, stream, nullptr, &status, 1, nullptr));
 }
 
 }  // namespace weft::http::h2

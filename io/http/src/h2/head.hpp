@@ -10,7 +10,7 @@
 #include <weft/http/response.hpp>
 
 #include <weft/io/ext/buffer.hpp>
-#include "message/incoming.hpp"
+#include "message/incoming_request.hpp"
 
 namespace weft::http::h2 {
 
@@ -22,7 +22,7 @@ class HeadBuilder {
   void add(Header field);
 
   /// Throws `Error`.
-  void finish(Incoming& request);
+  void finish(IncomingRequest& request);
 
   std::optional<std::uint64_t> length() const noexcept { return length_; }
   bool expects_continue() const noexcept { return expects_continue_; }
@@ -53,9 +53,9 @@ class HeadBuilder {
 };
 
 /// Queues the response's head, and its body if there is a `body` to ask for it.
-void submit_response(nghttp2_session* library, std::int32_t stream, const Response& response,
+void submit_response(nghttp2_session* nghttp2, std::int32_t stream, const Response& response,
                      const nghttp2_data_provider* body);
 
-void submit_continue(nghttp2_session* library, std::int32_t stream);
+void submit_continue(nghttp2_session* nghttp2, std::int32_t stream);
 
 }  // namespace weft::http::h2

@@ -18,31 +18,31 @@
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 
-#include "h2/head_guard.hpp"
+#include "h2/header_block_guard.hpp"
 #include "server/protocol.hpp"
 
 namespace weft::http::h2 {
 
-class Exchange;
+class Http2Exchange;
 
 /// Only its loop may touch it.
-class Session final : public Protocol, ext::Runnable, ext::Alarm {
+class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
  public:
-  explicit Session(Wire& wire);
+  explicit Http2Session(ServerTransport& transport);
 
   // For its exchanges.
-  Wire& wire() const noexcept { return wire_; }
-  Site& site() const noexcept { return wire_.shard().site(); }
-  nghttp2_session* library() const noexcept { return library_.get(); }
+  ServerTransport& transport() const noexcept { return transport_; }
+  ServerState& server() const noexcept { return transport_.worker().server(); }
+  nghttp2_session* nghttp2() const noexcept { return nghttp2_.get(); }
 
   /// The time of the latest event.
-  TimePoint present() const noexcept { return present_; }
+  TimePoint event_time() const noexcept { return event_time_; }
 
   /// When a response's body last moved, on any stream.
   TimePoint last_sent() const noexcept { return last_sent_; }
 
   /// Sends what has been submitted, later in this turn.
-  void wake() noexcept;
+  void schedule_processing() noexcept;
 
   /// Whether this stream's head stands in for one that was too long.
   bool has_withheld(std::int32_t stream) const noexcept { return guard_.withheld() == stream; }
@@ -57,35 +57,35 @@ class Session final : public Protocol, ext::Runnable, ext::Alarm {
 
   /// Whether the budget is full, and the backlog is more than one turn of a client that reads would leave.
   bool is_short_of_memory() const noexcept {
-    return (charge_.amount() > 0 || backlog_ > output_limit) && site().budget->is_full();
+    return (charge_.amount() > 0 || backlog_ > output_limit) && server().budget->is_full();
   }
 
-  void forget(Exchange& exchange) noexcept;
+  void destroy(Http2Exchange& exchange) noexcept;
   void drain() noexcept override;
 
   /// For a failure of the server's own.
   void fail(const std::exception_ptr& error) noexcept;
 
  private:
-  struct Callbacks;
-  struct Delete {
-    void operator()(nghttp2_session* library) const noexcept { nghttp2_session_del(library); }
+  struct Nghttp2Callbacks;
+  struct Nghttp2Deleter {
+    void operator()(nghttp2_session* nghttp2) const noexcept { nghttp2_session_del(nghttp2); }
   };
 
-  enum class Phase : std::uint8_t {
+  enum class SessionPhase : std::uint8_t {
     serving,
-    warned,     ///< The client has been told to start no more requests. Some may be on their way.
-    draining,   ///< It knows which is the last.
+    shutdown_announced,  ///< The client has been told to start no more requests. Some may be on their way.
+    draining,            ///< It knows which is the last.
     lingering,  ///< All has been sent. Closing on unread input would reset the connection, and could destroy
                 ///< it.
     closed,
   };
 
   /// Enough for a full socket buffer between two turns, and little for a new response to wait behind.
-  static constexpr std::size_t output_limit = 4 * Wire::high_water;
+  static constexpr std::size_t output_limit = 4 * ServerTransport::high_water;
 
   // frames.cpp: the calls into nghttp2 and back.
-  void open_library();
+  void open_nghttp2();
   void receive();
   void send();
 
@@ -96,28 +96,29 @@ class Session final : public Protocol, ext::Runnable, ext::Alarm {
   void on_closed() noexcept override;
   void abort() noexcept override;
 
-  void work() noexcept;
-  void refuse_more();
+  void process() noexcept;
+  void send_final_goaway();
   void finish() noexcept;
   void check_time();
-  void look_by(TimePoint deadline) noexcept;
+  void arm_by(TimePoint deadline) noexcept;
 
-  Wire& wire_;
-  std::unique_ptr<nghttp2_session, Delete> library_;
-  ext::List<Exchange, Exchange> exchanges_;  ///< Owned. One outlasts its stream if its handler does.
-  std::size_t count_ = 0;                    ///< Of `exchanges_`.
-  Exchange* opening_ = nullptr;              ///< The one whose head is arriving.
-  std::size_t head_size_ = 0;                ///< Of the latest head or trailers so far, uncompressed.
-  std::size_t unconsumed_ = 0;  ///< The DATA of the running `receive`, for the connection's window.
-  HeadGuard guard_;
+  ServerTransport& transport_;
+  std::unique_ptr<nghttp2_session, Nghttp2Deleter> nghttp2_;
+  ext::List<Http2Exchange, Http2Exchange>
+      exchanges_;                     ///< Owned. One outlasts its stream if its handler does.
+  std::size_t count_ = 0;             ///< Of `exchanges_`.
+  Http2Exchange* opening_ = nullptr;  ///< The one whose head is arriving.
+  std::size_t head_size_ = 0;         ///< Of the latest head or trailers so far, uncompressed.
+  std::size_t unconsumed_ = 0;        ///< The DATA of the running `receive`, for the connection's window.
+  HeaderBlockGuard guard_;
   TimePoint held_since_;  ///< When the guard began to hold a head.
   std::size_t backlog_ = 0;
-  Charge charge_;  ///< For the backlog.
-  TimePoint present_ = now();
+  MemoryCharge charge_;  ///< For the backlog.
+  TimePoint event_time_ = now();
   TimePoint last_sent_;
-  TimePoint idle_since_ = present_;
+  TimePoint idle_since_ = event_time_;
   TimePoint phase_began_;
-  Phase phase_ = Phase::serving;
+  SessionPhase phase_ = SessionPhase::serving;
   bool queued_ = false;
   bool expired_ = false;  ///< The alarm has rung.
 };

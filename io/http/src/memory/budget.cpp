@@ -12,32 +12,32 @@
 
 namespace weft::http {
 
-/// The storage of what `hold` returns. It may outlive the server.
-class Budget::Held : public weft::detail::Storage, public ext::Pooled {
+/// The storage of what `charge` returns. It may outlive the server.
+class MemoryBudget::ChargedStorage : public weft::detail::Storage, public ext::Pooled {
  public:
-  Held(std::shared_ptr<Budget> budget, Bytes bytes) noexcept
+  ChargedStorage(std::shared_ptr<MemoryBudget> budget, Bytes bytes) noexcept
       : Storage(&destroy), budget_(std::move(budget)), bytes_(std::move(bytes)) {}
 
  private:
   static void destroy(Storage& storage) noexcept {
-    const std::unique_ptr<Held> held(static_cast<Held*>(&storage));
+    const std::unique_ptr<ChargedStorage> held(static_cast<ChargedStorage*>(&storage));
     held->budget_->release({held->bytes_.data(), held->bytes_.size()});
   }
 
-  const std::shared_ptr<Budget> budget_;
+  const std::shared_ptr<MemoryBudget> budget_;
   const Bytes bytes_;
 };
 
-Budget::Budget(std::size_t limit, std::size_t loops)
+MemoryBudget::MemoryBudget(std::size_t limit, std::size_t loops)
     : small_(limit, loops), large_limit_(small_.limit() - small_.limit() / 8) {}
 
-bool Budget::has_room(std::size_t amount, std::size_t wanted) const noexcept {
+bool MemoryBudget::has_room(std::size_t amount, std::size_t wanted) const noexcept {
   if (wanted <= amount) return true;
   if (wanted > small) return has_large_room(amount > small ? amount : 0, wanted);
   return small_.has_room(std::min(large_.load(std::memory_order_relaxed), large_limit_) + wanted - amount);
 }
 
-bool Budget::has_large_room(std::size_t amount, std::size_t wanted) const noexcept {
+bool MemoryBudget::has_large_room(std::size_t amount, std::size_t wanted) const noexcept {
   // A route may allow more than the budget. Such a message would never fit, so it needs room for only half.
   wanted = std::min(wanted, large_limit_ / 2);
   if (wanted <= amount) return true;
@@ -45,7 +45,7 @@ bool Budget::has_large_room(std::size_t amount, std::size_t wanted) const noexce
   return total <= large_limit_ && small_.has_room(total);
 }
 
-void Budget::count(std::size_t before, std::size_t after) noexcept {
+void MemoryBudget::count(std::size_t before, std::size_t after) noexcept {
   const auto large_part = [](std::size_t amount) { return amount > small ? amount : 0; };
   const std::size_t large_change = large_part(after) - large_part(before);  // It may wrap around.
   const std::size_t small_change = after - before - large_change;
@@ -53,15 +53,15 @@ void Budget::count(std::size_t before, std::size_t after) noexcept {
   if (small_change != 0) small_.add(static_cast<std::int64_t>(small_change));
 }
 
-Budget::Stripe& Budget::stripe_of(Range range) noexcept {
+MemoryBudget::Stripe& MemoryBudget::stripe_of(Range range) noexcept {
   return stripes_[(std::bit_cast<std::uintptr_t>(range.first) * 0x9e3779b97f4a7c15 >> 32) % stripes_.size()];
 }
 
-Bytes Budget::hold(const Bytes& bytes) { return hold(bytes, false).value_or(bytes); }
-std::optional<Bytes> Budget::try_hold(const Bytes& bytes) { return hold(bytes, true); }
+Bytes MemoryBudget::charge(const Bytes& bytes) { return charge(bytes, false).value_or(bytes); }
+std::optional<Bytes> MemoryBudget::try_charge(const Bytes& bytes) { return charge(bytes, true); }
 
-std::optional<Bytes> Budget::hold(const Bytes& bytes, bool needs_room) {
-  auto held = std::make_unique<Held>(shared_from_this(), bytes);
+std::optional<Bytes> MemoryBudget::charge(const Bytes& bytes, bool needs_room) {
+  auto held = std::make_unique<ChargedStorage>(shared_from_this(), bytes);
   const Range range(bytes.data(), bytes.size());
   Stripe& stripe = stripe_of(range);
   const std::lock_guard lock(stripe.mutex);
@@ -70,7 +70,7 @@ std::optional<Bytes> Budget::hold(const Bytes& bytes, bool needs_room) {
   return io::Buffer::adopt(*held.release(), bytes);
 }
 
-void Budget::release(Range range) noexcept {
+void MemoryBudget::release(Range range) noexcept {
   Stripe& stripe = stripe_of(range);
   const std::lock_guard lock(stripe.mutex);
   const auto entry = stripe.holders.find(range);
@@ -80,18 +80,18 @@ void Budget::release(Range range) noexcept {
   io::LargeBlocks::count_freed(range.second);
 }
 
-bool Charge::try_resize(std::size_t amount) noexcept {
+bool MemoryCharge::try_resize(std::size_t amount) noexcept {
   if (!budget_->has_room(amount_, amount)) {
     // The buffers that go on growing cannot use the blocks of those that are refused.
-    if (amount > Budget::small) io::LargeBlocks::note_shortage();
+    if (amount > MemoryBudget::small) io::LargeBlocks::note_shortage();
     return false;
   }
   resize(amount);
   return true;
 }
 
-bool Charge::cover(std::size_t arrived, std::size_t length) noexcept {
-  if (length <= Budget::small) return try_resize(arrived);
+bool MemoryCharge::try_admit(std::size_t arrived, std::size_t length) noexcept {
+  if (length <= MemoryBudget::small) return try_resize(arrived);
   if (is_under_way(arrived, length)) return try_resize(length);
   return budget_->has_room(amount_, length) && try_resize(arrived);
 }

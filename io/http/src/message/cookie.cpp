@@ -12,7 +12,7 @@ const char* find_fault(std::string_view name, std::string_view encoded, const Co
   if (!is_token(name)) return "the name is no token";
   if (name.size() + encoded.size() > 4096) return "it is larger than 4096 bytes";
   if (!options.path.starts_with('/')) return "the path does not begin with /";
-  if (!domain.spells(options.domain)) return "the domain is not a host name";
+  if (!domain.contains_all(options.domain)) return "the domain is not a host name";
   if (options.same_site == SameSite::none && !options.secure) return "SameSite::none needs secure";
   const bool is_host_only = starts_ignoring_case(name, "__Host-");
   if (!options.secure && (is_host_only || starts_ignoring_case(name, "__Secure-")))

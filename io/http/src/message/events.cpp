@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include <weft/io/ext/buffer.hpp>
-#include "message/streamed.hpp"
+#include "message/streamed_body.hpp"
 
 namespace weft::http {
 namespace {
@@ -63,7 +63,7 @@ Response detail::event_response(const BodyFlow& encoded, const EventOptions& opt
   }
   Response response;
   response.add_header("Content-Type", "text/event-stream").add_header("Cache-Control", "no-cache");
-  Streamed::attach(response, {encoded, std::nullopt, Context::current(), options.keep_alive});
+  StreamedBody::attach(response, {encoded, std::nullopt, Context::current(), options.keep_alive});
   return response;
 }
 

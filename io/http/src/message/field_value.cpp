@@ -57,7 +57,7 @@ std::string percent_encode(std::string_view text, const Alphabet& kept) {
   std::string encoded;
   for (const char& c : text) {
     const auto byte = static_cast<unsigned char>(c);
-    if (kept.spells({&c, 1})) {
+    if (kept.contains_all({&c, 1})) {
       encoded += c;
     } else {
       encoded += {'%', digits[byte / 16], digits[byte % 16]};
@@ -66,7 +66,7 @@ std::string percent_encode(std::string_view text, const Alphabet& kept) {
   return encoded;
 }
 
-std::string_view spell_date(std::time_t time, DateText& room) noexcept {
+std::string_view format_date(std::time_t time, DateText& room) noexcept {
   std::tm parts{};
   gmtime_r(&time, &parts);
   return {room.data(), strftime_l(room.data(), room.size(), date_formats[0], &parts, c_locale())};

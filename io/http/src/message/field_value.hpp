@@ -72,7 +72,7 @@ std::string percent_encode(std::string_view text, const Alphabet& kept);
 using DateText = std::array<char, 64>;
 
 /// "Sun, 06 Nov 1994 08:49:37 GMT", in `room`.
-std::string_view spell_date(std::time_t time, DateText& room) noexcept;
+std::string_view format_date(std::time_t time, DateText& room) noexcept;
 
 /// Reads that form, and the two obsolete ones.
 std::optional<std::time_t> parse_date(std::string_view text);

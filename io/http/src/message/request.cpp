@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "message/field_value.hpp"
-#include "message/incoming.hpp"
+#include "message/incoming_request.hpp"
 
 namespace weft::http {
 namespace {
@@ -24,7 +24,7 @@ bool is_separator(char c) noexcept { return c == '/' || c == '\\'; }
 
 }  // namespace
 
-void Incoming::set_target(std::string_view target, std::string_view host) {
+void IncomingRequest::set_target(std::string_view target, std::string_view host) {
   target_ = target;
   host_ = host;
   if (!is_authority(host)) throw Error(400, "Host is not a host and a port");
@@ -43,7 +43,7 @@ void Incoming::set_target(std::string_view target, std::string_view host) {
 
 /// Whoever is handed the path, be it `Url`, a proxy or a file system, may resolve these, and so reach what
 /// the routes and filters never saw. Some of them decode it first, or take a backslash for a slash.
-void Incoming::check_segments() const {
+void IncomingRequest::check_segments() const {
   for (std::string_view rest = path_; !rest.empty();) {
     const std::string_view segment(rest.begin(), std::ranges::find_if(rest, is_separator));
     if (segment == "." || segment == "..") throw Error(400, "the path has a . or .. segment");
@@ -51,7 +51,7 @@ void Incoming::check_segments() const {
   }
 }
 
-std::string_view Incoming::strip_origin(std::string_view target) {
+std::string_view IncomingRequest::strip_origin(std::string_view target) {
   const std::string_view scheme = cut(target, ':');
   if (!(equal_ignoring_case(scheme, "http") || equal_ignoring_case(scheme, "https")) ||
       !target.starts_with("//")) {
@@ -63,7 +63,7 @@ std::string_view Incoming::strip_origin(std::string_view target) {
   return target.substr(host_.size());
 }
 
-void Incoming::decode_path() {
+void IncomingRequest::decode_path() {
   std::string decoded = percent_decode(path_, '+');
   const std::size_t size = decoded.size();
   std::size_t escapes = 0;

@@ -6,9 +6,9 @@
 #include <weft/http/response.hpp>
 
 #include <weft/io/detail/inflater.hpp>
+#include "message/body_reader.hpp"
 #include "message/field_value.hpp"
-#include "message/incoming.hpp"
-#include "message/inflow.hpp"
+#include "message/incoming_request.hpp"
 #include "message/limits.hpp"
 
 namespace weft::http {
@@ -38,13 +38,13 @@ std::optional<Compression> coding_of(Headers headers) {
   return count == 1 ? coding : std::nullopt;
 }
 
-Bytes inflate(Compression coding, std::string_view encoded, std::size_t limit, Charge& charge) {
+Bytes inflate(Compression coding, std::string_view encoded, std::size_t limit, MemoryCharge& charge) {
   io::Buffer decoded;
   try {
     io::Inflater inflater(coding, limit);
     inflater.read(encoded, [&](Bytes&& piece) {
       const std::size_t size = decoded.size() + piece.size();
-      if (size > Budget::small && !charge.try_resize(size)) throw no_memory();
+      if (size > MemoryBudget::small && !charge.try_resize(size)) throw no_memory();
       decoded.append(piece);
       return true;
     });
@@ -62,28 +62,28 @@ Bytes inflate(Compression coding, std::string_view encoded, std::size_t limit, C
 Bytes Request::await_body() const {
   if (streams_body_)
     throw std::logic_error("the route has stream_body set, so its body is read with body_stream()");
-  return static_cast<Inflow&>(*inflow_).whole();
+  return static_cast<BodyReader&>(*body_reader_).whole();
 }
 
 BodyFlow Request::body_stream() const {
-  if (!inflow_) return body_.empty() ? flow::empty<Bytes>() : flow::of(body_);
-  auto& inflow = static_cast<Inflow&>(*inflow_);
-  return streams_body_ ? inflow.flow() : inflow.whole_flow();
+  if (!body_reader_) return body_.empty() ? flow::empty<Bytes>() : flow::of(body_);
+  auto& reader = static_cast<BodyReader&>(*body_reader_);
+  return streams_body_ ? reader.flow() : reader.whole_flow();
 }
 
-void Incoming::prepare_body(bool decodes) {
+void IncomingRequest::prepare_body(bool decodes) {
   if (streams_body_) return;
-  if (inflow_) {
+  if (body_reader_) {
     body_ = body();
-    inflow_ = {};
+    body_reader_ = {};
   }
   if (is_encoded_ && decodes && !body_.empty()) decode_body();
 }
 
-void Incoming::decode_body() {
+void IncomingRequest::decode_body() {
   const std::optional<Compression> coding = coding_of(headers_);
   if (!coding) return;
-  auto charge = std::make_unique<Charge>(*budget_);
+  auto charge = std::make_unique<MemoryCharge>(*budget_);
   const Bytes encoded = body_;  // Decoding waits, and a filter may have called `next` twice.
   Bytes decoded = inflate(*coding, encoded, body_limit_, *charge);
 

@@ -78,7 +78,7 @@ void Response::remove_header(std::string_view name) {
 
 void Response::set_body(Bytes body) noexcept {
   body_ = std::move(body);
-  if (std::exchange(is_streamed_, false)) sequel_ = {};
+  if (std::exchange(is_streamed_, false)) attachment_ = {};
 }
 
 Error::Error(int status, const std::string& text)

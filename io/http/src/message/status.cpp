@@ -13,7 +13,7 @@ std::string_view current_date() noexcept {
     DateText text{};
   } cache;
   if (const std::time_t second = std::time(nullptr); std::exchange(cache.second, second) != second)
-    spell_date(second, cache.text);
+    format_date(second, cache.text);
   return {cache.text.data(), date_size};
 }
 

@@ -8,7 +8,7 @@ namespace weft::http {
 
 bool is_token(std::string_view text) noexcept {
   static constexpr Alphabet token("!#$%&'*+-.^_`|~");
-  return !text.empty() && token.spells(text);
+  return !text.empty() && token.contains_all(text);
 }
 
 bool is_field_value(std::string_view text) noexcept {
@@ -24,7 +24,7 @@ bool is_authority(std::string_view text) noexcept {
   while (end > 0 && text[end - 1] >= '0' && text[end - 1] <= '9') --end;
   if (end > 0 && text[end - 1] == ':') text = text.substr(0, end - 1);
   const bool bracketed = text.starts_with('[') && text.ends_with(']');
-  return bracketed ? literal.spells(text.substr(1, text.size() - 2)) : name.spells(text);
+  return bracketed ? literal.contains_all(text.substr(1, text.size() - 2)) : name.contains_all(text);
 }
 
 bool same_letters(const char* a, const char* b, std::size_t size) noexcept {

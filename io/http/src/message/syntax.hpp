@@ -13,16 +13,17 @@ namespace weft::http {
 class Alphabet {
  public:
   consteval explicit Alphabet(std::string_view more) {
-    for (int c = 0; c < 26; ++c) members_['a' + c] = members_['A' + c] = members_['0' + c % 10] = true;
-    for (const char c : more) members_[static_cast<unsigned char>(c)] = true;
+    for (int c = 0; c < 26; ++c)
+      connections_['a' + c] = connections_['A' + c] = connections_['0' + c % 10] = true;
+    for (const char c : more) connections_[static_cast<unsigned char>(c)] = true;
   }
 
-  bool spells(std::string_view text) const noexcept {
-    return std::ranges::all_of(text, [this](char c) { return members_[static_cast<unsigned char>(c)]; });
+  bool contains_all(std::string_view text) const noexcept {
+    return std::ranges::all_of(text, [this](char c) { return connections_[static_cast<unsigned char>(c)]; });
   }
 
  private:
-  std::array<bool, 256> members_{};
+  std::array<bool, 256> connections_{};
 };
 
 bool is_token(std::string_view text) noexcept;

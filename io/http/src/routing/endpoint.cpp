@@ -38,25 +38,25 @@ std::optional<Response> response_or_report(const std::exception_ptr& error, std:
   }
 }
 
-Response cancellation(const Incoming& request) {
+Response cancellation(const IncomingRequest& request) {
   if (request.is_abandoned()) return {client_closed_request, "the client has closed the request\n"};
   return {503, "the request was cancelled\n"};
 }
 
 }  // namespace
 
-Endpoint::Endpoint(Route its_route, bool its_refuses)
+RouteEndpoint::RouteEndpoint(Route its_route, bool its_ignores_body)
     : route(std::move(its_route)),
       name(route.method.empty() ? route.path : route.method + ' ' + route.path),
-      refuses(its_refuses) {}
+      ignores_body(its_ignores_body) {}
 
 Response Next::operator()() const {
   const Route& route = endpoint_->route;
   try {
     if (filter_ != route.filters.data() + route.filters.size())
       return (*filter_)(*request_, Next(*endpoint_, filter_ + 1, *request_));
-    if (auto& request = static_cast<Incoming&>(*request_); request.needs_preparing()) [[unlikely]] {
-      if (!endpoint_->refuses) request.prepare_body(route.options.decode_body);
+    if (auto& request = static_cast<IncomingRequest&>(*request_); request.needs_preparing()) [[unlikely]] {
+      if (!endpoint_->ignores_body) request.prepare_body(route.options.decode_body);
     }
     return route.handler(*request_);
   } catch (const Cancelled&) {
@@ -69,7 +69,7 @@ Response Next::operator()() const {
   }
 }
 
-Response Endpoint::answer(Incoming& request) const noexcept {
+Response RouteEndpoint::answer(IncomingRequest& request) const noexcept {
   try {
     return Next(*this, route.filters.data(), request)();
   } catch (const Cancelled&) {
@@ -77,7 +77,7 @@ Response Endpoint::answer(Incoming& request) const noexcept {
   }
 }
 
-Response Endpoint::answer(const std::exception_ptr& failure, Incoming& request) const noexcept {
+Response RouteEndpoint::answer(const std::exception_ptr& failure, IncomingRequest& request) const noexcept {
   try {
     return respond_to(failure, request);
   } catch (const Cancelled&) {
@@ -85,7 +85,7 @@ Response Endpoint::answer(const std::exception_ptr& failure, Incoming& request) 
   }
 }
 
-Response Endpoint::respond_to(std::exception_ptr error, Request& request) const {
+Response RouteEndpoint::respond_to(std::exception_ptr error, Request& request) const {
   for (int round = 0; round < 2; ++round) {
     if (std::optional<Response> response = offer(route, error, request)) return std::move(*response);
     if (std::optional<Response> response = response_or_report(error, name)) return std::move(*response);
@@ -94,7 +94,7 @@ Response Endpoint::respond_to(std::exception_ptr error, Request& request) const 
   return {500, "Internal Server Error\n"};
 }
 
-Response Endpoint::refuse(int status, const char* text, Request& request) const {
+Response RouteEndpoint::refuse(int status, const char* text, Request& request) const {
   if (route.mappers.empty()) return Error(status, text).response();
   return respond_to(std::make_exception_ptr(Error(status, text)), request);
 }

@@ -6,20 +6,20 @@
 
 #include <weft/http/router.hpp>
 
-#include "message/incoming.hpp"
+#include "message/incoming_request.hpp"
 
 namespace weft::http {
 
 /// Where a request goes: a user's route, or one of the server's own answers, behind all of its filters. All
 /// loops share it.
-struct Endpoint {
-  explicit Endpoint(Route its_route, bool its_refuses = false);
+struct RouteEndpoint {
+  explicit RouteEndpoint(Route its_route, bool its_ignores_body = false);
 
   /// Runs the filters and the handler, and waits for them. Every exception becomes a response.
-  Response answer(Incoming& request) const noexcept;
+  Response answer(IncomingRequest& request) const noexcept;
 
   /// The answer to a failure that comes after the filters have returned, as that of a flow does.
-  Response answer(const std::exception_ptr& failure, Incoming& request) const noexcept;
+  Response answer(const std::exception_ptr& failure, IncomingRequest& request) const noexcept;
 
   /// The one place where an exception becomes a response. It passes on only `Cancelled`.
   Response respond_to(std::exception_ptr error, Request& request) const;
@@ -28,8 +28,8 @@ struct Endpoint {
   Response refuse(int status, const char* text, Request& request) const;
 
   Route route;
-  std::string name;  ///< "GET /path", for reports.
-  bool refuses;      ///< Its answer does not depend on the body.
+  std::string name;   ///< "GET /path", for reports.
+  bool ignores_body;  ///< Its answer does not depend on the body.
   /// It has given a large response to a small request that was no GET. It publishes nothing, so it is
   /// relaxed.
   mutable std::atomic<bool> amplifies{false};

@@ -27,7 +27,8 @@ std::string shape_of(std::string_view pattern) {
       refuse("has a parameter that is not a whole segment");
     static constexpr Alphabet word("_-");
     const std::string_view name = parameter_name(segment);
-    if (name.empty() || !word.spells(name)) refuse("has a parameter that is neither {name} nor {*name}");
+    if (name.empty() || !word.contains_all(name))
+      refuse("has a parameter that is neither {name} nor {*name}");
     if (std::ranges::count(names, name) > 0) refuse("has two parameters called " + std::string(name));
     if (is_wildcard(segment) && !rest.empty()) refuse("goes on after its wildcard");
     names.push_back(name);

@@ -24,12 +24,12 @@ RouteTable::RouteTable(const Router& router)
   }
 }
 
-const Endpoint& RouteTable::find(Incoming& request) const noexcept {
+const RouteEndpoint& RouteTable::find(IncomingRequest& request) const noexcept {
   if (request.path() == "*") [[unlikely]]
     return whole_server_;
-  const Entry* entry = match(request.segmented_path(), request.method());
+  const RouteEntry* entry = match(request.segmented_path(), request.method());
   if (entry == nullptr || entry->endpoint.route.method.empty()) [[unlikely]] {
-    if (const Entry* asked = match_preflight(request, entry)) {
+    if (const RouteEntry* asked = match_preflight(request, entry)) {
       request.set_route(asked->preflight.route.path);
       return asked->preflight;
     }
@@ -39,10 +39,11 @@ const Endpoint& RouteTable::find(Incoming& request) const noexcept {
   return entry->endpoint;
 }
 
-const RouteTable::Entry* RouteTable::match(std::string_view path, std::string_view method) const noexcept {
-  return paths_.search(path, [method](const std::vector<const Entry*>& entries) {
-    const Entry* next_best = nullptr;
-    for (const Entry* entry : entries) {
+const RouteTable::RouteEntry* RouteTable::match(std::string_view path,
+                                                std::string_view method) const noexcept {
+  return paths_.search(path, [method](const std::vector<const RouteEntry*>& entries) {
+    const RouteEntry* next_best = nullptr;
+    for (const RouteEntry* entry : entries) {
       const std::string_view its = entry->endpoint.route.method;
       if (its == method) return entry;
       if (its.empty() ? next_best == nullptr : its == "GET" && method == "HEAD") next_best = entry;
@@ -51,11 +52,11 @@ const RouteTable::Entry* RouteTable::match(std::string_view path, std::string_vi
   });
 }
 
-const RouteTable::Entry* RouteTable::match_preflight(const Request& request,
-                                                     const Entry* any) const noexcept {
+const RouteTable::RouteEntry* RouteTable::match_preflight(const Request& request,
+                                                          const RouteEntry* any) const noexcept {
   if (request.method() != "OPTIONS") return nullptr;
   const std::optional<std::string_view> method = request.header("Access-Control-Request-Method");
-  const Entry* asked = method ? match(request.segmented_path(), *method) : nullptr;
+  const RouteEntry* asked = method ? match(request.segmented_path(), *method) : nullptr;
   if (asked == nullptr || any == nullptr) return asked;
   const Route& route = asked->endpoint.route;
   const bool has_own_filters = route.filters.size() > unmatched_.route.filters.size();
@@ -65,27 +66,28 @@ const RouteTable::Entry* RouteTable::match_preflight(const Request& request,
 std::string RouteTable::allowed_methods(const Request& request) const {
   std::vector<std::string_view> methods;
   const auto has = [&](std::string_view method) { return std::ranges::count(methods, method) > 0; };
-  paths_.search(request.segmented_path(), [&](const std::vector<const Entry*>& entries) -> const Entry* {
-    for (const Entry* entry : entries) {
-      const std::string_view method = entry->endpoint.route.method;
-      if (!method.empty() && !has(method)) methods.push_back(method);
-    }
-    return nullptr;
-  });
+  paths_.search(request.segmented_path(),
+                [&](const std::vector<const RouteEntry*>& entries) -> const RouteEntry* {
+                  for (const RouteEntry* entry : entries) {
+                    const std::string_view method = entry->endpoint.route.method;
+                    if (!method.empty() && !has(method)) methods.push_back(method);
+                  }
+                  return nullptr;
+                });
   if (has("GET") && !has("HEAD")) methods.emplace_back("HEAD");
   std::string list;
   for (const std::string_view method : methods) list.append(list.empty() ? "" : ", ").append(method);
   return list;
 }
 
-Endpoint RouteTable::refusal(Route route) const {
+RouteEndpoint RouteTable::refusal(Route route) const {
   route.options = {};
   route.handler = [this](Request& request) {
     const std::string allowed = allowed_methods(request);
     if (allowed.empty()) return unmatched_.refuse(404, "Not Found", request);
     return unmatched_.refuse(405, "Method Not Allowed", request).set_header("Allow", allowed);
   };
-  return Endpoint(std::move(route), true);
+  return RouteEndpoint(std::move(route), true);
 }
 
 }  // namespace weft::http

@@ -5,7 +5,7 @@
 
 #include <weft/http/router.hpp>
 
-#include "message/incoming.hpp"
+#include "message/incoming_request.hpp"
 #include "routing/endpoint.hpp"
 #include "routing/path_tree.hpp"
 
@@ -19,37 +19,38 @@ class RouteTable {
   RouteTable& operator=(const RouteTable&) = delete;
 
   /// Also tells the request which route it has matched.
-  const Endpoint& find(Incoming& request) const noexcept;
+  const RouteEndpoint& find(IncomingRequest& request) const noexcept;
 
   /// These have no filters, which might wait.
-  const Endpoint& overloaded() const noexcept { return overloaded_; }
-  const Endpoint& short_of_memory() const noexcept { return short_of_memory_; }
+  const RouteEndpoint& overloaded() const noexcept { return overloaded_; }
+  const RouteEndpoint& short_of_memory() const noexcept { return short_of_memory_; }
 
  private:
-  struct Entry {
-    Entry(const Route& route, const RouteTable& table) : endpoint(route), preflight(table.refusal(route)) {}
+  struct RouteEntry {
+    RouteEntry(const Route& route, const RouteTable& table)
+        : endpoint(route), preflight(table.refusal(route)) {}
 
-    Endpoint endpoint;
+    RouteEndpoint endpoint;
     /// Refuses OPTIONS from behind the same filters, so that a group's CORS filter gets its preflights.
-    Endpoint preflight;
+    RouteEndpoint preflight;
   };
 
-  const Entry* match(std::string_view path, std::string_view method) const noexcept;
+  const RouteEntry* match(std::string_view path, std::string_view method) const noexcept;
 
   /// The route that a CORS preflight asks about. If `any` would take the preflight, that is only one with
   /// another path and with a group's filters: a catch-all must not hide those.
-  const Entry* match_preflight(const Request& request, const Entry* any) const noexcept;
+  const RouteEntry* match_preflight(const Request& request, const RouteEntry* any) const noexcept;
   std::string allowed_methods(const Request& request) const;
 
   /// An endpoint like `route` that answers 404, or 405 if other methods have the path.
-  Endpoint refusal(Route route) const;
+  RouteEndpoint refusal(Route route) const;
 
-  std::deque<Entry> entries_;
-  PathTree<Entry> paths_;
-  Endpoint unmatched_;
-  Endpoint whole_server_;  ///< OPTIONS *
-  Endpoint overloaded_;
-  Endpoint short_of_memory_;
+  std::deque<RouteEntry> entries_;
+  PathTree<RouteEntry> paths_;
+  RouteEndpoint unmatched_;
+  RouteEndpoint whole_server_;  ///< OPTIONS *
+  RouteEndpoint overloaded_;
+  RouteEndpoint short_of_memory_;
 };
 
 }  // namespace weft::http

@@ -5,7 +5,7 @@
 #include "h1/parser.hpp"
 #include "message/status.hpp"
 #include "message/syntax.hpp"
-#include "server/call.hpp"
+#include "server/handler_call.hpp"
 
 namespace weft::http {
 namespace {
@@ -25,15 +25,15 @@ std::string head_of(const TestRequest& request) {
 }
 
 /// Keeps what a client would receive.
-class Recorder final : public Responder {
+class ResponseRecorder final : public ResponseSink {
  public:
-  explicit Recorder(const TestRequest& request) noexcept : request_(request) {}
+  explicit ResponseRecorder(const TestRequest& request) noexcept : request_(request) {}
 
-  void run(Site& site, const Endpoint& endpoint, Incoming& request) {
-    Call* running = nullptr;
+  void run(ServerState& server, const RouteEndpoint& endpoint, IncomingRequest& request) {
+    HandlerCall* running = nullptr;
     Task<> task = spawn([&] {
       if (this_task::cancelled()) return;
-      Call call(site, endpoint, request);
+      HandlerCall call(server, endpoint, request);
       running = call_ = &call;
       call.run(*this);
       running = nullptr;
@@ -67,14 +67,14 @@ class Recorder final : public Responder {
 
   void send_piece(const Bytes& piece) override {
     if (pieces_ < request_.max_pieces) body_ += piece;
-    if (++pieces_ >= request_.max_pieces) call_->client_lost();
+    if (++pieces_ >= request_.max_pieces) call_->on_client_gone();
   }
 
   void send_end(bool complete) override { is_broken_ = !complete && pieces_ < request_.max_pieces; }
   bool has_room() noexcept override { return true; }
 
   const TestRequest& request_;
-  Call* call_ = nullptr;
+  HandlerCall* call_ = nullptr;
   Response response_;
   std::string body_;
   std::size_t pieces_ = 0;
@@ -84,18 +84,18 @@ class Recorder final : public Responder {
 }  // namespace
 
 TestClient::TestClient(const Router& routes, const ServerOptions& options)
-    : site_(std::make_shared<Site>(options, routes)) {}
+    : server_(std::make_shared<ServerState>(options, routes)) {}
 
 Response TestClient::send(const TestRequest& request) const {
   io::Buffer input;
   input.append(head_of(request));
-  h1::Message message(Address("127.0.0.1", 0));
-  Recorder recorder(request);
+  h1::ParsedRequest message(Address("127.0.0.1", 0));
+  ResponseRecorder recorder(request);
   try {
-    h1::HeadReader().read(input, site_->options.max_header_size, message);
-    const Endpoint& endpoint = site_->admit(message, request.body.size());
+    h1::HeadReader().read(input, server_->options.max_header_size, message);
+    const RouteEndpoint& endpoint = server_->admit(message, request.body.size());
     message.set_body(Bytes(request.body));
-    recorder.run(*site_, endpoint, message);
+    recorder.run(*server_, endpoint, message);
   } catch (const Error& error) {
     recorder.send_whole(error.response());
   }

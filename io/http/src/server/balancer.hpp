@@ -36,10 +36,10 @@ class Balancer {
   bool is_far_behind(std::size_t loop, std::size_t other) const noexcept;
 
  private:
-  struct Loop {
+  struct LoopLoad {
     bool stalled = false;
-    int level = 0;      ///< How busy it is.
-    float settled = 0;  ///< The moving average of its connections.
+    int level = 0;                  ///< How busy it is.
+    float average_connections = 0;  ///< The moving average of its connections.
   };
 
   struct Candidate {
@@ -47,11 +47,11 @@ class Balancer {
     std::size_t connections;
   };
 
-  bool is_lighter(Candidate one, Candidate other) const noexcept;
+  bool is_less_loaded(Candidate one, Candidate other) const noexcept;
 
-  std::vector<Loop> loops_;
+  std::vector<LoopLoad> loops_;
   std::size_t next_ = 0;
-  std::size_t lightest_ = 0;
+  std::size_t least_loaded_ = 0;
 };
 
 }  // namespace weft::http

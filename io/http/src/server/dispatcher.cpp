@@ -10,20 +10,21 @@
 
 namespace weft::http {
 
-Dispatcher::Dispatcher(io::Fd listener, Site& site, std::span<const std::shared_ptr<Shard>> shards)
+Dispatcher::Dispatcher(io::Fd listener, ServerState& server,
+                       std::span<const std::shared_ptr<ServerWorker>> workers)
     : listener_(std::move(listener)),
-      site_(site),
-      shards_(shards),
+      server_(server),
+      workers_(workers),
       home_(this_loop::index()),
-      balancer_(shards.size()),
+      balancer_(workers.size()),
       accepting_loop_(home_),
-      moved_(shards.size()) {
-  tasks_.reserve(shards.size());
-  for (std::size_t loop = 0; loop < shards.size(); ++loop) {
-    tasks_.push_back(
-        spawn_on(loop, {.name = "http standby", .await_stack = true}, [this, loop] { stand_by(loop); }));
+      moved_(workers.size()) {
+  tasks_.reserve(workers.size());
+  for (std::size_t loop = 0; loop < workers.size(); ++loop) {
+    tasks_.push_back(spawn_on(loop, {.name = "http standby", .await_stack = true},
+                              [this, loop] { accept_when_chosen(loop); }));
   }
-  if (shards.size() > 1) observation_.emplace(static_cast<LoadObserver&>(*this));
+  if (workers.size() > 1) observation_.emplace(static_cast<LoadObserver&>(*this));
 }
 
 void Dispatcher::stop() noexcept {
@@ -33,7 +34,7 @@ void Dispatcher::stop() noexcept {
   shutdown(listener_.get(), SHUT_RDWR);
 }
 
-void Dispatcher::stand_by(std::size_t loop) {
+void Dispatcher::accept_when_chosen(std::size_t loop) {
   const auto await_role = [&](bool accepts) {
     for (Event& moved = moved_[loop]; (accepting_loop_.load() == loop) != accepts; moved.reset())
       moved.wait();
@@ -64,24 +65,24 @@ void Dispatcher::accept_all() {
 
 void Dispatcher::accept_from(const tcp::Listener& listener) {
   for (;;) {
-    while (!site_.connections.has_room()) {
+    while (!server_.connections.has_room()) {
       backoff_.pause(std::make_exception_ptr(std::runtime_error(
-          "new clients must wait: max_connections is " + std::to_string(site_.options.max_connections))));
+          "new clients must wait: max_connections is " + std::to_string(server_.options.max_connections))));
     }
-    Shard::Clients clients;
+    ServerWorker::Clients clients;
     clients.push_back(io::accept_fd(listener));
-    site_.connections.add(1);
+    server_.connections.add(1);
     assign(clients);
   }
 }
 
 /// Gives out the first of `clients`.
-void Dispatcher::assign(Shard::Clients& clients) noexcept {
-  if (shards_.size() == 1) return shards_[0]->assign(clients);
+void Dispatcher::assign(ServerWorker::Clients& clients) noexcept {
+  if (workers_.size() == 1) return workers_[0]->assign(clients);
   std::unique_lock lock(mutex_);
-  Shard& shard = *shards_[balancer_.choose(connections())];
+  ServerWorker& worker = *workers_[balancer_.choose(connections())];
   lock.unlock();
-  shard.assign(clients);
+  worker.assign(clients);
 }
 
 void Dispatcher::move_to(std::size_t loop) noexcept {
@@ -91,14 +92,14 @@ void Dispatcher::move_to(std::size_t loop) noexcept {
 
 void Dispatcher::on_load(std::span<const ext::Load> loads, float weight) noexcept {
   std::unique_lock lock(mutex_);
-  const std::size_t lightest = balancer_.update(loads, weight, connections());
-  const bool moves = balancer_.is_far_behind(accepting_loop_.load(), lightest);
+  const std::size_t least_loaded = balancer_.update(loads, weight, connections());
+  const bool moves = balancer_.is_far_behind(accepting_loop_.load(), least_loaded);
   lock.unlock();
-  if (moves) move_to(lightest);
-  if (loads[lightest].stalled) return;
+  if (moves) move_to(least_loaded);
+  if (loads[least_loaded].stalled) return;
   for (std::size_t loop = 0; loop < loads.size(); ++loop) {
     if (!loads[loop].stalled) continue;
-    for (Shard::Clients clients = shards_[loop]->withdraw(); !clients.empty();) assign(clients);
+    for (ServerWorker::Clients clients = workers_[loop]->withdraw(); !clients.empty();) assign(clients);
   }
 }
 

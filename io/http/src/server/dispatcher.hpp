@@ -18,7 +18,7 @@
 #include <weft/task.hpp>
 
 #include "server/balancer.hpp"
-#include "server/shard.hpp"
+#include "server/worker.hpp"
 
 namespace weft::http {
 
@@ -26,28 +26,28 @@ namespace weft::http {
 /// waits for its tasks.
 class Dispatcher final : ext::LoadObserver {
  public:
-  /// `shards` are indexed by loop. They and `site` outlive it.
-  Dispatcher(io::Fd listener, Site& site, std::span<const std::shared_ptr<Shard>> shards);
+  /// `workers` are indexed by loop. They and `server` outlive it.
+  Dispatcher(io::Fd listener, ServerState& server, std::span<const std::shared_ptr<ServerWorker>> workers);
   ~Dispatcher() { stop(); }
 
   /// Frees the port. Never waits.
   void stop() noexcept;
 
  private:
-  void stand_by(std::size_t loop);
+  void accept_when_chosen(std::size_t loop);
   void accept_all();
   void accept_from(const tcp::Listener& listener);
 
   void on_load(std::span<const ext::Load> loads, float weight) noexcept override;
-  void assign(Shard::Clients& clients) noexcept;
+  void assign(ServerWorker::Clients& clients) noexcept;
   void move_to(std::size_t loop) noexcept;
   auto connections() const noexcept {
-    return [this](std::size_t loop) { return shards_[loop]->size(); };
+    return [this](std::size_t loop) { return workers_[loop]->size(); };
   }
 
   const io::Fd listener_;
-  Site& site_;
-  const std::span<const std::shared_ptr<Shard>> shards_;
+  ServerState& server_;
+  const std::span<const std::shared_ptr<ServerWorker>> workers_;
   const std::size_t home_;
 
   std::mutex mutex_;  ///< Guards the balancer.

@@ -11,12 +11,12 @@
 #include <weft/http/request.hpp>
 #include <weft/io/ext/transport.hpp>
 
-#include "server/shard.hpp"
+#include "server/worker.hpp"
 
 namespace weft::http {
 
 /// A connection as its protocol sees it. Only its loop may touch it.
-class Wire : public io::Transport {
+class ServerTransport : public io::Transport {
  public:
   using Transport::high_water;
 
@@ -33,7 +33,7 @@ class Wire : public io::Transport {
 
   using Transport::secure;
 
-  Shard& shard() const noexcept { return shard_; }
+  ServerWorker& worker() const noexcept { return worker_; }
   const Address& peer() const noexcept { return peer_; }
 
   /// Destroys the connection and its protocol. The protocol calls it once, in `on_closed` or at any time
@@ -41,12 +41,12 @@ class Wire : public io::Transport {
   virtual void dispose() noexcept = 0;
 
  protected:
-  Wire(Shard& shard, io::Fd fd, const Address& peer) noexcept
-      : Transport(std::move(fd)), shard_(shard), peer_(peer) {}
-  ~Wire() = default;
+  ServerTransport(ServerWorker& worker, io::Fd fd, const Address& peer) noexcept
+      : Transport(std::move(fd)), worker_(worker), peer_(peer) {}
+  ~ServerTransport() = default;
 
  private:
-  Shard& shard_;
+  ServerWorker& worker_;
   const Address peer_;
 };
 
@@ -69,7 +69,7 @@ class Protocol : public ext::Pooled {
   virtual void on_output() noexcept = 0;
   virtual void on_closed() noexcept = 0;
 
-  // As for `Shard::Member`. Either may come more than once, and after `on_closed`.
+  // As for `ServerWorker::TrackedConnection`. Either may come more than once, and after `on_closed`.
   virtual void drain() noexcept = 0;
   virtual void abort() noexcept = 0;
 };
@@ -85,7 +85,7 @@ class Upgrade : public ext::Counted {
   static Upgrade* of(const Response& response) noexcept;
 
   /// Called when the 101 is in the wire's output. The protocol leaves the wire alone until `start`.
-  virtual std::unique_ptr<Protocol> take_over(Wire& wire) = 0;
+  virtual std::unique_ptr<Protocol> take_over(ServerTransport& transport) = 0;
 };
 
 }  // namespace weft::http

@@ -4,35 +4,35 @@
 
 #include <weft/cancel.hpp>
 
-#include "server/supervisor.hpp"
+#include "server/lifecycle.hpp"
 
 namespace weft::http {
 
 Server::~Server() {
-  if (!supervisor_) return;
-  if (!supervisor_->was_shut_down()) shutdown(std::chrono::seconds(0));
-  if (!supervisor_->is_own_handler()) shield([&] { supervisor_->task().wait(); });
+  if (!lifecycle_) return;
+  if (!lifecycle_->was_shut_down()) shutdown(std::chrono::seconds(0));
+  if (!lifecycle_->is_own_handler()) shield([&] { lifecycle_->task().wait(); });
 }
 
-Supervisor& Server::supervisor() const {
-  if (!supervisor_) throw std::logic_error("the server handle is empty");
-  return *supervisor_;
+ServerLifecycle& Server::lifecycle() const {
+  if (!lifecycle_) throw std::logic_error("the server handle is empty");
+  return *lifecycle_;
 }
 
-Address Server::address() const { return supervisor().address(); }
-void Server::shutdown(Delay grace) const { supervisor().shut_down(grace); }
-void Server::unref() const { supervisor().set_referenced(false); }
-void Server::ref() const { supervisor().set_referenced(true); }
+Address Server::address() const { return lifecycle().address(); }
+void Server::shutdown(Delay grace) const { lifecycle().shut_down(grace); }
+void Server::unref() const { lifecycle().set_referenced(false); }
+void Server::ref() const { lifecycle().set_referenced(true); }
 
 void Server::join() const {
-  if (supervisor().is_own_handler()) throw std::logic_error("a handler cannot join its own server");
-  const Future<> task = supervisor().task();
+  if (lifecycle().is_own_handler()) throw std::logic_error("a handler cannot join its own server");
+  const Future<> task = lifecycle().task();
   task.wait();
   if (task.state() != FutureState::cancelled) task.get();
 }
 
 Server listen(const ServerOptions& options, const Router& routes) {
-  return Server(Supervisor::start(options, routes));
+  return Server(ServerLifecycle::start(options, routes));
 }
 
 void serve(const ServerOptions& options, const Router& routes) { listen(options, routes).join(); }

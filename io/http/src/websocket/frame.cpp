@@ -54,15 +54,15 @@ void unmask(char* __restrict to, std::string_view from, std::array<char, 4> mask
   for (; done < from.size(); ++done) to[done] = static_cast<char>(from[done] ^ mask[done % mask.size()]);
 }
 
-[[noreturn]] void refuse(const char* reason) { throw Violation(Close::protocol_error, reason); }
+[[noreturn]] void refuse(const char* reason) { throw ProtocolViolation(Close::protocol_error, reason); }
 
-Violation too_large_for_memory() {
+ProtocolViolation too_large_for_memory() {
   return {Close::too_big, "a message is too large for the server's memory"};
 }
 
 }  // namespace
 
-struct FrameReader::Head {
+struct FrameReader::FrameHeader {
   bool is_control() const noexcept { return opcode >= Opcode::close; }
 
   Opcode opcode;
@@ -72,35 +72,35 @@ struct FrameReader::Head {
   std::uint64_t length = 0;
 };
 
-std::optional<Frame> FrameReader::read(io::Buffer& input) {
+std::optional<ReceivedFrame> FrameReader::read(io::Buffer& input) {
   read_ahead(input);
   if (has_message()) return take_message();
   // What is left, if anything, begins with a control frame or a part of a head.
-  const std::optional<Head> head = read_head(input.view());
+  const std::optional<FrameHeader> head = read_head(input.view());
   if (!head || input.size() < head->size + head->length) return std::nullopt;
-  return Frame{head->opcode, read_control(*head, input)};
+  return ReceivedFrame{head->opcode, read_control(*head, input)};
 }
 
 void FrameReader::read_ahead(io::Buffer& input) {
   while (!has_message() && !input.empty()) {
     if (missing_ == 0) {
-      const std::optional<Head> head = read_head(input.view());
+      const std::optional<FrameHeader> head = read_head(input.view());
       if (!head || head->is_control()) return;
       begin_fragment(*head);
       input.consume(head->size);
     }
     read_fragment(input);
-    if (!has_message() || message_.size() > http::Budget::small) charge_message();
+    if (!has_message() || message_.size() > http::MemoryBudget::small) charge_message();
   }
 }
 
 void FrameReader::charge_message() {
-  if (charge_.amount() <= http::Budget::small) stall_ = {};
-  if (!charge_.cover(message_.size(), message_.size() + missing_)) refuse_for_memory();
+  if (charge_.amount() <= http::MemoryBudget::small) stall_ = {};
+  if (!charge_.try_admit(message_.size(), message_.size() + missing_)) refuse_for_memory();
 }
 
 void FrameReader::check_rate(Delay limit) {
-  const std::size_t least = !has_message() && charge_.blocks_others() ? http::Budget::small : 0;
+  const std::size_t least = !has_message() && charge_.blocks_others() ? http::MemoryBudget::small : 0;
   if (stall_.is_stalled(message_.size(), least, limit)) refuse_for_memory();
 }
 
@@ -108,7 +108,7 @@ void FrameReader::refuse_for_memory() {
   message_.clear();
   charge_.resize(0);
   is_last_ = false;
-  throw Violation(Close::try_again_later, no_room);
+  throw ProtocolViolation(Close::try_again_later, no_room);
 }
 
 bool FrameReader::is_at_ping_or_pong(const io::Buffer& input) const noexcept {
@@ -117,11 +117,11 @@ bool FrameReader::is_at_ping_or_pong(const io::Buffer& input) const noexcept {
   return opcode == Opcode::ping || opcode == Opcode::pong;
 }
 
-std::optional<FrameReader::Head> FrameReader::read_head(std::string_view input) {
+std::optional<FrameReader::FrameHeader> FrameReader::read_head(std::string_view input) {
   if (input.size() < 2) return std::nullopt;
   const unsigned first = static_cast<unsigned char>(input[0]);
   const unsigned second = static_cast<unsigned char>(input[1]);
-  Head head{.opcode = static_cast<Opcode>(first & opcode_bits), .is_last = (first & last_bit) != 0};
+  FrameHeader head{.opcode = static_cast<Opcode>(first & opcode_bits), .is_last = (first & last_bit) != 0};
   head.length = second & length_bits;
   if ((first & reserved_bits) != 0) refuse("a frame has a reserved bit set");
   if (head.opcode > (head.is_control() ? Opcode::pong : Opcode::binary))
@@ -141,7 +141,7 @@ std::optional<FrameReader::Head> FrameReader::read_head(std::string_view input) 
   return head;
 }
 
-Bytes FrameReader::read_control(const Head& head, io::Buffer& input) {
+Bytes FrameReader::read_control(const FrameHeader& head, io::Buffer& input) {
   io::Buffer payload;
   payload.reserve(head.length);
   unmask(payload.end(), input.view().substr(head.size, head.length), head.mask);
@@ -150,7 +150,7 @@ Bytes FrameReader::read_control(const Head& head, io::Buffer& input) {
   return payload.take(head.length);
 }
 
-void FrameReader::begin_fragment(const Head& head) {
+void FrameReader::begin_fragment(const FrameHeader& head) {
   if (head.opcode != Opcode::continuation) {
     if (kind_ != Opcode::continuation) refuse("a message begins inside another");
     kind_ = head.opcode;
@@ -160,8 +160,8 @@ void FrameReader::begin_fragment(const Head& head) {
   if (head.length > max_message_size_ - message_.size()) {
     throw max_message_size_ == address_space
         ? too_large_for_memory()
-        : Violation(Close::too_big,
-                    "a message is larger than " + std::to_string(max_message_size_) + " bytes");
+        : ProtocolViolation(Close::too_big,
+                            "a message is larger than " + std::to_string(max_message_size_) + " bytes");
   }
   missing_ = head.length;
   mask_ = head.mask;
@@ -187,9 +187,9 @@ void FrameReader::read_fragment(io::Buffer& input) {
   if (missing_ > 0) std::ranges::rotate(mask_, mask_.begin() + count % mask_.size());
 }
 
-Frame FrameReader::take_message() {
+ReceivedFrame FrameReader::take_message() {
   if (kind_ == Opcode::text && !io::is_utf8(message_.view())) {
-    throw Violation(Close::invalid_text, "a text message is not UTF-8");
+    throw ProtocolViolation(Close::invalid_text, "a text message is not UTF-8");
   }
   is_last_ = false;
   charge_.resize(0);
@@ -230,7 +230,8 @@ Close parse_close(std::string_view payload) {
   const auto code = static_cast<int>(read_big_endian(payload.substr(0, 2)));
   if (!is_close_code(code)) refuse("a close frame's code is invalid");
   payload.remove_prefix(2);
-  if (!io::is_utf8(payload)) throw Violation(Close::invalid_text, "a close frame's reason is not UTF-8");
+  if (!io::is_utf8(payload))
+    throw ProtocolViolation(Close::invalid_text, "a close frame's reason is not UTF-8");
   return {.code = code, .reason = std::string(payload)};
 }
 

@@ -25,15 +25,15 @@ namespace weft::ws {
 enum class Opcode : std::uint8_t { continuation, text, binary, close = 8, ping, pong };
 
 /// The client has broken the protocol, or a limit.
-struct Violation : std::runtime_error {
-  Violation(int its_code, const std::string& reason) : std::runtime_error(reason), code(its_code) {}
+struct ProtocolViolation : std::runtime_error {
+  ProtocolViolation(int its_code, const std::string& reason) : std::runtime_error(reason), code(its_code) {}
   int code;
 };
 
 inline constexpr const char* no_room = "the server has no room for this message now";
 
 /// A control frame, or a whole message.
-struct Frame {
+struct ReceivedFrame {
   Opcode opcode;
   Bytes payload;
 };
@@ -41,12 +41,12 @@ struct Frame {
 /// Takes a client's bytes, however they are split. It holds memory only in the middle of a message.
 class FrameReader {
  public:
-  FrameReader(std::size_t max_message_size, http::Budget& budget) noexcept
+  FrameReader(std::size_t max_message_size, http::MemoryBudget& budget) noexcept
       : max_message_size_(std::min(max_message_size, address_space)), charge_(budget) {}
 
-  /// Consumes input until something is complete or more is needed. Throws `Violation`, before it has consumed
-  /// the faulty head.
-  std::optional<Frame> read(io::Buffer& input);
+  /// Consumes input until something is complete or more is needed. Throws `ProtocolViolation`, before it has
+  /// consumed the faulty head.
+  std::optional<ReceivedFrame> read(io::Buffer& input);
 
   /// Does a part of the work of the next `read`: gathers a message, up to its end or a control frame.
   void read_ahead(io::Buffer& input);
@@ -57,28 +57,28 @@ class FrameReader {
   /// Whether `read` would return a ping or a pong, if anything.
   bool is_at_ping_or_pong(const io::Buffer& input) const noexcept;
 
-  /// Throws `Violation` if an incomplete message holds memory that others need, and has brought less than
-  /// 64 KiB within `limit`.
+  /// Throws `ProtocolViolation` if an incomplete message holds memory that others need, and has brought less
+  /// than 64 KiB within `limit`.
   void check_rate(Delay limit);
 
  private:
   static constexpr std::size_t address_space = std::size_t{1} << 48;
 
   using Mask = std::array<char, 4>;
-  struct Head;
+  struct FrameHeader;
 
-  static std::optional<Head> read_head(std::string_view input);
-  static Bytes read_control(const Head& head, io::Buffer& input);
-  void begin_fragment(const Head& head);
+  static std::optional<FrameHeader> read_head(std::string_view input);
+  static Bytes read_control(const FrameHeader& head, io::Buffer& input);
+  void begin_fragment(const FrameHeader& head);
   void read_fragment(io::Buffer& input);
   void make_room(std::size_t count);
   [[noreturn]] void refuse_for_memory();
   void charge_message();
-  Frame take_message();
+  ReceivedFrame take_message();
 
   const std::size_t max_message_size_;
   io::Buffer message_;
-  http::Charge charge_;                 ///< For the message.
+  http::MemoryCharge charge_;           ///< For the message.
   http::StallDetector stall_;           ///< For a large message.
   std::size_t missing_ = 0;             ///< Of the present fragment.
   Mask mask_{};                         ///< Rotated to begin at the next byte.
@@ -96,7 +96,7 @@ void write_frame(io::OutputQueue& output, Opcode opcode, const Bytes& payload);
 /// Whether a close frame may carry this code.
 bool is_close_code(int code) noexcept;
 
-/// Throws `Violation`.
+/// Throws `ProtocolViolation`.
 Close parse_close(std::string_view payload);
 
 /// With as much of the reason as fits, in whole characters.

@@ -16,17 +16,17 @@ using http::equal_ignoring_case;
 using http::Request;
 using http::Response;
 
-class Handover final : public http::Upgrade {
+class WebSocketUpgrade final : public http::Upgrade {
  public:
-  explicit Handover(Terms&& terms) noexcept : terms_(std::move(terms)) {}
+  explicit WebSocketUpgrade(WebSocketConfig&& config) noexcept : config_(std::move(config)) {}
 
-  std::unique_ptr<http::Protocol> take_over(http::Wire& wire) override {
-    if (!terms_.handlers) throw std::logic_error("the response of ws::upgrade is for its own request only");
-    return std::make_unique<Session>(wire, std::move(terms_));
+  std::unique_ptr<http::Protocol> take_over(http::ServerTransport& transport) override {
+    if (!config_.handlers) throw std::logic_error("the response of ws::upgrade is for its own request only");
+    return std::make_unique<WebSocketSession>(transport, std::move(config_));
   }
 
  private:
-  Terms terms_;
+  WebSocketConfig config_;
 };
 
 bool lists(const Request& request, std::string_view header, std::string_view token) {
@@ -37,7 +37,7 @@ bool lists(const Request& request, std::string_view header, std::string_view tok
 /// 16 bytes in base64.
 bool is_key(std::string_view key) noexcept {
   static constexpr http::Alphabet base64("+/");
-  return key.size() == 24 && key.ends_with("==") && base64.spells(key.substr(0, 22));
+  return key.size() == 24 && key.ends_with("==") && base64.contains_all(key.substr(0, 22));
 }
 
 /// Whether they differ only in case, a default port or a last slash.
@@ -91,17 +91,17 @@ Response detail::upgrade(const Request& request, std::unique_ptr<Handlers> handl
         400, "Sec-WebSocket-Protocol must offer one that is served, such as " + options.subprotocols[0]);
   }
 
-  const auto handover =
-      ext::Ref<http::Upgrade>::adopt(new Handover({.handlers = std::move(handlers),
-                                                   .context = Context::current(),
-                                                   .subprotocol = Bytes(subprotocol),
-                                                   .max_message_size = options.max_message_size,
-                                                   .max_send_queue = options.max_send_queue,
-                                                   .ping_interval = options.ping_interval,
-                                                   .answer_timeout = options.answer_timeout}));
+  const auto upgrade =
+      ext::Ref<http::Upgrade>::adopt(new WebSocketUpgrade({.handlers = std::move(handlers),
+                                                           .context = Context::current(),
+                                                           .subprotocol = Bytes(subprotocol),
+                                                           .max_message_size = options.max_message_size,
+                                                           .max_send_queue = options.max_send_queue,
+                                                           .ping_interval = options.ping_interval,
+                                                           .answer_timeout = options.answer_timeout}));
   std::string salted = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
   salted.insert(0, key);
-  Response response = http::Upgrade::response("websocket", handover);
+  Response response = http::Upgrade::response("websocket", upgrade);
   response.add_header("Sec-WebSocket-Accept", to_base64(crypto::sha1(salted)));
   if (!subprotocol.empty()) response.add_header("Sec-WebSocket-Protocol", subprotocol);
   return response;

@@ -7,117 +7,120 @@
 
 namespace weft::ws {
 
-Session::Courier::Courier(Session& its_session) noexcept
-    : Runnable([](Runnable& self) noexcept { static_cast<Courier&>(self).session.deliver(); }),
+WebSocketSession::FlushTask::FlushTask(WebSocketSession& its_session) noexcept
+    : Runnable([](Runnable& self) noexcept { static_cast<FlushTask&>(self).session.flush(); }),
       session(its_session) {}
 
-void Session::deliver() noexcept {
+void WebSocketSession::flush() noexcept {
   io::OutputQueue frames;
-  channel().collect(frames);
+  queue().collect(frames);
   try {
-    wire_.output().append(frames);
-    wire_.send_output();
+    transport_.output().append(frames);
+    transport_.send_output();
   } catch (const std::bad_alloc&) {
-    lose("out of memory");
+    close_as_lost("out of memory");
   }
   on_output();
 }
 
-void Session::on_output() noexcept {
-  settle();
+void WebSocketSession::on_output() noexcept {
+  update_state();
   if (run_context_ != nullptr) answer_pings();
-  const bool may_read = has_input() || wire_.input_ended();
-  if ((may_read && !is_paused()) || released_) wake();
+  const bool may_read = has_input() || transport_.input_ended();
+  if ((may_read && !is_paused()) || transport_closed_) schedule_processing();
 }
 
 /// Draws the consequences of what the wire has done. A handler may be waiting meanwhile.
-void Session::settle() noexcept {
-  const int error = wire_.output_error() != 0 ? wire_.output_error() : wire_.input_error();
+void WebSocketSession::update_state() noexcept {
+  const int error = transport_.output_error() != 0 ? transport_.output_error() : transport_.input_error();
   if (error != 0) [[unlikely]]
-    lose(std::generic_category().message(error));
-  const bool was_congested = channel().is_congested();
-  const bool all_sent = channel().set_unsent(wire_.closing() ? 0 : wire_.output().size());
-  if (channel().is_open()) [[likely]] {
-    if (was_congested && !channel().is_congested()) heard();
+    close_as_lost(std::generic_category().message(error));
+  const bool was_congested = queue().is_congested();
+  const bool all_sent = queue().set_unsent(transport_.closing() ? 0 : transport_.output().size());
+  if (queue().is_open()) [[likely]] {
+    if (was_congested && !queue().is_congested()) on_client_alive();
     return;
   }
-  if (wire_.closing()) return;
-  const bool all_read = reading_ == Reading::closed || (reading_ > Reading::frames && wire_.input_ended());
-  if (aborted_ ? !channel().is_courier_posted() : all_sent && all_read) {
-    if (all_sent) outcome_.clean = reading_ == Reading::closed;
-    return wire_.close();
+  if (transport_.closing()) return;
+  const bool all_read =
+      read_state_ == ReadState::closed || (read_state_ > ReadState::frames && transport_.input_ended());
+  if (aborted_ ? !queue().is_flush_posted() : all_sent && all_read) {
+    if (all_sent) outcome_.clean = read_state_ == ReadState::closed;
+    return transport_.close();
   }
-  if (all_sent && reading_ == Reading::failed) wire_.end_output();
+  if (all_sent && read_state_ == ReadState::failed) transport_.end_output();
   // Until all is sent, the wire's stall limit applies.
-  if (awaited_ != Awaited::close && (all_sent || channel().state() == Channel::State::overflowed)) {
-    await(Awaited::close);
+  if (alarm_purpose_ != AlarmPurpose::close &&
+      (all_sent || queue().state() == SendQueue::QueueState::overflowed)) {
+    set_alarm(AlarmPurpose::close);
   }
 }
 
-void Session::begin_closing(int code, std::string_view reason) noexcept {
+void WebSocketSession::begin_closing(int code, std::string_view reason) noexcept {
   try {
-    channel().close({.code = code, .reason = std::string(reason)});
+    queue().close({.code = code, .reason = std::string(reason)});
   } catch (const std::bad_alloc&) {
-    lose("");
+    close_as_lost("");
   }
 }
 
-void Session::lose(std::string_view reason) noexcept {
+void WebSocketSession::close_as_lost(std::string_view reason) noexcept {
   begin_closing(Close::lost, reason);
-  wire_.close();
+  transport_.close();
 }
 
-void Session::await(Awaited awaited) noexcept {
-  awaited_ = awaited;
-  switch (awaited) {
-    case Awaited::ping_time: return arm(ping_interval_.from_now());
-    case Awaited::last_poll: return arm(now() + std::chrono::milliseconds(1));
+void WebSocketSession::set_alarm(AlarmPurpose purpose) noexcept {
+  alarm_purpose_ = purpose;
+  switch (purpose) {
+    case AlarmPurpose::ping_time: return arm(ping_interval_.from_now());
+    case AlarmPurpose::last_poll: return arm(now() + std::chrono::milliseconds(1));
     default: return arm(answer_timeout_.from_now());
   }
 }
 
 /// The client is alive.
-void Session::heard() noexcept {
-  if (awaited_ == Awaited::answer || awaited_ == Awaited::last_poll) [[unlikely]]
-    await(Awaited::ping_time);
+void WebSocketSession::on_client_alive() noexcept {
+  if (alarm_purpose_ == AlarmPurpose::answer || alarm_purpose_ == AlarmPurpose::last_poll) [[unlikely]]
+    set_alarm(AlarmPurpose::ping_time);
 }
 
-void Session::check_time() noexcept {
-  if (awaited_ == Awaited::close) {
+void WebSocketSession::check_time() noexcept {
+  if (alarm_purpose_ == AlarmPurpose::close) {
     // A shutdown handles the messages that are ahead of the client's close frame, and its grace is the limit.
-    return working_ && wire_.shard().draining() ? await(Awaited::close) : wire_.close();
+    return processing_ && transport_.worker().draining() ? set_alarm(AlarmPurpose::close)
+                                                         : transport_.close();
   }
-  if (!channel().is_open()) return;
+  if (!queue().is_open()) return;
   // The ping may be stuck behind our output, or the answer behind input that a handler has yet to take.
-  if (channel().is_congested()) return await(Awaited::ping_time);
-  if (awaited_ == Awaited::ping_time || (working_ && has_input())) {
+  if (queue().is_congested()) return set_alarm(AlarmPurpose::ping_time);
+  if (alarm_purpose_ == AlarmPurpose::ping_time || (processing_ && has_input())) {
     try {
-      reader_.check_rate(site().options.stall_timeout);
-      channel().send(Opcode::ping, {});
-    } catch (const Violation&) {
+      reader_.check_rate(server().options.stall_timeout);
+      queue().send(Opcode::ping, {});
+    } catch (const ProtocolViolation&) {
       fail();
     } catch (const std::bad_alloc&) {
-      lose("out of memory");
+      close_as_lost("out of memory");
     }
-    return await(Awaited::answer);
+    return set_alarm(AlarmPurpose::answer);
   }
   // If the loop was held up, an answer that came in time may be unread.
-  if (awaited_ == Awaited::answer) return await(Awaited::last_poll);
-  lose("the client does not answer pings");
+  if (alarm_purpose_ == AlarmPurpose::answer) return set_alarm(AlarmPurpose::last_poll);
+  close_as_lost("the client does not answer pings");
 }
 
-void Session::on_closed() noexcept {
-  released_ = true;
+void WebSocketSession::on_closed() noexcept {
+  transport_closed_ = true;
   disarm();
-  lose("the connection has ended");
-  wake();
+  close_as_lost("the connection has ended");
+  schedule_processing();
 }
 
-void Session::abort() noexcept {
+void WebSocketSession::abort() noexcept {
   aborted_ = true;
-  say_goodbye();
+  close_for_shutdown();
   if (run_context_ != nullptr) run_context_->cancel();
-  wake();
+  schedule_processing();
 }
 
 }  // namespace weft::ws

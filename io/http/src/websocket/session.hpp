@@ -18,14 +18,14 @@
 #include <weft/context.hpp>
 #include <weft/ext/alarm.hpp>
 
-#include "server/call.hpp"
+#include "server/handler_call.hpp"
 #include "server/protocol.hpp"
-#include "websocket/channel.hpp"
+#include "websocket/send_queue.hpp"
 
 namespace weft::ws {
 
 /// What a handshake has agreed on.
-struct Terms {
+struct WebSocketConfig {
   std::unique_ptr<detail::Handlers> handlers;
   Context context;
   Bytes subprotocol;
@@ -36,17 +36,17 @@ struct Terms {
 };
 
 /// Only its loop may touch it.
-class Session final : public http::Protocol, public http::HandlerOwner, ext::Runnable, ext::Alarm {
+class WebSocketSession final : public http::Protocol, public http::HandlerOwner, ext::Runnable, ext::Alarm {
  public:
-  Session(http::Wire& wire, Terms&& terms);
+  WebSocketSession(http::ServerTransport& transport, WebSocketConfig&& config);
 
  private:
-  struct Courier : Runnable {
-    explicit Courier(Session& its_session) noexcept;
-    Session& session;
+  struct FlushTask : Runnable {
+    explicit FlushTask(WebSocketSession& its_session) noexcept;
+    WebSocketSession& session;
   };
 
-  enum class Reading : std::uint8_t {
+  enum class ReadState : std::uint8_t {
     not_yet,  ///< The open handler comes first.
     frames,
     closed,  ///< The client's close frame has come.
@@ -55,58 +55,58 @@ class Session final : public http::Protocol, public http::HandlerOwner, ext::Run
   };
 
   /// What the alarm is for.
-  enum class Awaited : std::uint8_t { ping_time, answer, last_poll, close };
+  enum class AlarmPurpose : std::uint8_t { ping_time, answer, last_poll, close };
 
-  Channel& channel() const noexcept { return *socket_.channel_; }
+  SendQueue& queue() const noexcept { return *socket_.queue_; }
 
-  bool has_input() const noexcept { return !wire_.input().empty() || reader_.has_message(); }
+  bool has_input() const noexcept { return !transport_.input().empty() || reader_.has_message(); }
 
   bool is_paused() const noexcept {
-    return wire_.output().consumed() < pause_end_ && channel().is_congested();
+    return transport_.output().consumed() < pause_end_ && queue().is_congested();
   }
 
   // reading.cpp: from bytes to handlers.
   void read_ahead() noexcept;
-  void wake() noexcept;
-  void work() noexcept;
+  void schedule_processing() noexcept;
+  void process() noexcept;
   bool handle_frames() noexcept;
   bool handle_next();
   bool admit_frame() noexcept;
-  void handle(Frame frame);
+  void handle(ReceivedFrame frame);
   void answer_pings() noexcept;
   void fail() noexcept;
   void report_failure() noexcept;
-  void rest() noexcept;
+  void go_idle() noexcept;
   void end() noexcept;
 
   void start() noexcept override;
   void on_input() noexcept override;
-  const http::Site& site() const noexcept override { return wire_.shard().site(); }
+  const http::ServerState& server() const noexcept override { return transport_.worker().server(); }
   ext::Label label() const noexcept override { return {"websocket"}; }
   void suspending() noexcept override;
 
   // session.cpp: output, time limits and closing.
-  void deliver() noexcept;
-  void settle() noexcept;
+  void flush() noexcept;
+  void update_state() noexcept;
   void begin_closing(int code, std::string_view reason) noexcept;
-  void say_goodbye() noexcept { begin_closing(Close::going_away, "the server is shutting down"); }
-  void lose(std::string_view reason) noexcept;
-  void await(Awaited awaited) noexcept;
-  void heard() noexcept;
+  void close_for_shutdown() noexcept { begin_closing(Close::going_away, "the server is shutting down"); }
+  void close_as_lost(std::string_view reason) noexcept;
+  void set_alarm(AlarmPurpose purpose) noexcept;
+  void on_client_alive() noexcept;
   void check_time() noexcept;
 
   void on_output() noexcept override;
   void on_closed() noexcept override;
-  void drain() noexcept override { wake(); }
+  void drain() noexcept override { schedule_processing(); }
   void abort() noexcept override;
 
-  Reading reading_ = Reading::not_yet;
-  Awaited awaited_ = Awaited::ping_time;
-  bool working_ = false;   ///< Queued, or inside `work`.
-  bool released_ = false;  ///< The wire has closed.
+  ReadState read_state_ = ReadState::not_yet;
+  AlarmPurpose alarm_purpose_ = AlarmPurpose::ping_time;
+  bool processing_ = false;        ///< Queued, or inside `process`.
+  bool transport_closed_ = false;  ///< The wire has closed.
   bool aborted_ = false;
-  http::Wire& wire_;
-  Courier courier_{*this};
+  http::ServerTransport& transport_;
+  FlushTask flush_task_{*this};
   Close outcome_;  ///< The channel's while that is open.
   Socket socket_;
   std::unique_ptr<detail::Handlers> handlers_;
@@ -115,8 +115,8 @@ class Session final : public http::Protocol, public http::HandlerOwner, ext::Run
   const Delay ping_interval_;
   const Delay answer_timeout_;
   ext::RunContext* run_context_ = nullptr;  ///< While handlers run.
-  std::uint64_t pause_end_ = 0;    ///< A position in the output, or zero.
-  std::size_t excused_ = 0;        ///< What was queued when the last pause ended, or less if that has shrunk.
+  std::uint64_t pause_end_ = 0;             ///< A position in the output, or zero.
+  std::size_t allowance_ = 0;  ///< What was queued when the last pause ended, or less if that has shrunk.
 };
 
 }  // namespace weft::ws

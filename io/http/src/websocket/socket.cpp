@@ -4,7 +4,7 @@
 #include <weft/http/websocket.hpp>
 #include <weft/io/detail/utf8.hpp>
 
-#include "websocket/channel.hpp"
+#include "websocket/send_queue.hpp"
 
 namespace weft::ws {
 namespace {
@@ -26,12 +26,12 @@ Socket::Socket(Socket&& other) noexcept = default;
 Socket::~Socket() = default;
 
 Socket& Socket::operator=(Socket other) noexcept {
-  channel_ = std::move(other.channel_);
+  queue_ = std::move(other.queue_);
   return *this;
 }
 
 bool Socket::send(const Message& message) const {
-  return channel_ && channel_->send(message.is_text() ? Opcode::text : Opcode::binary, message.bytes());
+  return queue_ && queue_->send(message.is_text() ? Opcode::text : Opcode::binary, message.bytes());
 }
 
 bool Socket::send(std::string_view utf8) const {
@@ -39,11 +39,11 @@ bool Socket::send(std::string_view utf8) const {
   return send(Message::text(is_kept ? Bytes(utf8) : io::Buffer::borrow(utf8)));
 }
 
-bool Socket::send(const Bytes& bytes) const { return channel_ && channel_->send(Opcode::binary, bytes); }
+bool Socket::send(const Bytes& bytes) const { return queue_ && queue_->send(Opcode::binary, bytes); }
 
 bool Socket::wait_for_room() const {
   const Socket kept = *this;
-  if (kept.channel_) kept.channel_->wait_for_room();
+  if (kept.queue_) kept.queue_->wait_for_room();
   return kept.is_open();
 }
 
@@ -53,13 +53,13 @@ void Socket::close(int code, std::string_view reason) const {
                                 ": an application's own are from 4000 to 4999");
   }
   require_utf8(reason);
-  if (!channel_) return;
-  channel_->dismiss();
-  channel_->close({.code = code, .reason = std::string(reason)});
+  if (!queue_) return;
+  queue_->stop_handling();
+  queue_->close({.code = code, .reason = std::string(reason)});
 }
 
-bool Socket::is_open() const noexcept { return channel_ && channel_->is_open(); }
-std::size_t Socket::queued() const noexcept { return channel_ ? channel_->queued() : 0; }
-std::string_view Socket::subprotocol() const noexcept { return channel_ ? channel_->subprotocol() : ""; }
+bool Socket::is_open() const noexcept { return queue_ && queue_->is_open(); }
+std::size_t Socket::queued() const noexcept { return queue_ ? queue_->queued() : 0; }
+std::string_view Socket::subprotocol() const noexcept { return queue_ ? queue_->subprotocol() : ""; }
 
 }  // namespace weft::ws

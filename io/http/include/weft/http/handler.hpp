@@ -15,13 +15,13 @@ namespace weft::http {
 namespace detail {
 
 template <class... Args>
-class Responder {
+class ResponseFunction {
  public:
   Response operator()(Args... args) const { return call_(function_.get(), args...); }
 
  protected:
   template <class F>
-  Responder(std::in_place_t /*tag*/, F function)
+  ResponseFunction(std::in_place_t /*tag*/, F function)
       : function_(std::make_shared<F>(std::move(function))), call_(&call<F>) {}
 
  private:
@@ -46,30 +46,30 @@ class Responder {
 };
 
 /// Answers the exceptions of one type, and throws the others again.
-class ErrorMapper : public Responder<const std::exception_ptr&, Request&> {
+class ErrorMapper : public ResponseFunction<const std::exception_ptr&, Request&> {
  public:
   template <class E, class F>
   ErrorMapper(std::type_identity<E> /*type*/, F function)
-      : Responder(std::in_place,
-                  [function = std::move(function)](const std::exception_ptr& error, Request& request) {
-                    try {
-                      std::rethrow_exception(error);
-                    } catch (const E& caught) {
-                      return function(caught, request);
-                    }
-                  }) {}
+      : ResponseFunction(std::in_place,
+                         [function = std::move(function)](const std::exception_ptr& error, Request& request) {
+                           try {
+                             std::rethrow_exception(error);
+                           } catch (const E& caught) {
+                             return function(caught, request);
+                           }
+                         }) {}
 };
 
 }  // namespace detail
 
 /// Takes a `Request&`, and returns a `Response`, what converts to one, or nothing for
 /// a 204.
-class Handler : public detail::Responder<Request&> {
+class Handler : public detail::ResponseFunction<Request&> {
  public:
   template <class F>
     requires(!std::is_same_v<F, Handler>)
   Handler(F function)  // NOLINT(google-explicit-constructor)
-      : Responder(std::in_place, std::move(function)) {
+      : ResponseFunction(std::in_place, std::move(function)) {
     static_assert(std::is_invocable_v<const F&, Request&>,
                   "a handler takes a weft::http::Request& and is called as const, on all loops at once: "
                   "keep what changes in an actor or a LoopLocal");
@@ -77,7 +77,7 @@ class Handler : public detail::Responder<Request&> {
 };
 
 class Filter;
-struct Endpoint;
+struct RouteEndpoint;
 
 /// The rest of a request's way: the later filters and the handler. It lasts until its filter returns.
 class Next {
@@ -86,23 +86,23 @@ class Next {
   Response operator()() const;
 
  private:
-  friend struct Endpoint;
+  friend struct RouteEndpoint;
 
-  Next(const Endpoint& endpoint, const Filter* filter, Request& request) noexcept
+  Next(const RouteEndpoint& endpoint, const Filter* filter, Request& request) noexcept
       : endpoint_(&endpoint), filter_(filter), request_(&request) {}
 
-  const Endpoint* endpoint_;
+  const RouteEndpoint* endpoint_;
   const Filter* filter_;
   Request* request_;
 };
 
 /// Takes a `Request&` and a `Next`, and returns the response of `next()`, or one of its own.
-class Filter : public detail::Responder<Request&, const Next&> {
+class Filter : public detail::ResponseFunction<Request&, const Next&> {
  public:
   template <class F>
     requires(!std::is_same_v<F, Filter>)
   Filter(F function)  // NOLINT(google-explicit-constructor)
-      : Responder(std::in_place, std::move(function)) {
+      : ResponseFunction(std::in_place, std::move(function)) {
     static_assert(
         std::is_invocable_r_v<Response, const F&, Request&, const Next&>,
         "a filter takes a weft::http::Request& and a weft::http::Next, returns a weft::http::Response "

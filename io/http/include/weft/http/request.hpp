@@ -96,7 +96,7 @@ class Request {
 
   /// The whole body, without chunk framing. Throws `std::logic_error` if the route has `stream_body`. In a
   /// filter it waits for the body, and throws `Error` if that is malformed, too large, cut short or stalled.
-  Bytes body() const { return streams_body_ || inflow_ ? await_body() : body_; }
+  Bytes body() const { return streams_body_ || body_reader_ ? await_body() : body_; }
 
   /// Parses a urlencoded or multipart body; another type gets 415. A large one goes through `offload`.
   Form form(const FormOptions& options = {}) const;
@@ -141,7 +141,7 @@ class Request {
   Bytes decoded_path_;  ///< Empty unless the path has an escape. The segmented path follows, if it differs.
   RouteName route_;
   Bytes body_;
-  ext::Ref<ext::Counted> inflow_;  ///< The body, if it is still arriving.
+  ext::Ref<ext::Counted> body_reader_;  ///< The body, if it is still arriving.
   std::string_view method_;
   std::string_view target_;
   std::string_view path_;

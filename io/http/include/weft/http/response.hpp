@@ -65,7 +65,7 @@ class Response {
   /// In place of any body or stream. The headers and the implied type stay.
   void set_body(Bytes body) noexcept;
 
-  bool is_streamed() const noexcept { return is_streamed_ && sequel_; }
+  bool is_streamed() const noexcept { return is_streamed_ && attachment_; }
 
   /// The body as a flow, whether or not it is streamed.
   BodyFlow stream() const;
@@ -121,7 +121,7 @@ class Response {
   void remove_header(std::string_view name);
 
  private:
-  friend struct Streamed;
+  friend struct StreamedBody;
   friend class Upgrade;
 
   static constexpr std::string_view text_type = "text/plain; charset=utf-8";
@@ -130,7 +130,7 @@ class Response {
   Bytes body_;
   std::string_view implied_type_;
   std::string headers_;
-  ext::Ref<ext::Counted> sequel_;  ///< A `Streamed`, an `Upgrade` or nothing.
+  ext::Ref<ext::Counted> attachment_;  ///< A `StreamedBody`, an `Upgrade` or nothing.
   int status_ = 200;
   bool is_streamed_ = false;
 };

@@ -51,17 +51,17 @@ struct ServerOptions {
   Delay idle_timeout = std::chrono::seconds(75);
 };
 
-class Supervisor;
+class ServerLifecycle;
 
 /// A running server, which keeps the runtime alive. Any thread may use it, also after the runtime has
 /// stopped. An empty one, default-constructed or moved from, throws `std::logic_error`.
 class [[nodiscard]] Server {
  public:
   Server() = default;
-  explicit Server(std::shared_ptr<Supervisor> supervisor) noexcept : supervisor_(std::move(supervisor)) {}
+  explicit Server(std::shared_ptr<ServerLifecycle> lifecycle) noexcept : lifecycle_(std::move(lifecycle)) {}
   Server(Server&&) noexcept = default;
   Server& operator=(Server other) noexcept {
-    std::swap(supervisor_, other.supervisor_);
+    std::swap(lifecycle_, other.lifecycle_);
     return *this;
   }
 
@@ -89,9 +89,9 @@ class [[nodiscard]] Server {
   void ref() const;
 
  private:
-  Supervisor& supervisor() const;
+  ServerLifecycle& lifecycle() const;
 
-  std::shared_ptr<Supervisor> supervisor_;
+  std::shared_ptr<ServerLifecycle> lifecycle_;
 };
 
 /// Starts a server on all loops, with the routes as they are now. Handlers run in the caller's context.

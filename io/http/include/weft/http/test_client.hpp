@@ -24,7 +24,7 @@ struct TestRequest {
   std::size_t max_pieces = std::numeric_limits<std::size_t>::max();
 };
 
-struct Site;
+struct ServerState;
 
 /// Calls a router with no socket, through the server's own parser, routing and filters, so also in virtual
 /// time. Any loops may use it at once.
@@ -51,7 +51,7 @@ class TestClient {
   }
 
  private:
-  std::shared_ptr<Site> site_;
+  std::shared_ptr<ServerState> server_;
 };
 
 }  // namespace weft::http

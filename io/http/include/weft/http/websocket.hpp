@@ -35,7 +35,7 @@ class Message {
   std::string_view view() const noexcept { return bytes_; }
 
  private:
-  friend class Session;
+  friend class WebSocketSession;
 
   Message(Bytes bytes, bool is_text) noexcept : bytes_(std::move(bytes)), is_text_(is_text) {}
 
@@ -66,7 +66,7 @@ struct Close {
   std::string reason{};
 };
 
-class Channel;
+class SendQueue;
 
 /// A copyable handle for sending. Any thread may use it, also after the socket has closed or the runtime has
 /// stopped. It does not keep the connection open. A default-constructed one is a closed socket.
@@ -111,10 +111,10 @@ class Socket {
   bool operator==(const Socket&) const = default;
 
  private:
-  friend class Session;
+  friend class WebSocketSession;
   friend struct std::hash<Socket>;
 
-  ext::Ref<Channel> channel_;
+  ext::Ref<SendQueue> queue_;
 };
 
 struct Options {
@@ -204,6 +204,6 @@ template <class H>
 template <>
 struct std::hash<weft::ws::Socket> {
   std::size_t operator()(const weft::ws::Socket& socket) const noexcept {
-    return std::hash<const void*>()(socket.channel_.get());
+    return std::hash<const void*>()(socket.queue_.get());
   }
 };

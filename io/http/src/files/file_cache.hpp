@@ -15,15 +15,15 @@ namespace weft::http {
 
 /// The responses with whole files that one loop has made within a second. Sending one again costs a look at
 /// the file's status, in place of opening and reading it. Only that loop may touch it.
-class RecentFiles {
+class FileCache {
  public:
-  struct Entry {
+  struct CachedFile {
     fs::Status status;
     Response response;
   };
 
   /// Nothing unless the file is still the same. It waits as `fs::try_stat` does.
-  std::optional<Entry> find(const std::string& name, const fs::Path& path) {
+  std::optional<CachedFile> find(const std::string& name, const fs::Path& path) {
     if (const TimePoint present = now(); present >= expiry_) {
       entries_.clear();
       size_ = 0;
@@ -43,7 +43,7 @@ class RecentFiles {
     // File systems keep coarse times, so a young file could change again and keep its own.
     const bool is_settled = status.modified < std::chrono::system_clock::now() - std::chrono::seconds(2);
     if (!is_settled || size_ + size > capacity) return;
-    entries_.insert_or_assign(name, Entry{status, response});
+    entries_.insert_or_assign(name, CachedFile{status, response});
     size_ += size;
   }
 
@@ -56,7 +56,7 @@ class RecentFiles {
             status.permissions};
   }
 
-  std::unordered_map<std::string, Entry> entries_;
+  std::unordered_map<std::string, CachedFile> entries_;
   std::size_t size_ = 0;
   TimePoint expiry_{};
 };

@@ -1,70 +1,71 @@
-#include "server/call.hpp"
+#include "server/handler_call.hpp"
 
 #include <weft/errors.hpp>
 #include <weft/ext/loop.hpp>
 
-#include "inspect/tally.hpp"
+#include "inspect/metrics.hpp"
 #include "message/status.hpp"
 
 namespace weft::http {
 
-void Call::run(Responder& responder) {
+void HandlerCall::run(ResponseSink& sink) {
   if (const Priority priority = endpoint_.route.options.priority; priority != Priority::normal) [[unlikely]] {
     run_context_.set_priority(priority);
     ext::force_yield();
   }
-  const ContextGuard guard(site_.context);
+  const ContextGuard guard(server_.context);
   Response response = [&] {
-    const HandlerTime timed;
+    const HandlerTimer timed;
     return endpoint_.answer(request_);
   }();
-  if (is_provisional(response) || listener_) [[unlikely]]
-    return conclude(std::move(response), responder);
+  if (may_change(response) || listener_) [[unlikely]]
+    return send_large_or_streamed(std::move(response), sink);
   close();
-  responder.send_whole(response);
+  sink.send_whole(response);
 }
 
-void Call::conclude(Response response, Responder& responder) {
-  if (response.is_streamed()) return stream(std::move(response), responder);
+void HandlerCall::send_large_or_streamed(Response response, ResponseSink& sink) {
+  if (response.is_streamed()) return stream(std::move(response), sink);
   close();
-  if (response.body().size() > Budget::small && has_body(response.status()) && request_.method() != "HEAD") {
+  if (response.body().size() > MemoryBudget::small && has_body(response.status()) &&
+      request_.method() != "HEAD") {
     try {
-      response.set_body(hold(response.body(), true));
+      response.set_body(charge_body(response.body(), true));
     } catch (const Error& refusal) {
       response = refusal.response();
     }
   }
-  announce({response.status(), response.body().size()});
-  responder.send_whole(response);
+  report_outcome({response.status(), response.body().size()});
+  sink.send_whole(response);
 }
 
 /// Counts a large body, or a large piece of one, until it has been sent. Throws `Error` if it has no room and
 /// the client can ask again. The response to any other request may be all that is left of its effect, so it
 /// is sent, and the next such request is refused before it has one.
-Bytes Call::hold(const Bytes& body, bool is_first) {
+Bytes HandlerCall::charge_body(const Bytes& body, bool is_first) {
   if (request_.method() != "GET") {
-    const bool amplifies = body.size() > request_.body_size() + Budget::small;
+    const bool amplifies = body.size() > request_.body_size() + MemoryBudget::small;
     if (amplifies && !endpoint_.amplifies.load(std::memory_order_relaxed))
       endpoint_.amplifies.store(true, std::memory_order_relaxed);
   } else if (is_first) {
-    std::optional<Bytes> held = site_.budget->try_hold(body);
+    std::optional<Bytes> held = server_.budget->try_charge(body);
     return held ? std::move(*held) : throw no_memory();
   }
-  return site_.budget->hold(body);
+  return server_.budget->charge(body);
 }
 
-void Call::on_outcome(Listener listener) {
+void HandlerCall::on_outcome(OutcomeListener listener) {
   if (listener_) {
     listener = [first = *listener_, second = std::move(listener)](const Request& request,
-                                                                  const Outcome& outcome) {
+                                                                  const ResponseOutcome& outcome) {
       first(request, outcome);
       second(request, outcome);
     };
   }
-  listener_ = std::make_unique<Listener>(std::move(listener));
+  listener_ = std::make_unique<OutcomeListener>(std::move(listener));
 }
 
-void Call::announce(const Outcome& outcome) noexcept {
+void HandlerCall::report_outcome(const ResponseOutcome& outcome) noexcept {
   try {
     if (!outcome.broken_by.empty()) count_broken_response(outcome.broken_by);
     if (listener_) (*std::exchange(listener_, nullptr))(request_, outcome);
@@ -73,18 +74,18 @@ void Call::announce(const Outcome& outcome) noexcept {
   }
 }
 
-void Call::suspending() noexcept { in_flight_.take(site_.in_flight); }
+void HandlerCall::suspending() noexcept { in_flight_.take(server_.in_flight); }
 
-Call* Call::current() noexcept {
+HandlerCall* HandlerCall::current() noexcept {
   const ext::RunContext* run_context = ext::RunContext::current();
-  return run_context != nullptr ? dynamic_cast<Call*>(run_context->owner()) : nullptr;
+  return run_context != nullptr ? dynamic_cast<HandlerCall*>(run_context->owner()) : nullptr;
 }
 
-bool Call::is_inside(const Site* site) noexcept {
+bool HandlerCall::is_inside(const ServerState* server) noexcept {
   const ext::RunContext* run_context = ext::RunContext::current();
   const auto* owner =
       run_context != nullptr ? dynamic_cast<const HandlerOwner*>(run_context->owner()) : nullptr;
-  return owner != nullptr && &owner->site() == site;
+  return owner != nullptr && &owner->server() == server;
 }
 
 }  // namespace weft::http

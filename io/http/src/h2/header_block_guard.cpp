@@ -1,4 +1,4 @@
-#include "h2/head_guard.hpp"
+#include "h2/header_block_guard.hpp"
 
 #include <nghttp2/nghttp2.h>
 
@@ -12,7 +12,7 @@ namespace {
 /// nghttp2's limit on a name or a value as it is sent.
 constexpr std::size_t longest_string = std::size_t{64} * 1024;
 
-enum class Verdict : std::uint8_t { incomplete, fit, too_long };
+enum class BlockStatus : std::uint8_t { incomplete, acceptable, too_long };
 
 std::uint8_t take_byte(std::string_view& bytes) noexcept {
   if (bytes.empty()) return 0;
@@ -55,39 +55,40 @@ bool has_long_string(std::string_view block) noexcept {
 
 }  // namespace
 
-struct HeadGuard::Frame {
+struct HeaderBlockGuard::Http2FrameHeader {
   /// Nothing unless its head is all there.
-  static std::optional<Frame> at(std::string_view input, std::size_t offset) noexcept {
+  static std::optional<Http2FrameHeader> at(std::string_view input, std::size_t offset) noexcept {
     if (input.size() < offset + frame_head_size) return std::nullopt;
     const auto* head = reinterpret_cast<const std::uint8_t*>(input.data() + offset);
-    return Frame{.length = static_cast<std::size_t>(head[0] << 16 | head[1] << 8 | head[2]),
-                 .type = head[3],
-                 .flags = head[4],
-                 .stream = (head[5] & 0x7F) << 24 | head[6] << 16 | head[7] << 8 | head[8]};
+    return Http2FrameHeader{.length = static_cast<std::size_t>(head[0] << 16 | head[1] << 8 | head[2]),
+                            .type = head[3],
+                            .flags = head[4],
+                            .stream = (head[5] & 0x7F) << 24 | head[6] << 16 | head[7] << 8 | head[8]};
   }
 
   /// For input that begins with a HEADERS frame.
-  static Verdict judge(std::string_view input) {
+  static BlockStatus check_block(std::string_view input) {
     std::size_t offset = 0;
     for (std::size_t count = 0; count < most_frames; ++count) {
-      const std::optional<Frame> frame = at(input, offset);
-      if (!frame) return Verdict::incomplete;
+      const std::optional<Http2FrameHeader> frame = at(input, offset);
+      if (!frame) return BlockStatus::incomplete;
       const bool is_malformed =
           frame->length > longest_frame || (count > 0 && frame->type != NGHTTP2_CONTINUATION);
-      if (is_malformed) return Verdict::fit;
+      if (is_malformed) return BlockStatus::acceptable;
       offset += frame->size();
-      if (input.size() < offset) return Verdict::incomplete;
+      if (input.size() < offset) return BlockStatus::incomplete;
       if (frame->has(NGHTTP2_FLAG_END_HEADERS))
-        return has_long_string(block_of(input.substr(0, offset))) ? Verdict::too_long : Verdict::fit;
+        return has_long_string(block_of(input.substr(0, offset))) ? BlockStatus::too_long
+                                                                  : BlockStatus::acceptable;
     }
-    return Verdict::too_long;
+    return BlockStatus::too_long;
   }
 
   /// The fragments of whole frames, joined.
   static std::string block_of(std::string_view frames) {
     constexpr std::size_t priority_size = 5;
     std::string block;
-    while (const std::optional<Frame> frame = at(frames, 0)) {
+    while (const std::optional<Http2FrameHeader> frame = at(frames, 0)) {
       std::string_view fragment = frames.substr(frame_head_size, frame->length);
       frames.remove_prefix(frame->size());
       if (frame->type == NGHTTP2_HEADERS) {
@@ -102,7 +103,7 @@ struct HeadGuard::Frame {
   }
 
   /// For input that begins with this HEADERS frame: one for the same stream that needs no compression state.
-  std::string stand_in(std::string_view input) const {
+  std::string placeholder(std::string_view input) const {
     constexpr std::string_view get_root = "\x82\x86\x84\x01\x01-";
     std::string frame{0, 0, static_cast<char>(get_root.size()), NGHTTP2_HEADERS,
                       static_cast<char>(NGHTTP2_FLAG_END_HEADERS | (flags & NGHTTP2_FLAG_END_STREAM))};
@@ -118,7 +119,7 @@ struct HeadGuard::Frame {
   std::int32_t stream;
 };
 
-bool HeadGuard::passes(const Frame& frame) noexcept {
+bool HeaderBlockGuard::passes(const Http2FrameHeader& frame) noexcept {
   if (withheld_ != 0) [[unlikely]]
     return frame.type != NGHTTP2_HEADERS && frame.type != NGHTTP2_CONTINUATION &&
            frame.stream <= last_stream_;
@@ -127,12 +128,13 @@ bool HeadGuard::passes(const Frame& frame) noexcept {
   return frame.has(NGHTTP2_FLAG_END_HEADERS) || frame.stream == 0;
 }
 
-void HeadGuard::pass(io::Buffer& input, ext::FunctionRef<bool(std::string_view)> feed) {
+void HeaderBlockGuard::pass(io::Buffer& input, ext::FunctionRef<bool(std::string_view)> feed) {
   held_ = 0;
   while (!input.empty()) {
     std::size_t end = left_;
-    std::optional<Frame> frame;
-    while (!drops_ && (frame = Frame::at(input.view(), end)) && passes(*frame)) end += frame->size();
+    std::optional<Http2FrameHeader> frame;
+    while (!drops_ && (frame = Http2FrameHeader::at(input.view(), end)) && passes(*frame))
+      end += frame->size();
     const std::size_t count = std::min(end, input.size());
     if (count > 0 && !drops_ && !feed(input.view().substr(0, count))) return;
     input.consume(count);
@@ -143,14 +145,14 @@ void HeadGuard::pass(io::Buffer& input, ext::FunctionRef<bool(std::string_view)>
     }
     if (!frame) return;
     if (withheld_ == 0) {
-      const Verdict verdict = Frame::judge(input.view());
-      if (verdict == Verdict::incomplete) {
+      const BlockStatus status = Http2FrameHeader::check_block(input.view());
+      if (status == BlockStatus::incomplete) {
         held_ = frame->stream;
         return;
       }
-      if (verdict == Verdict::too_long) {
+      if (status == BlockStatus::too_long) {
         withheld_ = frame->stream;
-        if (!feed(frame->stand_in(input.view()))) return;
+        if (!feed(frame->placeholder(input.view()))) return;
       }
     }
     left_ = frame->size();

@@ -14,10 +14,10 @@ namespace weft::http {
 
 /// The directory that a path names now. An `fs::Root` keeps to the one that it opened, but a site is deployed
 /// by making its folder anew or by turning a link to another. Any loops may use it at once.
-class NamedRoot {
+class ReopenedRoot {
  public:
   /// Waits.
-  explicit NamedRoot(fs::Path path) : path_(std::move(path)), start_(start_of(path_)) {}
+  explicit ReopenedRoot(fs::Path path) : path_(std::move(path)), start_(start_of(path_)) {}
 
   /// As of a second ago at most. Until the path has been opened again, that is `first`. It may wait.
   fs::Root current(const fs::Root& first) const {

@@ -10,16 +10,16 @@
 
 namespace weft::http {
 
-struct Site;
+struct ServerState;
 
 /// What a `Server` points to. Its task, on the loop that called `listen`, owns the tasks that accept and one
 /// for each shard. Cancelling it ends them all, which is how both the grace and the runtime end a server.
-class Supervisor : public std::enable_shared_from_this<Supervisor>, ext::Alarm {
+class ServerLifecycle : public std::enable_shared_from_this<ServerLifecycle>, ext::Alarm {
  public:
   /// Loops only.
-  static std::shared_ptr<Supervisor> start(const ServerOptions& options, const Router& routes);
+  static std::shared_ptr<ServerLifecycle> start(const ServerOptions& options, const Router& routes);
 
-  explicit Supervisor(const Address& address);
+  explicit ServerLifecycle(const Address& address);
 
   // Any thread.
   const Address& address() const noexcept { return address_; }
@@ -30,15 +30,16 @@ class Supervisor : public std::enable_shared_from_this<Supervisor>, ext::Alarm {
   bool is_own_handler() const noexcept;
 
  private:
-  struct Workers;
+  struct ServerTasks;
 
-  void run(std::unique_ptr<Workers> workers);
+  void run(std::unique_ptr<ServerTasks> serving);
   void update_reference() noexcept;
 
   const Address address_;
   ext::Loop& home_ = *ext::current_loop();
   const std::shared_ptr<io::RuntimeHandle> runtime_ = io::RuntimeHandle::of(home_);
-  const Site* site_ = nullptr;  ///< Only to compare: the task owns it, so handlers go when the server ends.
+  const ServerState* server_ =
+      nullptr;  ///< Only to compare: the task owns it, so handlers go when the server ends.
   Future<> task_;
   const Promise<> stop_;
   // These two publish nothing, so they are relaxed.

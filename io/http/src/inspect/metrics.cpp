@@ -1,4 +1,4 @@
-#include "inspect/tally.hpp"
+#include "inspect/metrics.hpp"
 
 #include <array>
 #include <atomic>
@@ -49,18 +49,18 @@ void count_broken_response(std::string_view cause) {
   (cause == "failure" ? by_failure : cause == "client" ? by_client : by_server).add();
 }
 
-void HandlerTime::begin() noexcept {
-  constexpr std::chrono::microseconds brisk(10);
+void HandlerTimer::begin() noexcept {
+  constexpr std::chrono::microseconds sampling_gap(10);
   constexpr int one_in = 17;  // A prime, which falls in step with few patterns of requests.
   thread_local TimePoint last_start;
   thread_local int next_weight = 1;
   start_ = now();
   weight_ = next_weight;
-  next_weight = start_ < std::exchange(last_start, start_) + weight_ * brisk ? one_in : 1;
+  next_weight = start_ < std::exchange(last_start, start_) + weight_ * sampling_gap ? one_in : 1;
   left_out_ = next_weight - 1;
 }
 
-void HandlerTime::end() const noexcept {
+void HandlerTimer::end() const noexcept {
   static const metrics::Histogram histogram("weft_http_handler_seconds",
                                             "Time from the start of a request's filters to its response.");
   histogram.observe(now() - start_, weight_);

@@ -11,26 +11,26 @@
 namespace weft::http::h1 {
 
 /// False if it must wait for the client.
-bool Connection::serve_one() {
+bool Http1Connection::serve_one() {
   const bool expired = expired_;
   expired_ = false;
-  if (closing() || aborted_ || phase_ != Phase::serving || input_error() != 0) return false;
+  if (closing() || aborted_ || phase_ != ConnectionPhase::serving || input_error() != 0) return false;
   if (output().size() >= high_water) return false;
-  Message request(peer());
+  ParsedRequest request(peer());
   try {
     if (awaits_tls_ && !input().empty()) [[unlikely]]
       begin_tls();
-    if (leftover_ && !skip_leftover()) [[unlikely]] {
-      if (expired || input_ended()) phase_ = Phase::finishing;
+    if (unread_body_ && !skip_unread_body()) [[unlikely]] {
+      if (expired || input_ended()) phase_ = ConnectionPhase::finishing;
       return false;
     }
     if (begin_request(request)) return true;
-    if (phase_ == Phase::leaving) return false;
+    if (phase_ == ConnectionPhase::upgrading) return false;
     if (is_between_requests()) {
       if (expired) close();
     } else if (input_ended()) {
       throw cut_short();
-    } else if (expired && awaited_ != Awaited::request) {
+    } else if (expired && timeout_ != ReadTimeout::idle) {
       throw Error(408, "the headers took too long");
     }
   } catch (const Error& error) {
@@ -42,7 +42,7 @@ bool Connection::serve_one() {
   return false;
 }
 
-void Connection::begin_tls() {
+void Http1Connection::begin_tls() {
   static constexpr auto protocols = std::to_array<std::string_view>({"h2", "http/1.1", "http/1.0"});
   constexpr char handshake_record = 22;
   awaits_tls_ = false;
@@ -54,23 +54,24 @@ void Connection::begin_tls() {
 }
 
 /// True if the input is, or may become, the preface of HTTP/2.
-bool Connection::sees_preface() {
+bool Http1Connection::may_be_preface() {
   constexpr std::string_view preface = NGHTTP2_CLIENT_MAGIC;
   const std::string_view start = input().view().substr(0, preface.size());
   if (start.empty()) return true;
   may_be_http2_ =
       preface.starts_with(start) && (secure() ? tls_layer()->protocol() == "h2" : options().http2);
-  if (may_be_http2_ && start == preface) hand_over(std::make_unique<h2::Session>(static_cast<Wire&>(*this)));
+  if (may_be_http2_ && start == preface)
+    switch_protocol(std::make_unique<h2::Http2Session>(static_cast<ServerTransport&>(*this)));
   return may_be_http2_;
 }
 
-bool Connection::begin_request(Message& request) {
-  if (may_be_http2_ && sees_preface()) [[unlikely]]
+bool Http1Connection::begin_request(ParsedRequest& request) {
+  if (may_be_http2_ && may_be_preface()) [[unlikely]]
     return false;
   if (!head_reader_.read(input(), options().max_header_size, request)) return false;
-  awaited_ = Awaited::nothing;
+  timeout_ = ReadTimeout::none;
   request.set_secure(secure());
-  Exchange exchange(*this, request, shard().site().admit(request, request.length));
+  Http1Exchange exchange(*this, request, worker().server().admit(request, request.length));
   if (request.chunked || request.length > input().size()) [[unlikely]] {
     exchange.expect_body();
   } else if (request.length > 0) {
@@ -83,17 +84,17 @@ bool Connection::begin_request(Message& request) {
 }
 
 /// True once all of it has gone. If it is too long or malformed, the connection ends.
-bool Connection::skip_leftover() {
-  auto& [length, chunks] = *leftover_;
+bool Http1Connection::skip_unread_body() {
+  auto& [length, chunks] = *unread_body_;
   bool skipped = false;
   if (chunks) {
     try {
       skipped = chunks->read(input());
       const std::size_t size = chunks->take_body().size();
-      if (size > length) phase_ = Phase::finishing;
+      if (size > length) phase_ = ConnectionPhase::finishing;
       length -= size;
     } catch (const Error&) {
-      phase_ = Phase::finishing;
+      phase_ = ConnectionPhase::finishing;
     }
   } else {
     const std::size_t size = std::min<std::uint64_t>(length, input().size());
@@ -101,30 +102,30 @@ bool Connection::skip_leftover() {
     length -= size;
     skipped = length == 0;
   }
-  if (skipped) leftover_.reset();
-  return skipped && phase_ == Phase::serving;
+  if (skipped) unread_body_.reset();
+  return skipped && phase_ == ConnectionPhase::serving;
 }
 
-void Connection::invite_body(Message& request) {
+void Http1Connection::send_continue(ParsedRequest& request) {
   if (!std::exchange(request.expects_continue, false) || !input().empty()) return;
   output().copy("HTTP/1.1 100 Continue\r\n\r\n");
   send_output();
 }
 
-void Connection::respond(Message& request, const Response& response) {
+void Http1Connection::respond(ParsedRequest& request, const Response& response) {
   client_done_ = !request.keep_alive;
-  if (shard().draining() || request.mixes_line_ends) request.keep_alive = false;
+  if (worker().draining() || request.mixes_line_ends) request.keep_alive = false;
   if (output().empty() && !input().empty())
     output().reserve(io::OutputQueue::usual_block);  // More will follow.
-  if (!write_response(output(), request, response)) phase_ = Phase::finishing;
+  if (!write_response(output(), request, response)) phase_ = ConnectionPhase::finishing;
   send_output();
   if (response.status() == 101) [[unlikely]] {
-    phase_ = Phase::finishing;
-    if (Upgrade* upgrade = Upgrade::of(response)) hand_over(upgrade->take_over(*this));
+    phase_ = ConnectionPhase::finishing;
+    if (Upgrade* upgrade = Upgrade::of(response)) switch_protocol(upgrade->take_over(*this));
   }
 }
 
-std::size_t Connection::input_needed() const noexcept {
+std::size_t Http1Connection::input_needed() const noexcept {
   return std::max(high_water, just_over(options().max_header_size));
 }
 

@@ -1,4 +1,4 @@
-#include "server/shard.hpp"
+#include "server/worker.hpp"
 
 #include <exception>
 
@@ -22,32 +22,32 @@ bool has_poller() noexcept {
 
 }  // namespace
 
-Shard::Shard(ext::Loop& loop, std::shared_ptr<Shard> fallback)
+ServerWorker::ServerWorker(ext::Loop& loop, std::shared_ptr<ServerWorker> fallback)
     : Runnable([](Runnable& self) noexcept {
-        auto& shard = static_cast<Shard&>(self);
-        std::unique_lock lock(shard.mutex_);
-        const std::shared_ptr<Shard> alive = std::move(shard.posted_);
+        auto& worker = static_cast<ServerWorker&>(self);
+        std::unique_lock lock(worker.mutex_);
+        const std::shared_ptr<ServerWorker> alive = std::move(worker.posted_);
         lock.unlock();
-        shard.open_assigned();
+        worker.open_assigned();
       }),
       loop_(loop),
       fallback_(std::move(fallback)) {}
 
-void Shard::run(Site& site) {
-  site_ = &site;
+void ServerWorker::run(ServerState& server) {
+  server_ = &server;
   open_assigned();
   try {
     drained_.future().wait();
   } catch (...) {
     draining_ = true;
-    for (Member& member : members_) member.abort();
+    for (TrackedConnection& connection : connections_) connection.abort();
     check_drained();
     shield([&] { drained_.future().wait(); });
     throw;
   }
 }
 
-void Shard::assign(Clients& clients) noexcept {
+void ServerWorker::assign(Clients& clients) noexcept {
   std::unique_lock lock(mutex_);
   assigned_.splice(assigned_.end(), clients, clients.begin());
   size_.fetch_add(1, std::memory_order_relaxed);
@@ -57,14 +57,14 @@ void Shard::assign(Clients& clients) noexcept {
   ext::post(loop_, *this);
 }
 
-Shard::Clients Shard::withdraw() noexcept {
+ServerWorker::Clients ServerWorker::withdraw() noexcept {
   const std::lock_guard lock(mutex_);
   size_.fetch_sub(assigned_.size(), std::memory_order_relaxed);
   return std::exchange(assigned_, {});
 }
 
-void Shard::open_assigned() noexcept {
-  if (site_ == nullptr && !draining_) return;  // `run` will.
+void ServerWorker::open_assigned() noexcept {
+  if (server_ == nullptr && !draining_) return;  // `run` will.
   std::unique_lock lock(mutex_);
   Clients clients = std::exchange(assigned_, {});
   lock.unlock();
@@ -76,40 +76,40 @@ void Shard::open_assigned() noexcept {
   for (auto& [fd, peer] : clients) open(std::move(fd), peer);
 }
 
-void Shard::adopt(io::Fd fd, const Address& peer) noexcept {
-  if (site_ == nullptr || draining_) return;
+void ServerWorker::adopt(io::Fd fd, const Address& peer) noexcept {
+  if (server_ == nullptr || draining_) return;
   size_.fetch_add(1, std::memory_order_relaxed);
-  site_->connections.add(1);
+  server_->connections.add(1);
   open(std::move(fd), peer);
 }
 
-void Shard::open(io::Fd fd, const Address& peer) noexcept {
+void ServerWorker::open(io::Fd fd, const Address& peer) noexcept {
   try {
-    h1::Connection::open(*this, std::move(fd), peer);
+    h1::Http1Connection::open(*this, std::move(fd), peer);
   } catch (...) {
     count_closed();
     report_error("http connection from " + peer.text(), std::current_exception());
   }
 }
 
-void Shard::count_closed() noexcept {
+void ServerWorker::count_closed() noexcept {
   size_.fetch_sub(1, std::memory_order_relaxed);
-  site_->connections.add(-1);
+  server_->connections.add(-1);
 }
 
-void Shard::drain() noexcept {
+void ServerWorker::drain() noexcept {
   draining_ = true;
-  for (Member& member : members_) member.drain();
+  for (TrackedConnection& connection : connections_) connection.drain();
   check_drained();
 }
 
-void Shard::remove(Member& member) noexcept {
-  if (member.unlink()) count_closed();
+void ServerWorker::remove(TrackedConnection& connection) noexcept {
+  if (connection.unlink()) count_closed();
   check_drained();
 }
 
-void Shard::check_drained() noexcept {
-  if (draining_ && members_.empty()) drained_.set_value();
+void ServerWorker::check_drained() noexcept {
+  if (draining_ && connections_.empty()) drained_.set_value();
 }
 
 }  // namespace weft::http

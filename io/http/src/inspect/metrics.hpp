@@ -14,14 +14,14 @@ void count_broken_response(std::string_view cause);
 
 /// Times a handler, from its making to its end. The clock would be a twentieth of the cheapest request, so a
 /// loop that has more than one each 10 us times only some, and each of those counts for the ones left out.
-class HandlerTime {
+class HandlerTimer {
  public:
-  HandlerTime() noexcept {
+  HandlerTimer() noexcept {
     if (--left_out_ < 0) begin();
   }
-  HandlerTime(const HandlerTime&) = delete;
-  HandlerTime& operator=(const HandlerTime&) = delete;
-  ~HandlerTime() {
+  HandlerTimer(const HandlerTimer&) = delete;
+  HandlerTimer& operator=(const HandlerTimer&) = delete;
+  ~HandlerTimer() {
     if (weight_ != 0) end();
   }
 

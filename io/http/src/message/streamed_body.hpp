@@ -11,10 +11,10 @@
 namespace weft::http {
 
 /// A streamed body.
-struct Streamed {
+struct StreamedBody {
   /// Null unless the response has one.
-  static const Streamed* of(const Response& response) noexcept;
-  static void attach(Response& response, Streamed streamed);
+  static const StreamedBody* of(const Response& response) noexcept;
+  static void attach(Response& response, StreamedBody streamed);
 
   Flow<Bytes> flow;
   std::optional<std::uint64_t> length;

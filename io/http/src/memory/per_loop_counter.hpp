@@ -17,17 +17,17 @@ namespace weft::http {
 /// together, each by what it takes between its check and its count.
 ///
 /// The atomics publish nothing, so they are relaxed.
-class Quota {
+class PerLoopCounter {
  public:
-  class Ticket;
+  class Increment;
 
   /// With no `loops`, any thread may use it, and each change writes the total.
-  Quota(std::size_t limit, std::size_t loops);
+  PerLoopCounter(std::size_t limit, std::size_t loops);
 
   std::size_t limit() const noexcept { return static_cast<std::size_t>(limit_); }
 
   /// Counts on the calling loop, which need not be the one that took what is given back.
-  void add(std::int64_t amount) noexcept { add(own_part(), amount); }
+  void add(std::int64_t amount) noexcept { add(own_count(), amount); }
 
   /// Whether `amount` more would be within the limit. Any thread.
   bool has_room(std::size_t amount = 1) const noexcept {
@@ -38,20 +38,22 @@ class Quota {
   }
 
  private:
-  struct alignas(64) Part {
+  struct alignas(64) LoopCount {
     std::atomic<std::int64_t> count{0};  ///< Only its loop writes it.
     std::int64_t reported = 0;           ///< Its loop's. What `total_` holds of `count`.
   };
 
-  Part* own_part() noexcept { return batch_ != 0 ? &parts_[ext::index_of(*ext::current_loop())] : nullptr; }
+  LoopCount* own_count() noexcept {
+    return batch_ != 0 ? &by_loop_[ext::index_of(*ext::current_loop())] : nullptr;
+  }
 
-  void add(Part* part, std::int64_t change) noexcept {
-    if (part != nullptr) [[likely]] {
-      const std::int64_t count = part->count.load(std::memory_order_relaxed) + change;
-      part->count.store(count, std::memory_order_relaxed);
-      change = count - part->reported;
+  void add(LoopCount* count_of_loop, std::int64_t change) noexcept {
+    if (count_of_loop != nullptr) [[likely]] {
+      const std::int64_t count = count_of_loop->count.load(std::memory_order_relaxed) + change;
+      count_of_loop->count.store(count, std::memory_order_relaxed);
+      change = count - count_of_loop->reported;
       if (change <= batch_ && change >= -batch_) return;
-      part->reported = count;
+      count_of_loop->reported = count;
     }
     total_.fetch_add(change, std::memory_order_relaxed);
   }
@@ -61,31 +63,31 @@ class Quota {
   const std::int64_t limit_;
   const std::int64_t batch_;
   const std::int64_t margin_;
-  std::vector<Part> parts_;  ///< By loop. Empty if the limit is too small for batches.
+  std::vector<LoopCount> by_loop_;  ///< By loop. Empty if the limit is too small for batches.
   alignas(64) std::atomic<std::int64_t> total_{0};
 };
 
 /// One unit of a quota, or none, which it gives back when it is destroyed. It stays on one loop.
-class Quota::Ticket {
+class PerLoopCounter::Increment {
  public:
-  Ticket() = default;
-  Ticket(const Ticket&) = delete;
-  Ticket& operator=(const Ticket&) = delete;
-  ~Ticket() {
-    if (quota_ != nullptr) quota_->add(part_, -1);
+  Increment() = default;
+  Increment(const Increment&) = delete;
+  Increment& operator=(const Increment&) = delete;
+  ~Increment() {
+    if (counter_ != nullptr) counter_->add(count_of_loop_, -1);
   }
 
   /// Whatever the limit, unless it has one.
-  void take(Quota& quota) noexcept {
-    if (quota_ != nullptr) return;
-    quota_ = &quota;
-    part_ = quota.own_part();
-    quota.add(part_, 1);
+  void take(PerLoopCounter& counter) noexcept {
+    if (counter_ != nullptr) return;
+    counter_ = &counter;
+    count_of_loop_ = counter.own_count();
+    counter.add(count_of_loop_, 1);
   }
 
  private:
-  Quota* quota_ = nullptr;
-  Part* part_ = nullptr;
+  PerLoopCounter* counter_ = nullptr;
+  LoopCount* count_of_loop_ = nullptr;
 };
 
 }  // namespace weft::http

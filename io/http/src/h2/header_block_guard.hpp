@@ -16,7 +16,7 @@ namespace weft::http::h2 {
 /// A head of several frames is held until it can be judged. One that is too long is withheld, and an empty
 /// request takes its place, so that its stream can be answered. No later head can be decompressed without it,
 /// so later streams are dropped, and the client must be told to retry them elsewhere. Earlier ones go on.
-class HeadGuard {
+class HeaderBlockGuard {
  public:
   static constexpr std::size_t frame_head_size = 9;
   static constexpr std::size_t longest_frame = std::size_t{16} * 1024;
@@ -33,9 +33,9 @@ class HeadGuard {
   std::int32_t withheld() const noexcept { return withheld_; }
 
  private:
-  struct Frame;
+  struct Http2FrameHeader;
 
-  bool passes(const Frame& frame) noexcept;
+  bool passes(const Http2FrameHeader& frame) noexcept;
 
   std::size_t left_ = 24;  ///< Of the present frame, or at first of the preface.
   bool drops_ = false;     ///< What is left is not for nghttp2.

@@ -10,18 +10,18 @@
 #include <weft/future.hpp>
 #include <weft/io/ext/accept.hpp>
 
-#include "server/site.hpp"
+#include "server/state.hpp"
 
 namespace weft::http {
 
 /// One loop's part of a server. Only that loop may touch it, except where noted.
-class Shard : public std::enable_shared_from_this<Shard>, ext::Runnable {
+class ServerWorker : public std::enable_shared_from_this<ServerWorker>, ext::Runnable {
  public:
   /// A list, so that passing one on cannot fail.
   using Clients = std::list<io::Accepted>;
 
   /// A connection, in any protocol.
-  class Member : public ext::Link<Member> {
+  class TrackedConnection : public ext::Link<TrackedConnection> {
    public:
     /// Closes once the request that has begun, if any, is answered. Neither call destroys the member.
     virtual void drain() noexcept = 0;
@@ -30,15 +30,15 @@ class Shard : public std::enable_shared_from_this<Shard>, ext::Runnable {
     virtual void abort() noexcept = 0;
 
    protected:
-    ~Member() = default;
+    ~TrackedConnection() = default;
   };
 
   /// Any thread. If `loop` cannot make its poller, clients go to `fallback`, whose loop has one.
-  explicit Shard(ext::Loop& loop, std::shared_ptr<Shard> fallback = nullptr);
+  explicit ServerWorker(ext::Loop& loop, std::shared_ptr<ServerWorker> fallback = nullptr);
 
   /// Serves until `drain` has been called and the last member has gone. If it is cancelled, it aborts the
   /// members and waits for them.
-  void run(Site& site);
+  void run(ServerState& server);
 
   /// Takes a new connection at once, or closes it if the shard is not serving.
   void adopt(io::Fd fd, const Address& peer) noexcept;
@@ -59,9 +59,9 @@ class Shard : public std::enable_shared_from_this<Shard>, ext::Runnable {
   std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
   // For members.
-  Site& site() const noexcept { return *site_; }
-  void add(Member& member) noexcept { members_.push_back(member); }
-  void remove(Member& member) noexcept;
+  ServerState& server() const noexcept { return *server_; }
+  void add(TrackedConnection& connection) noexcept { connections_.push_back(connection); }
+  void remove(TrackedConnection& connection) noexcept;
 
  private:
   void open_assigned() noexcept;
@@ -69,18 +69,18 @@ class Shard : public std::enable_shared_from_this<Shard>, ext::Runnable {
   void count_closed() noexcept;
   void check_drained() noexcept;
 
-  Site* site_ = nullptr;
-  ext::List<Member, Member> members_;
+  ServerState* server_ = nullptr;
+  ext::List<TrackedConnection, TrackedConnection> connections_;
   bool draining_ = false;
   const Promise<> drained_;
   ext::Loop& loop_;
-  const std::shared_ptr<Shard> fallback_;
+  const std::shared_ptr<ServerWorker> fallback_;
 
   /// What other threads write is on a line of its own, away from what each request reads.
   alignas(64) std::atomic<std::size_t> size_{0};  ///< It publishes nothing, so it is relaxed.
   std::mutex mutex_;                              ///< Guards the rest.
   Clients assigned_;
-  std::shared_ptr<Shard> posted_;  ///< Itself, while it is queued on its loop.
+  std::shared_ptr<ServerWorker> posted_;  ///< Itself, while it is queued on its loop.
 };
 
 }  // namespace weft::http

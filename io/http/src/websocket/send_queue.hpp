@@ -22,18 +22,18 @@ namespace weft::ws {
 /// first frame in an empty channel posts the courier, which takes all that have gathered by the time it runs.
 /// The connection does not end while the channel is open or the courier is under way, and the runtime not
 /// before the connection, so a post always finds its loop.
-class Channel final : public ext::Counted {
+class SendQueue final : public ext::Counted {
  public:
-  enum class State : std::uint8_t {
+  enum class QueueState : std::uint8_t {
     open,
     closing,     ///< Nothing more is sent.
     overflowed,  ///< As `closing`, and the queue is not worth waiting for.
   };
 
-  /// At home, which runs `courier`. Why it closes is written to `outcome`, which is home's from then on: once
-  /// its own `close` has returned, or `set_unsent` has said true.
-  Channel(ext::Runnable& courier, Close& outcome, std::size_t limit, Bytes subprotocol,
-          std::shared_ptr<http::Budget> budget) noexcept;
+  /// At home, which runs `flush_task`. Why it closes is written to `outcome`, which is home's from then on:
+  /// once its own `close` has returned, or `set_unsent` has said true.
+  SendQueue(ext::Runnable& flush_task, Close& outcome, std::size_t limit, Bytes subprotocol,
+            std::shared_ptr<http::MemoryBudget> budget) noexcept;
 
   // Any thread; only `wait_for_room` waits.
 
@@ -41,20 +41,20 @@ class Channel final : public ext::Counted {
   bool send(Opcode opcode, const Bytes& payload);
 
   /// Unless it has left `open` already, it does so with a close frame, or with none for `Close::lost`.
-  void close(Close close, State state = State::closing);
+  void close(Close close, QueueState state = QueueState::closing);
 
   /// No more messages are to be handled.
-  void dismiss() noexcept { dismissed_.store(true, std::memory_order_relaxed); }
-  bool is_dismissed() const noexcept { return dismissed_.load(std::memory_order_relaxed); }
+  void stop_handling() noexcept { handling_stopped_.store(true, std::memory_order_relaxed); }
+  bool is_handling_stopped() const noexcept { return handling_stopped_.load(std::memory_order_relaxed); }
 
   void wait_for_room();
 
-  State state() const noexcept { return state_.load(std::memory_order_relaxed); }
-  bool is_open() const noexcept { return state() == State::open; }
+  QueueState state() const noexcept { return state_.load(std::memory_order_relaxed); }
+  bool is_open() const noexcept { return state() == QueueState::open; }
   std::size_t queued() const noexcept { return queued_.load(std::memory_order_relaxed); }
-  /// Whether a producer should wait, if `excused` bytes of the queue are not held against it.
-  bool is_congested(std::size_t excused = 0) const noexcept {
-    return queued() > std::min(limit_, excused + high_water) && is_open();
+  /// Whether a producer should wait, if `allowance` bytes of the queue are not held against it.
+  bool is_congested(std::size_t allowance = 0) const noexcept {
+    return queued() > std::min(limit_, allowance + high_water) && is_open();
   }
   std::string_view subprotocol() const noexcept { return subprotocol_; }
 
@@ -66,12 +66,12 @@ class Channel final : public ext::Counted {
   /// Says how much of what has been collected is still unsent. True if its last frame has been sent.
   bool set_unsent(std::size_t unsent) noexcept;
 
-  bool is_courier_posted() noexcept;
+  bool is_flush_posted() noexcept;
 
  private:
   static constexpr std::size_t high_water = std::size_t{64} * 1024;
 
-  bool queue(Opcode opcode, const Bytes& payload);
+  bool enqueue(Opcode opcode, const Bytes& payload);
   bool refuse(int code, std::string reason);
 
   // Under `lock_`.
@@ -80,20 +80,20 @@ class Channel final : public ext::Counted {
   void post_and_unlock(ext::SpinGuard& guard) noexcept;
 
   ext::SpinLock lock_;
-  bool posted_ = false;                 ///< Under `lock_`.
-  std::atomic<bool> dismissed_{false};  ///< Any thread. It publishes nothing, so it is relaxed.
+  bool posted_ = false;                        ///< Under `lock_`.
+  std::atomic<bool> handling_stopped_{false};  ///< Any thread. It publishes nothing, so it is relaxed.
   /// These two are written under `lock_`. They publish nothing, so they are relaxed.
-  std::atomic<State> state_{State::open};
+  std::atomic<QueueState> state_{QueueState::open};
   std::atomic<std::size_t> queued_{0};
   io::OutputQueue frames_;  ///< Under `lock_`.
   ext::Notify room_;        ///< Under `lock_`.
-  const std::shared_ptr<http::Budget> budget_;
+  const std::shared_ptr<http::MemoryBudget> budget_;
   std::size_t copied_ =
       0;  ///< Under `lock_`. Of the queue beyond `high_water`, at most this much is not shared.
-  http::Charge charge_;  ///< Under `lock_`. For those bytes.
+  http::MemoryCharge charge_;  ///< Under `lock_`. For those bytes.
   const std::size_t limit_;
   ext::Loop& home_;
-  ext::Runnable& courier_;
+  ext::Runnable& flush_task_;
   const Bytes subprotocol_;
   Close& outcome_;  ///< Under `lock_` while it is open.
 };

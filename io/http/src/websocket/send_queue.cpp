@@ -1,29 +1,29 @@
-#include "websocket/channel.hpp"
+#include "websocket/send_queue.hpp"
 
 #include <string>
 #include <utility>
 
 namespace weft::ws {
 
-Channel::Channel(ext::Runnable& courier, Close& outcome, std::size_t limit, Bytes subprotocol,
-                 std::shared_ptr<http::Budget> budget) noexcept
+SendQueue::SendQueue(ext::Runnable& flush_task, Close& outcome, std::size_t limit, Bytes subprotocol,
+                     std::shared_ptr<http::MemoryBudget> budget) noexcept
     : budget_(std::move(budget)),
       charge_(*budget_),
       limit_(limit),
       home_(*ext::current_loop()),
-      courier_(courier),
+      flush_task_(flush_task),
       subprotocol_(std::move(subprotocol)),
       outcome_(outcome) {}
 
-bool Channel::send(Opcode opcode, const Bytes& payload) {
+bool SendQueue::send(Opcode opcode, const Bytes& payload) {
   const bool is_shared = payload.size() > io::OutputQueue::usual_block;
-  if (!is_shared || (payload.size() <= http::Budget::small && queued() <= high_water)) [[likely]]
-    return queue(opcode, payload);
-  const std::optional<Bytes> held = budget_->try_hold(payload);
-  return held ? queue(opcode, *held) : refuse(Close::try_again_later, no_room);
+  if (!is_shared || (payload.size() <= http::MemoryBudget::small && queued() <= high_water)) [[likely]]
+    return enqueue(opcode, payload);
+  const std::optional<Bytes> held = budget_->try_charge(payload);
+  return held ? enqueue(opcode, *held) : refuse(Close::try_again_later, no_room);
 }
 
-bool Channel::queue(Opcode opcode, const Bytes& payload) {
+bool SendQueue::enqueue(Opcode opcode, const Bytes& payload) {
   ext::SpinGuard guard(lock_);
   if (!is_open()) return false;
   // The library's own frames need no limit: no ping is read, and so answered, while the queue is over it.
@@ -44,14 +44,14 @@ bool Channel::queue(Opcode opcode, const Bytes& payload) {
   return true;
 }
 
-bool Channel::refuse(int code, std::string reason) {
-  close({.code = code, .reason = std::move(reason)}, State::overflowed);
+bool SendQueue::refuse(int code, std::string reason) {
+  close({.code = code, .reason = std::move(reason)}, QueueState::overflowed);
   return false;
 }
 
 /// In large steps, which any thread may charge, and which few messages change.
-bool Channel::charge_copies(std::size_t size) noexcept {
-  constexpr std::size_t step = 2 * http::Budget::small;
+bool SendQueue::charge_copies(std::size_t size) noexcept {
+  constexpr std::size_t step = 2 * http::MemoryBudget::small;
   const std::size_t amount = size / step * step;
   if (amount > charge_.amount() && budget_->is_full()) return false;
   charge_.resize(amount);
@@ -59,7 +59,7 @@ bool Channel::charge_copies(std::size_t size) noexcept {
   return true;
 }
 
-void Channel::close(Close close, State state) {
+void SendQueue::close(Close close, QueueState state) {
   const Bytes payload = close.code == Close::lost ? Bytes() : close_payload(close);
   ext::SpinGuard guard(lock_);
   if (!is_open()) return;
@@ -69,31 +69,31 @@ void Channel::close(Close close, State state) {
   post_and_unlock(guard);
 }
 
-void Channel::add(Opcode opcode, const Bytes& payload) {
+void SendQueue::add(Opcode opcode, const Bytes& payload) {
   const std::size_t others = queued() - frames_.size();
   write_frame(frames_, opcode, payload);
   queued_.store(others + frames_.size(), std::memory_order_relaxed);
 }
 
-void Channel::post_and_unlock(ext::SpinGuard& guard) noexcept {
+void SendQueue::post_and_unlock(ext::SpinGuard& guard) noexcept {
   if (std::exchange(posted_, true)) return guard.unlock();
   guard.unlock();
-  ext::post(home_, courier_);
+  ext::post(home_, flush_task_);
 }
 
-void Channel::wait_for_room() {
+void SendQueue::wait_for_room() {
   checkpoint();
   const ext::SpinGuard guard(lock_);
   while (is_congested()) room_.wait(lock_, {"room in a WebSocket's queue"});
 }
 
-void Channel::collect(io::OutputQueue& frames) noexcept {
+void SendQueue::collect(io::OutputQueue& frames) noexcept {
   ext::SpinGuard guard(lock_);
   posted_ = false;
   frames.splice(frames_);
 }
 
-bool Channel::set_unsent(std::size_t unsent) noexcept {
+bool SendQueue::set_unsent(std::size_t unsent) noexcept {
   ext::WakeList woken;
   const ext::SpinGuard guard(lock_);
   queued_.store(unsent + frames_.size(), std::memory_order_relaxed);
@@ -102,7 +102,7 @@ bool Channel::set_unsent(std::size_t unsent) noexcept {
   return !is_open() && queued() == 0;
 }
 
-bool Channel::is_courier_posted() noexcept {
+bool SendQueue::is_flush_posted() noexcept {
   const ext::SpinGuard guard(lock_);
   return posted_;
 }

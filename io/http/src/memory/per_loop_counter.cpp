@@ -1,4 +1,4 @@
-#include "memory/quota.hpp"
+#include "memory/per_loop_counter.hpp"
 
 #include <algorithm>
 
@@ -13,16 +13,16 @@ constexpr std::size_t margins_in_limit = 8;
 
 }  // namespace
 
-Quota::Quota(std::size_t limit, std::size_t loops)
+PerLoopCounter::PerLoopCounter(std::size_t limit, std::size_t loops)
     : limit_(static_cast<std::int64_t>(std::min(limit, largest_limit))),
       batch_(loops == 0 ? 0 : limit_ / static_cast<std::int64_t>(margins_in_limit * loops)),
       margin_(batch_ * static_cast<std::int64_t>(loops)),
-      parts_(batch_ == 0 ? 0 : loops) {}
+      by_loop_(batch_ == 0 ? 0 : loops) {}
 
-std::int64_t Quota::sum() const noexcept {
-  if (parts_.empty()) return total_.load(std::memory_order_relaxed);
+std::int64_t PerLoopCounter::sum() const noexcept {
+  if (by_loop_.empty()) return total_.load(std::memory_order_relaxed);
   std::int64_t sum = 0;
-  for (const Part& part : parts_) sum += part.count.load(std::memory_order_relaxed);
+  for (const LoopCount& count_of_loop : by_loop_) sum += count_of_loop.count.load(std::memory_order_relaxed);
   return sum;
 }
 

@@ -12,16 +12,18 @@
 namespace weft::http {
 
 /// A request as a protocol fills it in. The views that it is given point into the bytes of `keep_head`.
-class Incoming : public Request {
+class IncomingRequest : public Request {
  public:
-  explicit Incoming(const Address& peer) noexcept : Request(peer) {}
+  explicit IncomingRequest(const Address& peer) noexcept : Request(peer) {}
 
   void keep_head(Bytes head) noexcept { head_ = std::move(head); }
   void set_method(std::string_view method) noexcept { method_ = method; }
   void set_headers(Headers headers) noexcept { headers_ = headers; }
   void set_body(Bytes body) noexcept { body_ = std::move(body); }
 
-  void set_inflow(ext::Counted& inflow) noexcept { inflow_ = ext::Ref<ext::Counted>::share(&inflow); }
+  void set_body_reader(ext::Counted& reader) noexcept {
+    body_reader_ = ext::Ref<ext::Counted>::share(&reader);
+  }
   void note_content_encoding() noexcept { is_encoded_ = true; }
   void set_version(Version version) noexcept { version_ = version; }
   void set_secure(bool secure) noexcept { is_secure_ = secure; }
@@ -36,7 +38,7 @@ class Incoming : public Request {
   /// `pattern` must outlive the request, though not its copies.
   void set_route(std::string_view pattern) noexcept { route_.text = io::Buffer::borrow(pattern); }
 
-  void limit_body(std::size_t limit, Budget& budget) noexcept {
+  void limit_body(std::size_t limit, MemoryBudget& budget) noexcept {
     body_limit_ = limit;
     budget_ = &budget;
   }
@@ -45,7 +47,7 @@ class Incoming : public Request {
 
   /// Between the filters and the handler: waits for the body, and decodes it. Throws `Error`.
   void prepare_body(bool decodes);
-  bool needs_preparing() const noexcept { return inflow_ || is_encoded_; }
+  bool needs_preparing() const noexcept { return body_reader_ || is_encoded_; }
 
   /// Its work has been cancelled because its client has left.
   void abandon() noexcept { is_abandoned_ = true; }
@@ -57,7 +59,7 @@ class Incoming : public Request {
     head_ = {};
     decoded_path_ = {};
     body_ = {};
-    inflow_ = {};
+    body_reader_ = {};
     decoded_.reset();
   }
 
@@ -70,8 +72,8 @@ class Incoming : public Request {
   bool is_encoded_ = false;
   bool is_abandoned_ = false;
   std::size_t body_limit_ = 0;
-  Budget* budget_ = nullptr;
-  std::unique_ptr<Charge> decoded_;  ///< For a body that has been decoded.
+  MemoryBudget* budget_ = nullptr;
+  std::unique_ptr<MemoryCharge> decoded_;  ///< For a body that has been decoded.
 };
 
 }  // namespace weft::http

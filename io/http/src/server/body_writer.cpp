@@ -11,8 +11,8 @@
 #include <weft/ext/notify.hpp>
 
 #include "message/status.hpp"
-#include "message/streamed.hpp"
-#include "server/call.hpp"
+#include "message/streamed_body.hpp"
+#include "server/handler_call.hpp"
 
 namespace weft::http {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 constexpr std::chrono::milliseconds first_probe(10);
 constexpr std::chrono::seconds longest_silence(1);
 
-void report_unless_clients(const std::string& source, const std::exception_ptr& failure) noexcept {
+void report_unless_http_error(const std::string& source, const std::exception_ptr& failure) noexcept {
   try {
     std::rethrow_exception(failure);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): as from a handler, it is not logged
@@ -33,29 +33,29 @@ void report_unless_clients(const std::string& source, const std::exception_ptr& 
 
 /// One run of a response's flow. The head waits for the first piece, so that a flow which fails at once can
 /// still be answered with an error.
-class Call::Outflow : ext::Alarm {
+class HandlerCall::BodyWriter : ext::Alarm {
  public:
-  Outflow(Call& call, const Response& response, Responder& responder) noexcept
-      : Alarm([](Alarm& self) noexcept { static_cast<Outflow&>(self).check_silence(); }),
+  BodyWriter(HandlerCall& call, const Response& response, ResponseSink& sink) noexcept
+      : Alarm([](Alarm& self) noexcept { static_cast<BodyWriter&>(self).check_silence(); }),
         call_(call),
         response_(response),
-        streamed_(*Streamed::of(response)),
-        responder_(responder),
+        streamed_(*StreamedBody::of(response)),
+        sink_(sink),
         // A comment would corrupt a body that a filter has encoded or measured.
         takes_comments_(is_events() && !streamed_.length && !response.header("Content-Encoding")) {
     set_referenced(false);
-    call.outflow_ = this;
+    call.writer_ = this;
   }
-  Outflow(const Outflow&) = delete;
-  Outflow& operator=(const Outflow&) = delete;
-  ~Outflow() { call_.outflow_ = nullptr; }
+  BodyWriter(const BodyWriter&) = delete;
+  BodyWriter& operator=(const BodyWriter&) = delete;
+  ~BodyWriter() { call_.writer_ = nullptr; }
 
   /// Throws the flow's failure.
   void run() {
     if (is_events()) begin();
     if (takes_comments_) watch(streamed_.keep_alive->length());
-    if (call_.left_) client_left();
-    if (call_.lost_) call_.abandon();
+    if (call_.input_ended_) on_input_ended();
+    if (call_.client_gone_) call_.abandon();
     if (is_events() && call_.draining_) call_.cancel();
     const ContextGuard guard(streamed_.context);
     streamed_.flow.for_each([this](const Bytes& piece) { write(piece); });
@@ -68,7 +68,7 @@ class Call::Outflow : ext::Alarm {
   std::uint64_t sent() const noexcept { return sent_; }
   bool is_events() const noexcept { return streamed_.keep_alive.has_value(); }
 
-  void client_left() noexcept { takes_comments_ ? watch(first_probe) : watch(longest_silence); }
+  void on_input_ended() noexcept { takes_comments_ ? watch(first_probe) : watch(longest_silence); }
 
   void resume() noexcept {
     if (room_.has_waiters()) silent_ = false;
@@ -77,7 +77,7 @@ class Call::Outflow : ext::Alarm {
 
  private:
   void begin() {
-    if (!std::exchange(begun_, true)) responder_.send_head(response_);
+    if (!std::exchange(begun_, true)) sink_.send_head(response_);
   }
 
   void write(const Bytes& piece) {
@@ -92,17 +92,17 @@ class Call::Outflow : ext::Alarm {
     }
     send(piece);
     checkpoint();
-    while (!responder_.has_room()) room_.wait({"the client to read"});
+    while (!sink_.has_room()) room_.wait({"the client to read"});
   }
 
   void send(const Bytes& piece) {
-    if (piece.size() > Budget::small) [[unlikely]] {
-      const Bytes held = call_.hold(piece, !begun_);
+    if (piece.size() > MemoryBudget::small) [[unlikely]] {
+      const Bytes held = call_.charge_body(piece, !begun_);
       begin();
-      responder_.send_piece(held);
+      sink_.send_piece(held);
     } else {
       begin();
-      responder_.send_piece(piece);
+      sink_.send_piece(piece);
     }
     sent_ += piece.size();
   }
@@ -115,11 +115,11 @@ class Call::Outflow : ext::Alarm {
 
   void check_silence() noexcept {
     const bool silent = silent_ && !room_.has_waiters();
-    if (!takes_comments_) return silent ? call_.client_lost() : watch(period_);
+    if (!takes_comments_) return silent ? call_.on_client_gone() : watch(period_);
     try {
-      if (silent && responder_.has_room()) send(Bytes(":\n\n"));
+      if (silent && sink_.has_room()) send(Bytes(":\n\n"));
     } catch (const std::bad_alloc&) {
-      return call_.client_lost();
+      return call_.on_client_gone();
     }
     const std::chrono::nanoseconds usual = streamed_.keep_alive->length();
     watch(period_ < usual / 2 ? 2 * period_ : usual);
@@ -131,10 +131,10 @@ class Call::Outflow : ext::Alarm {
                              std::to_string(streamed_.length.value_or(0)) + " bytes");
   }
 
-  Call& call_;
+  HandlerCall& call_;
   const Response& response_;
-  const Streamed& streamed_;
-  Responder& responder_;
+  const StreamedBody& streamed_;
+  ResponseSink& sink_;
   const bool takes_comments_;
   bool begun_ = false;
   bool silent_ = false;  ///< The flow has done nothing since `watch`.
@@ -146,31 +146,31 @@ class Call::Outflow : ext::Alarm {
   ext::Notify room_;  ///< The flow waits here while the responder has no room.
 };
 
-void Call::stream(Response response, Responder& responder) {
+void HandlerCall::stream(Response response, ResponseSink& sink) {
   std::exception_ptr failure;
-  Outcome outcome{response.status(), 0};
+  ResponseOutcome outcome{response.status(), 0};
   bool begun = false;
   if (has_body(response.status()) && request_.method() != "HEAD") {
-    Outflow outflow(*this, response, responder);
+    BodyWriter writer(*this, response, sink);
     try {
-      outflow.run();
+      writer.run();
     } catch (const Cancelled&) {
       // The client of an event stream reconnects after its end, which is all that a shutdown asks of it.
-      if (!(outflow.is_events() && draining_)) {
+      if (!(writer.is_events() && draining_)) {
         failure = std::current_exception();
         outcome.broken_by = request_.is_abandoned() ? "client" : "server";
       }
     } catch (...) {
       failure = std::current_exception();
       outcome.broken_by = "failure";
-      const ContextGuard guard(Streamed::of(response)->context);
-      if (outflow.begun()) report_unless_clients(label().text(), failure);
+      const ContextGuard guard(StreamedBody::of(response)->context);
+      if (writer.begun()) report_unless_http_error(label().text(), failure);
     }
-    begun = outflow.begun();
-    outcome.bytes = outflow.sent();
+    begun = writer.begun();
+    outcome.bytes = writer.sent();
   }
   if (failure && !begun) {
-    const Context context = Streamed::of(response)->context;
+    const Context context = StreamedBody::of(response)->context;
     const ContextGuard guard(context);
     response = endpoint_.answer(failure, request_);
     // An error's own flow could fail in turn, without end.
@@ -178,34 +178,34 @@ void Call::stream(Response response, Responder& responder) {
     outcome = {response.status(), response.body().size()};
   }
   close();
-  announce(outcome);
-  begun ? responder.send_end(!failure) : responder.send_whole(response);
+  report_outcome(outcome);
+  begun ? sink.send_end(!failure) : sink.send_whole(response);
 }
 
-void Call::client_left() noexcept {
-  if (std::exchange(left_, true)) return;
+void HandlerCall::on_input_ended() noexcept {
+  if (std::exchange(input_ended_, true)) return;
   if (endpoint_.route.options.cancel_on_disconnect) abandon();
-  if (outflow_ != nullptr) outflow_->client_left();
+  if (writer_ != nullptr) writer_->on_input_ended();
 }
 
-void Call::client_lost() noexcept {
-  client_left();
-  lost_ = true;
-  if (outflow_ != nullptr) abandon();
+void HandlerCall::on_client_gone() noexcept {
+  on_input_ended();
+  client_gone_ = true;
+  if (writer_ != nullptr) abandon();
 }
 
-void Call::abandon() noexcept {
+void HandlerCall::abandon() noexcept {
   request_.abandon();
   cancel();
 }
 
-void Call::drain() noexcept {
+void HandlerCall::drain() noexcept {
   draining_ = true;
-  if (outflow_ != nullptr && outflow_->is_events()) cancel();
+  if (writer_ != nullptr && writer_->is_events()) cancel();
 }
 
-void Call::resume() noexcept {
-  if (outflow_ != nullptr) outflow_->resume();
+void HandlerCall::resume() noexcept {
+  if (writer_ != nullptr) writer_->resume();
 }
 
 }  // namespace weft::http

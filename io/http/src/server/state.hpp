@@ -9,21 +9,21 @@
 #include <weft/http/server.hpp>
 
 #include "memory/budget.hpp"
-#include "memory/quota.hpp"
+#include "memory/per_loop_counter.hpp"
 #include "message/limits.hpp"
 #include "routing/route_table.hpp"
 
 namespace weft::http {
 
 /// What all the loops of one server share. Any of them may use it.
-struct Site {
+struct ServerState {
   /// `loops` is how many its runtime has, or zero if it belongs to none.
-  Site(ServerOptions its_options, const Router& router, std::size_t loops = 0)
+  ServerState(ServerOptions its_options, const Router& router, std::size_t loops = 0)
       : options(std::move(its_options)),
         routes(router),
         in_flight(options.max_requests_in_flight, loops),
         connections(options.max_connections, loops),
-        budget(std::make_shared<Budget>(options.max_buffered_bytes, loops)) {}
+        budget(std::make_shared<MemoryBudget>(options.max_buffered_bytes, loops)) {}
 
   bool is_full() const noexcept { return !in_flight.has_room(); }
 
@@ -34,17 +34,17 @@ struct Site {
 
   /// Where a request goes once its head has arrived. `length` is what it has promised of a body. Throws
   /// `Error`.
-  const Endpoint& admit(Incoming& request, std::uint64_t length) const {
+  const RouteEndpoint& admit(IncomingRequest& request, std::uint64_t length) const {
     if (is_full()) [[unlikely]]
       return routes.overloaded();  // Whatever the length, which the route may well allow.
-    const Endpoint& endpoint = routes.find(request);
+    const RouteEndpoint& endpoint = routes.find(request);
     if (endpoint.amplifies.load(std::memory_order_relaxed) && budget->is_full()) [[unlikely]]
       return routes.short_of_memory();
     const RouteOptions& own = endpoint.route.options;
     if (own.stream_body) request.require_streaming();
     request.limit_body(own.max_body_size.value_or(own.stream_body ? SIZE_MAX : options.max_body_size),
                        *budget);
-    if (length > request.body_limit() && !endpoint.refuses) throw body_too_large(request.body_limit());
+    if (length > request.body_limit() && !endpoint.ignores_body) throw body_too_large(request.body_limit());
     return endpoint;
   }
 
@@ -52,9 +52,9 @@ struct Site {
   const RouteTable routes;
   const Context context = Context::current();
 
-  Quota in_flight;  ///< A request that never waits does not count.
-  Quota connections;
-  const std::shared_ptr<Budget> budget;
+  PerLoopCounter in_flight;  ///< A request that never waits does not count.
+  PerLoopCounter connections;
+  const std::shared_ptr<MemoryBudget> budget;
 };
 
 }  // namespace weft::http

@@ -4,10 +4,10 @@
 
 namespace weft::http {
 
-/// Where a `Call` puts its response: a protocol's framing, or a test's buffer. It gets either `send_whole`,
-/// or `send_head`, any number of `send_piece` and `send_end`. All are called on the call's loop, and none
-/// waits.
-class Responder {
+/// Where a `HandlerCall` puts its response: a protocol's framing, or a test's buffer. It gets either
+/// `send_whole`, or `send_head`, any number of `send_piece` and `send_end`. All are called on the call's
+/// loop, and none waits.
+class ResponseSink {
  public:
   /// The head, and `response.body()` unless the status or the method has none. A streamed response comes here
   /// only in those cases.
@@ -21,11 +21,11 @@ class Responder {
   /// If it is not `complete`, the client must be able to tell.
   virtual void send_end(bool complete) = 0;
 
-  /// While it is false the flow waits. Call `Call::resume` when it may have become true.
+  /// While it is false the flow waits. Call `HandlerCall::resume` when it may have become true.
   virtual bool has_room() noexcept = 0;
 
  protected:
-  ~Responder() = default;
+  ~ResponseSink() = default;
 };
 
 }  // namespace weft::http

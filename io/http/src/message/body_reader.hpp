@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <optional>
+
+#include <weft/http/body.hpp>
+#include <weft/io/ext/loop_bound.hpp>
+#include <weft/time.hpp>
+
+namespace weft::http {
+
+/// A protocol's side of a body that is still arriving. It is called on the protocol's loop, and never waits.
+class BodySource {
+ public:
+  /// Takes what has arrived, which may be empty. Returns nothing at the end of the body. Throws `Error` if
+  /// the body is malformed or cut short. A server sends "100 Continue" at the first call.
+  virtual std::optional<Bytes> take() = 0;
+
+  /// In place of `take`, for a body that is wanted whole: returns all of it, or nothing if it is incomplete.
+  /// It also throws `Error` if the body is too large, or if there is no memory for it.
+  virtual std::optional<Bytes> collect() = 0;
+
+  /// A number that grows with each byte of the body that is being collected.
+  virtual std::uint64_t progress() const noexcept = 0;
+
+  /// Whether that body holds memory which others need. It then counts as stalled unless 64 KiB of it arrive
+  /// within each stall limit.
+  virtual bool blocks_others() const noexcept = 0;
+
+ protected:
+  ~BodySource() = default;
+};
+
+/// Lets any thread read a body that is still arriving. The reader queues nothing: the bytes stay with the
+/// source until they are taken, and only then does the protocol let the peer send more. Copies of the request
+/// keep the reader alive.
+class BodyReader final : public io::LoopBound {
+ public:
+  /// The protocol's loop only. A reader that gets nothing for `stall_limit` fails with 408.
+  static ext::Ref<BodyReader> open(BodySource& source, Delay stall_limit);
+
+  /// The source may have something new. While a body is being gathered, mere progress needs no call. The
+  /// protocol's loop only.
+  void notify() noexcept { reader_.notify_all(); }
+
+  /// The request is over, and the source is never called again. The protocol's loop only.
+  void detach() noexcept;
+
+  // Any thread.
+
+  /// The pieces, for one run.
+  BodyFlow flow();
+
+  /// Waits for all of it. Every call has the same outcome, also after the request has ended.
+  Bytes whole();
+  BodyFlow whole_flow();
+
+ private:
+  BodyReader(BodySource& source, Delay stall_limit);
+
+  std::optional<Bytes> read();
+  void collect();
+  void set_result(Bytes all, std::exception_ptr failure) noexcept;
+  BodySource& source() const;
+  bool wait_until(TimePoint deadline);
+
+  io::Descriptor* descriptor() noexcept override { return nullptr; }
+  void on_dropped() noexcept override {}
+
+  std::atomic<bool> claimed_{false};    ///< Any thread. It publishes nothing, so it is relaxed.
+  std::atomic<bool> collected_{false};  ///< Release in `set_result` and acquire in `whole`, for the next two.
+  Bytes whole_;
+  std::exception_ptr failure_;
+  // The protocol's loop only.
+  BodySource* source_;
+  const Delay stall_limit_;
+  ext::Notify reader_;
+};
+
+}  // namespace weft::http

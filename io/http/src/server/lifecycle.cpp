@@ -1,0 +1,105 @@
+#include "server/lifecycle.hpp"
+
+#include <optional>
+#include <vector>
+
+#include <weft/cancel.hpp>
+#include <weft/runtime.hpp>
+#include <weft/task.hpp>
+
+#include "server/dispatcher.hpp"
+#include "server/handler_call.hpp"
+
+namespace weft::http {
+
+/// All that serves. It starts in `listen`, so that the other loops serve even if the caller never yields its
+/// own. Destroying it cancels its tasks and waits for them.
+struct ServerLifecycle::ServerTasks {
+  ServerTasks(io::Fd listener, const ServerOptions& options, const Router& routes)
+      : server(options, routes, this_loop::count()) {
+    const auto home = std::make_shared<ServerWorker>(*ext::current_loop());
+    tasks.reserve(this_loop::count());
+    for (std::size_t i = 0; i < this_loop::count(); ++i) {
+      workers.push_back(i == this_loop::index() ? home
+                                                : std::make_shared<ServerWorker>(ext::loop_at(i), home));
+      tasks.push_back(spawn_on(i, {.name = "http connections", .await_stack = true},
+                               [this, worker = workers.back()] { worker->run(server); }));
+    }
+    dispatcher.emplace(std::move(listener), server, workers);
+  }
+  ServerTasks(const ServerTasks&) = delete;
+  ServerTasks& operator=(const ServerTasks&) = delete;
+
+  /// All at once, because a handler may be waiting for one on another loop.
+  ~ServerTasks() {
+    for (const Task<>& task : tasks) task.cancel();
+  }
+
+  ServerState server;
+  std::vector<std::shared_ptr<ServerWorker>> workers;  ///< By loop, as are their tasks.
+  std::vector<Task<>> tasks;
+  std::optional<Dispatcher> dispatcher;
+};
+
+ServerLifecycle::ServerLifecycle(const Address& address)
+    : Alarm([](Alarm& self) noexcept { static_cast<ServerLifecycle&>(self).task_.cancel(); }),
+      address_(address) {}
+
+std::shared_ptr<ServerLifecycle> ServerLifecycle::start(const ServerOptions& options, const Router& routes) {
+  io::Fd listener = io::listen_on({.host = options.host, .port = options.port, .backlog = options.backlog});
+  auto self = std::make_shared<ServerLifecycle>(io::local_address(listener));
+  auto serving = std::make_unique<ServerTasks>(std::move(listener), options, routes);
+  self->server_ = &serving->server;
+  // Not `spawn`, which would tie the server to the caller's actor or request.
+  self->task_ = spawn_on(this_loop::index(), {.name = "http server", .await_stack = true},
+                         [self, serving = std::move(serving)]() mutable { self->run(std::move(serving)); })
+                    .detach();
+  return self;
+}
+
+void ServerLifecycle::run(std::unique_ptr<ServerTasks> serving) {
+  const auto end = defer([&] {
+    ended_ = true;
+    disarm();
+  });
+  {
+    listening_ = true;
+    update_reference();
+    const auto stop = defer([&] {
+      listening_ = false;
+      update_reference();
+      serving->dispatcher->stop();
+    });
+    stop_.future().wait();
+  }
+  for (std::size_t i = 0; i < serving->workers.size(); ++i) {
+    ext::post(ext::loop_at(i), [worker = serving->workers[i]] { worker->drain(); });
+  }
+  for (const Task<>& task : serving->tasks) task.wait();
+}
+
+void ServerLifecycle::set_referenced(bool referenced) {
+  referenced_.store(referenced, std::memory_order_relaxed);
+  runtime_->post(home_, [self = shared_from_this()] { self->update_reference(); });
+}
+
+void ServerLifecycle::update_reference() noexcept {
+  const bool needed = listening_ && referenced_.load(std::memory_order_relaxed);
+  if (std::exchange(holds_reference_, needed) != needed)
+    needed ? ext::add_reference() : ext::drop_reference();
+}
+
+void ServerLifecycle::shut_down(Delay grace) {
+  was_shut_down_.store(true, std::memory_order_relaxed);
+  runtime_->post(home_, [self = shared_from_this(), end = grace.from_now()] {
+    if (self->ended_ || self->task_.done()) return;
+    self->stop_.set_value();
+    if (!self->armed() || end < self->deadline()) self->arm(end);
+  });
+}
+
+bool ServerLifecycle::is_own_handler() const noexcept {
+  return !task_.done() && HandlerCall::is_inside(server_);
+}
+
+}  // namespace weft::http
