@@ -13,8 +13,8 @@
 
 namespace weft::http {
 
-/// The responses with whole files that one loop has made within a second. Sending one again costs a look at
-/// the file's status, in place of opening and reading it. Only that loop may touch it.
+/// The responses with whole files that one loop has made within the last second. Sending one again costs a
+/// `stat`, in place of opening and reading the file. Only that loop may touch it.
 class FileCache {
  public:
   struct CachedFile {

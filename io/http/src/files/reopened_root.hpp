@@ -12,14 +12,14 @@
 
 namespace weft::http {
 
-/// The directory that a path names now. An `fs::Root` keeps to the one that it opened, but a site is deployed
-/// by making its folder anew or by turning a link to another. Any loops may use it at once.
+/// The directory that a path names at present. An `fs::Root` keeps to the directory that it opened, but a
+/// site is often deployed by replacing its folder or a link to it. Any loops may use it at once.
 class ReopenedRoot {
  public:
   /// Waits.
   explicit ReopenedRoot(fs::Path path) : path_(std::move(path)), start_(start_of(path_)) {}
 
-  /// As of a second ago at most. Until the path has been opened again, that is `first`. It may wait.
+  /// The directory as it was at most a second ago, or `first` until the path has been reopened. It may wait.
   fs::Root current(const fs::Root& first) const {
     Opened& opened = *opened_;
     if (const TimePoint present = now(); present >= opened.expiry) {
@@ -44,7 +44,8 @@ class ReopenedRoot {
     return {status.device, status.inode};
   }
 
-  /// Nothing in the middle of a deployment, or if the path has come to start elsewhere.
+  /// Returns nothing if the path is missing, as during a deployment, or is relative and the working directory
+  /// has changed.
   std::optional<fs::Root> open() const {
     try {
       fs::Root root(path_);

@@ -24,7 +24,8 @@ constexpr std::size_t small_file = std::size_t{128} * 1024;
 
 [[noreturn]] void not_found() { throw Error(404, "Not Found"); }
 
-/// What a client can bring about by asking. The others are the server's trouble, and are reported.
+/// Whether a client can cause this error just by asking for a name. Other errors are the server's, and are
+/// reported.
 bool is_absence(const std::error_code& code) noexcept {
   return code == errc::no_such_file_or_directory || code == errc::not_a_directory ||
          code == errc::is_a_directory || code == errc::permission_denied || code == errc::filename_too_long ||
@@ -87,7 +88,8 @@ Response send(const Request& request, const fs::File& file, std::string_view nam
   return response;
 }
 
-/// So that a page's relative links work. The location is relative too, and so can name no other host.
+/// Redirects to the path with a final slash, so that a page's relative links work. The location is relative
+/// too, and so cannot name another host.
 Response add_slash(const Request& request) {
   std::string_view query = request.target();
   const std::string_view path = cut(query, '?');

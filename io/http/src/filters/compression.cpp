@@ -33,7 +33,7 @@ bool prefers_gzip(const Request& request) {
   return gzip.value_or(others) > 0 && gzip.value_or(others) >= identity.value_or(others);
 }
 
-/// An event stream is not: it is open for long and mostly idle, and a compressor would hold 256 KiB for it.
+/// An event stream is left out: it is open for long and mostly idle, and its compressor would hold 256 KiB.
 bool is_compressible(std::string_view type) noexcept {
   if (starts_ignoring_case(type, "text/")) return !equal_ignoring_case(type, "text/event-stream");
   constexpr std::array<std::string_view, 10> endings{"json",  "+xml", "/xml", "/javascript", "yaml",
@@ -68,8 +68,8 @@ void confirm(const Request& request, Response& response) {
   }
 }
 
-/// The server sees only the compressed bytes, so it cannot tell that a stream has missed its length, as that
-/// of a file does which shrinks while it is sent.
+/// Checks a stream against its length, which a file misses if it shrinks while it is sent. The server cannot,
+/// because it sees only the compressed bytes.
 Flow<Bytes> measured(const Response& response) {
   const std::optional<std::uint64_t> length = response.length();
   if (!length) return response.stream();

@@ -31,7 +31,7 @@ class ChunkReader::ChunkParser final : public NullParser {
           check_framing(input.view().substr(0, input.view().find('\n', 2)).size());
         throw Error(400, code.message());
       }
-      // They also take a part of what is unfinished.
+      // Later versions of Beast also consume a part of an unfinished line.
       const std::size_t framing = used - (size_ - before);
       check_framing(framing);
       framing_ += framing;

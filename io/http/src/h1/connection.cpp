@@ -65,7 +65,7 @@ void Http1Connection::process() noexcept {
   }
 }
 
-/// Nothing can be served now: decides what to wait for.
+/// No request can be served now. Decides what to wait for, or ends the connection.
 void Http1Connection::go_idle() noexcept {
   if (closing()) return;
   if (aborted_ || input_error() != 0) return close();

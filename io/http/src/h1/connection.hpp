@@ -1,10 +1,12 @@
 // One HTTP/1.1 connection, as a state machine with no stack of its own.
 //
-// The reactor's events queue the connection on its loop. It then takes requests from the input one at a time,
-// calls each handler as a plain function and adds the response to the output, which leaves when the turn
-// ends. A request that waits, in a handler or for its body, keeps the stack that it is on, and later requests
-// stay in the input until it is answered. Requests are not taken while the output is full, and the socket is
-// not read while the input is, so a client that does not read stops itself.
+// An event from the reactor queues the connection on its loop. The connection then takes requests from its
+// input one at a time, calls each handler as a plain function, and adds the response to its output, which is
+// sent when the loop's turn ends. A request that waits, in a handler or for its body, keeps the stack that it
+// is on. Later requests stay in the input until that request is answered.
+//
+// No request is taken while the output is full, and the socket is not read while the input is full. So a
+// client that does not read its responses soon cannot send either.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +28,7 @@ class Http1Connection final : public ext::Pooled,
                               ext::Runnable,
                               ext::Alarm {
  public:
-  /// Starts one on the calling loop, which is the shard's. Throws `std::system_error`.
+  /// Starts a connection on the calling loop, which is the worker's. Throws `std::system_error`.
   static void open(ServerWorker& worker, io::Fd fd, const Address& peer);
 
   ~Http1Connection();
@@ -38,11 +40,11 @@ class Http1Connection final : public ext::Pooled,
   enum class ConnectionPhase : std::uint8_t {
     serving,
     upgrading,  ///< Another protocol starts when `process` ends.
-    upgraded,   ///< It has, and gets every event.
+    upgraded,   ///< That protocol has started, and gets every event.
     finishing,  ///< The last response is being sent, or the connection lingers after it.
   };
 
-  /// What the client has a limited time to send.
+  /// Which timeout is running: `idle_timeout` between requests, or `header_timeout` for a head.
   enum class ReadTimeout : std::uint8_t { none, idle, head };
 
   Http1Connection(ServerWorker& worker, io::Fd fd, const Address& peer) noexcept;
@@ -79,29 +81,30 @@ class Http1Connection final : public ext::Pooled,
   void dispose() noexcept override { delete this; }
 
   std::unique_ptr<UnreadBody> unread_body_;
-  Http1Exchange* exchange_ = nullptr;  ///< The one whose handler is running.
+  Http1Exchange* exchange_ = nullptr;  ///< The request whose handler is running.
   std::unique_ptr<Protocol> protocol_;
-  /// The alarm is moved only if this comes closer, so a busy connection leaves it alone.
+  /// The end of the running timeout. The alarm is moved only when this comes closer, so a busy connection
+  /// does not touch the timer wheel.
   TimePoint deadline_ = never;
   HeadReader head_reader_;
   ConnectionPhase phase_ = ConnectionPhase::serving;
   ReadTimeout timeout_ = ReadTimeout::none;
   bool may_be_http2_ : 1 = true;
   bool processing_ : 1 = false;        ///< Queued, or inside `process`.
-  bool transport_closed_ : 1 = false;  ///< `on_closed` came while it was working.
+  bool transport_closed_ : 1 = false;  ///< `on_closed` came during `process`.
   bool aborted_ : 1 = false;           ///< It closes as soon as the handler returns.
   bool expired_ : 1 = false;           ///< The deadline has passed.
-  bool awaits_tls_ : 1 = false;        ///< It begins with the client's first byte.
+  bool awaits_tls_ : 1 = false;        ///< TLS starts with the client's first byte.
   bool client_done_ : 1 = false;       ///< The client has said that it will send no more.
 };
 
-/// What is still to come of a body whose request has been answered. A client that sends a head and a short
-/// body apart should not lose its connection to each refusal.
+/// The part of a request's body that is still to come after the response, and will be skipped. Without this,
+/// a client that sends a head and a short body separately would lose its connection at each refusal.
 struct Http1Connection::UnreadBody : ext::Pooled {
   UnreadBody(std::uint64_t its_length, std::unique_ptr<ChunkReader> its_chunks) noexcept
       : length(its_length), chunks(std::move(its_chunks)) {}
 
-  std::uint64_t length;  ///< For chunks, how much more of them is put up with.
+  std::uint64_t length;  ///< For a chunked body, how much more of it is tolerated.
   std::unique_ptr<ChunkReader> chunks;
 };
 

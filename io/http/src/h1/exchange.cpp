@@ -25,7 +25,7 @@ void Http1Connection::Http1Exchange::send_whole(const Response& response) {
 }
 
 void Http1Connection::Http1Exchange::send_head(const Response& response) {
-  // Until it is told to go on, the client might never send what the flow may be about to read.
+  // The flow may read the request's body, which the client might not send without "100 Continue".
   if (in_body_) connection_.send_continue(request_);
   framing_ = framing_of(request_, response);
   connection_.respond(request_, response);
@@ -68,10 +68,10 @@ std::optional<Bytes> Http1Connection::Http1Exchange::collect() {
   if (is_cut_off()) throw cut_short();
   const std::size_t arrived = chunks_ ? chunks_->buffered() : connection_.input().size();
   if (!charge_.try_admit(arrived, chunks_ ? arrived : request_.length)) throw no_memory();
-  // With room for the start of the next request, which would otherwise make the whole body move.
+  // Leave room for the start of the next request, which would otherwise force a copy of the whole body.
   reserve_whole(connection_.input(), arrived, request_.length, std::min(request_.length, high_water));
   connection_.send_continue(request_);
-  // Enough beyond what is charged that the receiving does not stop and start.
+  // Receive somewhat more than is charged, so that receiving does not keep stopping and starting.
   const std::size_t allowed = std::min(request_.length, charge_.amount() + 8 * high_water);
   connection_.receive_up_to(std::max(connection_.input_needed(), allowed));
   return std::nullopt;

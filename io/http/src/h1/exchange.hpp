@@ -11,8 +11,8 @@
 
 namespace weft::http::h1 {
 
-/// A request while its handler runs: the framing of its response, and of its body if that is still to come.
-/// It lives on the handler's stack.
+/// One request and its response, while the handler runs. It frames the response, and reads the request's body
+/// if that is still to come. It lives on the handler's stack.
 class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
  public:
   Http1Exchange(Http1Connection& connection, ParsedRequest& request, const RouteEndpoint& endpoint) noexcept
@@ -29,13 +29,14 @@ class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
     if (body_reader_) body_reader_->detach();
   }
 
-  /// Before `run`: all of the body is in the connection's input. Throws `Error`.
+  /// Call this before `run` if all of the body is in the connection's input. Throws `Error`.
   void take_whole_body() {
     charge_whole(request_.length);
     request_.set_body(connection_.input().take_large(request_.length));
   }
 
-  /// Before `run`: it may not be. It is taken from there when the filters or the handler ask. Throws `Error`.
+  /// Call this before `run` otherwise. The body is then read when a filter or the handler asks for it. Throws
+  /// `Error`.
   void expect_body();
 
   bool awaits_body() const noexcept { return in_body_; }
@@ -47,7 +48,7 @@ class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
     call_.run(*this);
   }
 
-  /// Passes on whatever has happened to the connection.
+  /// Tells the handler and the body's reader what has happened to the connection.
   void forward_events() noexcept;
 
   HandlerCall& call() noexcept { return call_; }
@@ -77,7 +78,7 @@ class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
   ParsedRequest& request_;
   HandlerCall call_;
   MemoryCharge charge_;         ///< For the body.
-  std::uint64_t consumed_ = 0;  ///< Of the input, by `collect_chunks`.
+  std::uint64_t consumed_ = 0;  ///< The input that `collect_chunks` has taken.
   ext::Ref<BodyReader> body_reader_;
   std::unique_ptr<ChunkReader> chunks_;
   Framing framing_ = Framing::length;

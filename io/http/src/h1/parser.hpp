@@ -25,7 +25,7 @@ struct ParsedRequest : IncomingRequest {
   bool mixes_line_ends = false;  ///< Where the next request begins is in doubt.
 };
 
-/// Reads heads. It keeps only a position between calls, so a slow client costs no parser.
+/// Reads requests' heads. It keeps only a position between calls, so a slow client holds no parser.
 class HeadReader {
  public:
   /// Takes a head of at most `limit` bytes from `input`, or returns false if it has not all arrived. Throws
@@ -47,10 +47,10 @@ class ChunkReader {
   /// Takes what it can from `input`, and returns whether the body is complete. Throws `Error`.
   bool read(io::Buffer& input);
 
-  /// What has been read since the last call.
+  /// Takes the part of the body that has been read since the last call.
   Bytes take_body();
 
-  /// How much that is.
+  /// The size of what `take_body` would return.
   std::size_t buffered() const noexcept;
 
  private:

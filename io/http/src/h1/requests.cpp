@@ -10,7 +10,7 @@
 
 namespace weft::http::h1 {
 
-/// False if it must wait for the client.
+/// Serves the next request. False if there is none that can be served now.
 bool Http1Connection::serve_one() {
   const bool expired = expired_;
   expired_ = false;
@@ -77,13 +77,14 @@ bool Http1Connection::begin_request(ParsedRequest& request) {
   } else if (request.length > 0) {
     exchange.take_whole_body();
   }
-  // While the handler waits, the client's leaving must be seen, and little else be taken.
+  // While the handler waits, receive enough to see a disconnect, but little more.
   receive_up_to(exchange.awaits_body() ? input_needed() : high_water);
   exchange.run();
   return true;
 }
 
-/// True once all of it has gone. If it is too long or malformed, the connection ends.
+/// Returns true once all of the unread body has been skipped. If the body is too long or malformed, the
+/// connection ends.
 bool Http1Connection::skip_unread_body() {
   auto& [length, chunks] = *unread_body_;
   bool skipped = false;

@@ -14,11 +14,11 @@ enum class Framing : std::uint8_t { length, chunks, close };
 
 Framing framing_of(const ParsedRequest& request, const Response& response) noexcept;
 
-/// Writes the answer to `request`, without its body if that is streamed. Returns whether the connection stays
-/// open, which both of them must want.
+/// Writes the response to `request`, without the body if that is streamed. Returns whether the connection
+/// stays open, which both the request and the response must allow.
 bool write_response(io::OutputQueue& output, const ParsedRequest& request, const Response& response);
 
-/// An empty one is the last.
+/// An empty piece writes the last chunk.
 void write_chunk(io::OutputQueue& output, const Bytes& piece);
 
 }  // namespace weft::http::h1

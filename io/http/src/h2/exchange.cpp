@@ -89,7 +89,8 @@ void Http2Exchange::refuse_body(const Error& error) {
   drop_received();
 }
 
-/// A client may not look at the response until it has sent what nobody will read.
+/// Also reopens the window, because some clients do not read the response until they have sent the whole
+/// body.
 void Http2Exchange::drop_received() noexcept {
   if (!collecting_) reopen_window(received_.size());
   received_.clear();
@@ -121,7 +122,7 @@ std::optional<Bytes> Http2Exchange::collect() {
   return std::nullopt;
 }
 
-/// What has arrived with the head needs no waiting for.
+/// A body that is complete goes straight into the request. Any other gets a reader.
 void Http2Exchange::offer_body() {
   if (request_ended_ && !refusal_ && (received_.empty() || !request_.is_streamed()))
     return request_.set_body(received_.take(received_.size()));
@@ -129,7 +130,8 @@ void Http2Exchange::offer_body() {
   request_.set_body_reader(*body_reader_);
 }
 
-/// Requests that were read together were all routed before any of them could count.
+/// Checks for overload again, because requests that arrived together were all admitted before any of them
+/// counted.
 const RouteEndpoint& Http2Exchange::destination() const noexcept {
   const ServerState& server = session_.server();
   if (server.is_full()) return server.routes.overloaded();
@@ -189,7 +191,8 @@ TimePoint Http2Exchange::deadline() const noexcept {
   if (phase_ == ExchangePhase::head) return options.header_timeout.after(last_progress_);
   if (lingering_) return session_.server().linger_time().after(last_progress_);
   if (closed_ || deferred_) return never;
-  // With its own window open it waits behind other streams, or for the socket, which has its own limit.
+  // If the stream's own window is open, it waits behind other streams, or for the socket, which has its own
+  // timeout.
   nghttp2_session* const nghttp2 = session_.nghttp2();
   if (nghttp2_session_get_stream_remote_window_size(nghttp2, stream_) <= 0) {
     return options.stall_timeout.after(last_progress_);

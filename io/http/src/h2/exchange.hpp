@@ -16,8 +16,8 @@
 
 namespace weft::http::h2 {
 
-/// One request and its response. Its session forgets it when both the stream and the handler have ended. Only
-/// its loop may touch it.
+/// One request and its response, on one stream. The session destroys it when both the stream and the handler
+/// have ended. Only its loop may touch it.
 class Http2Exchange final : public ext::Pooled,
                             public ext::Link<Http2Exchange>,
                             ext::Runnable,
@@ -37,8 +37,8 @@ class Http2Exchange final : public ext::Pooled,
   /// Moves the next `size` bytes of the response's body to `output`.
   void pass_data(io::OutputQueue& output, std::size_t size);
 
-  /// The response has been sent, and the request has not ended. The rest of that is of no use, but some
-  /// clients discard a response that a reset follows, so they are given time to end the stream themselves.
+  /// The response has been sent, but the request has not ended. Nobody will read the rest of the request. But
+  /// some clients discard a response that a reset follows, so they get time to end the stream themselves.
   void linger() noexcept;
 
   /// Its part of the session's backlog.
@@ -53,7 +53,7 @@ class Http2Exchange final : public ext::Pooled,
   /// Cancels the handler, or keeps it from starting.
   void abort() noexcept;
 
-  /// When the client will have kept it waiting for too long.
+  /// When the present wait for the client times out, or `never`.
   TimePoint deadline() const noexcept;
   void time_out();
 
@@ -99,21 +99,21 @@ class Http2Exchange final : public ext::Pooled,
   BodyEnd body_end_ = BodyEnd::unknown;
   bool request_ended_ = false;
   bool owes_continue_ = false;
-  bool deferred_ = true;  ///< nghttp2 asks for none of the body until it is told that there is more.
+  bool deferred_ = true;  ///< nghttp2 asks for no more of the body until it is resumed.
   bool closed_ = false;
   bool collecting_ = false;  ///< The body is wanted whole, so the window reopens as it arrives.
   bool lingering_ = false;
   HeadBuilder head_;
   IncomingRequest request_;
   const RouteEndpoint* endpoint_ = nullptr;
-  PerLoopCounter::Increment in_flight_;  ///< While a large response leaves.
+  PerLoopCounter::Increment in_flight_;  ///< Taken while a large response is sent.
   std::size_t backlog_ = 0;
   HandlerCall* call_ = nullptr;
   ext::Ref<BodyReader> body_reader_;
   io::Buffer received_;  ///< All of the request's body, or what its flow has not taken.
   std::uint64_t arrived_ = 0;
   MemoryCharge charge_;         ///< For the request's body.
-  std::exception_ptr refusal_;  ///< Why the rest of it is dropped.
+  std::exception_ptr refusal_;  ///< Why the rest of the body is dropped.
   io::OutputQueue unsent_;
   TimePoint last_progress_;
 };

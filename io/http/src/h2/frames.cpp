@@ -14,8 +14,8 @@ namespace {
 /// What a client may send ahead of a handler. It fills a gigabit line over a round trip of 8 ms.
 constexpr std::int32_t stream_window = 1 << 20;
 
-/// Only the streams' windows are backpressure. The frames that `HeaderBlockGuard` drops are never returned to
-/// this one, so it is far larger than all of those together.
+/// Only the streams' windows give backpressure. DATA that `HeaderBlockGuard` drops is never returned to the
+/// connection's window, so this is far larger than all of the streams' windows together.
 constexpr std::int32_t connection_window = 1 << 30;
 
 /// While this many frames wait to be sent, the client is not reading, and is not read.
@@ -45,7 +45,7 @@ void check(std::int64_t result) {
 }
 
 struct Http2Session::Nghttp2Callbacks {
-  /// Makes a function that takes the session first, and may throw, fit for nghttp2, which passes it last.
+  /// Calls `function` with the session, and turns an exception into an error code for nghttp2.
   template <class F>
   static int guarded(void* user, F function) noexcept {
     Http2Session& session = *static_cast<Http2Session*>(user);
@@ -86,7 +86,7 @@ struct Http2Session::Nghttp2Callbacks {
     if (self.head_size_ > head_excess &&
         self.head_size_ - head_excess > self.server().options.max_header_size) {
       nghttp2_submit_rst_stream(nghttp2, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_ENHANCE_YOUR_CALM);
-      return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // It skips the other fields.
+      return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // nghttp2 then skips the other fields.
     }
     if (self.opening_ == nullptr || self.opening_->stream() != frame->hd.stream_id) return 0;
     return guarded(user, [&](Http2Session& session) {
@@ -137,7 +137,8 @@ struct Http2Session::Nghttp2Callbacks {
 
   static int sent(nghttp2_session* nghttp2, const nghttp2_frame* frame, void* user) noexcept {
     const nghttp2_frame_hd& head = frame->hd;
-    // When a ping that follows the warning comes back, so has every request that was sent before it arrived.
+    // A ping follows the first GOAWAY. When its answer arrives, so has every request that the client sent
+    // before it saw the GOAWAY.
     if (head.type == NGHTTP2_GOAWAY &&
         static_cast<Http2Session*>(user)->phase_ == SessionPhase::shutdown_announced) {
       return nghttp2_submit_ping(nghttp2, NGHTTP2_FLAG_NONE, nullptr);
@@ -194,7 +195,7 @@ void Http2Session::receive() {
     if (nghttp2_session_get_outbound_queue_size(nghttp2()) >= queued_frame_limit) return;
     const std::int32_t held = guard_.held();
     guard_.pass(input, [this](std::string_view frames) {
-      // It fails only for a client that floods, and otherwise takes everything.
+      // nghttp2 fails only for a client that floods it, and otherwise consumes everything.
       const auto* bytes = reinterpret_cast<const std::uint8_t*>(frames.data());
       if (nghttp2_session_mem_recv(nghttp2(), bytes, frames.size()) < 0) transport_.close();
       return !transport_.closing();

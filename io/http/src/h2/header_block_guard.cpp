@@ -56,7 +56,7 @@ bool has_long_string(std::string_view block) noexcept {
 }  // namespace
 
 struct HeaderBlockGuard::Http2FrameHeader {
-  /// Nothing unless its head is all there.
+  /// Returns nothing unless the frame's nine header bytes have all arrived.
   static std::optional<Http2FrameHeader> at(std::string_view input, std::size_t offset) noexcept {
     if (input.size() < offset + frame_head_size) return std::nullopt;
     const auto* head = reinterpret_cast<const std::uint8_t*>(input.data() + offset);
@@ -66,7 +66,7 @@ struct HeaderBlockGuard::Http2FrameHeader {
                             .stream = (head[5] & 0x7F) << 24 | head[6] << 16 | head[7] << 8 | head[8]};
   }
 
-  /// For input that begins with a HEADERS frame.
+  /// Checks the header block at the start of `input`, which begins with a HEADERS frame.
   static BlockStatus check_block(std::string_view input) {
     std::size_t offset = 0;
     for (std::size_t count = 0; count < most_frames; ++count) {
@@ -102,7 +102,7 @@ struct HeaderBlockGuard::Http2FrameHeader {
     return block;
   }
 
-  /// For input that begins with this HEADERS frame: one for the same stream that needs no compression state.
+  /// A HEADERS frame for the same stream that needs no compression state. `input` begins with this frame.
   std::string placeholder(std::string_view input) const {
     constexpr std::string_view get_root = "\x82\x86\x84\x01\x01-";
     std::string frame{0, 0, static_cast<char>(get_root.size()), NGHTTP2_HEADERS,

@@ -10,12 +10,13 @@
 
 namespace weft::http::h2 {
 
-/// Stands between a client's bytes and nghttp2, which ends the whole connection at once for a head with a
-/// field of more than 64 KiB or with too many frames.
+/// Filters a client's bytes before nghttp2 sees them. nghttp2 ends the whole connection at once if a head has
+/// a field of more than 64 KiB, or has too many frames.
 ///
-/// A head of several frames is held until it can be judged. One that is too long is withheld, and an empty
-/// request takes its place, so that its stream can be answered. No later head can be decompressed without it,
-/// so later streams are dropped, and the client must be told to retry them elsewhere. Earlier ones go on.
+/// So a head of several frames is held back until it can be checked. If it is too long, it is withheld, and
+/// nghttp2 gets an empty request in its place, so that the stream can be answered. No later head can be
+/// decompressed without the withheld one. Later streams are therefore dropped, and the session tells the
+/// client to retry them on another connection. Earlier streams go on.
 class HeaderBlockGuard {
  public:
   static constexpr std::size_t frame_head_size = 9;
@@ -37,8 +38,8 @@ class HeaderBlockGuard {
 
   bool passes(const Http2FrameHeader& frame) noexcept;
 
-  std::size_t left_ = 24;  ///< Of the present frame, or at first of the preface.
-  bool drops_ = false;     ///< What is left is not for nghttp2.
+  std::size_t left_ = 24;  ///< The rest of the present frame, or at first of the preface.
+  bool drops_ = false;     ///< That rest is dropped.
   std::int32_t held_ = 0;
   std::int32_t withheld_ = 0;
   std::int32_t last_stream_ = 0;  ///< The highest that nghttp2 has been or will be shown.

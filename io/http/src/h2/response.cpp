@@ -17,15 +17,15 @@ void Http2Exchange::send_whole(const Response& response) {
 }
 
 void Http2Exchange::send_head(const Response& response) {
-  // Until it is told to go on, the client might never send what the flow may be about to read.
+  // The flow may read the request's body, which the client might not send without "100 Continue".
   send_continue();
   if (closed_) return;
   interleave();
   submit(response, true);
 }
 
-/// nghttp2 would send a long body to its end, if it has one, before any of a later response. Only a client
-/// that states its priorities has asked for that.
+/// Makes this response alternate with others, frame by frame. By default nghttp2 sends a whole body before it
+/// starts the next, which suits only a client that states its priorities.
 void Http2Exchange::interleave() {
   if (request_.header("priority")) return;
   const nghttp2_extpri incremental{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
@@ -77,7 +77,7 @@ void Http2Exchange::offer_data() {
 ssize_t Http2Exchange::measure_data(std::size_t most, std::uint32_t& flags) noexcept {
   if (unsent_.empty() && body_end_ != BodyEnd::complete) {
     deferred_ = true;
-    // The second of these resets the stream.
+    // TEMPORAL_CALLBACK_FAILURE resets the stream.
     return body_end_ == BodyEnd::unknown ? NGHTTP2_ERR_DEFERRED : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
   }
   flags |= NGHTTP2_DATA_FLAG_NO_COPY;

@@ -77,7 +77,7 @@ void Http2Session::process() noexcept {
   if (nghttp2_session_want_read(nghttp2()) == 0 && nghttp2_session_want_write(nghttp2()) == 0) {
     return finish();
   }
-  // Whatever has begun in this turn has at least this long.
+  // No timeout that has started in this turn can end sooner than this.
   const ServerOptions& options = server().options;
   arm_by(std::min({options.header_timeout.after(event_time_), options.stall_timeout.after(event_time_),
                    options.idle_timeout.after(event_time_)}));
@@ -145,7 +145,7 @@ void Http2Session::on_closed() noexcept {
     exchange.on_stream_closed();
   }
   charge_.resize(0);
-  // The loop may be ending, and would then run nothing more.
+  // Dispose of the connection now, because a loop that is ending would run nothing that is queued later.
   if (count_ == 0 && !queued_) transport_.dispose();
 }
 

@@ -1,12 +1,12 @@
 // One HTTP/2 connection, on nghttp2 and with no stack of its own.
 //
-// Frames are read as they arrive, which runs no users' code. Each request then becomes work of its own on the
-// loop, so handlers that wait overlap. What they submit is framed once, late in the turn, and leaves
-// together.
+// Frames are read as they arrive, and reading runs no users' code. Each request is then queued on the loop by
+// itself, so handlers that wait overlap. The responses that handlers submit are framed late in the loop's
+// turn, and are sent together.
 //
-// Flow control is demand. A stream's window reopens as its handler takes the body, and a response's flow
-// waits while its stream has a backlog. The connection's own window reopens at once, so one slow handler
-// holds up no other request.
+// Flow control carries backpressure. A stream's window reopens as its handler takes the body, and a
+// response's flow waits while its stream has too much unsent. The connection's own window reopens at once, so
+// a slow handler holds up no other request.
 #pragma once
 
 #include <nghttp2/nghttp2.h>
@@ -44,7 +44,7 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
   /// Sends what has been submitted, later in this turn.
   void schedule_processing() noexcept;
 
-  /// Whether this stream's head stands in for one that was too long.
+  /// Whether this stream's head is the placeholder for one that was too long.
   bool has_withheld(std::int32_t stream) const noexcept { return guard_.withheld() == stream; }
 
   /// The backlog is the unsent bytes of small responses and of small pieces of streamed ones. Larger ones
@@ -63,7 +63,7 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
   void destroy(Http2Exchange& exchange) noexcept;
   void drain() noexcept override;
 
-  /// For a failure of the server's own.
+  /// Reports a failure of the server's own, and closes the connection.
   void fail(const std::exception_ptr& error) noexcept;
 
  private:
@@ -74,10 +74,9 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
 
   enum class SessionPhase : std::uint8_t {
     serving,
-    shutdown_announced,  ///< The client has been told to start no more requests. Some may be on their way.
-    draining,            ///< It knows which is the last.
-    lingering,  ///< All has been sent. Closing on unread input would reset the connection, and could destroy
-                ///< it.
+    shutdown_announced,  ///< A first GOAWAY is out. Requests may still be on their way.
+    draining,            ///< The final GOAWAY has named the last request.
+    lingering,           ///< All has been sent, and the transport lingers.
     closed,
   };
 
@@ -105,10 +104,10 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
   ServerTransport& transport_;
   std::unique_ptr<nghttp2_session, Nghttp2Deleter> nghttp2_;
   ext::List<Http2Exchange, Http2Exchange>
-      exchanges_;                     ///< Owned. One outlasts its stream if its handler does.
-  std::size_t count_ = 0;             ///< Of `exchanges_`.
-  Http2Exchange* opening_ = nullptr;  ///< The one whose head is arriving.
-  std::size_t head_size_ = 0;         ///< Of the latest head or trailers so far, uncompressed.
+      exchanges_;                     ///< Owned. One outlives its stream while its handler runs.
+  std::size_t count_ = 0;             ///< The size of `exchanges_`.
+  Http2Exchange* opening_ = nullptr;  ///< The exchange whose head is arriving.
+  std::size_t head_size_ = 0;         ///< The decompressed size of the latest head or trailers so far.
   std::size_t unconsumed_ = 0;        ///< The DATA of the running `receive`, for the connection's window.
   HeaderBlockGuard guard_;
   TimePoint held_since_;  ///< When the guard began to hold a head.
@@ -120,7 +119,7 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
   TimePoint phase_began_;
   SessionPhase phase_ = SessionPhase::serving;
   bool queued_ = false;
-  bool expired_ = false;  ///< The alarm has rung.
+  bool expired_ = false;  ///< The alarm has fired.
 };
 
 /// Throws if `result` is one of nghttp2's errors.

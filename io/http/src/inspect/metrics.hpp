@@ -9,11 +9,12 @@ namespace weft::http {
 
 void count_response(int status);
 
-/// For one that has begun and will not be complete.
+/// For a response that has begun and will not be complete.
 void count_broken_response(std::string_view cause);
 
-/// Times a handler, from its making to its end. The clock would be a twentieth of the cheapest request, so a
-/// loop that has more than one each 10 us times only some, and each of those counts for the ones left out.
+/// Times a handler, from construction to destruction. Reading the clock would cost a twentieth of the
+/// cheapest request. So a loop that starts more than one request each 10 us times only a sample, and weights
+/// each measurement by the number of requests that it stands for.
 class HandlerTimer {
  public:
   HandlerTimer() noexcept {

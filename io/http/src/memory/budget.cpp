@@ -12,7 +12,7 @@
 
 namespace weft::http {
 
-/// The storage of what `charge` returns. It may outlive the server.
+/// The storage of the bytes that `charge` returns. It may outlive the server.
 class MemoryBudget::ChargedStorage : public weft::detail::Storage, public ext::Pooled {
  public:
   ChargedStorage(std::shared_ptr<MemoryBudget> budget, Bytes bytes) noexcept
@@ -38,7 +38,8 @@ bool MemoryBudget::has_room(std::size_t amount, std::size_t wanted) const noexce
 }
 
 bool MemoryBudget::has_large_room(std::size_t amount, std::size_t wanted) const noexcept {
-  // A route may allow more than the budget. Such a message would never fit, so it needs room for only half.
+  // A route may allow a body that is larger than the budget. It would never fit, so no buffer needs more than
+  // half of the budget to be free.
   wanted = std::min(wanted, large_limit_ / 2);
   if (wanted <= amount) return true;
   const std::size_t total = large_.load(std::memory_order_relaxed) + wanted - amount;

@@ -1,8 +1,9 @@
-// The memory that a server's clients can make it hold.
+// The limit on the memory that a server's clients can make it hold: `max_buffered_bytes`.
 //
-// What is small is counted by its own loop, and only while it waits for its client, so a small request writes
-// no shared line. What is large goes straight to one shared counter, which costs nothing beside its bytes.
-// Large things may fill only most of the budget, and so never crowd out the small.
+// A buffer is small or large. A small buffer is counted by its own loop, and only while it waits for its
+// client, so a small request writes no shared cache line. A large buffer is counted in one shared counter,
+// which costs little beside the work on its bytes. Large buffers may fill only seven eighths of the budget,
+// so they never crowd out the small ones.
 #pragma once
 
 #include <array>
@@ -20,20 +21,20 @@
 
 namespace weft::http {
 
-/// Any thread. It belongs to a `shared_ptr`.
+/// Any thread. It must belong to a `shared_ptr`.
 class MemoryBudget : public std::enable_shared_from_this<MemoryBudget> {
  public:
-  /// The most that counts as small.
+  /// The size of the largest small buffer.
   static constexpr std::size_t small = std::size_t{64} * 1024;
 
   /// `loops` is as for `PerLoopCounter`.
   MemoryBudget(std::size_t limit, std::size_t loops);
 
-  /// Whether nothing large has room.
+  /// Whether there is no room for any large buffer.
   bool is_full() const noexcept { return !has_room(0, small + 1); }
 
-  /// The same bytes, counted as large until the result and its slices have gone. Bytes that are held for many
-  /// clients at once, as a cached page or a broadcast is, count once.
+  /// Returns the same bytes, counted as large until the result and its slices have gone, whatever the limit.
+  /// Bytes that are sent to many clients at once, as a cached page or a broadcast is, count once.
   Bytes charge(const Bytes& bytes);
 
   /// The same, or nothing if there is no room.
@@ -45,13 +46,13 @@ class MemoryBudget : public std::enable_shared_from_this<MemoryBudget> {
 
   using Range = std::pair<const char*, std::size_t>;
 
-  /// A part of what is held, by address.
+  /// The number of charges on each range of bytes. The ranges are spread over the stripes by address.
   struct alignas(64) Stripe {
     std::mutex mutex;
     std::map<Range, std::size_t> holders;
   };
 
-  /// Whether something that is charged with `amount` may grow to `wanted`.
+  /// Whether a buffer that is charged with `amount` may grow to `wanted`.
   bool has_room(std::size_t amount, std::size_t wanted) const noexcept;
   bool has_large_room(std::size_t amount, std::size_t wanted) const noexcept;
   void count(std::size_t before, std::size_t after) noexcept;
@@ -66,8 +67,8 @@ class MemoryBudget : public std::enable_shared_from_this<MemoryBudget> {
   std::array<Stripe, 16> stripes_;
 };
 
-/// The part of a budget that one buffer takes, until it is destroyed. One thread at a time, which must be a
-/// loop of the server's if the amount is ever small and not zero.
+/// One buffer's share of a budget, returned on destruction. One thread at a time. If the amount is ever small
+/// and not zero, that thread must be one of the server's loops.
 class MemoryCharge {
  public:
   MemoryCharge() = default;
@@ -81,7 +82,7 @@ class MemoryCharge {
 
   std::size_t amount() const noexcept { return amount_; }
 
-  /// Whatever the limit.
+  /// Ignores the limit.
   void resize(std::size_t amount) noexcept {
     if (amount != amount_) budget_->count(std::exchange(amount_, amount), amount);
   }
@@ -89,9 +90,9 @@ class MemoryCharge {
   /// False, with no change, if there is no room.
   [[nodiscard]] bool try_resize(std::size_t amount) noexcept;
 
-  /// For a message of at least `length` bytes, of which `arrived` are buffered. False if the rest has no
-  /// room. A large one is charged in full once a fair share has arrived, so that it is refused early or not
-  /// at all.
+  /// Charges for a message of at least `length` bytes, of which `arrived` are buffered. False if the rest has
+  /// no room. A large message is charged in full once `is_under_way`, so that it is refused early or not at
+  /// all.
   [[nodiscard]] bool try_admit(std::size_t arrived, std::size_t length) noexcept;
 
   /// Whether it is large, and the budget has no room for another of its size. Its message must then arrive at

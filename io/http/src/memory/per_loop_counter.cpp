@@ -8,7 +8,7 @@ namespace {
 /// More than anything that can be held, and far from overflow.
 constexpr std::size_t largest_limit = std::size_t{1} << 61;
 
-/// The margin is this part of the limit.
+/// The margin is the limit divided by this.
 constexpr std::size_t margins_in_limit = 8;
 
 }  // namespace

@@ -9,24 +9,24 @@
 
 namespace weft::http {
 
-/// How much of something all the loops of a server hold, against a limit, with no line that they all write.
+/// A count that all of a server's loops change and compare with a limit, without all writing one cache line.
 ///
 /// Each loop keeps its own count, and adds it to the shared total only when it has moved by more than a
-/// batch. So the total is off by a known margin at most. Far from the limit it answers alone; within the
-/// margin the loops' counts are summed, which makes every answer exact. Loops may still pass the limit
-/// together, each by what it takes between its check and its count.
+/// batch. So the total is off by at most a known margin. Far from the limit, the total alone answers
+/// `has_room`. Within the margin the loops' counts are summed, so every answer is exact. Loops may still pass
+/// the limit together, each by what it adds between its check and its count.
 ///
 /// The atomics publish nothing, so they are relaxed.
 class PerLoopCounter {
  public:
   class Increment;
 
-  /// With no `loops`, any thread may use it, and each change writes the total.
+  /// If `loops` is zero, any thread may change the count, and each change writes the total.
   PerLoopCounter(std::size_t limit, std::size_t loops);
 
   std::size_t limit() const noexcept { return static_cast<std::size_t>(limit_); }
 
-  /// Counts on the calling loop, which need not be the one that took what is given back.
+  /// Changes the calling loop's count. One loop may subtract what another has added.
   void add(std::int64_t amount) noexcept { add(own_count(), amount); }
 
   /// Whether `amount` more would be within the limit. Any thread.
@@ -40,7 +40,7 @@ class PerLoopCounter {
  private:
   struct alignas(64) LoopCount {
     std::atomic<std::int64_t> count{0};  ///< Only its loop writes it.
-    std::int64_t reported = 0;           ///< Its loop's. What `total_` holds of `count`.
+    std::int64_t reported = 0;           ///< The part of `count` that is in `total_`.
   };
 
   LoopCount* own_count() noexcept {
@@ -67,7 +67,7 @@ class PerLoopCounter {
   alignas(64) std::atomic<std::int64_t> total_{0};
 };
 
-/// One unit of a quota, or none, which it gives back when it is destroyed. It stays on one loop.
+/// Adds one to a counter from `take` until its destruction. It must stay on one loop.
 class PerLoopCounter::Increment {
  public:
   Increment() = default;
@@ -77,7 +77,7 @@ class PerLoopCounter::Increment {
     if (counter_ != nullptr) counter_->add(count_of_loop_, -1);
   }
 
-  /// Whatever the limit, unless it has one.
+  /// Ignores the limit. A second call does nothing.
   void take(PerLoopCounter& counter) noexcept {
     if (counter_ != nullptr) return;
     counter_ = &counter;

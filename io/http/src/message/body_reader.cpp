@@ -52,7 +52,7 @@ void BodyReader::collect() {
     } catch (const Error&) {
       return set_result({}, std::current_exception());
     }
-    // Progress need not be notified, so it is looked at several times within the limit.
+    // The source need not notify mere progress, so check it several times within the limit.
     wait_until(std::min(detector.deadline(), Delay(stall_limit_.length() / 4).from_now()));
   }
 }

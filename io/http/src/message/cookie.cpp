@@ -6,7 +6,7 @@
 namespace weft::http {
 namespace {
 
-/// What a browser would drop in silence is refused aloud.
+/// Why a browser would silently drop this cookie, or null.
 const char* find_fault(std::string_view name, std::string_view encoded, const CookieOptions& options) {
   static constexpr Alphabet domain("-._");
   if (!is_token(name)) return "the name is no token";

@@ -11,7 +11,8 @@
 
 namespace weft::http {
 
-/// A request as a protocol fills it in. The views that it is given point into the bytes of `keep_head`.
+/// A `Request` with the setters that a protocol needs. The views that it is given must point into the bytes
+/// that `keep_head` gets.
 class IncomingRequest : public Request {
  public:
   explicit IncomingRequest(const Address& peer) noexcept : Request(peer) {}
@@ -49,7 +50,7 @@ class IncomingRequest : public Request {
   void prepare_body(bool decodes);
   bool needs_preparing() const noexcept { return body_reader_ || is_encoded_; }
 
-  /// Its work has been cancelled because its client has left.
+  /// Notes that the handler is cancelled because the client has left.
   void abandon() noexcept { is_abandoned_ = true; }
   bool is_abandoned() const noexcept { return is_abandoned_; }
 

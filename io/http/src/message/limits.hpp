@@ -1,4 +1,4 @@
-// How every version of HTTP treats a request's size, and words its refusals.
+// The limits on a request's size and speed that all versions of HTTP share, and the errors for them.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +29,7 @@ inline constexpr int client_closed_request = 499;
 /// The least size that is over `limit`, if there is one.
 constexpr std::size_t just_over(std::size_t limit) noexcept { return limit + (limit != SIZE_MAX ? 1 : 0); }
 
-/// Announcing a length costs a client nothing, so it is believed only once a fair share has arrived.
+/// Announcing a length costs a client nothing, so memory is set aside for it only once a 64th has arrived.
 constexpr bool is_under_way(std::size_t arrived, std::size_t length) noexcept {
   constexpr std::size_t most_for_each_byte = 64;
   return arrived > length / most_for_each_byte;

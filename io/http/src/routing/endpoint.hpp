@@ -10,7 +10,7 @@
 
 namespace weft::http {
 
-/// Where a request goes: a user's route, or one of the server's own answers, behind all of its filters. All
+/// What answers a request: a user's route, or one of the server's own answers, together with its filters. All
 /// loops share it.
 struct RouteEndpoint {
   explicit RouteEndpoint(Route its_route, bool its_ignores_body = false);
@@ -30,8 +30,8 @@ struct RouteEndpoint {
   Route route;
   std::string name;   ///< "GET /path", for reports.
   bool ignores_body;  ///< Its answer does not depend on the body.
-  /// It has given a large response to a small request that was no GET. It publishes nothing, so it is
-  /// relaxed.
+  /// The route has answered a small request, other than a GET, with a large response. It publishes nothing,
+  /// so it is relaxed.
   mutable std::atomic<bool> amplifies{false};
 };
 

@@ -21,7 +21,7 @@ class RouteTable {
   /// Also tells the request which route it has matched.
   const RouteEndpoint& find(IncomingRequest& request) const noexcept;
 
-  /// These have no filters, which might wait.
+  /// The two kinds of 503. They have no filters, because a filter might wait.
   const RouteEndpoint& overloaded() const noexcept { return overloaded_; }
   const RouteEndpoint& short_of_memory() const noexcept { return short_of_memory_; }
 
@@ -37,8 +37,9 @@ class RouteTable {
 
   const RouteEntry* match(std::string_view path, std::string_view method) const noexcept;
 
-  /// The route that a CORS preflight asks about. If `any` would take the preflight, that is only one with
-  /// another path and with a group's filters: a catch-all must not hide those.
+  /// The route that a CORS preflight asks about, or null. `any` is a route for all methods that matches the
+  /// preflight itself, or null. It keeps the preflight, unless the route asked about has another path and a
+  /// group's filters, which a catch-all must not hide.
   const RouteEntry* match_preflight(const Request& request, const RouteEntry* any) const noexcept;
   std::string allowed_methods(const Request& request) const;
 

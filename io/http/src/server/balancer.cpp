@@ -13,7 +13,7 @@ constexpr float equal_below = 0.5F;
 /// The level of a loop that never sleeps.
 constexpr int top_level = 16;
 
-/// How many more new connections a loop is given for each level by which it is less busy.
+/// The lead in new connections that a loop gets for each level by which it is less busy.
 constexpr float connections_per_level = 4;
 
 }  // namespace

@@ -9,16 +9,16 @@
 
 namespace weft::http {
 
-/// Chooses a loop for each new connection: one that is not stalled, then the less busy, then the one with
-/// fewer connections. One thread at a time.
+/// Chooses a loop for each new connection. It prefers a loop that is not stalled, then the less busy one,
+/// then the one with fewer connections. One thread at a time.
 ///
-/// A choice compares two loops, however many there are: the next in rotation, and the lighter of the last
-/// two. Each update replaces the latter with the lightest of all. Loops with equal loads are thus taken in
-/// turn.
+/// A choice compares only two loops, however many there are: the next in rotation, and the less loaded of the
+/// two that were compared last. Each `update` replaces the latter with the least loaded loop of all. Loops
+/// with equal loads are thus taken in rotation.
 ///
 /// A new connection takes a while to show in its loop's load. If the load alone decided, a whole burst would
-/// go to the loop that was slightly less busy before it. So being less busy earns a loop only so many more
-/// new connections than the other, and those stop being new as fast as the load comes to reflect them.
+/// go to the loop that was slightly less busy before the burst. So a less busy loop gets only a limited lead
+/// in new connections. A connection stops counting as new at the rate at which the load comes to reflect it.
 class Balancer {
  public:
   /// How many connections the loop with this index has.
@@ -26,10 +26,10 @@ class Balancer {
 
   explicit Balancer(std::size_t loops) : loops_(loops) {}
 
-  /// The caller gives that loop one more connection.
+  /// Returns a loop's index. The caller must give that loop one more connection.
   std::size_t choose(Connections connections) noexcept;
 
-  /// Takes what an `ext::LoadObserver` is told, and returns the lightest loop.
+  /// Takes the arguments of `ext::LoadObserver::on_load`, and returns the least loaded loop.
   std::size_t update(std::span<const ext::Load> loads, float weight, Connections connections) noexcept;
 
   /// Whether work that has to wait for `loop` would be clearly better off on `other`.
@@ -38,7 +38,7 @@ class Balancer {
  private:
   struct LoopLoad {
     bool stalled = false;
-    int level = 0;                  ///< How busy it is.
+    int level = 0;                  ///< How busy the loop is, in coarse steps.
     float average_connections = 0;  ///< The moving average of its connections.
   };
 

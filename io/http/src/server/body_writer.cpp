@@ -1,7 +1,8 @@
-// How a call runs a streamed response.
+// How a streamed response gets from its flow to the sink.
 //
-// A client that has closed its sending half may still be reading, or may have gone, and only writing to it
-// tells. So an event stream sends it comments, and any other flow is ended once it gives nothing to write.
+// A client that has closed its sending half may still be reading, or may have gone. Only a write tells which.
+// So an event stream sends comments to such a client, and any other flow is cancelled once it has produced
+// nothing for a while.
 #include <chrono>
 #include <stdexcept>
 #include <string>
@@ -31,8 +32,8 @@ void report_unless_http_error(const std::string& source, const std::exception_pt
 
 }  // namespace
 
-/// One run of a response's flow. The head waits for the first piece, so that a flow which fails at once can
-/// still be answered with an error.
+/// One run of a response's flow. The head is not sent before the first piece, so that a flow which fails at
+/// once can still be answered with an error.
 class HandlerCall::BodyWriter : ext::Alarm {
  public:
   BodyWriter(HandlerCall& call, const Response& response, ResponseSink& sink) noexcept
@@ -139,11 +140,11 @@ class HandlerCall::BodyWriter : ext::Alarm {
   bool begun_ = false;
   bool silent_ = false;  ///< The flow has done nothing since `watch`.
   std::chrono::nanoseconds period_{};
-  TimePoint comment_due_ = never;  ///< If nothing follows the latest piece.
-  std::uint64_t size_ = 0;         ///< Of what the flow has given.
+  TimePoint comment_due_ = never;  ///< When to send a comment if no piece follows.
+  std::uint64_t size_ = 0;         ///< The bytes that the flow has produced.
   std::uint64_t sent_ = 0;
-  Bytes last_;        ///< It would make the body look complete, so it waits for the flow's end.
-  ext::Notify room_;  ///< The flow waits here while the responder has no room.
+  Bytes last_;        ///< The piece that completes the length, held until the flow ends.
+  ext::Notify room_;  ///< The flow waits here while the sink has no room.
 };
 
 void HandlerCall::stream(Response response, ResponseSink& sink) {
@@ -155,7 +156,7 @@ void HandlerCall::stream(Response response, ResponseSink& sink) {
     try {
       writer.run();
     } catch (const Cancelled&) {
-      // The client of an event stream reconnects after its end, which is all that a shutdown asks of it.
+      // At a shutdown an event stream ends normally, and its client reconnects.
       if (!(writer.is_events() && draining_)) {
         failure = std::current_exception();
         outcome.broken_by = request_.is_abandoned() ? "client" : "server";

@@ -51,13 +51,13 @@ void Dispatcher::accept_all() {
     std::exception_ptr problem;
     try {
       const tcp::Listener listener = io::share_listener(listener_);
-      listener.unref();  // The server's handle decides that.
+      listener.unref();  // Only the `Server` handle keeps the runtime alive.
       accept_from(listener);
     } catch (const std::exception&) {
       if (stopped_.load()) return;
       problem = std::current_exception();
     }
-    // Descriptors or memory have run out, perhaps for this loop's poller. Home has one already.
+    // Descriptors or memory have run out, perhaps for this loop's poller. The home loop has a poller already.
     move_to(home_);
     backoff_.pause(problem);
   }
@@ -76,7 +76,7 @@ void Dispatcher::accept_from(const tcp::Listener& listener) {
   }
 }
 
-/// Gives out the first of `clients`.
+/// Moves the first of `clients` to the worker that the balancer chooses.
 void Dispatcher::assign(ServerWorker::Clients& clients) noexcept {
   if (workers_.size() == 1) return workers_[0]->assign(clients);
   std::unique_lock lock(mutex_);

@@ -1,9 +1,9 @@
 // How clients get from a server's port to its loops.
 //
-// One loop at a time accepts, so a client wakes that loop and the one that it is given to, and no other. The
-// monitor's thread, which no handler can hold up, reports the loops' load. When the accepting loop is
-// stalled or far busier than another, that other takes over. Clients that a stalled loop has not got to are
-// taken back and given out again.
+// One loop at a time accepts, so a new client wakes only that loop and the loop that is to serve it. The
+// loops' load is reported from a thread that no handler can hold up. When the accepting loop is stalled, or
+// far busier than another, the other loop takes over the accepting. Clients that are still queued for a
+// stalled loop are taken back and assigned again.
 #pragma once
 
 #include <atomic>
@@ -22,11 +22,11 @@
 
 namespace weft::http {
 
-/// Accepts from its construction until `stop`. The loop that makes it, its home, also destroys it, which
-/// waits for its tasks.
+/// Accepts from its construction until `stop`. The loop that constructs it is its home loop, and must also
+/// destroy it. The destructor waits for its tasks.
 class Dispatcher final : ext::LoadObserver {
  public:
-  /// `workers` are indexed by loop. They and `server` outlive it.
+  /// `workers` are indexed by loop. They and `server` must outlive the dispatcher.
   Dispatcher(io::Fd listener, ServerState& server, std::span<const std::shared_ptr<ServerWorker>> workers);
   ~Dispatcher() { stop(); }
 
@@ -53,9 +53,10 @@ class Dispatcher final : ext::LoadObserver {
   std::mutex mutex_;  ///< Guards the balancer.
   Balancer balancer_;
 
-  /// A loop resets its event before it reads this, and a move sets the events after it writes this.
+  /// No move is missed: a loop resets its event before it reads this, and `move_to` sets the events after it
+  /// writes this.
   std::atomic<std::size_t> accepting_loop_;
-  std::vector<Event> moved_;  ///< By loop: it has gained or lost the accepting.
+  std::vector<Event> moved_;  ///< By loop. Set when the loop starts or stops being the one that accepts.
   std::atomic<bool> stopped_{false};
   io::AcceptBackoff backoff_{"http server"};
 

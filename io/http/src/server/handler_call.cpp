@@ -39,9 +39,10 @@ void HandlerCall::send_large_or_streamed(Response response, ResponseSink& sink) 
   sink.send_whole(response);
 }
 
-/// Counts a large body, or a large piece of one, until it has been sent. Throws `Error` if it has no room and
-/// the client can ask again. The response to any other request may be all that is left of its effect, so it
-/// is sent, and the next such request is refused before it has one.
+/// Charges a large body, or a large piece of one, to the budget until it has been sent. If there is no room,
+/// a GET whose response has not begun can be asked again, so this throws `Error`. Any other request may have
+/// had an effect, so its response is always sent. Instead its route is marked, and `ServerState::admit`
+/// refuses the route's next requests while the budget is full.
 Bytes HandlerCall::charge_body(const Bytes& body, bool is_first) {
   if (request_.method() != "GET") {
     const bool amplifies = body.size() > request_.body_size() + MemoryBudget::small;

@@ -21,7 +21,8 @@ struct ResponseOutcome {
   std::string_view broken_by{};  ///< "failure", "client" or "server", if the body was broken off.
 };
 
-/// What runs a server's handlers, so that the server cannot end before it has.
+/// The owner of a server's running handlers: a request's or a WebSocket's. The server cannot end before them,
+/// so a handler must not wait for its own server's end.
 class HandlerOwner : public ext::Owner {
  public:
   virtual const ServerState& server() const noexcept = 0;
@@ -31,8 +32,8 @@ class HandlerOwner : public ext::Owner {
   ~HandlerOwner() = default;
 };
 
-/// One run of a handler and of the flow that it returns, whatever the protocol. It owns the tasks and
-/// callbacks that they start, and lives on their stack. Only its loop may touch it.
+/// One run of a handler and of the flow that the handler returns, in any protocol. It owns the tasks and
+/// callbacks that they start, and lives on the handler's stack. Only its loop may touch it.
 class HandlerCall final : public HandlerOwner {
  public:
   using OutcomeListener = std::function<void(const Request&, const ResponseOutcome&)>;
@@ -40,11 +41,11 @@ class HandlerCall final : public HandlerOwner {
   HandlerCall(ServerState& server, const RouteEndpoint& endpoint, IncomingRequest& request) noexcept
       : server_(server), endpoint_(endpoint), request_(request) {}
 
-  /// Waits for what was started by the destructors of the response and of all that its flow held.
+  /// Waits for tasks that were started by the destructors of the response and of its flow.
   ~HandlerCall() { close(); }
 
-  /// Waits for the handler and its flow, and ends what they have started. Their exceptions become responses,
-  /// so it throws only what `sink` does.
+  /// Runs the handler and its flow, and ends the tasks that they have started. Their exceptions become
+  /// responses, so this throws only what `sink` throws.
   void run(ResponseSink& sink);
 
   /// Whether the server may yet replace `response` or break it off.
@@ -57,26 +58,27 @@ class HandlerCall final : public HandlerOwner {
 
   const IncomingRequest& request() const noexcept { return request_; }
 
-  /// The one that the running code belongs to, or null.
+  /// The call that the running code belongs to, or null.
   static HandlerCall* current() noexcept;
 
-  // What the protocol tells it, before or during `run`. None of these waits.
+  // Events from the protocol, before or during `run`. None of these waits.
 
   void cancel() noexcept { run_context_.cancel(); }
 
-  /// The client will send no more, and may have gone. It cancels a route that asks for that.
+  /// The client will send no more, and may have gone. Cancels the handler if the route has
+  /// `cancel_on_disconnect`.
   void on_input_ended() noexcept;
 
-  /// Nothing can reach the client any more. As `on_input_ended`, and it ends the flow.
+  /// Nothing can reach the client any more. Does what `on_input_ended` does, and cancels the flow.
   void on_client_gone() noexcept;
 
-  /// The server is shutting down. It ends an event stream, which would otherwise outlast any grace.
+  /// The server is shutting down. Ends an event stream, which would otherwise outlast any grace period.
   void drain() noexcept;
 
-  /// The responder may have room again.
+  /// The sink may have room again.
   void resume() noexcept;
 
-  /// Whether the running code is a handler of this site's, or belongs to one.
+  /// Whether the running code is a handler of this server, or a task of one.
   static bool is_inside(const ServerState* server) noexcept;
 
  private:
@@ -100,7 +102,7 @@ class HandlerCall final : public HandlerOwner {
   PerLoopCounter::Increment in_flight_;
   std::unique_ptr<OutcomeListener> listener_;
   ext::RunContext run_context_{*this, this};
-  BodyWriter* writer_ = nullptr;  ///< While the flow runs.
+  BodyWriter* writer_ = nullptr;  ///< Set while the flow runs.
   bool draining_ = false;
   bool input_ended_ = false;
   bool client_gone_ = false;

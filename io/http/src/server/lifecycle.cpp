@@ -12,8 +12,8 @@
 
 namespace weft::http {
 
-/// All that serves. It starts in `listen`, so that the other loops serve even if the caller never yields its
-/// own. Destroying it cancels its tasks and waits for them.
+/// The state and the tasks of a running server. They start inside `listen`, so that the other loops serve
+/// even if the caller never yields its own loop. The destructor cancels the tasks and waits for them.
 struct ServerLifecycle::ServerTasks {
   ServerTasks(io::Fd listener, const ServerOptions& options, const Router& routes)
       : server(options, routes, this_loop::count()) {
@@ -30,7 +30,7 @@ struct ServerLifecycle::ServerTasks {
   ServerTasks(const ServerTasks&) = delete;
   ServerTasks& operator=(const ServerTasks&) = delete;
 
-  /// All at once, because a handler may be waiting for one on another loop.
+  /// Cancels all before any is joined, because a handler may be waiting for one on another loop.
   ~ServerTasks() {
     for (const Task<>& task : tasks) task.cancel();
   }

@@ -12,8 +12,9 @@ namespace weft::http {
 
 struct ServerState;
 
-/// What a `Server` points to. Its task, on the loop that called `listen`, owns the tasks that accept and one
-/// for each shard. Cancelling it ends them all, which is how both the grace and the runtime end a server.
+/// What a `Server` points to. It has one task, on the loop that called `listen`, which is its home loop. That
+/// task owns the dispatcher and the workers' tasks, so cancelling it ends the server. The end of the grace
+/// period and the runtime's shutdown both do that.
 class ServerLifecycle : public std::enable_shared_from_this<ServerLifecycle>, ext::Alarm {
  public:
   /// Loops only.
@@ -38,14 +39,13 @@ class ServerLifecycle : public std::enable_shared_from_this<ServerLifecycle>, ex
   const Address address_;
   ext::Loop& home_ = *ext::current_loop();
   const std::shared_ptr<io::RuntimeHandle> runtime_ = io::RuntimeHandle::of(home_);
-  const ServerState* server_ =
-      nullptr;  ///< Only to compare: the task owns it, so handlers go when the server ends.
+  const ServerState* server_ = nullptr;  ///< Never dereferenced: the task owns the state, and destroys it.
   Future<> task_;
   const Promise<> stop_;
   // These two publish nothing, so they are relaxed.
   std::atomic<bool> was_shut_down_{false};
   std::atomic<bool> referenced_{true};
-  // Home only, as is the alarm, which ends the grace.
+  // These are for the home loop, as is the alarm, which ends the grace period.
   bool listening_ = false;
   bool holds_reference_ = false;
   bool ended_ = false;

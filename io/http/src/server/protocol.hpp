@@ -1,7 +1,7 @@
 // How another protocol takes over a connection that began as HTTP/1.1.
 //
-// A descriptor cannot move while the kernel has requests on it. So the connection stays the stream and the
-// shard's member, and passes its events on.
+// A descriptor cannot move to another object while the kernel has operations on it. So the HTTP/1.1
+// connection remains the transport, stays in its worker's list, and forwards its events to the new protocol.
 #pragma once
 
 #include <memory>
@@ -36,8 +36,8 @@ class ServerTransport : public io::Transport {
   ServerWorker& worker() const noexcept { return worker_; }
   const Address& peer() const noexcept { return peer_; }
 
-  /// Destroys the connection and its protocol. The protocol calls it once, in `on_closed` or at any time
-  /// after. A server that shuts down waits for that.
+  /// Destroys the connection and its protocol. The protocol calls this once, in `on_closed` or at any later
+  /// time. A server's shutdown waits for the call.
   virtual void dispose() noexcept = 0;
 
  protected:
@@ -50,9 +50,9 @@ class ServerTransport : public io::Transport {
   const Address peer_;
 };
 
-/// What speaks on a wire, which owns it. Its functions neither wait nor run users' code: for that it queues
-/// an `ext::Runnable` of its own. Time limits are its own too, except that output fails after
-/// `stall_timeout`.
+/// A protocol that has taken over a transport. The transport owns it. Its functions neither wait nor run
+/// users' code: for that it queues an `ext::Runnable`. It also keeps its own timeouts, except that the
+/// transport's output fails after `stall_timeout`.
 class Protocol : public ext::Pooled {
  public:
   Protocol() = default;
@@ -60,8 +60,8 @@ class Protocol : public ext::Pooled {
   Protocol& operator=(const Protocol&) = delete;
   virtual ~Protocol() = default;
 
-  /// The first call. Whatever has happened before it, the wire shows: there may be input, output or an error.
-  /// A `drain`, `abort` or `on_closed` that is due follows at once.
+  /// The first call. The transport may already have input, output or an error. If a `drain`, `abort` or
+  /// `on_closed` is due, it follows at once.
   virtual void start() noexcept = 0;
 
   // As for `io::Transport`.
@@ -84,7 +84,8 @@ class Upgrade : public ext::Counted {
   /// Null unless `response` switches protocols.
   static Upgrade* of(const Response& response) noexcept;
 
-  /// Called when the 101 is in the wire's output. The protocol leaves the wire alone until `start`.
+  /// Called when the 101 is in the transport's output. The protocol must not use the transport before
+  /// `start`.
   virtual std::unique_ptr<Protocol> take_over(ServerTransport& transport) = 0;
 };
 

@@ -17,7 +17,7 @@ namespace weft::http {
 
 /// What all the loops of one server share. Any of them may use it.
 struct ServerState {
-  /// `loops` is how many its runtime has, or zero if it belongs to none.
+  /// `loops` is the runtime's number of loops, or zero for a test client, which belongs to no runtime.
   ServerState(ServerOptions its_options, const Router& router, std::size_t loops = 0)
       : options(std::move(its_options)),
         routes(router),
@@ -32,11 +32,11 @@ struct ServerState {
     return std::min<std::chrono::nanoseconds>(options.stall_timeout.length(), std::chrono::seconds(5));
   }
 
-  /// Where a request goes once its head has arrived. `length` is what it has promised of a body. Throws
-  /// `Error`.
+  /// Routes a request whose head has arrived, and sets its body's limit. `length` is the announced size of
+  /// the body. Throws `Error`.
   const RouteEndpoint& admit(IncomingRequest& request, std::uint64_t length) const {
     if (is_full()) [[unlikely]]
-      return routes.overloaded();  // Whatever the length, which the route may well allow.
+      return routes.overloaded();  // Not 413: the request's own route may allow the length.
     const RouteEndpoint& endpoint = routes.find(request);
     if (endpoint.amplifies.load(std::memory_order_relaxed) && budget->is_full()) [[unlikely]]
       return routes.short_of_memory();

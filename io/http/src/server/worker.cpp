@@ -64,11 +64,11 @@ ServerWorker::Clients ServerWorker::withdraw() noexcept {
 }
 
 void ServerWorker::open_assigned() noexcept {
-  if (server_ == nullptr && !draining_) return;  // `run` will.
+  if (server_ == nullptr && !draining_) return;  // `run` will open them.
   std::unique_lock lock(mutex_);
   Clients clients = std::exchange(assigned_, {});
   lock.unlock();
-  if (draining_) return;  // The site may have gone, and nothing counts any more.
+  if (draining_) return;  // The server's state may have gone, so nothing is counted.
   if (!clients.empty() && fallback_ && !has_poller()) {
     size_.fetch_sub(clients.size(), std::memory_order_relaxed);
     while (!clients.empty()) fallback_->assign(clients);

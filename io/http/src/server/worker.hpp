@@ -14,19 +14,21 @@
 
 namespace weft::http {
 
-/// One loop's part of a server. Only that loop may touch it, except where noted.
+/// One loop's part of a server: the connections on that loop. Only that loop may touch it, except where
+/// noted.
 class ServerWorker : public std::enable_shared_from_this<ServerWorker>, ext::Runnable {
  public:
-  /// A list, so that passing one on cannot fail.
+  /// Accepted sockets. It is a list so that moving one to another loop cannot fail.
   using Clients = std::list<io::Accepted>;
 
   /// A connection, in any protocol.
   class TrackedConnection : public ext::Link<TrackedConnection> {
    public:
-    /// Closes once the request that has begun, if any, is answered. Neither call destroys the member.
+    /// Closes the connection once the request in progress, if any, is answered. Neither this call nor `abort`
+    /// destroys the connection.
     virtual void drain() noexcept = 0;
 
-    /// Cancels what is running, and closes.
+    /// Cancels the running handlers, and closes the connection.
     virtual void abort() noexcept = 0;
 
    protected:
@@ -36,29 +38,29 @@ class ServerWorker : public std::enable_shared_from_this<ServerWorker>, ext::Run
   /// Any thread. If `loop` cannot make its poller, clients go to `fallback`, whose loop has one.
   explicit ServerWorker(ext::Loop& loop, std::shared_ptr<ServerWorker> fallback = nullptr);
 
-  /// Serves until `drain` has been called and the last member has gone. If it is cancelled, it aborts the
-  /// members and waits for them.
+  /// Serves until `drain` has been called and the last connection has gone. If the caller is cancelled, this
+  /// aborts the connections and waits for them.
   void run(ServerState& server);
 
-  /// Takes a new connection at once, or closes it if the shard is not serving.
+  /// Opens a connection at once, or closes the socket if the worker is not serving.
   void adopt(io::Fd fd, const Address& peer) noexcept;
 
   void drain() noexcept;
   bool draining() const noexcept { return draining_; }
 
-  // Any thread that keeps the runtime open.
+  // These are for any thread that keeps the runtime from ending.
 
-  /// Moves the first of `clients`, which the site has counted, to the queue of the shard's loop. The shard
-  /// must belong to a `shared_ptr`.
+  /// Queues the first of `clients` for the worker's loop. The caller has counted it in
+  /// `ServerState::connections`. The worker must belong to a `shared_ptr`.
   void assign(Clients& clients) noexcept;
 
-  /// Takes back the clients that its loop has not got to.
+  /// Takes back the clients that are still queued.
   Clients withdraw() noexcept;
 
-  /// Its connections, queued or open.
+  /// The number of connections, queued or open.
   std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
-  // For members.
+  // For its connections.
   ServerState& server() const noexcept { return *server_; }
   void add(TrackedConnection& connection) noexcept { connections_.push_back(connection); }
   void remove(TrackedConnection& connection) noexcept;
@@ -76,11 +78,12 @@ class ServerWorker : public std::enable_shared_from_this<ServerWorker>, ext::Run
   ext::Loop& loop_;
   const std::shared_ptr<ServerWorker> fallback_;
 
-  /// What other threads write is on a line of its own, away from what each request reads.
+  /// Other threads write the members below, so they have their own cache line, away from what each request
+  /// reads.
   alignas(64) std::atomic<std::size_t> size_{0};  ///< It publishes nothing, so it is relaxed.
   std::mutex mutex_;                              ///< Guards the rest.
   Clients assigned_;
-  std::shared_ptr<ServerWorker> posted_;  ///< Itself, while it is queued on its loop.
+  std::shared_ptr<ServerWorker> posted_;  ///< Keeps the worker alive while it is posted.
 };
 
 }  // namespace weft::http

@@ -48,7 +48,7 @@ class FrameReader {
   /// consumed the faulty head.
   std::optional<ReceivedFrame> read(io::Buffer& input);
 
-  /// Does a part of the work of the next `read`: gathers a message, up to its end or a control frame.
+  /// Does a part of the next `read` in advance: unmasks a message, up to its end or to a control frame.
   void read_ahead(io::Buffer& input);
 
   /// Whether `read` would return a message, whatever the input.
@@ -86,7 +86,7 @@ class FrameReader {
   bool is_last_ = false;
 };
 
-/// With its head.
+/// The size of a frame, with its header.
 std::size_t frame_size(std::size_t payload_size) noexcept;
 
 /// Adds a whole frame, or nothing if it throws. The payload is kept only if it is larger than
@@ -99,7 +99,7 @@ bool is_close_code(int code) noexcept;
 /// Throws `ProtocolViolation`.
 Close parse_close(std::string_view payload);
 
-/// With as much of the reason as fits, in whole characters.
+/// A close frame's payload, with as much of the reason as fits, in whole characters.
 Bytes close_payload(const Close& close);
 
 }  // namespace weft::ws

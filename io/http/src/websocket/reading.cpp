@@ -26,8 +26,8 @@ void WebSocketSession::start() noexcept {
   set_alarm(AlarmPurpose::ping_time);
   transport_.receive_up_to(http::ServerTransport::high_water);
   update_state();
-  // Ahead of the flush, so that a client that has its 101 has been through the open handler, unless that
-  // waits.
+  // Run before the output is flushed. A client that has received its 101 then knows that the open handler has
+  // run, unless that handler waits.
   processing_ = true;
   ext::schedule(*this, ext::Queue::tick);
 }
@@ -39,8 +39,8 @@ void WebSocketSession::on_input() noexcept {
   schedule_processing();
 }
 
-/// One poll may bring a megabyte in pieces. Each is unmasked while it is in the cache, and the input stays
-/// small.
+/// One poll may bring a megabyte in pieces. Unmasking each piece on arrival finds it in the cache, and keeps
+/// the input small.
 void WebSocketSession::read_ahead() noexcept {
   if (read_state_ != ReadState::frames) return;
   try {
@@ -63,7 +63,7 @@ void WebSocketSession::process() noexcept {
   processing_ = false;
 }
 
-/// False if its turn is over before it has done all that it can.
+/// False if the loop's time slice has ended before all frames were handled.
 bool WebSocketSession::handle_frames() noexcept {
   const ContextGuard guard(context_);
   ext::RunContext run_context(*this, this);
@@ -101,7 +101,7 @@ bool WebSocketSession::handle_next() {
   return false;
 }
 
-/// Whether the client may be given another answer. It begins and ends pauses.
+/// Whether the next frame may be handled, which may add to the send queue. Begins and ends the pauses.
 bool WebSocketSession::admit_frame() noexcept {
   if (is_paused()) return false;
   const std::size_t queued = queue().queued();
@@ -136,7 +136,7 @@ void WebSocketSession::suspending() noexcept {
   if (run_context_ != nullptr) answer_pings();
 }
 
-/// While a handler waits, those that no message is ahead of.
+/// While a handler waits, answers the pings that have no message ahead of them.
 void WebSocketSession::answer_pings() noexcept {
   try {
     while (read_state_ == ReadState::frames && reader_.is_at_ping_or_pong(transport_.input()) &&
@@ -152,7 +152,7 @@ void WebSocketSession::answer_pings() noexcept {
   transport_.receive_up_to(http::ServerTransport::high_water);
 }
 
-/// Closes for the exception that is being handled.
+/// Closes the socket because of the current exception.
 void WebSocketSession::fail() noexcept {
   try {
     throw;

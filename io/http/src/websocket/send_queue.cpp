@@ -49,7 +49,8 @@ bool SendQueue::refuse(int code, std::string reason) {
   return false;
 }
 
-/// In large steps, which any thread may charge, and which few messages change.
+/// Charges for the small payloads that were copied into the queue. It does so in large steps, because any
+/// thread may charge a large amount, and few messages then change the charge.
 bool SendQueue::charge_copies(std::size_t size) noexcept {
   constexpr std::size_t step = 2 * http::MemoryBudget::small;
   const std::size_t amount = size / step * step;

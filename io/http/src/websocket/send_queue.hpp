@@ -16,12 +16,13 @@
 
 namespace weft::ws {
 
-/// What a `Socket` points to: the frames on their way to the connection's loop, its home.
+/// What a `Socket` points to: the outgoing frames, on their way to the connection's loop, which is the
+/// queue's home loop.
 ///
-/// Every frame takes this one way, even from home, so a sender that moves between loops keeps its order. The
-/// first frame in an empty channel posts the courier, which takes all that have gathered by the time it runs.
-/// The connection does not end while the channel is open or the courier is under way, and the runtime not
-/// before the connection, so a post always finds its loop.
+/// Every frame passes through this queue, even one from the home loop, so a sender that moves between loops
+/// keeps its order. The first frame in an empty queue posts the flush task, which takes all the frames that
+/// are queued by the time it runs. The connection does not end while the queue is open or the flush task is
+/// posted, and the runtime does not end before the connection. So the home loop exists for every post.
 class SendQueue final : public ext::Counted {
  public:
   enum class QueueState : std::uint8_t {
@@ -30,17 +31,18 @@ class SendQueue final : public ext::Counted {
     overflowed,  ///< As `closing`, and the queue is not worth waiting for.
   };
 
-  /// At home, which runs `flush_task`. Why it closes is written to `outcome`, which is home's from then on:
-  /// once its own `close` has returned, or `set_unsent` has said true.
+  /// Home loop only. When the queue closes, it writes the reason to `outcome`. The home loop may use
+  /// `outcome` once its own call of `close` has returned, or `set_unsent` has returned true.
   SendQueue(ext::Runnable& flush_task, Close& outcome, std::size_t limit, Bytes subprotocol,
             std::shared_ptr<http::MemoryBudget> budget) noexcept;
 
   // Any thread; only `wait_for_room` waits.
 
-  /// False unless it is open. Beyond its limit or the server's budget it closes instead.
+  /// False unless the frame was queued. If the queue is over its limit, or the server's budget has no room,
+  /// the queue closes instead.
   bool send(Opcode opcode, const Bytes& payload);
 
-  /// Unless it has left `open` already, it does so with a close frame, or with none for `Close::lost`.
+  /// If the queue is open, closes it and adds a close frame. `Close::lost` adds no frame.
   void close(Close close, QueueState state = QueueState::closing);
 
   /// No more messages are to be handled.
@@ -52,18 +54,19 @@ class SendQueue final : public ext::Counted {
   QueueState state() const noexcept { return state_.load(std::memory_order_relaxed); }
   bool is_open() const noexcept { return state() == QueueState::open; }
   std::size_t queued() const noexcept { return queued_.load(std::memory_order_relaxed); }
-  /// Whether a producer should wait, if `allowance` bytes of the queue are not held against it.
+  /// Whether a producer should wait. `allowance` bytes of the queue do not count towards the 64 KiB.
   bool is_congested(std::size_t allowance = 0) const noexcept {
     return queued() > std::min(limit_, allowance + high_water) && is_open();
   }
   std::string_view subprotocol() const noexcept { return subprotocol_; }
 
-  // Home only.
+  // Home loop only.
 
-  /// For the courier: moves the frames to an empty outbox.
+  /// For the flush task: moves the frames to `frames`, which is empty.
   void collect(io::OutputQueue& frames) noexcept;
 
-  /// Says how much of what has been collected is still unsent. True if its last frame has been sent.
+  /// Records how much of what `collect` has taken is still unsent. True if the queue is closed and its last
+  /// frame has been sent.
   bool set_unsent(std::size_t unsent) noexcept;
 
   bool is_flush_posted() noexcept;
@@ -88,8 +91,7 @@ class SendQueue final : public ext::Counted {
   io::OutputQueue frames_;  ///< Under `lock_`.
   ext::Notify room_;        ///< Under `lock_`.
   const std::shared_ptr<http::MemoryBudget> budget_;
-  std::size_t copied_ =
-      0;  ///< Under `lock_`. Of the queue beyond `high_water`, at most this much is not shared.
+  std::size_t copied_ = 0;     ///< Under `lock_`. A bound on the copied bytes beyond `high_water`.
   http::MemoryCharge charge_;  ///< Under `lock_`. For those bytes.
   const std::size_t limit_;
   ext::Loop& home_;

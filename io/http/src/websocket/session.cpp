@@ -30,7 +30,8 @@ void WebSocketSession::on_output() noexcept {
   if ((may_read && !is_paused()) || transport_closed_) schedule_processing();
 }
 
-/// Draws the consequences of what the wire has done. A handler may be waiting meanwhile.
+/// Reacts to the transport's errors and progress, and moves the closing handshake on. A handler may be
+/// waiting meanwhile.
 void WebSocketSession::update_state() noexcept {
   const int error = transport_.output_error() != 0 ? transport_.output_error() : transport_.input_error();
   if (error != 0) [[unlikely]]
@@ -49,7 +50,7 @@ void WebSocketSession::update_state() noexcept {
     return transport_.close();
   }
   if (all_sent && read_state_ == ReadState::failed) transport_.end_output();
-  // Until all is sent, the wire's stall limit applies.
+  // Until all is sent, the transport's stall timeout applies.
   if (alarm_purpose_ != AlarmPurpose::close &&
       (all_sent || queue().state() == SendQueue::QueueState::overflowed)) {
     set_alarm(AlarmPurpose::close);
@@ -78,7 +79,7 @@ void WebSocketSession::set_alarm(AlarmPurpose purpose) noexcept {
   }
 }
 
-/// The client is alive.
+/// Ends the wait for the answer to a ping.
 void WebSocketSession::on_client_alive() noexcept {
   if (alarm_purpose_ == AlarmPurpose::answer || alarm_purpose_ == AlarmPurpose::last_poll) [[unlikely]]
     set_alarm(AlarmPurpose::ping_time);
@@ -86,7 +87,8 @@ void WebSocketSession::on_client_alive() noexcept {
 
 void WebSocketSession::check_time() noexcept {
   if (alarm_purpose_ == AlarmPurpose::close) {
-    // A shutdown handles the messages that are ahead of the client's close frame, and its grace is the limit.
+    // During a shutdown, the messages ahead of the client's close frame are still handled. The grace period
+    // limits that.
     return processing_ && transport_.worker().draining() ? set_alarm(AlarmPurpose::close)
                                                          : transport_.close();
   }

@@ -2,13 +2,13 @@
 //
 // Input queues the session on its loop, where it takes frames one at a time and calls the handlers as plain
 // functions. A handler that waits keeps the stack that it is on. The input then fills up, and the client's
-// window closes.
+// TCP window closes.
 //
-// So it does when the channel is congested: a client that does not read stops itself. That pause lasts until
-// the client has taken what was queued when it began, and no longer, or a producer that keeps the queue
-// filled would keep the client from ever being heard.
+// Reading also pauses while the send queue is congested, so a client that does not read soon cannot send
+// either. The pause lasts only until the client has taken what was queued when the pause began. Otherwise a
+// producer that keeps the queue full would keep the client's messages from ever being handled.
 //
-// However it ends, the order is the same: the channel leaves `open`, the wire closes, the messages that had
+// A session always ends in this order: the send queue closes, the transport closes, the messages that had
 // arrived are handled, the handlers' tasks are cancelled, and the close handler runs.
 #pragma once
 
@@ -50,8 +50,8 @@ class WebSocketSession final : public http::Protocol, public http::HandlerOwner,
     not_yet,  ///< The open handler comes first.
     frames,
     closed,  ///< The client's close frame has come.
-    failed,  ///< After a violation input is discarded: closing on it would reset the connection.
-    ended,   ///< The input has, with no close frame.
+    failed,  ///< After a violation. Input is discarded, since closing on it would cause a reset.
+    ended,   ///< The input has ended without a close frame.
   };
 
   /// What the alarm is for.
@@ -103,20 +103,20 @@ class WebSocketSession final : public http::Protocol, public http::HandlerOwner,
   ReadState read_state_ = ReadState::not_yet;
   AlarmPurpose alarm_purpose_ = AlarmPurpose::ping_time;
   bool processing_ = false;        ///< Queued, or inside `process`.
-  bool transport_closed_ = false;  ///< The wire has closed.
+  bool transport_closed_ = false;  ///< `on_closed` has been called.
   bool aborted_ = false;
   http::ServerTransport& transport_;
   FlushTask flush_task_{*this};
-  Close outcome_;  ///< The channel's while that is open.
+  Close outcome_;  ///< Written by the send queue, when it closes.
   Socket socket_;
   std::unique_ptr<detail::Handlers> handlers_;
   const Context context_;
   FrameReader reader_;
   const Delay ping_interval_;
   const Delay answer_timeout_;
-  ext::RunContext* run_context_ = nullptr;  ///< While handlers run.
-  std::uint64_t pause_end_ = 0;             ///< A position in the output, or zero.
-  std::size_t allowance_ = 0;  ///< What was queued when the last pause ended, or less if that has shrunk.
+  ext::RunContext* run_context_ = nullptr;  ///< Set while handlers run.
+  std::uint64_t pause_end_ = 0;             ///< Where in the output the pause ends, or zero.
+  std::size_t allowance_ = 0;               ///< Queued bytes that start no new pause: what the last one left.
 };
 
 }  // namespace weft::ws

@@ -124,8 +124,8 @@ class Request {
  protected:
   explicit Request(const Address& peer) noexcept : peer_(peer) {}
 
-  /// The server's text, on loan, so that loops share no count. A copy may outlive the server, and so has its
-  /// own.
+  /// The request borrows this text from the server, so that loops share no reference count. A copy of the
+  /// request may outlive the server, and so copies the text.
   struct RouteName {
     RouteName() = default;
     RouteName(const RouteName& other) : text(other.text.view()) {}
