@@ -8,7 +8,7 @@ using http::Request;
 
 TEST_F(Http2, EachWaitForTheClientHasItsLimit) {
   serve({.stall_timeout = 50ms}, [&](const http::Server& server) {
-    Peer peer(server, greeting(100));
+    Peer peer(server, preface(100));
     EXPECT_EQ(peer.finish(peer.begin_post("/echo")).status(), 408);
     EXPECT_EQ(peer.finish(peer.begin_post("/relay")).status(), 408);
     EXPECT_EQ(peer.finish(peer.get("/endless")).reset, NGHTTP2_CANCEL);
@@ -16,7 +16,7 @@ TEST_F(Http2, EachWaitForTheClientHasItsLimit) {
   });
   serve({.header_timeout = 200ms}, [](const http::Server& server) {
     Peer peer(server, "");
-    peer.send(greeting() + peer.head("GET", "/hello").substr(0, 12));
+    peer.send(preface() + peer.head("GET", "/hello").substr(0, 12));
     peer.answers_pings = false;
     while (!peer.stream.read().empty()) {
     }

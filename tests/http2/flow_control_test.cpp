@@ -15,7 +15,7 @@ TEST_F(Http2, LongResponsesHoldUpNoLaterOne) {
       const std::string first = peer.head("GET", path);
       peer.send(first + peer.head("GET", "/hello"));
       EXPECT_EQ(peer.finish(3).body, "hello");
-      EXPECT_LT(peer.heard[1].body.size(), mib) << path;
+      EXPECT_LT(peer.received[1].body.size(), mib) << path;
       EXPECT_EQ(peer.finish(1).body.size(), large.size());
     });
   }
@@ -23,14 +23,14 @@ TEST_F(Http2, LongResponsesHoldUpNoLaterOne) {
 
 TEST_F(Http2, AShutWindowStopsTheProducerAndAResetEndsIt) {
   serve({}, [&](const http::Server& server) {
-    Peer peer(server, greeting(5000));
+    Peer peer(server, preface(5000));
     const int id = peer.get("/endless");
-    peer.listen_until([&] { return peer.heard[id].body.size() == 5000; });
+    peer.listen_until([&] { return peer.received[id].body.size() == 5000; });
     EXPECT_EQ(peer.finish(peer.get("/hello")).body, "hello");
     peer.sync();
     EXPECT_LT(produced, 80 * kib);
     peer.send(frame(NGHTTP2_WINDOW_UPDATE, 0, id, big_endian(mib)));
-    peer.listen_until([&] { return peer.heard[id].body.size() == 5000 + mib; });
+    peer.listen_until([&] { return peer.received[id].body.size() == 5000 + mib; });
     EXPECT_LT(produced, mib + 80 * kib);
     peer.send(frame(NGHTTP2_RST_STREAM, 0, id, big_endian(NGHTTP2_CANCEL)));
     flow_ended.wait();
@@ -59,9 +59,9 @@ TEST_F(Http2, AStreamsWindowReopensOnlyAsItsHandlerReads) {
   talk({.max_body_size = 10}, [&](Peer& peer) {
     const int id = peer.data(peer.begin_post("/count"), std::string(mib, 'x'), false);
     EXPECT_EQ(peer.finish(peer.data(peer.begin_post("/echo"), "other", true)).body, "other");
-    EXPECT_EQ(peer.heard[id].granted, 0);
+    EXPECT_EQ(peer.received[id].granted, 0);
     gate.set();
-    peer.listen_until([&] { return peer.heard[id].granted == mib; });
+    peer.listen_until([&] { return peer.received[id].granted == mib; });
     EXPECT_EQ(peer.finish(peer.data(id, std::string(mib, 'x'), true)).body, std::to_string(2 * mib));
   });
 }

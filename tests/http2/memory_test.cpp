@@ -14,7 +14,7 @@ TEST_F(Http2, TheUploadsOfOneConnectionShareTheBudget) {
     for (int i = 0; i < 32; ++i) {
       peer.data(peer.begin_post("/echo", {{"content-length", std::to_string(2 * part.size())}}), part, false);
       peer.sync();
-      EXPECT_EQ(peer.heard[peer.last].status(), i < 3 ? 0 : 503) << i;
+      EXPECT_EQ(peer.received[peer.last].status(), i < 3 ? 0 : 503) << i;
     }
     EXPECT_EQ(peer.finish(peer.data(peer.begin_post("/echo"), "small", true)).body, "small");
     EXPECT_EQ(peer.finish(peer.data(1, part, true)).body.size(), mib);
@@ -40,12 +40,12 @@ TEST_F(Http2, UnreadResponsesOfAnySizeCountTowardsTheBudget) {
   routes.get("/page", [](Request& r) { return std::string(r.query<std::size_t>("size"), 'x'); });
   for (const std::size_t size : {50 * kib, 200 * kib}) {
     serve({.max_buffered_bytes = mib}, [&](const http::Server& server) {
-      Peer peer(server, greeting(100));
+      Peer peer(server, preface(100));
       std::size_t accepted = 0;
       for (int i = 0; i < 40; ++i) {
         peer.get("/page?size=" + std::to_string(size));
         peer.sync();
-        accepted += peer.heard[peer.last].status() == 200 ? size : 0;
+        accepted += peer.received[peer.last].status() == 200 ? size : 0;
       }
       EXPECT_TRUE(accepted > mib / 2 && accepted <= mib) << accepted;
       Peer other(server);
@@ -64,17 +64,17 @@ TEST_F(Http2, AnAnnouncedLengthTakesNoMemory) {
 
 TEST_F(Http2, UnreadStreamedResponsesCountTowardsTheBudget) {
   serve({.max_buffered_bytes = mib}, [&](const http::Server& server) {
-    Peer peer(server, greeting(100));
+    Peer peer(server, preface(100));
     for (int i = 0; i < 100; ++i) {
       peer.get("/endless");
       peer.sync();
     }
     EXPECT_LT(produced, mib + 64 * kib);
-    EXPECT_EQ(peer.heard[peer.last].status(), 503);
+    EXPECT_EQ(peer.received[peer.last].status(), 503);
 
     // A stream that was admitted goes on at its client's pace.
     peer.send(frame(NGHTTP2_WINDOW_UPDATE, 0, 1, big_endian(mib)));
-    peer.listen_until([&] { return peer.heard[1].body.size() == 100 + mib; });
+    peer.listen_until([&] { return peer.received[1].body.size() == 100 + mib; });
   });
 }
 
@@ -87,11 +87,11 @@ TEST_F(Http2, StreamsThatFillUpAfterTheyWereAdmittedStopAtTheBudget) {
     });
   });
   serve({.max_buffered_bytes = mib}, [&](const http::Server& server) {
-    Peer peer(server, greeting(100));
+    Peer peer(server, preface(100));
     for (int i = 0; i < 100; ++i) peer.get("/later");
     peer.sync();
     gate.set();
-    peer.listen_until([&] { return peer.heard[peer.last].status() == 200; });
+    peer.listen_until([&] { return peer.received[peer.last].status() == 200; });
     for (std::size_t before = 0; std::exchange(before, produced) != produced;) peer.sync();
     EXPECT_LT(produced, mib + 100 * 2000);
   });
@@ -103,7 +103,7 @@ TEST_F(Http2, AClosedConnectionReturnsItsBudgetWhileAHandlerRunsOn) {
     Peer other(server);
     const auto status = [&] { return other.finish(other.get("/page?size=400000")).status(); };
     {
-      Peer peer(server, greeting(100));
+      Peer peer(server, preface(100));
       peer.get("/wait");
       for (int i = 0; i < 12; ++i) peer.get("/page?size=65536");
       peer.sync();
@@ -123,7 +123,7 @@ TEST_F(Http2, AnUnreadResponseDoesNotKeepItsRequestsHead) {
       std::deque<Peer> peers;
       const std::size_t before = resident_bytes();
       while (peers.size() < 32) {
-        Peer& peer = peers.emplace_back(server, greeting(0));
+        Peer& peer = peers.emplace_back(server, preface(0));
         for (int i = 0; i < 128; ++i) peer.get("/hello", fields);
         peer.sync();
       }
@@ -144,8 +144,8 @@ TEST_F(Http2, MemoryThatIsReservedForABodyCountsWhileAFilterWaits) {
       peer.data(id, std::string(80 * kib, 'x'), false);
     }
     const int id = peer.begin_post("/echo", {{"content-length", length}, {"expect", "100-continue"}});
-    peer.listen_until([&] { return peer.heard[id].status() != 0; });
-    EXPECT_EQ(peer.heard[id].status(), 503);
+    peer.listen_until([&] { return peer.received[id].status() != 0; });
+    EXPECT_EQ(peer.received[id].status(), 503);
     gate.set();
   });
 }
@@ -157,6 +157,20 @@ TEST_F(Http2, ABodyThatTricklesTimesOutOnlyIfItKeepsOthersOut) {
       peer.data(id, std::string(mib - 50, 'x'), false);
       for (int i = 1; i <= 50; ++i, sleep_for(20ms)) peer.data(id, "x", i == 50);
       EXPECT_EQ(peer.finish(id).status(), status);
+    });
+  }
+}
+
+TEST_F(Http2, AResponseThatIsReadByteByByteIsResetOnlyIfItKeepsOthersOut) {
+  routes.get("/large", [](Request&) { return std::string(mib, 'x'); });
+  for (const std::size_t budget : {mib + mib / 4, 64 * mib}) {
+    serve({.max_buffered_bytes = budget, .stall_timeout = 300ms}, [&](const http::Server& server) {
+      Peer peer(server, preface(100));
+      const int id = peer.get("/large");
+      for (int i = 0; i < 60; ++i, sleep_for(20ms))
+        peer.send(frame(NGHTTP2_WINDOW_UPDATE, 0, id, big_endian(1)));
+      peer.send(frame(NGHTTP2_WINDOW_UPDATE, 0, id, big_endian(mib)));
+      EXPECT_EQ(peer.finish(id).reset == NGHTTP2_CANCEL, budget < 2 * mib);
     });
   }
 }

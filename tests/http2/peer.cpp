@@ -27,7 +27,7 @@ std::string frame(std::uint8_t type, std::uint8_t flags, int stream, std::string
          static_cast<char>(flags) + big_endian(stream) + std::string(payload);
 }
 
-std::string greeting(std::uint32_t window) {
+std::string preface(std::uint32_t window) {
   const std::string setting = big_endian(NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE).substr(2) + big_endian(window);
   return NGHTTP2_CLIENT_MAGIC + frame(NGHTTP2_SETTINGS, 0, 0, setting) +
          frame(NGHTTP2_WINDOW_UPDATE, 0, 0, big_endian(1 << 30));
@@ -37,7 +37,7 @@ Peer::Peer(const http::Server& server, const std::string& first) : stream(tcp::c
   nghttp2_hd_deflate_new(&deflater_, 4096);
   nghttp2_hd_inflate_new(&inflater_);
   send(first);
-  if (first.size() >= greeting().size()) sync();
+  if (first.size() >= preface().size()) sync();
 }
 
 Peer::~Peer() {
@@ -88,7 +88,7 @@ int Peer::data(int id, std::string_view bytes, bool ends) {
   return id;
 }
 
-void Peer::decode(Heard& into, std::string_view block, bool complete) {
+void Peer::decode(Received& into, std::string_view block, bool complete) {
   for (int flags = 0; (flags & NGHTTP2_HD_INFLATE_FINAL) == 0 && (complete || !block.empty());) {
     nghttp2_nv field{};
     const ssize_t used =
@@ -111,7 +111,7 @@ bool Peer::listen() {
   const std::uint32_t type = number_at(start, 3, 1);
   const std::uint32_t flags = number_at(start, 4, 1);
   const bool ack = (flags & NGHTTP2_FLAG_ACK) != 0;
-  Heard& about = heard[static_cast<int>(number_at(start, 5))];
+  Received& about = received[static_cast<int>(number_at(start, 5))];
   if (type <= NGHTTP2_HEADERS && (flags & NGHTTP2_FLAG_END_STREAM) != 0) about.ended = true;
   if (type == NGHTTP2_DATA) about.body += payload;
   if (type == NGHTTP2_HEADERS || type == NGHTTP2_CONTINUATION) {
@@ -132,9 +132,9 @@ void Peer::listen_until(ext::FunctionRef<bool()> done) {
   }
 }
 
-const Heard& Peer::finish(int id) {
-  listen_until([&] { return heard[id].ended || heard[id].reset; });
-  return heard[id];
+const Received& Peer::finish(int id) {
+  listen_until([&] { return received[id].ended || received[id].reset; });
+  return received[id];
 }
 
 void Peer::sync() {

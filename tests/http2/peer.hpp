@@ -19,7 +19,7 @@ namespace weft::test {
 using Fields = std::vector<std::pair<std::string, std::string>>;
 
 /// What the server has sent on one stream, or on the connection for stream 0.
-struct Heard {
+struct Received {
   std::vector<int> statuses;
   std::map<std::string, std::string> fields;
   std::string body;
@@ -34,11 +34,11 @@ std::string frame(std::uint8_t type, std::uint8_t flags, int stream, std::string
 std::string big_endian(std::uint32_t number);
 
 /// The preface, and settings that give each stream this window.
-std::string greeting(std::uint32_t window = 1 << 30);
+std::string preface(std::uint32_t window = 1 << 30);
 
 class Peer {
  public:
-  explicit Peer(const http::Server& server, const std::string& first = greeting());
+  explicit Peer(const http::Server& server, const std::string& first = preface());
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
   ~Peer();
@@ -56,19 +56,19 @@ class Peer {
   /// Takes one frame. False at the end of the connection.
   bool listen();
   void listen_until(ext::FunctionRef<bool()> done);
-  const Heard& finish(int id);
+  const Received& finish(int id);
 
   /// Returns once the server has read all that was sent, and has answered what it could at once.
   void sync();
 
   tcp::Stream stream;
   int last = -1;
-  std::map<int, Heard> heard;
+  std::map<int, Received> received;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> goaways;  ///< The last stream, and the error.
   bool answers_pings = true;
 
  private:
-  void decode(Heard& into, std::string_view block, bool complete);
+  void decode(Received& into, std::string_view block, bool complete);
 
   nghttp2_hd_deflater* deflater_ = nullptr;
   nghttp2_hd_inflater* inflater_ = nullptr;

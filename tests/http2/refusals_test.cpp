@@ -30,13 +30,13 @@ TEST_F(Http2, AnAnsweredStreamIsResetOnlyIfItsClientDoesNotEndIt) {
     EXPECT_EQ(peer.finish(id).status(), 413);
     peer.data(id, std::string(101, 'x'), true);
     peer.sync();
-    EXPECT_EQ(peer.heard[id].reset, std::nullopt);
+    EXPECT_EQ(peer.received[id].reset, std::nullopt);
   });
   talk({.stall_timeout = 20ms}, [](Peer& peer) {
     const int id = peer.begin_post("/missing");
-    peer.listen_until([&] { return peer.heard[id].reset.has_value(); });
-    EXPECT_EQ(peer.heard[id].status(), 404);
-    EXPECT_EQ(peer.heard[id].reset, NGHTTP2_NO_ERROR);
+    peer.listen_until([&] { return peer.received[id].reset.has_value(); });
+    EXPECT_EQ(peer.received[id].status(), 404);
+    EXPECT_EQ(peer.received[id].reset, NGHTTP2_NO_ERROR);
   });
 }
 
@@ -71,7 +71,7 @@ TEST_F(Http2, AHeadThatTheLibraryCannotTakeLosesNoOtherRequest) {
       while (peer.listen()) {
       }
       EXPECT_EQ(peer.goaways, (decltype(peer.goaways){{faulty, NGHTTP2_NO_ERROR}}));
-      EXPECT_EQ(peer.heard[later].status(), 0);
+      EXPECT_EQ(peer.received[later].status(), 0);
     });
   }
 }
@@ -85,7 +85,7 @@ TEST_F(Http2, AHeadOfSeveralFramesMayArriveInPiecesButNotStall) {
   });
   serve({.header_timeout = 200ms}, [&](const http::Server& server) {
     Peer peer(server, "");
-    peer.send(greeting() + peer.head("GET", "/hello", fields).substr(0, 20 * kib));
+    peer.send(preface() + peer.head("GET", "/hello", fields).substr(0, 20 * kib));
     EXPECT_TRUE(contains(read_to_end(peer.stream), big_endian(0) + big_endian(NGHTTP2_CANCEL)));
   });
 }
@@ -136,7 +136,7 @@ TEST_F(Http2, ABurstPastTheLimitInFlightGets503) {
 TEST_F(Http2, ALargeResponseIsInFlightUntilItHasBeenSent) {
   routes.get("/large", [](Request&) { return std::string(mib, 'x'); });
   serve({.max_requests_in_flight = 1}, [](const http::Server& server) {
-    Peer peer(server, greeting(100));
+    Peer peer(server, preface(100));
     const int id = peer.get("/large");
     peer.sync();
     EXPECT_EQ(peer.finish(peer.get("/large")).status(), 503);
@@ -162,7 +162,7 @@ TEST_F(Http2, UploadsThatAreDroppedAfterAnOversizedHeadLeaveRoomInTheConnections
     for (std::size_t i = 0; i < dropped; ++i)
       peer.data(peer.begin_post("/echo"), std::string(mib, 'x'), true);
     peer.sync();
-    EXPECT_GT(peer.heard[0].granted, (dropped + 1) * mib);
+    EXPECT_GT(peer.received[0].granted, (dropped + 1) * mib);
     EXPECT_EQ(peer.finish(peer.data(upload, "body", true)).body, "body");
   });
 }

@@ -21,7 +21,7 @@ TEST_F(Http2, HandlersSeeTheRequestThatHttp11WouldGiveThem) {
   });
   talk({}, [](Peer& peer) {
     const int id = peer.get("/a%20b?q=1", {{"cookie", "a=1"}, {"x", "y"}, {"cookie", "b=2"}});
-    Heard reply = peer.finish(id);
+    Received reply = peer.finish(id);
     EXPECT_EQ(reply.body, "test|1|x: y\r\ncookie: a=1; b=2\r\nhost: test\r\n");
     EXPECT_EQ(reply.fields["x-mixed-case"], "Kept");
     EXPECT_EQ(reply.fields["x-longer"].size(), 60 * kib);
@@ -35,9 +35,9 @@ TEST_F(Http2, HeadAndEmptyStatusesHaveNoBody) {
   talk({}, [](Peer& peer) {
     peer.send(peer.head("HEAD", "/hello"));
     EXPECT_EQ(peer.finish(1).body, "");
-    EXPECT_EQ(peer.heard[1].fields["content-length"], "5");
+    EXPECT_EQ(peer.received[1].fields["content-length"], "5");
     EXPECT_EQ(peer.finish(peer.get("/none")).status(), 204);
-    EXPECT_FALSE(peer.heard[3].fields.contains("content-length"));
+    EXPECT_FALSE(peer.received[3].fields.contains("content-length"));
     EXPECT_EQ(peer.finish(peer.get("/missing")).status(), 404);
   });
 }
@@ -46,7 +46,7 @@ TEST_F(Http2, AConversationMayBeSplitAtEveryByte) {
   serve({}, [](const http::Server& server) {
     for (std::size_t cut = 1, size = 2; cut < size; ++cut) {
       Peer peer(server, "");
-      std::string all = greeting() + peer.head("POST", "/echo", {{"content-length", "4"}}, false);
+      std::string all = preface() + peer.head("POST", "/echo", {{"content-length", "4"}}, false);
       all += frame(NGHTTP2_DATA, 0, 1, "bo") + frame(NGHTTP2_DATA, NGHTTP2_FLAG_END_STREAM, 1, "dy");
       size = all.size();
       peer.send(all.substr(0, cut));
@@ -61,7 +61,7 @@ TEST_F(Http2, AWaitingHandlerHoldsUpNoOtherRequest) {
   talk({}, [&](Peer& peer) {
     const int slow = peer.get("/wait");
     EXPECT_EQ(peer.finish(peer.get("/hello")).body, "hello");
-    EXPECT_EQ(peer.heard[slow].status(), 0);
+    EXPECT_EQ(peer.received[slow].status(), 0);
     gate.set();
     EXPECT_EQ(peer.finish(slow).body, "through");
   });
@@ -79,7 +79,7 @@ TEST_F(Http2, ABodyIsInvitedOnlyIfItWillBeRead) {
   talk({}, [](Peer& peer) {
     for (const char* path : {"/echo", "/relay"}) {
       const int id = peer.begin_post(path, {{"expect", "100-continue"}});
-      peer.listen_until([&] { return peer.heard[id].status() == 100; });
+      peer.listen_until([&] { return peer.received[id].status() == 100; });
       EXPECT_EQ(peer.finish(peer.data(id, "now", true)).body, "now");
     }
     EXPECT_EQ(peer.finish(peer.begin_post("/missing", {{"expect", "100-continue"}})).statuses,
@@ -94,7 +94,7 @@ TEST_F(Http2, AFlowThatFailsLateNeverLooksComplete) {
   });
   const Reports reports;
   talk({}, [](Peer& peer) {
-    const Heard& reply = peer.finish(peer.get("/fail"));
+    const Received& reply = peer.finish(peer.get("/fail"));
     EXPECT_TRUE(reply.body == "part" && !reply.ended);
     EXPECT_EQ(reply.reset, NGHTTP2_INTERNAL_ERROR);
   });
@@ -104,7 +104,7 @@ TEST_F(Http2, AFlowThatFailsLateNeverLooksComplete) {
 TEST_F(Http2, ItCanBeTurnedOff) {
   serve({.http2 = false}, [](const http::Server& server) {
     const tcp::Stream stream = tcp::connect(server.address());
-    stream.write(greeting());
+    stream.write(preface());
     EXPECT_EQ(stream.read_exactly(12), "HTTP/1.1 505");
   });
 }

@@ -11,7 +11,7 @@ namespace {
 const std::string no_room = "the server has no room for this message now";
 
 TEST(Budget, APartialMessageWithNoRoomClosesItsSocketAndSmallOnesGoOn) {
-  Stage().run(
+  TestServer().run(
       [](const http::Server& server) {
         const Frame large{binary, noise(3 * mib)};
         const std::string bytes = large.masked();
@@ -30,12 +30,12 @@ TEST(Budget, APartialMessageWithNoRoomClosesItsSocketAndSmallOnesGoOn) {
 
 TEST(Budget, BoundsTheQueuesOfClientsThatDoNotRead) {
   for (const std::size_t size : {kib, 16 * kib, 256 * kib}) {
-    Stage stage;
-    stage.run(
+    TestServer test_server;
+    test_server.run(
         [&](const http::Server& server) {
           Peer peer(server);
           std::size_t queued = 0;
-          while (stage.sockets[0].send(Bytes(std::string(size, 'x')))) queued += size;
+          while (test_server.sockets[0].send(Bytes(std::string(size, 'x')))) queued += size;
           EXPECT_TRUE(queued > mib && queued <= 2 * mib) << queued;
           Frame frame;
           while ((frame = peer.receive()).kind == binary) queued -= frame.payload.size();
@@ -49,13 +49,13 @@ TEST(Budget, BoundsTheQueuesOfClientsThatDoNotRead) {
 }
 
 TEST(Budget, CountsABroadcastOnce) {
-  Stage stage;
-  stage.run(
+  TestServer test_server;
+  test_server.run(
       [&](const http::Server& server) {
         std::deque<Peer> peers;
         for (int i = 0; i < 8; ++i) peers.emplace_back(server);
         const Bytes news(noise(mib));
-        for (const ws::Socket& socket : stage.sockets) EXPECT_TRUE(socket.send(news));
+        for (const ws::Socket& socket : test_server.sockets) EXPECT_TRUE(socket.send(news));
         for (Peer& peer : peers) EXPECT_TRUE(peer.receive().payload == news.view());
       },
       {.max_buffered_bytes = 2 * mib});
@@ -63,7 +63,7 @@ TEST(Budget, CountsABroadcastOnce) {
 
 TEST(Budget, AnAnnouncedLengthTakesNoMemory) {
   if (sanitized) GTEST_SKIP() << "sanitizers have their own allocator";
-  Stage().run([](const http::Server& server) {
+  TestServer().run([](const http::Server& server) {
     const auto allocated = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
     const std::string start = Frame{binary, std::string(8 * mib, 'x')}.masked().substr(0, 100);
     std::deque<Peer> peers;
@@ -79,7 +79,7 @@ TEST(Budget, AMessageThatTricklesIsRefusedOnlyIfItKeepsOthersOut) {
   const std::string bytes = large.masked();
   for (const auto& [budget, answer] :
        {std::pair{mib + mib / 4, close_frame(1013, no_room)}, {64 * mib, large}}) {
-    Stage{.options = {.ping_interval = 100ms}}.run(
+    TestServer{.options = {.ping_interval = 100ms}}.run(
         [&, answer = answer](const http::Server& server) {
           Peer peer(server);
           peer.send(bytes.substr(0, bytes.size() - 50));

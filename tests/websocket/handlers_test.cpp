@@ -100,30 +100,31 @@ TEST(Handlers, AreDestroyedAtTheEndEvenIfTheyHoldTheirSocket) {
 
 TEST(Handlers, AnExceptionIsReportedAndTheClientGetsABare1011) {
   const Reports reports;
-  Stage stage{.on_message = [](const Socket&, const Message&) { throw std::runtime_error("a secret"); }};
-  stage.run([&](const Server& server) {
+  TestServer test_server{
+      .on_message = [](const Socket&, const Message&) { throw std::runtime_error("a secret"); }};
+  test_server.run([&](const Server& server) {
     Peer peer(server);
     EXPECT_EQ(peer.send(Frame{text}).ask({text}), close_frame(1011));
     peer.send(close_frame(1011));
-    EXPECT_EQ(stage.await_close(), "1011 ");
+    EXPECT_EQ(test_server.await_close(), "1011 ");
   });
   ASSERT_EQ(reports.lines().size(), 1);
   EXPECT_PRED2(contains, reports.lines()[0], "a secret");
 }
 
 TEST(Handlers, TheirTasksEndBeforeTheCloseHandler) {
-  Stage stage;
+  TestServer test_server;
   bool ended = false;
-  stage.on_open = [&](const Socket& socket) {
+  test_server.on_open = [&](const Socket& socket) {
     spawn([&, socket] {
-      const auto end = defer([&] { ended = stage.closes.empty(); });
+      const auto end = defer([&] { ended = test_server.closes.empty(); });
       socket.send("from a task");
       sleep_for(1h);
     }).detach();
   };
-  stage.run([&](const Server& server) {
+  test_server.run([&](const Server& server) {
     EXPECT_EQ(Peer(server).receive().payload, "from a task");
-    stage.await_close();
+    test_server.await_close();
     EXPECT_TRUE(ended);
   });
 }
@@ -131,11 +132,11 @@ TEST(Handlers, TheirTasksEndBeforeTheCloseHandler) {
 TEST(Handlers, ASlowOneClosesTheWindowAndLosesNothing) {
   Event go;
   std::size_t handled = 0;
-  Stage stage{.on_message = [&](const Socket&, const Message&) {
+  TestServer test_server{.on_message = [&](const Socket&, const Message&) {
     go.wait();
     ++handled;
   }};
-  stage.run([&](const Server& server) {
+  test_server.run([&](const Server& server) {
     Peer peer(server);
     const std::string frame = Frame{binary, noise(30 * kib)}.masked();
     const std::size_t written = fill(peer.stream, frame);
@@ -148,11 +149,11 @@ TEST(Handlers, ASlowOneClosesTheWindowAndLosesNothing) {
 
 TEST(Handlers, PingsAreAnsweredWhileOneWaits) {
   Event go;
-  Stage stage{.on_message = [&](const Socket& socket, const Message& message) {
+  TestServer test_server{.on_message = [&](const Socket& socket, const Message& message) {
     go.wait();
     socket.send(message);
   }};
-  stage.run([&](const Server& server) {
+  test_server.run([&](const Server& server) {
     Peer peer(server);
     EXPECT_EQ(peer.send(Frame{text, "x"}.masked() + Frame{ping, "1"}.masked()).receive(), (Frame{pong, "1"}));
     EXPECT_EQ(peer.ask({ping, "2"}), (Frame{pong, "2"}));
@@ -165,11 +166,11 @@ TEST(Handlers, PingsAreAnsweredWhileOneWaits) {
 }
 
 TEST(Handlers, APingThatMetAFullQueueIsAnsweredWhileOneWaits) {
-  Stage stage{.on_open = [](const Socket& socket) {
+  TestServer test_server{.on_open = [](const Socket& socket) {
     socket.send(Bytes(noise(mib)));
     sleep_for(1h);
   }};
-  stage.run([&](const Server& server) {
+  test_server.run([&](const Server& server) {
     Peer peer(server, handshake() + Frame{ping, "1"}.masked());
     EXPECT_EQ(peer.receive().payload.size(), mib);
     EXPECT_EQ(peer.receive(), (Frame{pong, "1"}));
@@ -177,13 +178,13 @@ TEST(Handlers, APingThatMetAFullQueueIsAnsweredWhileOneWaits) {
 }
 
 TEST(Handlers, AClientIsNotBlamedForASilenceThatOneCauses) {
-  Stage stage{.options = {.ping_interval = 1ms, .answer_timeout = 1ms}};
-  stage.on_open = [](const Socket&) { sleep_for(1h); };
-  stage.run([&](const Server& server) {
+  TestServer test_server{.options = {.ping_interval = 1ms, .answer_timeout = 1ms}};
+  test_server.on_open = [](const Socket&) { sleep_for(1h); };
+  test_server.run([&](const Server& server) {
     // All of it is there before the first ping is due.
     const Peer peer(server, handshake() + Frame{text}.masked());
     sleep_for(30ms);
-    EXPECT_TRUE(stage.sockets.at(0).is_open());
+    EXPECT_TRUE(test_server.sockets.at(0).is_open());
   });
 }
 

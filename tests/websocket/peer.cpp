@@ -10,20 +10,20 @@ std::string big_endian(std::size_t value, int width) {
 }
 
 struct Recorder {
-  Stage* stage;
+  TestServer* test_server;
 
   void on_open(const ws::Socket& socket) const {
-    stage->sockets.push_back(socket);
-    stage->on_open(socket);
+    test_server->sockets.push_back(socket);
+    test_server->on_open(socket);
   }
   void on_message(const ws::Socket& socket, const ws::Message& message) const {
-    stage->on_message(socket, message);
+    test_server->on_message(socket, message);
   }
   void on_close(const ws::Socket& socket, const ws::Close& close) const {
     EXPECT_FALSE(socket.send("too late"));
     yield();
-    stage->closes.push_back(std::to_string(close.code) + ' ' + close.reason +
-                            (close.clean ? "" : " (unclean)"));
+    test_server->closes.push_back(std::to_string(close.code) + ' ' + close.reason +
+                                  (close.clean ? "" : " (unclean)"));
   }
 };
 
@@ -98,18 +98,18 @@ Frame Peer::receive() {
   return {kind, std::string(stream.read_exactly(size))};
 }
 
-http::Router Stage::routes() {
+http::Router TestServer::routes() {
   http::Router routes;
   routes.any("/ws", [this](http::Request& request) { return ws::upgrade(request, Recorder{this}, options); });
   return routes;
 }
 
-void Stage::run(ext::FunctionRef<void(const http::Server&)> body, const http::ServerOptions& server) {
+void TestServer::run(ext::FunctionRef<void(const http::Server&)> body, const http::ServerOptions& server) {
   on_loops(1, [&] { body(http::listen(server, routes())); });
   EXPECT_EQ(closes.size(), sockets.size());
 }
 
-std::string Stage::await_close() {
+std::string TestServer::await_close() {
   await([&] { return !closes.empty(); });
   return closes.front();
 }

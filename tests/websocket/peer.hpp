@@ -59,7 +59,7 @@ class Peer {
 };
 
 /// A server on one loop. It echoes unless told otherwise.
-struct Stage {
+struct TestServer {
   ws::Options options{};
   std::function<void(const ws::Socket&)> on_open = [](const ws::Socket&) {};
   std::function<void(const ws::Socket&, const ws::Message&)> on_message =

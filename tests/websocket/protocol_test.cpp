@@ -12,7 +12,7 @@ std::string replaced(std::string whole, std::string_view part, std::string_view 
 }
 
 TEST(Handshake, AnswersTheExampleOfTheRfc) {
-  Stage().run([](const Server& server) {
+  TestServer().run([](const Server& server) {
     const Peer peer(server, handshake("Sec-WebSocket-Extensions: permessage-deflate\r\n"));
     EXPECT_EQ(peer.status(), 101);
     EXPECT_PRED2(contains, peer.head, "\r\nSec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n");
@@ -25,7 +25,7 @@ TEST(Handshake, AnswersTheExampleOfTheRfc) {
 }
 
 TEST(Handshake, TakesHeadersAsClientsWriteThem) {
-  Stage().run([](const Server& server) {
+  TestServer().run([](const Server& server) {
     for (const char* connection : {"Connection: keep-alive, Upgrade", "connection:upgrade",
                                    "Connection: keep-alive\r\nConnection: UPGRADE ,"}) {
       const std::string request = replaced(handshake(), "Connection: Upgrade", connection);
@@ -41,8 +41,8 @@ TEST(Handshake, SaysWhatIsWrong) {
     int status;
     const char* cause;
   };
-  Stage stage;
-  stage.run([](const Server& server) {
+  TestServer test_server;
+  test_server.run([](const Server& server) {
     for (const Case& wrong : {Case{"Upgrade: websocket", "A: b", 426, "Upgrade: websocket"},
                               {"websocket", "websockets", 426, "Upgrade: websocket"},
                               {"Connection: Upgrade", "A: b", 400, "Connection"},
@@ -58,12 +58,12 @@ TEST(Handshake, SaysWhatIsWrong) {
       EXPECT_PRED2(contains, peer.head.substr(9) + std::string(peer.stream.read_all()), wrong.cause);
     }
   });
-  EXPECT_TRUE(stage.sockets.empty());
+  EXPECT_TRUE(test_server.sockets.empty());
 }
 
 TEST(Handshake, LetsInItsOwnOriginAndThoseListed) {
-  Stage stage;
-  stage.run([&](const Server& server) {
+  TestServer test_server;
+  test_server.run([&](const Server& server) {
     const auto status = [&](const std::string& origin, const std::string& host = "test") {
       return Peer(server, replaced(handshake("Origin: " + origin + "\r\n"), "test", host)).status();
     };
@@ -76,30 +76,30 @@ TEST(Handshake, LetsInItsOwnOriginAndThoseListed) {
       EXPECT_EQ(status(foreign), 403) << foreign;
     }
     EXPECT_EQ(status("http://test", "test:81"), 403);
-    stage.options.origins = {"https://App.example/", "http://b.example:80"};
+    test_server.options.origins = {"https://App.example/", "http://b.example:80"};
     EXPECT_EQ(status("https://app.example"), 101);
     EXPECT_EQ(status("http://b.example"), 101);
     EXPECT_EQ(status("http://app.example"), 403);
     EXPECT_EQ(status("http://test"), 101);
-    stage.options.origins = {"*"};
+    test_server.options.origins = {"*"};
     EXPECT_EQ(status("null"), 101);
   });
 }
 
 TEST(Handshake, ChoosesTheSubprotocolThatTheServerPrefers) {
-  Stage stage{.options = {.subprotocols = {"v2", "v1"}}};
-  stage.run([&](const Server& server) {
+  TestServer test_server{.options = {.subprotocols = {"v2", "v1"}}};
+  test_server.run([&](const Server& server) {
     const Peer both(server, handshake("Sec-WebSocket-Protocol: x, v1\r\nSec-WebSocket-Protocol: y,v2\r\n"));
     EXPECT_PRED2(contains, both.head, "\r\nSec-WebSocket-Protocol: v2\r\n");
     EXPECT_EQ(Peer(server).status(), 101);
     EXPECT_EQ(Peer(server, handshake("Sec-WebSocket-Protocol: V1, v3\r\n")).status(), 400);
   });
-  EXPECT_EQ(stage.sockets.at(0).subprotocol(), "v2");
-  EXPECT_EQ(stage.sockets.at(1).subprotocol(), "");
+  EXPECT_EQ(test_server.sockets.at(0).subprotocol(), "v2");
+  EXPECT_EQ(test_server.sockets.at(1).subprotocol(), "");
 }
 
 TEST(Frames, EveryKindOfLengthIsEchoed) {
-  Stage().run([](const Server& server) {
+  TestServer().run([](const Server& server) {
     Peer peer(server);
     for (const std::size_t size : {0, 1, 3, 4, 63, 125, 126, 4000, 4001, 65'535, 65'536, 1'000'003}) {
       for (const Frame& frame : {Frame{binary, noise(size)}, Frame{text, std::string(size, 'x')}}) {
@@ -118,8 +118,8 @@ TEST(Frames, MayBeSplitAtAnyByte) {
                                       {text, ""},  close_frame(4000, "bye"), {}};
   std::string bytes;
   for (const Frame& frame : frames) bytes += frame.masked();
-  Stage stage;
-  stage.run([&](const Server& server) {
+  TestServer test_server;
+  test_server.run([&](const Server& server) {
     for (std::size_t cut = 0; cut <= bytes.size(); ++cut) {
       Peer peer(server, handshake() + bytes.substr(0, cut));
       let_server_read();
@@ -142,7 +142,7 @@ TEST(Frames, MayBeSplitAtAnyByte) {
       EXPECT_EQ(other.send(masked.substr(cut)).receive(), large);
     }
   });
-  for (std::size_t i = 0; i <= bytes.size(); ++i) EXPECT_EQ(stage.closes.at(i), "4000 bye");
+  for (std::size_t i = 0; i <= bytes.size(); ++i) EXPECT_EQ(test_server.closes.at(i), "4000 bye");
 }
 
 TEST(Frames, EachViolationHasItsCloseCode) {
@@ -177,8 +177,8 @@ TEST(Frames, EachViolationHasItsCloseCode) {
   for (const char* wrong : {"\xff", "a\xc3", "\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80"}) {
     cases.push_back({masked(text, wrong), 1007, "a text message is not UTF-8"});
   }
-  Stage stage{.options = {.max_message_size = 200}};
-  stage.run([&](const Server& server) {
+  TestServer test_server{.options = {.max_message_size = 200}};
+  test_server.run([&](const Server& server) {
     for (const Case& wrong : cases) {
       const Frame before{binary, noise(200)};
       Peer peer(server);
@@ -186,15 +186,15 @@ TEST(Frames, EachViolationHasItsCloseCode) {
       EXPECT_EQ(peer.receive(), close_frame(wrong.code, wrong.reason));
       EXPECT_EQ(peer.receive(), Frame());
       peer.stream.close();
-      EXPECT_EQ(stage.await_close(), std::to_string(wrong.code) + ' ' + wrong.reason + " (unclean)");
-      stage.closes.clear();
-      stage.sockets.clear();
+      EXPECT_EQ(test_server.await_close(), std::to_string(wrong.code) + ' ' + wrong.reason + " (unclean)");
+      test_server.closes.clear();
+      test_server.sockets.clear();
     }
   });
 }
 
 TEST(Frames, AClientThatIsStillSendingLearnsWhyItIsRefused) {
-  Stage{.options = {.max_message_size = 10}}.run([](const Server& server) {
+  TestServer{.options = {.max_message_size = 10}}.run([](const Server& server) {
     EXPECT_EQ(Peer(server).ask({binary, noise(8 * mib)}),
               close_frame(1009, "a message is larger than 10 bytes"));
   });
@@ -202,15 +202,15 @@ TEST(Frames, AClientThatIsStillSendingLearnsWhyItIsRefused) {
 
 TEST(Frames, WithNoLimitAMessageThatCannotFitIsStillTooBig) {
   if (sanitized) GTEST_SKIP() << "sanitizers end the process when an allocation fails";
-  Stage{.options = {.max_message_size = SIZE_MAX}}.run([](const Server& server) {
+  TestServer{.options = {.max_message_size = SIZE_MAX}}.run([](const Server& server) {
     EXPECT_EQ(Peer(server).send("\x82\xff\x40\0\0\0\0\0\0\0mask"s).receive(),
               close_frame(1009, "a message is too large for the server's memory"));
   });
 }
 
 TEST(Closing, TheClientsCodeIsEchoed) {
-  Stage stage;
-  stage.run([&](const Server& server) {
+  TestServer test_server;
+  test_server.run([&](const Server& server) {
     for (const Frame& frame :
          {Frame{closing}, close_frame(1000), close_frame(1014), close_frame(4999, "x")}) {
       Peer peer(server);
@@ -218,39 +218,39 @@ TEST(Closing, TheClientsCodeIsEchoed) {
       EXPECT_EQ(peer.receive(), Frame());
     }
   });
-  EXPECT_EQ(stage.closes, (std::vector<std::string>{"1005 ", "1000 ", "1014 ", "4999 x"}));
+  EXPECT_EQ(test_server.closes, (std::vector<std::string>{"1005 ", "1000 ", "1014 ", "4999 x"}));
 }
 
 TEST(Closing, TheServerSendsWhatIsQueuedAndHandlesNothingMore) {
-  Stage stage;
+  TestServer test_server;
   int handled = 0;
-  stage.on_message = [&](const ws::Socket& socket, const ws::Message&) {
+  test_server.on_message = [&](const ws::Socket& socket, const ws::Message&) {
     ++handled;
     socket.send(Bytes(noise(8 * mib)));
     socket.close(4001, "go");
     socket.close(4002, "ignored");
     EXPECT_FALSE(socket.is_open() || socket.send("late"));
   };
-  stage.run([&](const Server& server) {
+  test_server.run([&](const Server& server) {
     Peer peer(server);
     EXPECT_EQ(peer.send(Frame{text}.masked() + Frame{text}.masked()).receive(),
               (Frame{binary, noise(8 * mib)}));
     EXPECT_EQ(peer.receive(), close_frame(4001, "go"));
-    EXPECT_TRUE(stage.closes.empty());
+    EXPECT_TRUE(test_server.closes.empty());
     EXPECT_EQ(peer.ask(close_frame(1000)), Frame());
-    EXPECT_EQ(stage.await_close(), "4001 go");
+    EXPECT_EQ(test_server.await_close(), "4001 go");
   });
   EXPECT_EQ(handled, 1);
 }
 
 TEST(Closing, ALongReasonIsCutBetweenCharacters) {
-  Stage stage{.options = {.answer_timeout = 1ms}};
+  TestServer test_server{.options = {.answer_timeout = 1ms}};
   const std::string start(122, 'x');
-  stage.on_open = [&](const ws::Socket& socket) { socket.close(1000, start + "\xc3\xbc"); };
-  stage.run([&](const Server& server) {
+  test_server.on_open = [&](const ws::Socket& socket) { socket.close(1000, start + "\xc3\xbc"); };
+  test_server.run([&](const Server& server) {
     Peer silent(server);
     EXPECT_EQ(silent.receive(), close_frame(1000, start));
-    EXPECT_EQ(stage.await_close(), "1000 " + start + "\xc3\xbc (unclean)");
+    EXPECT_EQ(test_server.await_close(), "1000 " + start + "\xc3\xbc (unclean)");
   });
 }
 
@@ -264,29 +264,29 @@ TEST(Closing, WhatCannotBeSentIsRefused) {
 }
 
 TEST(Closing, AConnectionThatJustEndsIsLostAfterItsMessages) {
-  Stage stage;
-  stage.run([&](const Server& server) {
+  TestServer test_server;
+  test_server.run([&](const Server& server) {
     Peer peer(server);
     peer.send(Frame{text, "whole"}.masked() + Frame{text, "cut short"}.masked().substr(0, 9))
         .stream.shutdown();
     EXPECT_EQ(peer.receive(), (Frame{text, "whole"}));
     EXPECT_EQ(peer.receive(), Frame());
-    EXPECT_EQ(stage.await_close(), "1006 the connection has ended (unclean)");
+    EXPECT_EQ(test_server.await_close(), "1006 the connection has ended (unclean)");
   });
 }
 
 TEST(Pings, AClientThatAnswersStaysAndOneThatStopsIsDropped) {
-  Stage stage{.options = {.ping_interval = 1ms, .answer_timeout = 1h}};
-  stage.run([&](const Server& server) {
+  TestServer test_server{.options = {.ping_interval = 1ms, .answer_timeout = 1h}};
+  test_server.run([&](const Server& server) {
     Peer alive(server);
     for (int i = 0; i < 3; ++i) {
       EXPECT_EQ(alive.receive(), Frame{ping});
       alive.send(Frame{pong});
     }
-    stage.options.answer_timeout = 1ms;
+    test_server.options.answer_timeout = 1ms;
     const Peer dead(server);
-    EXPECT_EQ(stage.await_close(), "1006 the client does not answer pings (unclean)");
-    EXPECT_TRUE(stage.sockets.at(0).is_open());
+    EXPECT_EQ(test_server.await_close(), "1006 the client does not answer pings (unclean)");
+    EXPECT_TRUE(test_server.sockets.at(0).is_open());
   });
 }
 

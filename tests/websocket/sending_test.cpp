@@ -19,14 +19,14 @@ using ws::Socket;
 
 TEST(Sending, AClientThatDoesNotReadItsAnswersStopsItself) {
   for (const int kind : {binary, ping}) {
-    Stage stage;
-    stage.run([&](const Server& server) {
+    TestServer test_server;
+    test_server.run([&](const Server& server) {
       Peer peer(server);
       std::string frames;
       while (frames.size() < 30 * kib) frames += Frame{kind, noise(125)}.masked();
       EXPECT_LT(fill(peer.stream, frames), 128 * mib);
-      EXPECT_TRUE(stage.sockets.at(0).is_open());
-      EXPECT_LT(stage.sockets.at(0).queued(), 65 * kib);
+      EXPECT_TRUE(test_server.sockets.at(0).is_open());
+      EXPECT_LT(test_server.sockets.at(0).queued(), 65 * kib);
       EXPECT_EQ(peer.receive().payload, noise(125));
       server.shutdown(0s);
       server.join();
@@ -38,9 +38,9 @@ TEST(Sending, AClientThatDoesNotReadItsAnswersStopsItself) {
 TEST(Sending, EachSenderKeepsItsOrderOnAnyLoopOrThread) {
   constexpr int count = 2000;
   Promise<Socket> opened;
-  Stage stage{.on_open = [&](const Socket& socket) { opened.set_value(socket); }};
+  TestServer test_server{.on_open = [&](const Socket& socket) { opened.set_value(socket); }};
   on_loops(2, [&] {
-    const Server server = http::listen({}, stage.routes());
+    const Server server = http::listen({}, test_server.routes());
     Peer peer(server);
     const Socket socket = opened.future().get();
     const auto send = [&](char name) {
@@ -61,15 +61,15 @@ TEST(Sending, EachSenderKeepsItsOrderOnAnyLoopOrThread) {
 
 TEST(Sending, AHandleOutlivesTheSocketAndTheRuntime) {
   for (int round = 0; round < 10; ++round) {
-    Stage stage;
+    TestServer test_server;
     std::jthread sender;
-    stage.on_open = [&](const Socket& socket) {
+    test_server.on_open = [&](const Socket& socket) {
       sender = std::jthread([socket] {
         while (socket.wait_for_room()) socket.send("more");
       });
     };
-    stage.run([&](const Server& server) { EXPECT_EQ(Peer(server).receive().payload, "more"); });
-    const Socket& socket = stage.sockets.at(0);
+    test_server.run([&](const Server& server) { EXPECT_EQ(Peer(server).receive().payload, "more"); });
+    const Socket& socket = test_server.sockets.at(0);
     socket.close();
     EXPECT_FALSE(socket.send("late") || socket.wait_for_room());
     EXPECT_EQ(socket.queued(), 0);
@@ -77,39 +77,39 @@ TEST(Sending, AHandleOutlivesTheSocketAndTheRuntime) {
 }
 
 TEST(Sending, ASlowClientIsClosedAfterAnUnbrokenRunAndStallsNobody) {
-  Stage stage{.options = {.max_send_queue = 100 * kib}};
-  stage.run([&](const Server& server) {
+  TestServer test_server{.options = {.max_send_queue = 100 * kib}};
+  test_server.run([&](const Server& server) {
     Peer slow(server);
     Peer fast(server);
     const auto payload = [](int i) { return std::to_string(i) + std::string(60 * kib, ' '); };
     int accepted = 0;
     for (bool open = true; open; accepted += open ? 1 : 0) {
       const Message message = Message::text(payload(accepted));
-      open = stage.sockets.at(0).send(message);
-      ASSERT_TRUE(stage.sockets.at(1).send(message));
+      open = test_server.sockets.at(0).send(message);
+      ASSERT_TRUE(test_server.sockets.at(1).send(message));
       ASSERT_EQ(fast.receive().payload, payload(accepted));
-      ASSERT_LT(stage.sockets[0].queued(), 161 * kib);
+      ASSERT_LT(test_server.sockets[0].queued(), 161 * kib);
     }
     const std::string reason = "the client is too slow: more than 102400 bytes are queued";
     for (int i = 0; i < accepted; ++i) ASSERT_EQ(slow.receive().payload, payload(i));
     EXPECT_EQ(slow.receive(), close_frame(1008, reason));
     slow.send(close_frame(1008));
-    EXPECT_EQ(stage.await_close(), "1008 " + reason);
+    EXPECT_EQ(test_server.await_close(), "1008 " + reason);
   });
 }
 
 TEST(Sending, AClientThatNeverReadsIsDroppedByEitherLimit) {
   for (const bool overflows : {true, false}) {
-    Stage stage{.options = {.max_send_queue = mib, .answer_timeout = overflows ? 1ms : 1h}};
-    stage.on_open = [&](const Socket& socket) {
+    TestServer test_server{.options = {.max_send_queue = mib, .answer_timeout = overflows ? 1ms : 1h}};
+    test_server.on_open = [&](const Socket& socket) {
       EXPECT_TRUE(socket.send(Bytes(std::string(32 * mib, 'x'))));
       EXPECT_FALSE(overflows ? socket.send("more") : socket.wait_for_room());
     };
-    stage.run(
+    test_server.run(
         [&](const Server& server) {
           const tcp::Stream deaf = tcp::connect(server.address());
           deaf.write(handshake());
-          EXPECT_PRED2(contains, stage.await_close(), overflows ? "too slow" : "timed out");
+          EXPECT_PRED2(contains, test_server.await_close(), overflows ? "too slow" : "timed out");
         },
         {.stall_timeout = overflows ? 1h : 20ms});
   }
@@ -139,11 +139,11 @@ TEST(Sending, AnEndlessProducerLeavesRoomForTheClientsClose) {
 TEST(Sending, AClientThatReadsIsHeardThoughItsQueueIsKeptFull) {
   const Message block = Message::binary(Bytes(noise(100 * kib)));
   bool heard = false;
-  Stage stage{.options = {.max_send_queue = 64 * mib}};
-  stage.on_message = [&](const Socket&, const Message&) { heard = true; };
-  stage.run([&](const Server& server) {
+  TestServer test_server{.options = {.max_send_queue = 64 * mib}};
+  test_server.on_message = [&](const Socket&, const Message&) { heard = true; };
+  test_server.run([&](const Server& server) {
     Peer peer(server);
-    const Socket socket = stage.sockets.at(0);
+    const Socket socket = test_server.sockets.at(0);
     for (int i = 0; i < 1000 && !heard; ++i) {
       while (socket.queued() < 24 * mib) ASSERT_TRUE(socket.send(block));
       if (i == 0) peer.send(Frame{text, "less, please"});
@@ -156,11 +156,11 @@ TEST(Sending, AClientThatReadsIsHeardThoughItsQueueIsKeptFull) {
 TEST(Sending, AnswersToPipelinedRequestsDoNotPileUp) {
   constexpr int count = 100;
   const Message answer = Message::binary(Bytes(noise(300 * kib)));
-  Stage stage{.on_message = [&](const Socket& socket, const Message&) {
+  TestServer test_server{.on_message = [&](const Socket& socket, const Message&) {
     EXPECT_LE(socket.queued(), 64 * kib);
     socket.send(answer);
   }};
-  stage.run([&](const Server& server) {
+  test_server.run([&](const Server& server) {
     Peer peer(server);
     for (int i = 0; i < count; ++i) peer.send(Frame{text});
     for (int i = 0; i < count; ++i) ASSERT_EQ(peer.receive().kind, binary);
@@ -168,10 +168,10 @@ TEST(Sending, AnswersToPipelinedRequestsDoNotPileUp) {
 }
 
 TEST(Sending, WaitingForRoomCanBeCancelled) {
-  Stage stage;
-  stage.run([&](const Server& server) {
+  TestServer test_server;
+  test_server.run([&](const Server& server) {
     const Peer deaf(server);
-    const Socket socket = stage.sockets.at(0);
+    const Socket socket = test_server.sockets.at(0);
     socket.send(Bytes(std::string(32 * mib, 'x')));
     EXPECT_FALSE(finishes_in(2ms, [&] { socket.wait_for_room(); }));
     EXPECT_TRUE(socket.is_open());
@@ -179,13 +179,13 @@ TEST(Sending, WaitingForRoomCanBeCancelled) {
 }
 
 TEST(Memory, ABroadcastSharesItsBytes) {
-  Stage stage;
-  stage.run([&](const Server& server) {
+  TestServer test_server;
+  test_server.run([&](const Server& server) {
     std::vector<Peer> peers;
     while (peers.size() < 16) peers.emplace_back(server);
     const Message message = Message::binary(Bytes(std::string(16 * mib, 'x')));
     const std::size_t before = resident_bytes();
-    for (const Socket& socket : stage.sockets) EXPECT_TRUE(socket.send(message));
+    for (const Socket& socket : test_server.sockets) EXPECT_TRUE(socket.send(message));
     let_server_read();
     EXPECT_LT(resident_bytes(), before + 64 * mib);
   });
@@ -198,9 +198,9 @@ TEST(Memory, AnIdleSocketTakesAtMost1KB) {
   getrlimit(RLIMIT_NOFILE, &descriptors);
   descriptors.rlim_cur = descriptors.rlim_max;
   ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &descriptors), 0);
-  Stage stage;
-  stage.sockets.reserve(2 * count);
-  stage.run([&](const Server& server) {
+  TestServer test_server;
+  test_server.sockets.reserve(2 * count);
+  test_server.run([&](const Server& server) {
     // The clients are bare descriptors, and the first half pays for what is set up once.
     const std::string request = handshake() + Frame{binary, noise(5 * kib)}.masked();
     std::vector<int> clients;
@@ -212,7 +212,7 @@ TEST(Memory, AnIdleSocketTakesAtMost1KB) {
       const int fd = clients.emplace_back(::socket(AF_INET, SOCK_STREAM, 0));
       ASSERT_EQ(::connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
       ASSERT_EQ(::write(fd, request.data(), request.size()), request.size());
-      while (stage.sockets.size() < clients.size()) let_server_read();
+      while (test_server.sockets.size() < clients.size()) let_server_read();
     }
     EXPECT_LE(resident_bytes(), halfway + count * 1000);
     for (const int fd : clients) ::close(fd);

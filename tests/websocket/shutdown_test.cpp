@@ -16,9 +16,9 @@ TEST(Shutdown, ABusyClientIsToldAtOnceAndLosesNoMessage) {
   Event first;
   Event rest;
   int handled = 0;
-  Stage stage{.options = {.answer_timeout = 1ms}};
-  stage.on_message = [&](const Socket&, const Message&) { (handled++ == 0 ? first : rest).wait(); };
-  stage.run([&](const Server& server) {
+  TestServer test_server{.options = {.answer_timeout = 1ms}};
+  test_server.on_message = [&](const Socket&, const Message&) { (handled++ == 0 ? first : rest).wait(); };
+  test_server.run([&](const Server& server) {
     const Frame goodbye = close_frame(1001, "the server is shutting down");
     Peer idle(server);
     Peer peer(server);
@@ -29,20 +29,20 @@ TEST(Shutdown, ABusyClientIsToldAtOnceAndLosesNoMessage) {
     await([&] { return handled == 1; });
     server.shutdown(1h);
     EXPECT_EQ(idle.receive(), goodbye);
-    stage.await_close();
+    test_server.await_close();
     first.set();
     EXPECT_EQ(peer.receive(), goodbye);
     sleep_for(10ms);
     rest.set();
     server.join();
-    EXPECT_EQ(stage.closes.at(1), "1001 the server is shutting down");
+    EXPECT_EQ(test_server.closes.at(1), "1001 the server is shutting down");
     EXPECT_EQ(handled, count);
   });
 }
 
 TEST(Shutdown, WhatACancelledHandlerThrowsIsReported) {
   const Reports reports;
-  Stage{.on_open = [](const Socket&) {
+  TestServer{.on_open = [](const Socket&) {
     try {
       sleep_for(1h);
     } catch (const Cancelled&) {
@@ -57,13 +57,13 @@ TEST(Shutdown, DrainingSays1001AfterTheRunningHandler) {
   Event entered;
   Event go;
   std::string handled;
-  Stage stage{.on_message = [&](const Socket& socket, const Message& message) {
+  TestServer test_server{.on_message = [&](const Socket& socket, const Message& message) {
     entered.set();
     go.wait();
     handled += message.view();
     socket.send(message);
   }};
-  stage.run([&](const Server& server) {
+  test_server.run([&](const Server& server) {
     const Frame goodbye = close_frame(1001, "the server is shutting down");
     Peer idle(server);
     Peer busy(server);
@@ -77,32 +77,32 @@ TEST(Shutdown, DrainingSays1001AfterTheRunningHandler) {
     EXPECT_EQ(busy.receive(), goodbye);
     EXPECT_EQ(busy.send(Frame{text, "b"}).ask(close_frame(1001)), Frame());
     server.join();
-    EXPECT_EQ(stage.closes, std::vector<std::string>(2, "1001 the server is shutting down"));
+    EXPECT_EQ(test_server.closes, std::vector<std::string>(2, "1001 the server is shutting down"));
   });
   EXPECT_EQ(handled, "ab");
 }
 
 TEST(Shutdown, TheEndOfTheGraceCancelsHandlersAndStillSays1001) {
-  Stage stage{.on_open = [](const Socket&) { sleep_for(1h); }};
-  stage.run([&](const Server& server) {
+  TestServer test_server{.on_open = [](const Socket&) { sleep_for(1h); }};
+  test_server.run([&](const Server& server) {
     Peer peer(server);
     server.shutdown(0s);
     server.join();
-    EXPECT_EQ(stage.closes, std::vector<std::string>{"1001 the server is shutting down (unclean)"});
+    EXPECT_EQ(test_server.closes, std::vector<std::string>{"1001 the server is shutting down (unclean)"});
     EXPECT_EQ(peer.receive(), close_frame(1001, "the server is shutting down"));
   });
 }
 
 TEST(Shutdown, AHandlerCannotWaitForItsOwnServer) {
-  Stage stage;
-  stage.run([&](const Server& server) {
-    stage.on_open = [&](const Socket& socket) { socket.send(thrown_by([&] { server.join(); })); };
+  TestServer test_server;
+  test_server.run([&](const Server& server) {
+    test_server.on_open = [&](const Socket& socket) { socket.send(thrown_by([&] { server.join(); })); };
     EXPECT_PRED2(contains, Peer(server).receive().payload, "handler");
   });
 }
 
 TEST(Shutdown, ASocketIsNoRequestInFlightAndOutlastsTheIdleTimeout) {
-  Stage{.on_open = [](const Socket&) { sleep_for(5ms); }}.run(
+  TestServer{.on_open = [](const Socket&) { sleep_for(5ms); }}.run(
       [](const Server& server) {
         Peer first(server);
         Peer second(server);

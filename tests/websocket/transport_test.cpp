@@ -10,19 +10,19 @@ using http::Server;
 
 TEST(RealClient, TheWsPackageIsServedInTheClearAndOverTls) {
   const Authority authority;
-  Stage stage{.options = {.subprotocols = {"echo"}, .ping_interval = 5ms}};
-  stage.run([&](const Server& clear) {
-    const Server secure = http::listen({.tls = authority.issue().credentials()}, stage.routes());
+  TestServer test_server{.options = {.subprotocols = {"echo"}, .ping_interval = 5ms}};
+  test_server.run([&](const Server& clear) {
+    const Server secure = http::listen({.tls = authority.issue().credentials()}, test_server.routes());
     run_process({"node", WEFT_CLIENT, authority.pem(), "ws://" + clear.address().text() + "/ws",
                  "wss://" + secure.address().text() + "/ws"},
                 {.environment = {{"NODE_PATH", "/usr/share/nodejs"}}});
   });
-  EXPECT_EQ(stage.closes, std::vector<std::string>(2, "4000 done"));
+  EXPECT_EQ(test_server.closes, std::vector<std::string>(2, "4000 done"));
 }
 
 TEST(Tls, AViolationAndAShutdownBothEndWithACloseFrame) {
   const Authority authority;
-  Stage().run(
+  TestServer().run(
       [&](const Server& server) {
         const auto connect = [&] {
           return tls::connect("127.0.0.1", server.port(), {.trust = authority.trust()});
@@ -40,7 +40,7 @@ TEST(Tls, AViolationAndAShutdownBothEndWithACloseFrame) {
 
 TEST(Tls, APageThatCameInTheClearIsAnotherOrigin) {
   const Authority authority;
-  Stage().run(
+  TestServer().run(
       [&](const Server& server) {
         const auto status = [&](const std::string& origin) {
           return Peer(tls::connect("127.0.0.1", server.port(), {.trust = authority.trust()}),

@@ -74,7 +74,7 @@ bool write_response(io::OutputQueue& output, const ParsedRequest& request, const
   if (!headers.empty()) out << headers;
   out << "\r\n";
   output.commit(out.next - start);
-  if (has_body(status) && request.method() != "HEAD") output.share(response.body());
+  if (sends_body(request.method(), response)) output.share(response.body());
   return keep_alive;
 }
 

@@ -57,6 +57,11 @@ class Http2Exchange final : public ext::Pooled,
   TimePoint deadline() const noexcept;
   void time_out();
 
+  /// Whether its unsent response holds memory that others need.
+  bool response_blocks_others() const noexcept {
+    return !deferred_ && !unsent_.empty() && session_.server().budget->blocks_others(piece_size_);
+  }
+
  private:
   enum class ExchangePhase : std::uint8_t { head, queued, running, done };
   enum class BodyEnd : std::uint8_t { unknown, complete, failed };
@@ -115,6 +120,7 @@ class Http2Exchange final : public ext::Pooled,
   MemoryCharge charge_;         ///< For the request's body.
   std::exception_ptr refusal_;  ///< Why the rest of the body is dropped.
   io::OutputQueue unsent_;
+  std::size_t piece_size_ = 0;  ///< Of the large body, or of the latest piece, in `unsent_`.
   TimePoint last_progress_;
 };
 

@@ -10,9 +10,12 @@ namespace weft::http::h2 {
 void Http2Exchange::send_whole(const Response& response) {
   if (closed_) return count_response(response.status());
   if (response.status() == 101) return reset(NGHTTP2_HTTP_1_1_REQUIRED);
-  if (has_body(response.status()) && request_.method() != "HEAD") unsent_.share(response.body());
+  if (sends_body(request_.method(), response)) unsent_.share(response.body());
   body_end_ = BodyEnd::complete;
-  if (is_output_full()) interleave();
+  if (is_output_full()) {
+    piece_size_ = unsent_.size();
+    interleave();
+  }
   submit(response, !unsent_.empty());
 }
 
@@ -50,6 +53,7 @@ void Http2Exchange::submit(const Response& response, bool with_body) {
 void Http2Exchange::send_piece(const Bytes& piece) {
   if (closed_) return;
   unsent_.share(piece);
+  piece_size_ = piece.size();
   if (piece.size() <= MemoryBudget::small) {
     set_backlog(backlog_ + piece.size());
     session_.charge_large_backlog();

@@ -96,11 +96,23 @@ void Http2Session::check_time() {
   if (count_ == 0 && is_due(server().options.idle_timeout.after(idle_since_))) send_final_goaway();
   if (guard_.held() != 0 && is_due(server().options.header_timeout.after(held_since_)))
     check(nghttp2_session_terminate_session(nghttp2(), NGHTTP2_CANCEL));
+  check_read_rate();
   for (Http2Exchange& exchange : exchanges_) {
     if (!is_due(exchange.deadline())) continue;
     // Until a head is complete, no other frame can come.
     &exchange == opening_ ? check(nghttp2_session_terminate_session(nghttp2(), NGHTTP2_CANCEL))
                           : exchange.time_out();
+  }
+}
+
+/// Resets the responses that hold memory which others need, if the client reads too slowly.
+void Http2Session::check_read_rate() {
+  bool blocks = false;
+  for (const Http2Exchange& exchange : exchanges_) blocks = blocks || exchange.response_blocks_others();
+  const std::size_t least = blocks ? MemoryBudget::small : 0;
+  if (!read_rate_.is_stalled(transport_.output().consumed(), least, server().options.stall_timeout)) return;
+  for (Http2Exchange& exchange : exchanges_) {
+    if (exchange.response_blocks_others()) exchange.time_out();
   }
 }
 

@@ -19,6 +19,7 @@
 #include <weft/ext/loop.hpp>
 
 #include "h2/header_block_guard.hpp"
+#include "message/limits.hpp"
 #include "server/protocol.hpp"
 
 namespace weft::http::h2 {
@@ -99,12 +100,13 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
   void send_final_goaway();
   void finish() noexcept;
   void check_time();
+  void check_read_rate();
   void arm_by(TimePoint deadline) noexcept;
 
   ServerTransport& transport_;
   std::unique_ptr<nghttp2_session, Nghttp2Deleter> nghttp2_;
-  ext::List<Http2Exchange, Http2Exchange>
-      exchanges_;                     ///< Owned. One outlives its stream while its handler runs.
+  /// Owned. An exchange outlives its stream while its handler runs.
+  ext::List<Http2Exchange, Http2Exchange> exchanges_;
   std::size_t count_ = 0;             ///< The size of `exchanges_`.
   Http2Exchange* opening_ = nullptr;  ///< The exchange whose head is arriving.
   std::size_t head_size_ = 0;         ///< The decompressed size of the latest head or trailers so far.
@@ -112,7 +114,8 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
   HeaderBlockGuard guard_;
   TimePoint held_since_;  ///< When the guard began to hold a head.
   std::size_t backlog_ = 0;
-  MemoryCharge charge_;  ///< For the backlog.
+  MemoryCharge charge_;      ///< For the backlog.
+  StallDetector read_rate_;  ///< Of the connection as a whole, since its streams take turns.
   TimePoint event_time_ = now();
   TimePoint last_sent_;
   TimePoint idle_since_ = event_time_;

@@ -33,6 +33,10 @@ class MemoryBudget : public std::enable_shared_from_this<MemoryBudget> {
   /// Whether there is no room for any large buffer.
   bool is_full() const noexcept { return !has_room(0, small + 1); }
 
+  /// Whether a buffer of this size is large, and there is no room for another. Its client must then move it
+  /// at a minimum rate, or a few clients that move a byte now and then could fill the budget for good.
+  bool blocks_others(std::size_t size) const noexcept { return size > small && !has_room(0, size); }
+
   /// Returns the same bytes, counted as large until the result and its slices have gone, whatever the limit.
   /// Bytes that are sent to many clients at once, as a cached page or a broadcast is, count once.
   Bytes charge(const Bytes& bytes);
@@ -95,11 +99,7 @@ class MemoryCharge {
   /// all.
   [[nodiscard]] bool try_admit(std::size_t arrived, std::size_t length) noexcept;
 
-  /// Whether it is large, and the budget has no room for another of its size. Its message must then arrive at
-  /// a minimum rate, or a few clients that send a byte now and then could fill the budget for good.
-  bool blocks_others() const noexcept {
-    return amount_ > MemoryBudget::small && !budget_->has_room(0, amount_);
-  }
+  bool blocks_others() const noexcept { return budget_->blocks_others(amount_); }
 
  private:
   MemoryBudget* budget_ = nullptr;

@@ -41,7 +41,7 @@ class BodyReader final : public io::LoopBound {
   /// The protocol's loop only. A reader that gets nothing for `stall_limit` fails with 408.
   static ext::Ref<BodyReader> open(BodySource& source, Delay stall_limit);
 
-  /// The source may have something new. While a body is being gathered, mere progress needs no call. The
+  /// The source may have something new. While a body is being collected, mere progress needs no call. The
   /// protocol's loop only.
   void notify() noexcept { reader_.notify_all(); }
 

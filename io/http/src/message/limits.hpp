@@ -42,7 +42,7 @@ inline void reserve_whole(io::Buffer& buffer, std::size_t arrived, std::size_t l
   if (arrived < length && is_under_way(arrived, length)) buffer.reserve(length - buffer.size() + spare);
 }
 
-/// Tells whether a peer sends too slowly. It has no timer, so its user must ask now and then.
+/// Tells whether a peer sends or reads too slowly. It has no timer, so its user must ask now and then.
 class StallDetector {
  public:
   /// Whether `limit` has passed since `arrived`, a running total, last grew by `least` bytes. The first call

@@ -15,6 +15,11 @@ constexpr bool has_length(int status) noexcept { return status >= 200 && status 
 /// Whether it may have a body. If it has a length but no body, the length is zero.
 constexpr bool has_body(int status) noexcept { return has_length(status) && status != 205; }
 
+/// Whether `response` is sent with its body, as the answer to a request with this method.
+inline bool sends_body(std::string_view method, const Response& response) noexcept {
+  return has_body(response.status()) && method != "HEAD";
+}
+
 /// The value of `Content-Length`, if there is to be one.
 inline std::optional<std::uint64_t> stated_length(const Response& response) noexcept {
   if (!has_body(response.status())) return has_length(response.status()) ? std::optional(0) : std::nullopt;

@@ -48,7 +48,7 @@ class ResponseRecorder final : public ResponseSink {
 
   void send_whole(const Response& response) override {
     send_head(response);
-    if (has_body(response.status()) && request_.method != "HEAD") body_ = response.body();
+    if (sends_body(request_.method, response)) body_ = response.body();
   }
 
   Response take() {

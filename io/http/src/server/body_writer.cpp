@@ -151,7 +151,7 @@ void HandlerCall::stream(Response response, ResponseSink& sink) {
   std::exception_ptr failure;
   ResponseOutcome outcome{response.status(), 0};
   bool begun = false;
-  if (has_body(response.status()) && request_.method() != "HEAD") {
+  if (sends_body(request_.method(), response)) {
     BodyWriter writer(*this, response, sink);
     try {
       writer.run();

@@ -27,8 +27,7 @@ void HandlerCall::run(ResponseSink& sink) {
 void HandlerCall::send_large_or_streamed(Response response, ResponseSink& sink) {
   if (response.is_streamed()) return stream(std::move(response), sink);
   close();
-  if (response.body().size() > MemoryBudget::small && has_body(response.status()) &&
-      request_.method() != "HEAD") {
+  if (response.body().size() > MemoryBudget::small && sends_body(request_.method(), response)) {
     try {
       response.set_body(charge_body(response.body(), true));
     } catch (const Error& refusal) {
