@@ -9,8 +9,11 @@ Payload Payload::form(const Fields& fields) {
   return {Bytes(std::move(text)), "application/x-www-form-urlencoded"};
 }
 
-ClientError::ClientError(Cause cause, std::string_view method, const Url& url, std::string_view why)
-    : runtime_error(std::string(method) + ' ' + url.text() + ": " + std::string(why)), cause_(cause) {}
+ClientError::ClientError(Cause cause, std::string_view method, const Url& url, std::string_view why,
+                         bool unsent)
+    : runtime_error(std::string(method) + ' ' + url.text() + ": " + std::string(why)),
+      cause_(cause),
+      unsent_(unsent) {}
 
 void ClientHead::expect_ok() const {
   if (!ok())

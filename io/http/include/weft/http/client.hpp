@@ -2,12 +2,14 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include <weft/http/body.hpp>
 #include <weft/http/client_message.hpp>
+#include <weft/io/byte_stream.hpp>
 #include <weft/io/credentials.hpp>
 #include <weft/time.hpp>
 
@@ -47,6 +49,13 @@ struct ClientOptions {
   /// The URL of a proxy, or "" for none. By default `http_proxy`, `https_proxy` and `no_proxy` in the
   /// environment decide, for all but loopback addresses.
   std::optional<std::string> proxy{};
+  /// How many connections each loop may have to one origin. Further requests wait their turn, within
+  /// `timeout`.
+  std::size_t max_connections_per_host = SIZE_MAX;
+  /// Speak HTTP/2 to `http://` URLs from the first byte, which the server must expect ("prior knowledge").
+  bool cleartext_http2 = false;
+  /// The path of a Unix socket, to which every connection is then made, whatever the URL's host and `proxy`.
+  std::string unix_socket{};
 };
 
 /// A response whose body is still to come. Copies share it. Dropping the last one before the end gives up the
@@ -60,6 +69,15 @@ class ClientStream : public ClientHead {
   /// early fails with `ClientError`. The flow keeps the response open, and can be run once, cancelled or not;
   /// a second run throws `std::logic_error`.
   BodyFlow body() const;
+
+  /// The fields that followed the body. There are none until the body's flow has run to its end. The view
+  /// lasts as long as the response. Never waits.
+  Headers trailers() const noexcept;
+
+  /// Takes the connection after status 101, which answers a request with the headers `Connection: Upgrade`
+  /// and `Upgrade`. Reading starts with the first byte after the response's head. The client's limits and
+  /// timeouts no longer apply. Throws `std::logic_error` for another status, or on a second call.
+  ByteStream take_connection() const;
 
  private:
   std::shared_ptr<client::Download> download_;
@@ -87,6 +105,12 @@ class Client {
 
   /// Waits until the request has been sent and the head of the response has come.
   ClientStream open(const ClientRequest& request) const;
+
+  /// Waits only for the head of the response, so that both bodies can stream at once. A copy of the request's
+  /// flow runs in a task of its own and may outlive this call, so it must own what it uses. The flow is
+  /// cancelled when the response is dropped. If the flow fails, this call or the response's flow throws that
+  /// exception. The response's flow ends only once the request's flow has ended too.
+  ClientStream open_duplex(const ClientRequest& request) const;
 
   ClientResponse get(Url url, Fields headers = {}) const {
     return send({.url = std::move(url), .headers = std::move(headers)});

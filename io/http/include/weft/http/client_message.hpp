@@ -82,6 +82,16 @@ struct ClientRequest {
   /// These replace the client's own of the same name.
   Fields headers{};
   Payload body{};
+  /// Called once the body has been produced, for the fields that follow it. HTTP/1.1 then sends the body in
+  /// chunks, even if its size is known.
+  std::function<Fields()> trailers{};
+  /// Unless empty, this is sent byte for byte in place of the URL's path and query. It must have no space or
+  /// control character.
+  std::string target{};
+  /// For a proxy: send `headers` and nothing else, in their order and with their repeats, follow no redirect
+  /// and decompress nothing. The client still adds `Host` if it is missing, and still frames the body, so
+  /// `Content-Length` and `Transfer-Encoding` stay forbidden: give the size to `Payload`.
+  bool verbatim = false;
 };
 
 /// A request got no whole response. The text names the method, the URL and the cause.
@@ -99,12 +109,19 @@ class ClientError : public std::runtime_error {
     status,     ///< From `expect_ok`.
   };
 
-  ClientError(Cause cause, std::string_view method, const Url& url, std::string_view why);
+  ClientError(Cause cause, std::string_view method, const Url& url, std::string_view why,
+              bool unsent = false);
 
   Cause cause() const noexcept { return cause_; }
 
+  /// Whether the server is known not to have acted, and the request's flow has not been started. Any request
+  /// can then be sent again, here or elsewhere. A `timeout` is unsent if it came before there was a
+  /// connection.
+  bool unsent() const noexcept { return unsent_; }
+
  private:
   Cause cause_;
+  bool unsent_;
 };
 
 /// A response up to its body. Any thread; nothing here waits.
@@ -147,10 +164,13 @@ class ClientHead {
 /// A response with all of its body.
 class ClientResponse : public ClientHead {
  public:
-  ClientResponse(ClientHead head, Bytes body) noexcept
-      : ClientHead(std::move(head)), body_(std::move(body)) {}
+  ClientResponse(ClientHead head, Bytes body, std::string trailer_lines = {}) noexcept
+      : ClientHead(std::move(head)), body_(std::move(body)), trailers_(std::move(trailer_lines)) {}
 
   Bytes body() const noexcept { return body_; }
+
+  /// The fields that followed the body.
+  Headers trailers() const noexcept { return Headers(trailers_); }
 
   /// The body as JSON, whatever the status. Counts as a wait, as `json::parse_offloaded` does. Throws
   /// `ClientError`.
@@ -167,6 +187,7 @@ class ClientResponse : public ClientHead {
   [[noreturn]] void throw_bad_json(const json::Error& error) const;
 
   Bytes body_;
+  std::string trailers_;
 };
 
 }  // namespace weft::http
