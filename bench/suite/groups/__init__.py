@@ -1,6 +1,6 @@
 """The groups of the suite, in the order of the report."""
 
-from . import apps, cluster, data, http, primitives, sockets, system, workloads
+from . import apps, cluster, data, entities, http, primitives, sockets, system, workloads
 
 GROUPS = [
     workloads.actors,
@@ -17,6 +17,7 @@ GROUPS = [
     sockets.websocket,
     sockets.echo,
     primitives.sockets,
+    entities.entities,
     cluster.cluster,
     system.client,
     system.system,

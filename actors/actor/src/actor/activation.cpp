@@ -224,7 +224,10 @@ Activation::Next Activation::handle_control() noexcept {
 Activation::Next Activation::handle_control(ext::BiasedGuard& guard) noexcept {
   cell_.waiting.store(false, std::memory_order_relaxed);  // A deferred send may have held it until now.
   ColdState* const cold = find_cold_state(cell_);
-  const Supervised* const supervised = cold != nullptr ? cold->supervised.get() : nullptr;
+  Supervised* const supervised = cold != nullptr ? cold->supervised.get() : nullptr;
+  if (supervised != nullptr && std::exchange(supervised->stop_asked, false) && !supervised->down &&
+      cell_.open() && !cold->error)
+    cold->error = std::make_exception_ptr(ActorStopped("it was stopped, and is permanent"));
   if (cell_.lifecycle == Lifecycle::killed) {
     end(guard, ExitReason::killed);
   } else if (cold != nullptr && (cold->error || (supervised != nullptr && supervised->stop_for_restart))) {

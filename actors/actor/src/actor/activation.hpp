@@ -67,6 +67,10 @@ class Activation {
   void before_waiting() noexcept;
   void suspending() noexcept;
 
+  /// Makes the exception in flight the actor's failure, unless it is the cancellation that the actor was
+  /// sent.
+  void note_failure() noexcept;
+
   ext::Loop& loop() const noexcept { return *loop_; }
   /// In a constructor that runs on its spawner's stack: that spawner.
   const ext::Work* enclosing_work() const noexcept;
@@ -114,7 +118,6 @@ class Activation {
 
   // lifecycle.cpp. Like `leave`, `stop_for_restart` and `end` end the activation.
   void hold_up_spawner() noexcept;
-  void note_failure() noexcept;
   void start(ext::BiasedGuard& guard) noexcept;
   void stop_for_restart(ext::BiasedGuard& guard, ColdState& cold) noexcept;
   void restart(ext::BiasedGuard& guard, ColdState& cold) noexcept;
@@ -174,6 +177,10 @@ bool lease_forbids_stop(const ActorCell& cell) noexcept;
 
 /// Has the actor take no more messages, and end as `lifecycle` says. Unlocks.
 void close(ActorCell& cell, ActorCell::Lifecycle lifecycle, ext::BiasedGuard& guard) noexcept;
+
+// As `AnyActor::stop` and `kill`, but they also end a permanent child.
+void stop_finally(const AnyActor& actor) noexcept;
+void kill_finally(const AnyActor& actor) noexcept;
 
 /// Ends the watches and timers of the object that has just been destroyed. If the actor ends `ending`, so
 /// do its links, others' timers for it, and its supervision. Call it from the activation, under no lock.

@@ -14,6 +14,24 @@ namespace weft {
 
 namespace actor_detail {
 
+namespace {
+
+/// Under the cell's lock.
+bool is_permanent(const ActorCell& cell) noexcept {
+  const ColdState* const cold = find_cold_state(cell);
+  return cold != nullptr && cold->options.restart == Restart::permanent && cold->supervised && cell.open();
+}
+
+void close(const AnyActor& actor, ActorCell::Lifecycle lifecycle) noexcept {
+  ext::BiasedGuard guard(actor.cell().lock);
+  close(actor.cell(), lifecycle, guard);
+}
+
+}  // namespace
+
+void stop_finally(const AnyActor& actor) noexcept { close(actor, ActorCell::Lifecycle::draining); }
+void kill_finally(const AnyActor& actor) noexcept { close(actor, ActorCell::Lifecycle::killed); }
+
 void close(ActorCell& cell, ActorCell::Lifecycle lifecycle, ext::BiasedGuard& guard) noexcept {
   if (cell.lifecycle >= lifecycle) return guard.unlock();
   Senders done;
@@ -84,12 +102,17 @@ using actor_detail::ActorCell;
 
 void AnyActor::stop() const {
   ext::BiasedGuard guard(cell().lock);
-  if (!lease_forbids_stop(*cell_)) close(*cell_, ActorCell::Lifecycle::draining, guard);
+  if (lease_forbids_stop(*cell_)) return;
+  if (!actor_detail::is_permanent(*cell_)) return close(*cell_, ActorCell::Lifecycle::draining, guard);
+  find_cold_state(*cell_)->supervised->stop_asked = true;
+  notify_control(*cell_, guard);
 }
 
 void AnyActor::kill() const {
   ext::BiasedGuard guard(cell().lock);
-  close(*cell_, ActorCell::Lifecycle::killed, guard);
+  if (!actor_detail::is_permanent(*cell_)) return close(*cell_, ActorCell::Lifecycle::killed, guard);
+  guard.unlock();
+  fail(*cell_, std::make_exception_ptr(ActorStopped("it was killed, and is permanent")));
 }
 
 Exit AnyActor::join() const {

@@ -86,6 +86,10 @@ std::exception_ptr handler_error(ActorCell& actor) noexcept {
   } catch (const Cancelled&) {
     return stopped_before_answering(actor);
   } catch (...) {
+    // Only the actor's own activations change `supervised`.
+    const ColdState* const cold = actor.cold.load(std::memory_order_acquire);
+    if (cold != nullptr && cold->options.restart_after_failed_ask && cold->supervised)
+      static_cast<Activation*>(actor.activation)->note_failure();
     return std::current_exception();
   }
 }

@@ -38,12 +38,13 @@ struct Supervised {
                  std::exception_ptr& error);  // Constant, as the next two.
   ext::Ref<ActorCell> supervisor;
   std::unique_ptr<Factory> factory;
-  bool stop_for_restart = false;           ///< Destroy the object.
-  bool restart = false;                    ///< Then make it again.
-  bool constructed = false;                ///< Its first constructor has returned.
-  bool down = false;                       ///< It has been stopped for a restart, and has no object yet.
-  bool on_stop_cancelled = false;          ///< Cancel its `on_stop`.
-  bool kept = false;                       ///< Its supervisor holds a reference to it.
+  bool stop_for_restart = false;   ///< Destroy the object.
+  bool restart = false;            ///< Then make it again.
+  bool constructed = false;        ///< Its first constructor has returned.
+  bool down = false;               ///< It has been stopped for a restart, and has no object yet.
+  bool on_stop_cancelled = false;  ///< Cancel its `on_stop`.
+  bool stop_asked = false;  ///< Of a permanent child, which fails once its running handler has returned.
+  bool kept = false;        ///< Its supervisor holds a reference to it.
   bool failure_is_final = false;           ///< It is not restarted after its failure.
   std::optional<Promise<bool>> settled{};  ///< Set when that is done: false if the actor failed instead.
 };

@@ -67,7 +67,6 @@ void Activation::construct(ext::FunctionRef<void()> constructor) {
   leave(guard, work ? Status::queued : Status::idle, ext::QueuePosition::next);
 }
 
-/// Makes the exception in flight the actor's failure, unless it is the cancellation that the actor was sent.
 void Activation::note_failure() noexcept {
   try {
     throw;
@@ -188,11 +187,14 @@ void Activation::end(ext::BiasedGuard& guard, ExitReason reason) noexcept {
   ChunkQueue left = cell_.mailbox().drain();
   if (ColdState* const cold = find_cold_state(cell_); cold != nullptr || !left.empty()) [[unlikely]] {
     std::exception_ptr error;
+    // A supervisor has been told of its temporary child's failure.
+    const bool told = cold != nullptr && cold->supervised && cold->supervised->failure_is_final &&
+                      cold->options.restart == Restart::temporary;
     if (cold != nullptr)
       error = reason == ExitReason::failed ? cold->error : std::exchange(cold->error, nullptr);
     guard.unlock();
     resume(done);
-    if (error && construction_ == nullptr) report_error(title(cell_), error);
+    if (error && construction_ == nullptr && !told) report_error(title(cell_), error);
     error = nullptr;
     make_dead_letters(cell_, left, DeadLetter::Reason::stopped);
     guard.relock();

@@ -10,6 +10,7 @@
 #include <weft/cancel.hpp>
 #include <weft/ext/service.hpp>
 
+#include "actor/activation.hpp"
 #include "actor/stop_order.hpp"
 
 namespace weft::actor_detail {
@@ -37,12 +38,12 @@ void await_mailboxes(std::span<const AnyActor> oldest_first) {
 
 /// False if the time for an orderly end has run out.
 bool stop_together(std::vector<const AnyActor*>& oldest_first) {
-  for (const AnyActor* actor : std::views::reverse(oldest_first)) actor->stop();
+  for (const AnyActor* actor : std::views::reverse(oldest_first)) stop_finally(*actor);
   const auto join_all = [&] {
     for (; !oldest_first.empty(); oldest_first.pop_back()) oldest_first.back()->join();
   };
   while (!ext::wait_unless_stuck(join_all)) {
-    oldest_first.back()->kill();
+    kill_finally(*oldest_first.back());
     if (!ext::wait_unless_stuck([&] { oldest_first.back()->join(); })) return false;
   }
   return true;
@@ -70,7 +71,7 @@ void stop_in_order(std::span<const AnyActor> oldest_first) {
 
 void stop_all(std::span<const AnyActor> oldest_first, bool orderly) noexcept {
   if (orderly) stop_in_order(oldest_first);
-  for (const AnyActor& actor : std::views::reverse(oldest_first)) actor.kill();
+  for (const AnyActor& actor : std::views::reverse(oldest_first)) kill_finally(actor);
   shield([&] {
     for (const AnyActor& actor : oldest_first) actor.join();
   });

@@ -31,7 +31,8 @@ bool only_capacity_differs(const ActorOptions& options) noexcept {
          options.max_overdraft == ActorOptions{}.max_overdraft &&
          options.stash_capacity == ActorOptions{}.stash_capacity &&
          options.idle_timeout.length() == ActorOptions{}.idle_timeout.length() && !options.loop &&
-         !options.max_overdraft_bytes;
+         !options.max_overdraft_bytes && options.restart == Restart::transient &&
+         !options.restart_after_failed_ask;
 }
 
 [[gnu::noinline]] std::unique_ptr<ColdState> cold_state_for(ActorOptions options, Priority priority) {

@@ -7,7 +7,7 @@
 #include <weft/errors.hpp>
 #include <weft/task.hpp>
 
-#include "actor/cold_state.hpp"
+#include "actor/activation.hpp"
 #include "supervision/requests.hpp"
 
 namespace weft::actor_detail {
@@ -44,6 +44,10 @@ void await_request(Future<bool> (*request)(ActorCell&), const AnyActor& child, D
   }
 }
 
+bool is_temporary(const ActorCell& child) noexcept {
+  return child.cold.load(std::memory_order_acquire)->options.restart == Restart::temporary;
+}
+
 AnyActor reference_to(const WeakCell& cell) { return AnyActor(ext::Ref<ActorCell>::share(cell.get())); }
 
 }  // namespace
@@ -52,7 +56,8 @@ void SupervisorTree::handle(Adopt adopt) {
   ActorCell& cell = adopt.child.cell();
   // It may have been spawned in a race with the end of its supervisor.
   for (const Group* group = adopt.group.get(); group != nullptr; group = group->parent.get()) {
-    if (group->closing) *group->closing == ExitReason::stopped ? adopt.child.stop() : adopt.child.kill();
+    if (group->closing)
+      *group->closing == ExitReason::stopped ? stop_finally(adopt.child) : kill_finally(adopt.child);
   }
   watch(this, adopt.child);
   by_cell_[&cell] =
@@ -70,6 +75,7 @@ void SupervisorTree::handle(const Failed& failed) {
     report_error("on_failure of " + own_group->title(), std::current_exception());
   }
 
+  if (is_temporary(failed.child.cell())) return fail_finally(failed.child.cell(), failed.error);
   if (root_->closing == ExitReason::failed) return;
   const Path* node = &child->first;
   RestartHistory* of_node = &child->second.failures;
@@ -91,7 +97,7 @@ void SupervisorTree::handle(const Failed& failed) {
   root_->close();
   root_->closing = ExitReason::failed;
   for (const AnyActor& other : newest_first(*root_))
-    other == failed.child ? fail_finally(other.cell(), error) : other.kill();
+    other == failed.child ? fail_finally(other.cell(), error) : kill_finally(other);
   closing_.insert(closing_.begin(), {root_, {ExitReason::failed, error}});
 }
 
@@ -108,12 +114,16 @@ void SupervisorTree::forget_restarts(Group& group) {
 }
 
 void SupervisorTree::restart(const std::vector<Children::iterator>& affected, Delay pause, Delay patience) {
-  const auto plan = std::make_shared<Restart>();
+  const auto plan = std::make_shared<RestartPlan>();
   for (const auto& child : affected) {
+    if (is_temporary(*child->second.cell.get())) {
+      kill_finally(reference_to(child->second.cell));
+      continue;
+    }
     child->second.failures.stop_clock(pause);
     for (Group* above = child->second.group.get(); above != nullptr; above = above->parent.get())
       above->failures.stop_clock(pause);
-    if (const std::shared_ptr<Restart> earlier = child->second.restart.lock()) {
+    if (const std::shared_ptr<RestartPlan> earlier = child->second.restart.lock()) {
       earlier->task.cancel();
       plan->children.merge(earlier->children);
     }
@@ -144,12 +154,12 @@ void SupervisorTree::handle(const Close& close) {
   if (close.exit.reason == ExitReason::stopped) {
     spawn({.await_stack = true}, [children = std::move(children)] {
       for (const AnyActor& child : children) {
-        child.stop();
+        stop_finally(child);
         child.join();
       }
     }).detach();
   } else {
-    for (const AnyActor& child : children) child.kill();
+    for (const AnyActor& child : children) kill_finally(child);
   }
   closing_.insert(closing_.begin(), close);
   announce_ends();
@@ -169,7 +179,7 @@ void SupervisorTree::handle(LastHandleGone /*signal*/) {
 void SupervisorTree::handle(const Down& down) {
   const Children::iterator child = by_cell_.extract(&down.actor.cell()).mapped();
   // Its restart must not sit out a long pause for nobody.
-  if (const std::shared_ptr<Restart> plan = child->second.restart.lock()) {
+  if (const std::shared_ptr<RestartPlan> plan = child->second.restart.lock()) {
     plan->children.erase(child->first);
     if (plan->children.empty()) plan->task.cancel();
   }
@@ -179,7 +189,7 @@ void SupervisorTree::handle(const Down& down) {
 
 SupervisorTree::~SupervisorTree() {
   root_->close();
-  for (const AnyActor& child : newest_first(*root_)) child.kill();
+  for (const AnyActor& child : newest_first(*root_)) kill_finally(child);
   root_->ended.set_value(Exit{});
 }
 

@@ -103,7 +103,7 @@ class SupervisorTree {
 
  private:
   /// Children that are being restarted together.
-  struct Restart {
+  struct RestartPlan {
     std::map<Path, AnyActor> children;
     Future<> task;
   };
@@ -112,7 +112,7 @@ class SupervisorTree {
     std::shared_ptr<Group> group;
     WeakCell cell;
     AnyActor kept;  ///< While the tree has handles.
-    std::weak_ptr<Restart> restart;
+    std::weak_ptr<RestartPlan> restart;
     RestartHistory failures{};
   };
 

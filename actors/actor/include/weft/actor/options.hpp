@@ -19,6 +19,13 @@ enum class WhenFull : std::uint8_t {
   drop_newest,  ///< The new message becomes a dead letter.
 };
 
+/// When a supervisor restarts a child.
+enum class Restart : std::uint8_t {
+  transient,  ///< After a failure.
+  permanent,  ///< Also after `stop` and `kill`, which then count as failures. Only its supervisor ends it.
+  temporary,  ///< Never. It ends at a failure, or when its siblings are restarted.
+};
+
 struct ActorOptions {
   /// Shown in errors and reports, in place of the class's name.
   std::string name{};
@@ -42,6 +49,11 @@ struct ActorOptions {
   std::optional<std::size_t> loop{};
   /// Of its handlers, and of all that they start. By default, that of the code that spawns it.
   std::optional<Priority> priority{};
+
+  // These two are for a supervised actor.
+  Restart restart = Restart::transient;
+  /// An exception from an asked message still goes to the asker, and is also a failure.
+  bool restart_after_failed_ask = false;
 };
 
 /// A snapshot of one actor's counters.

@@ -54,8 +54,8 @@ struct TooManyRestarts : std::runtime_error {
 /// One with no parent kills all under it, and ends.
 ///
 /// This is a copyable handle for any thread. While there is one to any part of a tree, the children live on
-/// without other references; afterwards they are still supervised. A child that is stopped or killed is not
-/// restarted.
+/// without other references; afterwards they are still supervised. `ActorOptions::restart` says whether
+/// a child that is stopped or killed is restarted.
 class Supervisor {
  public:
   /// Loops only.

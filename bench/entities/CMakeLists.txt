@@ -1,0 +1,5 @@
+if(NOT TARGET weft::entities)
+  return()
+endif()
+weft_find_outside(sqlite sqlite problem)
+weft_program(bench-entities SOURCES entities.cpp LINK weft::entities ${sqlite})
