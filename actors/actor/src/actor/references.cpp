@@ -27,6 +27,22 @@ bool looks_like_vector(Word begin, Word end, Word capacity) noexcept {
   return begin != 0 && begin < end && end <= capacity && (begin | end | capacity) % sizeof(Word) == 0;
 }
 
+/// The size of the block at `address`, if that is one of glibc's, which has its size in the word before it.
+std::size_t block_size(pid_t process, Word address) {
+  std::vector<Word> header;
+  read_words(process, address - sizeof(Word), sizeof(Word), header);
+  return header.empty() ? 0 : header.front() & ~Word{7};
+}
+
+/// False if the range is longer than its first block, as between three pointers that rise by chance.
+bool may_be_one_block(pid_t process, Word begin, Word end) {
+  static const bool has_glibc_headers = [&] {
+    const std::vector<Word> known(5);
+    return block_size(process, reinterpret_cast<Word>(known.data())) == 6 * sizeof(Word);
+  }();
+  return !has_glibc_headers || end - begin < block_size(process, begin);
+}
+
 Word supervisor_of(ActorCell& cell) noexcept {
   const ext::BiasedGuard guard(cell.lock);
   const ColdState* const cold = find_cold_state(cell);
@@ -49,7 +65,8 @@ std::vector<Reference> find_references(std::span<const AnyActor> actors) {
     const auto note = [&](Word word) {
       const auto found = std::ranges::lower_bound(by_address, std::pair(word, std::size_t{0}));
       if (found == by_address.end() || found->first != word) return false;
-      references.emplace_back(holder, found->second);
+      if (supervisor_of(actors[found->second].cell()) != actors[holder].id())
+        references.emplace_back(holder, found->second);
       return true;
     };
     ActorCell& cell = actors[holder].cell();
@@ -60,9 +77,10 @@ std::vector<Reference> find_references(std::span<const AnyActor> actors) {
                members);
     for (std::size_t at = 0; at < members.size(); ++at) {
       if (note(members[at]) || at + 2 >= members.size() ||
-          !looks_like_vector(members[at], members[at + 1], members[at + 2]))
+          !looks_like_vector(members[at], members[at + 1], members[at + 2]) ||
+          !may_be_one_block(process, members[at], members[at + 2]))
         continue;
-      // Three words may look like a vector by chance, so this reads on only while it finds references.
+      // Most vectors hold no references, so this reads on only while it finds some.
       constexpr std::size_t step = 1024;
       for (Word from = members[at], end = members[at + 1]; from < end; from += step) {
         read_words(process, from, std::min(end - from, step), items);

@@ -18,7 +18,8 @@ namespace weft::actor_detail {
 /// The index of an actor, and that of an actor that it refers to.
 using Reference = std::pair<std::size_t, std::size_t>;
 
-/// In the order of their holders. A supervised actor also refers to its supervisor. Any thread.
+/// In the order of their holders. A supervised actor refers to its supervisor, and not the other way. Any
+/// thread.
 std::vector<Reference> find_references(std::span<const AnyActor> actors);
 
 }  // namespace weft::actor_detail
