@@ -60,6 +60,15 @@ ProtocolViolation too_large_for_memory() {
   return {Close::too_big, "a message is too large for the server's memory"};
 }
 
+template <class F>
+void allocate_or_refuse(const F& allocate) {
+  try {
+    allocate();
+  } catch (const std::bad_alloc&) {
+    throw too_large_for_memory();
+  }
+}
+
 }  // namespace
 
 struct FrameReader::FrameHeader {
@@ -89,6 +98,8 @@ void FrameReader::read_ahead(io::Buffer& input) {
       begin_fragment(*head);
       input.consume(head->size);
     }
+    if (missing_ > message_.room()) [[unlikely]]
+      make_room(std::min(missing_, input.size()));
     read_fragment(input);
     if (!has_message() || message_.size() > http::MemoryBudget::small) charge_message();
   }
@@ -163,23 +174,22 @@ void FrameReader::begin_fragment(const FrameHeader& head) {
         : ProtocolViolation(Close::too_big,
                             "a message is larger than " + std::to_string(max_message_size_) + " bytes");
   }
+  if (head.length <= http::MemoryBudget::small) allocate_or_refuse([&] { message_.reserve(head.length); });
   missing_ = head.length;
   mask_ = head.mask;
   is_last_ = head.is_last;
 }
 
-void FrameReader::make_room(std::size_t count) {
-  try {
-    if (count < missing_) http::reserve_whole(message_, message_.size() + count, message_.size() + missing_);
+/// Makes room for the next `count` bytes of a large fragment, and for all of it once it is under way.
+[[gnu::noinline]] void FrameReader::make_room(std::size_t count) {
+  allocate_or_refuse([&] {
+    http::reserve_whole(message_, message_.size() + count, message_.size() + missing_);
     message_.reserve(count);
-  } catch (const std::bad_alloc&) {
-    throw too_large_for_memory();
-  }
+  });
 }
 
-void FrameReader::read_fragment(io::Buffer& input) {
+void FrameReader::read_fragment(io::Buffer& input) noexcept {
   const std::size_t count = std::min(missing_, input.size());
-  if (missing_ > message_.room()) make_room(count);
   unmask(message_.end(), input.view().substr(0, count), mask_);
   message_.commit(count);
   input.consume(count);

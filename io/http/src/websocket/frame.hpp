@@ -70,7 +70,7 @@ class FrameReader {
   static std::optional<FrameHeader> read_head(std::string_view input);
   static Bytes read_control(const FrameHeader& head, io::Buffer& input);
   void begin_fragment(const FrameHeader& head);
-  void read_fragment(io::Buffer& input);
+  void read_fragment(io::Buffer& input) noexcept;
   void make_room(std::size_t count);
   [[noreturn]] void refuse_for_memory();
   void charge_message();
