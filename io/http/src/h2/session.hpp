@@ -114,8 +114,8 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
   HeaderBlockGuard guard_;
   TimePoint held_since_;  ///< When the guard began to hold a head.
   std::size_t backlog_ = 0;
-  MemoryCharge charge_;      ///< For the backlog.
-  StallDetector read_rate_;  ///< Of the connection as a whole, since its streams take turns.
+  MemoryCharge charge_;        ///< For the backlog.
+  ProgressTracker read_rate_;  ///< Of the connection as a whole, since its streams take turns.
   TimePoint event_time_ = now();
   TimePoint last_sent_;
   TimePoint idle_since_ = event_time_;

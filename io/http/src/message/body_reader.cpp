@@ -43,17 +43,17 @@ std::optional<Bytes> BodyReader::read() {
 }
 
 void BodyReader::collect() {
-  StallDetector detector;
+  ProgressTracker tracker;
   while (!collected_.load(std::memory_order_relaxed)) {
     try {
       if (std::optional<Bytes> all = source().collect()) return set_result(std::move(*all), nullptr);
       const std::size_t least = source().blocks_others() ? MemoryBudget::small : 1;
-      if (detector.is_stalled(source().progress(), least, stall_limit_)) throw body_stalled();
+      if (tracker.is_stalled(source().progress(), least, stall_limit_)) throw body_stalled();
     } catch (const Error&) {
       return set_result({}, std::current_exception());
     }
     // The source need not notify mere progress, so check it several times within the limit.
-    wait_until(std::min(detector.deadline(), Delay(stall_limit_.length() / 4).from_now()));
+    wait_until(std::min(tracker.deadline(), Delay(stall_limit_.length() / 4).from_now()));
   }
 }
 

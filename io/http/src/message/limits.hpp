@@ -43,7 +43,7 @@ inline void reserve_whole(io::Buffer& buffer, std::size_t arrived, std::size_t l
 }
 
 /// Tells whether a peer sends or reads too slowly. It has no timer, so its user must ask now and then.
-class StallDetector {
+class ProgressTracker {
  public:
   /// Whether `limit` has passed since `arrived`, a running total, last grew by `least` bytes. The first call
   /// starts the clock.

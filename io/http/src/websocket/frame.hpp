@@ -79,7 +79,7 @@ class FrameReader {
   const std::size_t max_message_size_;
   io::Buffer message_;
   http::MemoryCharge charge_;           ///< For the message.
-  http::StallDetector stall_;           ///< For a large message.
+  http::ProgressTracker stall_;         ///< For a large message.
   std::size_t missing_ = 0;             ///< Of the present fragment.
   Mask mask_{};                         ///< Rotated to begin at the next byte.
   Opcode kind_ = Opcode::continuation;  ///< Of the message that has begun, if any.
