@@ -159,6 +159,38 @@ TEST(Durability, ARequestThatWasStoredInPartIsNotRepeated) {
     EXPECT_EQ(thrown_by([&] { account.ask(failing, {.request_id = "r"}); }), "later");
     EXPECT_THROW(account.ask(failing, {.request_id = "r"}), entities::Interrupted);
     EXPECT_EQ(account.ask(Get{}), 1);
+
+    const Script syncing_last = script([](Account& self) {
+      self.handle(Add{1});
+      entities::sync();
+    });
+    for (int tries = 0; tries < 2; ++tries) account.ask(syncing_last, {.request_id = "s"});
+    EXPECT_EQ(account.ask(Get{}), 2);
+  });
+}
+
+TEST(Durability, OnlyAHandlersOwnTasksArePartOfItsTransaction) {
+  in_order([] {
+    Host host{entities::Memory()};
+    const auto accounts = host.open<Account>("account");
+    accounts["a"].ask(script([&](Account& /*self*/) {
+      spawn([&] {
+        sleep_for(5ms);
+        accounts["older"].send(Add{1});
+        accounts["older"].ask(Get{});
+      }).detach();
+    }));
+    const Script rejected = script([&](Account& self) {
+      self.handle(Add{100});
+      spawn([&] { accounts["own"].send(Add{1}); }).get();
+      sleep_for(10ms);
+      throw entities::Rejected("no");
+    });
+    EXPECT_THROW(accounts["a"].ask(rejected), entities::Rejected);
+    sleep_for(1s);
+    EXPECT_EQ(accounts["a"].ask(Get{}), 0);
+    EXPECT_EQ(accounts["older"].ask(Get{}), 1);
+    EXPECT_EQ(accounts["own"].ask(Get{}), 0);
   });
 }
 

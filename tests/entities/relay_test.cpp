@@ -110,6 +110,72 @@ TEST(Relay, TriesAFailingMessageAgainButNotARejectedOne) {
   });
 }
 
+TEST(Relay, LosesNoMessageWhoseHandlerAsksFirst) {
+  in_order([] {
+    const Reports reports;
+    const entities::Memory memory;
+    int tries = 0;
+    const Script asking = script([&](Account& account) {
+      sleep_for(10ms);
+      entities::all<Account>()["rates"].ask(Get{});
+      if (++tries == 1) fail_with("after the ask");
+      account.handle(Add{1});
+    });
+    for (int life = 0; life < 3; ++life) {
+      Host host(memory);
+      const auto accounts = host.open<Account>("account");
+      if (life == 0) accounts["a"].ask(script([&](Account& /*account*/) { accounts["b"].send(asking); }));
+      sleep_for(life == 2 ? 1s : 5ms);
+      if (life < 2) continue;
+      EXPECT_EQ(accounts["b"].ask(Get{}), 1);
+    }
+    EXPECT_EQ(reports.lines(), Lines{"account \"b\": after the ask"});
+  });
+}
+
+TEST(Relay, TriesAgainAMessageWhoseErasureCouldNotBeStored) {
+  in_order([] {
+    bool failed = false;
+    Disk disk{.before_append = [&](const entities::store::Append& append) {
+      if (append.erases && !std::exchange(failed, true)) throw entities::StoreError("full");
+    }};
+    Host host = disk.open();
+    const auto accounts = host.open<Account>("account");
+    accounts["b"].ask(Add{5});
+    const Script erasing = script([](Account& /*account*/) { entities::erase(); });
+    accounts["a"].ask(script([&](Account& /*account*/) { accounts["b"].send(erasing); }));
+    sleep_for(1s);
+    EXPECT_TRUE(failed);
+    EXPECT_EQ(accounts["b"].ask(Get{}), 0);
+  });
+}
+
+TEST(Reminder, DoesNotBringBackAnEntityThatHasBeenErased) {
+  struct Session {
+    int* expiries;
+    bool state = false;
+    void on_start() {
+      if (!std::exchange(state, true)) entities::remind(this, "expiry", 50ms, Add{});
+    }
+    void handle(Add /*add*/) const {
+      ++*expiries;
+      entities::erase();
+    }
+    void handle(Get /*get*/) const {}
+  };
+  in_order([] {
+    int expiries = 0;
+    Host host{entities::Memory()};
+    const auto sessions = host.open<Session>("session", {}, &expiries);
+    sessions["expires"].ask(Get{});
+    sessions["erased"].ask(Get{});
+    sessions["erased"].erase();
+    sleep_for(1s);
+    EXPECT_EQ(expiries, 1);
+    EXPECT_EQ(sessions.keys().to_vector(), Lines{});
+  });
+}
+
 TEST(Reminder, FiresOnceAfterARestartWithNoMessageToItsEntity) {
   on_each_store([](const Open& open) {
     if (Host host = open(); true) {

@@ -52,6 +52,26 @@ TEST(Sqlite, DamageStopsOneKeyWhichCanBeErased) {
   }
 }
 
+TEST(Sqlite, KeepsInTheOutboxOnlyWhatACorruptKeyHasYetToTake) {
+  const Reports reports;
+  const Scratch scratch;
+  run({.loops = 1}, [&] {
+    if (Host host(scratch.file); true) host.open<Account>("account")["bad"].ask(Add{7});
+    sql(scratch.file, "UPDATE log SET crc = 0");
+    Host host(scratch.file);
+    const auto accounts = host.open<Account>("account");
+    accounts["a"].ask(Add{100});
+    accounts["a"].ask(Transfer{"bad", 1});
+    for (long sent = 1; sent <= 10; ++sent) {
+      accounts["a"].ask(Transfer{"good", 1});
+      EXPECT_TRUE(eventually([&] { return accounts["good"].ask(Get{}) == sent; }));
+    }
+  });
+  // The host may have closed before it had noted the last.
+  EXPECT_EQ(sql(scratch.file, "SELECT count(*) FROM outbox WHERE offset < (SELECT max(offset) - 1 FROM log)"),
+            "1");
+}
+
 TEST(Sqlite, RefusesAFileThatIsNotItsOwnAndLeavesItAlone) {
   const Scratch scratch;
   run({.loops = 1}, [&] {

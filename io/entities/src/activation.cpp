@@ -85,6 +85,7 @@ bool Activation::write(Access access) {
   const auto size = [&] { return transaction.lines.size() + transaction.metadata.size() + receipt.size(); };
   // The entity's tasks may add to the transaction during this wait, so nothing is taken from it before.
   if (transaction.erases || journal_->waiting_bytes() + size() > most_bytes / 8) await_stored();
+  if (size() == 0 && !transaction.erases) return false;
   if (size() > most_bytes) {
     throw std::length_error("one message to " + kind_.title(key_) + " would store " + std::to_string(size()) +
                             " bytes, and the limit is " + std::to_string(most_bytes));
@@ -99,7 +100,7 @@ bool Activation::write(Access access) {
   if (transaction.erases) {
     change.erases = true;
     metadata_.write_delivered(change.snapshot.emplace());
-    *change.snapshot += receipt;
+    if (receipt.starts_with("request") || receipt.starts_with("call")) *change.snapshot += receipt;
     change.lines += "erase\n" + *change.snapshot;
   } else {
     plan_snapshot(change);

@@ -34,7 +34,11 @@ struct Transaction {
   /// the handler's.
   std::optional<ext::FunctionRef<std::string(std::string_view result)>> receipt_for{};
   std::string_view result{};  ///< Empty until the handler has returned.
+  /// Not zero if the entity had tasks when the handler began. Then only code that has this in its context is
+  /// a part of it.
+  std::uint64_t token = 0;
   bool open = false;
+  bool needs_receipt = false;  ///< The receipt must be stored even if nothing else is.
   bool has_outgoing = false;
   bool erases = false;
   bool synced = false;     ///< A part of it has been committed.
@@ -74,10 +78,12 @@ class Activation {
   void await_stored() const;
 
   Transaction transaction;
+  bool started = false;  ///< Its `on_start` has returned. That is put off until a handler is due.
 
  private:
   bool has_changes() const noexcept {
-    return !transaction.lines.empty() || !transaction.metadata.empty() || transaction.erases;
+    return !transaction.lines.empty() || !transaction.metadata.empty() || transaction.erases ||
+           transaction.needs_receipt;
   }
   void replay(std::string_view lines);
   void apply_metadata(Change& change, std::string_view lines);

@@ -8,6 +8,14 @@
 
 namespace weft::entities::detail {
 
+namespace {
+
+/// See `Transaction::token`.
+constinit const ContextKey<std::uint64_t> transaction_token;
+constinit std::atomic<std::uint64_t> last_token{0};
+
+}  // namespace
+
 /// Until `retry_at`, each message gets the error of the last activation.
 struct Entity::Backoff {
   std::exception_ptr error;
@@ -34,24 +42,38 @@ Object& Entity::begin() {
 }
 
 Object& Entity::resume() {
-  if (!activation_) [[unlikely]]
-    activate();
+  if (!activation_ || !activation_->started) [[unlikely]]
+    start();
   address_->used.store(true, std::memory_order_relaxed);
   address_->idle_periods.store(0, std::memory_order_relaxed);
   activation_->transaction.open = true;
   return activation_->object();
 }
 
-void Entity::activate() {
+Activation& Entity::loaded() {
+  if (!activation_)
+    with_backoff([this] { activation_ = std::make_unique<Activation>(*address_->kind, address_->key); });
+  return *activation_;
+}
+
+void Entity::start() {
+  loaded().transaction.open = true;
+  with_backoff([this] {
+    activation_->object().start();
+    if (activation_->transaction.erases) throw std::logic_error("an entity cannot erase itself in on_start");
+    commit(Access::write);
+  });
+  activation_->started = true;
+  backoff_.reset();
+  address_->active.store(true, std::memory_order_relaxed);
+}
+
+void Entity::with_backoff(ext::FunctionRef<void()> step) {
   if (backoff_ && now() < backoff_->retry_at) std::rethrow_exception(backoff_->error);
   // Also an entity that fails is listed, so that its backoff outlives its references.
   if (!std::exchange(listed_, true)) address_->kind->add_active(self(this), address_);
   try {
-    activation_ = std::make_unique<Activation>(*address_->kind, address_->key);
-    activation_->transaction.open = true;
-    activation_->object().start();
-    if (activation_->transaction.erases) throw std::logic_error("an entity cannot erase itself in on_start");
-    commit(Access::write);
+    step();
   } catch (...) {
     discard();
     try {
@@ -65,15 +87,27 @@ void Entity::activate() {
       throw;
     }
   }
-  backoff_.reset();
-  address_->active.store(true, std::memory_order_relaxed);
+}
+
+void Entity::apart_from_tasks(ext::FunctionRef<void()> call) {
+  if (!cell_.has_children()) return call();
+  transaction_token.with(
+      activation_->transaction.token = last_token.fetch_add(1, std::memory_order_relaxed) + 1, call);
+}
+
+Transaction* Entity::callers_transaction() const noexcept {
+  if (!activation_ || !activation_->transaction.open) return nullptr;
+  const std::uint64_t token = activation_->transaction.token;
+  const std::uint64_t* const callers = transaction_token.get();
+  return token == 0 || (callers != nullptr && *callers == token) ? &activation_->transaction : nullptr;
 }
 
 /// Calls `on_stop`, and stores what that does only if `orderly`.
 void Entity::deactivate(bool orderly) noexcept {
+  if (!activation_->started) return discard();
   activation_->transaction = {.open = true, .discarded = !orderly};
   try {
-    activation_->object().stop();
+    apart_from_tasks([this] { activation_->object().stop(); });
     if (orderly && activation_->usable()) activation_->commit(Access::write);
   } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the runtime is being cancelled
   } catch (...) {
@@ -94,7 +128,8 @@ void Entity::discard() noexcept {
 Future<> Entity::commit(Access access) {
   Future<> stored = activation_->commit(access);
   Transaction& transaction = activation_->transaction;
-  transaction.open = transaction.synced = false;
+  transaction.open = transaction.synced = transaction.needs_receipt = false;
+  transaction.token = 0;
   transaction.receipt_for.reset();
   transaction.result = {};
   if (transaction.erases) [[unlikely]]
@@ -104,11 +139,11 @@ Future<> Entity::commit(Access access) {
 
 void Entity::roll_back(Access access) {
   const Future<> stored = activation_->pending();
-  bool dirty = true;
+  bool dirty = false;
   try {
     dirty = activation_->is_dirty(access);
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): a state that cannot be written has changed
+  } catch (const std::exception&) {
+    dirty = true;  // A state that cannot be written has changed.
   }
   activation_->transaction = {};
   if (dirty) deactivate();

@@ -6,7 +6,6 @@
 
 #include "kind.hpp"
 #include "relay.hpp"
-#include "sqlite/store.hpp"
 
 namespace weft::entities {
 
@@ -17,8 +16,6 @@ std::shared_ptr<Kind> detail::HostState::find(ext::FunctionRef<bool(const Kind&)
   const auto found = std::ranges::find_if(kinds, [&](const auto& kind) { return matches(*kind); });
   return found != kinds.end() ? *found : nullptr;
 }
-
-Host::Host(const std::filesystem::path& path) : Host(sqlite::open_store(path)) {}
 
 Host::Host(std::unique_ptr<store::Store> store) : state_(std::make_shared<detail::HostState>()) {
   if (!store) throw std::invalid_argument("entities::Host was given no store");
@@ -56,6 +53,8 @@ void Host::close() noexcept {
   shield([&] {
     state->tasks.clear();
     state->store->leave();
+    // First, because a handler may need to ask another entity.
+    for (const auto& kind : state->kinds) kind->await_mailboxes();
     for (const auto& kind : state->kinds) kind->stop_all();
     state->store->close();
   });

@@ -3,7 +3,6 @@
 #include <random>
 
 #include <weft/actor/spawn.hpp>
-#include <weft/cancel.hpp>
 
 #include "lines.hpp"
 
@@ -13,6 +12,16 @@ namespace {
 
 void send_passivate(const AnyRef& entity) {
   actor_detail::signal<Entity>(entity.actor().cell(), Passivate{});
+}
+
+/// Waits until each entity has handled the messages that it has now.
+void flush(const std::vector<AnyRef>& entities) {
+  for (const AnyRef& entity : entities) {
+    try {
+      entity.actor().ask(Flush{});
+    } catch (const ActorStopped&) {  // NOLINT(bugprone-empty-catch): it has none left
+    }
+  }
 }
 
 }  // namespace
@@ -120,28 +129,27 @@ void Kind::passivate_idle() {
 }
 
 void Kind::passivate(ext::FunctionRef<bool(std::string_view key)> matches) {
-  for (const AnyRef& entity :
-       begin_passivation([&](const Address& address) { return matches(address.key); })) {
-    try {
-      entity.actor().ask(Flush{});
-    } catch (const ActorStopped&) {  // NOLINT(bugprone-empty-catch): its end passivates it
-    }
-  }
+  flush(begin_passivation([&](const Address& address) { return matches(address.key); }));
 }
 
-void Kind::stop_all() noexcept {
+std::vector<AnyRef> Kind::all_actors(bool closing) {
   std::vector<AnyRef> entities;
   for (Stripe& stripe : stripes_) {
     const ext::SpinGuard guard(stripe.lock);
-    stripe.closed = true;
+    stripe.closed = closing;
     for (const auto& [key, entry] : stripe.entries) {
       if (AnyRef living = entry.lock()) entities.push_back(std::move(living));
     }
   }
+  return entities;
+}
+
+void Kind::await_mailboxes() { flush(all_actors(false)); }
+
+void Kind::stop_all() {
+  const std::vector<AnyRef> entities = all_actors(true);
   for (const AnyRef& entity : entities) entity.actor().stop();
-  shield([&] {
-    for (const AnyRef& entity : entities) entity.actor().join();
-  });
+  for (const AnyRef& entity : entities) entity.actor().join();
   begin_passivation([](const Address& /*address*/) { return true; });
 }
 

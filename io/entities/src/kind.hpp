@@ -66,8 +66,9 @@ class Kind final : public store::Server, public std::enable_shared_from_this<Kin
   /// To be called four times in each idle timeout.
   void passivate_idle();
 
+  void await_mailboxes();
   /// Ends every actor in an orderly way, and refuses new ones.
-  void stop_all() noexcept;
+  void stop_all();
 
   std::string serve(std::string_view key, std::string request) override;
   void passivate(ext::FunctionRef<bool(std::string_view key)> matches) override;
@@ -87,6 +88,7 @@ class Kind final : public store::Server, public std::enable_shared_from_this<Kin
   };
 
   Stripe& stripe_of(std::string_view key) noexcept;
+  std::vector<AnyRef> all_actors(bool closing);
   /// Takes the active entities that match off the list, and sends each `Passivate`.
   std::vector<AnyRef> begin_passivation(ext::FunctionRef<bool(Address&)> matches);
 

@@ -57,7 +57,7 @@ void AnyRef::send_encoded(const Payload& message) const {
   if (caller != nullptr && caller->activation() == nullptr)
     throw std::logic_error(
         "an entity cannot send while it is being loaded: do that in on_start or a handler");
-  if (caller == nullptr || !caller->activation()->transaction.open) {
+  if (caller == nullptr || caller->callers_transaction() == nullptr) {
     call(AnyRef(*this), "tell", message, {});
     return;
   }

@@ -82,6 +82,7 @@ class Relay {
       store::Offset done = cursor_;
       for (const auto& [receiver, stuck] : stuck_) done = std::min(done, stuck.after);
       log_.set_relayed(done);
+      if (done < cursor_) log_.set_relayed_out_of_order(offsets_with_no_stuck_receiver(records));
     }
   }
 
@@ -138,6 +139,18 @@ class Relay {
                              [&] { send(receiver, first); });
                 })});
     });
+  }
+
+  std::vector<store::Offset> offsets_with_no_stuck_receiver(const std::vector<store::Record>& records) const {
+    std::vector<store::Offset> offsets;
+    for (const store::Record& record : records) {
+      bool relayed = true;
+      each_line(record, [&](std::uint64_t /*position*/, std::string_view verb, Fields& fields) {
+        if (verb == "send" && stuck_.contains({std::string(fields.word()), fields.quoted()})) relayed = false;
+      });
+      if (relayed) offsets.push_back(record.offset);
+    }
+    return offsets;
   }
 
   /// Goes back for the receivers that have answered. False if there are none.

@@ -23,22 +23,25 @@ Outcome<std::string> Entity::handle(const Request& request) {
       return {};
     }
   }
+  if (verb.empty()) {
+    begin();
+    return {{}, commit(Access::read)};
+  }
   // What follows takes several transactions. None may outlive a failed write before it, so they use `resume`.
-  begin();
-  commit(Access::read);
+  if (activation_ && !activation_->usable()) deactivate();
   if (verb == "wake") {
     fire_reminders(fields.number<store::Time>());
   } else {
     each_line(request.lines, [this](std::string_view line) { deliver(line); });
   }
-  resume();
-  return {{}, commit(Access::read)};
+  return {{}, activation_ ? activation_->pending() : Future<>()};
 }
 
 /// Calls the handler in the open transaction, and commits. `receipt_for` gives the line that records the
 /// result, which is empty while there is none.
-Outcome<std::string> Entity::run(const Payload& message,
-                                 ext::FunctionRef<std::string(std::string_view)> receipt_for) {
+Outcome<std::string> Entity::run_encoded(const Payload& message,
+                                         ext::FunctionRef<std::string(std::string_view)> receipt_for,
+                                         bool always_stored) {
   Access access = Access::read;
   try {
     const Handlers& handlers = address_->kind->type().handlers;
@@ -46,7 +49,9 @@ Outcome<std::string> Entity::run(const Payload& message,
     if (found == handlers.end()) throw_unknown_type(message);
     access = found->second.access;
     activation_->transaction.receipt_for = receipt_for;
-    std::string result(found->second.call(activation_->object(), message).view());
+    std::string result;
+    apart_from_tasks([&] { result = found->second.call(activation_->object(), message).view(); });
+    activation_->transaction.needs_receipt = always_stored || activation_->transaction.synced;
     activation_->transaction.result = result;
     Future<> stored = commit(access);
     return {std::move(result), std::move(stored)};
@@ -76,11 +81,14 @@ Outcome<std::string> Entity::answer(std::string_view line) {
     throw Interrupted("an earlier try of this request to " + address_->kind->title(address_->key) +
                       " was stored only in part");
   }
-  return run(message, [&](std::string_view result) {
-    const store::Time time = address_->kind->store().time();
-    if (!id.empty()) return line_of("request", id, time, result);
-    return caller.empty() ? std::string() : line_of("call", caller, number, floor, time, result);
-  });
+  return run_encoded(
+      message,
+      [&](std::string_view result) {
+        const store::Time time = address_->kind->store().time();
+        if (!id.empty()) return line_of("request", id, time, result);
+        return caller.empty() ? std::string() : line_of("call", caller, number, floor, time, result);
+      },
+      false);
 }
 
 void Entity::deliver(std::string_view line) {
@@ -89,25 +97,29 @@ void Entity::deliver(std::string_view line) {
     throw std::invalid_argument("an entity was sent a request of an unknown kind");
   const std::string_view source = fields.word();
   const std::uint64_t position = fields.number();
+  if (loaded().metadata().was_delivered(source, position)) return;
   resume();
-  if (activation_->metadata().was_delivered(source, position)) return;
   const std::string name = "message " + std::to_string(position) + " from " + std::string(source);
   run_or_postpone(name, {.message = std::string(fields.rest())}, line_of("delivered", source, position));
 }
 
 void Entity::fire_reminders(store::Time until) {
-  resume();
   const store::Time time = std::max(until, address_->kind->store().time());
   std::vector<std::pair<store::Time, std::string>> due;
-  for (const auto& [name, reminder] : activation_->metadata().reminders()) {
+  for (const auto& [name, reminder] : loaded().metadata().reminders()) {
     if (reminder.at <= time) due.emplace_back(reminder.at, name);
   }
   std::ranges::sort(due);
   for (const auto& [at, name] : due) {
+    if (!loaded().metadata().reminders().contains(name))
+      continue;  // An earlier handler has erased the entity.
     resume();
     const auto& reminders = activation_->metadata().reminders();
     const auto found = reminders.find(name);
-    if (found == reminders.end() || found->second.at != at) continue;  // An earlier handler has changed it.
+    if (found == reminders.end() || found->second.at != at) {
+      commit(Access::read);  // An earlier handler or `on_start` has changed it.
+      continue;
+    }
     const Reminder reminder = found->second;
     const store::Time period = reminder.period;
     run_or_postpone(name, reminder,
@@ -115,37 +127,13 @@ void Entity::fire_reminders(store::Time until) {
                                 : line_of("remind", Quoted{name}, time + period - (time - at) % period,
                                           period, 0, reminder.message));
   }
-  resume();
-  if (const auto wake_at = activation_->metadata().wake_at(); wake_at && *wake_at <= until)
-    add_line(activation_->transaction.metadata, "woken");
+  if (const auto wake_at = loaded().metadata().wake_at(); wake_at && *wake_at <= until)
+    store_metadata(line_of("woken"));
 }
 
-/// Handles a message that nobody waits for, and stores the line `done` with its changes. If the handler
-/// fails, the message becomes a reminder, so that it is neither lost nor in the way of others.
-void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done) {
-  activation_->transaction.metadata = done;
-  bool again = false;
-  std::exception_ptr error;
-  try {
-    run(Fields(reminder.message).payload(), [](std::string_view /*result*/) { return std::string(); });
-    return;
-  } catch (const Rejected&) {
-    error = std::current_exception();
-  } catch (const std::exception&) {
-    error = std::current_exception();
-    again = reminder.period == 0;
-  }
-  if (write_failed_) std::rethrow_exception(error);
-  report_error(address_->kind->title(address_->key), error);
-  if (partly_stored_) return;
-  resume();
-  std::string& metadata = activation_->transaction.metadata = done;
-  if (again) {
-    const auto pause = std::chrono::ceil<std::chrono::milliseconds>(
-        backoff_after(reminder.attempts, std::chrono::minutes(10)));
-    add_line(metadata, "remind", Quoted{name}, address_->kind->store().time() + pause.count(), 0,
-             reminder.attempts + 1, reminder.message);
-  }
+/// Commits the lines as a transaction of their own.
+void Entity::store_metadata(std::string lines) {
+  loaded().transaction.metadata = std::move(lines);
   try {
     commit(Access::read);
   } catch (...) {
@@ -154,9 +142,46 @@ void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, 
   }
 }
 
-Future<> Entity::erase() {
+/// Handles a message that nobody waits for, and stores the line `done` with its changes. If the handler
+/// fails, the message becomes a reminder, so that it is neither lost nor in the way of others.
+void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done) {
+  // It goes into the first commit only, where it comes before the handler's own reminders.
+  const auto receipt_for = [&](std::string_view /*result*/) {
+    return activation_->transaction.synced ? std::string() : done;
+  };
+  Future<> stored;
+  bool again = false;
+  std::exception_ptr error;
   try {
-    begin();
+    stored = run_encoded(Fields(reminder.message).payload(), receipt_for, true).stored;
+  } catch (const Rejected&) {
+    error = std::current_exception();
+  } catch (const std::exception&) {
+    error = std::current_exception();
+    again = reminder.period == 0;
+  }
+  if (!error) {
+    if (!activation_)
+      stored.get();  // The handler has erased the entity, so no later commit shows this one's failure.
+    return;
+  }
+  if (write_failed_) std::rethrow_exception(error);
+  report_error(address_->kind->title(address_->key), error);
+  if (partly_stored_) return;
+  std::string lines = done;
+  if (again) {
+    const auto pause = std::chrono::ceil<std::chrono::milliseconds>(
+        backoff_after(reminder.attempts, std::chrono::minutes(10)));
+    add_line(lines, "remind", Quoted{name}, address_->kind->store().time() + pause.count(), 0,
+             reminder.attempts + 1, reminder.message);
+  }
+  store_metadata(std::move(lines));
+}
+
+Future<> Entity::erase() {
+  if (activation_ && !activation_->usable()) deactivate();
+  try {
+    loaded();
   } catch (const CorruptHistory&) {
     backoff_.reset();
     const std::shared_ptr<store::Log>& log = address_->kind->log();

@@ -16,7 +16,7 @@ Entity& calling_entity(const char* operation) {
 
 Transaction& open_transaction(const char* operation, const std::type_index* type = nullptr) {
   const Entity& entity = calling_entity(operation);
-  if (entity.activation() == nullptr || !entity.activation()->transaction.open)
+  if (entity.callers_transaction() == nullptr)
     throw std::logic_error(std::string("entities::") + operation + " was called outside a handler or a hook");
   if (type != nullptr && *type != entity.address().kind->type().type)
     throw std::logic_error(std::string("entities::") + operation +
@@ -52,10 +52,10 @@ void sync_caller() {
   const Entity* const entity = Entity::current();
   Activation* const activation = entity != nullptr ? entity->activation() : nullptr;
   if (activation == nullptr) return;
-  if (Transaction& transaction = activation->transaction; transaction.open) {
-    if (transaction.erases || transaction.discarded)
+  if (Transaction* const transaction = entity->callers_transaction()) {
+    if (transaction->erases || transaction->discarded)
       throw std::logic_error("an entity that is being erased or rolled back cannot sync or ask");
-    transaction.synced = activation->write(Access::write) || transaction.synced;
+    transaction->synced = activation->write(Access::write) || transaction->synced;
   }
   if (const Future<> stored = activation->pending(); stored.valid()) stored.get();
 }

@@ -62,7 +62,8 @@ void expire(const WeakCell& weak) {
     Idle idle;
     auto check = DeliveryCheckRef::adopt(new IdleDelivery(cold));
     signal(cell, PendingSend(*ops, idle, check));
-  } else if (cold.replies_owed.load(std::memory_order_relaxed) == 0) {
+  } else if (cold.replies_owed.load(std::memory_order_relaxed) == 0 &&
+             (cold.options.restart != Restart::permanent || !cold.supervised)) {
     close(cell, ActorCell::Lifecycle::draining, guard);
   }
 }

@@ -1,5 +1,5 @@
-#include "sqlite/store.hpp"
-
+// The embedded store.
+#include <weft/entities/host.hpp>
 #include <weft/ext/real_io.hpp>
 #include <weft/offload.hpp>
 
@@ -59,6 +59,13 @@ class SqliteLog final : public store::Log {
   void set_relayed(Offset offset) override {
     worker_->write([&](Tables& tables) {
       tables.connection().run("DELETE FROM outbox WHERE kind = ? AND offset <= ?", kind_->name, offset);
+    });
+  }
+
+  void set_relayed_out_of_order(std::span<const Offset> offsets) override {
+    worker_->write([&](Tables& tables) {
+      for (const Offset offset : offsets)
+        tables.connection().run("DELETE FROM outbox WHERE kind = ? AND offset = ?", kind_->name, offset);
     });
   }
 
@@ -134,8 +141,6 @@ class SqliteStore final : public store::Store {
   std::vector<std::shared_ptr<KindLog>> kinds_;
 };
 
-}  // namespace
-
 std::unique_ptr<store::Store> open_store(const std::filesystem::path& path) {
   ext::require_real_io("opening an entity store", path.native());
   if (path.empty()) throw StoreError("the path of the store is empty");
@@ -149,4 +154,8 @@ std::unique_ptr<store::Store> open_store(const std::filesystem::path& path) {
   });
 }
 
+}  // namespace
+
 }  // namespace weft::entities::sqlite
+
+weft::entities::Host::Host(const std::filesystem::path& path) : Host(sqlite::open_store(path)) {}

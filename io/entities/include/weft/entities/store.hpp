@@ -143,6 +143,9 @@ class Log {
   /// had.
   virtual std::unique_ptr<Reader> read_outgoing(Offset after) = 0;
   virtual void set_relayed(Offset offset) = 0;
+  /// These records have been relayed, though an earlier one has not. A store that keeps copies of them may
+  /// drop those.
+  virtual void set_relayed_out_of_order(std::span<const Offset> /*offsets*/) {}
 
   /// The wakes are a set. Both of these may be repeated.
   virtual void add_wakes(std::span<const Wake> wakes) = 0;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -18,6 +19,7 @@ namespace weft::entities::detail {
 class Activation;
 class Kind;
 struct Reminder;
+struct Transaction;
 
 /// What an entity's references, its actor and its kind all know of it. Any thread.
 struct Address : ext::Counted {
@@ -74,17 +76,11 @@ class Entity {
   template <class A, class M>
   Outcome<actor_detail::ReplyOf<A, M>> handle(Typed<A, M, true>&& typed) {
     A& object = static_cast<ObjectFor<A>&>(begin()).value;
-    try {
-      if constexpr (std::is_void_v<actor_detail::ReplyOf<A, M>>) {
-        object.handle(std::move(typed.message));
-        return {{}, commit(access_of<A, M>)};
-      } else {
-        return {object.handle(std::move(typed.message)), commit(access_of<A, M>)};
-      }
-    } catch (...) {
-      roll_back(access_of<A, M>);
-      throw;
-    }
+    if (!cell_.has_children()) [[likely]]
+      return run(object, typed.message);
+    std::optional<Outcome<actor_detail::ReplyOf<A, M>>> outcome;
+    apart_from_tasks([&] { outcome.emplace(run(object, typed.message)); });
+    return std::move(*outcome);
   }
 
   template <class A, class M>
@@ -101,16 +97,39 @@ class Entity {
   static Entity* current() noexcept;
   /// Null while it is passive.
   Activation* activation() const noexcept { return activation_.get(); }
+  /// The transaction that the calling code is a part of, or null.
+  Transaction* callers_transaction() const noexcept;
   Address& address() const noexcept { return *address_; }
 
  private:
   struct Backoff;
 
+  template <class A, class M>
+  Outcome<actor_detail::ReplyOf<A, M>> run(A& object, M& message) {
+    try {
+      if constexpr (std::is_void_v<actor_detail::ReplyOf<A, M>>) {
+        object.handle(std::move(message));
+        return {{}, commit(access_of<A, M>)};
+      } else {
+        return {object.handle(std::move(message)), commit(access_of<A, M>)};
+      }
+    } catch (...) {
+      roll_back(access_of<A, M>);
+      throw;
+    }
+  }
+
   /// Activates the entity if need be, and begins a transaction.
   Object& begin();
   /// The same, but it keeps an activation whose write has failed, so that this transaction fails too.
   Object& resume();
-  void activate();
+  /// Loads the entity if need be, without calling `on_start`.
+  Activation& loaded();
+  void start();
+  void with_backoff(ext::FunctionRef<void()> step);
+  /// Calls a handler or a hook so that the tasks that it starts are a part of its transaction, and older ones
+  /// are not.
+  void apart_from_tasks(ext::FunctionRef<void()> call);
   void deactivate(bool orderly = false) noexcept;
   void discard() noexcept;
   Future<> commit(Access access);
@@ -120,19 +139,21 @@ class Entity {
   void reporting(ext::FunctionRef<void()> work) const;
 
   // requests.cpp
-  Outcome<std::string> run(const Payload& message,
-                           ext::FunctionRef<std::string(std::string_view)> receipt_for);
+  Outcome<std::string> run_encoded(const Payload& message,
+                                   ext::FunctionRef<std::string(std::string_view)> receipt_for,
+                                   bool always_stored);
   Outcome<std::string> answer(std::string_view line);
   void deliver(std::string_view line);
   void fire_reminders(std::int64_t until);
   void run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done);
+  void store_metadata(std::string lines);
   Future<> erase();
 
   const ext::Ref<Address> address_;
   actor_detail::ActorCell& cell_;
   std::unique_ptr<Activation> activation_;
   std::unique_ptr<Backoff> backoff_;  ///< Set after an activation has failed.
-  bool partly_stored_ = false;        ///< The last handler that `run` saw throw had called `sync`.
+  bool partly_stored_ = false;        ///< The last handler that `run_encoded` saw throw had called `sync`.
   bool write_failed_ = false;         ///< The last `roll_back` found that.
   bool listed_ = false;               ///< It counts against its kind's `max_active`.
 };
