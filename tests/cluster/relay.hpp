@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cluster/rig.hpp"
+#include "cluster/broker.hpp"
+#include "support/harness.hpp"
 
 namespace weft::test {
 
@@ -31,7 +32,7 @@ class Relay {
   void pass(const tcp::Stream& from, const tcp::Stream& to, bool downstream) {
     try {
       from.chunks().for_each([&](const Bytes& chunk) {
-        eventually([&] { return !(downstream ? held_ : held_upstream_); });
+        while (downstream ? held_ : held_upstream_) sleep_for(2ms);
         if (!downstream) bytes_upstream_ += chunk.size();
         if (!downstream && rate_ != 0) sleep_for(1'000'000us * chunk.size() / rate_);
         to.write(chunk);

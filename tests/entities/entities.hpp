@@ -99,10 +99,20 @@ struct Scratch {
 
 /// Calls `body` on real loops with SQLite, and in the simulator with memory. It is given what opens the
 /// store.
-inline void on_each_store(ext::FunctionRef<void(const Open&)> body) {
+inline void on_embedded_stores(ext::FunctionRef<void(const Open&)> body) {
   const Scratch scratch;
   run({.loops = 2}, [&] { body([&] { return Host(scratch.file); }); });
   for_seeds({.seeds = 5}, [&] { body([memory = entities::Memory()] { return Host(memory); }); });
+}
+
+/// The same on a NATS broker.
+void on_nats(ext::FunctionRef<void(const Open&)> body);
+
+inline void on_each_store(ext::FunctionRef<void(const Open&)> body) {
+  on_embedded_stores(body);
+#ifdef WEFT_TEST_NATS
+  on_nats(body);
+#endif
 }
 
 /// Whether the condition comes true within some seconds.

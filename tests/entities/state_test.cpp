@@ -149,10 +149,16 @@ TEST(Events, AreUpgradedAndANewerOneIsRefused) {
   });
 }
 
-TEST(Host, RefusesASecondHostABadNameAndCallsAfterItsEnd) {
+TEST(Host, RefusesASecondHostOnAnEmbeddedStore) {
+  on_embedded_stores([](const Open& open) {
+    const Host host = open();
+    EXPECT_TRUE(contains(thrown_by([&] { open(); }), "host has"));
+  });
+}
+
+TEST(Host, RefusesABadNameAndCallsAfterItsEnd) {
   on_each_store([](const Open& open) {
     Host host = open();
-    EXPECT_TRUE(contains(thrown_by([&] { open(); }), "host has"));
     EXPECT_THROW(host.open<Counter>("a b"), std::invalid_argument);
     const auto counters = host.open<Counter>("counter");
     EXPECT_THROW(host.open<Account>("counter"), std::invalid_argument);

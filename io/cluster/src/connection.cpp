@@ -190,7 +190,7 @@ struct BrokerConnection::NatsState {
   /// messages are marked as for no endpoint, until one of them has got that status.
   void mark(const OutboundFrame& frame) {
     const std::uint64_t number = number_in(frame.from);
-    if (number == 0) return;
+    if (number == 0 || frame.unmarked) return;
     const bool on_link =
         (frame.head.kind == FrameKind::send || frame.head.kind == FrameKind::ask) && frame.message_id.empty();
     const std::uint64_t owner = on_link && !mark_link_frames ? 0 : number;
@@ -205,14 +205,16 @@ struct BrokerConnection::NatsState {
     frame.write_to(text);
     const int size = static_cast<int>(text.size());
     // The limit is checked before a frame is queued, but against the broker of that time.
-    if (text.size() + (frame.message_id.empty() ? 0 : frame.message_id.size() + 32) > max_payload) {
+    const char* const header = frame.expected ? "Nats-Expected-Last-Subject-Sequence" : "Nats-Msg-Id";
+    const std::string value = frame.expected ? std::to_string(*frame.expected) : frame.message_id;
+    if (text.size() + (value.empty() ? 0 : std::strlen(header) + value.size() + 21) > max_payload) {
       return log(LogLevel::error, "cluster: a message is too large for the broker", {{"subject", frame.to}});
     }
-    if (!frame.message_id.empty()) {
+    if (!value.empty()) {
       natsMsg* made = nullptr;
       check(natsMsg_Create(&made, frame.to.c_str(), or_null(frame.from), text.data(), size));
       const NatsMessage message(made);
-      check(natsMsgHeader_Set(made, "Nats-Msg-Id", frame.message_id.c_str()));
+      check(natsMsgHeader_Set(made, header, value.c_str()));
       check(natsConnection_PublishMsg(connection, made));
     } else if (frame.from.empty()) {
       check(natsConnection_Publish(connection, frame.to.c_str(), text.data(), size));
@@ -239,6 +241,8 @@ struct BrokerConnection::NatsState {
     natsConnection_GetLastError(connection, &last);
     if (last == nullptr || *last == 0 || last_error == last) return;
     last_error = last;
+    denies_jetstream =
+        denies_jetstream || last_error.find(R"(Publish to "$JS.API.INFO")") != std::string::npos;
     log(LogLevel::error, "cluster: the broker complains", {{"error", last_error}});
   }
 
@@ -278,6 +282,7 @@ struct BrokerConnection::NatsState {
   int own_socket = -1;  ///< A duplicate, because nats.c closes its own as soon as it sees an error.
   bool open = true;
   bool backlog = false;
+  bool denies_jetstream = false;
   bool ending = false;  ///< The socket is half-closed.
   std::size_t max_payload = 0;
   std::map<std::uint64_t, NatsSubscription> subscriptions;
@@ -345,6 +350,7 @@ short BrokerConnection::events() const noexcept {
   return static_cast<short>(backlog() ? POLLIN | POLLOUT : POLLIN);
 }
 bool BrokerConnection::lame_duck() const noexcept { return state_->lame_duck == state_->connection; }
+bool BrokerConnection::denies_jetstream() const noexcept { return state_->denies_jetstream; }
 bool BrokerConnection::open() const noexcept { return state_->open; }
 std::size_t BrokerConnection::max_payload() const noexcept { return state_->max_payload; }
 bool BrokerConnection::backlog() const noexcept { return state_->backlog; }

@@ -46,6 +46,8 @@ class BrokerConnection {
   bool open() const noexcept;
   /// Whether the broker has said that it is about to end.
   bool lame_duck() const noexcept;
+  /// Whether the broker has said that this user may not ask about JetStream.
+  bool denies_jetstream() const noexcept;
   std::size_t max_payload() const noexcept;
 
   /// Buffers the frame. Never blocks.

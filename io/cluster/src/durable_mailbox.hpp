@@ -1,20 +1,13 @@
 // Durable mailboxes: a JetStream work queue for each name, with one consumer that all processes pull from.
-//
-// The JetStream calls of nats.c block a thread each, and belong to one connection. These are the same
-// requests, made through the transport.
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
-#include "transport.hpp"
+#include "jetstream.hpp"
 
 namespace weft::cluster::detail {
-
-struct ApiResponse;
-struct StreamConfig;
 
 /// Constant once it is open. Any thread.
 class DurableMailbox {
@@ -52,18 +45,7 @@ class DurableMailbox {
   const std::string stream;
 
  private:
-  [[noreturn]] void refuse(RemoteError::Cause cause, const std::string& why) const;
-  std::optional<ApiResponse> read(const std::optional<InboundFrame>& answer) const;
-
-  /// False if there is no time for another attempt.
-  bool pause(int attempt, TimePoint deadline) const;
-
-  void open(StreamConfig config) const;
-  void store(OutboundFrame frame) const;
-
-  /// Keeps asking while the brokers have no leader, or too few of them know each other.
-  ApiResponse manage(const std::string& path, std::string_view body, TimePoint deadline) const;
-
+  const JetStream jetstream_;
   const std::string subject_;
   const std::string attempts_stream_;
   const std::string attempts_subject_;  ///< A message's identity follows it.

@@ -8,11 +8,13 @@
 #include <map>
 
 #include <weft/ext/at_exit.hpp>
+#include <weft/log.hpp>
 
 #include "counters.hpp"
 #include "link.hpp"
 #include "provider.hpp"
 #include "replies.hpp"
+#include "singleton.hpp"
 
 namespace weft::cluster::detail {
 namespace {
@@ -57,9 +59,11 @@ RemoteFailure current_failure(bool admitted) {
 class ExposedActor final : public ActorProvider {
  public:
   ExposedActor(TransportPtr its_transport, std::string its_name, AnyActor actor,
-               std::vector<MessageHandler> handlers, Amount window)
+               std::vector<MessageHandler> handlers, Amount window,
+               std::shared_ptr<const Ownership> ownership)
       : ActorProvider(std::move(its_transport), std::move(its_name), std::move(actor), std::move(handlers)),
-        window_(window) {}
+        window_(window),
+        ownership_(std::move(ownership)) {}
 
   void open() override {
     transport->subscribe(*this, transport->subject("find", name));
@@ -229,6 +233,8 @@ class ExposedActor final : public ActorProvider {
         lock.wait_for_peer(
             changed_, [&] { return !queue_.empty() || active_ == 0; }, transport->options().lease);
         if (queue_.empty()) return;
+        // A process that was paused may get here before it is cancelled.
+        if (ownership_ && ownership_->epoch(0) == 0) return;
         queued = std::make_shared<const QueuedFrame>(std::move(queue_.front()));
         queue_.pop_front();
       }
@@ -266,6 +272,8 @@ class ExposedActor final : public ActorProvider {
       const Context context = transport->load_context(frame);
       const ContextGuard guard(context);
       for (; left > 0; --left) {
+        if (ownership_ && ownership_->epoch(0) == 0)
+          throw RemoteError(Cause::stopped, "the lease has run out");
         std::string_view after = rest;
         const std::string_view body = next_body(after, left);
         try {
@@ -370,6 +378,7 @@ class ExposedActor final : public ActorProvider {
   }
 
   const Amount window_;
+  const std::shared_ptr<const Ownership> ownership_;  ///< Null unless only one process may serve the name.
   const RemoteFailure stopped_{Cause::stopped, "the exposure of '" + name + "' has ended"};
   const RemoteFailure busy_{Cause::busy, "'" + name + "' has no room for the message"};
   const RemoteFailure late_{"timeout", "the message came after later ones"};
@@ -391,9 +400,21 @@ Exposure expose(const TransportPtr& transport, std::string_view name, AnyActor a
                 std::vector<MessageHandler> handlers, const ExposeOptions& options) {
   check_name(name);
   const bool whole = options.shards == 0 && options.shard == 0;
-  return Exposure(std::make_shared<ExposedActor>(
-      transport, whole ? std::string(name) : shard_name(name, options.shard, options.shards),
-      std::move(actor), std::move(handlers), checked(options.window)));
+  const std::string full_name = whole ? std::string(name) : shard_name(name, options.shard, options.shards);
+  const auto make = [transport, full_name, actor, handlers = std::move(handlers),
+                     window = checked(options.window)](std::shared_ptr<const Ownership> ownership) {
+    return std::make_shared<ExposedActor>(transport, full_name, actor, handlers, window,
+                                          std::move(ownership));
+  };
+  std::shared_ptr<Provider> unowned = make(nullptr);  // Making it checks the arguments.
+  if (options.singleton || (!whole && has_jetstream(*transport)))
+    return expose_in_owner(transport, full_name, std::move(actor), make);
+  if (!whole) {
+    log(LogLevel::warning,
+        "cluster: without JetStream, nothing keeps a second process from serving this shard",
+        {{"name", full_name}});
+  }
+  return Exposure(std::move(unowned));
 }
 
 }  // namespace weft::cluster::detail

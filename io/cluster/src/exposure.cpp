@@ -1,29 +1,8 @@
 #include <weft/cluster/exposure.hpp>
 
-#include <weft/ext/at_exit.hpp>
-
 #include "provider.hpp"
 
 namespace weft::cluster {
-namespace detail {
-namespace {
-
-void retire(Provider& provider) noexcept {
-  const NodeTransport::Lock lock(*provider.transport);
-  provider.transport->detach(provider);
-  provider.abandon();
-}
-
-void serve(Provider& provider) {
-  const ext::AtExit retiring([&] { retire(provider); });
-  try {
-    provider.run();
-  } catch (const Closed&) {  // NOLINT(bugprone-empty-catch): it ends with its node
-  }
-}
-
-}  // namespace
-}  // namespace detail
 
 Exposure::Exposure(std::shared_ptr<detail::Provider> provider) {
   const std::size_t loop = ext::index_of(ext::require_loop("cluster::Node::expose, publish or consume"));
@@ -32,16 +11,12 @@ Exposure::Exposure(std::shared_ptr<detail::Provider> provider) {
   Exposure made;
   made.provider_ = std::move(provider);
   detail::Provider& started = *made.provider_;
-  {
-    const detail::NodeTransport::Lock lock(*started.transport);
-    started.transport->attach(started);
-    started.open();
-  }
+  started.start();
   {
     const Context none;
     const ContextGuard guard(none);
     made.task_ = spawn_on(loop, {.name = "cluster " + started.name, .await_stack = true},
-                          [&started] { detail::serve(started); });
+                          [&started] { started.serve(); });
   }
   started.transport->flush();
   *this = std::move(made);
@@ -64,7 +39,7 @@ Exposure::~Exposure() {
     }
   }
   task_ = {};
-  detail::retire(*provider_);
+  provider_->retire();
 }
 
 void Exposure::close() const {

@@ -94,6 +94,10 @@ struct OutboundFrame {
   std::string context{};
   std::string body{};
   std::string message_id{};  ///< JetStream stores only one of the messages that have the same id.
+  /// JetStream stores the message only if this is the sequence of its subject's last one, or zero and there
+  /// is none.
+  std::optional<std::uint64_t> expected{};
+  bool unmarked = false;  ///< Its sender does without the broker's "no responders". See `connection.hpp`.
   Action action = Action::publish;
   std::uint64_t subscription = 0;
 };

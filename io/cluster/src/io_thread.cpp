@@ -183,6 +183,7 @@ std::unique_ptr<BrokerConnection> NodeTransport::serve(BrokerConnection& connect
       quiet = 0;
       connection.read(frames);
       duplicates_.drop_from(frames);
+      if (connection.denies_jetstream()) jetstream_denied_.store(true, std::memory_order_relaxed);
     }
     const bool heartbeat_due = now() >= next_heartbeat;
     if (heartbeat_due) connection.free_messages();

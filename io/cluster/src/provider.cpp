@@ -3,11 +3,40 @@
 #include <algorithm>
 
 #include <weft/event.hpp>
+#include <weft/ext/at_exit.hpp>
 
 namespace weft::cluster {
 namespace detail {
 
 const ContextKey<TimePoint> asker_deadline;
+
+void Provider::start() {
+  const NodeTransport::Lock lock(*transport);
+  transport->attach(*this);
+  open();
+}
+
+void Provider::serve() {
+  const ext::AtExit retiring([&] { retire(); });
+  try {
+    run();
+  } catch (const Closed&) {  // NOLINT(bugprone-empty-catch): it ends with its node
+  }
+}
+
+void Provider::retire() noexcept {
+  const NodeTransport::Lock lock(*transport);
+  transport->detach(*this);
+  abandon();
+}
+
+Task<> Provider::withdraw_with(const AnyActor& actor) {
+  return spawn({.await_stack = true}, [this, &actor] {
+    actor.join();
+    const NodeTransport::Lock lock(*transport);
+    withdraw();
+  });
+}
 
 void Provider::withdraw() {
   closing_ = true;
@@ -29,11 +58,7 @@ ActorProvider::ActorProvider(TransportPtr its_transport, std::string its_name, A
 }
 
 void ActorProvider::run() {
-  const Task<> follower = spawn({.await_stack = true}, [this] {
-    actor_.join();
-    const NodeTransport::Lock lock(*transport);
-    withdraw();
-  });
+  const Task<> follower = withdraw_with(actor_);
   scope([this](Scope& asks) { deliver(asks); });
 }
 

@@ -19,6 +19,13 @@ class Provider : public NodeEndpoint {
       : transport(std::move(its_transport)), name(std::move(its_name)) {}
   virtual ~Provider() = default;
 
+  /// Attaches and opens it.
+  void start();
+  /// Calls `run`, and then `retire`.
+  void serve();
+  /// Detaches it, and abandons its work. It may be called again.
+  void retire() noexcept;
+
   /// Serves until it has been withdrawn and has finished its work. It is a task that belongs to no actor.
   virtual void run() = 0;
 
@@ -35,6 +42,9 @@ class Provider : public NodeEndpoint {
   const std::string name;
 
  protected:
+  /// A task that withdraws this provider when the actor has ended.
+  Task<> withdraw_with(const AnyActor& actor);
+
   bool closing_ = false;  ///< Under the transport's lock, as is the next.
   ext::Notify changed_;   ///< Where `run` waits.
 };

@@ -16,6 +16,8 @@ constexpr std::size_t reply_window = std::size_t{8} << 20;
 
 void RemoteRoute::receive(InboundFrame& frame) {
   if (frame.no_responders) return give_up();
+  // A process that stands by makes an offer without an address.
+  if (frame.head.kind == FrameKind::offer) unanswered_ = 0;
   const auto known = [&](const RouteLink& link) { return link.peer() == frame.from && !link.closing; };
   if (frame.head.kind != FrameKind::offer || frame.from.empty() || std::ranges::any_of(links_, known)) return;
   RouteLink& link = links_.emplace_back(*this, *transport, std::move(frame.from));

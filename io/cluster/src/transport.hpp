@@ -160,6 +160,8 @@ class NodeTransport : public std::enable_shared_from_this<NodeTransport> {
   /// Throws `TooLarge` unless a frame can hold these.
   void check_size(std::string_view context, std::string_view body) const;
   std::size_t max_payload() const noexcept { return max_payload_.load(std::memory_order_relaxed); }
+  /// Whether a broker has refused this node's user the question whether it runs JetStream.
+  bool jetstream_denied() const noexcept { return jetstream_denied_.load(std::memory_order_relaxed); }
 
   // Under the lock.
 
@@ -237,8 +239,9 @@ class NodeTransport : public std::enable_shared_from_this<NodeTransport> {
   const io::Fd wakeup_fd_;  ///< An eventfd, on which the I/O thread sleeps.
   /// Zero before the first connection. It publishes no other data, so it is relaxed.
   std::atomic<std::size_t> max_payload_{0};
-  std::thread thread_;           ///< Only `start` and `close` use it.
-  std::size_t next_broker_ = 0;  ///< I/O thread only, as is the next.
+  std::atomic<bool> jetstream_denied_{false};  ///< Relaxed as well.
+  std::thread thread_;                         ///< Only `start` and `close` use it.
+  std::size_t next_broker_ = 0;                ///< I/O thread only, as is the next.
   DuplicateFilter duplicates_;
 
   std::mutex connection_mutex_;

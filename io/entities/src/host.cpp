@@ -40,8 +40,20 @@ std::shared_ptr<Kind> Host::add_kind(std::string_view name, const Options& optio
 
   const auto kind = std::make_shared<Kind>(state_, name, options, std::move(type));
   kind->open_log();
-  const std::lock_guard lock(state_->mutex);
+  std::unique_lock lock(state_->mutex);
   state_->kinds.push_back(kind);
+  if (store::Placement* const placement = kind->log()->placement()) {
+    lock.unlock();
+    try {
+      placement->join();
+    } catch (...) {
+      kind->stop_all();
+      lock.lock();
+      std::erase(state_->kinds, kind);
+      throw;
+    }
+    lock.lock();
+  }
   state_->tasks.push_back(spawn_on(loop, [kind] { detail::run_background_work(*kind); }));
   return kind;
 }

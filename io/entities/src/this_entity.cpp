@@ -45,7 +45,10 @@ void add_reminder(std::type_index entity, std::string_view name, Delay delay, bo
 std::shared_ptr<Kind> kind_of_class(std::type_index entity) {
   const HostState& host = calling_entity("all").address().kind->host();
   if (auto kind = host.find([&](const Kind& each) { return each.type().type == entity; })) return kind;
-  throw std::logic_error("entities::all was given a class that the host has not opened");
+  const char* const problem = "entities::all was given a class that the host has not opened";
+  // Other processes may call as soon as one kind is open, so they are told to try again.
+  if (calling_entity("all").address().distributed) throw store::Moved(problem);
+  throw std::logic_error(problem);
 }
 
 void sync_caller() {

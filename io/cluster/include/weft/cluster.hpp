@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/cluster/durable.hpp>
+#include <weft/cluster/entity_store.hpp>
 #include <weft/cluster/errors.hpp>
 #include <weft/cluster/exposure.hpp>
 #include <weft/cluster/node.hpp>

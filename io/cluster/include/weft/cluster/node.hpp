@@ -14,6 +14,10 @@
 #include <weft/cluster/remote.hpp>
 #include <weft/flow/flow.hpp>
 
+namespace weft::entities::store {
+class Store;
+}
+
 namespace weft::cluster {
 
 namespace detail {
@@ -39,6 +43,7 @@ std::shared_ptr<const DurableMailbox> open_mailbox(const TransportPtr& transport
                                                    const DurableOptions& options);
 Exposure consume(const TransportPtr& transport, std::string_view name, AnyActor actor,
                  std::vector<MessageHandler> handlers, const ConsumeOptions& options);
+Exposure singleton(const TransportPtr& transport, std::string_view name, std::function<void()> function);
 
 }  // namespace detail
 
@@ -124,6 +129,13 @@ class Node {
                            options);
   }
 
+  /// Calls `function` in one of the processes that call this with the same name, while the others stand by.
+  /// The call is cancelled when this process loses its lease or closes the exposure, and made again after an
+  /// exception. Waits and throws as `durable` does. Loops only.
+  Exposure singleton(std::string_view name, std::function<void()> function) const {
+    return detail::singleton(transport_, name, std::move(function));
+  }
+
   /// Waits for a round trip to the broker, which comes after all that has been sent. Throws `TimedOut`.
   void flush() const;
 
@@ -131,6 +143,9 @@ class Node {
   bool connected() const;
 
  private:
+  friend std::unique_ptr<entities::store::Store> entity_store(const Node& node,
+                                                              const EntityStoreOptions& options);
+
   detail::TransportPtr transport_;
 };
 

@@ -72,9 +72,12 @@ struct Window {
 struct ExposeOptions {
   /// Shared by all senders, and in addition to the mailbox.
   Window window{};
-  /// If not zero, the name is split by key into this many parts, and the actor serves the part `shard`.
+  /// If not zero, the name is split by key into this many parts, and the actor serves the part `shard`. Each
+  /// part is a singleton, if the brokers run JetStream.
   std::size_t shards = 0;
   std::size_t shard = 0;
+  /// Of all the exposures of the name, one serves and the others stand by. It needs JetStream.
+  bool singleton = false;
 };
 
 struct PublishOptions {
@@ -93,6 +96,12 @@ struct DurableOptions {
   std::size_t replicas = 0;
   /// Senders wait while the mailbox holds this much. Zero leaves the limit to the brokers.
   std::size_t max_bytes = 0;
+};
+
+/// They take effect when a kind is first opened.
+struct EntityStoreOptions {
+  /// How many brokers keep a copy. Zero means three, or one if the broker stands alone.
+  std::size_t replicas = 0;
 };
 
 struct ConsumeOptions {

@@ -109,6 +109,9 @@ class Placement {
   /// `call` must not send a request again after this long, because its receiver may forget the request.
   static constexpr std::chrono::minutes longest_call{5};
 
+  /// Lets this process own keys, now that the `Server` is ready. It waits, and throws `StoreError`.
+  virtual void join() = 0;
+
   /// Zero unless this process owns the key at this moment. It changes whenever another process may have owned
   /// the key in between. An append that ends when the key's epoch is no longer that of its load must fail
   /// with `Moved`. Never waits.

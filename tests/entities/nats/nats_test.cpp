@@ -1,0 +1,233 @@
+// Entities on NATS. Each `Member` stands for a process.
+#include <csignal>
+#include <ranges>
+
+#include <weft/cluster.hpp>
+#include <weft/flow.hpp>
+#include <weft/map_concurrent.hpp>
+#include <weft/scope.hpp>
+
+#include "cluster/peer.hpp"
+#include "cluster/relay.hpp"
+#include "entities/entities.hpp"
+
+namespace weft::test {
+namespace {
+
+struct Where {};
+
+/// Tells which process it runs in.
+struct Located {
+  int process;
+  long state = 0;
+
+  int handle(Where /*where*/) const { return process; }
+  long handle(Add add) { return state += add.amount; }
+};
+
+struct Member {
+  explicit Member(const std::string& url, int process = 0, Delay lease = 5s)
+      : node({.brokers = {url}, .lease = lease}), located(host.open<Located>("located", {}, process)) {}
+
+  cluster::Node node;
+  Host host{cluster::entity_store(node)};
+  entities::Entities<Account> accounts = host.open<Account>("account");
+  entities::Entities<Located> located;
+};
+
+void with_broker(ext::FunctionRef<void(Broker&)> body) {
+  const Scratch scratch;
+  run({.loops = 2}, [&] {
+    Broker broker({"-js", "-sd", scratch.folder});
+    body(broker);
+  });
+}
+
+/// The process of each of the keys from 0 to 199.
+std::vector<int> places(const Member& member) {
+  return map_concurrent(std::views::iota(0, 200), 50,
+                        [&](int key) { return member.located[key].ask(Where{}); });
+}
+
+/// Waits until each of these processes has a fair part of the keys.
+void await_balance(const Member& member, std::initializer_list<int> processes) {
+  ASSERT_TRUE(eventually([&] {
+    const std::vector<int> all = places(member);
+    const auto fair = static_cast<long>(all.size() / processes.size());
+    return std::ranges::all_of(
+        processes, [&](int each) { return std::abs(std::ranges::count(all, each) - fair) <= fair / 4; });
+  }));
+}
+
+int key_in(const Member& member, int process) {
+  const std::vector<int> all = places(member);
+  return static_cast<int>(std::ranges::find(all, process) - all.begin());
+}
+
+}  // namespace
+
+void on_nats(ext::FunctionRef<void(const Open&)> body) {
+  with_broker([&](Broker& broker) {
+    const cluster::Node node({.brokers = {broker.url()}});
+    body([&] { return Host(cluster::entity_store(node)); });
+  });
+}
+
+namespace {
+
+TEST(OnNats, KeysMoveAsProcessesComeAndGoAndNoCallFails) {
+  with_broker([](Broker& broker) {
+    const Member first(broker.url(), 1);
+    std::array<long, 40> totals{};
+    bool busy = true;
+    scope([&](Scope& tasks) {
+      for (std::size_t key = 0; key < totals.size(); ++key) {
+        tasks.spawn([&, key] {
+          for (; busy; sleep_for(5ms)) ASSERT_EQ(first.located[key].ask(Add{1}), ++totals.at(key));
+        });
+      }
+      const auto ending = defer([&] { busy = false; });
+      std::optional<Member> second(std::in_place, broker.url(), 2);
+      await_balance(first, {1, 2});
+      const Member third(broker.url(), 3);
+      await_balance(third, {1, 2, 3});
+      const Stopwatch watch;
+      second.reset();
+      await_balance(first, {1, 3});
+      EXPECT_LT(watch.ms(), 5000) << "an orderly handover does not wait for a lease";
+    });
+  });
+}
+
+TEST(OnNats, ErrorsMessagesAndRemindersCrossProcesses) {
+  with_broker([](Broker& broker) {
+    const Member first(broker.url(), 1);
+    const Member second(broker.url(), 2);
+    await_balance(first, {1, 2});
+    for (int key = 0; key < 20; ++key) {
+      EXPECT_THROW(first.accounts[key].ask(Add{-1}), entities::Rejected);
+      EXPECT_EQ(
+          thrown_by([&] { second.accounts[key].ask(script([](Account&) { fail_with("two\nlines"); })); }),
+          "two\nlines");
+      first.accounts[key].ask(Add{5});
+      second.accounts[key].ask(Transfer{"sum", 2});
+      first.accounts[key].ask(
+          script([](Account& self) { entities::remind(&self, "soon", 10ms, Transfer{"sum", 3}); }));
+    }
+    EXPECT_TRUE(eventually([&] { return second.accounts["sum"].ask(Get{}) == 100; }));
+  });
+}
+
+TEST(OnNats, AnOwnerThatIsCutOffIsReplacedWithinTwoLeasesAndItsLateWriteIsRefused) {
+  with_broker([](Broker& broker) {
+    constexpr auto lease = 2s;
+    const Reports reports;
+    Relay relay(broker);
+    const Member other(broker.url(), 1, lease);
+    const Member owner(relay.url(), 2, lease);
+    await_balance(other, {1, 2});
+    const int key = key_in(other, 2);
+    EXPECT_EQ(owner.located[key].ask(Add{1}), 1);
+
+    relay.hold_upstream(true);
+    const Stopwatch watch;
+    EXPECT_THROW(with_timeout(100ms, [&] { owner.located[key].ask(Add{10}); }), TimedOut);
+    EXPECT_EQ(other.located[key].ask(Where{}), 1);
+    EXPECT_GT(watch.ms(), 1000);
+    EXPECT_LT(watch.ms(), 4000);
+    EXPECT_THROW(with_timeout(100ms, [&] { owner.located[key].ask(Where{}); }), TimedOut);
+
+    // The new owner has only read the key, and now the write arrives.
+    relay.hold_upstream(false);
+    await_balance(owner, {1, 2});
+    EXPECT_EQ(other.located[key].ask(Add{1}), 2);
+    EXPECT_EQ(reports.lines().size(), 1) << "of the write whose caller had given up";
+  });
+}
+
+TEST(OnNats, CallersWaitThroughARestartOfTheBroker) {
+  with_broker([](Broker& broker) {
+    const Member first(broker.url(), 1, 2s);
+    const Member second(broker.url(), 2, 2s);
+    await_balance(first, {1, 2});
+    const Task<> restart = spawn([&] {
+      sleep_for(20ms);
+      broker.signal(SIGSTOP);
+      sleep_for(20ms);
+      broker.kill();
+      broker.start();
+    });
+    map_concurrent(std::views::iota(0, 20), 20, [&](int key) {
+      for (long total = 1; total <= 100; ++total) ASSERT_EQ(first.accounts[key].ask(Add{1}), total);
+    });
+    restart.get();
+  });
+}
+
+TEST(OnNats, OldStatesAndErasedKeysLeaveTheBrokers) {
+  with_broker([](Broker& broker) {
+    const Peer peer(broker);
+    Member member(broker.url());
+    for (int i = 0; i < 1000; ++i) member.located["a"].ask(Add{1});
+    EXPECT_TRUE(eventually([&] { return stored(peer, "weft~~located~~log") < 100; }));
+    member.located["a"].erase();
+    EXPECT_EQ(stored(peer, "weft~~located~~log"), 0);
+    EXPECT_EQ(stored(peer, "weft~~located~~relay"), 0);
+
+    member.accounts["a"].ask(script([](Account& /*self*/) {
+      entities::all<Account>()["b"].send(Add{1});
+      entities::erase();
+    }));
+    EXPECT_TRUE(eventually([&] { return member.accounts["b"].ask(Get{}) == 1; }));
+    member.accounts["b"].erase();
+    member.accounts["a"].erase();
+    EXPECT_TRUE(eventually([&] { return stored(peer, "weft~~account~~log") == 1; })) << "only what b has had";
+  });
+}
+
+TEST(OnNats, AStateMayBeAQuarterOfTheLargestMessage) {
+  struct Hoard {
+    std::string state;
+    std::size_t handle(Add add) { return (state += std::string(add.amount, 'x')).size(); }
+  };
+  on_nats([](const Open& open) {
+    for (std::size_t life = 0; life < 3; ++life) {
+      Host host = open();
+      const auto hoard = host.open<Hoard>("hoard")["a"];
+      EXPECT_EQ(hoard.ask(Add{life == 0 ? 260'000 : 1}), 260'000 + life);
+      EXPECT_THROW(hoard.ask(Add{10'000}), std::length_error);
+    }
+  });
+}
+
+TEST(OnNats, VersionOneIsReadAndDamageStaysWithItsKey) {
+  with_broker([](Broker& broker) {
+    const Member member(broker.url());
+    const Peer peer(broker);
+    const auto store = [&](const std::string& subject, const std::string& record) {
+      peer.publish("weft.v1.log.account." + subject, "peer.1", record);
+      peer.next();
+    };
+    store("23.%C3%A9%20a", "1 0 27 s\nevent\tAdded\t1\t{\"amount\":1}\nstate\t1\t40\n");
+    store("23.%C3%A9%20a", "1 1 27 \nevent\tAdded\t1\t{\"amount\":2}\n");
+    store("105.b", "nonsense");
+    store("94.c", "2 0 0 \n");
+    EXPECT_EQ(member.accounts["é a"].ask(Get{}), 42);
+    EXPECT_THROW(member.accounts["b"].ask(Get{}), entities::CorruptHistory);
+    EXPECT_TRUE(contains(thrown_by([&] { member.accounts["c"].ask(Get{}); }), "version 2"));
+    member.accounts["b"].erase();
+    EXPECT_EQ(member.accounts["b"].ask(Add{1}), 1);
+  });
+}
+
+TEST(OnNats, ABrokerWithoutJetStreamIsRefused) {
+  run({.loops = 1}, [] {
+    const Broker broker;
+    const cluster::Node node({.brokers = {broker.url()}, .lease = 1s});
+    Host host(cluster::entity_store(node));
+    EXPECT_TRUE(contains(thrown_by([&] { host.open<Account>("account"); }), "needs JetStream"));
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
