@@ -14,24 +14,24 @@
 namespace weft::io {
 namespace {
 
-/// Whether the error belongs to a connection that died in the queue, and not to the listener.
-bool is_clients_error(int error) noexcept {
-  return error == ECONNABORTED || error == EPROTO || error == ENETDOWN || error == ENETUNREACH ||
-         error == EHOSTDOWN || error == EHOSTUNREACH;
-}
-
 bool is_shortage(int error) noexcept {
   return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
 }
 
 }  // namespace
 
-Fd listen_on(const tcp::ListenOptions& options) {
+bool is_clients_error(int error) noexcept {
+  return error == ECONNABORTED || error == EPROTO || error == ENETDOWN || error == ENETUNREACH ||
+         error == EHOSTDOWN || error == EHOSTUNREACH;
+}
+
+Fd listen_on(const tcp::ListenOptions& options, bool reuse_port) {
   ext::require_loop("listen");
   Reactor::current();  // If the loop cannot make its poller, this is the call that throws.
   const Address wanted(options.host, options.port);
   Fd fd = open_tcp(wanted);
   set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (reuse_port) set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
   bind_to(fd, wanted, "listen on");
   if (::listen(fd.get(), options.backlog) < 0) {
     const int error = errno;
@@ -52,7 +52,7 @@ Accepted accept_fd(const tcp::Listener& listener) {
 Accepted Acceptor::accept() {
   ReturnedAddress peer;
   Fd accepted = accept_from(peer);
-  return {std::move(accepted), Address(*peer.get())};
+  return {std::move(accepted), peer.address()};
 }
 
 Fd ListeningSocket::accept_from(ReturnedAddress& peer) {

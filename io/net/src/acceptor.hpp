@@ -13,6 +13,9 @@
 
 namespace weft::io {
 
+/// Whether an error of `accept` belongs to a connection that died in the queue, and not to the listener.
+bool is_clients_error(int error) noexcept;
+
 /// A listening socket of any family. Its functions run on its home loop.
 class ListeningSocket : public LoopBound, Descriptor {
  public:

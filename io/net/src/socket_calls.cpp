@@ -18,6 +18,11 @@ Fd open_socket(const Address& address, int type) {
 
 Fd open_tcp(const Address& address) {
   Fd fd = open_socket(address, SOCK_STREAM);
+  set_tcp_options(fd);
+  return fd;
+}
+
+void set_tcp_options(const Fd& fd) {
   // Accepted sockets inherit these options. A turn's writes already leave together.
   set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   // Without probes, a read from a machine that has lost its power or its route would never end.
@@ -28,7 +33,6 @@ Fd open_tcp(const Address& address) {
   set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, seconds_between_probes);
   set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, probes);
   set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-  return fd;
 }
 
 void set_option(const Fd& fd, int level, int name, int value) {
@@ -45,7 +49,7 @@ void bind_to(const Fd& fd, const Address& address, const char* operation) {
 Address local_address(const Fd& fd) {
   ReturnedAddress bound;
   checked(getsockname(fd.get(), bound.get(), &bound.size), "getsockname");
-  return Address(*bound.get());
+  return bound.address();
 }
 
 int unread_bytes(int socket) noexcept {

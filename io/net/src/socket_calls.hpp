@@ -15,6 +15,9 @@ Fd open_socket(const Address& address, int type);
 /// A non-blocking TCP socket, with Nagle's delay turned off.
 Fd open_tcp(const Address& address);
 
+/// Sets what `open_tcp` does on a socket that was made elsewhere.
+void set_tcp_options(const Fd& fd);
+
 void set_option(const Fd& fd, int level, int name, int value);
 
 /// Binds the socket, to both families if the address is "::". `operation` is for the error.
@@ -27,6 +30,15 @@ int unacknowledged_bytes(int socket) noexcept;
 /// Room for the address that a system call returns.
 struct ReturnedAddress {
   sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
+
+  /// 0.0.0.0, with port 0, for a Unix socket.
+  Address address() {
+    if (storage.ss_family == AF_UNIX) {
+      storage = {};
+      storage.ss_family = AF_INET;
+    }
+    return Address(*get());
+  }
 
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;

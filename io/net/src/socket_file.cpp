@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cstddef>
+#include <cstdio>
 #include <stdexcept>
 
 #include <weft/ext/real_io.hpp>
@@ -57,8 +58,36 @@ std::optional<SocketFile::Identity> SocketFile::identify() const noexcept {
   return Identity(status.st_dev, status.st_ino);
 }
 
+void SocketFile::move_to(const std::string& path) {
+  struct stat status{};
+  if (lstat(path.c_str(), &status) == 0 && !S_ISSOCK(status.st_mode))
+    throw os_error(EADDRINUSE, "listen on " + path);
+  if (std::rename(path_.c_str(), path.c_str()) < 0) {
+    const int error = errno;
+    throw os_error(error, "listen on " + path);
+  }
+  path_ = path;
+}
+
 void SocketFile::remove() noexcept {
   if (identity_ && std::exchange(identity_, {}) == identify()) unlink(path_.c_str());
+}
+
+SocketFile listen_at(const Fd& fd, const uds::ListenOptions& options, bool replace) {
+  const LocalAddress address(options.path);
+  if (options.mode && !address.is_file())
+    throw std::invalid_argument("an abstract socket has no permissions: " + options.path);
+  if (replace && !address.is_file())
+    throw std::invalid_argument("an abstract socket cannot be replaced: " + options.path);
+  SocketFile file(fd, replace ? LocalAddress(options.path + '~') : address);
+  // Nobody can connect until it listens.
+  if ((options.mode && chmod(file.path().c_str(), *options.mode) < 0) ||
+      ::listen(fd.get(), options.backlog) < 0) {
+    const int error = errno;
+    throw os_error(error, "listen on " + options.path);
+  }
+  if (replace) file.move_to(options.path);
+  return file;
 }
 
 }  // namespace weft::io

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <weft/io/ext/fd.hpp>
+#include <weft/io/uds.hpp>
 
 namespace weft::io {
 
@@ -46,6 +47,9 @@ class SocketFile {
 
   const std::string& path() const noexcept { return path_; }
 
+  /// Moves the file to `path`, in place of any socket there. Throws `std::system_error`.
+  void move_to(const std::string& path);
+
   /// Removes the file, unless another file has replaced it.
   void remove() noexcept;
 
@@ -58,5 +62,9 @@ class SocketFile {
   std::string path_;
   std::optional<Identity> identity_;
 };
+
+/// Binds `fd` and makes it listen. With `replace`, it takes the path even from a socket that still listens,
+/// and clients find one socket or the other there at all times.
+SocketFile listen_at(const Fd& fd, const uds::ListenOptions& options, bool replace = false);
 
 }  // namespace weft::io

@@ -1,9 +1,6 @@
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <stdexcept>
 
 #include <weft/io/uds.hpp>
 #include <weft/task.hpp>
@@ -65,17 +62,8 @@ std::string Listener::path() const { return acceptor().name(); }
 Listener listen(const ListenOptions& options) {
   ext::require_loop("listen");
   io::Reactor::current();  // If the loop cannot make its poller, this is the call that throws.
-  const io::LocalAddress address(options.path);
-  if (options.mode && !address.is_file())
-    throw std::invalid_argument("an abstract socket has no permissions: " + options.path);
   io::Fd fd = io::open_local();
-  io::SocketFile file(fd, address);
-  // Nobody can connect until it listens.
-  if ((options.mode && chmod(options.path.c_str(), *options.mode) < 0) ||
-      ::listen(fd.get(), options.backlog) < 0) {
-    const int error = errno;
-    throw io::os_error(error, "listen on " + options.path);
-  }
+  io::SocketFile file = io::listen_at(fd, options);
   return Listener(new io::LocalAcceptor(std::move(fd), std::move(file)));
 }
 

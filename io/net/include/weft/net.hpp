@@ -7,6 +7,7 @@
 #include <weft/io/lines.hpp>
 #include <weft/io/poller.hpp>
 #include <weft/io/resolve.hpp>
+#include <weft/io/systemd.hpp>
 #include <weft/io/tcp.hpp>
 #include <weft/io/udp.hpp>
 #include <weft/io/uds.hpp>

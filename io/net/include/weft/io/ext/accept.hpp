@@ -23,13 +23,14 @@ Accepted accept_fd(const tcp::Listener& listener);
 
 /// A TCP socket that listens, for `share_listener`. Loops only. It also throws if the loop cannot make its
 /// poller.
-Fd listen_on(const tcp::ListenOptions& options);
+Fd listen_on(const tcp::ListenOptions& options, bool reuse_port = false);
 
 /// A listener on a copy of `socket`, so that several loops can accept from one port. Closing the listener
 /// leaves `socket` listening. Loops only.
 tcp::Listener share_listener(const Fd& socket);
 
-/// The address that `socket` is bound to.
+/// The address that `socket` is bound to. For a Unix socket, this and a peer's address are 0.0.0.0, with port
+/// 0.
 Address local_address(const Fd& socket);
 
 /// The pause of an accept loop that is short of descriptors, memory or room for clients. No event reports the
