@@ -97,35 +97,40 @@ void obey(const weft::Signals& signals, const http::Server& server,
   }
 }
 
-void serve(const std::string& host, std::uint16_t port, const std::optional<tls::Identity>& identity) {
+void serve(http::ServerOptions options, const std::optional<tls::Identity>& identity) {
   const weft::Signals signals{SIGTERM, SIGINT, SIGHUP};
-  std::optional<tls::Credentials> credentials;
-  if (identity) credentials = tls::Credentials({.certificates = {*identity}});
-  const http::Server server = http::listen({.host = host, .port = port, .tls = credentials}, make_routes());
-  std::cout << "listening on " << (credentials ? "https://" : "http://") << server.address().text()
+  if (identity) options.tls = tls::Credentials({.certificates = {*identity}});
+  if (const auto sockets = weft::systemd::listen_fds(); !sockets.empty())
+    options.descriptor = sockets[0].descriptor;
+  const http::Server server = http::listen(options, make_routes());
+  weft::systemd::notify("READY=1");
+  std::cout << "listening on " << (options.tls ? "https://" : "http://")
+            << (server.port() != 0 ? server.address().text() : "unix:" + options.unix_socket)
             << " (loops: " << weft::this_loop::count()
             << ", poller: " << weft::to_string(weft::this_loop::poller()) << ")\n"
             << std::flush;
-  const weft::Task<> obeying = weft::spawn([&] { obey(signals, server, credentials); });
+  const weft::Task<> obeying = weft::spawn([&] { obey(signals, server, options.tls); });
   server.join();
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::string host = "127.0.0.1";
-  std::uint16_t port = 8080;
+  http::ServerOptions listening{.port = 8080};
   std::string cert;
   std::string key;
   weft::Options options;
   CLI::App app(
       "Serves GET /plaintext, /json, /hits, /sleep?ms=N, /events?count=N, /metrics and /ws,\n"
       "POST /json, /gzip and /sha256, and any method on /echo.\n"
-      "SIGTERM and SIGINT drain it for up to 10 s. SIGHUP reloads the certificate.");
-  app.add_option("--host", host, "The address to listen on, or :: for all")->capture_default_str();
-  app.add_option("--port", port, "The port, or 0 for any that is free")
+      "SIGTERM and SIGINT drain it for up to 10 s. SIGHUP reloads the certificate.\n"
+      "A socket that systemd has passed is used in place of the port.");
+  app.add_option("--host", listening.host, "The address to listen on, or :: for all")->capture_default_str();
+  app.add_option("--port", listening.port, "The port, or 0 for any that is free")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
+  app.add_option("--unix", listening.unix_socket, "A Unix socket to listen on, in place of the port");
+  app.add_flag("--reuse-port", listening.reuse_port, "Let the next server listen here before this one stops");
   app.add_option("--loops", options.loops, "How many event loops to run; one for each core by default")
       ->check(CLI::Range(1, 1024));
   CLI::Option* has_cert = app.add_option("--cert", cert, "A PEM file with the certificate chain, for TLS");
@@ -135,7 +140,7 @@ int main(int argc, char** argv) {
   try {
     std::optional<tls::Identity> identity;
     if (*has_cert) identity = {.chain = tls::Pem::file(cert), .key = tls::Pem::file(key)};
-    weft::run(options, [&] { serve(host, port, identity); });
+    weft::run(options, [&] { serve(listening, identity); });
   } catch (const std::exception& error) {
     std::cerr << "weft-server: " << error.what() << '\n';
     return 1;

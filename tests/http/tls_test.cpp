@@ -31,6 +31,40 @@ void with_tls(http::ServerOptions options, ext::FunctionRef<void(const Server&, 
   });
 }
 
+TEST(Tls, ShowsTheHandlerTheClientsCertificate) {
+  const Authority authority;
+  std::vector<Request> kept;
+  http::Router routes;
+  routes.get("/", [&](Request& request) {
+    kept.push_back(request);
+    const tls::Certificate* certificate = request.client_certificate();
+    if (certificate == nullptr) throw http::Error(403, "show a certificate");
+    return certificate->subject;
+  });
+  on_loops(1, [&] {
+    const tls::Credentials credentials({.certificates = {authority.issue().identity()},
+                                        .client_roots = tls::Pem::text(authority.pem()),
+                                        .require_client_certificate = false});
+    const Server server = http::listen({.tls = credentials}, routes);
+    const auto as = [&](const Issued& issued) {
+      const tls::Trust trust({.roots = tls::Pem::text(authority.pem()), .identity = issued.identity()});
+      return Client(tls::connect("127.0.0.1", server.port(), {.trust = trust}));
+    };
+    Client alice =
+        as(authority.issue({"alice", "10.1.2.3", "fd00::1", "a@example.com", "spiffe://example/a"}));
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(alice.ask(request("GET /")).body, "CN=alice");
+    EXPECT_EQ(connect(server, authority).ask(request("GET /")).status, 403);
+    EXPECT_THROW(as(Authority().issue({"alice"})).ask(request("GET /")), std::system_error);
+  });
+  ASSERT_EQ(kept.size(), 3);
+  using Names = std::vector<std::string>;
+  const tls::Certificate& alice = *kept[0].client_certificate();
+  EXPECT_EQ(alice.dns_names, Names{"alice"});
+  EXPECT_EQ(alice.ip_addresses, (Names{"10.1.2.3", "fd00::1"}));
+  EXPECT_EQ(alice.emails, Names{"a@example.com"});
+  EXPECT_EQ(alice.uris, Names{"spiffe://example/a"});
+}
+
 TEST(Tls, CarriesEveryKindOfRequest) {
   with_tls({}, [](const Server& server, const Authority& authority) {
     Client client = connect(server, authority);

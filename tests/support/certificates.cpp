@@ -82,7 +82,10 @@ Issued Authority::issue(const std::vector<std::string>& names, const IssueOption
   for (const std::string& name : names) {
     const bool address =
         name.find(':') != std::string::npos || name.find_first_not_of("0123456789.") == std::string::npos;
-    listed.append(listed.empty() ? "" : ",").append(address ? "IP:" : "DNS:").append(name);
+    const char* kind = address ? "IP:" : "DNS:";
+    if (name.find('@') != std::string::npos) kind = "email:";
+    if (name.find('/') != std::string::npos) kind = "URI:";
+    listed.append(listed.empty() ? "" : ",").append(kind).append(name);
   }
   const Signer leaf(signer_.get(), names.at(0), listed, options.valid_days);
   const std::string& password = options.password;

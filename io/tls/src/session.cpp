@@ -267,18 +267,11 @@ std::string_view TlsSession::server_name() const noexcept {
 }
 
 tls::Agreement TlsSession::agreement() const {
-  tls::Agreement agreed{.protocol = std::string(protocol()),
-                        .server_name = std::string(server_name()),
-                        .version = SSL_get_version(ssl_.get()),
-                        .peer_subject = {}};
-  const X509* peer = SSL_get0_peer_certificate(ssl_.get());
-  if (peer == nullptr || SSL_get_verify_result(ssl_.get()) != X509_V_OK) return agreed;
-  const crypto::Owned<BIO, BIO_free> text(check(BIO_new(BIO_s_mem())));
-  X509_NAME_print_ex(text.get(), X509_get_subject_name(peer), 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB);
-  char* data = nullptr;
-  const long size = BIO_get_mem_data(text.get(), &data);
-  agreed.peer_subject.assign(std::string_view(data, size));
-  return agreed;
+  const std::shared_ptr<const tls::Certificate> peer = peer_certificate();
+  return {.protocol = std::string(protocol()),
+          .server_name = std::string(server_name()),
+          .version = SSL_get_version(ssl_.get()),
+          .peer_subject = peer ? peer->subject : ""};
 }
 
 }  // namespace weft::io

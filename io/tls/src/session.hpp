@@ -34,6 +34,7 @@ class TlsSession final : public TlsLayer {
   /// The name that the client asked for by SNI, or nothing.
   std::string_view server_name() const noexcept;
   tls::Agreement agreement() const;
+  std::shared_ptr<const tls::Certificate> peer_certificate() const;
 
   /// OpenSSL's callback for ALPN.
   static int choose_protocol(ssl_st* ssl, const unsigned char** chosen, unsigned char* chosen_size,

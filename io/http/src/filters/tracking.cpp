@@ -44,7 +44,7 @@ void log_request(const Request& request, TimePoint start, const ResponseOutcome&
                                         {"path", std::string(request.path())},
                                         {"status", std::to_string(outcome.status)},
                                         {"duration_us", std::to_string(duration.count())},
-                                        {"peer", request.peer().text()},
+                                        {"peer", request.client_address().text()},
                                         {"bytes", std::to_string(outcome.bytes)},
                                         {"route", std::string(extra > 0 ? request.route() : "")},
                                         {"broken_by", std::string(outcome.broken_by)}}};

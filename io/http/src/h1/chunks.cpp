@@ -45,6 +45,7 @@ class ChunkReader::ChunkParser final : public NullParser {
   }
 
   io::Buffer body;
+  io::Buffer trailers;
 
  private:
   /// Chunks of one byte need five of framing each. Much more than that would evade the body's limit.
@@ -59,6 +60,13 @@ class ChunkReader::ChunkParser final : public NullParser {
   void check_unfinished(std::string_view framing) const {
     check_framing(framing.size());
     if (has_bare_line_feed(framing)) throw Error(400, "a line of the chunked body does not end in CRLF");
+  }
+
+  void on_field_impl(beast::field /*field*/, BeastText name, BeastText value, BeastError& /*code*/) override {
+    if (!is_header_done()) return;
+    check_framing(trailers.size() + name.size() + value.size());
+    for (const std::string_view part : {std::string_view(name), {": "}, std::string_view(value), {"\r\n"}})
+      trailers.append(part);
   }
 
   void on_chunk_header_impl(std::uint64_t size, BeastText extensions, BeastError& /*code*/) override {
@@ -92,6 +100,8 @@ bool ChunkReader::read(io::Buffer& input) {
 }
 
 std::size_t ChunkReader::buffered() const noexcept { return parser_->body.size(); }
+
+Bytes ChunkReader::take_trailers() { return parser_->trailers.take(parser_->trailers.size()); }
 
 Bytes ChunkReader::take_body() { return parser_->body.take(parser_->body.size()); }
 

@@ -69,7 +69,8 @@ void Http1Connection::process() noexcept {
 void Http1Connection::go_idle() noexcept {
   if (closing()) return;
   if (aborted_ || input_error() != 0) return close();
-  if (phase_ == ConnectionPhase::serving && is_between_requests() && (input_ended() || worker().draining())) {
+  if (phase_ == ConnectionPhase::serving && is_between_requests() &&
+      (input_ended() || (worker().draining() && !worker().server().may_have_successor()))) {
     phase_ = ConnectionPhase::finishing;
     client_done_ = output().empty() && !unread_body_;
   }
@@ -96,7 +97,7 @@ void Http1Connection::set_read_timeout(ReadTimeout timeout) noexcept {
   if (std::exchange(timeout_, timeout) == timeout) return;
   switch (timeout) {
     case ReadTimeout::none: return;
-    case ReadTimeout::idle: deadline_ = options().idle_timeout.from_now(); break;
+    case ReadTimeout::idle: deadline_ = worker().idle_timeout().from_now(); break;
     case ReadTimeout::head: deadline_ = options().header_timeout.from_now(); break;
   }
   if (!armed() || deadline_ < deadline()) arm(deadline_);
@@ -154,6 +155,7 @@ void Http1Connection::on_closed() noexcept {
 
 void Http1Connection::drain() noexcept {
   if (phase_ == ConnectionPhase::upgraded) return protocol_->drain();
+  if (timeout_ == ReadTimeout::idle) timeout_ = ReadTimeout::none;  // It starts again, and is shorter.
   exchange_ != nullptr ? exchange_->forward_events() : schedule_processing();
 }
 

@@ -37,6 +37,14 @@ void Http1Connection::Http1Exchange::send_piece(const Bytes& piece) {
   connection_.send_output();
 }
 
+void Http1Connection::Http1Exchange::send_trailers(const Bytes& lines) {
+  if (framing_ == Framing::chunks) {
+    framing_ = Framing::length;  // So the last chunk goes out as it is here, and `send_end` adds none.
+    send_piece(Bytes("0\r\n" + std::string(lines) + "\r\n"));
+  }
+  send_end(true);
+}
+
 void Http1Connection::Http1Exchange::send_end(bool complete) {
   if (!complete || (in_body_ && !skip_body())) {
     connection_.phase_ = ConnectionPhase::finishing;
@@ -52,8 +60,10 @@ void Http1Connection::Http1Exchange::expect_body() {
   if (!connection_.input().empty()) request_.expects_continue = false;  // The client has not waited.
   if (request_.chunked) {
     chunks_ = std::make_unique<ChunkReader>(request_.body_limit(), options.max_header_size);
-    if (std::optional<Bytes> all = request_.is_streamed() ? std::nullopt : collect_chunks())
+    if (std::optional<Bytes> all = request_.is_streamed() ? std::nullopt : collect_chunks()) {
+      request_.set_trailers(take_trailers());
       return request_.set_body(std::move(*all));
+    }
   }
   body_reader_ = BodyReader::open(*this, options.stall_timeout);
   request_.set_body_reader(*body_reader_);

@@ -57,11 +57,13 @@ class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
   void send_whole(const Response& response) override;
   void send_head(const Response& response) override;
   void send_piece(const Bytes& piece) override;
+  void send_trailers(const Bytes& lines) override;
   void send_end(bool complete) override;
   bool has_room() noexcept override { return connection_.output().size() < high_water; }
 
   std::optional<Bytes> take() override;
   std::optional<Bytes> collect() override;
+  Bytes take_trailers() override { return chunks_ ? chunks_->take_trailers() : Bytes(); }
   std::uint64_t progress() const noexcept override { return consumed_ + connection_.input().size(); }
   bool blocks_others() const noexcept override { return charge_.blocks_others(); }
   std::optional<Bytes> collect_chunks();

@@ -38,7 +38,7 @@ class HeadReader {
   std::uint32_t searched_ = 0;
 };
 
-/// Reads one chunked body. Extensions and trailers are checked and dropped.
+/// Reads one chunked body. Extensions are checked and dropped.
 class ChunkReader {
  public:
   ChunkReader(std::size_t body_limit, std::size_t framing_limit);
@@ -49,6 +49,9 @@ class ChunkReader {
 
   /// Takes the part of the body that has been read since the last call.
   Bytes take_body();
+
+  /// Once the body is complete: takes the lines of its trailers.
+  Bytes take_trailers();
 
   /// The size of what `take_body` would return.
   std::size_t buffered() const noexcept;

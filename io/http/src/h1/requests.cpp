@@ -70,7 +70,7 @@ bool Http1Connection::begin_request(ParsedRequest& request) {
     return false;
   if (!head_reader_.read(input(), options().max_header_size, request)) return false;
   timeout_ = ReadTimeout::none;
-  request.set_secure(secure());
+  describe_security(request);
   Http1Exchange exchange(*this, request, worker().server().admit(request, request.length));
   if (request.chunked || request.length > input().size()) [[unlikely]] {
     exchange.expect_body();

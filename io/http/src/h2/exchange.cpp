@@ -24,7 +24,7 @@ void Http2Exchange::on_head(bool is_last) {
     head_.finish(request_);
     if (session_.has_withheld(stream_))
       throw Error(431, "the headers, or one of them, are too long for HTTP/2");
-    request_.set_secure(session_.transport().secure());
+    session_.transport().describe_security(request_);
     endpoint_ = &session_.server().admit(request_, head_.length().value_or(0));
   } catch (const Error& error) {
     phase_ = ExchangePhase::done;
@@ -70,6 +70,15 @@ bool Http2Exchange::admit_data(std::size_t count) {
     reserve_whole(received_, size, expected);
   }
   return !refusal_;
+}
+
+void Http2Exchange::on_trailer(Header field) {
+  if (phase_ == ExchangePhase::done || refusal_) return;
+  try {
+    head_.add_trailer(field);
+  } catch (const Error& error) {
+    refuse_body(error);
+  }
 }
 
 void Http2Exchange::on_body_end() noexcept {
@@ -124,8 +133,11 @@ std::optional<Bytes> Http2Exchange::collect() {
 
 /// A body that is complete goes straight into the request. Any other gets a reader.
 void Http2Exchange::offer_body() {
-  if (request_ended_ && !refusal_ && (received_.empty() || !request_.is_streamed()))
+  if (request_ended_ && !refusal_ && (received_.empty() || !request_.is_streamed())) {
+    if (head_.has_trailers()) [[unlikely]]
+      request_.set_trailers(take_trailers());
     return request_.set_body(received_.take(received_.size()));
+  }
   body_reader_ = BodyReader::open(*this, session_.server().options.stall_timeout);
   request_.set_body_reader(*body_reader_);
 }

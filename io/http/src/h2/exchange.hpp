@@ -32,6 +32,7 @@ class Http2Exchange final : public ext::Pooled,
   void on_field(Header field) { head_.add(field); }
   void on_head(bool is_last);
   void on_data(std::string_view data);
+  void on_trailer(Header field);
   void on_body_end() noexcept;
 
   /// Moves the next `size` bytes of the response's body to `output`.
@@ -78,6 +79,7 @@ class Http2Exchange final : public ext::Pooled,
   void drop_received() noexcept;
   std::optional<Bytes> take() override;
   std::optional<Bytes> collect() override;
+  Bytes take_trailers() override { return head_.take_trailers(); }
   std::uint64_t progress() const noexcept override { return arrived_; }
   bool blocks_others() const noexcept override { return charge_.blocks_others(); }
 
@@ -85,6 +87,7 @@ class Http2Exchange final : public ext::Pooled,
   void send_whole(const Response& response) override;
   void send_head(const Response& response) override;
   void send_piece(const Bytes& piece) override;
+  void send_trailers(const Bytes& lines) override;
   void send_end(bool complete) override;
   bool has_room() noexcept override;
 
@@ -120,7 +123,8 @@ class Http2Exchange final : public ext::Pooled,
   MemoryCharge charge_;         ///< For the request's body.
   std::exception_ptr refusal_;  ///< Why the rest of the body is dropped.
   io::OutputQueue unsent_;
-  std::size_t piece_size_ = 0;  ///< Of the large body, or of the latest piece, in `unsent_`.
+  std::size_t piece_size_ = 0;       ///< Of the large body, or of the latest piece, in `unsent_`.
+  std::unique_ptr<Bytes> trailers_;  ///< The lines that follow the response's body.
   TimePoint last_progress_;
 };
 

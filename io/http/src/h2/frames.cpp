@@ -64,7 +64,7 @@ struct Http2Session::Nghttp2Callbacks {
 
   static int begin_head(nghttp2_session* nghttp2, const nghttp2_frame* frame, void* user) noexcept {
     static_cast<Http2Session*>(user)->head_size_ = 0;
-    if (frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;  // Trailers are dropped.
+    if (frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;
     return guarded(user, [&](Http2Session& session) {
       const std::int32_t stream = frame->hd.stream_id;
       // Resetting a stream frees its place but does not stop its handler, so those have a limit too.
@@ -78,6 +78,10 @@ struct Http2Session::Nghttp2Callbacks {
     });
   }
 
+  static int trailer(Http2Exchange* exchange, Header field, void* user) noexcept {
+    return exchange == nullptr ? 0 : guarded(user, [&](Http2Session&) { exchange->on_trailer(field); });
+  }
+
   static int field(nghttp2_session* nghttp2, const nghttp2_frame* frame, const std::uint8_t* name,
                    std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
                    std::uint8_t /*flags*/, void* user) noexcept {
@@ -88,7 +92,10 @@ struct Http2Session::Nghttp2Callbacks {
       nghttp2_submit_rst_stream(nghttp2, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_ENHANCE_YOUR_CALM);
       return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // nghttp2 then skips the other fields.
     }
-    if (self.opening_ == nullptr || self.opening_->stream() != frame->hd.stream_id) return 0;
+    if (self.opening_ == nullptr || self.opening_->stream() != frame->hd.stream_id) {
+      return trailer(find(nghttp2, frame->hd.stream_id),
+                     {text_of(name, name_size), text_of(value, value_size)}, user);
+    }
     return guarded(user, [&](Http2Session& session) {
       session.opening_->on_field({text_of(name, name_size), text_of(value, value_size)});
     });

@@ -97,6 +97,12 @@ void HeadBuilder::finish(IncomingRequest& request) {
   request.set_target(target, host);
 }
 
+void HeadBuilder::add_trailer(Header field) {
+  if (text_.size() + field.name.size() + field.value.size() > limit_)
+    throw Error(431, "the trailers are" + longer_than(limit_));
+  append_line(field);
+}
+
 void submit_response(nghttp2_session* nghttp2, std::int32_t stream, const Response& response,
                      const nghttp2_data_provider* body) {
   constexpr std::uint8_t static_name = NGHTTP2_NV_FLAG_NO_COPY_NAME;
@@ -117,6 +123,18 @@ void submit_response(nghttp2_session* nghttp2, std::int32_t stream, const Respon
     if (!is_about_connection(header.name)) fields.push_back(field_of(header.name, header.value));
   }
   check(nghttp2_submit_response(nghttp2, stream, fields.data(), fields.size(), body));
+}
+
+int submit_trailers(nghttp2_session* nghttp2, std::int32_t stream, Headers trailers) noexcept {
+  try {
+    std::vector<nghttp2_nv> fields;
+    for (const Header field : trailers) {
+      if (!is_about_connection(field.name)) fields.push_back(field_of(field.name, field.value));
+    }
+    return nghttp2_submit_trailer(nghttp2, stream, fields.data(), fields.size());
+  } catch (const std::bad_alloc&) {
+    return NGHTTP2_ERR_NOMEM;
+  }
 }
 
 void submit_continue(nghttp2_session* nghttp2, std::int32_t stream) {

@@ -24,6 +24,12 @@ class HeadBuilder {
   /// Throws `Error`.
   void finish(IncomingRequest& request);
 
+  /// After `finish`, the builder gathers trailers. They have the head's limit, and past it this throws
+  /// `Error`.
+  void add_trailer(Header field);
+  Bytes take_trailers() noexcept { return text_.take(text_.size()); }
+  bool has_trailers() const noexcept { return !text_.empty(); }
+
   std::optional<std::uint64_t> length() const noexcept { return length_; }
   bool expects_continue() const noexcept { return expects_continue_; }
 
@@ -55,6 +61,9 @@ class HeadBuilder {
 /// Queues the response's head, and its body if there is a `body` to ask for it.
 void submit_response(nghttp2_session* nghttp2, std::int32_t stream, const Response& response,
                      const nghttp2_data_provider* body);
+
+/// Returns one of nghttp2's errors, or zero.
+int submit_trailers(nghttp2_session* nghttp2, std::int32_t stream, Headers trailers) noexcept;
 
 void submit_continue(nghttp2_session* nghttp2, std::int32_t stream);
 

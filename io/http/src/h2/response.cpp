@@ -65,6 +65,11 @@ bool Http2Exchange::has_room() noexcept {
   return unsent_.empty() || (!is_output_full() && !session_.is_short_of_memory());
 }
 
+void Http2Exchange::send_trailers(const Bytes& lines) {
+  trailers_ = std::make_unique<Bytes>(lines);
+  send_end(true);
+}
+
 void Http2Exchange::send_end(bool complete) {
   body_end_ = complete ? BodyEnd::complete : BodyEnd::failed;
   if (!closed_) offer_data();
@@ -85,7 +90,14 @@ ssize_t Http2Exchange::measure_data(std::size_t most, std::uint32_t& flags) noex
     return body_end_ == BodyEnd::unknown ? NGHTTP2_ERR_DEFERRED : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
   }
   flags |= NGHTTP2_DATA_FLAG_NO_COPY;
-  if (unsent_.size() <= most && body_end_ == BodyEnd::complete) flags |= NGHTTP2_DATA_FLAG_EOF;
+  if (unsent_.size() <= most && body_end_ == BodyEnd::complete) {
+    flags |= NGHTTP2_DATA_FLAG_EOF;
+    if (trailers_) [[unlikely]] {
+      flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
+      if (submit_trailers(session_.nghttp2(), stream_, Headers(*std::exchange(trailers_, nullptr))) != 0)
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    }
+  }
   return static_cast<ssize_t>(std::min(most, unsent_.size()));
 }
 

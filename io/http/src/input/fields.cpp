@@ -1,10 +1,10 @@
 // What a client sends in a path, a query or a form, by name.
 #include <weft/http/request.hpp>
 #include <weft/http/response.hpp>
-#include <weft/offload.hpp>
 
 #include <weft/io/detail/lines.hpp>
 #include <weft/io/detail/utf8.hpp>
+#include <weft/io/detail/work.hpp>
 #include "input/multipart.hpp"
 #include "message/field_value.hpp"
 #include "message/limits.hpp"
@@ -142,8 +142,7 @@ Form Request::form(const FormOptions& options) const {
     return parse_multipart(text, find_value_parameter(*header("Content-Type"), "boundary").value_or(""),
                            limit);
   };
-  constexpr std::size_t small = std::size_t{32} * 1024;
-  std::vector<FormField> fields = text.size() <= small ? parse() : offload(parse);
+  std::vector<FormField> fields = io::compute(io::Cost::form, text.size(), parse);
   if (fields.size() > options.max_fields) {
     throw Error(413, "the form has more than " + std::to_string(options.max_fields) + " fields");
   }

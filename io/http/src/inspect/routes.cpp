@@ -69,7 +69,7 @@ Response figures(Request& request) {
       {"pools", json::Array{describe("offload", found.offload), describe("blocking", found.blocking)}},
       {"busiest", describe(found.busiest)},
       {"fullest", describe(found.fullest)}};
-  return typed(all, "application/json");
+  return typed(json::write(all, {.replace_invalid_utf8 = true}), "application/json");
 }
 
 Response trace(Request& request) {

@@ -37,7 +37,9 @@ bool BodyReader::wait_until(TimePoint deadline) {
 
 std::optional<Bytes> BodyReader::read() {
   for (bool stalled = false;; stalled = !wait_until(stall_limit_.from_now())) {
-    if (std::optional<Bytes> piece = source().take(); !piece || !piece->empty()) return piece;
+    std::optional<Bytes> piece = source().take();
+    if (!piece) keep_trailers();
+    if (!piece || !piece->empty()) return piece;
     if (stalled) throw body_stalled();
   }
 }
@@ -46,7 +48,10 @@ void BodyReader::collect() {
   ProgressTracker tracker;
   while (!collected_.load(std::memory_order_relaxed)) {
     try {
-      if (std::optional<Bytes> all = source().collect()) return set_result(std::move(*all), nullptr);
+      if (std::optional<Bytes> all = source().collect()) {
+        keep_trailers();
+        return set_result(std::move(*all), nullptr);
+      }
       const std::size_t least = source().blocks_others() ? MemoryBudget::small : 1;
       if (tracker.is_stalled(source().progress(), least, stall_limit_)) throw body_stalled();
     } catch (const Error&) {
@@ -55,6 +60,18 @@ void BodyReader::collect() {
     // The source need not notify mere progress, so check it several times within the limit.
     wait_until(std::min(tracker.deadline(), Delay(stall_limit_.length() / 4).from_now()));
   }
+}
+
+void BodyReader::keep_trailers() {
+  Bytes lines = source().take_trailers();
+  if (lines.empty()) return;
+  trailers_ = std::move(lines);
+  has_trailers_.store(true, std::memory_order_release);
+}
+
+const Bytes& BodyReader::trailers() const noexcept {
+  static const Bytes none;
+  return has_trailers_.load(std::memory_order_acquire) ? trailers_ : none;
 }
 
 void BodyReader::set_result(Bytes all, std::exception_ptr failure) noexcept {

@@ -22,6 +22,9 @@ class BodySource {
   /// It also throws `Error` if the body is too large, or if there is no memory for it.
   virtual std::optional<Bytes> collect() = 0;
 
+  /// Once the body has ended: takes the lines of its trailers.
+  virtual Bytes take_trailers() = 0;
+
   /// A number that grows with each byte of the body that is being collected.
   virtual std::uint64_t progress() const noexcept = 0;
 
@@ -57,11 +60,15 @@ class BodyReader final : public io::LoopBound {
   Bytes whole();
   BodyFlow whole_flow();
 
+  /// Empty until the body has been read to its end. Never waits.
+  const Bytes& trailers() const noexcept;
+
  private:
   BodyReader(BodySource& source, Delay stall_limit);
 
   std::optional<Bytes> read();
   void collect();
+  void keep_trailers();
   void set_result(Bytes all, std::exception_ptr failure) noexcept;
   BodySource& source() const;
   bool wait_until(TimePoint deadline);
@@ -73,6 +80,8 @@ class BodyReader final : public io::LoopBound {
   std::atomic<bool> collected_{false};  ///< Release in `set_result` and acquire in `whole`, for the next two.
   Bytes whole_;
   std::exception_ptr failure_;
+  std::atomic<bool> has_trailers_{false};  ///< Release in `keep_trailers` and acquire in `trailers`.
+  Bytes trailers_;
   // The protocol's loop only.
   BodySource* source_;
   const Delay stall_limit_;

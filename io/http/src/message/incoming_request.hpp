@@ -27,7 +27,12 @@ class IncomingRequest : public Request {
   }
   void note_content_encoding() noexcept { is_encoded_ = true; }
   void set_version(Version version) noexcept { version_ = version; }
-  void set_secure(bool secure) noexcept { is_secure_ = secure; }
+  void set_secure() noexcept { is_secure_ = true; }
+
+  // After `keep_head`.
+  void set_trailers(Bytes lines);
+  void set_client_address(const Address& address);
+  void set_client_certificate(std::shared_ptr<const tls::Certificate> certificate);
 
   /// `body` throws from now on, even if all of the body has arrived, so that it does not depend on timing.
   void require_streaming() noexcept { streams_body_ = true; }
@@ -65,6 +70,7 @@ class IncomingRequest : public Request {
   }
 
  private:
+  Extras& new_extras();
   void decode_body();
   void check_segments() const;
   std::string_view strip_origin(std::string_view target);

@@ -7,23 +7,13 @@
 
 #include <weft/io/detail/inflater.hpp>
 #include "message/body_reader.hpp"
+#include "message/extras.hpp"
 #include "message/field_value.hpp"
 #include "message/incoming_request.hpp"
 #include "message/limits.hpp"
 
 namespace weft::http {
 namespace {
-
-/// New header lines, and the head that a request's other views still point into.
-struct EditedHead : weft::detail::Storage {
-  EditedHead(Bytes its_original, std::string its_lines) noexcept
-      : Storage([](Storage& self) noexcept { delete static_cast<EditedHead*>(&self); }),
-        original(std::move(its_original)),
-        lines(std::move(its_lines)) {}
-
-  const Bytes original;
-  const std::string lines;
-};
 
 /// Nothing unless the headers name exactly one coding, and that is known.
 std::optional<Compression> coding_of(Headers headers) {
@@ -75,6 +65,7 @@ void IncomingRequest::prepare_body(bool decodes) {
   if (streams_body_) return;
   if (body_reader_) {
     body_ = body();
+    set_trailers(static_cast<BodyReader&>(*body_reader_).trailers());
     body_reader_ = {};
   }
   if (is_encoded_ && decodes && !body_.empty()) decode_body();
@@ -94,9 +85,9 @@ void IncomingRequest::decode_body() {
     lines.append(name).append(": ").append(value).append("\r\n");
   }
   lines += "Content-Length: " + std::to_string(decoded.size()) + "\r\n";
-  auto* const head = new EditedHead(head_, std::move(lines));
-  head_ = io::Buffer::adopt(*head, head->lines);
-  headers_ = Headers(head_);
+  Extras& extras = new_extras();
+  extras.headers = Bytes(std::move(lines));
+  headers_ = Headers(extras.headers);
   body_ = std::move(decoded);
   decoded_ = std::move(charge);
   is_encoded_ = false;

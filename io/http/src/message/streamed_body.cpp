@@ -30,9 +30,31 @@ BodyFlow Response::stream() const {
 
 void Response::set_stream(const BodyFlow& pieces, std::optional<std::uint64_t> length) {
   const StreamedBody* old = StreamedBody::of(*this);
-  StreamedBody::attach(*this, old != nullptr
-                                  ? StreamedBody{pieces, length, old->context, old->keep_alive}
-                                  : StreamedBody{pieces, length, Context::current(), std::nullopt});
+  if (old == nullptr) return StreamedBody::attach(*this, {pieces, length, Context::current(), std::nullopt});
+  StreamedBody::attach(*this, {pieces, old->trailers ? std::nullopt : length, old->context, old->keep_alive,
+                               old->trailers, old->flushes_head});
+}
+
+Response& Response::set_trailers(std::function<Fields()> make) & {
+  set_stream(stream());
+  StreamedBody changed = *StreamedBody::of(*this);
+  changed.trailers = std::move(make);
+  StreamedBody::attach(*this, std::move(changed));
+  return *this;
+}
+
+Response& Response::flush_head() & {
+  if (!is_streamed()) return *this;
+  StreamedBody changed = *StreamedBody::of(*this);
+  changed.flushes_head = true;
+  StreamedBody::attach(*this, std::move(changed));
+  return *this;
+}
+
+Bytes StreamedBody::trailer_lines() const {
+  Response checked;
+  for (const auto& [name, value] : trailers()) checked.add_header(name, value);
+  return Bytes(checked.headers().text());
 }
 
 std::optional<std::uint64_t> Response::length() const noexcept {

@@ -16,10 +16,15 @@ struct StreamedBody {
   static const StreamedBody* of(const Response& response) noexcept;
   static void attach(Response& response, StreamedBody streamed);
 
+  /// Calls `trailers`, and checks what it returns. Throws `std::invalid_argument`.
+  Bytes trailer_lines() const;
+
   Flow<Bytes> flow;
   std::optional<std::uint64_t> length;
   Context context;
   std::optional<Delay> keep_alive;  ///< Only an event stream has it.
+  std::function<Fields()> trailers{};
+  bool flushes_head = false;
 };
 
 }  // namespace weft::http

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "filters/forwarded.hpp"
 #include "message/limits.hpp"
 
 namespace weft::http {
@@ -12,6 +13,12 @@ Response no_content(Request& /*request*/) { return Response(204); }
 Response overload(Request& /*request*/) { return Error(503, "too many requests are in flight").response(); }
 
 }  // namespace
+
+Router RouteTable::with_own_filters(Router router, const ServerOptions& options) {
+  if (!options.trusted_proxies.empty())
+    router.filters_.insert(router.filters_.begin(), resolve_client_address(options));
+  return router;
+}
 
 RouteTable::RouteTable(const Router& router)
     : unmatched_(refusal(router.enclose({"", "", &no_content}))),

@@ -3,7 +3,7 @@
 #include <deque>
 #include <string_view>
 
-#include <weft/http/router.hpp>
+#include <weft/http/server.hpp>
 
 #include "message/incoming_request.hpp"
 #include "routing/endpoint.hpp"
@@ -14,7 +14,8 @@ namespace weft::http {
 /// A router's routes, arranged for look-up. It is immutable, so all loops share it.
 class RouteTable {
  public:
-  explicit RouteTable(const Router& router);
+  RouteTable(const Router& router, const ServerOptions& options)
+      : RouteTable(with_own_filters(router, options)) {}
   RouteTable(const RouteTable&) = delete;
   RouteTable& operator=(const RouteTable&) = delete;
 
@@ -26,6 +27,11 @@ class RouteTable {
   const RouteEndpoint& short_of_memory() const noexcept { return short_of_memory_; }
 
  private:
+  explicit RouteTable(const Router& router);
+
+  /// Options that few servers use are filters ahead of the user's, so that they cost other servers nothing.
+  static Router with_own_filters(Router router, const ServerOptions& options);
+
   struct RouteEntry {
     RouteEntry(const Route& route, const RouteTable& table)
         : endpoint(route), preflight(table.refusal(route)) {}

@@ -10,13 +10,18 @@
 namespace weft::http {
 namespace {
 
-std::string head_of(const TestRequest& request) {
+std::string lines_of(const TestHeaders& fields) {
   std::string lines;
-  for (const auto& [name, value] : request.headers) {
+  for (const auto& [name, value] : fields) {
     if (!is_token(name) || !is_field_value(value))
       throw std::invalid_argument("header \"" + name + "\" is malformed");
     lines.append(name).append(": ").append(value).append("\r\n");
   }
+  return lines;
+}
+
+std::string head_of(const TestRequest& request) {
+  std::string lines = lines_of(request.headers);
   if (!Headers(lines).find("Host")) lines += "Host: localhost\r\n";
   if (!request.body.empty() && !Headers(lines).find("Content-Length")) {
     lines += "Content-Length: " + std::to_string(request.body.size()) + "\r\n";
@@ -27,7 +32,8 @@ std::string head_of(const TestRequest& request) {
 /// Keeps what a client would receive.
 class ResponseRecorder final : public ResponseSink {
  public:
-  explicit ResponseRecorder(const TestRequest& request) noexcept : request_(request) {}
+  ResponseRecorder(const TestRequest& request, TestHeaders& trailers) noexcept
+      : request_(request), trailers_(trailers) {}
 
   void run(ServerState& server, const RouteEndpoint& endpoint, IncomingRequest& request) {
     HandlerCall* running = nullptr;
@@ -70,10 +76,15 @@ class ResponseRecorder final : public ResponseSink {
     if (++pieces_ >= request_.max_pieces) call_->on_client_gone();
   }
 
+  void send_trailers(const Bytes& lines) override {
+    for (const auto [name, value] : Headers(lines)) trailers_.emplace_back(name, value);
+  }
+
   void send_end(bool complete) override { is_broken_ = !complete && pieces_ < request_.max_pieces; }
   bool has_room() noexcept override { return true; }
 
   const TestRequest& request_;
+  TestHeaders& trailers_;
   HandlerCall* call_ = nullptr;
   Response response_;
   std::string body_;
@@ -87,14 +98,25 @@ TestClient::TestClient(const Router& routes, const ServerOptions& options)
     : server_(std::make_shared<ServerState>(options, routes)) {}
 
 Response TestClient::send(const TestRequest& request) const {
+  TestHeaders trailers;
+  return send(request, trailers);
+}
+
+Response TestClient::send(const TestRequest& request, TestHeaders& trailers) const {
+  trailers.clear();
   io::Buffer input;
   input.append(head_of(request));
-  h1::ParsedRequest message(Address("127.0.0.1", 0));
-  ResponseRecorder recorder(request);
+  h1::ParsedRequest message(request.peer);
+  ResponseRecorder recorder(request, trailers);
   try {
     h1::HeadReader().read(input, server_->options.max_header_size, message);
     const RouteEndpoint& endpoint = server_->admit(message, request.body.size());
     message.set_body(Bytes(request.body));
+    message.set_trailers(Bytes(lines_of(request.trailers)));
+    if (request.client_certificate) {
+      message.set_secure();
+      message.set_client_certificate(std::make_shared<tls::Certificate>(*request.client_certificate));
+    }
     recorder.run(*server_, endpoint, message);
   } catch (const Error& error) {
     recorder.send_whole(error.response());

@@ -51,9 +51,9 @@ class HandlerCall::BodyWriter : ext::Alarm {
   BodyWriter& operator=(const BodyWriter&) = delete;
   ~BodyWriter() { call_.writer_ = nullptr; }
 
-  /// Throws the flow's failure.
-  void run() {
-    if (is_events()) begin();
+  /// Returns the lines of the trailers. Throws the flow's failure.
+  Bytes run() {
+    if (is_events() || streamed_.flushes_head) begin();
     if (takes_comments_) watch(streamed_.keep_alive->length());
     if (call_.input_ended_) on_input_ended();
     if (call_.client_gone_) call_.abandon();
@@ -62,7 +62,9 @@ class HandlerCall::BodyWriter : ext::Alarm {
     streamed_.flow.for_each([this](const Bytes& piece) { write(piece); });
     if (streamed_.length && size_ < *streamed_.length) throw wrong_length("shorter");
     if (!last_.empty()) send(last_);
+    Bytes trailers = streamed_.trailers ? streamed_.trailer_lines() : Bytes();
     begin();
+    return trailers;
   }
 
   bool begun() const noexcept { return begun_; }
@@ -151,10 +153,11 @@ void HandlerCall::stream(Response response, ResponseSink& sink) {
   std::exception_ptr failure;
   ResponseOutcome outcome{response.status(), 0};
   bool begun = false;
+  Bytes trailers;
   if (sends_body(request_.method(), response)) {
     BodyWriter writer(*this, response, sink);
     try {
-      writer.run();
+      trailers = writer.run();
     } catch (const Cancelled&) {
       // At a shutdown an event stream ends normally, and its client reconnects.
       if (!(writer.is_events() && draining_)) {
@@ -180,6 +183,7 @@ void HandlerCall::stream(Response response, ResponseSink& sink) {
   }
   close();
   report_outcome(outcome);
+  if (!trailers.empty()) return sink.send_trailers(trailers);
   begun ? sink.send_end(!failure) : sink.send_whole(response);
 }
 

@@ -1,16 +1,15 @@
 #include "server/dispatcher.hpp"
 
-#include <sys/socket.h>
-
 #include <stdexcept>
 #include <string>
 
 #include <weft/cancel.hpp>
+#include <weft/errors.hpp>
 #include <weft/runtime.hpp>
 
 namespace weft::http {
 
-Dispatcher::Dispatcher(io::Fd listener, ServerState& server,
+Dispatcher::Dispatcher(io::ServerSocket listener, ServerState& server,
                        std::span<const std::shared_ptr<ServerWorker>> workers)
     : listener_(std::move(listener)),
       server_(server),
@@ -27,11 +26,26 @@ Dispatcher::Dispatcher(io::Fd listener, ServerState& server,
   if (workers.size() > 1) observation_.emplace(static_cast<LoadObserver&>(*this));
 }
 
+void Dispatcher::hand_over() {
+  try {
+    listener_.divert_new_clients();
+  } catch (const std::system_error&) {
+    report_error("http server", std::current_exception());
+  }
+  stop_accepting();
+  for (const Task<>& task : tasks_) task.wait();
+  for (io::Accepted& client : listener_.accept_remaining()) admit(std::move(client));
+}
+
 void Dispatcher::stop() noexcept {
+  stop_accepting();
+  listener_.stop_listening();
+}
+
+void Dispatcher::stop_accepting() noexcept {
   if (stopped_.exchange(true)) return;
   observation_.reset();
   for (const Task<>& task : tasks_) task.cancel();
-  shutdown(listener_.get(), SHUT_RDWR);
 }
 
 void Dispatcher::accept_when_chosen(std::size_t loop) {
@@ -50,7 +64,7 @@ void Dispatcher::accept_all() {
   while (!stopped_.load()) {
     std::exception_ptr problem;
     try {
-      const tcp::Listener listener = io::share_listener(listener_);
+      const tcp::Listener listener = io::share_listener(listener_.fd());
       listener.unref();  // Only the `Server` handle keeps the runtime alive.
       accept_from(listener);
     } catch (const std::exception&) {
@@ -69,11 +83,15 @@ void Dispatcher::accept_from(const tcp::Listener& listener) {
       backoff_.pause(std::make_exception_ptr(std::runtime_error(
           "new clients must wait: max_connections is " + std::to_string(server_.options.max_connections))));
     }
-    ServerWorker::Clients clients;
-    clients.push_back(io::accept_fd(listener));
-    server_.connections.add(1);
-    assign(clients);
+    admit(io::accept_fd(listener));
   }
+}
+
+void Dispatcher::admit(io::Accepted client) {
+  ServerWorker::Clients clients;
+  clients.push_back(std::move(client));
+  server_.connections.add(1);
+  assign(clients);
 }
 
 /// Moves the first of `clients` to the worker that the balancer chooses.

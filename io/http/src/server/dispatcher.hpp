@@ -15,6 +15,7 @@
 
 #include <weft/event.hpp>
 #include <weft/ext/load.hpp>
+#include <weft/io/ext/server_socket.hpp>
 #include <weft/task.hpp>
 
 #include "server/balancer.hpp"
@@ -27,14 +28,20 @@ namespace weft::http {
 class Dispatcher final : ext::LoadObserver {
  public:
   /// `workers` are indexed by loop. They and `server` must outlive the dispatcher.
-  Dispatcher(io::Fd listener, ServerState& server, std::span<const std::shared_ptr<ServerWorker>> workers);
+  Dispatcher(io::ServerSocket listener, ServerState& server,
+             std::span<const std::shared_ptr<ServerWorker>> workers);
   ~Dispatcher() { stop(); }
+
+  /// Leaves new clients to a successor, and waits until all others have been assigned. Call `stop` next.
+  void hand_over();
 
   /// Frees the port. Never waits.
   void stop() noexcept;
 
  private:
   void accept_when_chosen(std::size_t loop);
+  void stop_accepting() noexcept;
+  void admit(io::Accepted client);
   void accept_all();
   void accept_from(const tcp::Listener& listener);
 
@@ -45,7 +52,7 @@ class Dispatcher final : ext::LoadObserver {
     return [this](std::size_t loop) { return workers_[loop]->size(); };
   }
 
-  const io::Fd listener_;
+  io::ServerSocket listener_;
   ServerState& server_;
   const std::span<const std::shared_ptr<ServerWorker>> workers_;
   const std::size_t home_;

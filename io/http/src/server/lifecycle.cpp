@@ -11,11 +11,25 @@
 #include "server/handler_call.hpp"
 
 namespace weft::http {
+namespace {
+
+io::ServerSocket open_listener(const ServerOptions& options) {
+  if (options.descriptor) return io::ServerSocket(*options.descriptor);
+  if (options.unix_socket.empty()) {
+    return {tcp::ListenOptions{.host = options.host, .port = options.port, .backlog = options.backlog},
+            options.reuse_port};
+  }
+  return {uds::ListenOptions{
+              .path = options.unix_socket, .mode = options.unix_socket_mode, .backlog = options.backlog},
+          options.reuse_port};
+}
+
+}  // namespace
 
 /// The state and the tasks of a running server. They start inside `listen`, so that the other loops serve
 /// even if the caller never yields its own loop. The destructor cancels the tasks and waits for them.
 struct ServerLifecycle::ServerTasks {
-  ServerTasks(io::Fd listener, const ServerOptions& options, const Router& routes)
+  ServerTasks(io::ServerSocket listener, const ServerOptions& options, const Router& routes)
       : server(options, routes, this_loop::count()) {
     const auto home = std::make_shared<ServerWorker>(*ext::current_loop());
     tasks.reserve(this_loop::count());
@@ -46,8 +60,8 @@ ServerLifecycle::ServerLifecycle(const Address& address)
       address_(address) {}
 
 std::shared_ptr<ServerLifecycle> ServerLifecycle::start(const ServerOptions& options, const Router& routes) {
-  io::Fd listener = io::listen_on({.host = options.host, .port = options.port, .backlog = options.backlog});
-  auto self = std::make_shared<ServerLifecycle>(io::local_address(listener));
+  io::ServerSocket listener = open_listener(options);
+  auto self = std::make_shared<ServerLifecycle>(io::local_address(listener.fd()));
   auto serving = std::make_unique<ServerTasks>(std::move(listener), options, routes);
   self->server_ = &serving->server;
   // Not `spawn`, which would tie the server to the caller's actor or request.
@@ -71,6 +85,7 @@ void ServerLifecycle::run(std::unique_ptr<ServerTasks> serving) {
       serving->dispatcher->stop();
     });
     stop_.future().wait();
+    if (serving->server.may_have_successor()) serving->dispatcher->hand_over();
   }
   for (std::size_t i = 0; i < serving->workers.size(); ++i) {
     ext::post(ext::loop_at(i), [worker = serving->workers[i]] { worker->drain(); });

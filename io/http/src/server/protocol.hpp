@@ -36,6 +36,14 @@ class ServerTransport : public io::Transport {
   ServerWorker& worker() const noexcept { return worker_; }
   const Address& peer() const noexcept { return peer_; }
 
+  /// Tells `request`, whose head has been read, what TLS has established.
+  void describe_security(IncomingRequest& request) {
+    if (!secure()) return;
+    request.set_secure();
+    if (may_have_certificate_) [[unlikely]]
+      add_certificate(request);
+  }
+
   /// Destroys the connection and its protocol. The protocol calls this once, in `on_closed` or at any later
   /// time. A server's shutdown waits for the call.
   virtual void dispose() noexcept = 0;
@@ -46,8 +54,11 @@ class ServerTransport : public io::Transport {
   ~ServerTransport() = default;
 
  private:
+  void add_certificate(IncomingRequest& request);
+
   ServerWorker& worker_;
   const Address peer_;
+  bool may_have_certificate_ = true;
 };
 
 /// A protocol that has taken over a transport. The transport owns it. Its functions neither wait nor run

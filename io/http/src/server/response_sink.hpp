@@ -18,6 +18,9 @@ class ResponseSink {
   /// The piece is never empty, and never goes past the response's `length`.
   virtual void send_piece(const Bytes& piece) = 0;
 
+  /// In place of `send_end`, for a complete body that has trailers. `lines` is not empty.
+  virtual void send_trailers(const Bytes& lines) = 0;
+
   /// If the body is not `complete`, the client must be able to tell.
   virtual void send_end(bool complete) = 0;
 

@@ -20,12 +20,15 @@ struct ServerState {
   /// `loops` is the runtime's number of loops, or zero for a test client, which belongs to no runtime.
   ServerState(ServerOptions its_options, const Router& router, std::size_t loops = 0)
       : options(std::move(its_options)),
-        routes(router),
+        routes(router, options),
         in_flight(options.max_requests_in_flight, loops),
         connections(options.max_connections, loops),
         budget(std::make_shared<MemoryBudget>(options.max_buffered_bytes, loops)) {}
 
   bool is_full() const noexcept { return !in_flight.has_room(); }
+
+  /// Whether another server may take over this one's address, so that a shutdown should lose no request.
+  bool may_have_successor() const noexcept { return options.descriptor || options.reuse_port; }
 
   /// How long a client that may still be sending can be silent after the last response.
   Delay linger_time() const noexcept {

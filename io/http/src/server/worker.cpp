@@ -10,6 +10,11 @@
 namespace weft::http {
 namespace {
 
+/// HTTP/1.1 cannot warn an idle client, and a request that crosses the close is lost. So while a successor
+/// takes over, a busy client gets this long to send one more request, whose response then ends the
+/// connection.
+constexpr std::chrono::seconds last_request_timeout(2);
+
 /// A loop's first connection needs descriptors for a poller.
 bool has_poller() noexcept {
   try {
@@ -35,6 +40,7 @@ ServerWorker::ServerWorker(ext::Loop& loop, std::shared_ptr<ServerWorker> fallba
 
 void ServerWorker::run(ServerState& server) {
   server_ = &server;
+  idle_timeout_ = server.options.idle_timeout;
   open_assigned();
   try {
     drained_.future().wait();
@@ -98,6 +104,8 @@ void ServerWorker::count_closed() noexcept {
 }
 
 void ServerWorker::drain() noexcept {
+  open_assigned();
+  idle_timeout_ = std::min<std::chrono::nanoseconds>(idle_timeout_.length(), last_request_timeout);
   draining_ = true;
   for (TrackedConnection& connection : connections_) connection.drain();
   check_drained();

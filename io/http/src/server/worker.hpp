@@ -62,6 +62,7 @@ class ServerWorker : public std::enable_shared_from_this<ServerWorker>, ext::Run
 
   // For its connections.
   ServerState& server() const noexcept { return *server_; }
+  Delay idle_timeout() const noexcept { return idle_timeout_; }
   void add(TrackedConnection& connection) noexcept { connections_.push_back(connection); }
   void remove(TrackedConnection& connection) noexcept;
 
@@ -74,6 +75,7 @@ class ServerWorker : public std::enable_shared_from_this<ServerWorker>, ext::Run
   ServerState* server_ = nullptr;
   ext::List<TrackedConnection, TrackedConnection> connections_;
   bool draining_ = false;
+  Delay idle_timeout_ = std::chrono::seconds(0);  ///< The server's, or less while draining.
   const Promise<> drained_;
   ext::Loop& loop_;
   const std::shared_ptr<ServerWorker> fallback_;

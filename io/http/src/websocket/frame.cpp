@@ -231,6 +231,16 @@ void write_frame(io::OutputQueue& output, Opcode opcode, const Bytes& payload) {
   }
 }
 
+ReceivedFrame take_written_frame(io::Buffer& frames) {
+  const std::string_view head = frames.view();
+  const auto opcode = static_cast<Opcode>(head[0] & opcode_bits);
+  const std::size_t mark = head[1] & length_bits;
+  const std::size_t width = mark == eight_bytes_follow ? 8 : width_of(mark);
+  const std::size_t length = width == 0 ? mark : read_big_endian(head.substr(2, width));
+  frames.consume(2 + width);
+  return {opcode, frames.take(length)};
+}
+
 bool is_close_code(int code) noexcept {
   return (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) || (code >= 3000 && code <= 4999);
 }

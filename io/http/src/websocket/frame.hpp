@@ -93,6 +93,9 @@ std::size_t frame_size(std::size_t payload_size) noexcept;
 /// `OutputQueue::usual_block`.
 void write_frame(io::OutputQueue& output, Opcode opcode, const Bytes& payload);
 
+/// Takes a frame that `write_frame` has made from the front of `frames`. Nothing is checked.
+ReceivedFrame take_written_frame(io::Buffer& frames);
+
 /// Whether a close frame may carry this code.
 bool is_close_code(int code) noexcept;
 

@@ -1,13 +1,12 @@
 // The opening handshake: RFC 6455, section 4.2.
 #include <algorithm>
-#include <stdexcept>
 
 #include <weft/http/websocket.hpp>
 #include <weft/io/encoding.hpp>
 
 #include <weft/io/detail/sha1.hpp>
 #include "message/field_value.hpp"
-#include "websocket/session.hpp"
+#include "websocket/upgrade.hpp"
 
 namespace weft::ws {
 namespace {
@@ -15,19 +14,6 @@ namespace {
 using http::equal_ignoring_case;
 using http::Request;
 using http::Response;
-
-class WebSocketUpgrade final : public http::Upgrade {
- public:
-  explicit WebSocketUpgrade(WebSocketConfig&& config) noexcept : config_(std::move(config)) {}
-
-  std::unique_ptr<http::Protocol> take_over(http::ServerTransport& transport) override {
-    if (!config_.handlers) throw std::logic_error("the response of ws::upgrade is for its own request only");
-    return std::make_unique<WebSocketSession>(transport, std::move(config_));
-  }
-
- private:
-  WebSocketConfig config_;
-};
 
 bool lists(const Request& request, std::string_view header, std::string_view token) {
   return any_element(request.headers(), header,

@@ -179,17 +179,22 @@ void WebSocketSession::go_idle() noexcept {
   if (!queue().is_open()) update_state();
 }
 
+void finish_handlers(ext::Owner& owner, std::unique_ptr<detail::Handlers>& handlers, const Socket& socket,
+                     const Close* outcome) noexcept {
+  owner.close();
+  if (outcome != nullptr) {
+    const auto last = defer([&] { handlers->on_close(socket, *outcome); });
+  }
+  owner.close();
+  handlers.reset();
+  owner.close();
+}
+
 void WebSocketSession::end() noexcept {
   {
     const ContextGuard guard(context_);
     const ext::RunContext run_context(*this, this);
-    Owner::close();
-    if (read_state_ != ReadState::not_yet) {
-      const auto last = defer([&] { handlers_->on_close(socket_, outcome_); });
-    }
-    Owner::close();
-    handlers_.reset();
-    Owner::close();
+    finish_handlers(*this, handlers_, socket_, read_state_ != ReadState::not_yet ? &outcome_ : nullptr);
   }
   transport_.dispose();
 }

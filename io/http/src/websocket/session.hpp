@@ -35,6 +35,11 @@ struct WebSocketConfig {
   Delay answer_timeout;
 };
 
+/// Ends the tasks that `handlers` have started, calls `on_close` unless `outcome` is null, and destroys the
+/// handlers. `owner` must own the running code's tasks.
+void finish_handlers(ext::Owner& owner, std::unique_ptr<detail::Handlers>& handlers, const Socket& socket,
+                     const Close* outcome) noexcept;
+
 /// Only its loop may touch it.
 class WebSocketSession final : public http::Protocol, public http::HandlerOwner, ext::Runnable, ext::Alarm {
  public:

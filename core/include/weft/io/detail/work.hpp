@@ -22,10 +22,13 @@ enum class Cost : std::uint32_t {
   read_cached_file = 512,
   hash = 1024,
   json = 2048,  ///< To parse or to write.
+  form = 4096,  ///< To parse a urlencoded or multipart body.
   json_indent = 16384,
   deflate = 8192,             ///< Up to level 6.
   deflate_high = 32768,       ///< Levels 7 to 9.
   deflate_best = UINT32_MAX,  ///< The levels above can take very long on repetitive data.
+  zstd = 8192,                ///< Up to level 3.
+  brotli = 32768,             ///< Up to level 5.
   // A whole buffer goes to libdeflate and a stream to zlib. Input and output each have a cost.
   inflate_whole_input = 2048,
   inflate_whole_output = 1024,

@@ -18,13 +18,6 @@
 
 namespace weft::http {
 
-/// Names and values: `{{"Accept", "text/html"}}`.
-struct Field {
-  std::string name;
-  std::string value;
-};
-using Fields = std::vector<Field>;
-
 /// The body of a request. Its `Content-Type` applies unless the request has one. Any thread.
 class Payload {
  public:

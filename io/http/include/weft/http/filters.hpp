@@ -27,8 +27,9 @@ Filter request_id(RequestIdOptions options = {});
 std::string_view current_request_id() noexcept;
 
 /// Logs "request" at level `info` when the response is ready, or has ended if it is streamed, with `method`,
-/// `path`, `status`, `duration_us`, `peer` and `bytes`. A request that its client has left adds `route`, and
-/// a stream that is broken off `route` and `broken_by`. The query may hold secrets, and is left out.
+/// `path`, `status`, `duration_us`, `bytes`, and the client's address as `peer`. A request that its client
+/// has left adds `route`, and a stream that is broken off `route` and `broken_by`. The query may hold
+/// secrets, and is left out.
 Filter access_log();
 
 /// Cancels what follows it after `limit`, and answers 503. That includes the wait for the request's

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <iterator>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace weft::http {
 
@@ -11,6 +13,13 @@ struct Header {
   std::string_view name;
   std::string_view value;
 };
+
+/// Names and values: `{{"Accept", "text/html"}}`.
+struct Field {
+  std::string name;
+  std::string value;
+};
+using Fields = std::vector<Field>;
 
 /// A view of a message's header fields, in their order. It lasts as long as the message is unchanged. Any
 /// thread; nothing here waits.

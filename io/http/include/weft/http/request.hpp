@@ -12,6 +12,10 @@
 #include <weft/io/bytes.hpp>
 #include <weft/io/json.hpp>
 
+namespace weft::tls {
+struct Certificate;
+}
+
 namespace weft::http {
 
 enum class Version : std::uint8_t { http10, http11, http2 };
@@ -114,14 +118,29 @@ class Request {
   /// is malformed, cut short or stalled. A run that is cancelled counts as that one run.
   BodyFlow body_stream() const;
 
+  /// The fields that followed the body. There are none until the body has been read to its end, which it has
+  /// when a handler starts, unless the route has `stream_body`. They never show among the `headers`.
+  Headers trailers() const noexcept;
+
   Version version() const noexcept { return version_; }
 
   /// Whether it came over TLS.
   bool is_secure() const noexcept { return is_secure_; }
 
+  /// The certificate that the client has shown and the server has verified, or null. It lasts as long as the
+  /// request.
+  const tls::Certificate* client_certificate() const noexcept;
+
+  /// The other end of the connection, which may be a proxy. On a Unix socket it is 0.0.0.0, with port 0.
   const Address& peer() const noexcept { return peer_; }
 
+  /// The address that `ServerOptions::trusted_proxies` have forwarded, with port 0 if they gave none. If the
+  /// peer is not among them, this is the peer.
+  const Address& client_address() const noexcept;
+
  protected:
+  struct Extras;
+
   explicit Request(const Address& peer) noexcept : peer_(peer) {}
 
   /// The request borrows this text from the server, so that loops share no reference count. A copy of the
@@ -137,7 +156,8 @@ class Request {
     Bytes text;
   };
 
-  Bytes head_;          ///< What the views point into.
+  Bytes head_;                      ///< What the views point into.
+  const Extras* extras_ = nullptr;  ///< What few requests have. `head_` keeps it alive.
   Bytes decoded_path_;  ///< Empty unless the path has an escape. The segmented path follows, if it differs.
   RouteName route_;
   Bytes body_;

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -56,6 +57,19 @@ class Response {
   /// `Response(404, "no such user")`.
   Response(int status, Response content) : Response(std::move(content)) { set_status(status); }
 
+  /// The same for JSON. An error may quote whatever a client has sent, so from status 400 on, text that is
+  /// not UTF-8 is written with `replace_invalid_utf8`, and does not throw.
+  template <weft::json::Document T>
+  Response(int status, const T& value) : Response(status) {
+    implied_type_ = "application/json";
+    try {
+      body_ = weft::json::write_offloaded(value);
+    } catch (const weft::json::WriteError&) {
+      if (status < 400) throw;
+      body_ = weft::json::write_offloaded(value, {.replace_invalid_utf8 = true});
+    }
+  }
+
   int status() const noexcept { return status_; }
   void set_status(int status);
 
@@ -75,6 +89,20 @@ class Response {
   /// client leaves, and is not run for HEAD. A failure before its first byte is answered as the handler's
   /// would be. After that, and if it does not add up to `length`, the response is broken off.
   void set_stream(const BodyFlow& pieces, std::optional<std::uint64_t> length = std::nullopt);
+
+  /// Has `make` called when the body's flow has ended without a failure, for the fields that follow the body.
+  /// The response becomes streamed, and has no `length` from now on. A later `set_stream` keeps the trailers,
+  /// and `set_body` drops them. If `make` throws, or returns a field that `add_header` would refuse, that
+  /// counts as a failure of the flow. A client of HTTP/1.0 gets no trailers.
+  Response& set_trailers(std::function<Fields()> make) &;
+  Response&& set_trailers(std::function<Fields()> make) && {
+    return std::move(set_trailers(std::move(make)));
+  }
+
+  /// Sends the head of a streamed response before its flow starts, and not with the first piece. A flow that
+  /// fails at once then breaks the response off. It does nothing to a response that is not streamed.
+  Response& flush_head() &;
+  Response&& flush_head() && { return std::move(flush_head()); }
 
   /// The size of the body, unless it is streamed and none was given.
   std::optional<std::uint64_t> length() const noexcept;

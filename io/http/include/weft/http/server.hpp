@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <weft/http/router.hpp>
 #include <weft/io/address.hpp>
@@ -49,6 +50,25 @@ struct ServerOptions {
   Delay stall_timeout = std::chrono::seconds(30);
   /// Between two requests.
   Delay idle_timeout = std::chrono::seconds(75);
+
+  /// The proxies whose word on `Request::client_address` is believed: addresses, networks such as
+  /// "10.0.0.0/8", and "unix" for the peers of a Unix socket. `listen` throws `std::invalid_argument` for
+  /// anything else.
+  std::vector<std::string> trusted_proxies{};
+  /// The header to which each of those proxies adds its peer. No other is read, because a proxy passes on
+  /// whatever a client has put there. "Forwarded" is read as RFC 7239 says, and any other as a list of
+  /// addresses.
+  std::string forwarded_header = "X-Forwarded-For";
+
+  /// A Unix socket to listen on, in place of `host` and `port`. It is as for `uds::listen`.
+  std::string unix_socket{};
+  /// The permissions of that socket's file, in place of those that the umask leaves.
+  std::optional<unsigned> unix_socket_mode{};
+  /// A stream socket that listens already, such as one of `systemd::listen_fds`, in place of all of the
+  /// above. The server works on a copy, and leaves the socket listening for its successor.
+  std::optional<int> descriptor{};
+  /// Lets a successor that also sets this listen on the same port or Unix socket while this server runs.
+  bool reuse_port = false;
 };
 
 class ServerLifecycle;
@@ -69,13 +89,17 @@ class [[nodiscard]] Server {
   /// handlers may refer to whatever outlives the server.
   ~Server();
 
-  /// Where it listens. Never waits.
+  /// Where it listens, which for a Unix socket is 0.0.0.0, with port 0. Never waits.
   Address address() const;
   std::uint16_t port() const { return address().port(); }
 
   /// Stops accepting and closes idle connections and event streams. Requests that have begun get `grace` to
   /// finish, and are then cancelled. A later call can shorten the grace. Never waits, so a handler may call
   /// it.
+  ///
+  /// With `descriptor` or `reuse_port`, a successor may be taking over, and no request is lost within the
+  /// grace: clients that have reached this server are served, and an idle connection stays for 2 s, for one
+  /// more request.
   void shutdown(Delay grace) const;
 
   /// Waits until the server has shut down: its port is free and its handlers have ended. Cancelling the

@@ -112,6 +112,7 @@ class Socket {
 
  private:
   friend class WebSocketSession;
+  friend class TestSession;
   friend struct std::hash<Socket>;
 
   ext::Ref<SendQueue> queue_;

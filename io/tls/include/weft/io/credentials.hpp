@@ -60,6 +60,18 @@ struct Identity {
   std::string password{};
 };
 
+/// Whom a peer's verified certificate names.
+struct Certificate {
+  /// In the form of RFC 2253, such as "CN=alice,O=Example".
+  std::string subject{};
+
+  // The subject's alternative names, by kind.
+  std::vector<std::string> dns_names{};
+  std::vector<std::string> ip_addresses{};
+  std::vector<std::string> emails{};
+  std::vector<std::string> uris{};  ///< Such as a SPIFFE ID.
+};
+
 struct ServerOptions {
   /// A client gets the one for the name that it asks for, or else the first.
   std::vector<Identity> certificates;

@@ -1,5 +1,5 @@
 // TLS for a protocol that is built on `io::Transport`: pass one of these layers to `start_tls`. `protocols`
-// are for ALPN, best first. Both functions throw `std::invalid_argument` for a bad name.
+// are for ALPN, best first. The functions that make a layer throw `std::invalid_argument` for a bad name.
 #pragma once
 
 #include <memory>
@@ -18,5 +18,9 @@ std::unique_ptr<io::TlsLayer> server_layer(const Credentials& credentials,
 /// Verifies the server's certificate against `host`. Waits if the system's roots have yet to be loaded.
 std::unique_ptr<io::TlsLayer> client_layer(const Trust& trust, std::string_view host,
                                            std::span<const std::string_view> protocols = {});
+
+/// The peer's verified certificate, or null. `layer` is one of the above, and its handshake is done. Never
+/// waits.
+std::shared_ptr<const Certificate> peer_certificate(const io::TlsLayer& layer);
 
 }  // namespace weft::tls
