@@ -85,7 +85,7 @@ bool HandlerCall::is_inside(const ServerState* server) noexcept {
   const ext::RunContext* run_context = ext::RunContext::current();
   const auto* owner =
       run_context != nullptr ? dynamic_cast<const HandlerOwner*>(run_context->owner()) : nullptr;
-  return owner != nullptr && &owner->server() == server;
+  return owner != nullptr && owner->server() == server;
 }
 
 }  // namespace weft::http

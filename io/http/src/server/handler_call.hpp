@@ -25,7 +25,8 @@ struct ResponseOutcome {
 /// so a handler must not wait for its own server's end.
 class HandlerOwner : public ext::Owner {
  public:
-  virtual const ServerState& server() const noexcept = 0;
+  /// Null for the client's end of a WebSocket.
+  virtual const ServerState* server() const noexcept = 0;
 
  protected:
   HandlerOwner() = default;
@@ -84,7 +85,7 @@ class HandlerCall final : public HandlerOwner {
  private:
   class BodyWriter;
 
-  const ServerState& server() const noexcept override { return server_; }
+  const ServerState* server() const noexcept override { return &server_; }
   ext::Label label() const noexcept override { return {"request", endpoint_.name}; }
   void suspending() noexcept override;
 

@@ -9,30 +9,15 @@
 #include <weft/ext/pool.hpp>
 #include <weft/ext/ref.hpp>
 #include <weft/http/request.hpp>
-#include <weft/io/ext/transport.hpp>
+#include <weft/io/ext/protocol_transport.hpp>
 
 #include "server/worker.hpp"
 
 namespace weft::http {
 
 /// A connection as its protocol sees it. Only its loop may touch it.
-class ServerTransport : public io::Transport {
+class ServerTransport : public io::ProtocolTransport {
  public:
-  using Transport::high_water;
-
-  using Transport::input;
-  using Transport::input_ended;
-  using Transport::input_error;
-  using Transport::receive_up_to;
-
-  using Transport::end_output;
-  using Transport::linger;
-  using Transport::output;
-  using Transport::output_error;
-  using Transport::send_output;
-
-  using Transport::secure;
-
   ServerWorker& worker() const noexcept { return worker_; }
   const Address& peer() const noexcept { return peer_; }
 
@@ -50,7 +35,7 @@ class ServerTransport : public io::Transport {
 
  protected:
   ServerTransport(ServerWorker& worker, io::Fd fd, const Address& peer) noexcept
-      : Transport(std::move(fd)), worker_(worker), peer_(peer) {}
+      : ProtocolTransport(std::move(fd)), worker_(worker), peer_(peer) {}
   ~ServerTransport() = default;
 
  private:

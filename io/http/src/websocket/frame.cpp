@@ -5,6 +5,7 @@
 #include <new>
 
 #include <weft/io/detail/utf8.hpp>
+#include <weft/io/secret.hpp>
 
 namespace weft::ws {
 namespace {
@@ -39,8 +40,8 @@ void write_big_endian(char* to, std::size_t width, std::uint64_t value) noexcept
   for (; width > 0; value >>= 8) to[--width] = static_cast<char>(value);
 }
 
-/// The compiler widens the first loop to its vectors.
-void unmask(char* __restrict to, std::string_view from, std::array<char, 4> mask) noexcept {
+/// Masks or unmasks. The compiler widens the first loop to its vectors.
+void apply_mask(char* __restrict to, std::string_view from, std::array<char, 4> mask) noexcept {
   std::uint32_t key = 0;
   std::memcpy(&key, mask.data(), sizeof key);
   std::size_t done = 0;
@@ -52,6 +53,26 @@ void unmask(char* __restrict to, std::string_view from, std::array<char, 4> mask
     std::memcpy(to + done, &word, sizeof word);
   }
   for (; done < from.size(); ++done) to[done] = static_cast<char>(from[done] ^ mask[done % mask.size()]);
+}
+
+/// Writes a frame's head without a mask, and returns its end.
+inline char* write_head(char* to, Opcode opcode, std::size_t length) noexcept {
+  const std::size_t width = width_of(length);
+  const std::size_t mark = width == 2 ? two_bytes_follow : eight_bytes_follow;
+  to[0] = static_cast<char>(last_bit | static_cast<unsigned>(opcode));
+  to[1] = static_cast<char>(width == 0 ? length : mark);
+  write_big_endian(to + 2, width, length);
+  return to + 2 + width;
+}
+
+/// The generator costs as much for one mask as for hundreds, so each thread keeps a supply.
+std::array<char, 4> random_mask() {
+  thread_local std::string supply;
+  if (supply.empty()) supply = random_bytes(1024);
+  std::array<char, 4> mask{};
+  supply.copy(mask.data(), mask.size(), supply.size() - mask.size());
+  supply.resize(supply.size() - mask.size());
+  return mask;
 }
 
 [[noreturn]] void refuse(const char* reason) { throw ProtocolViolation(Close::protocol_error, reason); }
@@ -128,7 +149,7 @@ bool FrameReader::is_at_ping_or_pong(const io::Buffer& input) const noexcept {
   return opcode == Opcode::ping || opcode == Opcode::pong;
 }
 
-std::optional<FrameReader::FrameHeader> FrameReader::read_head(std::string_view input) {
+std::optional<FrameReader::FrameHeader> FrameReader::read_head(std::string_view input) const {
   if (input.size() < 2) return std::nullopt;
   const unsigned first = static_cast<unsigned char>(input[0]);
   const unsigned second = static_cast<unsigned char>(input[1]);
@@ -137,25 +158,26 @@ std::optional<FrameReader::FrameHeader> FrameReader::read_head(std::string_view 
   if ((first & reserved_bits) != 0) refuse("a frame has a reserved bit set");
   if (head.opcode > (head.is_control() ? Opcode::pong : Opcode::binary))
     refuse("a frame's opcode is unknown");
-  if ((second & masked_bit) == 0) refuse("a frame is not masked");
+  const bool is_masked = (second & masked_bit) != 0;
+  if (is_masked != (role_ == Role::server)) refuse(is_masked ? "a frame is masked" : "a frame is not masked");
   if (head.is_control() && !head.is_last) refuse("a control frame is fragmented");
   if (head.is_control() && head.length > longest_short) refuse("a control frame is longer than 125 bytes");
 
   const std::size_t width = head.length == eight_bytes_follow ? 8 : width_of(head.length);
-  head.size = 2 + width + head.mask.size();
+  head.size = 2 + width + (is_masked ? head.mask.size() : 0);
   if (input.size() < head.size) return std::nullopt;
   if (width > 0) {
     head.length = read_big_endian(input.substr(2, width));
     if (width_of(head.length) != width || head.length >> 63 != 0) refuse("a frame's length is malformed");
   }
-  std::memcpy(head.mask.data(), input.data() + 2 + width, head.mask.size());
+  if (is_masked) std::memcpy(head.mask.data(), input.data() + 2 + width, head.mask.size());
   return head;
 }
 
 Bytes FrameReader::read_control(const FrameHeader& head, io::Buffer& input) {
   io::Buffer payload;
   payload.reserve(head.length);
-  unmask(payload.end(), input.view().substr(head.size, head.length), head.mask);
+  apply_mask(payload.end(), input.view().substr(head.size, head.length), head.mask);
   payload.commit(head.length);
   input.consume(head.size + head.length);
   return payload.take(head.length);
@@ -190,7 +212,7 @@ void FrameReader::begin_fragment(const FrameHeader& head) {
 
 void FrameReader::read_fragment(io::Buffer& input) noexcept {
   const std::size_t count = std::min(missing_, input.size());
-  unmask(message_.end(), input.view().substr(0, count), mask_);
+  apply_mask(message_.end(), input.view().substr(0, count), mask_);
   message_.commit(count);
   input.consume(count);
   missing_ -= count;
@@ -212,19 +234,13 @@ std::size_t frame_size(std::size_t payload_size) noexcept {
 
 void write_frame(io::OutputQueue& output, Opcode opcode, const Bytes& payload) {
   const std::size_t width = width_of(payload.size());
-  const auto write_head = [&](char* to) {
-    const std::size_t mark = width == 2 ? two_bytes_follow : eight_bytes_follow;
-    to[0] = static_cast<char>(last_bit | static_cast<unsigned>(opcode));
-    to[1] = static_cast<char>(width == 0 ? payload.size() : mark);
-    write_big_endian(to + 2, width, payload.size());
-    return to + 2 + width;
-  };
   if (payload.size() <= io::OutputQueue::usual_block) {
-    std::memcpy(write_head(output.reserve(2 + width + payload.size())), payload.data(), payload.size());
+    std::memcpy(write_head(output.reserve(2 + width + payload.size()), opcode, payload.size()),
+                payload.data(), payload.size());
     output.commit(2 + width + payload.size());
   } else {
     io::OutputQueue frame;
-    write_head(frame.reserve(longest_head));
+    write_head(frame.reserve(longest_head), opcode, payload.size());
     frame.commit(2 + width);
     frame.share(payload);
     output.splice(frame);
@@ -239,6 +255,18 @@ ReceivedFrame take_written_frame(io::Buffer& frames) {
   const std::size_t length = width == 0 ? mark : read_big_endian(head.substr(2, width));
   frames.consume(2 + width);
   return {opcode, frames.take(length)};
+}
+
+Bytes masked_frame(Opcode opcode, std::string_view payload) {
+  const std::array<char, 4> mask = random_mask();
+  const std::size_t size = frame_size(payload.size()) + mask.size();
+  io::Buffer frame;
+  frame.reserve(size);
+  char* const head = frame.end();
+  apply_mask(std::ranges::copy(mask, write_head(head, opcode, payload.size())).out, payload, mask);
+  head[1] = static_cast<char>(head[1] | masked_bit);
+  frame.commit(size);
+  return frame.take(size);
 }
 
 bool is_close_code(int code) noexcept {

@@ -1,4 +1,4 @@
-// The frames of RFC 6455, section 5, as a server reads and writes them.
+// The frames of RFC 6455, section 5, for either end of a connection.
 //
 // Beast and wslay each keep a buffer of some kilobytes for every connection, which is several times what an
 // idle socket may take in all.
@@ -24,7 +24,13 @@ namespace weft::ws {
 
 enum class Opcode : std::uint8_t { continuation, text, binary, close = 8, ping, pong };
 
-/// The client has broken the protocol, or a limit.
+/// Which end of the connection this is. A client masks its frames, and a server does not.
+enum class Role : std::uint8_t { server, client };
+
+/// The other end, for a close frame's reason.
+inline std::string peer_of(Role role) { return role == Role::server ? "the client" : "the server"; }
+
+/// The peer has broken the protocol, or a limit.
 struct ProtocolViolation : std::runtime_error {
   ProtocolViolation(int its_code, const std::string& reason) : std::runtime_error(reason), code(its_code) {}
   int code;
@@ -38,11 +44,11 @@ struct ReceivedFrame {
   Bytes payload;
 };
 
-/// Takes a client's bytes, however they are split. It holds memory only in the middle of a message.
+/// Takes the peer's bytes, however they are split. It holds memory only in the middle of a message.
 class FrameReader {
  public:
-  FrameReader(std::size_t max_message_size, http::MemoryBudget& budget) noexcept
-      : max_message_size_(std::min(max_message_size, address_space)), charge_(budget) {}
+  FrameReader(Role role, std::size_t max_message_size, http::MemoryBudget& budget) noexcept
+      : max_message_size_(std::min(max_message_size, address_space)), charge_(budget), role_(role) {}
 
   /// Consumes input until something is complete or more is needed. Throws `ProtocolViolation`, before it has
   /// consumed the faulty head.
@@ -67,7 +73,7 @@ class FrameReader {
   using Mask = std::array<char, 4>;
   struct FrameHeader;
 
-  static std::optional<FrameHeader> read_head(std::string_view input);
+  std::optional<FrameHeader> read_head(std::string_view input) const;
   static Bytes read_control(const FrameHeader& head, io::Buffer& input);
   void begin_fragment(const FrameHeader& head);
   void read_fragment(io::Buffer& input) noexcept;
@@ -84,17 +90,21 @@ class FrameReader {
   Mask mask_{};                         ///< Rotated to begin at the next byte.
   Opcode kind_ = Opcode::continuation;  ///< Of the message that has begun, if any.
   bool is_last_ = false;
+  const Role role_;
 };
 
 /// The size of a frame, with its header.
 std::size_t frame_size(std::size_t payload_size) noexcept;
 
-/// Adds a whole frame, or nothing if it throws. The payload is kept only if it is larger than
+/// Adds a server's whole frame, or nothing if it throws. The payload is kept only if it is larger than
 /// `OutputQueue::usual_block`.
 void write_frame(io::OutputQueue& output, Opcode opcode, const Bytes& payload);
 
 /// Takes a frame that `write_frame` has made from the front of `frames`. Nothing is checked.
 ReceivedFrame take_written_frame(io::Buffer& frames);
+
+/// A client's whole frame, masked with a key that nobody can predict.
+Bytes masked_frame(Opcode opcode, std::string_view payload);
 
 /// Whether a close frame may carry this code.
 bool is_close_code(int code) noexcept;

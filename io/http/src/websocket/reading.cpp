@@ -8,23 +8,24 @@
 
 namespace weft::ws {
 
-WebSocketSession::WebSocketSession(http::ServerTransport& transport, WebSocketConfig&& config)
+WebSocketSession::WebSocketSession(Role role, io::ProtocolTransport& transport,
+                                   std::shared_ptr<http::MemoryBudget> budget, WebSocketConfig&& config)
     : Runnable([](Runnable& self) noexcept { static_cast<WebSocketSession&>(self).process(); }),
       Alarm([](Alarm& self) noexcept { static_cast<WebSocketSession&>(self).check_time(); }),
       transport_(transport),
       handlers_(std::move(config.handlers)),
       context_(std::move(config.context)),
-      reader_(config.max_message_size, *transport.worker().server().budget),
+      reader_(role, config.max_message_size, *budget),
       ping_interval_(config.ping_interval),
       answer_timeout_(config.answer_timeout) {
-  socket_.queue_ = ext::Ref<SendQueue>::adopt(new SendQueue(flush_task_, outcome_, config.max_send_queue,
-                                                            std::move(config.subprotocol), server().budget));
+  socket_.queue_ = ext::Ref<SendQueue>::adopt(new SendQueue(
+      role, flush_task_, outcome_, config.max_send_queue, std::move(config.subprotocol), std::move(budget)));
   set_referenced(false);
 }
 
 void WebSocketSession::start() noexcept {
   set_alarm(AlarmPurpose::ping_time);
-  transport_.receive_up_to(http::ServerTransport::high_water);
+  transport_.receive_up_to(io::ProtocolTransport::high_water);
   update_state();
   // Run before the output is flushed. A client that has received its 101 then knows that the open handler has
   // run, unless that handler waits.
@@ -33,7 +34,7 @@ void WebSocketSession::start() noexcept {
 }
 
 void WebSocketSession::on_input() noexcept {
-  on_client_alive();
+  on_peer_alive();
   run_context_ != nullptr ? answer_pings() : read_ahead();
   if (transport_.input_error() != 0) update_state();
   schedule_processing();
@@ -48,7 +49,7 @@ void WebSocketSession::read_ahead() noexcept {
   } catch (...) {
     fail();
   }
-  transport_.receive_up_to(http::ServerTransport::high_water);
+  transport_.receive_up_to(io::ProtocolTransport::high_water);
 }
 
 void WebSocketSession::schedule_processing() noexcept {
@@ -87,7 +88,7 @@ bool WebSocketSession::handle_next() {
     handlers_->on_open(socket_);
     return true;
   }
-  if (transport_.worker().draining() && queue().is_open()) [[unlikely]]
+  if (draining_ && queue().is_open()) [[unlikely]]
     close_for_shutdown();
   if (read_state_ != ReadState::frames || !admit_frame()) return false;
   if (std::optional<ReceivedFrame> frame = reader_.read(transport_.input())) {
@@ -107,19 +108,19 @@ bool WebSocketSession::admit_frame() noexcept {
   const std::size_t queued = queue().queued();
   const bool was_paused = std::exchange(pause_end_, 0) != 0;
   allowance_ = was_paused && queue().is_congested() ? queued : std::min(allowance_, queued);
-  if (!queue().is_congested(allowance_)) [[likely]]
+  if (!queue().is_congested(allowance_) || queue().role() == Role::client) [[likely]]
     return true;
   pause_end_ = transport_.output().consumed() + queued;
   return false;
 }
 
 void WebSocketSession::handle(ReceivedFrame frame) {
-  on_client_alive();
+  on_peer_alive();
   if (frame.opcode < Opcode::close) [[likely]] {
     if (queue().is_handling_stopped()) return;
     const bool is_large = frame.payload.size() > http::MemoryBudget::small;
     const Bytes counted =
-        is_large ? server().budget->charge(frame.payload) : Bytes();  // The handler may wait.
+        is_large ? queue().budget().charge(frame.payload) : Bytes();  // The handler may wait.
     handlers_->on_message(socket_, Message(std::move(frame.payload), frame.opcode == Opcode::text));
   } else if (frame.opcode == Opcode::ping) {
     queue().send(Opcode::pong, frame.payload);
@@ -127,7 +128,7 @@ void WebSocketSession::handle(ReceivedFrame frame) {
     Close close = parse_close(frame.payload);
     read_state_ = ReadState::closed;
     begin_closing(close.code, close.reason);
-    // A client that did not wait for the answer has still said why it left.
+    // A peer that did not wait for the answer has still said why it left.
     if (outcome_.code == Close::lost) outcome_ = std::move(close);
   }
 }
@@ -149,7 +150,7 @@ void WebSocketSession::answer_pings() noexcept {
   } catch (...) {
     fail();
   }
-  transport_.receive_up_to(http::ServerTransport::high_water);
+  transport_.receive_up_to(io::ProtocolTransport::high_water);
 }
 
 /// Closes the socket because of the current exception.
@@ -167,7 +168,7 @@ void WebSocketSession::fail() noexcept {
 }
 
 void WebSocketSession::report_failure() noexcept {
-  report_error("websocket from " + transport_.peer().text(), std::current_exception());
+  report_error(name(), std::current_exception());
   queue().stop_handling();
   begin_closing(Close::internal_error, "");
 }
@@ -175,7 +176,7 @@ void WebSocketSession::report_failure() noexcept {
 /// Nothing can be handled now.
 void WebSocketSession::go_idle() noexcept {
   if (read_state_ != ReadState::frames) transport_.input().clear();
-  transport_.receive_up_to(http::ServerTransport::high_water);
+  transport_.receive_up_to(io::ProtocolTransport::high_water);
   if (!queue().is_open()) update_state();
 }
 
@@ -196,7 +197,7 @@ void WebSocketSession::end() noexcept {
     const ext::RunContext run_context(*this, this);
     finish_handlers(*this, handlers_, socket_, read_state_ != ReadState::not_yet ? &outcome_ : nullptr);
   }
-  transport_.dispose();
+  on_ended();
 }
 
 }  // namespace weft::ws

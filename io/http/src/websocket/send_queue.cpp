@@ -5,9 +5,10 @@
 
 namespace weft::ws {
 
-SendQueue::SendQueue(ext::Runnable& flush_task, Close& outcome, std::size_t limit, Bytes subprotocol,
-                     std::shared_ptr<http::MemoryBudget> budget) noexcept
-    : budget_(std::move(budget)),
+SendQueue::SendQueue(Role role, ext::Runnable& flush_task, Close& outcome, std::size_t limit,
+                     Bytes subprotocol, std::shared_ptr<http::MemoryBudget> budget) noexcept
+    : role_(role),
+      budget_(std::move(budget)),
       charge_(*budget_),
       limit_(limit),
       home_(*ext::current_loop()),
@@ -16,6 +17,7 @@ SendQueue::SendQueue(ext::Runnable& flush_task, Close& outcome, std::size_t limi
       outcome_(outcome) {}
 
 bool SendQueue::send(Opcode opcode, const Bytes& payload) {
+  if (role_ == Role::client) return enqueue(opcode, masked_frame(opcode, payload));
   const bool is_shared = payload.size() > io::OutputQueue::usual_block;
   if (!is_shared || (payload.size() <= http::MemoryBudget::small && queued() <= high_water)) [[likely]]
     return enqueue(opcode, payload);
@@ -26,12 +28,13 @@ bool SendQueue::send(Opcode opcode, const Bytes& payload) {
 bool SendQueue::enqueue(Opcode opcode, const Bytes& payload) {
   ext::SpinGuard guard(lock_);
   if (!is_open()) return false;
-  // The library's own frames need no limit: no ping is read, and so answered, while the queue is over it.
-  if (queued() > std::min(limit_, high_water) && opcode < Opcode::close) [[unlikely]] {
+  // A server's control frames need no limit: no ping is read, and so answered, while the queue is over it.
+  if (queued() > std::min(limit_, high_water) && (opcode < Opcode::close || role_ == Role::client))
+      [[unlikely]] {
     if (queued() > limit_) {
       guard.unlock();
-      return refuse(Close::policy_violation,
-                    "the client is too slow: more than " + std::to_string(limit_) + " bytes are queued");
+      return refuse(Close::policy_violation, peer_of(role_) + " is too slow: more than " +
+                                                 std::to_string(limit_) + " bytes are queued");
     }
     if (payload.size() <= io::OutputQueue::usual_block &&
         !charge_copies(copied_ + frame_size(payload.size()))) {
@@ -61,7 +64,8 @@ bool SendQueue::charge_copies(std::size_t size) noexcept {
 }
 
 void SendQueue::close(Close close, QueueState state) {
-  const Bytes payload = close.code == Close::lost ? Bytes() : close_payload(close);
+  Bytes payload = close.code == Close::lost ? Bytes() : close_payload(close);
+  if (role_ == Role::client) payload = masked_frame(Opcode::close, payload);
   ext::SpinGuard guard(lock_);
   if (!is_open()) return;
   if (close.code != Close::lost) add(Opcode::close, payload);
@@ -72,7 +76,7 @@ void SendQueue::close(Close close, QueueState state) {
 
 void SendQueue::add(Opcode opcode, const Bytes& payload) {
   const std::size_t others = queued() - frames_.size();
-  write_frame(frames_, opcode, payload);
+  role_ == Role::client ? frames_.share(payload) : write_frame(frames_, opcode, payload);
   queued_.store(others + frames_.size(), std::memory_order_relaxed);
 }
 

@@ -33,7 +33,7 @@ class SendQueue final : public ext::Counted {
 
   /// Home loop only. When the queue closes, it writes the reason to `outcome`. The home loop may use
   /// `outcome` once its own call of `close` has returned, or `set_unsent` has returned true.
-  SendQueue(ext::Runnable& flush_task, Close& outcome, std::size_t limit, Bytes subprotocol,
+  SendQueue(Role role, ext::Runnable& flush_task, Close& outcome, std::size_t limit, Bytes subprotocol,
             std::shared_ptr<http::MemoryBudget> budget) noexcept;
 
   // Any thread; only `wait_for_room` waits.
@@ -58,6 +58,8 @@ class SendQueue final : public ext::Counted {
   bool is_congested(std::size_t allowance = 0) const noexcept {
     return queued() > std::min(limit_, allowance + high_water) && is_open();
   }
+  Role role() const noexcept { return role_; }
+  http::MemoryBudget& budget() const noexcept { return *budget_; }
   std::string_view subprotocol() const noexcept { return subprotocol_; }
 
   // Home loop only.
@@ -74,6 +76,7 @@ class SendQueue final : public ext::Counted {
  private:
   static constexpr std::size_t high_water = std::size_t{64} * 1024;
 
+  /// For a client, `payload` is the whole frame, here and in `add`. So masking needs no lock.
   bool enqueue(Opcode opcode, const Bytes& payload);
   bool refuse(int code, std::string reason);
 
@@ -82,6 +85,7 @@ class SendQueue final : public ext::Counted {
   void add(Opcode opcode, const Bytes& payload);
   void post_and_unlock(ext::SpinGuard& guard) noexcept;
 
+  const Role role_;
   ext::SpinLock lock_;
   bool posted_ = false;                        ///< Under `lock_`.
   std::atomic<bool> handling_stopped_{false};  ///< Any thread. It publishes nothing, so it is relaxed.

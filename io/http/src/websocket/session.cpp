@@ -39,7 +39,7 @@ void WebSocketSession::update_state() noexcept {
   const bool was_congested = queue().is_congested();
   const bool all_sent = queue().set_unsent(transport_.closing() ? 0 : transport_.output().size());
   if (queue().is_open()) [[likely]] {
-    if (was_congested && !queue().is_congested()) on_client_alive();
+    if (was_congested && !queue().is_congested()) on_peer_alive();
     return;
   }
   if (transport_.closing()) return;
@@ -80,7 +80,7 @@ void WebSocketSession::set_alarm(AlarmPurpose purpose) noexcept {
 }
 
 /// Ends the wait for the answer to a ping.
-void WebSocketSession::on_client_alive() noexcept {
+void WebSocketSession::on_peer_alive() noexcept {
   if (alarm_purpose_ == AlarmPurpose::answer || alarm_purpose_ == AlarmPurpose::last_poll) [[unlikely]]
     set_alarm(AlarmPurpose::ping_time);
 }
@@ -89,15 +89,14 @@ void WebSocketSession::check_time() noexcept {
   if (alarm_purpose_ == AlarmPurpose::close) {
     // During a shutdown, the messages ahead of the client's close frame are still handled. The grace period
     // limits that.
-    return processing_ && transport_.worker().draining() ? set_alarm(AlarmPurpose::close)
-                                                         : transport_.close();
+    return processing_ && draining_ ? set_alarm(AlarmPurpose::close) : transport_.close();
   }
   if (!queue().is_open()) return;
   // The ping may be stuck behind our output, or the answer behind input that a handler has yet to take.
   if (queue().is_congested()) return set_alarm(AlarmPurpose::ping_time);
   if (alarm_purpose_ == AlarmPurpose::ping_time || (processing_ && has_input())) {
     try {
-      reader_.check_rate(server().options.stall_timeout);
+      if (server() != nullptr) reader_.check_rate(server()->options.stall_timeout);
       queue().send(Opcode::ping, {});
     } catch (const ProtocolViolation&) {
       fail();
@@ -108,13 +107,18 @@ void WebSocketSession::check_time() noexcept {
   }
   // If the loop was held up, an answer that came in time may be unread.
   if (alarm_purpose_ == AlarmPurpose::answer) return set_alarm(AlarmPurpose::last_poll);
-  close_as_lost("the client does not answer pings");
+  close_as_lost(peer_of(queue().role()) + " does not answer pings");
 }
 
 void WebSocketSession::on_closed() noexcept {
   transport_closed_ = true;
   disarm();
   close_as_lost("the connection has ended");
+  schedule_processing();
+}
+
+void WebSocketSession::drain() noexcept {
+  draining_ = true;
   schedule_processing();
 }
 

@@ -1,12 +1,13 @@
-// One WebSocket on its connection, as a state machine with no stack of its own.
+// One end of a WebSocket, as a state machine with no stack of its own.
 //
 // Input queues the session on its loop, where it takes frames one at a time and calls the handlers as plain
-// functions. A handler that waits keeps the stack that it is on. The input then fills up, and the client's
+// functions. A handler that waits keeps the stack that it is on. The input then fills up, and the peer's
 // TCP window closes.
 //
-// Reading also pauses while the send queue is congested, so a client that does not read soon cannot send
-// either. The pause lasts only until the client has taken what was queued when the pause began. Otherwise a
-// producer that keeps the queue full would keep the client's messages from ever being handled.
+// A server also pauses its reading while the send queue is congested, so a client that does not read soon
+// cannot send either. The pause lasts only until the client has taken what was queued when the pause began.
+// Otherwise a producer that keeps the queue full would keep the client's messages from ever being handled. A
+// client never pauses in this way, because two ends that did would wait for each other.
 //
 // A session always ends in this order: the send queue closes, the transport closes, the messages that had
 // arrived are handled, the handlers' tasks are cancelled, and the close handler runs.
@@ -41,11 +42,24 @@ void finish_handlers(ext::Owner& owner, std::unique_ptr<detail::Handlers>& handl
                      const Close* outcome) noexcept;
 
 /// Only its loop may touch it.
-class WebSocketSession final : public http::Protocol, public http::HandlerOwner, ext::Runnable, ext::Alarm {
+class WebSocketSession : public http::Protocol, public http::HandlerOwner, ext::Runnable, ext::Alarm {
  public:
-  WebSocketSession(http::ServerTransport& transport, WebSocketConfig&& config);
+  WebSocketSession(Role role, io::ProtocolTransport& transport, std::shared_ptr<http::MemoryBudget> budget,
+                   WebSocketConfig&& config);
+
+  const Socket& socket() const noexcept { return socket_; }
+
+ protected:
+  io::ProtocolTransport& transport() const noexcept { return transport_; }
+  const Close& outcome() const noexcept { return outcome_; }
 
  private:
+  /// For reports: "websocket from 10.0.0.1:4711".
+  virtual std::string name() const = 0;
+
+  /// The last call, after the close handler. It may destroy the session.
+  virtual void on_ended() noexcept = 0;
+
   struct FlushTask : Runnable {
     explicit FlushTask(WebSocketSession& its_session) noexcept;
     WebSocketSession& session;
@@ -54,7 +68,7 @@ class WebSocketSession final : public http::Protocol, public http::HandlerOwner,
   enum class ReadState : std::uint8_t {
     not_yet,  ///< The open handler comes first.
     frames,
-    closed,  ///< The client's close frame has come.
+    closed,  ///< The peer's close frame has come.
     failed,  ///< After a violation. Input is discarded, since closing on it would cause a reset.
     ended,   ///< The input has ended without a close frame.
   };
@@ -86,7 +100,6 @@ class WebSocketSession final : public http::Protocol, public http::HandlerOwner,
 
   void start() noexcept override;
   void on_input() noexcept override;
-  const http::ServerState& server() const noexcept override { return transport_.worker().server(); }
   ext::Label label() const noexcept override { return {"websocket"}; }
   void suspending() noexcept override;
 
@@ -97,12 +110,12 @@ class WebSocketSession final : public http::Protocol, public http::HandlerOwner,
   void close_for_shutdown() noexcept { begin_closing(Close::going_away, "the server is shutting down"); }
   void close_as_lost(std::string_view reason) noexcept;
   void set_alarm(AlarmPurpose purpose) noexcept;
-  void on_client_alive() noexcept;
+  void on_peer_alive() noexcept;
   void check_time() noexcept;
 
   void on_output() noexcept override;
   void on_closed() noexcept override;
-  void drain() noexcept override { schedule_processing(); }
+  void drain() noexcept override;
   void abort() noexcept override;
 
   ReadState read_state_ = ReadState::not_yet;
@@ -110,7 +123,8 @@ class WebSocketSession final : public http::Protocol, public http::HandlerOwner,
   bool processing_ = false;        ///< Queued, or inside `process`.
   bool transport_closed_ = false;  ///< `on_closed` has been called.
   bool aborted_ = false;
-  http::ServerTransport& transport_;
+  bool draining_ = false;
+  io::ProtocolTransport& transport_;
   FlushTask flush_task_{*this};
   Close outcome_;  ///< Written by the send queue, when it closes.
   Socket socket_;

@@ -17,8 +17,8 @@ class TestSession final : public http::HandlerOwner, ext::Runnable {
       : Runnable([](Runnable& self) noexcept { static_cast<TestSession&>(self).flush(); }),
         server_(std::move(server)),
         config_(std::move(config)) {
-    socket_.queue_ = ext::Ref<SendQueue>::adopt(
-        new SendQueue(*this, outcome_, config_.max_send_queue, config_.subprotocol, server_->budget));
+    socket_.queue_ = ext::Ref<SendQueue>::adopt(new SendQueue(
+        Role::server, *this, outcome_, config_.max_send_queue, config_.subprotocol, server_->budget));
     task_ = spawn([this] { run(); });
   }
 
@@ -59,7 +59,7 @@ class TestSession final : public http::HandlerOwner, ext::Runnable {
 
  private:
   SendQueue& queue() const noexcept { return *socket_.queue_; }
-  const http::ServerState& server() const noexcept override { return *server_; }
+  const http::ServerState* server() const noexcept override { return server_.get(); }
   ext::Label label() const noexcept override { return {"websocket"}; }
 
   void run() {
