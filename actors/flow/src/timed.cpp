@@ -1,3 +1,4 @@
+#include <weft/detail/backoff.hpp>
 #include <weft/flow/detail/timed.hpp>
 
 #include <algorithm>
@@ -33,41 +34,26 @@ Flow<std::int64_t> ticks(Delay period) {
   });
 }
 
-namespace {
-
-/// A hash of the clock is random enough, and lets a simulation repeat itself.
-std::chrono::nanoseconds jittered(std::chrono::nanoseconds pause) {
-  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-  const std::uint64_t hash = static_cast<std::uint64_t>(now().time_since_epoch().count()) * golden_ratio;
-  return pause - pause / 1024 * static_cast<std::int64_t>(hash >> 56);
-}
-
-}  // namespace
-
 bool retry(const RetryOptions& options, ext::FunctionRef<Attempt(bool& gave_item)> run,
            ext::FunctionRef<bool(const std::exception&)> worth_retrying) {
   const std::chrono::nanoseconds longest = options.max_backoff.length();
-  const std::chrono::nanoseconds first_pause = std::min(options.backoff.length(), longest);
   // Giving items does not make a run healthy by itself, because a flow may fail at the same item each time.
   const Delay healthy_after = options.healthy_after.value_or(
       std::max<std::chrono::nanoseconds>(longest, std::chrono::milliseconds(100)));
-  std::chrono::nanoseconds pause = first_pause;
   for (std::size_t attempts = 1;; ++attempts) {
     const TimePoint healthy_at = healthy_after.from_now();
     bool gave_item = false;
     const Attempt attempt = run(gave_item);
     if (!attempt.error) return attempt.wanted;
-    if (gave_item && now() > healthy_at) {
-      attempts = 1;
-      pause = first_pause;
-    }
+    if (gave_item && now() > healthy_at) attempts = 1;
     try {
       std::rethrow_exception(attempt.error);
     } catch (const std::exception& error) {
       if (attempts == options.attempts || !worth_retrying(error)) throw;
     }
-    sleep_for(options.jitter ? jittered(pause) : pause);
-    pause = pause > longest / 2 ? longest : 2 * pause;
+    const std::chrono::nanoseconds pause =
+        weft::detail::backoff_pause(options.backoff, longest, attempts - 1);
+    sleep_for(options.jitter ? weft::detail::jittered(pause) : pause);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include <weft/cancel.hpp>
+#include <weft/detail/backoff.hpp>
 #include <weft/errors.hpp>
 #include <weft/task.hpp>
 
@@ -16,15 +17,6 @@ namespace {
 
 bool lies_under(const Path& path, const Path& node) {
   return path.size() >= node.size() && std::equal(node.begin(), node.end(), path.begin());
-}
-
-std::chrono::nanoseconds backoff(const SupervisorOptions& options, std::size_t failures) {
-  const std::chrono::nanoseconds longest = options.max_backoff.length();
-  std::chrono::nanoseconds pause = std::min(options.backoff.length(), longest);
-  for (std::size_t i = 1; i < std::min<std::size_t>(failures, 64); ++i) {
-    pause += std::min(pause, longest - pause);
-  }
-  return pause;
 }
 
 /// A child that fails meanwhile is about to be reported, and the restart that follows takes this one over.
@@ -83,9 +75,11 @@ void SupervisorTree::handle(const Failed& failed) {
     const SupervisorOptions& options = group->options;
     const std::size_t failures = of_node->add(options.within);
     if (std::max(failures, group->restarts.add(options.within)) <= options.max_restarts) {
-      return restart(between(options.strategy == Strategy::one_for_all ? group->path : *node,
-                             options.strategy == Strategy::one_for_one ? *node : group->path),
-                     backoff(options, failures), options.patience);
+      return restart(
+          between(options.strategy == Strategy::one_for_all ? group->path : *node,
+                  options.strategy == Strategy::one_for_one ? *node : group->path),
+          weft::detail::backoff_pause(options.backoff, options.max_backoff, failures > 0 ? failures - 1 : 0),
+          options.patience);
     }
     forget_restarts(*group);
     node = &group->path;
