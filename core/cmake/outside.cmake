@@ -21,6 +21,9 @@ weft_outside(libcrypto DEBIAN libssl-dev HEADERS openssl/ PACKAGE OpenSSL 3 TARG
 weft_outside(libssl DEBIAN libssl-dev HEADERS openssl/ PACKAGE OpenSSL 3 TARGETS OpenSSL::SSL MODULE openssl>=3)
 weft_outside(libdeflate DEBIAN libdeflate-dev pkgconf HEADERS libdeflate MODULE libdeflate>=1.14)
 weft_outside(zlib DEBIAN zlib1g-dev HEADERS zlib PACKAGE ZLIB 1.2.11 TARGETS ZLIB::ZLIB MODULE zlib>=1.2.11)
+weft_outside(libzstd DEBIAN libzstd-dev pkgconf HEADERS zstd MODULE libzstd>=1.4)
+weft_outside(libbrotlienc DEBIAN libbrotli-dev pkgconf HEADERS brotli/encode MODULE libbrotlienc>=1.0.9)
+weft_outside(libbrotlidec DEBIAN libbrotli-dev pkgconf HEADERS brotli/decode MODULE libbrotlidec>=1.0.9)
 # weft::json reads simdjson's tape and string buffer directly, and another major version may change their format.
 weft_outside(simdjson DEBIAN libsimdjson-dev HEADERS simdjson
   PACKAGE simdjson CONFIG TARGETS simdjson::simdjson MODULE simdjson>=3.0.1 VERSIONS 3.0.1 5)

@@ -1,1 +1,1 @@
-weft_component(compress SOURCES src ABOVE flow USES libdeflate zlib)
+weft_component(compress SOURCES src ABOVE flow USES libdeflate zlib libzstd libbrotlienc libbrotlidec)

@@ -12,6 +12,7 @@
 #include <weft/io/detail/output.hpp>
 #include <weft/io/detail/owned.hpp>
 #include <weft/io/detail/work.hpp>
+#include "encoder.hpp"
 
 namespace weft {
 namespace {
@@ -106,6 +107,17 @@ class Decoding {
 }  // namespace
 
 Bytes decompress(Compression format, std::string_view data, const GunzipOptions& options) {
+  if (!io::is_deflate(format)) {
+    const std::unique_ptr<io::Decoder> decoder = io::make_decoder(format, options.max_size);
+    io::Buffer output;
+    checkpoint();
+    decoder->read(data, [&](Bytes&& piece) {
+      output.append(piece);
+      return true;
+    });
+    decoder->finish();
+    return output.take_compact();
+  }
   std::optional<Bytes> output;
   // The likely size may be false, so the attempt in place has a limit of its own.
   constexpr std::size_t output_in_place = io::in_place_limit(io::Cost::inflate_whole_output);

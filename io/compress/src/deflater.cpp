@@ -188,5 +188,6 @@ void Deflater::add_trailer(Buffer& output) const {
 }  // namespace weft::io
 
 weft::Bytes weft::compress(Compression format, std::string_view data, const GzipOptions& options) {
+  if (!io::is_deflate(format)) return io::make_encoder(format, options.level)->write(data, io::Flush::finish);
   return io::Deflater(format, options.level).write(data, io::Flush::finish);
 }

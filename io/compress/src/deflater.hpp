@@ -7,29 +7,22 @@
 #include <weft/io/gzip.hpp>
 
 #include <weft/io/ext/buffer.hpp>
+#include "encoder.hpp"
 
 struct z_stream_s;
 
 namespace weft::io {
 
-enum class Flush : std::uint8_t {
-  none,    ///< The data may be held back.
-  sync,    ///< The output so far decodes to all the data so far.
-  finish,  ///< The stream ends.
-};
-
-/// Writes one compressed stream. One task at a time, on any thread.
+/// Writes one stream of deflate data.
 ///
 /// libdeflate is the faster library, but only makes whole streams. So it compresses pieces, on all cores,
 /// and they are joined. A small chunk that must be flushed goes to zlib, which can refer to earlier chunks.
-class Deflater {
+class Deflater final : public Encoder {
  public:
   /// Throws `std::invalid_argument` for a level that does not exist.
   Deflater(Compression format, int level);
 
-  /// The next bytes of the stream, if there are any yet. It counts as a wait. After an exception, or
-  /// `Flush::finish`, nothing more may be written.
-  Bytes write(std::string_view data, Flush flush);
+  Bytes write(std::string_view data, Flush flush) override;
 
  private:
   struct EndZlib {

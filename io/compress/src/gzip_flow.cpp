@@ -1,16 +1,16 @@
 #include <weft/io/gzip_flow.hpp>
 
-#include <weft/io/detail/inflater.hpp>
-#include "deflater.hpp"
+#include <weft/io/detail/decoder.hpp>
+#include "encoder.hpp"
 
 namespace weft::flow {
 
 Flow<Bytes> compress(Compression format, const Flow<Bytes>& chunks, const CompressOptions& options) {
-  const io::Deflater checks_the_level(format, options.level);
+  const auto checks_the_level = io::make_encoder(format, options.level);
   return detail::erased<Bytes>([=](detail::Sink<Bytes> sink) {
-    io::Deflater deflater(format, options.level);
+    const auto encoder = io::make_encoder(format, options.level);
     const auto write = [&](std::string_view data, io::Flush flush) {
-      Bytes output = deflater.write(data, flush);
+      Bytes output = encoder->write(data, flush);
       return output.empty() || sink(std::move(output));
     };
     const io::Flush each = options.flush ? io::Flush::sync : io::Flush::none;
@@ -21,10 +21,10 @@ Flow<Bytes> compress(Compression format, const Flow<Bytes>& chunks, const Compre
 
 Flow<Bytes> decompress(Compression format, const Flow<Bytes>& chunks, const GunzipOptions& options) {
   return detail::erased<Bytes>([=](detail::Sink<Bytes> sink) {
-    io::Inflater inflater(format, options.max_size);
-    if (!chunks.run(detail::with_hooks_of(sink, [&](Bytes&& chunk) { return inflater.read(chunk, sink); })))
+    const auto decoder = io::make_decoder(format, options.max_size);
+    if (!chunks.run(detail::with_hooks_of(sink, [&](Bytes&& chunk) { return decoder->read(chunk, sink); })))
       return false;
-    inflater.finish();
+    decoder->finish();
     return true;
   });
 }

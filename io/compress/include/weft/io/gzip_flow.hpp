@@ -8,7 +8,7 @@
 namespace weft::flow {
 
 struct CompressOptions {
-  /// From 0, which only stores, to 12.
+  /// As for `weft::compress`.
   int level = 6;
   /// Whether the receiver must be able to decode each chunk as soon as it has been given, as with events.
   /// Otherwise up to 1 MiB is held back, which is faster and makes the output smaller.

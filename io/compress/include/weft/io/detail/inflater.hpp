@@ -7,44 +7,34 @@
 #include <string>
 #include <string_view>
 
-#include <weft/ext/function_ref.hpp>
-#include <weft/io/gzip.hpp>
+#include <weft/io/detail/decoder.hpp>
 
 namespace weft::io {
 
-/// Reads one compressed input as it comes, and names whatever is wrong with it. One task at a time, on any
-/// thread.
-class Inflater {
+/// The decoder for gzip, zlib and raw deflate.
+class Inflater final : public Decoder {
  public:
   /// `offset` is how much of the input came before.
   Inflater(Compression format, std::size_t limit, std::size_t offset = 0);
-  Inflater(const Inflater&) = delete;
-  Inflater& operator=(const Inflater&) = delete;
-  ~Inflater();
+  ~Inflater() override;
 
-  /// Gives `sink` what `input` decodes to. Returns false as soon as the sink does. It counts as a wait.
-  bool read(std::string_view input, ext::FunctionRef<bool(Bytes&&)> sink);
+  /// Lets one raw stream follow another, as gzip's members may.
+  void allow_many_streams() noexcept { allows_many_ = true; }
 
-  /// Throws unless the input may end here.
-  void finish() const;
+  void finish() const override;
 
  private:
   enum class Position : std::uint8_t { inside, after_end, padding };
 
-  Bytes step(std::string_view& input, std::size_t most);
+  bool step(std::string_view& input, Buffer& output) override;
   bool enter(std::string_view& input);
   std::string subject() const;
   [[noreturn]] void throw_no_header() const;
 
-  const Compression format_;
-  const std::size_t limit_;
   std::size_t start_;  ///< Where in the input the current member begins, or the latest one ended.
-  std::size_t produced_ = 0;
   Position position_ = Position::inside;
-  bool output_left_ = false;  ///< zlib may have more to give without more input.
+  bool allows_many_ = false;
   z_stream zlib_{};
 };
-
-[[noreturn]] void throw_too_large(Compression format, std::size_t limit);
 
 }  // namespace weft::io
