@@ -5,14 +5,17 @@ const { on, once } = require('node:events');
 const WebSocket = require('ws');
 
 async function tryServer(url, ca) {
-  const socket = new WebSocket(url, ['old', 'echo'], { ca, origin: url.replace(/^ws(.*)\/ws$/, 'http$1') });
+  const origin = url.replace(/^ws(.*)\/ws$/, 'http$1');
+  const socket = new WebSocket(url, ['old', 'echo'], { ca, origin, perMessageDeflate: { threshold: 0 } });
   const pinged = once(socket, 'ping');
   const messages = on(socket, 'message');
   const next = async () => (await messages.next()).value;
   await once(socket, 'open');
   assert.equal(socket.protocol, 'echo');
+  assert.equal(socket.extensions, process.env.EXTENSIONS ?? '');
 
   const sent = [0, 1, 125, 126, 65535, 65536, 3_000_001].map((size) => randomBytes(size));
+  sent.push(...[256, 5000, 1_000_000, 3_000_001].map((size) => Buffer.alloc(size, 'text that repeats ')));
   for (const bytes of sent) socket.send(bytes);
   for (const bytes of sent) assert.deepEqual(await next(), [bytes, true]);
 

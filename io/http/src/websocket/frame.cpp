@@ -4,7 +4,6 @@
 #include <cstring>
 #include <new>
 
-#include <weft/io/detail/utf8.hpp>
 #include <weft/io/secret.hpp>
 
 namespace weft::ws {
@@ -92,8 +91,12 @@ void allocate_or_refuse(const F& allocate) {
 
 }  // namespace
 
+ProtocolViolation message_too_large(std::size_t limit) {
+  return {Close::too_big, "a message is larger than " + std::to_string(limit) + " bytes"};
+}
+
 struct FrameReader::FrameHeader {
-  bool is_control() const noexcept { return opcode >= Opcode::close; }
+  bool is_control() const noexcept { return ws::is_control(opcode); }
 
   Opcode opcode;
   bool is_last;
@@ -155,9 +158,14 @@ std::optional<FrameReader::FrameHeader> FrameReader::read_head(std::string_view 
   const unsigned second = static_cast<unsigned char>(input[1]);
   FrameHeader head{.opcode = static_cast<Opcode>(first & opcode_bits), .is_last = (first & last_bit) != 0};
   head.length = second & length_bits;
-  if ((first & reserved_bits) != 0) refuse("a frame has a reserved bit set");
   if (head.opcode > (head.is_control() ? Opcode::pong : Opcode::binary))
     refuse("a frame's opcode is unknown");
+  if ((first & reserved_bits) != 0) [[unlikely]] {
+    head.opcode = static_cast<Opcode>(first & ~last_bit);
+    if (!allows_compression_ ||
+        (head.opcode != Opcode::compressed_text && head.opcode != Opcode::compressed_binary))
+      refuse("a frame has a reserved bit set");
+  }
   const bool is_masked = (second & masked_bit) != 0;
   if (is_masked != (role_ == Role::server)) refuse(is_masked ? "a frame is masked" : "a frame is not masked");
   if (head.is_control() && !head.is_last) refuse("a control frame is fragmented");
@@ -191,10 +199,7 @@ void FrameReader::begin_fragment(const FrameHeader& head) {
     refuse("a fragment continues no message");
   }
   if (head.length > max_message_size_ - message_.size()) {
-    throw max_message_size_ == address_space
-        ? too_large_for_memory()
-        : ProtocolViolation(Close::too_big,
-                            "a message is larger than " + std::to_string(max_message_size_) + " bytes");
+    throw max_message_size_ == address_space ? too_large_for_memory() : message_too_large(max_message_size_);
   }
   if (head.length <= http::MemoryBudget::small) allocate_or_refuse([&] { message_.reserve(head.length); });
   missing_ = head.length;
@@ -220,9 +225,7 @@ void FrameReader::read_fragment(io::Buffer& input) noexcept {
 }
 
 ReceivedFrame FrameReader::take_message() {
-  if (kind_ == Opcode::text && !io::is_utf8(message_.view())) {
-    throw ProtocolViolation(Close::invalid_text, "a text message is not UTF-8");
-  }
+  if (kind_ == Opcode::text) check_text(message_.view());
   is_last_ = false;
   charge_.resize(0);
   return {std::exchange(kind_, Opcode::continuation), message_.take(message_.size())};

@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include <weft/http/websocket.hpp>
+#include <weft/io/detail/utf8.hpp>
 #include <weft/io/ext/buffer.hpp>
 #include <weft/io/ext/output_queue.hpp>
 
@@ -22,7 +23,19 @@
 
 namespace weft::ws {
 
-enum class Opcode : std::uint8_t { continuation, text, binary, close = 8, ping, pong };
+enum class Opcode : std::uint8_t {
+  continuation,
+  text,
+  binary,
+  close = 8,
+  ping,
+  pong,
+  // With the reserved bit by which permessage-deflate marks the first frame of a compressed message.
+  compressed_text = 0x41,
+  compressed_binary = 0x42,
+};
+
+constexpr bool is_control(Opcode opcode) noexcept { return (static_cast<unsigned>(opcode) & 8) != 0; }
 
 /// Which end of the connection this is. A client masks its frames, and a server does not.
 enum class Role : std::uint8_t { server, client };
@@ -38,6 +51,13 @@ struct ProtocolViolation : std::runtime_error {
 
 inline constexpr const char* no_room = "the server has no room for this message now";
 
+ProtocolViolation message_too_large(std::size_t limit);
+
+/// Throws `ProtocolViolation` unless `message` is UTF-8.
+inline void check_text(std::string_view message) {
+  if (!io::is_utf8(message)) throw ProtocolViolation(Close::invalid_text, "a text message is not UTF-8");
+}
+
 /// A control frame, or a whole message.
 struct ReceivedFrame {
   Opcode opcode;
@@ -49,6 +69,11 @@ class FrameReader {
  public:
   FrameReader(Role role, std::size_t max_message_size, http::MemoryBudget& budget) noexcept
       : max_message_size_(std::min(max_message_size, address_space)), charge_(budget), role_(role) {}
+
+  /// From now on `read` may return compressed messages, for `inflate_message`.
+  void allow_compression() noexcept { allows_compression_ = true; }
+
+  std::size_t max_message_size() const noexcept { return max_message_size_; }
 
   /// Consumes input until something is complete or more is needed. Throws `ProtocolViolation`, before it has
   /// consumed the faulty head.
@@ -91,6 +116,7 @@ class FrameReader {
   Opcode kind_ = Opcode::continuation;  ///< Of the message that has begun, if any.
   bool is_last_ = false;
   const Role role_;
+  bool allows_compression_ = false;
 };
 
 /// The size of a frame, with its header.

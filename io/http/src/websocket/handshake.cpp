@@ -6,6 +6,7 @@
 
 #include <weft/io/detail/sha1.hpp>
 #include "message/field_value.hpp"
+#include "websocket/deflate.hpp"
 #include "websocket/upgrade.hpp"
 
 namespace weft::ws {
@@ -77,6 +78,7 @@ Response detail::upgrade(const Request& request, std::unique_ptr<Handlers> handl
         400, "Sec-WebSocket-Protocol must offer one that is served, such as " + options.subprotocols[0]);
   }
 
+  const DeflateAgreement deflate = options.compress ? accept_deflate(request.headers()) : DeflateAgreement();
   const auto upgrade =
       ext::Ref<http::Upgrade>::adopt(new WebSocketUpgrade({.handlers = std::move(handlers),
                                                            .context = Context::current(),
@@ -84,12 +86,14 @@ Response detail::upgrade(const Request& request, std::unique_ptr<Handlers> handl
                                                            .max_message_size = options.max_message_size,
                                                            .max_send_queue = options.max_send_queue,
                                                            .ping_interval = options.ping_interval,
-                                                           .answer_timeout = options.answer_timeout}));
+                                                           .answer_timeout = options.answer_timeout,
+                                                           .deflate_window_bits = deflate.window_bits}));
   std::string salted = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
   salted.insert(0, key);
   Response response = http::Upgrade::response("websocket", upgrade);
   response.add_header("Sec-WebSocket-Accept", to_base64(crypto::sha1(salted)));
   if (!subprotocol.empty()) response.add_header("Sec-WebSocket-Protocol", subprotocol);
+  if (deflate.window_bits != 0) response.add_header("Sec-WebSocket-Extensions", deflate.answer);
   return response;
 }
 

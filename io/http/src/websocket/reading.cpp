@@ -4,6 +4,7 @@
 #include <weft/cancel.hpp>
 #include <weft/errors.hpp>
 
+#include "websocket/deflate.hpp"
 #include "websocket/session.hpp"
 
 namespace weft::ws {
@@ -20,6 +21,10 @@ WebSocketSession::WebSocketSession(Role role, io::ProtocolTransport& transport,
       answer_timeout_(config.answer_timeout) {
   socket_.queue_ = ext::Ref<SendQueue>::adopt(new SendQueue(
       role, flush_task_, outcome_, config.max_send_queue, std::move(config.subprotocol), std::move(budget)));
+  if (config.deflate_window_bits != 0) {
+    reader_.allow_compression();
+    queue().start_compressing(config.deflate_window_bits);
+  }
   set_referenced(false);
 }
 
@@ -130,7 +135,22 @@ void WebSocketSession::handle(ReceivedFrame frame) {
     begin_closing(close.code, close.reason);
     // A peer that did not wait for the answer has still said why it left.
     if (outcome_.code == Close::lost) outcome_ = std::move(close);
+  } else if (!is_control(frame.opcode) && !queue().is_handling_stopped()) {
+    handle_compressed(std::move(frame));
   }
+}
+
+/// A large message is decompressed on the pool. The session waits for that as it would for a handler.
+void WebSocketSession::handle_compressed(ReceivedFrame frame) {
+  {
+    const bool is_large = frame.payload.size() > http::MemoryBudget::small;
+    const Bytes counted = is_large ? queue().budget().charge(frame.payload) : Bytes();
+    http::MemoryCharge charge(queue().budget());
+    frame.payload = inflate_message(frame.payload, reader_.max_message_size(), charge);
+  }
+  frame.opcode = frame.opcode == Opcode::compressed_text ? Opcode::text : Opcode::binary;
+  if (frame.opcode == Opcode::text) check_text(frame.payload);
+  handle(std::move(frame));
 }
 
 void WebSocketSession::suspending() noexcept {

@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "websocket/deflate.hpp"
+
 namespace weft::ws {
 
 SendQueue::SendQueue(Role role, ext::Runnable& flush_task, Close& outcome, std::size_t limit,
@@ -16,7 +18,25 @@ SendQueue::SendQueue(Role role, ext::Runnable& flush_task, Close& outcome, std::
       subprotocol_(std::move(subprotocol)),
       outcome_(outcome) {}
 
+void SendQueue::start_compressing(std::uint8_t window_bits) noexcept {
+  window_bits_ = window_bits;
+  direct_limit_ = std::min<std::uint16_t>(direct_limit_, least_deflated);
+}
+
 bool SendQueue::send(Opcode opcode, const Bytes& payload) {
+  if (payload.size() < direct_limit_) [[likely]]
+    return enqueue(opcode, payload);
+  const bool compresses = window_bits_ != 0 && payload.size() >= least_deflated;
+  return compresses ? send_compressed(opcode, payload) : send_as_is(opcode, payload);
+}
+
+[[gnu::noinline]] bool SendQueue::send_compressed(Opcode opcode, const Bytes& payload) {
+  const std::optional<Bytes> packed = is_open() ? deflate_message(payload, window_bits_) : std::nullopt;
+  if (!packed) return send_as_is(opcode, payload);
+  return send_as_is(opcode == Opcode::text ? Opcode::compressed_text : Opcode::compressed_binary, *packed);
+}
+
+[[gnu::noinline]] bool SendQueue::send_as_is(Opcode opcode, const Bytes& payload) {
   if (role_ == Role::client) return enqueue(opcode, masked_frame(opcode, payload));
   const bool is_shared = payload.size() > io::OutputQueue::usual_block;
   if (!is_shared || (payload.size() <= http::MemoryBudget::small && queued() <= high_water)) [[likely]]
@@ -29,7 +49,7 @@ bool SendQueue::enqueue(Opcode opcode, const Bytes& payload) {
   ext::SpinGuard guard(lock_);
   if (!is_open()) return false;
   // A server's control frames need no limit: no ping is read, and so answered, while the queue is over it.
-  if (queued() > std::min(limit_, high_water) && (opcode < Opcode::close || role_ == Role::client))
+  if (queued() > std::min(limit_, high_water) && (!is_control(opcode) || role_ == Role::client))
       [[unlikely]] {
     if (queued() > limit_) {
       guard.unlock();

@@ -36,6 +36,9 @@ class SendQueue final : public ext::Counted {
   SendQueue(Role role, ext::Runnable& flush_task, Close& outcome, std::size_t limit, Bytes subprotocol,
             std::shared_ptr<http::MemoryBudget> budget) noexcept;
 
+  /// Makes `send` compress messages, as `deflate_message` does. Call it before the queue is shared.
+  void start_compressing(std::uint8_t window_bits) noexcept;
+
   // Any thread; only `wait_for_room` waits.
 
   /// False unless the frame was queued. If the queue is over its limit, or the server's budget has no room,
@@ -76,6 +79,8 @@ class SendQueue final : public ext::Counted {
  private:
   static constexpr std::size_t high_water = std::size_t{64} * 1024;
 
+  bool send_compressed(Opcode opcode, const Bytes& payload);
+  bool send_as_is(Opcode opcode, const Bytes& payload);
   /// For a client, `payload` is the whole frame, here and in `add`. So masking needs no lock.
   bool enqueue(Opcode opcode, const Bytes& payload);
   bool refuse(int code, std::string reason);
@@ -87,10 +92,13 @@ class SendQueue final : public ext::Counted {
 
   const Role role_;
   ext::SpinLock lock_;
-  bool posted_ = false;                        ///< Under `lock_`.
-  std::atomic<bool> handling_stopped_{false};  ///< Any thread. It publishes nothing, so it is relaxed.
-  /// These two are written under `lock_`. They publish nothing, so they are relaxed.
-  std::atomic<QueueState> state_{QueueState::open};
+  bool posted_ = false;                              ///< Under `lock_`.
+  std::atomic<bool> handling_stopped_{false};        ///< Any thread. It publishes nothing, so it is relaxed.
+  std::atomic<QueueState> state_{QueueState::open};  ///< As `queued_`.
+  std::uint8_t window_bits_ = 0;                     ///< Zero without compression.
+  /// Below this size, a payload is neither masked, compressed nor charged.
+  std::uint16_t direct_limit_ = role_ == Role::client ? 0 : io::OutputQueue::usual_block + 1;
+  /// It is written under `lock_`. It publishes nothing, so it is relaxed.
   std::atomic<std::size_t> queued_{0};
   io::OutputQueue frames_;  ///< Under `lock_`.
   ext::Notify room_;        ///< Under `lock_`.

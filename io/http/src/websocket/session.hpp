@@ -34,6 +34,7 @@ struct WebSocketConfig {
   std::size_t max_send_queue;
   Delay ping_interval;
   Delay answer_timeout;
+  std::uint8_t deflate_window_bits = 0;  ///< Zero without compression.
 };
 
 /// Ends the tasks that `handlers` have started, calls `on_close` unless `outcome` is null, and destroys the
@@ -92,6 +93,7 @@ class WebSocketSession : public http::Protocol, public http::HandlerOwner, ext::
   bool handle_next();
   bool admit_frame() noexcept;
   void handle(ReceivedFrame frame);
+  void handle_compressed(ReceivedFrame frame);
   void answer_pings() noexcept;
   void fail() noexcept;
   void report_failure() noexcept;

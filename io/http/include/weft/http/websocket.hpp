@@ -134,6 +134,11 @@ struct Options {
   Delay ping_interval = std::chrono::seconds(30);
   /// How long a client may stay silent after a ping, or take to answer a close frame.
   Delay answer_timeout = std::chrono::seconds(20);
+
+  /// Agrees to permessage-deflate (RFC 7692) with a client that offers it. `send` then compresses each
+  /// message of 256 bytes to 1 MiB, on the calling thread. `max_message_size` applies before and after
+  /// decompression.
+  bool compress = false;
 };
 
 namespace detail {
