@@ -248,14 +248,14 @@ const http::TestHeaders accepts{{"Accept-Encoding", "gzip"}};
 TEST(Compression, FollowsTheClientsWeights) {
   with_client(Router().use(http::compression()).get("/", says(page.c_str())), [](const TestClient& client) {
     for (const char* yes :
-         {"gzip, deflate, br, zstd", "br;q=1.0, GZIP ; q=0.001", "*", "x-gzip", "identity;q=0.5,*"}) {
+         {"gzip, deflate", "lzma;q=1.0, GZIP ; q=0.001", "*", "x-gzip", "identity;q=0.5,*"}) {
       const Response response = client.get("/", {{"Accept-Encoding", yes}});
       ASSERT_EQ(header(response, "Content-Encoding"), "gzip") << yes;
       EXPECT_EQ(gunzip(response.body()), page);
       EXPECT_EQ(header(response, "Content-Type"), "text/plain; charset=utf-8");
     }
-    for (const char* no :
-         {"", "br", "gzip;q=0", "*, gzip;q=0.000", "*;q=0", "gzip;q=0.5, identity", "gzip;q=x", "gzipped"}) {
+    for (const char* no : {"", "lzma", "gzip;q=0", "*, gzip;q=0.000", "*;q=0", "gzip;q=0.5, identity",
+                           "gzip;q=x", "gzipped"}) {
       const Response response = client.get("/", {{"Accept-Encoding", no}});
       EXPECT_EQ(response.body(), page) << no;
       EXPECT_EQ(header(response, "Vary"), "Accept-Encoding");

@@ -1,4 +1,5 @@
 #include <charconv>
+#include <span>
 
 #include <weft/http/filters.hpp>
 #include <weft/io/gzip.hpp>
@@ -18,22 +19,57 @@ double weight_of(std::string_view element) {
   return weight;
 }
 
-bool prefers_gzip(const Request& request) {
-  std::optional<double> gzip;
+struct Coding {
+  Compression format;
+  std::string_view name;
+  int level;
+};
+
+Coding coding_of(Compression format, const CompressionOptions& options) {
+  const auto checked = [&](const char* name, int level, int lowest, int highest) {
+    if (level >= lowest && level <= highest) return Coding{format, name, level};
+    throw std::invalid_argument("compression: level " + std::to_string(level) + " is not from " +
+                                std::to_string(lowest) + " to " + std::to_string(highest));
+  };
+  switch (format) {
+    case Compression::gzip: return checked("gzip", options.level, 1, 9);
+    case Compression::zstd: return checked("zstd", options.zstd_level, 1, 19);
+    case Compression::brotli: return checked("br", options.brotli_level, 0, 11);
+    default: throw std::invalid_argument("compression: the formats are gzip, zstd and brotli");
+  }
+}
+
+/// Null if the client would rather have none of them. A "*" stands only for gzip, because a client that knows
+/// a newer coding names it.
+const Coding* choose(const Request& request, std::span<const Coding> codings) {
+  std::array<std::optional<double>, static_cast<std::size_t>(Compression::brotli) + 1> weights;
+  const auto weight = [&](Compression format) -> auto& { return weights[static_cast<std::size_t>(format)]; };
   std::optional<double> identity;
   double others = 0;
   any_element(request.headers(), "Accept-Encoding", [&](std::string_view element) {
-    const std::string_view coding = without_parameters(element);
-    if (equal_ignoring_case(coding, "gzip") || equal_ignoring_case(coding, "x-gzip"))
-      gzip = weight_of(element);
-    if (equal_ignoring_case(coding, "identity")) identity = weight_of(element);
-    if (coding == "*") others = weight_of(element);
+    std::string_view name = without_parameters(element);
+    if (equal_ignoring_case(name, "x-gzip")) name = "gzip";
+    for (const Coding& coding : codings) {
+      if (equal_ignoring_case(name, coding.name)) weight(coding.format) = weight_of(element);
+    }
+    if (equal_ignoring_case(name, "identity")) identity = weight_of(element);
+    if (name == "*") others = weight_of(element);
     return false;
   });
-  return gzip.value_or(others) > 0 && gzip.value_or(others) >= identity.value_or(others);
+  const Coding* best = nullptr;
+  double highest = 0;
+  for (const Coding& coding : codings) {
+    const double its = weight(coding.format).value_or(coding.format == Compression::gzip ? others : 0);
+    if (its > highest) {
+      best = &coding;
+      highest = its;
+    }
+  }
+  return highest >= identity.value_or(others) ? best : nullptr;
 }
 
-/// An event stream is left out: it is open for long and mostly idle, and its compressor would hold 256 KiB.
+/// An event stream is left out: it is open for long and mostly idle, and its compressor would hold 256 KiB or
+/// more.
 bool is_compressible(std::string_view type) noexcept {
   if (starts_ignoring_case(type, "text/")) return !equal_ignoring_case(type, "text/event-stream");
   constexpr std::array<std::string_view, 10> endings{"json",  "+xml", "/xml", "/javascript", "yaml",
@@ -90,24 +126,24 @@ Flow<Bytes> measured(const Response& response) {
       });
 }
 
-void compress(const Request& request, Response& response, const CompressionOptions& options) {
+void compress(const Request& request, Response& response, std::span<const Coding> codings,
+              std::size_t min_size) {
   if (response.status() == 304) return confirm(request, response);
   const bool is_part = response.status() == 206;
   if (response.status() == 204 || response.status() == 205) return;
-  if ((!is_part && response.length().value_or(options.min_size) < options.min_size) ||
-      !may_transform(response))
-    return;
+  if ((!is_part && response.length().value_or(min_size) < min_size) || !may_transform(response)) return;
   add_vary(response, "Accept-Encoding");
-  if (is_part || !prefers_gzip(request)) return;
+  const Coding* const coding = is_part ? nullptr : choose(request, codings);
+  if (coding == nullptr) return;
   if (response.is_streamed()) {
-    response.set_stream(
-        flow::gzip(measured(response), {.level = options.level, .flush = !response.length()}));
+    response.set_stream(flow::compress(coding->format, measured(response),
+                                       {.level = coding->level, .flush = !response.length()}));
   } else {
-    Bytes packed = gzip(response.body(), {.level = options.level});
+    Bytes packed = weft::compress(coding->format, response.body(), {.level = coding->level});
     if (packed.size() >= response.body().size()) return;
     response.set_body(std::move(packed));
   }
-  response.add_header("Content-Encoding", "gzip");
+  response.add_header("Content-Encoding", coding->name);
   response.remove_header("Accept-Ranges");
   if (const std::optional<std::string> weak = weakened_etag(response)) response.set_header("ETag", *weak);
 }
@@ -115,13 +151,12 @@ void compress(const Request& request, Response& response, const CompressionOptio
 }  // namespace
 
 Filter compression(CompressionOptions options) {
-  if (options.level < 1 || options.level > 9) {
-    throw std::invalid_argument("compression: level " + std::to_string(options.level) +
-                                " is not from 1 to 9");
-  }
-  return [options](Request& request, Next next) {
+  std::vector<Coding> codings;
+  for (const Compression format : std::exchange(options.formats, {}))
+    codings.push_back(coding_of(format, options));
+  return [codings, min_size = options.min_size](Request& request, Next next) {
     Response response = next();
-    compress(request, response, options);
+    compress(request, response, codings, min_size);
     return response;
   };
 }

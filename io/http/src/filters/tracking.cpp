@@ -1,4 +1,5 @@
-// The filters that follow a request from its start to its end: its id, its log line and its deadline.
+// The filters that follow a request from its start to its end: its id, its log line, its metrics and its
+// deadline.
 #include <array>
 #include <random>
 
@@ -6,6 +7,7 @@
 #include <weft/http/filters.hpp>
 #include <weft/log.hpp>
 
+#include "inspect/metrics.hpp"
 #include "message/syntax.hpp"
 #include "server/handler_call.hpp"
 
@@ -51,6 +53,36 @@ void log_request(const Request& request, TimePoint start, const ResponseOutcome&
   log(LogLevel::info, "request", std::span(fields).first(fields.size() - 2 + extra));
 }
 
+void measure_request(const Request& request, TimePoint start, const ResponseOutcome& outcome) {
+  count_for_route(request.method(), request.route(), outcome.status, now() - start);
+}
+
+/// A filter that calls `report` once for each request, when its outcome is final.
+template <void (*report)(const Request&, TimePoint start, const ResponseOutcome&)>
+Filter reporting() {
+  return [](Request& request, Next next) {
+    const TimePoint start = now();
+    try {
+      Response response = next();
+      if (HandlerCall* const call = HandlerCall::may_change(response) ? HandlerCall::current() : nullptr) {
+        call->on_outcome(
+            [start, context = Context::current()](const Request& done, const ResponseOutcome& outcome) {
+              const ContextGuard guard(context);
+              report(done, start, outcome);
+            });
+      } else {
+        report(request, start, {response.status(), response.body().size()});
+      }
+      return response;
+    } catch (const Cancelled&) {
+      const HandlerCall* const call = HandlerCall::current();
+      const bool is_abandoned = call != nullptr && call->request().is_abandoned();
+      report(request, start, {is_abandoned ? client_closed_request : 503, 0});
+      throw;
+    }
+  };
+}
+
 }  // namespace
 
 Filter request_id(RequestIdOptions options) {
@@ -66,29 +98,8 @@ Filter request_id(RequestIdOptions options) {
 
 std::string_view current_request_id() noexcept { return log_field(id_field); }
 
-Filter access_log() {
-  return [](Request& request, Next next) {
-    const TimePoint start = now();
-    try {
-      Response response = next();
-      if (HandlerCall* const call = HandlerCall::may_change(response) ? HandlerCall::current() : nullptr) {
-        call->on_outcome(
-            [start, context = Context::current()](const Request& done, const ResponseOutcome& outcome) {
-              const ContextGuard guard(context);
-              log_request(done, start, outcome);
-            });
-      } else {
-        log_request(request, start, {response.status(), response.body().size()});
-      }
-      return response;
-    } catch (const Cancelled&) {
-      const HandlerCall* const call = HandlerCall::current();
-      const bool is_abandoned = call != nullptr && call->request().is_abandoned();
-      log_request(request, start, {is_abandoned ? client_closed_request : 503, 0});
-      throw;
-    }
-  };
-}
+Filter access_log() { return reporting<log_request>(); }
+Filter route_metrics() { return reporting<measure_request>(); }
 
 Filter deadline(Delay limit) {
   return [limit](Request& /*request*/, Next next) {

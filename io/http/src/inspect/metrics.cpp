@@ -1,10 +1,12 @@
 #include "inspect/metrics.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <utility>
 
 #include <weft/metrics.hpp>
@@ -47,6 +49,31 @@ void count_broken_response(std::string_view cause) {
   static const metrics::Counter by_client = counter_of("client");
   static const metrics::Counter by_server = counter_of("server");
   (cause == "failure" ? by_failure : cause == "client" ? by_client : by_server).add();
+}
+
+void count_for_route(std::string_view method, std::string_view route, int status,
+                     std::chrono::nanoseconds time) {
+  static constexpr auto standard =
+      std::to_array<std::string_view>({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"});
+  if (std::ranges::find(standard, method) == standard.end()) method = "other";
+  // Making a handle takes a lock that the whole process shares, so each loop keeps its own.
+  thread_local std::unordered_map<std::string, std::pair<metrics::Counter, metrics::Histogram>> handles;
+  thread_local std::string key;
+  const std::string code = std::to_string(status);
+  key.assign(code).append(method).append(route);
+  auto found = handles.find(key);
+  if (found == handles.end()) {
+    metrics::Labels labels{{"method", std::string(method)}, {"route", std::string(route)}};
+    const metrics::Histogram seconds("weft_http_route_seconds",
+                                     "Time until a response is ready, or its stream ends, by route.",
+                                     metrics::latency_bounds(), labels);
+    labels.push_back({"code", code});
+    const metrics::Counter responses("weft_http_route_responses_total", "Responses, by route and status.",
+                                     labels);
+    found = handles.try_emplace(key, responses, seconds).first;
+  }
+  found->second.first.add();
+  found->second.second.observe(time);
 }
 
 void HandlerTimer::begin() noexcept {

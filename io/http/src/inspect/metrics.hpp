@@ -12,6 +12,10 @@ void count_response(int status);
 /// For a response that has begun and will not be complete.
 void count_broken_response(std::string_view cause);
 
+/// `route` is a route's pattern, so there are only so many.
+void count_for_route(std::string_view method, std::string_view route, int status,
+                     std::chrono::nanoseconds time);
+
 /// Times a handler, from construction to destruction. Reading the clock would cost a twentieth of the
 /// cheapest request. So a loop that starts more than one request each 10 us times only a sample, and weights
 /// each measurement by the number of requests that it stands for.
