@@ -9,6 +9,7 @@
 #include <limits>
 
 #include <weft/errors.hpp>
+#include <weft/io/ext/stream_driver.hpp>
 #include <weft/io/ext/tls_layer.hpp>
 
 #include "socket_calls.hpp"
@@ -184,9 +185,13 @@ void StreamSocket::on_ready(Operation readiness) noexcept {
   writers_.notify_all();
 }
 
-void StreamSocket::on_input() noexcept { readers_.notify_all(); }
+void StreamSocket::on_input() noexcept {
+  if (driver_ != nullptr && !closing()) return driver_->on_input();
+  readers_.notify_all();
+}
 
 void StreamSocket::on_output() noexcept {
+  if (driver_ != nullptr && !closing()) return driver_->on_output();
   writers_.notify_all();
   if (dropped_) close_when_sent();
 }
@@ -205,7 +210,9 @@ void StreamSocket::on_closed() noexcept {
   input().clear();
   readers_.notify_all();
   writers_.notify_all();
-  if (output_error() != 0 && !output_error_thrown_ && !close_called_) {
+  if (driver_ != nullptr) {
+    std::exchange(driver_, nullptr)->on_closed();
+  } else if (output_error() != 0 && !output_error_thrown_ && !close_called_) {
     try {
       check_output();
     } catch (const std::exception&) {

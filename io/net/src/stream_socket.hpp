@@ -12,6 +12,8 @@
 
 namespace weft::io {
 
+class StreamDriver;
+
 /// A stream socket, a pipe or a terminal in blocking style: tasks wait on it for the events of a `Transport`.
 class StreamSocket final : public ByteStreamImpl, Transport {
  public:
@@ -22,7 +24,13 @@ class StreamSocket final : public ByteStreamImpl, Transport {
   using Transport::end_input;
   using Transport::tls_layer;
 
-  static StreamSocket& of(const tcp::Stream& stream) { return static_cast<StreamSocket&>(stream.impl()); }
+  /// `stream` must be one of these.
+  static StreamSocket& of(const ByteStream& stream) {
+    struct Access : ByteStream {
+      using ByteStream::impl;
+    };
+    return static_cast<StreamSocket&>((stream.*&Access::impl)());
+  }
 
   /// For a TCP socket.
   const Address& address() const { return std::get<Address>(peer_); }
@@ -40,6 +48,8 @@ class StreamSocket final : public ByteStreamImpl, Transport {
   std::string name() const override;
 
  private:
+  friend class StreamDriver;
+
   Descriptor* descriptor() noexcept override { return this; }
   Buffer& unread() noexcept override { return input(); }
   bool fill(std::size_t count) override;
@@ -66,6 +76,7 @@ class StreamSocket final : public ByteStreamImpl, Transport {
   bool peer_may_send() noexcept;
 
   const std::variant<Address, std::string> peer_;
+  StreamDriver* driver_ = nullptr;  ///< While there is one, it gets the events and no task waits.
   ext::Notify readers_;
   ext::Notify writers_;
   bool expects_input_ = false;    ///< The peer is likely to send what nobody will read.

@@ -72,6 +72,8 @@ TlsContext::TlsContext(const tls::ServerOptions& options) : TlsContext(TLS_serve
 
 TlsContext::TlsContext(const tls::TrustOptions& options) : TlsContext(TLS_client_method()) {
   SSL_CTX_set_verify(native(), options.verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
+  SSL_CTX_set_session_cache_mode(native(), SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
+  SSL_CTX_sess_set_new_cb(native(), &TlsSession::save_session);
   if (options.roots) {
     trust(read_certificates(*options.roots));
   } else if (options.verify) {

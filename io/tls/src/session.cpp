@@ -88,6 +88,23 @@ TlsSession::TlsSession(std::shared_ptr<const TlsContext> context, Protocols prot
   check(static_cast<int>(SSL_set_tlsext_host_name(ssl, name.data())));
 }
 
+// A connection gets a copy of the session and leaves a copy, because OpenSSL marks its own as used up.
+void TlsSession::resume(std::shared_ptr<tls::SavedSession> saved) {
+  saved_ = std::move(saved);
+  if (!saved_ || !saved_->native) return;
+  const crypto::Owned<SSL_SESSION, SSL_SESSION_free> copy(check(SSL_SESSION_dup(saved_->native.get())));
+  check(SSL_set_session(ssl_.get(), copy.get()));
+}
+
+int TlsSession::save_session(SSL* ssl, SSL_SESSION* session) noexcept {
+  try {
+    if (const auto& saved = static_cast<TlsSession*>(BIO_get_data(SSL_get_rbio(ssl)))->saved_)
+      saved->native.reset(SSL_SESSION_dup(session), &SSL_SESSION_free);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next handshake is a full one
+  }
+  return 0;
+}
+
 void TlsSession::connect_to_buffers() {
   static const BIO_METHOD* const method = [] {
     BIO_METHOD* made = check(BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "weft"));

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include <weft/io/ext/tls_layer.hpp>
+#include <weft/io/ext/tls_layers.hpp>
 #include <weft/io/tls.hpp>
 
 struct ssl_st;
@@ -27,6 +27,12 @@ class TlsSession final : public TlsLayer {
   /// name.
   TlsSession(std::shared_ptr<const TlsContext> context, Protocols protocols);
   TlsSession(std::shared_ptr<const TlsContext> context, Protocols protocols, std::string_view host);
+
+  /// For a client, before the handshake. `saved` may be null.
+  void resume(std::shared_ptr<tls::SavedSession> saved);
+
+  /// OpenSSL's callback for a session that can be resumed.
+  static int save_session(ssl_st* ssl, ssl_session_st* session) noexcept;
 
   std::string_view protocol() const noexcept override;
   void throw_failure(const std::string& operation) const override;
@@ -62,6 +68,7 @@ class TlsSession final : public TlsLayer {
 
   const std::shared_ptr<const TlsContext> context_;
   const std::unique_ptr<ssl_st, Free> ssl_;
+  std::shared_ptr<tls::SavedSession> saved_;
   std::string protocols_;      ///< In ALPN's wire format.
   std::string_view received_;  ///< What OpenSSL has yet to read, during a call.
   const char* failure_text_ = "";

@@ -20,8 +20,11 @@ std::unique_ptr<io::TlsLayer> server_layer(const Credentials& credentials,
 }
 
 std::unique_ptr<io::TlsLayer> client_layer(const Trust& trust, std::string_view host,
-                                           std::span<const std::string_view> protocols) {
-  return std::make_unique<io::TlsSession>(io::TlsContext::of(trust), protocols, host);
+                                           std::span<const std::string_view> protocols,
+                                           std::shared_ptr<SavedSession> saved) {
+  auto session = std::make_unique<io::TlsSession>(io::TlsContext::of(trust), protocols, host);
+  session->resume(std::move(saved));
+  return session;
 }
 
 Agreement Stream::agreement() const {

@@ -1,8 +1,10 @@
 // What the readers of heads and of chunks need of Boost.Beast. It is heavy, so nothing else includes it.
 #pragma once
 
+#include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/version.hpp>
+#include <functional>
 #include <limits>
 #include <string_view>
 
@@ -19,16 +21,24 @@ inline bool has_bare_line_feed(std::string_view text) noexcept {
   return false;
 }
 
+/// Whether a field that Beast has found in `head` is folded over several lines. Beast joins the lines of such
+/// a value elsewhere, unless the first is empty.
+inline bool is_folded(std::string_view head, std::string_view name, std::string_view value) noexcept {
+  if (std::less<>()(value.data(), name.end()) || std::less<>()(head.end(), value.data())) return true;
+  return std::any_of(name.end(), value.begin(), [](char c) { return c == '\n'; });
+}
+
 /// Beast's parser without its limits, ignoring every event.
-class NullParser : public beast::basic_parser<true> {
+template <bool IsRequest>
+class BasicNullParser : public beast::basic_parser<IsRequest> {
  public:
-  NullParser() {
-    header_limit(std::numeric_limits<std::uint32_t>::max());
-    body_limit(boost::none);
+  BasicNullParser() {
+    this->header_limit(std::numeric_limits<std::uint32_t>::max());
+    this->body_limit(boost::none);
   }
 
   std::size_t feed(std::string_view text, BeastError& code) {
-    return put(boost::asio::const_buffer(text.data(), text.size()), code);
+    return this->put(boost::asio::const_buffer(text.data(), text.size()), code);
   }
 
  private:
@@ -47,5 +57,7 @@ class NullParser : public beast::basic_parser<true> {
   std::size_t on_chunk_body_impl(std::uint64_t, BeastText, BeastError&) override { return 0; }
   void on_finish_impl(BeastError&) override {}
 };
+
+using NullParser = BasicNullParser<true>;
 
 }  // namespace weft::http::h1

@@ -1,7 +1,6 @@
 #include "h1/parser.hpp"
 
 #include <boost/beast/http/status.hpp>
-#include <functional>
 #include <string>
 
 #include <weft/http/response.hpp>
@@ -49,7 +48,7 @@ class HeadParser final : public NullParser {
   }
 
   void on_field_impl(beast::field field, BeastText name, BeastText value, BeastError& /*code*/) override {
-    if (is_folded(name, value)) throw Error(400, "a header is folded over several lines");
+    if (is_folded(text_, name, value)) throw Error(400, "a header is folded over several lines");
     if (field == beast::field::host) {
       ++hosts_;
       host_ = value;
@@ -62,12 +61,6 @@ class HeadParser final : public NullParser {
       if (!equal_ignoring_case(value, "100-continue")) throw unknown_expectation();
       message_.expects_continue = true;
     }
-  }
-
-  /// Beast joins the lines of a folded value elsewhere, unless the first is empty.
-  bool is_folded(std::string_view name, std::string_view value) const noexcept {
-    if (std::less<>()(value.data(), name.end()) || std::less<>()(text_.end(), value.data())) return true;
-    return std::any_of(name.end(), value.begin(), [](char c) { return c == '\n'; });
   }
 
   /// A proxy in front may frame a doubtful request in another way, so none is accepted.

@@ -25,24 +25,7 @@ constexpr std::size_t queued_frame_limit = 512;
 /// field of 4 KiB, and nghttp2 would check them all.
 constexpr std::size_t head_excess = std::size_t{256} * 1024;
 
-std::string_view text_of(const std::uint8_t* data, std::size_t size) noexcept {
-  return {reinterpret_cast<const char*>(data), size};
-}
-
-template <class T>
-std::unique_ptr<T, void (*)(T*)> make(int (*create)(T**), void (*destroy)(T*)) {
-  T* made = nullptr;
-  check(create(&made));
-  return {made, destroy};
-}
-
 }  // namespace
-
-void check(std::int64_t result) {
-  if (result == NGHTTP2_ERR_NOMEM) throw std::bad_alloc();
-  if (result < 0)
-    throw std::runtime_error(std::string("nghttp2: ") + nghttp2_strerror(static_cast<int>(result)));
-}
 
 struct Http2Session::Nghttp2Callbacks {
   /// Calls `function` with the session, and turns an exception into an error code for nghttp2.
@@ -130,11 +113,10 @@ struct Http2Session::Nghttp2Callbacks {
 
   static int send_data(nghttp2_session* /*nghttp2*/, nghttp2_frame* /*frame*/, const std::uint8_t* head,
                        std::size_t size, nghttp2_data_source* source, void* user) noexcept {
-    constexpr std::size_t head_size = 9;
     bool full = false;
     const int result = guarded(user, [&](Http2Session& session) {
       io::OutputQueue& output = session.transport_.output();
-      output.copy(text_of(head, head_size));
+      output.copy(text_of(head, frame_head_size));
       static_cast<Http2Exchange*>(source->ptr)->pass_data(output, size);
       session.last_sent_ = session.event_time_;
       full = output.size() >= output_limit;
@@ -218,12 +200,7 @@ void Http2Session::receive() {
 void Http2Session::send() {
   io::OutputQueue& output = transport_.output();
   if (phase_ == SessionPhase::lingering) return;
-  while (output.size() < output_limit && !transport_.closing()) {
-    const std::uint8_t* frame = nullptr;
-    const ssize_t size = nghttp2_session_mem_send(nghttp2(), &frame);
-    check(size);
-    if (size == 0) break;
-    output.copy(text_of(frame, size));
+  while (output.size() < output_limit && !transport_.closing() && write_frame(nghttp2(), output)) {
   }
   if (!output.empty()) transport_.send_output();
 }

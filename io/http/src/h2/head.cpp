@@ -12,33 +12,6 @@
 #include "message/syntax.hpp"
 
 namespace weft::http::h2 {
-namespace {
-
-/// nghttp2 copies it, and puts the name in lower case.
-nghttp2_nv field_of(std::string_view name, std::string_view value, std::uint8_t flags = 0) noexcept {
-  const auto bytes = [](std::string_view text) {
-    return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
-  };
-  return {bytes(name), bytes(value), name.size(), value.size(), flags};
-}
-
-/// HTTP/2 forbids these.
-bool is_about_connection(std::string_view name) noexcept {
-  return among(name, {"connection", "keep-alive", "proxy-connection", "te", "upgrade"});
-}
-
-class Digits {
- public:
-  explicit Digits(std::uint64_t number) noexcept
-      : end_(std::to_chars(text_.begin(), text_.end(), number).ptr) {}
-  std::string_view text() const noexcept { return {text_.data(), end_}; }
-
- private:
-  std::array<char, 20> text_{};
-  const char* end_;
-};
-
-}  // namespace
 
 HeadBuilder::Extent HeadBuilder::append(std::string_view text) {
   constexpr std::size_t usual_size = 480;

@@ -9,8 +9,6 @@
 // a slow handler holds up no other request.
 #pragma once
 
-#include <nghttp2/nghttp2.h>
-
 #include <cstdint>
 #include <memory>
 
@@ -19,6 +17,7 @@
 #include <weft/ext/loop.hpp>
 
 #include "h2/header_block_guard.hpp"
+#include "h2/nghttp2.hpp"
 #include "message/limits.hpp"
 #include "server/protocol.hpp"
 
@@ -69,9 +68,6 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
 
  private:
   struct Nghttp2Callbacks;
-  struct Nghttp2Deleter {
-    void operator()(nghttp2_session* nghttp2) const noexcept { nghttp2_session_del(nghttp2); }
-  };
 
   enum class SessionPhase : std::uint8_t {
     serving,
@@ -124,8 +120,5 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
   bool queued_ = false;
   bool expired_ = false;  ///< The alarm has fired.
 };
-
-/// Throws if `result` is one of nghttp2's errors.
-void check(std::int64_t result);
 
 }  // namespace weft::http::h2

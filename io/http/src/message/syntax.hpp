@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +26,18 @@ class Alphabet {
 
  private:
   std::array<bool, 256> connections_{};
+};
+
+/// A number in decimal.
+class Digits {
+ public:
+  explicit Digits(std::uint64_t number) noexcept
+      : end_(std::to_chars(text_.begin(), text_.end(), number).ptr) {}
+  std::string_view text() const noexcept { return {text_.data(), end_}; }
+
+ private:
+  std::array<char, 20> text_{};
+  const char* end_;
 };
 
 bool is_token(std::string_view text) noexcept;

@@ -43,6 +43,7 @@ class TlsLayer : public ext::Pooled, BudgetedStep {
   OutputQueue& records() noexcept { return records_; }
 
  private:
+  friend class NestedTlsLayer;
   friend class Transport;
 
   // What a subclass implements. Each may add to `records` and change the state.

@@ -109,6 +109,9 @@ class Transport : public Descriptor {
   /// if all of the output has been sent.
   void start_tls(std::unique_ptr<TlsLayer> layer) noexcept;
 
+  /// As `start_tls`, for a transport that speaks TLS already: the new layer runs inside the old one.
+  void nest_tls(std::unique_ptr<TlsLayer> layer);
+
   /// The handshake is done. If plaintext has come with it, that is in the input, and `on_input` follows.
   virtual void on_secured() noexcept {}
 
@@ -121,6 +124,7 @@ class Transport : public Descriptor {
   void on_ready(Operation readiness) noexcept override;
 
  private:
+  friend class StreamDriver;
   friend class TlsLayer;
   class LingeringClose;
 

@@ -9,15 +9,25 @@
 #include <weft/io/credentials.hpp>
 #include <weft/io/ext/tls_layer.hpp>
 
+struct ssl_session_st;
+
 namespace weft::tls {
+
+/// The latest session that a server has offered to resume. Share one only among the connections of one loop
+/// to one server, under one `Trust`.
+struct SavedSession {
+  std::shared_ptr<ssl_session_st> native;
+};
 
 /// Never waits.
 std::unique_ptr<io::TlsLayer> server_layer(const Credentials& credentials,
                                            std::span<const std::string_view> protocols = {});
 
-/// Verifies the server's certificate against `host`. Waits if the system's roots have yet to be loaded.
+/// Verifies the server's certificate against `host`. Waits if the system's roots have yet to be loaded. With
+/// `saved`, the layer tries to resume that session, and saves the next one there.
 std::unique_ptr<io::TlsLayer> client_layer(const Trust& trust, std::string_view host,
-                                           std::span<const std::string_view> protocols = {});
+                                           std::span<const std::string_view> protocols = {},
+                                           std::shared_ptr<SavedSession> saved = nullptr);
 
 /// The peer's verified certificate, or null. `layer` is one of the above, and its handshake is done. Never
 /// waits.
