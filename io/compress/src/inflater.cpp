@@ -43,6 +43,12 @@ bool Inflater::step(std::string_view& input, Buffer& output) {
 /// Deals with what stands between and after streams. Returns whether there is input for zlib.
 bool Inflater::enter(std::string_view& input) {
   if (input.empty()) return false;
+  if (ignores_trailing_data_ && position_ != Position::inside &&
+      (position_ == Position::padding || format() != Compression::gzip || input.front() != '\x1f')) {
+    position_ = Position::padding;
+    input.remove_prefix(input.size());
+    return false;
+  }
   if (format() != Compression::gzip) {
     if (allows_many_) position_ = Position::inside;
     if (position_ == Position::inside) return true;

@@ -1,11 +1,11 @@
-// Redirects are followed here and not by libcurl, which would pass every header but `Authorization` and
-// `Cookie` on to another origin, and keep a method such as PUT after a 303.
 #include "client/attempt.hpp"
 
 #include <algorithm>
 #include <initializer_list>
 
-#include "message/syntax.hpp"
+#include <weft/io/encoding.hpp>
+
+#include "message/field_value.hpp"
 
 namespace weft::http::client {
 namespace {
@@ -26,18 +26,6 @@ bool harmless(std::string_view name) noexcept {
                                               "If-Unmodified-Since", "Range", "User-Agent"});
 }
 
-void append(HeaderList& list, const char* line) {
-  curl_slist* longer = curl_slist_append(list.get(), line);
-  if (longer == nullptr) throw std::bad_alloc();
-  if (!list) list.reset(longer);
-}
-
-void append(HeaderList& list, const std::string& name, const std::string& value) {
-  // To libcurl "Name:" means that the header is left out, and "Name;" that it is empty.
-  const bool blank = value.find_first_not_of(" \t") == std::string::npos;
-  append(list, (blank ? name + ';' : name + ": " + value).c_str());
-}
-
 void check_field(std::string_view name, std::string_view value) {
   const auto refuse = [&](const std::string& why) { throw std::invalid_argument("request header" + why); };
   if (!is_token(name)) refuse(": a name is no token");
@@ -52,58 +40,88 @@ void check_fields(const Fields& fields) {
   for (const Field& field : fields) check_field(field.name, field.value);
 }
 
+std::string lines_of(const Fields& fields) {
+  check_fields(fields);
+  std::string lines;
+  for (const Field& field : fields) lines.append(field.name).append(": ").append(field.value).append("\r\n");
+  return lines;
+}
+
+std::string basic_authorization(std::string_view credentials) {
+  return "Basic " + to_base64(percent_decode(credentials, '+'));
+}
+
 Attempt::Attempt(const ClientOptions& options, const ClientRequest& request)
     : options_(options), request_(request), method_(request.method), body_(&request.body) {
   if (!is_token(method_)) throw std::invalid_argument("the method of a request must be a token");
+  if (!is_field_value(request.target) || request.target.find_first_of(" \t") != std::string::npos)
+    throw std::invalid_argument("the target of a request has a space or a control character");
   check_fields(request.headers);
-  check_field("Content-Type", body_->type());
-  const bool empty = body_->size() == 0;
+  if (!body_->type().empty()) check_field("Content-Type", body_->type());
+  const bool empty = body_->size() == 0 && !request.trailers;
   if (method_ == "HEAD" && !empty) throw std::invalid_argument("a HEAD request cannot have a body");
   // Servers want to be told that these have no content.
   if (empty && method_ != "POST" && method_ != "PUT" && method_ != "PATCH") body_ = nullptr;
+  prepare();
 }
 
-bool Attempt::sends(std::string_view name) const noexcept {
-  return (!left_origin_ || harmless(name)) && !(dropped_body_ && describes_body(name));
-}
-
-bool Attempt::has_field(std::string_view name) const noexcept {
-  return (has(request_.headers, name) || has(options_.headers, name)) && sends(name);
-}
-
-std::string_view Attempt::credentials() const noexcept {
-  return left_origin_ ? std::string_view() : request_.url.credentials();
-}
-
-HeaderList Attempt::headers() const {
-  HeaderList list;
+template <class F>
+void Attempt::for_each_given(F visit) const {
+  const auto offer = [&](const Field& field) {
+    if ((!left_origin_ || harmless(field.name)) && !(dropped_body_ && describes_body(field.name)))
+      visit(Header{field.name, trim(field.value)});
+  };
   for (const Field& field : options_.headers) {
-    if (sends(field.name) && !has(request_.headers, field.name)) append(list, field.name, field.value);
+    if (!request_.verbatim && !has(request_.headers, field.name)) offer(field);
   }
-  for (const Field& field : request_.headers) {
-    if (sends(field.name)) append(list, field.name, field.value);
-  }
-  if (decompresses()) append(list, "Accept-Encoding: gzip");
-  if (body_ != nullptr) {
-    if (!has_field("Content-Type")) append(list, ("Content-Type: " + body_->type()).c_str());
-    // Or libcurl would wait a second for servers that do not answer it.
-    if (!has_field("Expect")) append(list, "Expect:");
-  }
-  return list;
+  for (const Field& field : request_.headers) offer(field);
 }
 
-bool Attempt::decompresses() const noexcept {
-  return options_.decompress && method_ != "HEAD" && !has_field("Accept-Encoding") && !has_field("Range");
+void Attempt::prepare() {
+  const bool adds = !request_.verbatim;
+  bool adds_authorization = adds && !left_origin_ && !request_.url.credentials().empty();
+  adds_user_agent_ = adds_accept_ = adds;
+  adds_type_ = adds && body_ != nullptr && !body_->type().empty();
+  decompresses_ = adds && options_.decompress && method_ != "HEAD";
+  idempotent_ = among(method_, {"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"});
+  upgrades_ = closes_ = false;
+  host_.reset();
+  for_each_given([&](Header header) {
+    const auto is = [&](std::string_view name) { return equal_ignoring_case(header.name, name); };
+    if (is("Host")) host_ = header.value;
+    if (is("Authorization")) adds_authorization = false;
+    if (is("User-Agent")) adds_user_agent_ = false;
+    if (is("Accept")) adds_accept_ = false;
+    if (is("Content-Type")) adds_type_ = false;
+    if (is("Accept-Encoding") || is("Range")) decompresses_ = false;
+    if (is("Idempotency-Key")) idempotent_ = true;
+    if (is("Upgrade")) upgrades_ = true;
+    if (is("Connection") && equal_ignoring_case(header.value, "close")) closes_ = true;
+  });
+  authorization_.clear();
+  if (adds_authorization) authorization_ = basic_authorization(request_.url.credentials());
 }
 
-bool Attempt::repeatable() const noexcept {
-  if (body_ != nullptr && body_->producer()) return false;
-  return among(method_, {"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"}) || has_field("Idempotency-Key");
+std::string_view Attempt::target() const noexcept {
+  if (!redirected_ && !request_.target.empty()) return request_.target;
+  return std::string_view(url().text()).substr(url().origin().size());
+}
+
+void Attempt::for_each_header(ext::FunctionRef<void(Header)> visit) const {
+  if (!authorization_.empty()) visit({"Authorization", authorization_});
+  if (adds_user_agent_) visit({"User-Agent", "weft"});
+  if (adds_accept_) visit({"Accept", "*/*"});
+  for_each_given([&](Header header) {
+    if (!equal_ignoring_case(header.name, "Host")) visit(header);
+  });
+  if (decompresses_) visit({"Accept-Encoding", "gzip"});
+  if (adds_type_) visit({"Content-Type", body_->type()});
 }
 
 bool Attempt::follow(int status, Headers headers) {
   const bool keeps_method = status == 307 || status == 308;
-  if (options_.max_redirects == 0 || (!keeps_method && (status < 301 || status > 303))) return false;
+  if (options_.max_redirects == 0 || request_.verbatim || (!keeps_method && (status < 301 || status > 303)))
+    return false;
   const std::optional<std::string_view> location = headers.find("Location");
   if (!location) return false;
 
@@ -113,7 +131,7 @@ bool Attempt::follow(int status, Headers headers) {
   if (++redirects_ > options_.max_redirects)
     throw refusal("more than " + std::to_string(options_.max_redirects) + " redirects");
   const bool becomes_get = status == 303 ? method_ != "HEAD" : !keeps_method && method_ == "POST";
-  if (!becomes_get && body_ != nullptr && body_->producer())
+  if (!becomes_get && streams())
     throw refusal("redirected with " + std::to_string(status) + ", and a streamed body cannot be sent again");
   try {
     redirected_ = url().resolve(*location);
@@ -126,6 +144,7 @@ bool Attempt::follow(int status, Headers headers) {
     body_ = nullptr;
     dropped_body_ = true;
   }
+  prepare();
   return true;
 }
 

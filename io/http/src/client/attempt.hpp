@@ -1,50 +1,66 @@
 #pragma once
 
-#include <curl/curl.h>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
 
-#include <memory>
-#include <string>
-
+#include <weft/ext/function_ref.hpp>
 #include <weft/http/client.hpp>
 
 namespace weft::http::client {
 
 using Cause = ClientError::Cause;
 
-struct ListCleanup {
-  void operator()(curl_slist* list) const noexcept { curl_slist_free_all(list); }
-};
-using HeaderList = std::unique_ptr<curl_slist, ListCleanup>;
+/// Throws `std::invalid_argument` for a field that cannot be sent.
+void check_fields(const Fields& fields);
 
-/// What is sent next for a request: the request itself, or what its redirects have made of it.
+/// As `check_fields`, and returns the fields as lines that end in CRLF.
+std::string lines_of(const Fields& fields);
+
+/// The value of an `Authorization` header for "user:password", both of which are still escaped.
+std::string basic_authorization(std::string_view credentials);
+
+/// A request as it is to be sent next, after the redirects so far. It refers to both of its arguments.
 class Attempt {
  public:
-  /// Both arguments must outlive it. Throws `std::invalid_argument` for what cannot be sent.
+  /// Throws `std::invalid_argument`.
   Attempt(const ClientOptions& options, const ClientRequest& request);
 
   std::string_view method() const noexcept { return method_; }
   const Url& url() const noexcept { return redirected_ ? *redirected_ : request_.url; }
+  /// The path and the query.
+  std::string_view target() const noexcept;
+  /// The value of `Host`.
+  std::string_view authority() const noexcept { return host_.value_or(url().authority()); }
+
+  /// All of the headers but `Host` and those that frame the body. They last as long as the attempt.
+  void for_each_header(ext::FunctionRef<void(Header)> visit) const;
 
   /// Null if there is none.
   const Payload* body() const noexcept { return body_; }
+  bool streams() const noexcept { return body_ != nullptr && body_->producer(); }
+  /// Empty if there are none.
+  const std::function<Fields()>& trailers() const noexcept { return request_.trailers; }
+  bool has_trailers() const noexcept { return body_ != nullptr && request_.trailers; }
 
-  /// "user:password", escaped, or empty.
-  std::string_view credentials() const noexcept;
+  bool decompresses() const noexcept { return decompresses_; }
+  bool upgrades() const noexcept { return upgrades_; }
+  /// Whether the request has `Connection: close`.
+  bool closes() const noexcept { return closes_; }
+  /// Whether it may be sent again although the server may have acted on it.
+  bool idempotent() const noexcept { return idempotent_; }
+  bool is_redirected() const noexcept { return redirects_ > 0; }
 
-  HeaderList headers() const;
-
-  /// Whether the client asks for compression, and so undoes it.
-  bool decompresses() const noexcept;
-
-  /// Whether it may be sent again when it is not known whether the server has acted on it.
-  bool repeatable() const noexcept;
-
-  /// Becomes the request that a response redirects to. False if there is none. Throws `ClientError`.
+  /// Whether the response is a redirect, which this has now followed. Throws `ClientError`.
   bool follow(int status, Headers headers);
 
  private:
-  bool has_field(std::string_view name) const noexcept;
-  bool sends(std::string_view name) const noexcept;
+  /// The headers that the caller has given, as far as they are still sent.
+  template <class F>
+  void for_each_given(F visit) const;
+  /// Works out all that depends on the given headers.
+  void prepare();
 
   const ClientOptions& options_;
   const ClientRequest& request_;
@@ -52,11 +68,19 @@ class Attempt {
   const Payload* body_;
   std::optional<Url> redirected_;
   std::size_t redirects_ = 0;
-  bool left_origin_ = false;   ///< For good: a stranger must not steer a trusted request.
-  bool dropped_body_ = false;  ///< By a redirect to a GET.
-};
+  bool left_origin_ = false;
+  bool dropped_body_ = false;
 
-/// Throws `std::invalid_argument` for a field that cannot be sent.
-void check_fields(const Fields& fields);
+  // Set by `prepare`.
+  std::optional<std::string_view> host_;
+  std::string authorization_;
+  bool adds_user_agent_ = false;
+  bool adds_accept_ = false;
+  bool adds_type_ = false;
+  bool decompresses_ = false;
+  bool upgrades_ = false;
+  bool closes_ = false;
+  bool idempotent_ = false;
+};
 
 }  // namespace weft::http::client

@@ -3,9 +3,8 @@
 
 #include <weft/flow/sources.hpp>
 #include <weft/io/ext/loop_bound.hpp>
-#include <weft/io/gzip_flow.hpp>
 
-#include "client/answer.hpp"
+#include "client/decoder.hpp"
 #include "client/session.hpp"
 
 namespace weft::http {
@@ -14,73 +13,81 @@ namespace client {
 /// Keeps a transfer on its loop for a reader on any thread.
 class Download final : public io::LoopBound {
  public:
-  /// On the transfer's loop.
-  static std::shared_ptr<Download> make(std::shared_ptr<Session> session, Answer& answer) {
-    std::shared_ptr<Download> download(new Download(std::move(session), answer),
-                                       [](Download* self) { self->drop(); });
-    shield([&] { download->call([] {}); });  // This loop becomes its home.
-    return download;
+  /// Any thread.
+  static ClientStream open(std::shared_ptr<Session> session, const ClientRequest& request, bool duplex) {
+    ext::Slot<ClientStream> stream;
+    session->on_loop([&] {
+      Answer answer = session->ask(request, duplex);
+      ClientHead head(answer.transfer->method(), answer.transfer->url(), answer.head.status,
+                      answer.head.version, std::move(answer.head.lines));
+      std::shared_ptr<Download> download(new Download(session, answer), [](Download* self) { self->drop(); });
+      shield([&] { download->call([] {}); });  // This loop becomes its home.
+      stream.fill([&] { return ClientStream(std::move(head), std::move(download)); });
+    });
+    return stream.take();
   }
 
   /// Gives the body to `sink`, as `Flow::run` does. Any thread.
   bool run(flow::detail::Sink<Bytes> sink) {
     if (taken_.exchange(true, std::memory_order_relaxed))
       throw std::logic_error("the body of a streamed response can be read only once");
-    Bytes piece = next();
-    // Servers name an encoding for an empty body too.
-    const bool decodes = compression_ && !piece.empty();
-    const auto pieces = [&](auto&& to) {
-      for (; !piece.empty(); piece = next()) {
-        if (!to(std::move(piece))) return false;
-      }
-      return true;
-    };
-    if (!decodes) return pieces(sink);
-    const GunzipOptions options{.max_size = session_->options().max_decompressed_size};
-    bool in_sink = false;
-    try {
-      return flow::decompress(*compression_, flow::detail::erased<Bytes>(pieces), options)
-          .run([&](Bytes&& plain) {
-            in_sink = true;
-            const bool wanted = sink(std::move(plain));
-            in_sink = false;
-            return wanted;
-          });
-    } catch (...) {
-      if (in_sink) throw;
-      rethrow_decoding(method_, url_);
+    const auto next = [this] { return io::on_home_loop(*this, &Download::read); };
+    if (compression_)
+      return decode_pieces(*transfer_, *compression_, session_->options().max_decompressed_size, next, sink);
+    for (Bytes piece = next(); !piece.empty(); piece = next()) {
+      if (!sink(std::move(piece))) return false;
     }
+    return true;
+  }
+
+  /// Any thread.
+  Headers trailers() const noexcept {
+    return read_to_end_.load(std::memory_order_acquire) ? Headers(transfer_->trailer_lines()) : Headers();
+  }
+
+  /// Any thread.
+  ByteStream take_connection() {
+    if (!upgraded_.exchange(false, std::memory_order_relaxed))
+      throw std::logic_error("a connection can be taken only once, and only after status 101");
+    return transfer_->take_upgraded();
   }
 
  private:
   Download(std::shared_ptr<Session> session, Answer& answer)
       : session_(std::move(session)),
-        engine_stopped_(session_->engine().stopped()),
-        method_(answer.head.method()),
-        url_(answer.head.url()),
+        pool_stopped_(session_->pool().stopped()),
         compression_(answer.compression),
-        transfer_(std::move(answer.transfer)) {
+        transfer_(ext::Ref<Transfer>::adopt(answer.transfer.release())),
+        upgraded_(answer.head.status == 101) {
     transfer_->lift_deadline();
   }
 
   ~Download() override {
-    // A runtime that is stopping lets no visit in, and its loop may not have let go of the transfer yet.
-    if (transfer_) shield([&] { engine_stopped_.wait(); });
+    // A runtime that is stopping lets no call in, and its loop may not have let go of the transfer yet.
+    if (!abandoned_) shield([&] { pool_stopped_.wait(); });
   }
 
-  Bytes next() { return io::on_home_loop(*this, &Download::read); }
-  Bytes read() { return transfer_->read(); }
+  Bytes read() {
+    Bytes piece = transfer_->read();
+    if (piece.empty()) read_to_end_.store(true, std::memory_order_release);
+    return piece;
+  }
 
   io::Descriptor* descriptor() noexcept override { return nullptr; }
-  void on_dropped() noexcept override { transfer_.reset(); }
+  void on_dropped() noexcept override {
+    transfer_->abandon();
+    abandoned_ = true;
+  }
 
   const std::shared_ptr<Session> session_;
-  const Future<> engine_stopped_;
-  const std::string method_;
-  const Url url_;
+  const Future<> pool_stopped_;
   const std::optional<Compression> compression_;
-  std::unique_ptr<Transfer> transfer_;  ///< Home only.
-  std::atomic<bool> taken_{false};      ///< It publishes nothing, so it is relaxed.
+  const ext::Ref<Transfer> transfer_;
+  bool abandoned_ = false;
+  std::atomic<bool> read_to_end_{false};  ///< It publishes the trailers.
+  // These two publish nothing, so they are relaxed.
+  std::atomic<bool> taken_{false};
+  std::atomic<bool> upgraded_;
 };
 
 }  // namespace client
@@ -90,15 +97,16 @@ Flow<Bytes> ClientStream::body() const {
       [download = download_](flow::detail::Sink<Bytes> sink) { return download->run(sink); });
 }
 
+Headers ClientStream::trailers() const noexcept { return download_->trailers(); }
+
+ByteStream ClientStream::take_connection() const { return download_->take_connection(); }
+
 ClientStream Client::open(const ClientRequest& request) const {
-  const std::shared_ptr<client::Session> session = session_;
-  std::optional<ClientStream> stream;
-  session->on_loop([&] {
-    client::Answer answer = client::ask(*session, request);
-    std::shared_ptr<client::Download> download = client::Download::make(session, answer);
-    stream.emplace(std::move(answer.head), std::move(download));
-  });
-  return std::move(*stream);
+  return client::Download::open(session_, request, false);
+}
+
+ClientStream Client::open_duplex(const ClientRequest& request) const {
+  return client::Download::open(session_, request, true);
 }
 
 }  // namespace weft::http

@@ -1,8 +1,13 @@
 #include "client/proxies.hpp"
 
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <initializer_list>
 
+#include "client/attempt.hpp"
 #include "message/field_value.hpp"
 
 namespace weft::http::client {
@@ -17,28 +22,92 @@ std::string first_variable(std::initializer_list<const char*> names) {
   return "";
 }
 
-bool on_loopback(const Url& url) noexcept {
-  const std::string_view authority = url.authority();
-  const std::string_view host = authority.substr(0, authority.find(':'));
-  return host == "localhost" || host.ends_with(".localhost") || authority.starts_with("[::1]") ||
-         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string_view::npos);
+/// Where the colon before the port is, if there is one.
+std::size_t port_colon(std::string_view authority) noexcept {
+  const std::size_t at = authority.find_last_of(":]@");
+  return at != std::string_view::npos && authority[at] == ':' ? at : std::string_view::npos;
+}
+
+/// `network` is an address, or a range such as "10.0.0.0/8".
+bool is_within(std::string_view address, std::string_view network) {
+  const std::string first = address_bytes(cut(network, '/'));
+  std::size_t bits = 8 * first.size();
+  std::from_chars(network.begin(), network.end(), bits);
+  if (first.size() != address.size() || bits > 8 * first.size()) return false;
+  return address.starts_with(first.substr(0, bits / 8)) &&
+         (bits % 8 == 0 ||
+          static_cast<unsigned char>(address[bits / 8] ^ first[bits / 8]) >> (8 - bits % 8) == 0);
+}
+
+bool is_in_domain(std::string_view host, std::string_view domain) noexcept {
+  if (domain.starts_with('.')) domain.remove_prefix(1);
+  if (domain.ends_with('.')) domain.remove_suffix(1);
+  if (host.ends_with('.')) host.remove_suffix(1);
+  return ends_ignoring_case(host, domain) &&
+         (host.size() == domain.size() || host[host.size() - domain.size() - 1] == '.');
+}
+
+/// `list` has domains, addresses and ranges, or "*", with commas or blanks between them.
+bool is_listed(std::string_view host, std::string list) {
+  std::ranges::replace(list, ' ', ',');
+  const std::string address = address_bytes(host);
+  for (std::string_view rest = list; !rest.empty();) {
+    const std::string_view entry = trim(cut(rest, ','));
+    if (entry == "*" || (address.empty() ? is_in_domain(host, entry) : is_within(address, entry)))
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
 
+HostAndPort HostAndPort::of(const Url& url) {
+  const std::string_view authority = url.authority();
+  const std::size_t colon = port_colon(authority);
+  HostAndPort place{std::string(authority.substr(0, colon)),
+                    static_cast<std::uint16_t>(url.secure() ? 443 : 80)};
+  if (colon != std::string_view::npos)
+    std::from_chars(authority.begin() + colon + 1, authority.end(), place.port);
+  return place;
+}
+
+std::string address_bytes(std::string_view host) {
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const bool v6 = host.find(':') != std::string_view::npos;
+  std::string bytes(v6 ? 16 : 4, '\0');
+  return inet_pton(v6 ? AF_INET6 : AF_INET, std::string(host).c_str(), bytes.data()) == 1 ? bytes : "";
+}
+
+ProxyServer::ProxyServer(std::string_view url) {
+  static constexpr std::array<std::string_view, 6> schemes{"http://",    "https://",  "socks4://",
+                                                           "socks4a://", "socks5://", "socks5h://"};
+  const auto* const found =
+      std::ranges::find_if(schemes, [&](auto start) { return starts_ignoring_case(url, start); });
+  if (found != schemes.end()) {
+    scheme = static_cast<ProxyScheme>(found - schemes.begin());
+    url.remove_prefix(found->size());
+  } else if (url.find("://") != std::string_view::npos) {
+    throw std::invalid_argument("bad URL: the scheme is not http, https, socks4, socks4a, socks5 or socks5h");
+  }
+  const Url parsed = "http://" + std::string(url);
+  place = HostAndPort::of(parsed);
+  if (port_colon(url.substr(0, url.find('/'))) == std::string_view::npos)
+    place.port = scheme == ProxyScheme::https ? 443 : 1080;
+  credentials = parsed.credentials();
+  if (!credentials.empty())
+    authorization_line = "Proxy-Authorization: " + basic_authorization(credentials) + "\r\n";
+}
+
 // There is no HTTP_PROXY, because under CGI a request's header sets that.
 Proxies::Proxies(const std::optional<std::string>& chosen)
     : for_http_(chosen.value_or(first_variable({"http_proxy", "all_proxy", "ALL_PROXY"}))),
-      for_https_(chosen.value_or(first_variable({"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}))),
-      for_loopback_(chosen.value_or("")) {}
-
-const std::string& Proxies::of(const Url& url) const noexcept {
-  if (on_loopback(url)) return for_loopback_;
-  return url.secure() ? for_https_ : for_http_;
+      for_https_(chosen.value_or(first_variable({"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}))) {
+  if (!chosen) exceptions_ = "localhost,127.0.0.0/8,::1," + first_variable({"no_proxy", "NO_PROXY"});
 }
 
-bool Proxies::needs_tls(const Url& url) const noexcept {
-  return url.secure() || starts_ignoring_case(of(url), "https:");
+std::string_view Proxies::of(const Url& url) const {
+  if (exceptions_ && is_listed(HostAndPort::of(url).host, *exceptions_)) return "";
+  return url.secure() ? for_https_ : for_http_;
 }
 
 }  // namespace weft::http::client

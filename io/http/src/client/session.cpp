@@ -1,43 +1,63 @@
 #include "client/session.hpp"
 
-#include <weft/io/detail/tls_context.hpp>
-
-#include "client/attempt.hpp"
+#include "client/decoder.hpp"
 
 namespace weft::http::client {
 
-Session::Session(ClientOptions options) : options_(std::move(options)) { check_fields(options_.headers); }
+Session::Session(ClientOptions options) : options_(std::move(options)) {
+  check_fields(options_.headers);
+  if (options_.max_connections_per_host == 0)
+    throw std::invalid_argument("max_connections_per_host must not be zero");
+}
 
 void Session::on_loop(ext::FunctionRef<void()> request) const {
   checkpoint();
   if (ext::current_loop() != nullptr) return request();
   if (!runtime_) throw std::logic_error("an http::Client works off a loop only if it was made on one");
-  if (runtime_->call(*origin_, request)) return;
+  if (runtime_->call(*home_, request)) return;
   checkpoint();
   throw RuntimeStopped();
 }
 
-void Session::load_trust() {
-  trust_loaded_.call([this] { trust_ = io::TlsContext::of(options_.trust); });
+Origin& Session::origin_of(const Attempt& attempt) const {
+  try {
+    return pool().origin_of(attempt);
+  } catch (const DialError& error) {
+    throw ClientError(error.cause, attempt.method(), attempt.url(), error.what(), !attempt.is_redirected());
+  }
 }
 
-bool Session::verifies() const noexcept {
-  return SSL_CTX_get_verify_mode(trust_->native()) != SSL_VERIFY_NONE;
+void Session::upload(Transfer& transfer, const Attempt& attempt, bool duplex) {
+  transfer.await_connection();
+  if (!duplex) return transfer.upload(*attempt.body(), attempt.trailers(), false);
+  if (!transfer.wants_upload()) return;
+  spawn([session = shared_from_this(), shared = ext::Ref<Transfer>::share(&transfer), body = *attempt.body(),
+         trailers = attempt.trailers()] {
+    shared->upload(body, trailers, true);
+  }).detach();
 }
 
-CURLcode Session::on_tls_context(CURL* /*easy*/, void* context, void* self) noexcept {
-  auto* theirs = static_cast<SSL_CTX*>(context);
-  const io::TlsContext& trust = *static_cast<Session*>(self)->trust_;
-  // Not as the context's own store, which libcurl would change under other threads.
-  if (SSL_CTX_set1_verify_cert_store(theirs, trust.roots()) != 1) return CURLE_OUT_OF_MEMORY;
-  X509* certificate = SSL_CTX_get0_certificate(trust.native());
-  if (certificate == nullptr) return CURLE_OK;
-  STACK_OF(X509)* issuers = nullptr;
-  // NOLINTNEXTLINE(bugprone-multi-level-implicit-pointer-conversion): it is a macro
-  SSL_CTX_get0_chain_certs(trust.native(), &issuers);
-  const int used =
-      SSL_CTX_use_cert_and_key(theirs, certificate, SSL_CTX_get0_privatekey(trust.native()), issuers, 1);
-  return used == 1 ? CURLE_OK : CURLE_SSL_CERTPROBLEM;
+Answer Session::ask(const ClientRequest& request, bool duplex) {
+  Attempt attempt(options_, request);
+  TimePoint deadline = options_.timeout.from_now();
+  for (;;) {
+    std::string trailers;
+    if (attempt.has_trailers() && !attempt.streams()) trailers = lines_of(attempt.trailers()());
+    std::unique_ptr<Transfer, AbandonTransfer> transfer(
+        new Transfer(options_, origin_of(attempt), attempt, deadline));
+    transfer->begin(std::move(trailers));
+    if (attempt.streams()) upload(*transfer, attempt, duplex);
+    ResponseHead& head = transfer->await_head();
+    if (!attempt.follow(head.status, Headers(head.lines))) {
+      const std::optional<Compression> compression =
+          attempt.decompresses() ? compression_of(head) : std::nullopt;
+      if (compression) head.forget_encoding();
+      return {std::move(transfer), head, compression};
+    }
+    transfer->skip_body();
+    deadline = std::min(transfer->deadline(), options_.timeout.from_now());
+    checkpoint();
+  }
 }
 
 }  // namespace weft::http::client

@@ -1,35 +1,63 @@
-// One request and its response. libcurl's callbacks (callbacks.cpp) move bytes and note what has happened;
-// the caller's side (transfer.cpp) sleeps until that is what it waits for. Either pauses libcurl when the
-// other is behind, which leaves the socket unread or unwritten.
+// One request and its response.
+//
+// A transfer has two sides. A connection's side runs inside the loop's poll: it moves bytes, and notes what
+// has happened. The caller's side sleeps until that is what it waits for. The caller does nothing to get a
+// connection, or to have a request sent again, so a small request wakes it once.
+//
+// Backpressure needs no more than two sizes. A connection stops receiving when `window` bytes of the response
+// are unread, and a request's flow waits while its stream has too much unsent.
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/list.hpp>
 #include <weft/ext/notify.hpp>
-
+#include <weft/ext/ref.hpp>
 #include <weft/io/ext/buffer.hpp>
+#include <weft/task.hpp>
+
 #include "client/attempt.hpp"
-#include "client/engine.hpp"
-#include "client/head.hpp"
+#include "client/connection.hpp"
+#include "client/response_head.hpp"
 
 namespace weft::http::client {
 
-class Session;
+/// "30 s" or "20 ms".
+std::string spell(Delay delay);
 
-/// Only the engine's loop may touch it, one task at a time, unless it has ended. Destroying it before its end
-/// drops the connection, or the stream on HTTP/2. Waiting functions throw `ClientError`.
-class Transfer : public ext::Link<>, public ext::Pooled {
+/// Counts as a wait, because large pieces are copied off the loop.
+Bytes join(const std::vector<Bytes>& pieces);
+
+/// Only its loop may touch it, unless it has ended. One task may read while another uploads. Waiting
+/// functions throw `ClientError`. The link is for its origin's queue.
+class Transfer final : public ext::Counted, public ext::Link<> {
  public:
-  /// `deadline` is when `ClientOptions::timeout` runs out.
-  Transfer(Session& session, const Attempt& attempt, TimePoint deadline);
-  ~Transfer() { end(); }
+  /// How many bytes of a streamed response may be unread before HTTP/1.1 stops receiving.
+  static constexpr std::size_t usual_window = std::size_t{256} << 10;
 
-  /// Sends the request, and waits for the head of the response.
-  Head& exchange(const Attempt& attempt);
+  /// `attempt` must last until the head has come or the transfer has ended. `deadline` is when
+  /// `ClientOptions::timeout` runs out.
+  Transfer(const ClientOptions& options, Origin& origin, const Attempt& attempt, TimePoint deadline);
+
+  // For the caller.
+
+  /// Queues the request, and sends it at once if a connection is free. `trailers` are for a body that is no
+  /// flow.
+  void begin(std::string trailers) noexcept;
+
+  /// Waits until the request has a connection.
+  void await_connection();
+
+  /// Runs the request's flow, for as long as the server wants it. With `duplex`, another task reads the
+  /// response meanwhile. A failure of the flow ends the transfer, and is thrown to the reader.
+  void upload(const Payload& payload, const std::function<Fields()>& trailers, bool duplex);
+
+  ResponseHead& await_head();
 
   /// Waits for the next piece of the body, which is empty at the end.
   Bytes read();
@@ -40,89 +68,123 @@ class Transfer : public ext::Link<>, public ext::Pooled {
   /// Waits a little for a body that nobody wants, so that the connection can be kept.
   void skip_body();
 
+  /// Ends the transfer now. If it is unfinished, that drops the connection, or the stream on HTTP/2.
+  void abandon() noexcept { end(false); }
+
+  const std::string& method() const noexcept { return method_; }
+  const Url& url() const noexcept { return url_; }
+  /// For a transfer that has ended and will throw nothing more.
+  Url take_url() noexcept { return std::move(url_); }
+  std::string& trailer_lines() noexcept { return trailer_lines_; }
+  ByteStream take_upgraded() noexcept { return std::move(upgraded_); }
+
   TimePoint deadline() const noexcept { return deadline_; }
   void lift_deadline() noexcept { deadline_ = never; }
 
-  // For the engine.
+  // For its origin.
 
-  /// Null for a handle of libcurl's own.
-  static Transfer* of(CURL* easy) noexcept;
-  CURL* easy() const noexcept { return easy_.get(); }
-  void finish(CURLcode code) noexcept;
+  /// Whether it may be sent again although the server may have acted on it.
+  bool is_repeatable() const noexcept { return attempt_.idempotent() && !attempt_.streams(); }
+  void start(ClientConnection& connection) noexcept;
+  /// Ends the transfer, as a failure unless all of the response has come.
+  void fail(TransferFailure failure) noexcept;
 
-  /// libcurl has stopped watching the socket.
-  void on_unwatched() noexcept;
+  /// The task that makes a connection for this transfer. While `dialing`, the origin counts on it.
+  Task<> dial;
+  bool dialing = false;
 
-  /// Notes a failure, unless there is one already. In a callback of libcurl's, too.
-  void refuse(Cause cause, std::string why) noexcept;
+  // For its connection. None of these calls back into the connection.
 
-  /// Refuses and ends. Not in a callback.
-  void fail(Cause cause, std::string why) noexcept;
+  const Attempt& attempt() const noexcept { return attempt_; }
+  bool wants_upload() const noexcept { return !ended_ && !upload_refused_; }
+  bool has_whole_response() const noexcept { return response_ended_; }
+  std::size_t window() const noexcept { return window_; }
+  /// How much of the body is unread, and how much has been read.
+  std::size_t buffered() const noexcept { return body_->size(); }
+  std::uint64_t taken() const noexcept { return taken_; }
+
+  void note_progress(TimePoint time) noexcept { last_progress_ = time; }
+  void on_head(ResponseHead&& head) noexcept;
+  void add_body(std::string_view piece);
+  void add_body(Bytes piece);
+  /// From now on the body is whatever is in `input`, which saves a copy.
+  void read_body_from(io::Buffer& input) noexcept { body_ = &input; }
+  /// Ends that. The first `size` bytes are the rest of the body.
+  void keep_body(std::size_t size) noexcept;
+  void on_response_end(std::string trailer_lines) noexcept;
+  void on_upgrade(ByteStream stream) noexcept { upgraded_ = std::move(stream); }
+  void refuse_upload() noexcept { upload_refused_ = true; }
+
+  /// The stream is gone, after all of the response.
+  void on_stream_end() noexcept;
+  /// The stream is gone. The request is queued again if `loss` allows that, which may call any connection.
+  void on_stream_lost(const TransferFailure& failure, Loss loss) noexcept;
+
+  /// Wakes whoever has what they wait for.
+  void notify() noexcept;
 
  private:
-  static constexpr long buffer_size = 100L << 10;  ///< What libcurl reads at once.
+  /// A request's flow waits while this much is unsent.
+  static constexpr std::size_t upload_window = std::size_t{128} << 10;
 
-  /// How many bytes may wait in either direction before their source is paused.
-  static constexpr std::size_t usual_window = std::size_t{256} << 10;
+  ~Transfer() override = default;
 
-  struct Failure {
-    Cause cause;
-    std::string why;
-  };
-
-  static Easy make_easy(const ClientOptions& options);
-  void describe(const Attempt& attempt);
-
-  static int on_connected(void* self, char* peer, char* local, int peer_port, int local_port) noexcept;
-  static int on_progress(void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t sent) noexcept;
-  static std::size_t on_header(char* data, std::size_t, std::size_t size, void* self) noexcept;
-  static std::size_t on_body(char* data, std::size_t, std::size_t size, void* self) noexcept;
-  static std::size_t on_room(char* data, std::size_t, std::size_t room, void* self) noexcept;
-
-  void upload(const Payload& payload);
+  void produce(const Payload& payload);
   void write(std::string_view piece);
-  bool wants_upload() const noexcept {
-    return linked() && !failure_ && (!head_.complete() || head_.status() < 300);
-  }
-  void resume(int directions) noexcept;
+  void keep_for_replay(std::string_view piece);
 
-  /// Sleeps until `ready` holds or the transfer has ended.
-  void await(ext::FunctionRef<bool()> ready);
-  void sleep_until(TimePoint deadline, ext::FunctionRef<bool()> ready);
-  void time_out(TimePoint at) noexcept;
-  std::string no_connection() const;
-  void notify() noexcept;
-  void end() noexcept;
+  bool can_read() const noexcept { return ended_ || (head_.status != 0 && buffered() >= wanted_); }
+  bool can_write() const noexcept {
+    return !wants_upload() || (stream_ != nullptr && (stream_->unsent() < upload_window || overflows()));
+  }
+  /// Whether the response has filled its window while nobody can read it.
+  bool overflows() const noexcept { return !duplex_ && buffered() >= window_; }
+
+  /// Waits until the head and `size` bytes of the body are there, or the transfer has ended.
+  void await_body(std::size_t size);
+  void await(ext::Notify& notify, bool (Transfer::*ready)() const noexcept);
+  TimePoint stall_deadline(TimePoint present) const noexcept;
+  void set_window(std::size_t window) noexcept;
+  void check_size(std::uint64_t size, std::size_t limit);
+  void fail(std::exception_ptr error) noexcept;
+  void end(bool stalled) noexcept;
   void throw_if_failed() const;
 
-  Session& session_;
   const ClientOptions& options_;
-  Engine& engine_;  ///< It may be gone once the transfer has ended.
+  Origin& origin_;  ///< It may be gone once the transfer has ended.
+  const Attempt& attempt_;
   const std::string method_;
-  const Url url_;
-  const bool repeatable_;
-  const HeaderList request_headers_;
-  Easy easy_;
+  Url url_;
+  RequestStream* stream_ = nullptr;  ///< Null while the transfer is queued, and once it has ended.
 
   TimePoint deadline_;
   TimePoint last_progress_;
-  bool connected_ = false;  ///< The request has begun to leave.
-  int paused_ = CURLPAUSE_CONT;
-  std::optional<Failure> failure_;
-  std::array<char, CURL_ERROR_SIZE> error_text_{};
+  std::optional<TransferFailure> failure_;
+  std::exception_ptr error_;  ///< A failure that is not the server's, such as that of the request's flow.
+  ext::Notify reader_;
+  ext::Notify writer_;
+  int retries_ = 0;
+  bool ended_ = false;
+  bool may_have_acted_;  ///< The server may have, or the request's flow has been started.
 
-  ext::Notify progress_;
-  const ext::FunctionRef<bool()>* awaited_ = nullptr;  ///< Valid while `progress_` has a waiter.
+  /// All of the request's body so far, while `replayable_`.
+  io::Buffer replay_;
+  std::string trailers_;             ///< The lines that follow the request's body.
+  CancelScope* producer_ = nullptr;  ///< Set while the request's flow runs.
+  bool replayable_ = true;
+  bool produced_ = false;  ///< The request's body and its trailers are complete.
+  bool upload_refused_ = false;
+  bool duplex_ = false;
 
-  Bytes payload_;  ///< A body that is not streamed.
-  io::Buffer unsent_;
-  curl_off_t sent_ = 0;
-  bool produced_ = false;            ///< Nothing more will be added to `unsent_`.
-  CancelScope* producer_ = nullptr;  ///< Set while a streamed body is being made.
-
-  Head head_;
-  io::Buffer received_;
+  ResponseHead head_;
+  io::Buffer own_body_;
+  io::Buffer* body_ = &own_body_;
+  std::uint64_t taken_ = 0;
   std::size_t window_ = usual_window;
+  std::size_t wanted_ = 0;  ///< How much of the body the reader waits for.
+  std::string trailer_lines_;
+  ByteStream upgraded_;
+  bool response_ended_ = false;
 };
 
 }  // namespace weft::http::client

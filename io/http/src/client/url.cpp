@@ -1,12 +1,15 @@
-// libcurl parses the URL, so that it and the checks of origins can never disagree on the host.
+// Boost.URL reads the host and the port, and libidn2 makes punycode. The path and the query are not given to
+// Boost.URL, which would refuse characters that browsers send, and respell escapes.
 #include <weft/http/url.hpp>
 
-#include <curl/curl.h>
+#include <arpa/inet.h>
+#include <idn2.h>
 
 #include <algorithm>
-#include <clocale>
+#include <boost/url/authority_view.hpp>
 #include <memory>
 #include <stdexcept>
+#include <utility>
 
 #include "message/field_value.hpp"
 #include "message/syntax.hpp"
@@ -14,21 +17,21 @@
 namespace weft::http {
 namespace {
 
-/// What a browser does to a link before it looks at the parts.
-std::string tidy(std::string_view link) {
+/// What a browser does to a link before it looks at the parts. The result is a part of `link`, or of `room`.
+std::string_view tidy(std::string_view link, std::string& room) {
   static constexpr Alphabet kept("!$%&'()*+,-./:;=?@[\\]^_`{|}~");
   const auto blank = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
   while (!link.empty() && blank(link.front())) link.remove_prefix(1);
   while (!link.empty() && blank(link.back())) link.remove_suffix(1);
   link = link.substr(0, link.find('#'));
-  if (kept.contains_all(link) && link.find('\\') == std::string_view::npos) return std::string(link);
+  if (kept.contains_all(link) && link.find('\\') == std::string_view::npos) return link;
   std::string text;
   bool in_query = false;
   for (const char c : link) {
     in_query = in_query || c == '?';
     if (c != '\t' && c != '\n' && c != '\r') text += c == '\\' && !in_query ? '/' : c;
   }
-  return percent_encode(text, kept);
+  return room = percent_encode(text, kept);
 }
 
 /// Empty if the link has none.
@@ -39,7 +42,7 @@ std::string_view scheme_of(std::string_view link) {
   return is_one ? scheme : "";
 }
 
-/// Some servers and versions of libcurl resolve "%2e%2e" as they do "..", and others take it for a name.
+/// Some servers resolve "%2e%2e" as they do "..", and others take it for a name.
 bool has_escaped_dots(std::string_view link) {
   std::string_view rest = link.substr(0, link.find('?'));
   if (rest.find('%') == std::string_view::npos) return false;
@@ -59,32 +62,43 @@ bool has_escaped_dots(std::string_view link) {
   throw std::invalid_argument("bad URL \"" + text.substr(0, 200) + "\": " + std::string(why));
 }
 
-std::string take_text(char* text) {
-  const std::unique_ptr<char, decltype(&curl_free)> owner(text, &curl_free);
-  return text != nullptr ? text : "";
-}
-
-std::string part(CURLU* url, CURLUPart which, unsigned flags = 0) {
-  char* text = nullptr;
-  curl_url_get(url, which, &text, flags);
-  return take_text(text);
-}
-
-/// In lower case, and in punycode if it is not ASCII. Empty if it has no such form.
-std::string host_of(CURLU* url) {
-  std::string host = part(url, CURLUPART_HOST);
-  if (std::ranges::any_of(host, [](unsigned char c) { return c >= 0x80; })) {
-    // libcurl takes the name to be in the encoding of the locale, which is ASCII in most programs.
-    static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    const locale_t before = uselocale(utf8);
-    char* ascii = nullptr;
-    curl_url_get(url, CURLUPART_HOST, &ascii, CURLU_PUNYCODE);
-    uselocale(before);
-    host = take_text(ascii);
-    // A failure leaves the name as it was, and a full-width "/" or "@" would make it another host's.
-    static constexpr Alphabet in_name("-._");
-    if (!in_name.contains_all(host)) return "";
+/// Appends the path, which is empty or starts with "/", without its "." and ".." segments.
+void append_path(std::string& text, std::string_view path) {
+  const std::size_t root = text.size();
+  if (path.find("/.") == std::string_view::npos) text += std::exchange(path, "");
+  while (!path.empty()) {
+    const std::string_view segment = path.substr(0, path.find('/', 1));
+    path.remove_prefix(segment.size());
+    if (segment == "/.." && text.size() > root) text.resize(text.rfind('/'));
+    if (segment != "/." && segment != "/..") {
+      text += segment;
+    } else if (path.empty()) {
+      text += '/';
+    }
   }
+  if (text.size() == root) text += '/';
+}
+
+/// In lower case, in punycode if it is not ASCII, and in the usual form if it is an address. Empty if it has
+/// no such form.
+std::string host_of(const boost::urls::authority_view& authority) {
+  if (authority.host_type() == boost::urls::host_type::ipv4) return std::string(authority.encoded_host());
+  if (authority.host_type() == boost::urls::host_type::ipv6)
+    return '[' + authority.host_ipv6_address().to_string() + ']';
+  std::string host = authority.host();
+  if (std::ranges::any_of(host, [](unsigned char c) { return c >= 0x80; })) {
+    char* ascii = nullptr;
+    if (host.find('\0') != std::string::npos ||
+        idn2_to_ascii_8z(host.c_str(), &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL) != IDN2_OK)
+      return "";
+    host = std::unique_ptr<char, decltype(&idn2_free)>(ascii, &idn2_free).get();
+  }
+  // An escaped or full-width "/" or "@" would make the name another host's.
+  static constexpr Alphabet in_name("-._~");
+  if (!in_name.contains_all(host)) return "";
+  // A resolver takes "0x7f.1" for an address too, so a check of the host must see that address.
+  if (in_addr address{}; !host.empty() && host[0] <= '9' && inet_aton(host.c_str(), &address) != 0)
+    return boost::urls::ipv4_address(ntohl(address.s_addr)).to_string();
   for (char& c : host) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c + 'a' - 'A') : c;
   return host;
 }
@@ -92,43 +106,52 @@ std::string host_of(CURLU* url) {
 }  // namespace
 
 Url::Url(std::string_view text) {
-  const std::string link = tidy(text);
+  std::string room;
+  const std::string_view link = tidy(text, room);
   // A password with a "#" in it has lost its "@" by now.
   const auto shown = [&] {
-    return link + (text.find('@', text.find('#')) != std::string_view::npos ? "@" : "");
+    return std::string(link) + (text.find('@', text.find('#')) != std::string_view::npos ? "@" : "");
   };
-  const bool https = equal_ignoring_case(scheme_of(link), "https");
-  if (!https && !equal_ignoring_case(scheme_of(link), "http"))
+  const bool https = starts_ignoring_case(link, "https:/");
+  if (!https && !starts_ignoring_case(link, "http:/"))
     refuse(shown(), "it must start with http:// or https://");
   if (has_escaped_dots(link)) refuse(shown(), "a segment of the path is an escaped . or ..");
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl_url(), &curl_url_cleanup);
-  if (const CURLUcode code = curl_url_set(url.get(), CURLUPART_URL, link.c_str(), 0); code != CURLUE_OK)
-    refuse(shown(), curl_url_strerror(code));
 
-  const std::string host = host_of(url.get());
-  if (host.empty()) refuse(shown(), "the host is not a valid name");
+  std::string_view query = link.substr(https ? 6 : 5);
+  std::string_view path = cut(query, '?');
+  while (path.starts_with('/')) path.remove_prefix(1);
+  std::string_view place = path.substr(0, path.find('/'));
+  path.remove_prefix(place.size());
+  if (const std::size_t at = place.rfind('@'); at != std::string_view::npos) {
+    credentials_ = place.substr(0, at);
+    if (credentials_.find(':') == std::string::npos) credentials_ += ':';
+    if (credentials_ == ":") credentials_.clear();
+    place.remove_prefix(at + 1);
+  }
+
+  const auto authority = boost::urls::parse_authority(place);
+  const std::string host = authority ? host_of(*authority) : "";
+  if (host.empty()) refuse(shown(), "the host or the port is not valid");
+  const std::uint16_t usual_port = https ? 443 : 80;
+  std::uint16_t port = usual_port;
+  if (const std::string_view digits = authority->port();
+      !digits.empty() && std::from_chars(digits.begin(), digits.end(), port).ec != std::errc())
+    refuse(shown(), "the port is larger than 65535");
 
   text_.reserve(link.size() + 1);
-  text_ = https ? "https://" : "http://";
-  text_ += host;
-  if (const std::string port = part(url.get(), CURLUPART_PORT, CURLU_NO_DEFAULT_PORT); !port.empty())
-    text_.append(":").append(port);
+  text_.append(https ? "https://" : "http://").append(host);
+  if (port != usual_port) text_.append(":").append(Digits(port).text());
   path_at_ = text_.size();
-  text_ += part(url.get(), CURLUPART_PATH);
-  if (const std::string query = part(url.get(), CURLUPART_QUERY); !query.empty())
-    text_.append("?").append(query);
-  if (link.find('@') != std::string::npos) {
-    credentials_ = part(url.get(), CURLUPART_USER) + ':' + part(url.get(), CURLUPART_PASSWORD);
-    if (credentials_ == ":") credentials_.clear();
-  }
+  append_path(text_, path);
+  if (!query.empty()) text_.append("?").append(query);
 }
 
-// libcurl 7.88 can join URLs too, but takes "" and "#part" for the folder of the page.
 Url Url::resolve(std::string_view link) const {
-  const std::string rest = tidy(link);
+  std::string room;
+  const std::string_view rest = tidy(link, room);
   if (rest.empty()) return *this;
   if (!scheme_of(rest).empty()) return rest;
-  if (rest.starts_with("//")) return (secure() ? "https:" : "http:") + rest;
+  if (rest.starts_with("//")) return (secure() ? "https:" : "http:") + std::string(rest);
   std::string_view kept = path();
   if (rest[0] != '?') kept = kept.substr(0, rest[0] == '/' ? 0 : kept.rfind('/') + 1);
   Url url = std::string(origin()).append(kept).append(rest);

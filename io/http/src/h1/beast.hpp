@@ -21,6 +21,17 @@ inline bool has_bare_line_feed(std::string_view text) noexcept {
   return false;
 }
 
+/// Whether `text` has an empty line. The search starts at `searched`, and leaves that at the line's line
+/// feed, or else at the end of `text`.
+inline bool find_head_end(std::string_view text, std::uint32_t& searched) noexcept {
+  for (; searched < text.size(); ++searched) {
+    if (text[searched] != '\n') continue;
+    const std::string_view before = text.substr(0, searched);
+    if (before.ends_with('\n') || before.ends_with("\n\r")) return true;
+  }
+  return false;
+}
+
 /// Whether a field that Beast has found in `head` is folded over several lines. Beast joins the lines of such
 /// a value elsewhere, unless the first is empty.
 inline bool is_folded(std::string_view head, std::string_view name, std::string_view value) noexcept {

@@ -121,13 +121,13 @@ bool HeadReader::read(io::Buffer& input, std::size_t limit, ParsedRequest& messa
   limit = std::min<std::size_t>(limit, INT32_MAX);
   const std::string_view text = input.view().substr(0, limit);
   // A head mostly arrives whole. One that does not is parsed again only at its end, or at the limit.
-  if (searched_ == 0 || find_end(text) || text.size() == limit) {
+  if (searched_ == 0 || find_head_end(text, searched_) || text.size() == limit) {
     if (const std::size_t size = HeadParser(text, message).parse(); size != 0) [[likely]] {
       message.keep_head(input.take(size));
       searched_ = 0;
       return true;
     }
-    const bool whole = find_end(text);
+    const bool whole = find_head_end(text, searched_);
     const std::string_view head = text.substr(0, searched_ + 1);
     if (has_bare_line_feed(text) && parse_with_line_feeds(head, message)) {
       input.consume(head.size());
@@ -139,16 +139,6 @@ bool HeadReader::read(io::Buffer& input, std::size_t limit, ParsedRequest& messa
   if (text.size() < limit) return false;
   if (text.find('\n') == std::string_view::npos) throw Error(414, "the request line is" + longer_than(limit));
   throw head_too_large(limit);
-}
-
-/// Whether there is an empty line. The search stops at its line feed, or else at the end of `text`.
-bool HeadReader::find_end(std::string_view text) noexcept {
-  for (; searched_ < text.size(); ++searched_) {
-    if (text[searched_] != '\n') continue;
-    const std::string_view before = text.substr(0, searched_);
-    if (before.ends_with('\n') || before.ends_with("\n\r")) return true;
-  }
-  return false;
 }
 
 std::string_view reason_phrase(int status) {

@@ -33,8 +33,6 @@ class HeadReader {
   bool read(io::Buffer& input, std::size_t limit, ParsedRequest& message);
 
  private:
-  bool find_end(std::string_view text) noexcept;
-
   std::uint32_t searched_ = 0;
 };
 

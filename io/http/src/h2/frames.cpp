@@ -158,12 +158,7 @@ void Http2Session::open_nghttp2() {
   nghttp2_session_callbacks_set_on_frame_send_callback(callbacks.get(), &Nghttp2Callbacks::sent);
   nghttp2_session_callbacks_set_on_stream_close_callback(callbacks.get(), &Nghttp2Callbacks::closed);
 
-  const auto option = make(&nghttp2_option_new, &nghttp2_option_del);
-  nghttp2_option_set_no_auto_window_update(option.get(), 1);
-  nghttp2_option_set_no_closed_streams(option.get(), 1);
-  // A longer head would be dropped in silence.
-  nghttp2_option_set_max_send_header_block_length(option.get(), INT32_MAX);
-
+  const auto option = make_options();
   nghttp2_session* made = nullptr;
   check(nghttp2_session_server_new2(&made, callbacks.get(), this, option.get()));
   nghttp2_.reset(made);

@@ -32,6 +32,16 @@ std::unique_ptr<T, void (*)(T*)> make(int (*create)(T**), void (*destroy)(T*)) {
   return {made, destroy};
 }
 
+/// For a session that reopens its windows itself.
+inline auto make_options() {
+  auto option = make(&nghttp2_option_new, &nghttp2_option_del);
+  nghttp2_option_set_no_auto_window_update(option.get(), 1);
+  nghttp2_option_set_no_closed_streams(option.get(), 1);
+  // A longer head would be dropped in silence.
+  nghttp2_option_set_max_send_header_block_length(option.get(), INT32_MAX);
+  return option;
+}
+
 struct Nghttp2Deleter {
   void operator()(nghttp2_session* nghttp2) const noexcept { nghttp2_session_del(nghttp2); }
 };

@@ -84,7 +84,7 @@ class ClientStream : public ClientHead {
 };
 
 /// Makes requests, over a pool of connections for each loop. Copies share the pools. Dropping the last one
-/// closes them and waits for that; an unused connection never keeps the runtime alive.
+/// closes them; an unused connection never keeps the runtime alive.
 ///
 /// Any loop may use it. Calls from other threads are carried to the loop that made it, and throw
 /// `std::logic_error` if none did. Every request waits; cancelling it returns at once and drops its

@@ -21,6 +21,9 @@ class Inflater final : public Decoder {
   /// Lets one raw stream follow another, as gzip's members may.
   void allow_many_streams() noexcept { allows_many_ = true; }
 
+  /// What follows the end is then no fault, unless it begins as another gzip member does.
+  void ignore_trailing_data() noexcept { ignores_trailing_data_ = true; }
+
   void finish() const override;
 
  private:
@@ -34,6 +37,7 @@ class Inflater final : public Decoder {
   std::size_t start_;  ///< Where in the input the current member begins, or the latest one ended.
   Position position_ = Position::inside;
   bool allows_many_ = false;
+  bool ignores_trailing_data_ = false;
   z_stream zlib_{};
 };
 
