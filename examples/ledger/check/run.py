@@ -59,12 +59,14 @@ class Client:
         if operation.kind != "read":
             line = f"POST /accounts/{operation.account}/{operation.kind}?amount={operation.amount}&to={operation.to}"
         request = f"{line} HTTP/1.1\r\nHost: ledger\r\nIdempotency-Key: {uuid.uuid4()}\r\nContent-Length: 0\r\n\r\n"
+        # A refusal is not remembered, so a transfer that was given up could still succeed after its retry was refused.
+        limit = PATIENCE if operation.kind == "transfer" else 2 * LEASE
         operation.began = time.monotonic()
         while True:
             if self.trial.serving:
                 ledger = self.random.choice(self.trial.serving)
                 try:
-                    status, body = await asyncio.wait_for(self.exchange(ledger, request), 5 * LEASE)
+                    status, body = await asyncio.wait_for(self.exchange(ledger, request), limit)
                     if status in (200, 409):
                         operation.balance = int(body) if status == 200 else None
                         operation.ended = time.monotonic()

@@ -213,7 +213,8 @@ struct BrokerConnection::NatsState {
     if (!value.empty()) {
       natsMsg* made = nullptr;
       check(natsMsg_Create(&made, frame.to.c_str(), or_null(frame.from), text.data(), size));
-      const NatsMessage message(made);
+      used_messages.emplace_back(made);
+      used_bytes += text.size() + message_overhead;
       check(natsMsgHeader_Set(made, header, value.c_str()));
       check(natsConnection_PublishMsg(connection, made));
     } else if (frame.from.empty()) {
@@ -258,9 +259,9 @@ struct BrokerConnection::NatsState {
         mark_link_frames = mark_link_frames || (id == 0 && last_mark_read == 0);
       }
       if (status != NATS_OK) continue;
-      read_messages.emplace_back(message);
+      used_messages.emplace_back(message);
       const auto size = static_cast<std::size_t>(natsMsg_GetDataLength(message));
-      read_bytes += size + message_overhead;
+      used_bytes += size + message_overhead;
       const std::string_view payload(size > 0 ? natsMsg_GetData(message) : "", size);
       const std::string_view subject = natsMsg_GetSubject(message);
       if (id == 0 && subject.ends_with(mark_suffix)) {
@@ -274,6 +275,11 @@ struct BrokerConnection::NatsState {
       if (frame.from.size() > longest_reply_subject) frame.from.clear();
     }
     return queued;
+  }
+
+  void free_messages() noexcept {
+    used_messages.clear();
+    used_bytes = 0;
   }
 
   natsConnection* connection = nullptr;
@@ -293,8 +299,8 @@ struct BrokerConnection::NatsState {
   std::optional<std::uint64_t> last_mark_sent;
   std::uint64_t last_mark_read = 0;
   bool mark_link_frames = false;
-  std::vector<NatsMessage> read_messages;
-  std::size_t read_bytes = 0;
+  std::vector<NatsMessage> used_messages;
+  std::size_t used_bytes = 0;
   /// Odd during a call that may block. It publishes no other data to the watchdog, so it is relaxed.
   std::atomic<std::uint64_t> calls{0};
   std::jthread watchdog;
@@ -369,6 +375,7 @@ void BrokerConnection::put(const OutboundFrame& frame) {
 }
 
 void BrokerConnection::write() {
+  if (state_->used_bytes >= bytes_freed_together) state_->free_messages();
   if (open() && backlog()) state_->watched(natsConnection_ProcessWriteEvent);
 }
 
@@ -395,12 +402,11 @@ void BrokerConnection::read(std::vector<InboundFrame>& frames) {
   for (auto each = state.subscriptions.begin(); left > 0 && each != state.subscriptions.end(); ++each) {
     left -= state.take(each->first, each->second.get(), frames);
   }
-  if (state.read_bytes >= bytes_freed_together) free_messages();
+  if (state.used_bytes >= bytes_freed_together) free_messages();
 }
 
 void BrokerConnection::free_messages() noexcept {
-  state_->read_messages.clear();
-  state_->read_bytes = 0;
+  state_->free_messages();
   state_->mark_link_frames = false;
 }
 

@@ -66,7 +66,7 @@ class BrokerConnection {
   /// subscription come first.
   void read(std::vector<InboundFrame>& frames);
 
-  /// Gives back the memory of the messages that have been read.
+  /// Gives back the memory of the messages that have been read or written.
   void free_messages() noexcept;
 
  private:

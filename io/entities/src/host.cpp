@@ -47,7 +47,7 @@ std::shared_ptr<Kind> Host::add_kind(std::string_view name, const Options& optio
     try {
       placement->join();
     } catch (...) {
-      kind->stop_all();
+      shield([&] { kind->stop_all(); });
       lock.lock();
       std::erase(state_->kinds, kind);
       throw;

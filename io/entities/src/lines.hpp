@@ -47,6 +47,7 @@ void add_line(std::string& out, std::string_view verb, const Field&... fields) {
 template <class... Field>
 std::string line_of(std::string_view verb, const Field&... fields) {
   std::string line;
+  line.reserve(112);  // Most lines then need one allocation.
   add_line(line, verb, fields...);
   return line;
 }

@@ -200,6 +200,22 @@ TEST(OnNats, AStateMayBeAQuarterOfTheLargestMessage) {
   });
 }
 
+TEST(OnNats, ALargeEntityLoadsInFewRequests) {
+  with_broker([](Broker& broker) {
+    for (long life = 0; life < 4; ++life) {
+      Relay relay(broker);
+      const Member member(relay.url(), 0, 60s);
+      const auto account = member.accounts["a"];
+      const std::size_t before = relay.bytes_upstream();
+      EXPECT_EQ(account.ask(Get{}), life * 701);
+      EXPECT_LT(relay.bytes_upstream() - before, 20'000) << "a request has about 150 bytes";
+      // The ids are a part of each snapshot.
+      for (long i = 0; i < 701; ++i)
+        account.ask(Add{1}, {.request_id = std::to_string(life * 1000 + i) + std::string(30, 'x')});
+    }
+  });
+}
+
 TEST(OnNats, VersionOneIsReadAndDamageStaysWithItsKey) {
   with_broker([](Broker& broker) {
     const Member member(broker.url());
@@ -210,9 +226,10 @@ TEST(OnNats, VersionOneIsReadAndDamageStaysWithItsKey) {
     };
     store("23.%C3%A9%20a", "1 0 27 s\nevent\tAdded\t1\t{\"amount\":1}\nstate\t1\t40\n");
     store("23.%C3%A9%20a", "1 1 27 \nevent\tAdded\t1\t{\"amount\":2}\n");
+    store("23.%C3%A9%20a", "1 1 27 r\nevent\tAdded\t1\t{\"amount\":3}\nevent\tAdded\t1\t{\"amount\":2}\n");
     store("105.b", "nonsense");
     store("94.c", "2 0 0 \n");
-    EXPECT_EQ(member.accounts["é a"].ask(Get{}), 42);
+    EXPECT_EQ(member.accounts["é a"].ask(Get{}), 45);
     EXPECT_THROW(member.accounts["b"].ask(Get{}), entities::CorruptHistory);
     EXPECT_TRUE(contains(thrown_by([&] { member.accounts["c"].ask(Get{}); }), "version 2"));
     member.accounts["b"].erase();

@@ -11,6 +11,11 @@ namespace {
 constexpr std::size_t most_posted_appends = 4096;
 constexpr std::size_t most_posted_bytes = std::size_t{8} << 20;
 
+/// While this many appends are on their way, a new one waits for the next acknowledgement or a full batch.
+/// That saves waking the I/O thread for each.
+constexpr std::size_t appends_before_batching = 32;
+constexpr std::size_t appends_in_batch = 256;
+
 std::exception_ptr moved_error(const std::string& why) {
   return std::make_exception_ptr(storage::Moved(why));
 }
@@ -27,9 +32,13 @@ storage::Offset acknowledged_offset(std::string_view answer) noexcept {
 
 }  // namespace
 
-Appender::Appender(std::shared_ptr<NodeTransport> transport, KindPlacement& placement,
+Appender::Appender(std::shared_ptr<NodeTransport> transport, KindPlacement& placement, std::string prefix,
                    std::string relay_subject)
-    : transport_(std::move(transport)), placement_(placement), relay_subject_(std::move(relay_subject)) {
+    : recaps(std::min<std::size_t>(transport->max_payload() / 4, 32 << 10)),
+      transport_(std::move(transport)),
+      placement_(placement),
+      prefix_(std::move(prefix)),
+      relay_subject_(std::move(relay_subject)) {
   const NodeTransport::Lock lock(*transport_);
   transport_->attach(*this);
   transport_->subscribe(*this, address() + ".*");
@@ -40,17 +49,18 @@ Appender::~Appender() {
   transport_->detach(*this);
 }
 
-void Appender::add(ext::Ref<storage::Append> append, OutboundFrame frame) noexcept {
+void Appender::add(ext::Ref<storage::Append> append, const RecordBody& body) noexcept {
   const std::size_t shard = shard_of_key(append->key);
-  Entry entry{std::move(append), shard, placement_.ownership.epoch(shard), frame.body.size()};
+  Entry entry{std::move(append), body, shard, placement_.ownership.epoch(shard)};
   std::exception_ptr error;
   {
     const NodeTransport::Lock lock(*transport_);
     if (!closed_) {
       ++placement_.appends.at(shard);
       if (!transport_->connected()) transport_->wake(has_ended_);
-      if (waiting_.empty() && has_room()) return post(std::move(entry), std::move(frame));
-      return void(waiting_.emplace_back(std::move(entry), std::move(frame)));
+      waiting_.push_back(std::move(entry));
+      if (posted_.size() < appends_before_batching || waiting_.size() >= appends_in_batch) advance();
+      return;
     }
     error = closed_;
   }
@@ -61,11 +71,16 @@ bool Appender::has_room() const noexcept {
   return posted_.size() < most_posted_appends && posted_bytes_ < most_posted_bytes;
 }
 
-void Appender::post(Entry entry, OutboundFrame frame) {
+void Appender::post(Entry entry) {
   // Without an offset or an error, it fails because of its epoch.
-  if (entry.epoch == 0 || placement_.ownership.epoch(entry.shard) != entry.epoch) return end(entry);
-  frame.from = address() + '.' + std::to_string(first_number_ + posted_.size());
-  frame.unmarked = true;
+  if (entry.epoch == 0) return end(entry);
+  OutboundFrame frame{.to = record_subject(prefix_, entry.append->key),
+                      .body = recaps.with_recap(*entry.append, entry.body).write(),
+                      .expected = entry.append->previous & ~holds_nothing,
+                      .unmarked = true};
+  frame.from.reserve(address().size() + 21);
+  frame.from.append(address()).append(1, '.').append(std::to_string(first_number_ + posted_.size()));
+  entry.bytes = frame.body.size();
   entry.sequence = transport_->post(std::move(frame));
   entry.posted_in = transport_->heartbeat_number();
   posted_bytes_ += entry.bytes;
@@ -95,7 +110,8 @@ void Appender::receive(InboundFrame& frame) {
           entities::StoreError("the brokers have refused a write: " + response->error->description));
     }
   }
-  if (entry.offset != 0 && entry.append->has_outgoing && transport_->unsent(last_hint_) == nullptr)
+  if (entry.offset != 0) recaps.stored(*entry.append, entry.body, entry.offset);
+  if (entry.offset != 0 && entry.body.has_outgoing && transport_->unsent(last_hint_) == nullptr)
     last_hint_ = transport_->post({.to = relay_subject_});
   if (index == 0) advanced_in_ = transport_->heartbeat_number();
   end(entry);
@@ -128,8 +144,7 @@ void Appender::advance() {
     posted_bytes_ -= posted_.front().bytes;
     posted_.pop_front();
   }
-  for (; !waiting_.empty() && has_room(); waiting_.pop_front())
-    post(std::move(waiting_.front().first), std::move(waiting_.front().second));
+  for (; !waiting_.empty() && has_room(); waiting_.pop_front()) post(std::move(waiting_.front()));
 }
 
 void Appender::run() {

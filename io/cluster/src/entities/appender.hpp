@@ -13,24 +13,29 @@
 #include <vector>
 
 #include "placement.hpp"
+#include "recaps.hpp"
 
 namespace weft::cluster::detail {
 
 class Appender final : NodeEndpoint {
  public:
   /// `relay_subject` gets an empty message when a record with outgoing lines has been stored.
-  Appender(std::shared_ptr<NodeTransport> transport, KindPlacement& placement, std::string relay_subject);
+  Appender(std::shared_ptr<NodeTransport> transport, KindPlacement& placement, std::string prefix,
+           std::string relay_subject);
   ~Appender();
 
-  /// Sends the frame, and has `run` finish the append. Any thread; never waits.
-  void add(ext::Ref<storage::Append> append, OutboundFrame frame) noexcept;
+  /// Stores `body`, whose views lie in the append, and has `run` finish the append. Any thread; never waits.
+  void add(ext::Ref<storage::Append> append, const RecordBody& body) noexcept;
 
   /// Finishes the appends. When it is cancelled, all present and later appends fail.
   void run();
 
+  Recaps recaps;  ///< Under the transport's lock.
+
  private:
   struct Entry {
     ext::Ref<storage::Append> append;  ///< Null once it has moved to `ended_`.
+    RecordBody body;
     std::size_t shard = 0;
     std::uint64_t epoch = 0;
     std::size_t bytes = 0;
@@ -44,7 +49,7 @@ class Appender final : NodeEndpoint {
   void receive(InboundFrame& frame) override;
   void on_heartbeat() override;
   bool has_room() const noexcept;
-  void post(Entry entry, OutboundFrame frame);
+  void post(Entry entry);
   void end(Entry& entry);
   /// Gives up the appends that were posted in this heartbeat or before it.
   void give_up(std::uint64_t heartbeat, const std::exception_ptr& error);
@@ -53,10 +58,11 @@ class Appender final : NodeEndpoint {
 
   const std::shared_ptr<NodeTransport> transport_;
   KindPlacement& placement_;
+  const std::string prefix_;  ///< Of the log's subjects.
   const std::string relay_subject_;
 
   // Under the transport's lock.
-  std::deque<std::pair<Entry, OutboundFrame>> waiting_;
+  std::deque<Entry> waiting_;
   std::deque<Entry> posted_;
   std::uint64_t first_number_ = 1;  ///< That of the first of `posted_`.
   std::size_t posted_bytes_ = 0;

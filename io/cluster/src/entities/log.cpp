@@ -9,10 +9,6 @@
 namespace weft::cluster::detail {
 namespace {
 
-/// In `History::last`, and so in `Append::previous`: that record holds nothing, and may be removed. The next
-/// record must follow it, but does not name it.
-constexpr storage::Offset holds_nothing = storage::Offset{1} << 63;
-
 /// Past this many keys, records stay until their key's next snapshot.
 constexpr std::size_t most_obsolete_keys = 100'000;
 
@@ -24,15 +20,6 @@ struct AwaitedAppend final : storage::Append {
   Promise<storage::Offset> stored;
 };
 
-RecordBody body_of(const storage::Append& append) noexcept {
-  return {.previous = append.previous,
-          .has_outgoing = append.has_outgoing,
-          .discards = append.snapshot && (append.discards_history || append.erases),
-          .erased = append.erases,
-          .lines = append.lines,
-          .snapshot = append.snapshot};
-}
-
 }  // namespace
 
 JetStreamLog::JetStreamLog(const std::shared_ptr<StoreContext>& context, std::string_view kind,
@@ -43,16 +30,12 @@ JetStreamLog::JetStreamLog(const std::shared_ptr<StoreContext>& context, std::st
       stream_(context, "log", kind, {}),
       relay_state_(context, kind),
       placement_(context->transport, kind, server),
-      appender_(context->transport, placement_, relay_subject_),
+      appender_(context->transport, placement_, stream_.prefix(), relay_subject_),
       task_(spawn_on(this_loop::index(), {.name = "cluster " + std::string(kind), .await_stack = true},
                      [this] { run(); })) {}
 
 void JetStreamLog::close() noexcept {
   shield([&] { task_ = {}; });
-}
-
-std::string JetStreamLog::subject_of(std::string_view key) const {
-  return stream_.prefix() + std::to_string(shard_of_key(key)) + '.' + escape_key(key);
 }
 
 storage::History JetStreamLog::load(std::string_view key) {
@@ -61,6 +44,8 @@ storage::History JetStreamLog::load(std::string_view key) {
   storage::History history;
   history.last = message ? message->seq : 0;
   RecordBody fence{.previous = history.last, .erased = true};
+  Recaps::Tail tail{.last = history.last};
+  std::size_t tail_bytes = 0;
   std::vector<std::string> newest_first;
   while (message) {
     const std::optional<RecordBody> body = RecordBody::parse(message->data);
@@ -70,9 +55,15 @@ storage::History JetStreamLog::load(std::string_view key) {
     }
     if (message->seq == history.last) {
       fence.erased = body->erased;
-      if (body->lines.empty() && !body->snapshot) fence.previous = body->previous;
+      if (body->lines.empty() && !body->snapshot && !body->recap) fence.previous = body->previous;
+    }
+    if (tail.after == 0 && (body->snapshot || body->recap)) tail.after = message->seq;
+    if (tail.after == 0) {
+      ++tail.records;
+      tail_bytes += body->lines.size();
     }
     newest_first.emplace_back(body->snapshot.value_or(body->lines));
+    if (body->recap) newest_first.emplace_back(*body->recap);
     if (body->snapshot) history.snapshot_bytes = body->snapshot->size();
     const storage::Offset previous = body->previous;
     if (body->snapshot || previous == 0) break;
@@ -84,10 +75,12 @@ storage::History JetStreamLog::load(std::string_view key) {
     return history;
   }
   for (const std::string& lines : std::views::reverse(newest_first)) history.lines += lines;
+  tail.lines = history.lines.substr(history.lines.size() - tail_bytes);
 
   if (history.lines.empty()) fence.previous = 0;
   const bool needs_fence = [&] {
     const NodeTransport::Lock lock(transport_);
+    appender_.recaps.start(std::string(key), history.snapshot_bytes, std::move(tail));
     return placement_.ownership.is_unsettled(shard_of_key(key));
   }();
   if (needs_fence) history.last = write(std::string(key), history.last, fence);
@@ -95,19 +88,14 @@ storage::History JetStreamLog::load(std::string_view key) {
   return history;
 }
 
-OutboundFrame JetStreamLog::frame_for(const storage::Append& append, RecordBody body) const {
-  if ((body.previous & holds_nothing) != 0) body.previous = 0;
-  return {.to = subject_of(append.key), .body = body.write(), .expected = append.previous & ~holds_nothing};
-}
-
-storage::Offset JetStreamLog::write(const std::string& key, storage::Offset previous,
-                                    const RecordBody& body) {
+storage::Offset JetStreamLog::write(const std::string& key, storage::Offset previous, RecordBody body) {
   const auto append = ext::Ref<AwaitedAppend>::adopt(new AwaitedAppend);
   append->key = key;
   append->previous = previous;
-  append->has_outgoing = body.has_outgoing;
+  body.lines = append->lines = body.lines;
+  if (body.snapshot) body.snapshot = append->snapshot.emplace(*body.snapshot);
   const Future<storage::Offset> stored = append->stored.future();
-  appender_.add(ext::Ref<storage::Append>::share(append.get()), frame_for(*append, body));
+  appender_.add(ext::Ref<storage::Append>::share(append.get()), body);
   const ext::AtExit dropping([&] { stored.cancel(); });
   return stored.get();
 }
@@ -124,8 +112,8 @@ void JetStreamLog::append(ext::Ref<storage::Append> append) noexcept {
       return transport_.wake(has_work_);
     }
   }
-  OutboundFrame frame = frame_for(*append, body_of(*append));
-  appender_.add(std::move(append), std::move(frame));
+  const RecordBody body = RecordBody::of(*append);
+  appender_.add(std::move(append), body);
 }
 
 bool JetStreamLog::has_outgoing_lines() {
@@ -196,7 +184,7 @@ void JetStreamLog::append_in_steps() noexcept {
       relay_state_.start_at(stream_.last_sequence());
       known_to_have_outgoing_ = true;
     }
-    const RecordBody body = body_of(*append);
+    const RecordBody body = RecordBody::of(*append);
     offset = write(append->key, append->previous, body);
     if (body.discards && body.erased) {
       remove_erased(subject_of(append->key), obsolete_by(body, offset));

@@ -57,10 +57,9 @@ class JetStreamLog final : public storage::Log, public std::enable_shared_from_t
   using ObsoleteBySubject = std::map<std::string, Obsolete>;
 
   static Obsolete obsolete_by(const RecordBody& body, storage::Offset offset) noexcept;
-  std::string subject_of(std::string_view key) const;
-  OutboundFrame frame_for(const storage::Append& append, RecordBody body) const;
+  std::string subject_of(std::string_view key) const { return record_subject(stream_.prefix(), key); }
   /// Appends a record, waits, and gives its offset.
-  storage::Offset write(const std::string& key, storage::Offset previous, const RecordBody& body);
+  storage::Offset write(const std::string& key, storage::Offset previous, RecordBody body);
   bool has_outgoing_lines();
 
   // For the log's tasks.

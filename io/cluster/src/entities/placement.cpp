@@ -177,13 +177,16 @@ std::string KindPlacement::ask(const std::string& owner, std::string_view key, s
 
 std::string KindPlacement::call(std::string_view key, std::string request) {
   const std::size_t shard = shard_of_key(key);
-  const TimePoint deadline = std::min(transport_->deadline(), now() + longest_call);
+  TimePoint began = now();
+  const TimePoint own_deadline = this_task::deadline();
+  const TimePoint deadline =
+      std::min(own_deadline != never ? own_deadline : transport_->options().timeout.after(began),
+               began + longest_call);
   // A request or a reply that a broker has lost shows only as silence, and so does a slow handler.
   std::chrono::nanoseconds patience = transport_->options().lease.length();
-  for (int attempt = 0;; ++attempt) {
+  for (int attempt = 0;; ++attempt, began = now()) {
     std::string owner;
-    std::string problem = "it has no owner";
-    const TimePoint began = now();
+    std::string problem;
     try {
       if (ownership.serves(shard)) return serve(key, request);
       {
@@ -207,8 +210,9 @@ std::string KindPlacement::call(std::string_view key, std::string request) {
         ownership.changed, [&] { return ownership.owner_of(shard) != owner; },
         std::min(deadline, now() + pause));
     if (now() < deadline) continue;
-    if (now() >= this_task::deadline()) throw TimedOut();
-    throw entities::StoreError("an entity of the kind '" + kind_ + "' has not answered in time: " + problem);
+    if (now() >= own_deadline) throw TimedOut();
+    throw entities::StoreError("an entity of the kind '" + kind_ + "' has not answered in time: " +
+                               (problem.empty() ? "it has no owner" : problem));
   }
 }
 

@@ -31,6 +31,13 @@ std::string escape_key(std::string_view key) {
   return escaped;
 }
 
+std::string record_subject(std::string_view prefix, std::string_view key) {
+  std::string subject;
+  subject.reserve(prefix.size() + 4 + key.size());
+  subject.append(prefix).append(std::to_string(shard_of_key(key))).append(1, '.').append(escape_key(key));
+  return subject;
+}
+
 std::string unescape_key(std::string_view escaped) {
   std::string key;
   for (std::size_t at = 0; at < escaped.size(); ++at) {
@@ -62,19 +69,31 @@ std::optional<RecordBody> RecordBody::parse(std::string_view text) {
   body.erased = has('e');
   body.lines = text.substr(end + 1, size);
   if (has('s')) body.snapshot = text.substr(end + 1 + size);
+  if (has('r')) body.recap = text.substr(end + 1 + size);
   return body;
 }
 
+RecordBody RecordBody::of(const storage::Append& append) noexcept {
+  return {.previous = (append.previous & holds_nothing) != 0 ? 0 : append.previous,
+          .has_outgoing = append.has_outgoing,
+          .discards = append.snapshot && (append.discards_history || append.erases),
+          .erased = append.erases,
+          .lines = append.lines,
+          .snapshot = append.snapshot};
+}
+
 std::string RecordBody::write() const {
+  const std::string_view earlier = snapshot.value_or(recap.value_or(""));
   std::string text;
-  text.reserve(48 + lines.size() + snapshot.value_or("").size());
+  text.reserve(48 + lines.size() + earlier.size());
   for (const std::uint64_t number : {record_version, previous, std::uint64_t{lines.size()}})
     text.append(std::to_string(number)) += ' ';
   if (has_outgoing) text += 'o';
   if (discards) text += 'd';
   if (erased) text += 'e';
   if (snapshot) text += 's';
-  text.append(1, '\n').append(lines).append(snapshot.value_or(""));
+  if (recap) text += 'r';
+  text.append(1, '\n').append(lines).append(earlier);
   return text;
 }
 
