@@ -1,11 +1,14 @@
-// Usage: bench-client whole|stream URL CONCURRENCY SECONDS
+// Usage: bench-client whole|stream URL CONCURRENCY SECONDS [IDLE]
+// It first opens IDLE streams to the server's /idle, which stay open and silent.
 // It warms up for half of SECONDS, then prints its requests, their bytes, and wall and CPU seconds.
 #include <cstdio>
 #include <ctime>
 #include <string>
+#include <vector>
 
 #include <weft/flow/flow.hpp>
 #include <weft/http/client.hpp>
+#include <weft/map_concurrent.hpp>
 #include <weft/runtime.hpp>
 #include <weft/scope.hpp>
 
@@ -13,8 +16,11 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-void measure(bool streamed, const std::string& url, int concurrency, Seconds length) {
+void measure(bool streamed, const std::string& url, int concurrency, Seconds length, int idle) {
   const weft::http::Client client;
+  const auto idle_streams = weft::map_concurrent(std::vector<int>(idle), 64, [&](int) {
+    return client.open({.url = weft::http::Url(url).resolve("/idle")});
+  });
   std::size_t requests = 0;
   std::size_t bytes = 0;
   const auto ask_for = [&](weft::Delay time) {
@@ -47,8 +53,10 @@ void measure(bool streamed, const std::string& url, int concurrency, Seconds len
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 5) return std::fputs("usage: bench-client whole|stream URL CONCURRENCY SECONDS\n", stderr), 2;
+  if (argc != 5 && argc != 6)
+    return std::fputs("usage: bench-client whole|stream URL CONCURRENCY SECONDS [IDLE]\n", stderr), 2;
   weft::run([&] {
-    measure(std::string(argv[1]) == "stream", argv[2], std::stoi(argv[3]), Seconds(std::stod(argv[4])));
+    measure(std::string(argv[1]) == "stream", argv[2], std::stoi(argv[3]), Seconds(std::stod(argv[4])),
+            argc == 6 ? std::stoi(argv[5]) : 0);
   });
 }

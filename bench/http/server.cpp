@@ -92,6 +92,15 @@ http::Router make_routes() {
     static const weft::Bytes huge(std::string(std::size_t{50} << 20, 'x'));
     return huge;
   });
+  routes.get("/chunks", [piece = weft::Bytes(std::string(16 << 10, 'x'))](Request&) {
+    return weft::flow::range(0, 64).map([piece](int) { return piece; });
+  });
+  routes.get("/idle", [](Request&) {
+    return weft::flow::create<weft::Bytes>([](auto& emit) {
+      emit(weft::Bytes("x"));
+      weft::sleep_until(weft::never);
+    });
+  });
   routes.post("/gzip", [](Request& request) { return weft::gzip(request.body()); });
   routes.group("/users", add_users);
   routes.group("/ws", add_sockets);

@@ -28,8 +28,6 @@ weft_outside(libbrotlidec DEBIAN libbrotli-dev pkgconf HEADERS brotli/decode MOD
 weft_outside(simdjson DEBIAN libsimdjson-dev HEADERS simdjson
   PACKAGE simdjson CONFIG TARGETS simdjson::simdjson MODULE simdjson>=3.0.1 VERSIONS 3.0.1 5)
 weft_outside(re2 DEBIAN libre2-dev pkgconf HEADERS re2/ MODULE re2)
-weft_outside(boost_url DEBIAN libboost-url1.81-dev HEADERS boost/url/
-  PACKAGE Boost 1.81 CONFIG COMPONENTS url TARGETS Boost::url LIBS -lboost_url)
 weft_outside(libidn2 DEBIAN libidn2-dev pkgconf HEADERS idn2 MODULE libidn2>=2.3)
 weft_outside(libnghttp2 DEBIAN libnghttp2-dev pkgconf HEADERS nghttp2/ MODULE libnghttp2>=1.52)
 weft_outside(sqlite DEBIAN libsqlite3-dev pkgconf HEADERS sqlite3 MODULE sqlite3>=3.35)

@@ -1,1 +1,1 @@
-weft_component(http SOURCES src ABOVE tls system json compress crypto USES boost libssl zlib boost_url libidn2 libnghttp2)
+weft_component(http SOURCES src ABOVE tls system json compress crypto USES boost libssl zlib libidn2 libnghttp2)

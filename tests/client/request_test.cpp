@@ -22,6 +22,9 @@ TEST(Url, HasOneSpelling) {
   EXPECT_EQ(url.query(), "x=1%202");
   EXPECT_EQ(url.credentials(), "me:p%40ss");
   EXPECT_EQ(Url("http://[::1]:81").text(), "http://[::1]:81/");
+  EXPECT_EQ(Url("http://[0:0::0:1]:80/a|b/[c]%zz?d[]=^").text(), "http://[::1]/a|b/[c]%zz?d[]=^");
+  EXPECT_EQ(Url("http://0x7f.1/").text(), "http://127.0.0.1/");
+  EXPECT_EQ(Url("http://1.2.3.4.example:/").text(), "http://1.2.3.4.example/");
   EXPECT_EQ(Url("http://a?b").text(), "http://a/?b");
   EXPECT_EQ(Url("http://a\\@b/").origin(), "http://a");
   EXPECT_EQ(Url("http://a/").with_query("q", "x&y=+é").with_query("n", "").text(),

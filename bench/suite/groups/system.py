@@ -25,12 +25,16 @@ OPERATIONS = [
     ("spawn16", "Running echo 16 times at once", [0], False),
     ("capture", "Taking the output of cat", [10**7], True),
 ]
-# How the body is read, the path, its size, and the requests at a time.
+# How the body is read, the path, its size, the requests at a time, and the streams that are open and silent meanwhile.
 FETCHES = {
-    "small/1": ("whole", "/plaintext", 13, 1),
-    "small/64": ("whole", "/plaintext", 13, 64),
-    "whole/50MiB": ("whole", "/huge", 50 << 20, 1),
-    "streamed/50MiB": ("stream", "/huge", 50 << 20, 1),
+    "small/1": ("whole", "/plaintext", 13, 1, 0),
+    "small/64": ("whole", "/plaintext", 13, 64, 0),
+    "small/64+idle": ("whole", "/plaintext", 13, 64, 8000),
+    "whole/50MiB": ("whole", "/huge", 50 << 20, 1, 0),
+    "streamed/small": ("stream", "/plaintext", 13, 64, 0),
+    "streamed/chunks": ("stream", "/chunks", 1 << 20, 8, 0),
+    "streamed/chunks+idle": ("stream", "/chunks", 1 << 20, 8, 8000),
+    "streamed/50MiB": ("stream", "/huge", 50 << 20, 1, 0),
 }
 # Standard output goes through a pipe to cat, and the report takes its place.
 DRAINED = ("bash", "-c", 'set -o pipefail; { "$@" 2>&3 | cat >/dev/null; } 3>&1', "bash")
@@ -61,9 +65,9 @@ def client_cases(setup: Setup) -> Iterator[Case]:
     programs = setup.programs
     ours = programs.weft("bench-http-server")
 
-    def turn(mode: str, path: str, size: int, at_once: int, program: Program) -> Reading:
+    def turn(mode: str, path: str, size: int, at_once: int, idle: int, program: Program) -> Reading:
         with serving([*ON_SERVER_CORE, *ours.command, "{port}"]) as server:
-            arguments = [mode, f"http://127.0.0.1:{server.port}{path}", at_once, 0.2 * setup.scale]
+            arguments = [mode, f"http://127.0.0.1:{server.port}{path}", at_once, 0.2 * setup.scale, idle]
             count, received, wall, cpu = map(float, output_of([*ON_CLIENT_CORE, *program.command, *arguments]).split())
         if not count or received != count * size:
             raise Failure(f"{count:.0f} requests gave {received:.0f} bytes")
@@ -71,10 +75,12 @@ def client_cases(setup: Setup) -> Iterator[Case]:
 
     node = programs.node("client.js")
     clients = [programs.weft("bench-client"), programs.peer("Go", "go-client")]
-    clients += [node.given(api).called(f"Node, {api}") for api in ("http", "fetch")]
+    nodes = [node.given(api).called(f"Node, {api}") for api in ("http", "fetch")]
     for name, fetch in FETCHES.items():
-        about = f"A GET of {size_name(fetch[2])}, {fetch[3]} at a time."
-        yield Case(name, about, clients, partial(turn, *fetch), "cpu", tools=[ours])
+        _, _, size, at_once, idle = fetch
+        beside = f", beside {idle:,} idle streams" if idle else ""
+        about = f"A GET of {size_name(size)}, {at_once} at a time{beside}."
+        yield Case(name, about, clients if idle else clients + nodes, partial(turn, *fetch), "cpu", tools=[ours])
 
 
 system = Group("system", "The mean time of an operation, after warming up, in the temporary folder.", system_cases)

@@ -7,7 +7,7 @@ add_link_options(-fsanitize=address,undefined)
 set(WEFT_PRECOMPILE_HEADERS ON)
 add_subdirectory(../../.. weft EXCLUDE_FROM_ALL)
 
-foreach(name connection websocket)
+foreach(name connection response websocket)
   add_executable(fuzz-${name} ${name}.cpp)
   target_include_directories(fuzz-${name} PRIVATE ../../../io/http/src)
   target_link_libraries(fuzz-${name} PRIVATE weft::weft)

@@ -53,18 +53,22 @@ inline std::string converse(http::ServerWorker& worker, std::string_view text, s
 }
 
 /// A report, or a `body` that hangs, is a fault.
-inline void with_worker(const http::ServerOptions& options, const http::Router& routes,
-                        ext::FunctionRef<void(http::ServerWorker&)> body) {
+inline void with_runtime(ext::FunctionRef<void()> body) {
   set_error_handler([](std::string_view source, const std::exception_ptr& error) {
     require(false, source, describe(error));
   });
   static Runtime runtime({.loops = 1, .poller = PollerKind::epoll});
-  runtime.block_on([&] {
+  runtime.block_on([&] { with_timeout(std::chrono::seconds(5), body); });
+}
+
+inline void with_worker(const http::ServerOptions& options, const http::Router& routes,
+                        ext::FunctionRef<void(http::ServerWorker&)> body) {
+  with_runtime([&] {
     http::ServerState state(options, routes);
     http::ServerWorker worker(*ext::current_loop());
     const Task<> serving = spawn([&] { worker.run(state); });
     yield();
-    with_timeout(std::chrono::seconds(5), [&] { body(worker); });
+    body(worker);
   });
 }
 

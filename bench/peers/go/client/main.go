@@ -1,11 +1,13 @@
-// Usage: client whole|stream URL CONCURRENCY SECONDS. It does what bench/client/client.cpp does.
+// Usage: client whole|stream URL CONCURRENCY SECONDS [IDLE]. It does what bench/client/client.cpp does.
 package main
 
 import (
 	"fmt"
 	"io"
 	"net/http"
+	neturl "net/url"
 	"os"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -31,6 +33,14 @@ func main() {
 	length := must(time.ParseDuration(os.Args[4] + "s"))
 	// The default of 2 would open a connection for most requests.
 	client := http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+	var idle []*http.Response
+	if len(os.Args) > 5 {
+		idleURL := must(must(neturl.Parse(url)).Parse("/idle")).String()
+		for count := must(strconv.Atoi(os.Args[5])); len(idle) < count; {
+			idle = append(idle, must(client.Get(idleURL)))
+		}
+	}
+	defer runtime.KeepAlive(idle)
 	var requests, bytes atomic.Int64
 	askFor := func(length time.Duration) {
 		end := time.Now().Add(length)

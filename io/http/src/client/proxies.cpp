@@ -9,6 +9,7 @@
 
 #include "client/attempt.hpp"
 #include "message/field_value.hpp"
+#include "message/ip.hpp"
 
 namespace weft::http::client {
 namespace {
@@ -22,21 +23,15 @@ std::string first_variable(std::initializer_list<const char*> names) {
   return "";
 }
 
-/// Where the colon before the port is, if there is one.
-std::size_t port_colon(std::string_view authority) noexcept {
-  const std::size_t at = authority.find_last_of(":]@");
-  return at != std::string_view::npos && authority[at] == ':' ? at : std::string_view::npos;
-}
-
 /// `network` is an address, or a range such as "10.0.0.0/8".
 bool is_within(std::string_view address, std::string_view network) {
-  const std::string first = address_bytes(cut(network, '/'));
-  std::size_t bits = 8 * first.size();
+  const std::string_view first = cut(network, '/');
+  if (address_bytes(first).empty()) return false;
+  const Address start(first, 0);
+  std::size_t bits = 8 * sizeof(IpBytes);
   std::from_chars(network.begin(), network.end(), bits);
-  if (first.size() != address.size() || bits > 8 * first.size()) return false;
-  return address.starts_with(first.substr(0, bits / 8)) &&
-         (bits % 8 == 0 ||
-          static_cast<unsigned char>(address[bits / 8] ^ first[bits / 8]) >> (8 - bits % 8) == 0);
+  if (!start.is_v6()) bits += ipv4_prefix;
+  return network_of(ip_of(Address(address, 0)), bits) == network_of(ip_of(start), bits);
 }
 
 bool is_in_domain(std::string_view host, std::string_view domain) noexcept {
@@ -50,11 +45,10 @@ bool is_in_domain(std::string_view host, std::string_view domain) noexcept {
 /// `list` has domains, addresses and ranges, or "*", with commas or blanks between them.
 bool is_listed(std::string_view host, std::string list) {
   std::ranges::replace(list, ' ', ',');
-  const std::string address = address_bytes(host);
+  const bool is_name = address_bytes(host).empty();
   for (std::string_view rest = list; !rest.empty();) {
     const std::string_view entry = trim(cut(rest, ','));
-    if (entry == "*" || (address.empty() ? is_in_domain(host, entry) : is_within(address, entry)))
-      return true;
+    if (entry == "*" || (is_name ? is_in_domain(host, entry) : is_within(host, entry))) return true;
   }
   return false;
 }
@@ -62,12 +56,9 @@ bool is_listed(std::string_view host, std::string list) {
 }  // namespace
 
 HostAndPort HostAndPort::of(const Url& url) {
-  const std::string_view authority = url.authority();
-  const std::size_t colon = port_colon(authority);
-  HostAndPort place{std::string(authority.substr(0, colon)),
-                    static_cast<std::uint16_t>(url.secure() ? 443 : 80)};
-  if (colon != std::string_view::npos)
-    std::from_chars(authority.begin() + colon + 1, authority.end(), place.port);
+  const auto [host, digits] = split_authority(url.authority());
+  HostAndPort place{std::string(host), static_cast<std::uint16_t>(url.secure() ? 443 : 80)};
+  std::from_chars(digits.begin(), digits.end(), place.port);
   return place;
 }
 
@@ -91,7 +82,7 @@ ProxyServer::ProxyServer(std::string_view url) {
   }
   const Url parsed = "http://" + std::string(url);
   place = HostAndPort::of(parsed);
-  if (port_colon(url.substr(0, url.find('/'))) == std::string_view::npos)
+  if (split_authority(url.substr(0, url.find('/'))).second.empty())
     place.port = scheme == ProxyScheme::https ? 443 : 1080;
   credentials = parsed.credentials();
   if (!credentials.empty())

@@ -1,12 +1,13 @@
-// Boost.URL reads the host and the port, and libidn2 makes punycode. The path and the query are not given to
-// Boost.URL, which would refuse characters that browsers send, and respell escapes.
+// libidn2 makes punycode, and the C library reads addresses. A parser for RFC 3986 would refuse characters
+// that browsers send, and that of Boost 1.81 also refuses a name that begins like an address, as
+// "1.2.3.4.example" does.
 #include <weft/http/url.hpp>
 
 #include <arpa/inet.h>
 #include <idn2.h>
 
 #include <algorithm>
-#include <boost/url/authority_view.hpp>
+#include <array>
 #include <memory>
 #include <stdexcept>
 #include <utility>
@@ -79,13 +80,21 @@ void append_path(std::string& text, std::string_view path) {
   if (text.size() == root) text += '/';
 }
 
+template <class Native>
+std::string address_text(int family, const Native& address) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return inet_ntop(family, &address, text.data(), text.size());
+}
+
 /// In lower case, in punycode if it is not ASCII, and in the usual form if it is an address. Empty if it has
 /// no such form.
-std::string host_of(const boost::urls::authority_view& authority) {
-  if (authority.host_type() == boost::urls::host_type::ipv4) return std::string(authority.encoded_host());
-  if (authority.host_type() == boost::urls::host_type::ipv6)
-    return '[' + authority.host_ipv6_address().to_string() + ']';
-  std::string host = authority.host();
+std::string host_of(std::string_view text) {
+  if (text.starts_with('[') && text.ends_with(']')) {
+    in6_addr address{};
+    if (inet_pton(AF_INET6, std::string(text.substr(1, text.size() - 2)).c_str(), &address) != 1) return "";
+    return '[' + address_text(AF_INET6, address) + ']';
+  }
+  std::string host = text.find('%') == std::string_view::npos ? std::string(text) : percent_decode(text, '+');
   if (std::ranges::any_of(host, [](unsigned char c) { return c >= 0x80; })) {
     char* ascii = nullptr;
     if (host.find('\0') != std::string::npos ||
@@ -97,8 +106,9 @@ std::string host_of(const boost::urls::authority_view& authority) {
   static constexpr Alphabet in_name("-._~");
   if (!in_name.contains_all(host)) return "";
   // A resolver takes "0x7f.1" for an address too, so a check of the host must see that address.
-  if (in_addr address{}; !host.empty() && host[0] <= '9' && inet_aton(host.c_str(), &address) != 0)
-    return boost::urls::ipv4_address(ntohl(address.s_addr)).to_string();
+  if (in_addr address{}; !host.empty() && host[0] <= '9' && inet_pton(AF_INET, host.c_str(), &address) != 1 &&
+                         inet_aton(host.c_str(), &address) != 0)
+    return address_text(AF_INET, address);
   for (char& c : host) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c + 'a' - 'A') : c;
   return host;
 }
@@ -129,13 +139,12 @@ Url::Url(std::string_view text) {
     place.remove_prefix(at + 1);
   }
 
-  const auto authority = boost::urls::parse_authority(place);
-  const std::string host = authority ? host_of(*authority) : "";
-  if (host.empty()) refuse(shown(), "the host or the port is not valid");
+  const auto [name, digits] = split_authority(place);
+  const std::string host = host_of(name);
+  if (host.empty()) refuse(shown(), "the host is not a valid name");
   const std::uint16_t usual_port = https ? 443 : 80;
   std::uint16_t port = usual_port;
-  if (const std::string_view digits = authority->port();
-      !digits.empty() && std::from_chars(digits.begin(), digits.end(), port).ec != std::errc())
+  if (!digits.empty() && std::from_chars(digits.begin(), digits.end(), port).ec != std::errc())
     refuse(shown(), "the port is larger than 65535");
 
   text_.reserve(link.size() + 1);

@@ -20,9 +20,7 @@ bool is_field_value(std::string_view text) noexcept {
 bool is_authority(std::string_view text) noexcept {
   static constexpr Alphabet name("-._~%!$&'()*+,;=");
   static constexpr Alphabet literal("-._~%:");
-  std::size_t end = text.size();
-  while (end > 0 && text[end - 1] >= '0' && text[end - 1] <= '9') --end;
-  if (end > 0 && text[end - 1] == ':') text = text.substr(0, end - 1);
+  text = split_authority(text).first;
   const bool bracketed = text.starts_with('[') && text.ends_with(']');
   return bracketed ? literal.contains_all(text.substr(1, text.size() - 2)) : name.contains_all(text);
 }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace weft::http {
 
@@ -44,6 +45,14 @@ bool is_token(std::string_view text) noexcept;
 
 /// Whether `text` has no control character but the tab.
 bool is_field_value(std::string_view text) noexcept;
+
+/// What comes before the port, and the port's digits, which are empty if there is none.
+inline std::pair<std::string_view, std::string_view> split_authority(std::string_view text) noexcept {
+  std::size_t end = text.size();
+  while (end > 0 && text[end - 1] >= '0' && text[end - 1] <= '9') --end;
+  if (end == 0 || text[end - 1] != ':') return {text, ""};
+  return {text.substr(0, end - 1), text.substr(end)};
+}
 
 /// Whether `text` is a host with an optional port, or empty.
 bool is_authority(std::string_view text) noexcept;
