@@ -23,8 +23,8 @@ enum class Way : std::uint8_t { descriptor, port, path };
 
 std::string socket_path() { return ::testing::TempDir() + "weft-restart-" + std::to_string(getpid()); }
 
-/// One request, with no second attempt.
-struct Connection {
+/// A connection that never sends a request twice.
+struct OneTryClient {
   std::string ask() {
     stream.write(request("GET /"));
     std::string reply;
@@ -55,7 +55,7 @@ struct Restart : ::testing::TestWithParam<Way> {
     return server;
   }
 
-  Connection connect() const {
+  OneTryClient connect() const {
     if (GetParam() == Way::path) return {uds::connect(socket_path())};
     return {tcp::connect("127.0.0.1", options.port)};
   }
@@ -76,7 +76,7 @@ TEST_P(Restart, LosesNoRequestUnderLoad) {
     for (int i = 0; i < 8; ++i) {
       clients.push_back(spawn([&, keeps_alive = i % 2 == 0] {
         while (!done) {
-          Connection connection = connect();
+          OneTryClient connection = connect();
           do {
             answers.insert(connection.ask());
             sleep_for(1ms);
@@ -102,14 +102,14 @@ TEST_P(Restart, ServesTheClientsInTheOldQueue) {
   options.max_connections = 1;
   on_loops(1, [&] {
     const Server old = start(0);
-    std::vector<Connection> clients;
+    std::vector<OneTryClient> clients;
     clients.reserve(20);
     for (int i = 0; i < 20; ++i) clients.push_back(connect());
     options.max_connections = 100;
     const Server next = start(1);
     old.shutdown(20s);
     sleep_for(500ms);
-    for (Connection& client : clients) EXPECT_NO_THROW(client.ask());
+    for (OneTryClient& client : clients) EXPECT_NO_THROW(client.ask());
     clients.clear();
     old.join();
     EXPECT_EQ(connect().ask(), "1.");
@@ -119,8 +119,8 @@ TEST_P(Restart, ServesTheClientsInTheOldQueue) {
 TEST_P(Restart, AnswersOneMoreRequestOnAnIdleConnectionAndThenClosesTheSilentOnes) {
   on_loops(1, [&] {
     const Server old = start(0);
-    Connection busy = connect();
-    Connection silent = connect();
+    OneTryClient busy = connect();
+    OneTryClient silent = connect();
     busy.ask();
     silent.ask();
     const TimePoint began = now();

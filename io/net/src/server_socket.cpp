@@ -12,6 +12,7 @@
 #include <array>
 #include <chrono>
 #include <span>
+#include <utility>
 
 #include <weft/task.hpp>
 
@@ -90,6 +91,7 @@ ServerSocket::~ServerSocket() = default;
 void ServerSocket::divert_new_clients() {
   if (sharing_ == Sharing::port) {
     prefer_second_socket(fd_);
+    is_steering_ = true;
     drop_new_handshakes(fd_);
   } else if (sharing_ == Sharing::path) {
     file_->remove();
@@ -115,7 +117,7 @@ void ServerSocket::stop_listening() noexcept {
   if (file_) file_->remove();
   // The preference belongs to the port, and would outlast this socket.
   const int unused = 0;
-  if (sharing_ == Sharing::port)
+  if (std::exchange(is_steering_, false))
     setsockopt(fd_.get(), SOL_SOCKET, SO_DETACH_REUSEPORT_BPF, &unused, sizeof unused);
   shutdown(fd_.get(), SHUT_RDWR);
 }

@@ -49,6 +49,7 @@ class ServerSocket {
   Fd fd_;
   std::unique_ptr<SocketFile> file_;
   Sharing sharing_;
+  bool is_steering_ = false;  ///< It has told the kernel which of the port's sockets to prefer.
 };
 
 }  // namespace weft::io
