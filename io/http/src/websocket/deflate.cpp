@@ -73,7 +73,7 @@ DeflateAgreement accept_deflate(http::Headers request) {
   if (!offer) return {};
   const std::uint8_t bits = offer->server_max_window_bits;
   if (bits == 0) return {std::string(deflate_terms), MAX_WBITS};
-  return {std::string(deflate_terms) + "; server_max_window_bits=" + std::to_string(bits), bits};
+  return {std::string(deflate_terms).append("; server_max_window_bits=").append(std::to_string(bits)), bits};
 }
 
 std::optional<Bytes> deflate_message(std::string_view message, std::uint8_t window_bits) {

@@ -53,8 +53,9 @@ bool SendQueue::enqueue(Opcode opcode, const Bytes& payload) {
       [[unlikely]] {
     if (queued() > limit_) {
       guard.unlock();
-      return refuse(Close::policy_violation, peer_of(role_) + " is too slow: more than " +
-                                                 std::to_string(limit_) + " bytes are queued");
+      return refuse(
+          Close::policy_violation,
+          peer_of(role_).append(" is too slow: more than " + std::to_string(limit_) + " bytes are queued"));
     }
     if (payload.size() <= io::OutputQueue::usual_block &&
         !charge_copies(copied_ + frame_size(payload.size()))) {

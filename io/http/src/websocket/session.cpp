@@ -107,7 +107,7 @@ void WebSocketSession::check_time() noexcept {
   }
   // If the loop was held up, an answer that came in time may be unread.
   if (alarm_purpose_ == AlarmPurpose::answer) return set_alarm(AlarmPurpose::last_poll);
-  close_as_lost(peer_of(queue().role()) + " does not answer pings");
+  close_as_lost(peer_of(queue().role()).append(" does not answer pings"));
 }
 
 void WebSocketSession::on_closed() noexcept {
