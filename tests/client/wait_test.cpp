@@ -3,6 +3,7 @@
 #include <netdb.h>
 
 #include <atomic>
+#include <sstream>
 #include <thread>
 
 #include <weft/event.hpp>
@@ -215,6 +216,22 @@ TEST(Download, GivesEachPieceAsItComesAndThenTheFailure) {
       }
     }));
     EXPECT_EQ(lines, "onetwo");
+  });
+}
+
+TEST(Download, KeepsSmallAndLargeChunksInOrder) {
+  on_loop([] {
+    std::string body;
+    std::ostringstream wire;
+    wire << chunked << std::hex;
+    for (std::size_t i = 0; i < 300; ++i) {
+      const std::string piece(1 + i * i * 31 % 20'000, static_cast<char>(i));
+      body += piece;
+      wire << piece.size() << "\r\n" << piece << "\r\n";
+    }
+    const Peer peer(wire.str() + "0\r\n\r\n");
+    EXPECT_TRUE(Client().get(peer.url()).body() == body);
+    EXPECT_TRUE(read_all(Client().open({.url = peer.url()})) == body);
   });
 }
 

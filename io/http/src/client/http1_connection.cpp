@@ -133,7 +133,11 @@ class Http1ClientConnection final : public ClientConnection, RequestStream {
     reading_ = head.chunked ? Reading::chunks : head.length ? Reading::length : Reading::until_close;
     length_ = head.length.value_or(0);
     if (head.chunked) {
-      chunks_.emplace(SIZE_MAX, std::min<std::size_t>(options().max_header_size, INT32_MAX));
+      chunks_.emplace(SIZE_MAX, std::min<std::size_t>(options().max_header_size, INT32_MAX),
+                      [this](Bytes piece) {
+                        transfer_->add_body(chunks_->take_body());
+                        transfer_->add_large_piece(std::move(piece));
+                      });
     } else {
       transfer_->read_body_from(input());
     }

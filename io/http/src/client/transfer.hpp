@@ -100,13 +100,15 @@ class Transfer final : public ext::Counted, public ext::Link<> {
   bool has_whole_response() const noexcept { return response_ended_; }
   std::size_t window() const noexcept { return window_; }
   /// How much of the body is unread, and how much has been read.
-  std::size_t buffered() const noexcept { return body_->size(); }
+  std::size_t buffered() const noexcept { return pieces_size_ + body_->size(); }
   std::uint64_t taken() const noexcept { return taken_; }
 
   void note_progress(TimePoint time) noexcept { last_progress_ = time; }
   void on_head(ResponseHead&& head) noexcept;
   void add_body(std::string_view piece);
   void add_body(Bytes piece);
+  /// As `add_body`, but never with a copy.
+  void add_large_piece(Bytes piece);
   /// From now on the body is whatever is in `input`, which saves a copy.
   void read_body_from(io::Buffer& input) noexcept { body_ = &input; }
   /// Ends that. The first `size` bytes are the rest of the body.
@@ -142,6 +144,7 @@ class Transfer final : public ext::Counted, public ext::Link<> {
 
   /// Waits until the head and `size` bytes of the body are there, or the transfer has ended.
   void await_body(std::size_t size);
+  Bytes take_piece();
   void await(ext::Notify& notify, bool (Transfer::*ready)() const noexcept);
   TimePoint stall_deadline(TimePoint present) const noexcept;
   void set_window(std::size_t window) noexcept;
@@ -177,6 +180,10 @@ class Transfer final : public ext::Counted, public ext::Link<> {
   bool duplex_ = false;
 
   ResponseHead head_;
+  /// The unread body is these pieces from `next_piece_` on, and then `*body_`.
+  std::vector<Bytes> pieces_;
+  std::size_t next_piece_ = 0;
+  std::size_t pieces_size_ = 0;
   io::Buffer own_body_;
   io::Buffer* body_ = &own_body_;
   std::uint64_t taken_ = 0;

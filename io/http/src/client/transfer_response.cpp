@@ -39,6 +39,24 @@ void Transfer::add_body(Bytes piece) {
   own_body_.empty() ? io::Buffer(std::move(piece)).swap(own_body_) : add_body(piece.view());
 }
 
+void Transfer::add_large_piece(Bytes piece) {
+  const auto add = [this](Bytes bytes) { pieces_size_ += pieces_.emplace_back(std::move(bytes)).size(); };
+  if (!own_body_.empty()) add(own_body_.take_compact());
+  add(std::move(piece));
+}
+
+Bytes Transfer::take_piece() {
+  // A large piece is not worth a copy, even if it keeps a larger block alive.
+  if (pieces_size_ == 0)
+    return buffered() >= usual_window / 16 ? body_->take(buffered()) : body_->take_compact();
+  Bytes piece = std::move(pieces_[next_piece_++]);
+  pieces_size_ -= piece.size();
+  if (2 * next_piece_ >= pieces_.size())
+    pieces_.erase(pieces_.begin(),
+                  pieces_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_piece_, 0)));
+  return piece;
+}
+
 void Transfer::keep_body(std::size_t size) noexcept {
   io::Buffer& input = *std::exchange(body_, &own_body_);
   if (&input == &own_body_) return;
@@ -77,8 +95,7 @@ Bytes Transfer::read() {
   checkpoint();
   await_body(1);
   if (buffered() == 0) throw_if_failed();
-  // A large piece is not worth a copy, even if it keeps a larger block alive.
-  Bytes piece = buffered() >= usual_window / 16 ? body_->take(buffered()) : body_->take_compact();
+  Bytes piece = take_piece();
   taken_ += piece.size();
   if (stream_ != nullptr) stream_->resume();
   return piece;
@@ -93,7 +110,7 @@ Bytes Transfer::read_all(std::size_t limit) {
     set_window(std::max(usual_window, just_over(*head_.length)));
     await_body(SIZE_MAX);
   }
-  if (ended_) {
+  if (ended_ && pieces_size_ == 0) {
     check_size(buffered(), limit);
     throw_if_failed();
     return own_body_.take_compact();

@@ -9,13 +9,14 @@ namespace weft::http::h1 {
 
 class ChunkReader::ChunkParser final : public NullParser {
  public:
-  ChunkParser(std::size_t body_limit, std::size_t framing_limit)
-      : body_limit_(body_limit), framing_limit_(framing_limit) {
+  ChunkParser(std::size_t body_limit, std::size_t framing_limit, LargePieceSink sink)
+      : body_limit_(body_limit), framing_limit_(framing_limit), sink_(std::move(sink)) {
     BeastError code;
     feed("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", code);
   }
 
   bool read(io::Buffer& input) {
+    input_ = &input;
     while (!is_done()) {
       // Beast asserts that an empty body which it has begun has the five bytes of the shortest one.
       if (input.empty() || (framing_ == 0 && input.size() < 5 && input.view().starts_with('0'))) {
@@ -75,19 +76,26 @@ class ChunkReader::ChunkParser final : public NullParser {
   }
 
   std::size_t on_chunk_body_impl(std::uint64_t /*upgraded*/, BeastText data, BeastError& /*code*/) override {
-    body.append(data);
+    constexpr std::size_t large = std::size_t{8} << 10;
+    if (sink_ && data.size() >= large) {
+      sink_(input_->peek(input_->size()).slice(data.data() - input_->view().data(), data.size()));
+    } else {
+      body.append(data);
+    }
     size_ += data.size();
     return data.size();
   }
 
   const std::size_t body_limit_;
   const std::size_t framing_limit_;
+  const LargePieceSink sink_;
+  const io::Buffer* input_ = nullptr;  ///< Valid during `read`.
   std::size_t framing_ = 0;
   std::size_t size_ = 0;  ///< Of the body so far, taken or not.
 };
 
-ChunkReader::ChunkReader(std::size_t body_limit, std::size_t framing_limit)
-    : parser_(std::make_unique<ChunkParser>(body_limit, framing_limit)) {}
+ChunkReader::ChunkReader(std::size_t body_limit, std::size_t framing_limit, LargePieceSink sink)
+    : parser_(std::make_unique<ChunkParser>(body_limit, framing_limit, std::move(sink))) {}
 
 ChunkReader::~ChunkReader() = default;
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -39,7 +40,10 @@ class HeadReader {
 /// Reads one chunked body. Extensions are checked and dropped.
 class ChunkReader {
  public:
-  ChunkReader(std::size_t body_limit, std::size_t framing_limit);
+  /// Gets a part of the body as a slice of the input, with no copy. It follows what `take_body` has by then.
+  using LargePieceSink = std::function<void(Bytes)>;
+
+  ChunkReader(std::size_t body_limit, std::size_t framing_limit, LargePieceSink sink = {});
   ~ChunkReader();
 
   /// Takes what it can from `input`, and returns whether the body is complete. Throws `Error`.
