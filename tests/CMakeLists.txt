@@ -40,4 +40,8 @@ target_include_directories(weft_test_certificates PUBLIC .)
 target_link_libraries(weft_test_certificates PUBLIC weft::tls PRIVATE OpenSSL::Crypto)
 weft_set_warnings(weft_test_certificates)
 
+# Debian keeps these in /usr/sbin, which is not on most users' PATH.
+find_program(NGINX nginx PATHS /usr/sbin)
+find_program(NGHTTPD nghttpd PATHS /usr/sbin)
+
 weft_add_folders()

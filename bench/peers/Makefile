@@ -67,6 +67,11 @@ $(OUT)/rxjava: java/Streams.java
 	echo ", $$(javac --version | sed s/javac/Java/)" >>$@.version
 	touch $@
 
+$(OUT)/nginx:
+	$(install) nginx
+	touch $@
+	$(call version_of,nginx-common)
+
 # Debian's ws lacks its native helper.
 $(OUT)/ws: | $(OUT)/node
 	npm install --silent --no-save --prefix $@ ws@8 bufferutil@4

@@ -1,7 +1,4 @@
 weft_test(client BOTH_POLLERS LINK weft::http weft_test_certificates)
 target_compile_definitions(test-client PRIVATE HTTP2_SERVER="${CMAKE_CURRENT_SOURCE_DIR}/http2.js")
-# Debian keeps these in /usr/sbin, which is not on most users' PATH.
-find_program(NGINX nginx PATHS /usr/sbin)
-find_program(NGHTTPD nghttpd PATHS /usr/sbin)
 target_compile_definitions(test-client PRIVATE NGINX="${NGINX}" NGHTTPD="${NGHTTPD}")
 target_include_directories(test-client PRIVATE ${PROJECT_SOURCE_DIR}/io/http/src)

@@ -1,7 +1,5 @@
 // Against nginx, Node and nghttpd at their usual settings, for long enough to meet their limits. Each test
 // starts its own server on loopback.
-#include <unistd.h>
-
 #include <random>
 #include <set>
 
@@ -10,88 +8,13 @@
 #include <weft/io/process.hpp>
 #include <weft/map_concurrent.hpp>
 
+#include "other_server.hpp"
 #include "peer.hpp"
-#include "support/certificates.hpp"
 
 namespace weft::test {
 namespace {
 
 using http::Client;
-
-/// A folder with a certificate, and a server that runs in it.
-class OtherServer {
- public:
-  OtherServer() {
-    fs::make_directories(folder_);
-    fs::write(folder_ + "/chain.pem", issued_.chain);
-    fs::write(folder_ + "/key.pem", issued_.key);
-  }
-  OtherServer(const OtherServer&) = delete;
-  OtherServer& operator=(const OtherServer&) = delete;
-  ~OtherServer() {
-    process_.reset();
-    shield([&] { fs::remove_all(folder_); });
-  }
-
-  void start_nginx(const std::string& listen_options) {
-    std::string paths;
-    for (const char* name : {"client_body", "proxy", "fastcgi", "uwsgi", "scgi"})
-      paths += std::string(name) + "_temp_path temp;";
-    add_file("nginx.conf",
-             "daemon off; error_log stderr crit; master_process off; pid nginx.pid; events {} http { "
-             "access_log off;" +
-                 paths + "server { listen 127.0.0.1:" + port() + ' ' + listen_options +
-                 "; ssl_certificate chain.pem; ssl_certificate_key key.pem;"
-                 "ssl_protocols TLSv1.2 TLSv1.3;"
-                 "location / { return 200 $connection; }"
-                 "location /resumed { return 200 $ssl_session_reused; } } }");
-    start({NGINX, "-p", folder_, "-c", "nginx.conf", "-e", "stderr"});
-  }
-
-  void start_nghttpd(std::vector<std::string> arguments) {
-    arguments.insert(arguments.begin(), {NGHTTPD, "--address=127.0.0.1", port()});
-    start(arguments);
-  }
-
-  void start_node() {
-    process_.emplace(std::vector<std::string>{"node", HTTP2_SERVER, issued_.key, issued_.chain},
-                     ProcessOptions{.input = Redirect::pipe(), .output = Redirect::pipe()});
-    port_ = static_cast<std::uint16_t>(std::stoi(std::string(process_->output().read_line().value())));
-  }
-
-  void add_file(const std::string& name, std::string_view text) const {
-    fs::write(folder_ + '/' + name, text);
-  }
-  std::string url(const std::string& scheme = "https") const { return scheme + "://127.0.0.1:" + port(); }
-  tls::Trust trust() const { return authority_.trust(); }
-
- private:
-  static std::uint16_t free_port() {
-    const tcp::Listener listener = tcp::listen();
-    listener.close();
-    return listener.port();
-  }
-
-  std::string port() const { return std::to_string(port_); }
-
-  void start(const std::vector<std::string>& arguments) {
-    process_.emplace(arguments, ProcessOptions{.directory = folder_});
-    wait_until([&] {
-      if (process_->try_wait()) throw std::runtime_error(arguments[0] + " has ended");
-      try {
-        return tcp::connect("127.0.0.1", port_).valid();
-      } catch (const std::system_error&) {
-        return false;
-      }
-    });
-  }
-
-  const std::string folder_ = ::testing::TempDir() + "weft-client-" + std::to_string(getpid());
-  const Authority authority_;
-  const Issued issued_ = authority_.issue();
-  std::uint16_t port_ = free_port();
-  std::optional<Process> process_;
-};
 
 /// Makes `count` POSTs to nginx, 50 at a time, and returns how many connections carried them.
 std::size_t post_many(const Client& client, const std::string& url, int count, const http::Payload& body) {
@@ -155,7 +78,7 @@ TEST(Nginx, ResumesATlsSession) {
 TEST(Node, AnswersThousandsOfRequestsOnOneConnection) {
   on_loop([] {
     OtherServer node;
-    node.start_node();
+    node.start_node(HTTP2_SERVER);
     const Client client({.trust = node.trust()});
     for (int i = 0; i < 3'000; ++i) ASSERT_EQ(client.get(node.url() + "/sessions").body().view(), "1") << i;
   });
@@ -164,7 +87,7 @@ TEST(Node, AnswersThousandsOfRequestsOnOneConnection) {
 TEST(Node, NoPostStallsOnANewConnection) {
   on_loop([] {
     OtherServer node;
-    node.start_node();
+    node.start_node(HTTP2_SERVER);
     const tls::Trust trust = node.trust();
     std::mt19937 random(1);
     for (int round = 0; round < 150; ++round) {

@@ -1,6 +1,6 @@
 """The groups of the suite, in the order of the report."""
 
-from . import apps, cluster, data, entities, http, primitives, sockets, system, workloads
+from . import apps, cluster, data, entities, gateway, http, primitives, sockets, system, workloads
 
 GROUPS = [
     workloads.actors,
@@ -14,6 +14,7 @@ GROUPS = [
     primitives.parallel,
     http.costs,
     http.latency,
+    gateway.gateway,
     sockets.websocket,
     sockets.echo,
     primitives.sockets,

@@ -3,9 +3,11 @@
 #include <netinet/in.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <stdexcept>
 
 #include <weft/io/address.hpp>
@@ -68,7 +70,17 @@ Address::Address(const sockaddr& native) {
 }
 
 std::string Address::host() const {
-  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXHOST> host;
+  if (!is_v6()) {  // `getnameinfo` formats with `sprintf`, which is slow.
+    char* end = host.data();
+    for (const unsigned char byte :
+         std::span(native_).subspan(offsetof(sockaddr_in, sin_addr), sizeof(in_addr))) {
+      end = std::to_chars(end, end + 3, byte).ptr;
+      *end++ = '.';
+    }
+    return {host.data(), end - 1};
+  }
+  host[0] = '\0';
   getnameinfo(native(), native_size(), host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
   return host.data();
 }

@@ -11,6 +11,10 @@ StreamDriver::StreamDriver(ByteStream stream) noexcept
   StreamSocket::of(stream_).driver_ = this;
 }
 
+ProtocolTransport& StreamDriver::transport_of(const ByteStream& stream) noexcept {
+  return StreamSocket::of(stream);
+}
+
 bool StreamDriver::peer_has_closed() const noexcept {
   pollfd hangup{.fd = transport_.fd(), .events = POLLRDHUP, .revents = 0};
   return poll(&hangup, 1, 0) > 0;

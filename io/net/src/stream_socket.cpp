@@ -203,6 +203,7 @@ void StreamSocket::on_dropped() noexcept {
 }
 
 Delay StreamSocket::stall_limit() const noexcept {
+  if (driver_ != nullptr) return driver_->stall_limit();
   return dropped_ ? Delay(std::chrono::seconds(30)) : Delay(std::chrono::seconds::max());
 }
 

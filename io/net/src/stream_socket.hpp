@@ -7,7 +7,7 @@
 
 #include <weft/io/address.hpp>
 #include <weft/io/ext/byte_stream_impl.hpp>
-#include <weft/io/ext/transport.hpp>
+#include <weft/io/ext/protocol_transport.hpp>
 #include <weft/io/tcp.hpp>
 
 namespace weft::io {
@@ -15,11 +15,11 @@ namespace weft::io {
 class StreamDriver;
 
 /// A stream socket, a pipe or a terminal in blocking style: tasks wait on it for the events of a `Transport`.
-class StreamSocket final : public ByteStreamImpl, Transport {
+class StreamSocket final : public ByteStreamImpl, ProtocolTransport {
  public:
-  StreamSocket(Fd fd, const Address& peer) : Transport(std::move(fd)), peer_(peer) {}
+  StreamSocket(Fd fd, const Address& peer) : ProtocolTransport(std::move(fd)), peer_(peer) {}
   StreamSocket(Fd fd, std::string name, DescriptorKind kind)
-      : Transport(std::move(fd), kind), peer_(std::move(name)) {}
+      : ProtocolTransport(std::move(fd), kind), peer_(std::move(name)) {}
 
   using Transport::end_input;
   using Transport::tls_layer;

@@ -6,6 +6,7 @@
 #include <weft/http/events.hpp>
 #include <weft/http/filters.hpp>
 #include <weft/http/inspect.hpp>
+#include <weft/http/proxy.hpp>
 #include <weft/http/request.hpp>
 #include <weft/http/response.hpp>
 #include <weft/http/router.hpp>
@@ -13,6 +14,7 @@
 #include <weft/http/static_files.hpp>
 #include <weft/http/test_client.hpp>
 #include <weft/http/websocket.hpp>
+#include <weft/http/websocket_client.hpp>
 #include <weft/io/crypto.hpp>
 #include <weft/io/gzip.hpp>
 #include <weft/io/gzip_flow.hpp>

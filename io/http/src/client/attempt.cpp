@@ -36,6 +36,10 @@ void check_field(std::string_view name, std::string_view value) {
 
 }  // namespace
 
+bool is_idempotent(std::string_view method) noexcept {
+  return among(method, {"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"});
+}
+
 void check_fields(const Fields& fields) {
   for (const Field& field : fields) check_field(field.name, field.value);
 }
@@ -83,7 +87,7 @@ void Attempt::prepare() {
   adds_user_agent_ = adds_accept_ = adds;
   adds_type_ = adds && body_ != nullptr && !body_->type().empty();
   decompresses_ = adds && options_.decompress && method_ != "HEAD";
-  idempotent_ = among(method_, {"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"});
+  idempotent_ = is_idempotent(method_);
   upgrades_ = closes_ = false;
   host_.reset();
   for_each_given([&](Header header) {

@@ -12,6 +12,8 @@ namespace weft::http::client {
 
 using Cause = ClientError::Cause;
 
+bool is_idempotent(std::string_view method) noexcept;
+
 /// Throws `std::invalid_argument` for a field that cannot be sent.
 void check_fields(const Fields& fields);
 
@@ -20,6 +22,15 @@ std::string lines_of(const Fields& fields);
 
 /// The value of an `Authorization` header for "user:password", both of which are still escaped.
 std::string basic_authorization(std::string_view credentials);
+
+/// Gets the responses from 100 to 199, other than 101. It runs inside the loop's poll, so it must not wait.
+class InterimListener {
+ public:
+  virtual void on_interim(int status, Headers headers) noexcept = 0;
+
+ protected:
+  ~InterimListener() = default;
+};
 
 /// A request as it is to be sent next, after the redirects so far. It refers to both of its arguments.
 class Attempt {
@@ -54,6 +65,8 @@ class Attempt {
 
   /// Whether the response is a redirect, which this has now followed. Throws `ClientError`.
   bool follow(int status, Headers headers);
+
+  InterimListener* interim_listener = nullptr;
 
  private:
   /// The headers that the caller has given, as far as they are still sent.

@@ -16,14 +16,7 @@ class Download final : public io::LoopBound {
   /// Any thread.
   static ClientStream open(std::shared_ptr<Session> session, const ClientRequest& request, bool duplex) {
     ext::Slot<ClientStream> stream;
-    session->on_loop([&] {
-      Answer answer = session->ask(request, duplex);
-      ClientHead head(answer.transfer->method(), answer.transfer->url(), answer.head.status,
-                      answer.head.version, std::move(answer.head.lines));
-      std::shared_ptr<Download> download(new Download(session, answer), [](Download* self) { self->drop(); });
-      shield([&] { download->call([] {}); });  // This loop becomes its home.
-      stream.fill([&] { return ClientStream(std::move(head), std::move(download)); });
-    });
+    session->on_loop([&] { stream.fill([&] { return session->stream_of(session->ask(request, duplex)); }); });
     return stream.take();
   }
 
@@ -53,6 +46,8 @@ class Download final : public io::LoopBound {
   }
 
  private:
+  friend class Session;
+
   Download(std::shared_ptr<Session> session, Answer& answer)
       : session_(std::move(session)),
         pool_stopped_(session_->pool().stopped()),
@@ -89,6 +84,15 @@ class Download final : public io::LoopBound {
   std::atomic<bool> taken_{false};
   std::atomic<bool> upgraded_;
 };
+
+ClientStream Session::stream_of(Answer answer) {
+  ClientHead head(answer.transfer->method(), answer.transfer->url(), answer.head.status, answer.head.version,
+                  std::move(answer.head.lines));
+  std::shared_ptr<Download> download(new Download(shared_from_this(), answer),
+                                     [](Download* self) { self->drop(); });
+  shield([&] { download->call([] {}); });  // This loop becomes its home.
+  return {std::move(head), std::move(download)};
+}
 
 }  // namespace client
 

@@ -122,7 +122,8 @@ class Http1ClientConnection final : public ClientConnection, RequestStream {
   /// Returns the status, or zero if the head has not all arrived.
   int read_head() {
     Http1ResponseHead head;
-    if (!head_reader_.read(input(), options().max_header_size, head)) return 0;
+    if (!head_reader_.read(input(), options().max_header_size, head, transfer_->attempt().interim_listener))
+      return 0;
     if (head.status == 101 && !transfer_->attempt().upgrades())
       throw BadResponse("the server has switched protocols unasked");
     if (!head.has_body(transfer_->method())) {

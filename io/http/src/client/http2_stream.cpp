@@ -98,7 +98,11 @@ void Http2ClientStream::on_field(Header field) {
 void Http2ClientStream::on_fields_end() noexcept {
   if (answered_ || transfer_ == nullptr) return;  // Trailers wait in `head_` for the end of the stream.
   ResponseHead head = std::exchange(head_, {});
-  if (head.status < 200) return;
+  if (head.status < 200) {
+    InterimListener* const listener = transfer_->attempt().interim_listener;
+    if (listener != nullptr) listener->on_interim(head.status, Headers(head.lines));
+    return;
+  }
   answered_ = true;
   fields_size_ = 0;
   head.version = 2;

@@ -50,7 +50,8 @@ class ResponseHeadReader {
 
   /// Takes the head from `input`, or returns false if it has not all arrived. `limit` is for all heads
   /// together. Throws `BadResponse`.
-  bool read(io::Buffer& input, std::size_t limit, Http1ResponseHead& head);
+  bool read(io::Buffer& input, std::size_t limit, Http1ResponseHead& head,
+            InterimListener* listener = nullptr);
 
   bool has_skipped() const noexcept { return skipped_ > 0; }
 

@@ -37,8 +37,9 @@ void Session::upload(Transfer& transfer, const Attempt& attempt, bool duplex) {
   }).detach();
 }
 
-Answer Session::ask(const ClientRequest& request, bool duplex) {
+Answer Session::ask(const ClientRequest& request, bool duplex, InterimListener* listener) {
   Attempt attempt(options_, request);
+  attempt.interim_listener = listener;
   TimePoint deadline = options_.timeout.from_now();
   for (;;) {
     std::string trailers;

@@ -78,6 +78,9 @@ class Transfer final : public ext::Counted, public ext::Link<> {
   std::string& trailer_lines() noexcept { return trailer_lines_; }
   ByteStream take_upgraded() noexcept { return std::move(upgraded_); }
 
+  /// Whether the exchange is over, and all of the response is waiting to be read.
+  bool is_complete() const noexcept { return ended_ && response_ended_ && !failure_ && !error_; }
+
   TimePoint deadline() const noexcept { return deadline_; }
   void lift_deadline() noexcept { deadline_ = never; }
 

@@ -88,10 +88,11 @@ class TrustedProxies {
     if (!is_token(header_)) throw std::invalid_argument("forwarded_header: \"" + header_ + "\" is no token");
   }
 
-  /// If an entry names no address, the search ends at the proxy that added that entry.
-  Address client_of(const Request& request) const {
+  /// Nothing unless the peer is trusted. If an entry names no address, the search ends at the proxy that
+  /// added that entry.
+  std::optional<Address> client_of(const Request& request) const {
     Address client = request.peer();
-    if (!trusts(client)) return client;
+    if (!trusts(client)) return std::nullopt;
     std::vector<std::string_view> lists;
     for (const auto [name, value] : request.headers()) {
       if (equal_ignoring_case(name, header_)) lists.push_back(value);
@@ -128,8 +129,8 @@ class TrustedProxies {
 
 Filter resolve_client_address(const ServerOptions& options) {
   return [proxies = TrustedProxies(options)](Request& request, Next next) {
-    if (const Address client = proxies.client_of(request); client != request.peer())
-      static_cast<IncomingRequest&>(request).set_client_address(client);
+    if (const std::optional<Address> client = proxies.client_of(request))
+      static_cast<IncomingRequest&>(request).set_client_address(*client);
     return next();
   };
 }

@@ -24,6 +24,15 @@ void Http1Connection::Http1Exchange::send_whole(const Response& response) {
   if (body_left) connection_.client_done_ = false;
 }
 
+void Http1Connection::Http1Exchange::send_interim(int status, Headers headers) {
+  if (request_.is_http10() || connection_.closing()) return;
+  // Beast has no name for 103.
+  const std::string reason(status == 103 ? "Early Hints" : reason_phrase(status));
+  connection_.output().copy("HTTP/1.1 " + std::to_string(status) + ' ' + reason + "\r\n" +
+                            std::string(headers.text()) + "\r\n");
+  connection_.send_output();
+}
+
 void Http1Connection::Http1Exchange::send_head(const Response& response) {
   // The flow may read the request's body, which the client might not send without "100 Continue".
   if (in_body_) connection_.send_continue(request_);

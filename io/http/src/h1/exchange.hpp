@@ -55,6 +55,7 @@ class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
 
  private:
   void send_whole(const Response& response) override;
+  void send_interim(int status, Headers headers) override;
   void send_head(const Response& response) override;
   void send_piece(const Bytes& piece) override;
   void send_trailers(const Bytes& lines) override;

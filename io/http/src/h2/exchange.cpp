@@ -38,8 +38,7 @@ void Http2Exchange::on_head(bool is_last) {
 
 void Http2Exchange::send_continue() {
   if (!std::exchange(owes_continue_, false) || request_ended_ || closed_) return;
-  submit_continue(session_.nghttp2(), stream_);
-  session_.schedule_processing();
+  send_interim(100, {});
 }
 
 void Http2Exchange::on_data(std::string_view data) {

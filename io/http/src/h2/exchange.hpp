@@ -85,6 +85,7 @@ class Http2Exchange final : public ext::Pooled,
 
   // response.cpp: from the handler to the frames.
   void send_whole(const Response& response) override;
+  void send_interim(int status, Headers headers) override;
   void send_head(const Response& response) override;
   void send_piece(const Bytes& piece) override;
   void send_trailers(const Bytes& lines) override;

@@ -110,9 +110,12 @@ int submit_trailers(nghttp2_session* nghttp2, std::int32_t stream, Headers trail
   }
 }
 
-void submit_continue(nghttp2_session* nghttp2, std::int32_t stream) {
-  const nghttp2_nv status = field_of(":status", "100");
-  check(nghttp2_submit_headers(nghttp2, NGHTTP2_FLAG_NONE, stream, nullptr, &status, 1, nullptr));
+void submit_interim(nghttp2_session* nghttp2, std::int32_t stream, int status, Headers headers) {
+  const Digits digits(status);
+  std::vector<nghttp2_nv> fields{field_of(":status", digits.text())};
+  for (const Header header : headers) fields.push_back(field_of(header.name, header.value));
+  check(nghttp2_submit_headers(nghttp2, NGHTTP2_FLAG_NONE, stream, nullptr, fields.data(), fields.size(),
+                               nullptr));
 }
 
 }  // namespace weft::http::h2

@@ -65,6 +65,6 @@ void submit_response(nghttp2_session* nghttp2, std::int32_t stream, const Respon
 /// Returns one of nghttp2's errors, or zero.
 int submit_trailers(nghttp2_session* nghttp2, std::int32_t stream, Headers trailers) noexcept;
 
-void submit_continue(nghttp2_session* nghttp2, std::int32_t stream);
+void submit_interim(nghttp2_session* nghttp2, std::int32_t stream, int status, Headers headers);
 
 }  // namespace weft::http::h2

@@ -19,6 +19,12 @@ void Http2Exchange::send_whole(const Response& response) {
   submit(response, !unsent_.empty());
 }
 
+void Http2Exchange::send_interim(int status, Headers headers) {
+  if (closed_) return;
+  submit_interim(session_.nghttp2(), stream_, status, headers);
+  session_.schedule_processing();
+}
+
 void Http2Exchange::send_head(const Response& response) {
   // The flow may read the request's body, which the client might not send without "100 Continue".
   send_continue();

@@ -18,6 +18,8 @@ const Address& Request::client_address() const noexcept {
   return extras_ != nullptr && extras_->client_address ? *extras_->client_address : peer_;
 }
 
+bool Request::has_trusted_peer() const noexcept { return extras_ != nullptr && extras_->client_address; }
+
 Request::Extras& IncomingRequest::new_extras() {
   auto* const made = new Extras;
   if (extras_ != nullptr) {

@@ -16,7 +16,7 @@ struct Request::Extras : weft::detail::Storage {
   Bytes earlier;  ///< The head, or the extras that these replace. Views may still point into them.
   Bytes headers;  ///< In place of the head's own lines.
   Bytes trailers;
-  std::optional<Address> client_address;
+  std::optional<Address> client_address;  ///< Set if the peer is trusted.
   std::shared_ptr<const tls::Certificate> client_certificate;
 };
 

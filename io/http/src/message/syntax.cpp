@@ -26,8 +26,7 @@ bool is_authority(std::string_view text) noexcept {
 }
 
 bool same_letters(const char* a, const char* b, std::size_t size) noexcept {
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; };
-  return std::equal(a, a + size, b, [&](char x, char y) { return x == y || lower(x) == lower(y); });
+  return std::equal(a, a + size, b, [](char x, char y) { return x == y || to_lower(x) == to_lower(y); });
 }
 
 std::optional<char> escaped_byte(std::string_view text) noexcept {

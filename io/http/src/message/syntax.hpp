@@ -57,6 +57,10 @@ inline std::pair<std::string_view, std::string_view> split_authority(std::string
 /// Whether `text` is a host with an optional port, or empty.
 bool is_authority(std::string_view text) noexcept;
 
+constexpr char to_lower(char c) noexcept {
+  return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c;
+}
+
 bool same_letters(const char* a, const char* b, std::size_t size) noexcept;
 
 inline bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept {

@@ -4,6 +4,7 @@
 
 #include "filters/forwarded.hpp"
 #include "message/limits.hpp"
+#include "message/syntax.hpp"
 
 namespace weft::http {
 namespace {
@@ -11,6 +12,12 @@ namespace {
 Response no_content(Request& /*request*/) { return Response(204); }
 
 Response overload(Request& /*request*/) { return Error(503, "too many requests are in flight").response(); }
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = to_lower(c);
+  return lower;
+}
 
 }  // namespace
 
@@ -28,6 +35,7 @@ RouteTable::RouteTable(const Router& router)
   for (const Route& own : router.routes()) {
     const Route route = router.enclose(own);
     paths_.insert(route.path, entries_.emplace_back(route, *this));
+    lower_case_paths_.insert(lower_case(route.path), entries_.back());
   }
 }
 
@@ -46,17 +54,48 @@ const RouteEndpoint& RouteTable::find(IncomingRequest& request) const noexcept {
   return entry->endpoint;
 }
 
+inline const RouteTable::RouteEntry* RouteTable::pick(const std::vector<const RouteEntry*>& entries,
+                                                      std::string_view method) noexcept {
+  const RouteEntry* next_best = nullptr;
+  for (const RouteEntry* entry : entries) {
+    const std::string_view its = entry->endpoint.route.method;
+    if (its == method) return entry;
+    if (its.empty() ? next_best == nullptr : its == "GET" && method == "HEAD") next_best = entry;
+  }
+  return next_best;
+}
+
 const RouteTable::RouteEntry* RouteTable::match(std::string_view path,
                                                 std::string_view method) const noexcept {
-  return paths_.search(path, [method](const std::vector<const RouteEntry*>& entries) {
-    const RouteEntry* next_best = nullptr;
-    for (const RouteEntry* entry : entries) {
-      const std::string_view its = entry->endpoint.route.method;
-      if (its == method) return entry;
-      if (its.empty() ? next_best == nullptr : its == "GET" && method == "HEAD") next_best = entry;
-    }
-    return next_best;
-  });
+  return paths_.search(path, [method](const auto& entries) { return pick(entries, method); });
+}
+
+bool RouteTable::agrees(const Request& request, std::string_view reading) const {
+  const std::string_view method = request.method();
+  const bool is_as_sent = reading == request.segmented_path();
+  if (is_as_sent && entries_.size() == 1) return true;
+  const RouteEntry* const own = match(request.segmented_path(), method);
+  if (!is_as_sent && match(reading, method) != own) return false;
+  // The search meets the more specific routes first.
+  const auto comes_after_another = [&](std::string_view path) {
+    bool met_another = false;
+    const auto find_own = [&](const auto& entries) -> const RouteEntry* {
+      if (std::ranges::count(entries, own) > 0) return own;
+      met_another = met_another || pick(entries, method) != nullptr;
+      return nullptr;
+    };
+    return lower_case_paths_.search(path, find_own) != nullptr && met_another;
+  };
+  std::string path = lower_case(reading);
+  if (comes_after_another(path)) return false;
+  path.ends_with('/') ? path.pop_back() : path.push_back('/');
+  return !comes_after_another(path);
+}
+
+bool RouteTable::goes_straight_to_proxy(const Request& request) const noexcept {
+  const RouteEntry* const entry = match(request.segmented_path(), request.method());
+  return entry != nullptr && entry->endpoint.route.handler.is_proxy() &&
+         entry->endpoint.route.filters.size() == own_filters_;
 }
 
 const RouteTable::RouteEntry* RouteTable::match_preflight(const Request& request,

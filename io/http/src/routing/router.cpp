@@ -50,6 +50,7 @@ Router& Router::add(Route route) {
     throw std::invalid_argument((route.method.empty() ? "any method on" : route.method) + ' ' + route.path +
                                 " has a route already" + (other == route.path ? "" : ", as " + other));
   }
+  if (route.handler.is_proxy()) route.options.stream_body = route.options.cancel_on_disconnect = true;
   shapes_.push_back(std::move(shape));
   routes_.push_back(std::move(route));
   return *this;

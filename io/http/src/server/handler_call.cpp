@@ -14,14 +14,20 @@ void HandlerCall::run(ResponseSink& sink) {
     ext::force_yield();
   }
   const ContextGuard guard(server_.context);
+  interim_sink_ = &sink;
   Response response = [&] {
     const HandlerTimer timed;
     return endpoint_.answer(request_);
   }();
+  interim_sink_ = nullptr;
   if (may_change(response) || listener_) [[unlikely]]
     return send_large_or_streamed(std::move(response), sink);
   close();
   sink.send_whole(response);
+}
+
+void HandlerCall::send_interim(int status, Headers headers) {
+  if (interim_sink_ != nullptr && interim_sink_->has_room()) interim_sink_->send_interim(status, headers);
 }
 
 void HandlerCall::send_large_or_streamed(Response response, ResponseSink& sink) {

@@ -57,6 +57,9 @@ class HandlerCall final : public HandlerOwner {
   /// Has `listener` called once the outcome is final.
   void on_outcome(OutcomeListener listener);
 
+  /// For a handler that has not returned yet. It is dropped if the client is not reading.
+  void send_interim(int status, Headers headers);
+
   const IncomingRequest& request() const noexcept { return request_; }
 
   /// The call that the running code belongs to, or null.
@@ -103,7 +106,8 @@ class HandlerCall final : public HandlerOwner {
   PerLoopCounter::Increment in_flight_;
   std::unique_ptr<OutcomeListener> listener_;
   ext::RunContext run_context_{*this, this};
-  BodyWriter* writer_ = nullptr;  ///< Set while the flow runs.
+  ResponseSink* interim_sink_ = nullptr;  ///< Set while the handler runs.
+  BodyWriter* writer_ = nullptr;          ///< Set while the flow runs.
   bool draining_ = false;
   bool input_ended_ = false;
   bool client_gone_ = false;

@@ -13,6 +13,9 @@ class ResponseSink {
   /// response comes here only if no body is allowed.
   virtual void send_whole(const Response& response) = 0;
 
+  /// A response from 102 to 199, before the final one. A sink may drop it.
+  virtual void send_interim(int /*status*/, Headers /*headers*/) {}
+
   virtual void send_head(const Response& response) = 0;
 
   /// The piece is never empty, and never goes past the response's `length`.

@@ -1,11 +1,10 @@
 // The opening handshake: RFC 6455, section 4.2.
+#include "websocket/handshake.hpp"
+
 #include <algorithm>
 
 #include <weft/http/websocket.hpp>
-#include <weft/io/encoding.hpp>
 
-#include <weft/io/detail/sha1.hpp>
-#include "message/field_value.hpp"
 #include "websocket/deflate.hpp"
 #include "websocket/upgrade.hpp"
 
@@ -15,11 +14,6 @@ namespace {
 using http::equal_ignoring_case;
 using http::Request;
 using http::Response;
-
-bool lists(const Request& request, std::string_view header, std::string_view token) {
-  return any_element(request.headers(), header,
-                     [&](std::string_view element) { return equal_ignoring_case(element, token); });
-}
 
 /// 16 bytes in base64.
 bool is_key(std::string_view key) noexcept {
@@ -58,14 +52,14 @@ Response refusal(int status, const std::string& text) { return http::Error(statu
 }  // namespace
 
 Response detail::upgrade(const Request& request, std::unique_ptr<Handlers> handlers, const Options& options) {
-  if (!lists(request, "Upgrade", "websocket") || request.header("Sec-WebSocket-Version") != "13") {
+  if (!lists(request.headers(), "Upgrade", "websocket") || request.header("Sec-WebSocket-Version") != "13") {
     return refusal(426, "this is a WebSocket, version 13")
         .add_header("Upgrade", "websocket")
         .add_header("Sec-WebSocket-Version", "13");
   }
   if (request.method() != "GET" || request.version() != http::Version::http11)
     return refusal(400, "a WebSocket's handshake must be a GET in HTTP/1.1");
-  if (!lists(request, "Connection", "upgrade"))
+  if (!lists(request.headers(), "Connection", "upgrade"))
     return refusal(400, "the Connection header must list \"Upgrade\"");
   const std::string_view key = request.header("Sec-WebSocket-Key").value_or("");
   if (!is_key(key)) return refusal(400, "Sec-WebSocket-Key must be 16 bytes in base64");
@@ -88,10 +82,8 @@ Response detail::upgrade(const Request& request, std::unique_ptr<Handlers> handl
                                                            .ping_interval = options.ping_interval,
                                                            .answer_timeout = options.answer_timeout,
                                                            .deflate_window_bits = deflate.window_bits}));
-  std::string salted = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
-  salted.insert(0, key);
   Response response = http::Upgrade::response("websocket", upgrade);
-  response.add_header("Sec-WebSocket-Accept", to_base64(crypto::sha1(salted)));
+  response.add_header("Sec-WebSocket-Accept", accept_value(key));
   if (!subprotocol.empty()) response.add_header("Sec-WebSocket-Protocol", subprotocol);
   if (deflate.window_bits != 0) response.add_header("Sec-WebSocket-Extensions", deflate.answer);
   return response;

@@ -62,6 +62,8 @@ class ErrorMapper : public ResponseFunction<const std::exception_ptr&, Request&>
 
 }  // namespace detail
 
+class ReverseProxy;
+
 /// Takes a `Request&`, and returns a `Response`, what converts to one, or nothing for
 /// a 204.
 class Handler : public detail::ResponseFunction<Request&> {
@@ -69,11 +71,17 @@ class Handler : public detail::ResponseFunction<Request&> {
   template <class F>
     requires(!std::is_same_v<F, Handler>)
   Handler(F function)  // NOLINT(google-explicit-constructor)
-      : ResponseFunction(std::in_place, std::move(function)) {
+      : ResponseFunction(std::in_place, std::move(function)), is_proxy_(std::is_same_v<F, ReverseProxy>) {
     static_assert(std::is_invocable_v<const F&, Request&>,
                   "a handler takes a weft::http::Request& and is called as const, on all loops at once: "
                   "keep what changes in an actor or a LoopLocal");
   }
+
+  /// Whether `http::proxy` made it.
+  bool is_proxy() const noexcept { return is_proxy_; }
+
+ private:
+  bool is_proxy_;
 };
 
 class Filter;

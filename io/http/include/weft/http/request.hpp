@@ -122,6 +122,9 @@ class Request {
   /// when a handler starts, unless the route has `stream_body`. They never show among the `headers`.
   Headers trailers() const noexcept;
 
+  /// The whole body if it has arrived and nothing remains to be read, also on a route with `stream_body`.
+  std::optional<Bytes> arrived_body() const { return body_reader_ ? std::nullopt : std::optional(body_); }
+
   Version version() const noexcept { return version_; }
 
   /// Whether it came over TLS.
@@ -137,6 +140,9 @@ class Request {
   /// The address that `ServerOptions::trusted_proxies` have forwarded, with port 0 if they gave none. If the
   /// peer is not among them, this is the peer.
   const Address& client_address() const noexcept;
+
+  /// Whether the peer is among `ServerOptions::trusted_proxies`.
+  bool has_trusted_peer() const noexcept;
 
  protected:
   struct Extras;

@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include <weft/io/byte_stream.hpp>
-#include <weft/io/ext/transport.hpp>
+#include <weft/io/ext/protocol_transport.hpp>
 
 namespace weft::io {
 
@@ -21,6 +21,9 @@ class StreamDriver {
   StreamDriver(const StreamDriver&) = delete;
   StreamDriver& operator=(const StreamDriver&) = delete;
 
+  /// The transport of a stream that a driver is about to take.
+  static ProtocolTransport& transport_of(const ByteStream& stream) noexcept;
+
   /// Whether the kernel knows that the peer has closed, which the loop may not have seen yet.
   bool peer_has_closed() const noexcept;
 
@@ -28,6 +31,8 @@ class StreamDriver {
   /// `stream` is a TCP or Unix socket that the calling loop has used. It may have input already.
   explicit StreamDriver(ByteStream stream) noexcept;
   ~StreamDriver() = default;
+
+  ProtocolTransport& transport() const noexcept { return transport_; }
 
   Buffer& input() const noexcept { return transport_.input(); }
   void receive_up_to(std::size_t limit) const noexcept { transport_.receive_up_to(limit); }
@@ -50,11 +55,12 @@ class StreamDriver {
   virtual void on_output() noexcept = 0;
   /// The last call. It may destroy this object.
   virtual void on_closed() noexcept = 0;
+  virtual Delay stall_limit() const noexcept { return std::chrono::seconds::max(); }
 
  private:
   friend class StreamSocket;
 
-  Transport& transport_;
+  ProtocolTransport& transport_;
   ByteStream stream_;
 };
 

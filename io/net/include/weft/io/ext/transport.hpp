@@ -124,7 +124,6 @@ class Transport : public Descriptor {
   void on_ready(Operation readiness) noexcept override;
 
  private:
-  friend class StreamDriver;
   friend class TlsLayer;
   class LingeringClose;
 

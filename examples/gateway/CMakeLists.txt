@@ -1,0 +1,6 @@
+find_package(CLI11 CONFIG REQUIRED)
+weft_program(weft-gateway SOURCES main.cpp LINK weft::http CLI11::CLI11)
+foreach(poller epoll io_uring)
+  add_test(NAME weft-gateway-${poller} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check $<TARGET_FILE:weft-gateway>)
+  set_tests_properties(weft-gateway-${poller} PROPERTIES ENVIRONMENT WEFT_POLLER=${poller} TIMEOUT 300)
+endforeach()
