@@ -90,6 +90,7 @@ TEST(RetryBudget, BoundsTheRetriesOfAllLoopsTogether) {
   const RetryPolicy policy{.backoff = 0s, .budget = RetryBudget({.ratio = 0.1, .per_second = 0})};
   run({.loops = 4}, [&] {
     std::vector<Task<>> tasks;
+    tasks.reserve(8);
     for (std::size_t loop = 0; loop < this_loop::count(); ++loop) {
       tasks.push_back(spawn_on(loop, [&] {
         for (int i = 0; i < 250; ++i) retry(policy, [&] { return ++calls; }, [](int) { return true; });
@@ -176,6 +177,7 @@ TEST(CircuitBreaker, LetsOneProbeThroughFromAllLoops) {
     sleep_for(5s);
     std::atomic<int> probes = 0;
     std::vector<Task<>> tasks;
+    tasks.reserve(8);
     for (std::size_t i = 0; i < 8; ++i) {
       tasks.push_back(spawn_on(i % this_loop::count(),
                                [&] { thrown_by([&] { breaker.call([&] { ++probes, sleep_for(1s); }); }); }));

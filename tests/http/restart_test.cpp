@@ -73,6 +73,7 @@ TEST_P(Restart, LosesNoRequestUnderLoad) {
     bool done = false;
     std::set<std::string> answers;
     std::vector<Task<>> clients;
+    clients.reserve(8);
     for (int i = 0; i < 8; ++i) {
       clients.push_back(spawn([&, keeps_alive = i % 2 == 0] {
         while (!done) {

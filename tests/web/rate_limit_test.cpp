@@ -64,6 +64,7 @@ TEST(RateLimit, IsExactAcrossLoops) {
   run({.loops = 4}, [&] {
     const http::TestClient client(limited({.requests = 500, .period = 10'000h}));
     std::vector<Task<>> tasks;
+    tasks.reserve(8);
     for (std::size_t loop = 0; loop < this_loop::count(); ++loop) {
       tasks.push_back(spawn_on(loop, [&] {
         for (int i = 0; i < 400; ++i) served += client.get("/").status() == 200 ? 1 : 0;

@@ -61,8 +61,11 @@ struct Http2Session::Nghttp2Callbacks {
     });
   }
 
-  static int trailer(Http2Exchange* exchange, Header field, void* user) noexcept {
-    return exchange == nullptr ? 0 : guarded(user, [&](Http2Session&) { exchange->on_trailer(field); });
+  [[gnu::noinline]] static int trailer(std::int32_t stream, std::string_view name, std::string_view value,
+                                       void* user) noexcept {
+    return guarded(user, [&](Http2Session& session) {
+      if (Http2Exchange* exchange = find(session.nghttp2(), stream)) exchange->on_trailer({name, value});
+    });
   }
 
   static int field(nghttp2_session* nghttp2, const nghttp2_frame* frame, const std::uint8_t* name,
@@ -76,8 +79,7 @@ struct Http2Session::Nghttp2Callbacks {
       return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // nghttp2 then skips the other fields.
     }
     if (self.opening_ == nullptr || self.opening_->stream() != frame->hd.stream_id) {
-      return trailer(find(nghttp2, frame->hd.stream_id),
-                     {text_of(name, name_size), text_of(value, value_size)}, user);
+      return trailer(frame->hd.stream_id, text_of(name, name_size), text_of(value, value_size), user);
     }
     return guarded(user, [&](Http2Session& session) {
       session.opening_->on_field({text_of(name, name_size), text_of(value, value_size)});
