@@ -20,7 +20,7 @@ WebSocketSession::WebSocketSession(Role role, io::ProtocolTransport& transport,
       ping_interval_(config.ping_interval),
       answer_timeout_(config.answer_timeout) {
   socket_.queue_ = ext::Ref<SendQueue>::adopt(new SendQueue(
-      role, flush_task_, outcome_, config.max_send_queue, std::move(config.subprotocol), std::move(budget)));
+      role, flush_task_, outcome_, config.max_send_queue, config.subprotocol, std::move(budget)));
   if (config.deflate_window_bits != 0) {
     reader_.allow_compression();
     queue().start_compressing(config.deflate_window_bits);

@@ -8,14 +8,14 @@
 namespace weft::ws {
 
 SendQueue::SendQueue(Role role, ext::Runnable& flush_task, Close& outcome, std::size_t limit,
-                     Bytes subprotocol, std::shared_ptr<http::MemoryBudget> budget) noexcept
+                     std::string_view subprotocol, std::shared_ptr<http::MemoryBudget> budget)
     : role_(role),
       budget_(std::move(budget)),
       charge_(*budget_),
       limit_(limit),
       home_(*ext::current_loop()),
       flush_task_(flush_task),
-      subprotocol_(std::move(subprotocol)),
+      subprotocol_(subprotocol.empty() ? nullptr : std::make_unique<std::string>(subprotocol)),
       outcome_(outcome) {}
 
 void SendQueue::start_compressing(std::uint8_t window_bits) noexcept {

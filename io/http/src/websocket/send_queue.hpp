@@ -33,8 +33,8 @@ class SendQueue final : public ext::Counted {
 
   /// Home loop only. When the queue closes, it writes the reason to `outcome`. The home loop may use
   /// `outcome` once its own call of `close` has returned, or `set_unsent` has returned true.
-  SendQueue(Role role, ext::Runnable& flush_task, Close& outcome, std::size_t limit, Bytes subprotocol,
-            std::shared_ptr<http::MemoryBudget> budget) noexcept;
+  SendQueue(Role role, ext::Runnable& flush_task, Close& outcome, std::size_t limit,
+            std::string_view subprotocol, std::shared_ptr<http::MemoryBudget> budget);
 
   /// Makes `send` compress messages, as `deflate_message` does. Call it before the queue is shared.
   void start_compressing(std::uint8_t window_bits) noexcept;
@@ -63,7 +63,9 @@ class SendQueue final : public ext::Counted {
   }
   Role role() const noexcept { return role_; }
   http::MemoryBudget& budget() const noexcept { return *budget_; }
-  std::string_view subprotocol() const noexcept { return subprotocol_; }
+  std::string_view subprotocol() const noexcept {
+    return subprotocol_ ? std::string_view(*subprotocol_) : "";
+  }
 
   // Home loop only.
 
@@ -108,8 +110,9 @@ class SendQueue final : public ext::Counted {
   const std::size_t limit_;
   ext::Loop& home_;
   ext::Runnable& flush_task_;
-  const Bytes subprotocol_;
-  Close& outcome_;  ///< Under `lock_` while it is open.
+  const std::unique_ptr<const std::string>
+      subprotocol_;  ///< Null for none, which keeps most sockets smaller.
+  Close& outcome_;   ///< Under `lock_` while it is open.
 };
 
 }  // namespace weft::ws
