@@ -3,6 +3,7 @@
 
 #include <weft/callbacks.hpp>
 #include <weft/cancel.hpp>
+#include <weft/circuit_breaker.hpp>
 #include <weft/context.hpp>
 #include <weft/control.hpp>
 #include <weft/errors.hpp>
@@ -13,6 +14,7 @@
 #include <weft/offload.hpp>
 #include <weft/parallel.hpp>
 #include <weft/priority.hpp>
+#include <weft/retry.hpp>
 #include <weft/runtime.hpp>
 #include <weft/sync.hpp>
 #include <weft/task.hpp>
