@@ -66,6 +66,11 @@ class Broker(Child):
             await asyncio.sleep(0.02)
         raise RuntimeError(f"nats-server has ended with status {self.process.returncode}")
 
+    def elected_at(self, stream: str) -> str:
+        """When it last became the leader of the stream whose name ends so, as text that sorts by time."""
+        log = self.folder.with_suffix(".log").read_text()
+        return str(max(re.findall(rf"] (.*) \[INF\] .* new stream leader for .*~{stream}'", log), default=""))
+
 
 class Proxy:
     """Stands between one ledger and the brokers. It can hold back what the ledger sends, and deliver it late."""

@@ -2,8 +2,8 @@
 """Keeps weft-ledger under load through faults, records what its clients see, and checks that history.
 
 store     One process on a file. It is killed at random moments, and its disk fills up.
-brokers   Three processes on three brokers. Processes are added, removed, killed, paused and cut off, and a broker is
-          killed.
+brokers   Three processes on three brokers. Processes are added, removed, killed, paused and cut off, and a leading
+          broker is killed.
 unfenced  The check of the check. A proxy takes the fences out of the writes, and the history must be found wrong.
 """
 
@@ -72,7 +72,9 @@ class Client:
                         operation.ended = time.monotonic()
                         return operation
                     self.trial.failures[f"{status} {body.decode(errors='replace')}"] += 1
-                except (OSError, EOFError, asyncio.TimeoutError) as error:
+                except asyncio.TimeoutError:
+                    pass
+                except (OSError, EOFError) as error:
                     if ledger in self.trial.serving:
                         self.trial.failures[type(error).__name__] += 1
             await asyncio.sleep(0.02)
@@ -97,7 +99,7 @@ class Trial:
         self.started: list[Ledger] = []
         self.serving: list[Ledger] = []
         self.history: list[Operation] = []
-        self.failures: Counter[str] = Counter()  # Tries that got no answer, or an error.
+        self.failures: Counter[str] = Counter()  # Tries that ended in an error, or a broken connection.
         self.problems: list[str] = []
         self.loaded = True
 
@@ -172,7 +174,8 @@ class Trial:
         flowing.set()
 
     async def kill_broker(self) -> None:
-        broker = self.random.choice(self.brokers)
+        stream = self.random.choice(["log", "log", "leases"])
+        broker = max(self.brokers, key=lambda each: each.elected_at(stream))
         await broker.kill()
         await self.await_progress()
         await broker.start(self.brokers)

@@ -4,6 +4,7 @@
 
 #include <weft/io/encoding.hpp>
 #include <weft/io/secret.hpp>
+#include <weft/task.hpp>
 
 namespace weft::cluster::detail {
 namespace {

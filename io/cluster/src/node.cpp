@@ -6,7 +6,7 @@
 #include <weft/log.hpp>
 
 #include "address.hpp"
-#include "transport.hpp"
+#include "route.hpp"
 
 namespace weft::cluster {
 namespace {
@@ -78,6 +78,11 @@ Node::Node(NodeOptions options)
 }
 
 Node::~Node() {
+  {
+    const detail::NodeTransport::Lock lock(*transport_);
+    for (const auto& [name, route] : transport_->routes)
+      static_cast<detail::RemoteRoute&>(*route).close_links();
+  }
   try {
     shield([&] { with_timeout(transport_->options().lease, [&] { flush(); }); });
   } catch (const std::exception&) {

@@ -65,7 +65,8 @@ void Ownership::leave() noexcept {
       if (address().empty()) return;
       begin_leaving();
       for (std::size_t shard = 0; shard < shards_.size(); ++shard) release(shard);
-      lock.wait(changed, [&] { return left_; }, transport_->options().lease.from_now());
+      lock.wait(
+          changed, [&] { return left_ || !transport_->connected(); }, transport_->options().lease.from_now());
     });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the lease runs out instead
   }
@@ -274,7 +275,8 @@ void Ownership::on_written() {
   left_ = own == table_.members.end();
   if (wakes || left_) transport_->wake(changed);
   if (has_news_) transport_->post({.to = news_subject_, .body = id_});
-  if (wants_round_) refresh();
+  // This member may want a shard again that it has just freed.
+  if (wants_round_ || has_news_) refresh();
 }
 
 }  // namespace weft::cluster::detail

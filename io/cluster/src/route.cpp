@@ -45,6 +45,10 @@ void RemoteRoute::on_heartbeat() {
   transport->routes.erase(entry);
 }
 
+void RemoteRoute::close_links() {
+  for (RouteLink& link : links_) link.close();
+}
+
 void RemoteRoute::remove(RouteLink& link) {
   if (!link.pending_asks.empty() || (link.granted && !link.closing)) {
     counters().peers_lost.add();

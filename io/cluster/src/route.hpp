@@ -103,6 +103,8 @@ class RemoteRoute final : public NodeEndpoint {
   void changed() { transport->wake(credit_); }
 
   void remove(RouteLink& link);
+  /// Tells the exposures that this node sends no more, so that none of them waits a lease for it.
+  void close_links();
 
   // These are constant, so they need no lock.
   const TransportPtr transport;

@@ -77,7 +77,9 @@ namespace {
 
 TEST(OnNats, KeysMoveAsProcessesComeAndGoAndNoCallFails) {
   with_broker([](Broker& broker) {
-    const Member first(broker.url(), 1);
+    // A call would time out before a lease had passed, so no handover may wait for one.
+    constexpr auto lease = 10min;
+    const Member first(broker.url(), 1, lease);
     std::array<long, 40> totals{};
     bool busy = true;
     scope([&](Scope& tasks) {
@@ -87,14 +89,12 @@ TEST(OnNats, KeysMoveAsProcessesComeAndGoAndNoCallFails) {
         });
       }
       const auto ending = defer([&] { busy = false; });
-      std::optional<Member> second(std::in_place, broker.url(), 2);
+      std::optional<Member> second(std::in_place, broker.url(), 2, lease);
       await_balance(first, {1, 2});
-      const Member third(broker.url(), 3);
+      const Member third(broker.url(), 3, lease);
       await_balance(third, {1, 2, 3});
-      const Stopwatch watch;
       second.reset();
       await_balance(first, {1, 3});
-      EXPECT_LT(watch.ms(), 5000) << "an orderly handover does not wait for a lease";
     });
   });
 }
@@ -234,6 +234,25 @@ TEST(OnNats, VersionOneIsReadAndDamageStaysWithItsKey) {
     EXPECT_TRUE(contains(thrown_by([&] { member.accounts["c"].ask(Get{}); }), "version 2"));
     member.accounts["b"].erase();
     EXPECT_EQ(member.accounts["b"].ask(Add{1}), 1);
+  });
+}
+
+TEST(OnNats, CallsFailInTimeWithoutABrokerAndAHostMayOutliveItsNode) {
+  const Reports reports;  // The relay may complain of either.
+  with_broker([](Broker& broker) {
+    std::optional<cluster::Node> node(
+        cluster::NodeOptions{.brokers = {broker.url()}, .timeout = 2s, .lease = 1s});
+    Host host(cluster::entity_store(*node));
+    const auto account = host.open<Account>("account")["a"];
+    EXPECT_EQ(account.ask(Add{1}), 1);
+    broker.kill();
+    sleep_for(1s);
+    EXPECT_THROW(account.ask(Get{}), entities::StoreError);
+    EXPECT_THROW(with_timeout(10ms, [&] { account.ask(Get{}); }), TimedOut);
+    broker.start();
+    EXPECT_EQ(with_timeout(30s, [&] { return account.ask(Add{1}); }), 2);
+    node.reset();
+    EXPECT_ANY_THROW(account.ask(Add{1}));
   });
 }
 

@@ -236,8 +236,7 @@ void JetStreamLog::remove_discarded() {
       if (written.empty() || has_outgoing_lines()) continue;
       const NodeTransport::Lock lock(transport_);
       for (const auto& [each, obsolete] : written) note_obsolete(removable_, each, obsolete);
-    } catch (
-        const entities::StoreError&) {  // NOLINT(bugprone-empty-catch): the key's next snapshot tries again
+    } catch (const entities::StoreError&) {  // NOLINT(bugprone-empty-catch): the next snapshot retries
     }
   }
 }

@@ -97,8 +97,7 @@ void KindPlacement::hand_over() {
   try {
     with_timeout(transport_->options().lease,
                  [&] { server_.passivate([&](std::string_view key) { return !kept[shard_of_key(key)]; }); });
-  } catch (
-      const TimedOut&) {  // NOLINT(bugprone-empty-catch): what a slow handler does later fails with Moved
+  } catch (const TimedOut&) {  // NOLINT(bugprone-empty-catch): a slow handler's write then fails
   }
   const NodeTransport::Lock lock(*transport_);
   for (std::size_t shard = 0; shard < entity_shards; ++shard) {
@@ -155,7 +154,7 @@ std::string KindPlacement::ask(const std::string& owner, std::string_view key, s
   Bytes reply;
   try {
     // A route waits for a peer that has gone, and meanwhile the shard may get another owner.
-    route->with_credit(transport_->heartbeats(1) + now(),
+    route->with_credit(now() + std::chrono::milliseconds(100),
                        [](RouteLink& /*link*/, NodeTransport::Lock& /*lock*/) {});
     reply = with_timeout(limit, [&] {
       return RemoteAsk(route, entity_request_type, (escape_key(key) + '\n').append(request)).get();
