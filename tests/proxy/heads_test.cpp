@@ -159,7 +159,7 @@ TEST(ProxySmuggling, OnlyAWebSocketIsUpgraded) {
     const std::string websocket = "Connection: Upgrade\r\nUpgrade: websocket\r\n";
     rig.upstream = {};
     rig.client.send(request("GET /", "Connection: Upgrade\r\nUpgrade: h2c, websocket\r\n"));
-    EXPECT_EQ(rig.receive_head(), request("GET /", forwarded + websocket));
+    EXPECT_EQ(rig.receive_head(), request("GET /", websocket + forwarded));
     rig.upstream.write("HTTP/1.1 101 Switching Protocols\r\n" + h2c + "\r\n");
     EXPECT_EQ(rig.client.receive().status, 502);
 

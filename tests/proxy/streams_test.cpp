@@ -214,7 +214,7 @@ TEST(ProxyStreams, AClientThatLeavesCancelsItsUpstreamRequest) {
 /// Bytes that follow either head at once are not lost.
 void open_tunnel(Rig& rig) {
   rig.client.send(request("GET /", upgrade) + "early");
-  EXPECT_EQ(rig.receive_head(), request("GET /", forwarded + upgrade));
+  EXPECT_EQ(rig.receive_head(), request("GET /", upgrade + forwarded));
   rig.upstream.write("HTTP/1.1 101 Switching Protocols\r\n" + upgrade +
                      "Sec-WebSocket-Accept: x\r\n\r\nhello");
   EXPECT_PRED2(contains, std::string(rig.client.stream.read_until("\r\n\r\n")), "Sec-WebSocket-Accept: x");

@@ -55,10 +55,14 @@ std::string basic_authorization(std::string_view credentials) {
   return "Basic " + to_base64(percent_decode(credentials, '+'));
 }
 
-Attempt::Attempt(const ClientOptions& options, const ClientRequest& request)
-    : options_(options), request_(request), method_(request.method), body_(&request.body) {
+Attempt::Attempt(const ClientOptions& options, const ClientRequest& request, Forwarding* forwarding)
+    : options_(options),
+      request_(request),
+      forwarding_(forwarding),
+      method_(request.method),
+      body_(&request.body) {
   if (!is_token(method_)) throw std::invalid_argument("the method of a request must be a token");
-  if (!is_field_value(request.target) || request.target.find_first_of(" \t") != std::string::npos)
+  if (std::ranges::any_of(request.target, [](unsigned char c) { return c <= ' ' || c == 0x7f; }))
     throw std::invalid_argument("the target of a request has a space or a control character");
   check_fields(request.headers);
   if (!body_->type().empty()) check_field("Content-Type", body_->type());
@@ -90,6 +94,7 @@ void Attempt::prepare() {
   idempotent_ = is_idempotent(method_);
   upgrades_ = closes_ = false;
   host_.reset();
+  if (forwarding_ != nullptr && !forwarding_->host.empty()) host_ = forwarding_->host;
   for_each_given([&](Header header) {
     const auto is = [&](std::string_view name) { return equal_ignoring_case(header.name, name); };
     if (is("Host")) host_ = header.value;

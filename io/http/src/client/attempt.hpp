@@ -23,20 +23,27 @@ std::string lines_of(const Fields& fields);
 /// The value of an `Authorization` header for "user:password", both of which are still escaped.
 std::string basic_authorization(std::string_view credentials);
 
-/// Gets the responses from 100 to 199, other than 101. It runs inside the loop's poll, so it must not wait.
-class InterimListener {
+/// A proxy's part in a verbatim request.
+class Forwarding {
  public:
+  /// Gets the responses from 100 to 199, other than 101. It runs inside the loop's poll, so it must not wait.
   virtual void on_interim(int status, Headers headers) noexcept = 0;
 
+  std::string_view host;  ///< For `Host`, unless it is empty.
+  Headers headers;        ///< These follow the request's own, unchecked and unread.
+
  protected:
-  ~InterimListener() = default;
+  ~Forwarding() = default;
 };
 
-/// A request as it is to be sent next, after the redirects so far. It refers to both of its arguments.
+/// A request as it is to be sent next, after the redirects so far. It refers to its arguments.
 class Attempt {
  public:
   /// Throws `std::invalid_argument`.
-  Attempt(const ClientOptions& options, const ClientRequest& request);
+  Attempt(const ClientOptions& options, const ClientRequest& request, Forwarding* forwarding = nullptr);
+
+  /// Null unless a proxy sends the request.
+  Forwarding* forwarding() const noexcept { return forwarding_; }
 
   std::string_view method() const noexcept { return method_; }
   const Url& url() const noexcept { return redirected_ ? *redirected_ : request_.url; }
@@ -45,7 +52,8 @@ class Attempt {
   /// The value of `Host`.
   std::string_view authority() const noexcept { return host_.value_or(url().authority()); }
 
-  /// All of the headers but `Host` and those that frame the body. They last as long as the attempt.
+  /// All of the headers but `Host`, the `forwarding` ones and those that frame the body. They last as long as
+  /// the attempt.
   void for_each_header(ext::FunctionRef<void(Header)> visit) const;
 
   /// Null if there is none.
@@ -66,8 +74,6 @@ class Attempt {
   /// Whether the response is a redirect, which this has now followed. Throws `ClientError`.
   bool follow(int status, Headers headers);
 
-  InterimListener* interim_listener = nullptr;
-
  private:
   /// The headers that the caller has given, as far as they are still sent.
   template <class F>
@@ -77,6 +83,7 @@ class Attempt {
 
   const ClientOptions& options_;
   const ClientRequest& request_;
+  Forwarding* const forwarding_;
   std::string_view method_;
   const Payload* body_;
   std::optional<Url> redirected_;

@@ -53,6 +53,7 @@ class Http1ClientConnection final : public ClientConnection, RequestStream {
     put(attempt.target(), " HTTP/1.1\r\nHost: ", attempt.authority(), "\r\n");
     if (proxy != nullptr) put(proxy->authorization_line);
     attempt.for_each_header([this](Header header) { put(header.name, ": ", header.value, "\r\n"); });
+    if (attempt.forwarding() != nullptr) put(attempt.forwarding()->headers.text());
     const Payload* const body = attempt.body();
     sends_chunks_ = body != nullptr && (!body->size() || attempt.has_trailers());
     if (sends_chunks_) {
@@ -122,7 +123,7 @@ class Http1ClientConnection final : public ClientConnection, RequestStream {
   /// Returns the status, or zero if the head has not all arrived.
   int read_head() {
     Http1ResponseHead head;
-    if (!head_reader_.read(input(), options().max_header_size, head, transfer_->attempt().interim_listener))
+    if (!head_reader_.read(input(), options().max_header_size, head, transfer_->attempt().forwarding()))
       return 0;
     if (head.status == 101 && !transfer_->attempt().upgrades())
       throw BadResponse("the server has switched protocols unasked");

@@ -20,11 +20,15 @@ Http2ClientStream::Http2ClientStream(Http2ClientConnection& connection, Transfer
                  field_of(":scheme", attempt.url().secure() ? "https" : "http", static_name),
                  field_of(":authority", attempt.authority(), static_name),
                  field_of(":path", attempt.target(), static_name)});
-  attempt.for_each_header([](Header header) {
+  const auto add = [](Header header) {
     const bool allowed = !h2::is_about_connection(header.name) ||
                          (equal_ignoring_case(header.name, "te") && header.value == "trailers");
     if (allowed) fields.push_back(field_of(header.name, header.value));
-  });
+  };
+  attempt.for_each_header(add);
+  if (attempt.forwarding() != nullptr) {
+    for (const Header header : attempt.forwarding()->headers) add(header);
+  }
   const Payload* const body = attempt.body();
   const Digits length(body != nullptr ? body->size().value_or(0) : 0);
   if (body != nullptr && body->size())
@@ -99,8 +103,8 @@ void Http2ClientStream::on_fields_end() noexcept {
   if (answered_ || transfer_ == nullptr) return;  // Trailers wait in `head_` for the end of the stream.
   ResponseHead head = std::exchange(head_, {});
   if (head.status < 200) {
-    InterimListener* const listener = transfer_->attempt().interim_listener;
-    if (listener != nullptr) listener->on_interim(head.status, Headers(head.lines));
+    Forwarding* const forwarding = transfer_->attempt().forwarding();
+    if (forwarding != nullptr) forwarding->on_interim(head.status, Headers(head.lines));
     return;
   }
   answered_ = true;

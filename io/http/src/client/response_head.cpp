@@ -92,7 +92,7 @@ BadResponse BadResponse::too_large(std::size_t limit) {
 void ResponseHead::forget_encoding() { lines = without(lines, {"Content-Encoding", "Content-Length"}); }
 
 bool ResponseHeadReader::read(io::Buffer& input, std::size_t limit, Http1ResponseHead& head,
-                              InterimListener* listener) {
+                              Forwarding* forwarding) {
   while (!input.empty()) {
     const std::size_t room = std::min<std::size_t>(limit, INT32_MAX) - skipped_;
     const std::size_t size = parse(input.view().substr(0, room), head);
@@ -104,7 +104,7 @@ bool ResponseHeadReader::read(io::Buffer& input, std::size_t limit, Http1Respons
     searched_ = 0;
     if (head.status >= 200 || head.status == 101) return true;
     skipped_ += size;
-    if (listener != nullptr) listener->on_interim(head.status, Headers(head.lines));
+    if (forwarding != nullptr) forwarding->on_interim(head.status, Headers(head.lines));
   }
   return false;
 }

@@ -50,8 +50,7 @@ class ResponseHeadReader {
 
   /// Takes the head from `input`, or returns false if it has not all arrived. `limit` is for all heads
   /// together. Throws `BadResponse`.
-  bool read(io::Buffer& input, std::size_t limit, Http1ResponseHead& head,
-            InterimListener* listener = nullptr);
+  bool read(io::Buffer& input, std::size_t limit, Http1ResponseHead& head, Forwarding* forwarding = nullptr);
 
   bool has_skipped() const noexcept { return skipped_ > 0; }
 

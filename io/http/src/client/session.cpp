@@ -37,9 +37,8 @@ void Session::upload(Transfer& transfer, const Attempt& attempt, bool duplex) {
   }).detach();
 }
 
-Answer Session::ask(const ClientRequest& request, bool duplex, InterimListener* listener) {
-  Attempt attempt(options_, request);
-  attempt.interim_listener = listener;
+Answer Session::ask(const ClientRequest& request, bool duplex, Forwarding* forwarding) {
+  Attempt attempt(options_, request, forwarding);
   TimePoint deadline = options_.timeout.from_now();
   for (;;) {
     std::string trailers;

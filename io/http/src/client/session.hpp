@@ -41,7 +41,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void on_loop(ext::FunctionRef<void()> request) const;
 
   /// Sends the request and follows its redirects. With `duplex`, its flow runs in a task. Loops only.
-  Answer ask(const ClientRequest& request, bool duplex, InterimListener* listener = nullptr);
+  Answer ask(const ClientRequest& request, bool duplex, Forwarding* forwarding = nullptr);
 
   /// Makes a stream of what `ask` has returned on this loop.
   ClientStream stream_of(Answer answer);

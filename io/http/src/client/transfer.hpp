@@ -135,7 +135,7 @@ class Transfer final : public ext::Counted, public ext::Link<> {
   ~Transfer() override = default;
 
   void produce(const Payload& payload);
-  void write(std::string_view piece);
+  void write(std::string_view piece, const Bytes* shared = nullptr);
   void keep_for_replay(std::string_view piece);
 
   bool can_read() const noexcept { return ended_ || (head_.status != 0 && buffered() >= wanted_); }

@@ -52,20 +52,21 @@ void Transfer::produce(const Payload& payload) {
                                 std::to_string(*payload.size()) + " bytes that were announced");
   };
   checkpoint();
-  payload.producer()([&](std::string_view piece) {
+  payload.producer()([&](std::string_view piece, const Bytes* shared) {
     size += piece.size();
     check(size <= payload.size().value_or(size));
     if (size == payload.size() && !piece.empty()) {
       last_byte = piece.back();
       piece.remove_suffix(1);
     }
-    write(piece);
+    write(piece, shared);
   });
   check(size == payload.size().value_or(size));
   write(last_byte);
 }
 
-void Transfer::write(std::string_view piece) {
+/// `shared` is null, or holds `piece`.
+void Transfer::write(std::string_view piece, const Bytes* shared) {
   while (!piece.empty()) {
     checkpoint();
     await(writer_, &Transfer::can_write);
@@ -77,8 +78,12 @@ void Transfer::write(std::string_view piece) {
     const std::string_view part = piece.substr(0, upload_window / 2);
     piece.remove_prefix(part.size());
     keep_for_replay(part);
-    // An output queue copies what is small, and keeps a reference to the rest.
-    stream_->write(part.size() <= io::OutputQueue::usual_block ? io::Buffer::borrow(part) : Bytes(part));
+    if (shared != nullptr) {
+      stream_->write(shared->slice(part.data() - shared->data(), part.size()));
+    } else {
+      // An output queue copies what is small, and keeps a reference to the rest.
+      stream_->write(part.size() <= io::OutputQueue::usual_block ? io::Buffer::borrow(part) : Bytes(part));
+    }
     stream_->flush();
   }
 }

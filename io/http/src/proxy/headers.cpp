@@ -2,107 +2,168 @@
 
 #include <algorithm>
 #include <charconv>
-#include <string>
 
 #include "message/field_value.hpp"
 
 namespace weft::http {
 namespace {
 
+enum class FieldKind : std::uint8_t {
+  // These go on.
+  end_to_end,
+  expect,
+  trailer,
+  // These go on in a response. For a request, the proxy decides on them.
+  host,
+  about_client,  ///< Who the client is or how it has come, which only a trusted proxy may say.
+  // These never go on.
+  hop_by_hop,
+  connection,
+  content_length,
+  te,
+  upgrade,
+};
+
+/// `start` is in lower case. CGI and its heirs take an underscore in a name for a hyphen.
+bool starts_like(std::string_view name, std::string_view start) noexcept {
+  return std::ranges::equal(name.substr(0, start.size()), start, {},
+                            [](char c) { return c == '_' ? '-' : to_lower(c); });
+}
+
+/// `name` is not empty.
+FieldKind kind_of(std::string_view name) noexcept {
+  using enum FieldKind;
+  const auto is = [name](std::string_view other) { return equal_ignoring_case(name, other); };
+  switch (to_lower(name[0])) {
+    case 'c':
+      if (is("connection")) return connection;
+      return is("content-length") ? content_length : end_to_end;
+    case 'e': return is("expect") ? expect : end_to_end;
+    case 'f': return is("forwarded") ? about_client : end_to_end;
+    case 'h':
+      if (is("host")) return host;
+      return is("http2-settings") ? hop_by_hop : end_to_end;
+    case 'k': return is("keep-alive") ? hop_by_hop : end_to_end;
+    case 'p':
+      return is("proxy-authenticate") || is("proxy-authorization") || is("proxy-connection") ? hop_by_hop
+                                                                                             : end_to_end;
+    case 't':
+      if (is("te")) return te;
+      if (is("trailer")) return trailer;
+      return is("transfer-encoding") ? hop_by_hop : end_to_end;
+    case 'u': return is("upgrade") ? upgrade : end_to_end;
+    case 'x':
+      return starts_like(name, "x-forwarded-") || starts_like(name, "x-real-ip") ? about_client : end_to_end;
+    default: return end_to_end;
+  }
+}
+
 bool is_before(std::string_view a, std::string_view b) noexcept {
   return std::ranges::lexicographical_compare(a, b, {}, to_lower, to_lower);
 }
 
-/// Whether the field says who the client is or how it has come, which only a trusted proxy may say. CGI and
-/// its heirs take an underscore in a name for a hyphen.
-bool is_about_client(std::string_view name) noexcept {
-  const auto starts_with = [&](std::string_view start) {
-    return std::ranges::equal(name.substr(0, start.size()), start, {},
-                              [](char c) { return c == '_' ? '-' : to_lower(c); });
-  };
-  return starts_with("x-forwarded-") || starts_with("x-real-ip") || equal_ignoring_case(name, "forwarded");
+bool lists(std::string_view list, std::string_view token) noexcept {
+  while (!list.empty()) {
+    if (equal_ignoring_case(cut_element(list, ','), token)) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-Hop::Hop(Headers headers) {
-  for (const Header header : headers) read(header);
-  is_websocket_upgrade = is_websocket_upgrade && lists_upgrade_;
-  std::ranges::sort(named_, is_before);
+ForwardedHead::ForwardedHead(Headers headers) {
+  lines.reserve(headers.text().size());
+  split(headers, false);
 }
 
-void Hop::read(Header header) {
-  auto& [name, value] = header;
-  if (equal_ignoring_case(name, "content-length")) {
-    std::from_chars(value.begin(), value.end(), length.emplace());
-  } else if (equal_ignoring_case(name, "expect")) {
-    expects_continue = true;
-  } else if (equal_ignoring_case(name, "trailer")) {
-    announces_trailers = true;
-  } else if (equal_ignoring_case(name, "te")) {
-    while (!value.empty()) accepts_trailers |= equal_ignoring_case(cut_element(value, ','), "trailers");
-  } else if (equal_ignoring_case(name, "upgrade")) {
-    while (!value.empty()) is_websocket_upgrade |= equal_ignoring_case(cut_element(value, ','), "websocket");
-  } else if (equal_ignoring_case(name, "connection")) {
-    while (!value.empty()) {
-      const std::string_view option = trim(cut(value, ','));
-      lists_upgrade_ |= equal_ignoring_case(option, "upgrade");
-      if (!equal_ignoring_case(option, "keep-alive")) named_.push_back(option);
+ForwardedHead::ForwardedHead(const Request& request) {
+  constexpr std::size_t usually_added = 120;
+  lines.reserve(request.headers().text().size() + usually_added);
+  split(request.headers(), true);
+  add_forwarded(request);
+  if (accepts_trailers) add("TE", "trailers");
+}
+
+void ForwardedHead::split(Headers headers, bool is_request) {
+  const FieldKind first_dropped = is_request ? FieldKind::host : FieldKind::hop_by_hop;
+  std::string_view rest = headers.text();
+  const char* uncopied = rest.begin();
+  while (!rest.empty()) {
+    const char* const start = rest.begin();
+    std::string_view line = cut(rest, '\n');
+    const FieldKind kind = kind_of(cut(line, ':'));
+    if (kind == FieldKind::end_to_end) continue;
+    const std::string_view value = trim(line.substr(0, line.size() - 1));
+    switch (kind) {
+      case FieldKind::expect: expects_continue = true; break;
+      case FieldKind::trailer: announces_trailers = true; break;
+      case FieldKind::connection: read_connection(value); break;
+      case FieldKind::content_length: std::from_chars(value.begin(), value.end(), length.emplace()); break;
+      case FieldKind::te: accepts_trailers |= lists(value, "trailers"); break;
+      case FieldKind::upgrade: is_websocket_upgrade |= lists(value, "websocket"); break;
+      default: break;
+    }
+    if (kind >= first_dropped) lines.append(std::string_view(std::exchange(uncopied, rest.begin()), start));
+  }
+  lines.append(std::string_view(uncopied, rest.end()));
+  is_websocket_upgrade = is_websocket_upgrade && lists_upgrade_;
+  if (named_.empty()) [[likely]]
+    return;
+  std::ranges::sort(named_, is_before);
+  const std::string unfiltered = std::exchange(lines, {});
+  for (const auto [name, value] : Headers(unfiltered)) {
+    if (!is_named(name)) add(name, value);
+  }
+}
+
+void ForwardedHead::read_connection(std::string_view options) {
+  while (!options.empty()) {
+    const std::string_view option = trim(cut(options, ','));
+    if (equal_ignoring_case(option, "upgrade")) {
+      lists_upgrade_ = true;
+    } else if (!among(option, {"keep-alive", "close"})) {
+      named_.push_back(option);
     }
   }
 }
 
-bool Hop::passes(std::string_view name) const noexcept {
-  return !among(name, {"connection", "content-length", "http2-settings", "keep-alive", "proxy-authenticate",
-                       "proxy-authorization", "proxy-connection", "te", "transfer-encoding", "upgrade"}) &&
-         !std::ranges::binary_search(named_, name, is_before);
+bool ForwardedHead::is_named(std::string_view name) const noexcept {
+  return std::ranges::binary_search(named_, name, is_before);
 }
 
-Fields forwarded_headers(const Request& request, const Hop& hop, bool keeps_host) {
-  constexpr std::size_t usual_count = 15;
-  Fields fields;
-  fields.reserve(usual_count);
-  const auto add = [&](std::string_view name, std::string_view value) {
-    fields.push_back({std::string(name), std::string(value)});
-  };
-  // An absolute target overrides the Host header, so the upstream gets the host that the filters saw.
-  if (keeps_host && !request.host().empty()) add("Host", request.host());
-  std::string clients;
+void ForwardedHead::add_forwarded(const Request& request) {
+  std::string earlier_clients;
   bool has_scheme = false;
   bool has_host = request.host().empty();
-  for (const auto [name, value] : request.headers()) {
-    if (!hop.passes(name) || equal_ignoring_case(name, "host")) continue;
-    if (is_about_client(name)) [[unlikely]] {
-      if (!request.has_trusted_peer() || name.find('_') != std::string_view::npos) continue;
-      if (equal_ignoring_case(name, "x-forwarded-for")) {
-        if (!value.empty()) clients.append(value).append(", ");
-        continue;
-      }
-      has_scheme |= equal_ignoring_case(name, "x-forwarded-proto");
-      has_host |= equal_ignoring_case(name, "x-forwarded-host");
+  for (const auto [name, value] : request.has_trusted_peer() ? request.headers() : Headers()) {
+    if (kind_of(name) != FieldKind::about_client || is_named(name) ||
+        name.find('_') != std::string_view::npos)
+      continue;
+    has_scheme |= equal_ignoring_case(name, "x-forwarded-proto");
+    has_host |= equal_ignoring_case(name, "x-forwarded-host");
+    if (!equal_ignoring_case(name, "x-forwarded-for")) {
+      add(name, value);
+    } else if (!value.empty()) {
+      earlier_clients.append(value).append(", ");
     }
-    add(name, value);
   }
-  add("X-Forwarded-For", clients += request.peer().host());
-  if (!has_scheme) add("X-Forwarded-Proto", request.is_secure() ? "https" : "http");
+  lines.append("X-Forwarded-For: ").append(earlier_clients).append(request.peer().host()).append("\r\n");
+  if (!has_scheme)
+    lines.append(request.is_secure() ? "X-Forwarded-Proto: https\r\n" : "X-Forwarded-Proto: http\r\n");
   if (!has_host) add("X-Forwarded-Host", request.host());
-  if (hop.accepts_trailers) add("TE", "trailers");
-  return fields;
 }
 
-void copy_headers(Headers headers, const Hop& hop, Response& response) {
-  for (const auto [name, value] : headers) {
-    if (hop.passes(name)) response.add_header(name, value);
-  }
+void ForwardedHead::add(std::string_view name, std::string_view value) {
+  lines.append(name).append(": ").append(value).append("\r\n");
 }
 
-Fields forwarded_trailers(Headers head, Headers trailers) {
+Fields ForwardedHead::forward_trailers(Headers trailers) const {
   Fields fields;
-  if (trailers.text().empty()) return fields;
-  const Hop hop(head);
   for (const auto [name, value] : trailers) {
-    // Some servers merge trailers into the headers, where these would pass for what the filters have seen.
-    if (hop.passes(name) && !is_about_client(name) && !among(name, {"authorization", "cookie", "host"}))
+    // Some servers merge trailers into the headers, where credentials would pass for those that the filters
+    // saw.
+    if (kind_of(name) == FieldKind::end_to_end && !is_named(name) &&
+        !among(name, {"authorization", "cookie"}))
       fields.push_back({std::string(name), std::string(value)});
   }
   return fields;

@@ -1,26 +1,32 @@
 // Which fields of a message pass through a proxy, and which the proxy adds.
+//
+// The parsers have checked every line of a head, so the lines that pass are copied as they are, in one go.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include <weft/http/request.hpp>
-#include <weft/http/response.hpp>
 
 namespace weft::http {
 
-/// What a head says about its own hop: its framing, and which of its fields are not to be passed on. It
-/// points into the head.
-class Hop {
+/// A head, split into what goes on to the next hop and what concerns this hop alone.
+class ForwardedHead {
  public:
-  explicit Hop(Headers headers);
+  /// Of a response.
+  explicit ForwardedHead(Headers headers);
 
-  /// Whether a header or trailer of this name goes on. `Content-Length` does not, because each hop frames the
-  /// body anew.
-  bool passes(std::string_view name) const noexcept;
+  /// Of a request. The lines have no `Host`, and end with the proxy's own X-Forwarded headers.
+  explicit ForwardedHead(const Request& request);
 
+  /// Those of the message's trailers that go on.
+  Fields forward_trailers(Headers trailers) const;
+
+  /// The headers that go on. `Content-Length` is not among them, because each hop frames the body anew.
+  std::string lines;
   std::optional<std::uint64_t> length{};
   bool expects_continue = false;
   bool announces_trailers = false;
@@ -28,19 +34,15 @@ class Hop {
   bool is_websocket_upgrade = false;
 
  private:
-  void read(Header header);
+  void split(Headers headers, bool is_request);
+  void read_connection(std::string_view options);
+  bool is_named(std::string_view name) const noexcept;
+  void add_forwarded(const Request& request);
+  void add(std::string_view name, std::string_view value);
 
-  std::vector<std::string_view> named_;  ///< What `Connection` lists, sorted without regard to case.
+  /// What `Connection` lists, sorted without regard to case. It points into the head.
+  std::vector<std::string_view> named_;
   bool lists_upgrade_ = false;
 };
-
-/// The headers that the upstream gets, with the three X-Forwarded ones.
-Fields forwarded_headers(const Request& request, const Hop& hop, bool keeps_host);
-
-/// Adds the fields of a response's head that go on.
-void copy_headers(Headers headers, const Hop& hop, Response& response);
-
-/// The trailers that go on, in either direction, of a message with this `head`.
-Fields forwarded_trailers(Headers head, Headers trailers);
 
 }  // namespace weft::http

@@ -51,15 +51,15 @@ std::string origin_form(const Request& request, std::string_view base_path) {
   return target;
 }
 
-/// Passes an upstream's interim responses on to the client.
-class InterimRelay final : public client::InterimListener {
+/// One try of a request. It passes the upstream's interim responses on to the client.
+class ForwardedRequest final : public client::Forwarding {
  public:
-  explicit InterimRelay(HandlerCall* call) noexcept : call_(call) {}
-  InterimRelay(const InterimRelay&) = delete;
-  InterimRelay& operator=(const InterimRelay&) = delete;
+  explicit ForwardedRequest(HandlerCall* call) noexcept : call_(call) {}
+  ForwardedRequest(const ForwardedRequest&) = delete;
+  ForwardedRequest& operator=(const ForwardedRequest&) = delete;
 
   /// After the final response, no "100 Continue" will come.
-  ~InterimRelay() { release_body(); }
+  ~ForwardedRequest() { release_body(); }
 
   /// The server sends "100 Continue" when a body is first read. So the flow that this returns reads `body`
   /// only once the upstream has sent that, or has turned out to ignore `Expect`.
@@ -72,12 +72,10 @@ class InterimRelay final : public client::InterimListener {
         });
   }
 
-  void on_interim(int status, Headers headers) noexcept override {
+  void on_interim(int status, Headers hints) noexcept override {
     if (status == 100) return release_body();
     try {
-      Response passed;
-      copy_headers(headers, Hop(headers), passed);
-      if (call_ != nullptr) call_->send_interim(status, passed.headers());
+      if (call_ != nullptr) call_->send_interim(status, Headers(ForwardedHead(hints).lines));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it was only a hint
     }
   }
@@ -91,14 +89,17 @@ class InterimRelay final : public client::InterimListener {
   std::shared_ptr<Event> may_continue_;
 };
 
-void set_body(ClientRequest& outgoing, const Request& request, const Hop& hop, InterimRelay& interim) {
+void set_body(ClientRequest& outgoing, const Request& request, const ForwardedHead& head,
+              ForwardedRequest& forwarded) {
   std::optional<Bytes> whole = request.arrived_body();
   // Trailers cost a body its length in HTTP/1.1, and some upstreams insist on a length.
-  if (whole ? !request.trailers().text().empty() : !hop.length || hop.announces_trailers)
-    outgoing.trailers = [request] { return forwarded_trailers(request.headers(), request.trailers()); };
+  if (whole ? !request.trailers().text().empty() : !head.length || head.announces_trailers)
+    outgoing.trailers = [request] {
+      return ForwardedHead(request.headers()).forward_trailers(request.trailers());
+    };
   if (!whole) {
     const BodyFlow body = request.body_stream();
-    outgoing.body = Payload(hop.expects_continue ? interim.after_continue(body) : body, hop.length);
+    outgoing.body = Payload(head.expects_continue ? forwarded.after_continue(body) : body, head.length);
   } else if (!whole->empty()) {
     outgoing.body = Payload(std::move(*whole), "");
   }
@@ -123,9 +124,9 @@ class ReverseProxy {
   Response operator()(Request& request) const;
 
  private:
-  ClientRequest request_for(const Upstream& upstream, const Request& request, const Hop& hop,
-                            InterimRelay& interim) const;
-  Response response_for(client::Answer answer, const Hop& asked, Upstream& upstream) const;
+  ClientRequest request_for(const Upstream& upstream, const Request& request, const ForwardedHead& head,
+                            ForwardedRequest& forwarded) const;
+  Response response_for(client::Answer answer, const ForwardedHead& asked, Upstream& upstream) const;
   BodyFlow relayed_body(const ClientStream& reply, Upstream& upstream) const;
 
   ProxyOptions options_;
@@ -136,18 +137,18 @@ class ReverseProxy {
 Response ReverseProxy::operator()(Request& request) const {
   HandlerCall* const call = HandlerCall::current();
   check_path(request, call, options_.strict_paths);
-  Hop hop(request.headers());
+  ForwardedHead head(request);
   // Any other protocol, such as "h2c", would carry later requests past the routes and filters.
-  hop.is_websocket_upgrade = hop.is_websocket_upgrade && request.method() == "GET" &&
-                             request.version() == Version::http11 && request.arrived_body() == Bytes();
+  head.is_websocket_upgrade = head.is_websocket_upgrade && request.method() == "GET" &&
+                              request.version() == Version::http11 && request.arrived_body() == Bytes();
   std::vector<std::size_t> tried;
   for (bool was_sent = false;;) {
     const Upstreams::Choice choice = upstreams_->choose(tried);
-    InterimRelay interim(call);
-    const ClientRequest outgoing = request_for(choice.upstream, request, hop, interim);
+    ForwardedRequest forwarded(call);
+    const ClientRequest outgoing = request_for(choice.upstream, request, head, forwarded);
     try {
       checkpoint();
-      Response response = response_for(client_->ask(outgoing, true, &interim), hop, choice.upstream);
+      Response response = response_for(client_->ask(outgoing, true, &forwarded), head, choice.upstream);
       choice.upstream.note_response();
       return response;
     } catch (const ClientError& error) {
@@ -161,47 +162,57 @@ Response ReverseProxy::operator()(Request& request) const {
   }
 }
 
-ClientRequest ReverseProxy::request_for(const Upstream& upstream, const Request& request, const Hop& hop,
-                                        InterimRelay& interim) const {
+ClientRequest ReverseProxy::request_for(const Upstream& upstream, const Request& request,
+                                        const ForwardedHead& head, ForwardedRequest& forwarded) const {
   ClientRequest outgoing{.method = std::string(request.method()),
                          .url = upstream.url(),
-                         .headers = forwarded_headers(request, hop, options_.keep_host),
                          .target = origin_form(request, upstream.base_path()),
                          .verbatim = true};
-  if (hop.is_websocket_upgrade)
-    outgoing.headers.insert(outgoing.headers.end(), {{"Connection", "Upgrade"}, {"Upgrade", "websocket"}});
-  if (request.method() != "HEAD") set_body(outgoing, request, hop, interim);
-  if (options_.rewrite) options_.rewrite(request, outgoing);
+  if (head.is_websocket_upgrade) outgoing.headers = {{"Connection", "Upgrade"}, {"Upgrade", "websocket"}};
+  if (request.method() != "HEAD") set_body(outgoing, request, head, forwarded);
+  // An absolute target overrides the Host header, so the upstream gets the host that the filters saw.
+  const std::string_view host = options_.keep_host ? request.host() : "";
+  if (!options_.rewrite) {
+    forwarded.host = host;
+    forwarded.headers = Headers(head.lines);
+    return outgoing;
+  }
+  if (!host.empty()) outgoing.headers.push_back({"Host", std::string(host)});
+  for (const auto [name, value] : Headers(head.lines))
+    outgoing.headers.push_back({std::string(name), std::string(value)});
+  options_.rewrite(request, outgoing);
   return outgoing;
 }
 
-/// `asked` is the request's hop. Throws `ClientError` for a response that cannot be passed on.
-Response ReverseProxy::response_for(client::Answer answer, const Hop& asked, Upstream& upstream) const {
+/// `asked` is the request's head. Throws `ClientError` for a response that cannot be passed on.
+Response ReverseProxy::response_for(client::Answer answer, const ForwardedHead& asked,
+                                    Upstream& upstream) const {
   client::Transfer& transfer = *answer.transfer;
-  const Headers headers(answer.head.lines);
-  const Hop hop(headers);
+  ForwardedHead head(Headers(answer.head.lines));
   const int status = answer.head.status;
-  const bool switches = status == 101 && asked.is_websocket_upgrade && hop.is_websocket_upgrade;
+  const bool switches = status == 101 && asked.is_websocket_upgrade && head.is_websocket_upgrade;
   if (!switches && (status < 200 || status > 599))
     throw ClientError(Cause::protocol, transfer.method(), transfer.url(),
                       "a wrong status " + std::to_string(status));
   Response response =
       switches ? tunnel_to(transfer.take_upgraded(), options_.stall_timeout) : Response(status);
-  copy_headers(headers, hop, response);
+  if (switches) head.lines.insert(0, response.headers_);
+  response.headers_ = std::move(head.lines);
   if (transfer.method() == "HEAD") {
-    response.set_stream(flow::empty<Bytes>(), hop.length);
+    response.set_stream(flow::empty<Bytes>(), head.length);
   } else if (transfer.is_complete() && transfer.trailer_lines().empty()) {
     response.set_body(transfer.read_all(SIZE_MAX));
   } else {
     // Only HTTP/2 can have both a length and trailers. The response keeps its length unless they are
     // expected.
     const bool may_have_trailers =
-        !hop.length || !transfer.trailer_lines().empty() ||
-        (answer.head.version == 2 && (hop.announces_trailers || asked.accepts_trailers));
+        !head.length || !transfer.trailer_lines().empty() ||
+        (answer.head.version == 2 && (head.announces_trailers || asked.accepts_trailers));
     const ClientStream reply = client_->stream_of(std::move(answer));
-    response.set_stream(relayed_body(reply, upstream), hop.length);
+    response.set_stream(relayed_body(reply, upstream), head.length);
     if (may_have_trailers)
-      response.set_trailers([reply] { return forwarded_trailers(reply.headers(), reply.trailers()); });
+      response.set_trailers(
+          [reply] { return ForwardedHead(reply.headers()).forward_trailers(reply.trailers()); });
     response.flush_head();
   }
   return response;

@@ -21,7 +21,9 @@ namespace weft::http {
 /// The body of a request. Its `Content-Type` applies unless the request has one. Any thread.
 class Payload {
  public:
-  using Producer = std::function<void(ext::FunctionRef<void(std::string_view)> write)>;
+  /// If a piece is `Bytes`, `write` gets those as `shared` too, and need not copy them.
+  using Producer =
+      std::function<void(ext::FunctionRef<void(std::string_view piece, const Bytes* shared)> write)>;
 
   /// No body.
   Payload() = default;
@@ -46,7 +48,15 @@ class Payload {
     requires std::is_convertible_v<typename Pieces::Item, std::string_view>
   Payload(Pieces pieces, std::optional<std::uint64_t> size = std::nullopt)
       : type_("application/octet-stream"),
-        producer_([pieces = std::move(pieces)](auto write) { pieces.for_each(write); }),
+        producer_([pieces = std::move(pieces)](auto write) {
+          pieces.for_each([&](const typename Pieces::Item& piece) {
+            if constexpr (std::is_same_v<typename Pieces::Item, Bytes>) {
+              write(piece, &piece);
+            } else {
+              write(piece, nullptr);
+            }
+          });
+        }),
         size_(size) {}
   // NOLINTEND(google-explicit-constructor)
 

@@ -149,6 +149,7 @@ class Response {
   void remove_header(std::string_view name);
 
  private:
+  friend class ReverseProxy;
   friend struct StreamedBody;
   friend class Upgrade;
 
