@@ -22,9 +22,10 @@ inline void require(bool holds, std::string_view fault, std::string_view evidenc
 }
 
 inline void pass_turn() {
-  const Promise<> turn;
-  set_immediate([&] { turn.set_value(); });
-  turn.future().get();
+  Promise<> turn;
+  const Future<> passed = turn.future();
+  set_immediate([turn = std::move(turn)] { turn.set_value(); });
+  passed.get();
 }
 
 /// All that the server answers to `text`, which is sent in pieces of `step` bytes.
