@@ -52,11 +52,10 @@ TEST(Tunnel, CarriesTlsAlsoInsideTheProxysOwn) {
         head = stream.read_until("\r\n\r\n");
         stream.write("HTTP/1.0 200 Connection established\r\n\r\n");
       };
+      const std::string start = scheme + "me:p%40ss@";
       const auto post = [&](const std::string& url) {
         return through(server, greet, [&](const std::string& proxy) {
-          return Client({.trust = authority.trust(), .proxy = scheme + "me:p%40ss@" + proxy})
-              .post(url, text)
-              .body();
+          return Client({.trust = authority.trust(), .proxy = start + proxy}).post(url, text).body();
         });
       };
       EXPECT_TRUE(post("https://far.invalid") == text) << scheme;
