@@ -50,7 +50,10 @@ class Client:
         except BaseException:
             writer.close()
             raise
-        self.connections[ledger] = reader, writer
+        if b"connection: close" in head:
+            writer.close()
+        else:
+            self.connections[ledger] = reader, writer
         return int(head.split()[1]), body
 
     async def perform(self, operation: Operation) -> Operation:
