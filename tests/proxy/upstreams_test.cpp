@@ -158,5 +158,25 @@ TEST_F(ProxyUpstreams, OverloadGets503AndServiceGoesOn) {
   });
 }
 
+TEST_F(ProxyUpstreams, WhileStalledDownloadsFillTheBudgetOnlySmallOnesBegin) {
+  on_loops(1, [] {
+    http::Router routes;
+    routes.get("/large", [large = Bytes(std::string(200 * mib, 'x'))](http::Request&) { return large; });
+    routes.get("/small", [](http::Request&) { return "small"; });
+    const http::Server upstream = http::listen({}, routes);
+    const http::Server server = gateway({url_of(upstream.address())}, {}, {.max_buffered_bytes = 256 * kib});
+    std::vector<Client> stalled;
+    for (int status = 0;
+         (status = stalled.emplace_back(server).send(request("GET /large")).receive(false).status) != 503;) {
+      ASSERT_EQ(status, 200);
+      ASSERT_LT(stalled.size(), 30);
+      sleep_for(20ms);
+    }
+    EXPECT_EQ(Client(server).ask(request("GET /small")).body, "small");
+    stalled.clear();
+    await([&] { return Client(server).send(request("GET /large")).receive(false).status == 200; });
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

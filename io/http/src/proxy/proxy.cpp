@@ -89,6 +89,14 @@ class ForwardedRequest final : public client::Forwarding {
   std::shared_ptr<Event> may_continue_;
 };
 
+/// A download whose client is slow holds some hundreds of kilobytes, and the server's budget counts the part
+/// that waits to be sent. So while that budget is full, a large response to a GET gets 503, as it would from
+/// any handler.
+void check_room(const client::Answer& answer, const HandlerOwner& call) {
+  const bool is_large = answer.head.length.value_or(answer.transfer->buffered()) > MemoryBudget::small;
+  if (is_large && answer.transfer->method() == "GET" && call.server()->budget->is_full()) throw no_memory();
+}
+
 void set_body(ClientRequest& outgoing, const Request& request, const ForwardedHead& head,
               ForwardedRequest& forwarded) {
   std::optional<Bytes> whole = request.arrived_body();
@@ -148,7 +156,9 @@ Response ReverseProxy::operator()(Request& request) const {
     const ClientRequest outgoing = request_for(choice.upstream, request, head, forwarded);
     try {
       checkpoint();
-      Response response = response_for(client_->ask(outgoing, true, &forwarded), head, choice.upstream);
+      client::Answer answer = client_->ask(outgoing, true, &forwarded);
+      if (call != nullptr) check_room(answer, *call);
+      Response response = response_for(std::move(answer), head, choice.upstream);
       choice.upstream.note_response();
       return response;
     } catch (const ClientError& error) {
