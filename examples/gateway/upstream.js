@@ -8,7 +8,9 @@ const server = createServer((request, response) => {
   const { pathname, searchParams } = new URL(request.url, 'http://upstream');
   if (pathname === '/echo') return request.pipe(response);
   if (pathname === '/sleep') return setTimeout(() => response.end('awake'), Number(searchParams.get('ms')));
-  if (pathname === '/events') return response.writeHead(200, { 'Content-Type': 'text/event-stream' }).write('data: 1\n\n');
+  if (pathname === '/events') {
+    return response.writeHead(200, { 'Content-Type': 'text/event-stream' }).write('data: 1\n\n');
+  }
   if (pathname === '/digest') {
     const hash = createHash('sha256');
     request.on('data', (piece) => hash.update(piece));

@@ -123,7 +123,8 @@ TEST(ProxySmuggling, TheUpstreamGetsOneFramingOfTheProxysOwn) {
   on_loops(1, [] {
     Rig rig;
     const std::string inner = request("GET /admin");
-    const std::string head = rig.forward(request("GET /", "Connection: Content-Length\r\n", inner));
+    const std::string head = rig.forward(request(
+        "GET /", "Connection: Content-Length\r\nContent_Length: 0\r\nTransfer_Encoding: chunked\r\n", inner));
     EXPECT_EQ(head + std::string(rig.upstream.read_exactly(inner.size())),
               request("GET /", forwarded, inner));
 

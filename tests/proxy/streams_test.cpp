@@ -231,8 +231,10 @@ TEST(ProxyTunnel, PassesBytesUnderBackpressureAndThenEachEnd) {
     EXPECT_LT(std::max(up, down), 128 * mib);  // The kernel may buffer tens of megabytes for each socket.
     const Task<> ending = spawn([&] { rig.client.stream.shutdown(); });
     EXPECT_EQ(read_to_end(rig.upstream).size(), up);
-    rig.upstream.write("bye");
-    rig.upstream = {};
+    const Task<> answering = spawn([&] {
+      rig.upstream.write("bye");
+      rig.upstream.close();
+    });
     EXPECT_EQ(read_to_end(rig.client.stream).size(), down + 3);
     rig.server.shutdown(1h);
     rig.server.join();

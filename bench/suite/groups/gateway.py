@@ -13,7 +13,7 @@ from .serving import Request, answer, flat_out, warm_up
 LOADS = [
     ("small", "A GET of 13 bytes", Request(connections=64), HELLO),
     ("browser", "A GET with a browser's headers", Request(headers=BROWSER, connections=64), HELLO),
-    ("post", "A POST of an order of ten items, which is sent back", Request("/echo", body=ORDER, connections=64), ORDER),
+    ("post", "A POST of a small order, which is sent back", Request("/echo", body=ORDER, connections=64), ORDER),
     ("download", "A GET of 1 MiB", Request("/large", connections=8), MEBIBYTE),
     ("echo", "A POST of 1 MiB, which is sent back", Request("/echo", body=MEBIBYTE, connections=8), MEBIBYTE),
 ]

@@ -34,10 +34,14 @@ bool starts_like(std::string_view name, std::string_view start) noexcept {
 FieldKind kind_of(std::string_view name) noexcept {
   using enum FieldKind;
   const auto is = [name](std::string_view other) { return equal_ignoring_case(name, other); };
+  const auto is_like = [name](std::string_view other) {
+    return name.size() == other.size() && starts_like(name, other);
+  };
   switch (to_lower(name[0])) {
     case 'c':
       if (is("connection")) return connection;
-      return is("content-length") ? content_length : end_to_end;
+      if (is("content-length")) return content_length;
+      return is_like("content-length") ? hop_by_hop : end_to_end;
     case 'e': return is("expect") ? expect : end_to_end;
     case 'f': return is("forwarded") ? about_client : end_to_end;
     case 'h':
@@ -50,7 +54,7 @@ FieldKind kind_of(std::string_view name) noexcept {
     case 't':
       if (is("te")) return te;
       if (is("trailer")) return trailer;
-      return is("transfer-encoding") ? hop_by_hop : end_to_end;
+      return is_like("transfer-encoding") ? hop_by_hop : end_to_end;
     case 'u': return is("upgrade") ? upgrade : end_to_end;
     case 'x':
       return starts_like(name, "x-forwarded-") || starts_like(name, "x-real-ip") ? about_client : end_to_end;
