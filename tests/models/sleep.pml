@@ -32,7 +32,7 @@ inline wake_loop(l) {
   :: atomic { top[l] != MARK -> top[l]++; effect } \
   fi
 
-inline unpark(l) {
+inline wake_if_asleep(l) {
   if
   :: atomic { top[l] == MARK -> top[l] = 0 }; wake_loop(l)
   :: atomic { top[l] != MARK -> assert(!closed[l]) }
@@ -43,9 +43,9 @@ inline inject(l) {
   atomic { take(injector_locked[l]); injected[l]++ };
   if
 #ifdef FAULT_NUDGES_BEFORE_THE_FLAG
-  :: !has_injected[l] -> unpark(l); has_injected[l] = true
+  :: !has_injected[l] -> wake_if_asleep(l); has_injected[l] = true
 #else
-  :: atomic { !has_injected[l] -> has_injected[l] = true }; unpark(l)
+  :: atomic { !has_injected[l] -> has_injected[l] = true }; wake_if_asleep(l)
 #endif
   :: else
   fi;
@@ -146,7 +146,7 @@ awake:
       requested = true;
       quiet_wanted = true;
 #ifndef FAULT_SLEEPERS_NOT_COUNTED
-      unpark(1);
+      wake_if_asleep(1);
 #endif
       unlock()
     :: else

@@ -31,7 +31,7 @@ class CancelScope {
   CancelScope& operator=(const CancelScope&) = delete;
   ~CancelScope();
 
-  /// Makes every wait in the block throw `Cancelled` from now on. Never waits.
+  /// Makes the block's present and later waits throw `Cancelled`, except under an inner shield. Never waits.
   void cancel() noexcept;
 
   /// Whether a `Cancelled` that reaches this scope ends here: the scope is cancelled, and the code around it

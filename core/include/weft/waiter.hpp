@@ -47,9 +47,10 @@ struct Awaited {
 ///     waiter.park([&] { std::lock_guard lock(mutex); return std::exchange(waiting, nullptr) != nullptr; });
 ///
 /// The other side takes the waiter out, hands over its result, and calls `wake`. If cancellation or a timeout
-/// comes first, `withdraw` is called on the waiting stack. It returns true if it took the waiter back, so
-/// that no wake will come. It returns false if the other side has it or cannot be stopped at once; the wait
-/// then goes on until the wake, and succeeds. So an operation has either happened or not.
+/// comes first, `withdraw` is called on the waiting stack. `withdraw` returns true if it took the waiter
+/// back, so that no wake will come. `withdraw` returns false if the other side has the waiter or cannot be
+/// stopped at once; the wait then goes on until the wake, and succeeds. So an operation has either happened
+/// or not.
 ///
 /// A waiter is for one wait. On a thread that is no loop, parking blocks the thread.
 class Waiter : ext::Runnable {

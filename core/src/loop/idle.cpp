@@ -87,20 +87,20 @@ void Loop::sleep() noexcept {
     waits_.review_now();
     return poller_->poll(Poller::at_once);
   }
-  if (watched_.load(std::memory_order_relaxed)) {
+  if (monitored_.load(std::memory_order_relaxed)) {
     queue_.shrink();
-    watched_.store(false);
+    monitored_.store(false);
   }
   detail::give_up_biases();
   if (!inbox_.try_sleep(*poller_)) return poller_->poll(Poller::at_once);
   probe_.fall_asleep();
   {
     const detail::Scheduler::Sleeper sleeper(*this, references_ != 0 || waits_.pending());
-    // An injector that came just now has set `watched_` again, even if a thief has since taken its work.
-    poller_->poll(has_injected() || watched_.load() ? Poller::at_once : wheel_.next_deadline());
+    // An injector that came just now has set `monitored_` again, even if a thief has since taken its work.
+    poller_->poll(has_injected() || monitored_.load() ? Poller::at_once : wheel_.next_deadline());
   }
-  inbox_.wake_up();
-  probe_.wake_up();
+  inbox_.end_sleep();
+  probe_.end_sleep();
   if (const int cpu = detail::current_cpu(); cpu != cpu_) cpu_ = cpu;
 }
 

@@ -31,7 +31,7 @@ class alignas(cache_line) Inbox {
   }
 
   /// Wakes the loop with no work for it. False if it was not asleep. Any thread that keeps the runtime open.
-  bool unpark() noexcept {
+  bool wake_if_asleep() noexcept {
     ext::Runnable* expected = mark();
     if (!asleep() || !top_.compare_exchange_strong(expected, nullptr)) return false;
     wake_loop();
@@ -57,14 +57,14 @@ class alignas(cache_line) Inbox {
     return oldest;
   }
 
-  /// Sets the mark, unless there is work. `wake_up` must follow.
+  /// Sets the mark, unless there is work. `end_sleep` must follow.
   bool try_sleep(ext::Poller& poller) noexcept {
     sleeps_in_.store(&poller, std::memory_order_release);
     ext::Runnable* expected = nullptr;
     return top_.compare_exchange_strong(expected, mark());
   }
 
-  void wake_up() noexcept {
+  void end_sleep() noexcept {
     ext::Runnable* expected = mark();
     if (!top_.compare_exchange_strong(expected, nullptr)) ++wakes_owed_;
   }

@@ -15,12 +15,13 @@
 // Fairness. `run_queue.hpp` says what runs next, and `slice.hpp` for how long.
 //
 // Sleeping and waking. Pinned work from another thread arrives through the `Inbox`, where posting and falling
-// asleep change the same atomic word. Stealable work from another thread arrives through the `Injector`. That
-// thread publishes the work and then checks whether the loop sleeps, and the loop marks itself asleep and
-// then checks for such work, so at least one sees the other. Work in the `RunQueue` needs no wake-up to be
-// correct, because its loop is awake. Waking a thief is only an optimisation, so it is rate-limited: a loop
-// may wake one after each tick of the monitor, and one after each steal. The monitor itself wakes a thief for
-// any loop that has stealable work, which bounds how long that work can wait on a stuck loop.
+// asleep change the same atomic word. A loop queues stealable work on itself. The `Injector` takes such work
+// from outside the runtime, and from a thief that gives it back. That thread publishes the work and then
+// checks whether the loop sleeps, and the loop marks itself asleep and then checks for such work, so at least
+// one sees the other. Work in the `RunQueue` needs no wake-up to be correct, because its loop is awake.
+// Waking a thief is only an optimisation, so it is rate-limited: a loop may wake one after each tick of the
+// monitor, and one after each steal. The monitor itself wakes a thief for any loop that has stealable work,
+// which bounds how long that work can wait on a stuck loop.
 //
 // Stealing. An idle loop looks at the loop that woke it, or else at a few others. It looks twice, a few
 // microseconds apart, and steals only if work has waited through both looks. A chain with one message in
@@ -152,7 +153,7 @@ class Loop final : public Owner {
   bool request_steal(Loop& victim) noexcept;
 
   // For the monitor's thread.
-  bool watched() const noexcept { return watched_.load(); }
+  bool watched() const noexcept { return monitored_.load(); }
   void on_monitor_tick() noexcept;
 
  private:
@@ -216,7 +217,7 @@ class Loop final : public Owner {
   const std::size_t index_;
   /// The monitor must tick for this loop. Set before the loop has tasks or stealable work, and cleared when
   /// it sleeps. See `Ticker`.
-  std::atomic<bool> watched_{false};
+  std::atomic<bool> monitored_{false};
   Relaxed<bool> may_wake_thief_;  ///< The rate limit. Other threads write it too, so it is a hint.
   Relaxed<int> cpu_{-1};          ///< Where it last woke or was about to spin.
   std::atomic<Loop*> steal_request_{nullptr};             ///< The victim that wants it. A hint, so relaxed.

@@ -38,7 +38,7 @@ LoopProbe::LoopProbe(ext::Loop& loop) noexcept : loop_(loop) { lag_histogram(); 
 LoopProbe::~LoopProbe() { delete thread(); }
 
 void LoopProbe::begin() noexcept {
-  wake_up();
+  end_sleep();
   if (simulation != nullptr) return;
   const std::lock_guard lock(mutex_);
   thread_.store(new ThreadSampler, std::memory_order_release);
@@ -55,7 +55,7 @@ void LoopProbe::fall_asleep() noexcept {
   busy_.store(busy_.load(std::memory_order_relaxed) + twice(now()) - 1, std::memory_order_relaxed);
 }
 
-void LoopProbe::wake_up() noexcept {
+void LoopProbe::end_sleep() noexcept {
   const TimePoint present = now();
   woke_.store(present, std::memory_order_relaxed);
   recently_.store(present, std::memory_order_relaxed);
@@ -135,9 +135,9 @@ LoopStats LoopProbe::stats() {
 bool LoopProbe::await_pause(std::unique_lock<std::mutex>& lock) {
   const TimePoint start = now();
   const std::chrono::nanoseconds cpu_time = thread() != nullptr ? thread()->cpu_time() : 0ns;
-  // The loop may be past the flag and about to sleep, so one `unpark` is not enough.
+  // The loop may be past the flag and about to sleep, so one `wake_if_asleep` is not enough.
   do {
-    loop_.inbox().unpark();
+    loop_.inbox().wake_if_asleep();
     const std::chrono::nanoseconds waited = now() - start;
     if (waited < stuck_after || thread() == nullptr) continue;
     if (waited > longest_wait || (awake() && thread()->is_occupied(cpu_time, stuck_after))) return false;

@@ -64,8 +64,8 @@ class LoopProbe {
       answer();
   }
   void fall_asleep() noexcept;
-  /// After `Inbox::wake_up`.
-  void wake_up() noexcept;
+  /// After `Inbox::end_sleep`.
+  void end_sleep() noexcept;
   void work_begins(const ext::Work* work) noexcept;
   void count_steal() noexcept { steals_.fetch_add(1, std::memory_order_relaxed); }
 

@@ -50,7 +50,7 @@ void Scheduler::request_quiet(Quiet quiet, ext::Runnable& signal) noexcept {
   quiet_signal_ = &signal;
   quiet_wanted_.store(true);
   // Those that fell asleep before this are not counted yet.
-  for (const auto& loop : loops_) loop->inbox().unpark();
+  for (const auto& loop : loops_) loop->inbox().wake_if_asleep();
 }
 
 bool Scheduler::withdraw_quiet() noexcept {

@@ -20,7 +20,7 @@ void schedule_stealable(Loop& near, Runnable& work, QueuePosition position) noex
 void schedule_stealable(Runnable& work) noexcept { local.loop->schedule_stealable(work); }
 
 inline void Loop::schedule_stealable(Runnable& work) noexcept {
-  if (may_wake_thief_ || !watched_.load(std::memory_order_relaxed)) [[unlikely]]
+  if (may_wake_thief_ || !monitored_.load(std::memory_order_relaxed)) [[unlikely]]
     return offer(work, QueuePosition::next);
   queue_.push_recent(work);
 }
@@ -52,13 +52,13 @@ void Loop::allow_waking_thief() noexcept {
 bool Loop::request_steal(Loop& victim) noexcept {
   if (!inbox_.asleep()) return false;
   steal_request_.store(&victim, std::memory_order_relaxed);
-  return inbox_.unpark();
+  return inbox_.wake_if_asleep();
 }
 
 void Loop::inject(detail::Fifo& work, Priority priority) noexcept {
   injector_.push(work, priority, [this] {
-    if (inbox_.unpark()) return;
-    watched_.store(true);
+    if (inbox_.wake_if_asleep()) return;
+    monitored_.store(true);
     scheduler_.monitor_ticker().notice_work();
     wake_thief();
   });

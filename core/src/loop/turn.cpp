@@ -132,9 +132,9 @@ void Loop::empty_inbox() noexcept {
 }
 
 void Loop::watch() noexcept {
-  if (watched_.load(std::memory_order_relaxed)) [[likely]]
+  if (monitored_.load(std::memory_order_relaxed)) [[likely]]
     return;
-  watched_.store(true);
+  monitored_.store(true);
   scheduler_.monitor_ticker().notice_work();
 }
 

@@ -11,12 +11,12 @@
 //
 // Direct asks. An asker that finds the actor idle runs the handler itself, on a spare stack. If the handler
 // returns, neither the mailbox nor the run queue was needed. If it waits, it keeps that stack, and the asker
-// goes on as if its message had been queued: it waits for the reply, and can be cancelled. Each ask of a
-// queue has a stack of its own, so no queue overflows one.
+// goes on as if its message had been queued: it waits for the reply, and can be cancelled. Each nested ask
+// has its own stack, so a chain of asks cannot overflow one.
 //
-// First messages. A send that finds the actor idle queues the message itself, and the mailbox holds only what
-// comes while the actor is busy. So such a message takes the lock twice: to be sent, and to leave the actor
-// idle.
+// First messages. A send that finds the actor idle puts the message on a run queue, as a `FirstMessage`, and
+// the mailbox holds only what comes while the actor is busy. So such a message takes the lock twice: to be
+// sent, and to leave the actor idle.
 //
 // Batches. A dispatch takes the whole queue of messages at once, and gives their room back at once: when the
 // batch ends, and before the handler is suspended, so that an actor that waits holds no room. Whoever needs
@@ -62,7 +62,7 @@ class Activation {
   /// Runs the constructor for the spawner, on the spawner's run context.
   void construct(ext::FunctionRef<void()> constructor);
 
-  /// Frees the room of the messages that have been handled. In a constructor, it also envelopes the spawner's
+  /// Frees the room of the messages that have been handled. In a constructor, it also publishes the spawner's
   /// wait for the deadlock detector.
   void before_waiting() noexcept;
   void suspending() noexcept;
@@ -182,8 +182,8 @@ void close(ActorCell& cell, ActorCell::Lifecycle lifecycle, ext::BiasedGuard& gu
 void stop_finally(const AnyActor& actor) noexcept;
 void kill_finally(const AnyActor& actor) noexcept;
 
-/// Ends the watches and timers of the object that has just been destroyed. If the actor ends `ending`, so
-/// do its links, others' timers for it, and its supervision. Call it from the activation, under no lock.
+/// Ends the watches and timers of the object that has just been destroyed. If `ending`, it also ends the
+/// actor's links, others' timers for it, and its supervision. Call it from the activation, under no lock.
 void cancel_registrations(ActorCell& cell, bool ending) noexcept;
 
 }  // namespace weft::actor_detail

@@ -69,7 +69,7 @@ class Mailbox::Cold {
 class MailboxAccess {
  public:
   explicit MailboxAccess(ActorCell& cell) noexcept : cell_(cell), guard_(cell.lock) {
-    cell.share_references();  // See `post`.
+    cell.share_references();  // See `try_send_fast`.
   }
   MailboxAccess(const MailboxAccess&) = delete;
   MailboxAccess& operator=(const MailboxAccess&) = delete;

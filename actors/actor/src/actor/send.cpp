@@ -101,7 +101,7 @@ void resume(Senders& done) noexcept {
       sender->waiter->wake();
       continue;
     }
-    const auto unparked = ext::Ref<Sender>::adopt(sender);
+    const auto never_parked = ext::Ref<Sender>::adopt(sender);
     const ext::Ref<ActorCell> actor = std::move(sender->held_actor);
     if (!actor) continue;
     ext::BiasedGuard guard(actor->lock);

@@ -35,7 +35,7 @@ struct StopStep {
 
   /// The actor's own, or that of an actor that it refers to if that is higher.
   Rank rank;
-  std::uint32_t depth = 0;  ///< The length of the queue of references that leads to that actor.
+  std::uint32_t depth = 0;  ///< The length of the chain of references that leads to that actor.
   auto operator<=>(const StopStep&) const = default;
 };
 

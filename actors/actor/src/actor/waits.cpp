@@ -79,7 +79,7 @@ bool leads_back(ActorCell& actor, auto visit) {
   }
 }
 
-/// Empty if the actor is on none. Nearly every walk ends so, and keeps no envelope.
+/// Empty if the actor is on none. Nearly every walk ends so, and records nothing.
 Cycle follow(ActorCell& actor) {
   Cycle path;
   const bool closed = leads_back(actor, [](const Edge& /*edge*/) {}) &&

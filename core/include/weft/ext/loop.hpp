@@ -24,7 +24,7 @@ struct Runnable {
   Runnable(const Runnable&) = delete;
   Runnable& operator=(const Runnable&) = delete;
 
-  Function run;
+  Function run;              ///< Null only in the runtime's own entries, such as a suspended fiber.
   Runnable* next = nullptr;  ///< Belongs to the queue.
 };
 

@@ -55,7 +55,7 @@ class Http1Connection final : public ext::Pooled,
   bool serve_one();
   void begin_tls();
   bool may_be_preface();
-  bool begin_request(ParsedRequest& request);
+  bool try_serve_request(ParsedRequest& request);
   bool skip_unread_body();
   void send_continue(ParsedRequest& request);
   void respond(ParsedRequest& request, const Response& response);
@@ -95,7 +95,7 @@ class Http1Connection final : public ext::Pooled,
   bool aborted_ : 1 = false;           ///< It closes as soon as the handler returns.
   bool expired_ : 1 = false;           ///< The deadline has passed.
   bool awaits_tls_ : 1 = false;        ///< TLS starts with the client's first byte.
-  bool client_done_ : 1 = false;       ///< The client has said that it will send no more.
+  bool client_done_ : 1 = false;       ///< No more input is expected, so the close need not linger.
 };
 
 /// The part of a request's body that is still to come after the response, and will be skipped. Without this,

@@ -41,7 +41,7 @@ class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
 
   bool awaits_body() const noexcept { return in_body_; }
 
-  /// Waits until the response is in the connection's output.
+  /// Runs the filters and the handler on this stack, and writes the response to the connection's output.
   void run() {
     if (connection_.input_ended() || connection_.worker().draining()) [[unlikely]]
       forward_events();

@@ -24,7 +24,7 @@ bool Http1Connection::serve_one() {
       if (expired || input_ended()) phase_ = ConnectionPhase::finishing;
       return false;
     }
-    if (begin_request(request)) return true;
+    if (try_serve_request(request)) return true;
     if (phase_ == ConnectionPhase::upgrading) return false;
     if (is_between_requests()) {
       if (expired) close();
@@ -65,7 +65,7 @@ bool Http1Connection::may_be_preface() {
   return may_be_http2_;
 }
 
-bool Http1Connection::begin_request(ParsedRequest& request) {
+bool Http1Connection::try_serve_request(ParsedRequest& request) {
   if (may_be_http2_ && may_be_preface()) [[unlikely]]
     return false;
   if (!head_reader_.read(input(), options().max_header_size, request)) return false;

@@ -27,7 +27,7 @@ namespace detail {
 struct HostState;
 }
 
-/// Runs entities on one store. It does not keep the runtime alive.
+/// Runs entities on one store. With a path or a `Memory`, it does not keep the runtime alive.
 class Host {
  public:
   /// The embedded store, in the SQLite file at `path`, or in `entities.db` there if `path` is a folder. The

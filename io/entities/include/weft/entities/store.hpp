@@ -71,8 +71,7 @@ class Reader {
   virtual ~Reader() = default;
 
   /// The next records, in order, and no more than some hundreds or a few megabytes. It is empty only if the
-  /// end of the log has been reached and the deadline has passed. Waiting for `never` must not keep the
-  /// runtime alive.
+  /// end of the log has been reached and the deadline has passed.
   virtual std::vector<Record> next(TimePoint deadline) = 0;
 };
 

@@ -98,7 +98,8 @@ class ActorCell : public ext::Owner, public ext::Runnable, public ListEntry, Mai
     wake(guard, *this, position);
   }
 
-  /// The same, with `work` in its place. A `handoff` runs at once if it can.
+  /// The same, with `work` in its place. With `handoff`, `work` is a `FirstMessage`, and runs at once if it
+  /// can.
   [[gnu::always_inline]] void wake(ext::BiasedGuard& guard, Runnable& work,
                                    ext::QueuePosition position) noexcept {
     status = Status::queued;

@@ -56,7 +56,7 @@ struct Chunk {
 
   static Chunk& make(std::size_t least_size);
 
-  /// One of at least `least_size` bytes, in which `build` has made a envelope.
+  /// One of at least `least_size` bytes, in which `build` has made an envelope.
   template <class Build>
   [[gnu::always_inline]] static Chunk& holding(std::size_t envelope_size, Build&& build,
                                                std::size_t least_size = 0) {
@@ -164,7 +164,7 @@ class ChunkQueue {
     }
   }
 
-  /// Has `build` make a envelope at the back. If that throws, the queue is as it was.
+  /// Has `build` make an envelope at the back. If that throws, the queue is as it was.
   template <class Build>
   [[gnu::always_inline]] void push(std::size_t envelope_size, Build&& build) {
     const std::uintptr_t word = word_;

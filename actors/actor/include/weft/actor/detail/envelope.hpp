@@ -95,7 +95,7 @@ struct EnvelopeFor : Envelope {
   [[no_unique_address]] Attachment attachment;
 };
 
-/// A message that is still its sender's, with the means to move it into a envelope.
+/// A message that is still its sender's, with the means to move it into an envelope.
 struct PendingSend {
   template <class M, class Attachment>
   PendingSend(const EnvelopeOps& its_ops, M& its_message, Attachment& its_attachment) noexcept

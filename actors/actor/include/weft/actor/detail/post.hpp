@@ -26,8 +26,8 @@ void send_for_timer(ActorCell& cell, const PendingSend& pending);
 
 /// False, with the message untouched, unless the mailbox is plain and has room.
 template <class M, class Attachment>
-[[gnu::always_inline]] inline bool post(ActorCell& cell, const EnvelopeOps& ops, M& message,
-                                        Attachment& attachment, ext::QueuePosition position) {
+[[gnu::always_inline]] inline bool try_send_fast(ActorCell& cell, const EnvelopeOps& ops, M& message,
+                                                 Attachment& attachment, ext::QueuePosition position) {
   using L = EnvelopeFor<M, Attachment>;
   if (Urgent<M> || message_bytes(message) >= Mailbox::heavy_message) return false;
   // A sender that meets another pauses for long, so that the messages of busy senders on several loops come
@@ -73,7 +73,7 @@ template <class M, class Attachment>
 [[gnu::noinline]] void send_after_checkpoint(ActorCell& cell, const EnvelopeOps& ops, M& message,
                                              Attachment& attachment, bool must_yield) {
   const ext::Ref<ActorCell> kept = finish_checkpoint(cell, must_yield);
-  if (!post(cell, ops, message, attachment, ext::QueuePosition::next))
+  if (!try_send_fast(cell, ops, message, attachment, ext::QueuePosition::next))
     send_slow(cell, PendingSend(ops, message, attachment));
 }
 
@@ -81,14 +81,14 @@ template <class M, class Attachment = NoAttachment>
 inline void send(ActorCell& cell, const EnvelopeOps& ops, M& message, Attachment attachment = {}) {
   if (const bool much = sent_much(message); detail::checkpoint_due() || much) [[unlikely]]
     return send_after_checkpoint(cell, ops, message, attachment, much);
-  if (!post(cell, ops, message, attachment, ext::QueuePosition::next)) [[unlikely]]
+  if (!try_send_fast(cell, ops, message, attachment, ext::QueuePosition::next)) [[unlikely]]
     send_slow(cell, PendingSend(ops, message, attachment));
 }
 
 template <class M>
 SendResult try_send(ActorCell& cell, const EnvelopeOps& ops, M& message) {
   NoAttachment attachment;
-  if (post(cell, ops, message, attachment, ext::QueuePosition::next))
+  if (try_send_fast(cell, ops, message, attachment, ext::QueuePosition::next))
     return SendResult(SendResult::was_accepted);
   return try_send_slow(cell, PendingSend(ops, message, attachment));
 }
@@ -109,7 +109,7 @@ template <class R, class M>
   const std::unique_ptr<AskFor<R>, LeaveAsk> state(new AskFor<R>(cell, waiter));
   AskRef attachment(state.get());
   ask_for_owner(*state, cell, [&] {
-    if (!post(cell, ops, message, attachment, ext::QueuePosition::handoff))
+    if (!try_send_fast(cell, ops, message, attachment, ext::QueuePosition::handoff))
       send_slow(cell, PendingSend(ops, message, attachment), true);
     state->await(waiter);
   });
