@@ -21,7 +21,7 @@ class Search {
   }
 
   void run() {
-    each_cycle(Aim::overdraft, [this](const Cycle& cycle) { return overdraw(cycle); });
+    each_cycle(Aim::overdraft, [&](const Cycle& cycle) { return overdraw(cycle); });
     each_cycle(Aim::error, [this](const Cycle& cycle) { return fail(cycle); });
   }
 
