@@ -92,7 +92,8 @@ TEST(Post, CallOnPassesExceptionsAndCancellationAndServesAnyThread) {
     std::size_t where = 0;
     EXPECT_TRUE(blocking([&] { return ext::call_on(other, [&] { where = this_loop::index(); }); }));
     EXPECT_EQ(where, 1U);
-    EXPECT_THROW(static_cast<void>(ext::call_on(other, [] { throw std::range_error(""); })), std::range_error);
+    EXPECT_THROW(static_cast<void>(ext::call_on(other, [] { throw std::range_error(""); })),
+                 std::range_error);
     CancelScope scope;
     EXPECT_FALSE(ext::call_on(other, [] { sleep_until(never); }, [&] { scope.cancel(); }));
   });

@@ -14,7 +14,8 @@ struct Http2 : ::testing::Test {
   Http2() {
     routes.get("/hello", [](http::Request&) { return "hello"; });
     routes.any("/echo", [](http::Request& r) { return r.body(); });
-    routes.post("/relay", [](http::Request& r) { return http::Response(r.body_stream()); }, {.stream_body = true});
+    routes.post("/relay", [](http::Request& r) { return http::Response(r.body_stream()); },
+                {.stream_body = true});
     routes.get("/wait", [this](http::Request&) {
       ++waiting;
       gate.wait();
