@@ -1,9 +1,5 @@
 #include "sqlite/worker.hpp"
 
-#include <algorithm>
-#include <span>
-#include <thread>
-
 #include <weft/cancel.hpp>
 #include <weft/ext/post.hpp>
 #include <weft/offload.hpp>
@@ -11,9 +7,6 @@
 namespace weft::entities::sqlite {
 
 namespace {
-
-/// A smaller commit takes longer to sync than its callers take to run, so there is little to overlap.
-constexpr std::size_t large_commit = 64;
 
 StoreError closed_error() { return StoreError{"the store has been closed"}; }
 
@@ -62,12 +55,11 @@ void Worker::drain() noexcept {
     ext::Label label() const noexcept override { return {"entity store"}; }
   } work;
   const ext::RunContext run_context(work, nullptr);
-  std::size_t expected = 0;
   for (Batch batch;;) {
     {
       ext::WakeList woken;
       const std::lock_guard lock(mutex_);
-      if (waiting_.empty() && expected == 0) {
+      if (waiting_.empty()) {
         draining_ = false;
         return drained_.notify_all(woken);
       }
@@ -75,8 +67,7 @@ void Worker::drain() noexcept {
     }
     // The reads go first, so that they need not wait for the sync.
     if (!batch.reads.empty()) run_reads(batch);
-    if (!batch.writes.empty() || !batch.appends.empty() || expected != 0) run_writes(batch, expected);
-    expected = batch.appends.size() >= large_commit ? batch.appends.size() : 0;
+    if (!batch.writes.empty() || !batch.appends.empty()) run_writes(batch);
     batch.reads.clear();
     batch.writes.clear();
     batch.appends.clear();
@@ -101,30 +92,10 @@ void Worker::run_reads(const Batch& batch) noexcept {
   }
 }
 
-bool Worker::take_more(std::vector<Appending>& appends, std::size_t expected) {
-  if (appends.size() >= expected) return false;
-  std::this_thread::sleep_for(std::chrono::microseconds(10));  // With the timer's slack, about 60.
-  const std::lock_guard lock(mutex_);
-  // Callers that come more slowly than this are not those of the last commit.
-  constexpr std::size_t fewest = 8;
-  const bool flowing = waiting_.appends.size() >= fewest;
-  std::ranges::move(waiting_.appends, std::back_inserter(appends));
-  waiting_.appends.clear();
-  return flowing;
-}
-
-void Worker::run_writes(Batch& batch, std::size_t expected) noexcept {
+void Worker::run_writes(Batch& batch) noexcept {
   const std::exception_ptr error = error_of([&] {
     tables_->write([&] {
-      std::size_t done = 0;
-      const auto insert_new = [&] {
-        for (Appending& each : std::span(batch.appends).subspan(std::exchange(done, batch.appends.size())))
-          each.offset = tables_->append(each.kind->name, *each.append);
-      };
-      do {
-        insert_new();
-      } while (take_more(batch.appends, expected));
-      insert_new();
+      for (Appending& each : batch.appends) each.offset = tables_->append(each.kind->name, *each.append);
       for (const Job* const job : batch.writes) job->work(*tables_);
     });
   });

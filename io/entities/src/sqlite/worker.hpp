@@ -1,9 +1,5 @@
 // Group commit. All that is asked of the file while a transaction is being synced goes into the next one. The
 // work runs as jobs of the blocking pool, one at a time, and the runtime does not end before they have.
-//
-// The callers that a large commit has woken are likely to write again. So the next transaction begins at
-// once, and inserts their records as they come, while the loops are still running the other callers. It is
-// committed when it is as large as the last, or when the records stop coming.
 #pragma once
 
 #include <memory>
@@ -65,9 +61,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
   void start(std::unique_lock<std::mutex>& lock) noexcept;
   void drain() noexcept;
   void run_reads(const Batch& batch) noexcept;
-  void run_writes(Batch& batch, std::size_t expected) noexcept;
-  /// On the pool. Moves the appends that have come to `appends`. False if it is time to commit.
-  bool take_more(std::vector<Appending>& appends, std::size_t expected);
+  void run_writes(Batch& batch) noexcept;
 
   std::optional<Tables> tables_;  ///< Only `drain` uses it, and then `close`.
   std::mutex mutex_;              ///< Guards the rest.
