@@ -106,6 +106,7 @@ Result with_actors(const Case& each) {
   const Registry<std::string, Account> registry;
   std::vector<std::string> keys;
   std::vector<ActorRef<Account>> actors;
+  actors.reserve(each.keys);
   for (long key = 0; key < each.keys; ++key)
     actors.push_back(registry.get_or_spawn(keys.emplace_back(std::to_string(key)), 1L));
   if (each.name == "read") return reading(each, [&](long key) { return actors[key].ask(Balance{}); });
@@ -125,6 +126,7 @@ Result with_entities(const Case& each) {
   }
   std::vector<std::string> keys;
   std::vector<entities::Ref<Account>> refs;
+  refs.reserve(each.keys);
   for (long key = 0; key < each.keys; ++key) refs.push_back(accounts[keys.emplace_back(std::to_string(key))]);
   const auto for_each_key = [&](auto work) {
     map_concurrent(std::views::iota(0L, each.keys), each.keys, work);

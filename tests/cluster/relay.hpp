@@ -34,8 +34,14 @@ class Relay {
       from.chunks().for_each([&](const Bytes& chunk) {
         while (downstream ? held_ : held_upstream_) sleep_for(2ms);
         if (!downstream) bytes_upstream_ += chunk.size();
-        if (!downstream && rate_ != 0) sleep_for(1'000'000us * chunk.size() / rate_);
-        to.write(chunk);
+        if (downstream || rate_ == 0) return to.write(chunk);
+        // A slow link is never silent for long, however much has piled up before it.
+        constexpr std::size_t packet = 16'384;
+        for (std::size_t at = 0; at < chunk.size(); at += packet) {
+          const Bytes part = chunk.slice(at, packet);
+          sleep_for(1'000'000us * part.size() / rate_);
+          to.write(part);
+        }
       });
       to.shutdown();
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): either side may have gone

@@ -42,7 +42,9 @@ struct alignas(cache_line) Slab : ext::Link<> {
     return *reinterpret_cast<Slab*>(reinterpret_cast<std::uintptr_t>(block) & ~(slab_size - 1));
   }
 
-  void add(void* block) noexcept { free = {::new (block) void*(free.head), free.count + 1}; }
+  void add(void* block) noexcept {
+    free = {static_cast<void*>(::new (block) void*(free.head)), free.count + 1};
+  }
 
   Bin& bin;
   const int capacity;

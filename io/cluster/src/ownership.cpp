@@ -120,7 +120,7 @@ void Ownership::unsettle(std::size_t shard) noexcept {
 
 void Ownership::refresh() {
   wants_round_ = step_ != Step::idle || !transport_->connected();
-  if (wants_round_ || left_) return;
+  if (wants_round_) return;
   send(Step::reading, {.to = "$JS.API.STREAM.MSG.GET." + stream_,
                        .body = std::string(json::write(json::Object{{"last_by_subj", subject_}}))});
 }
@@ -175,6 +175,8 @@ void Ownership::on_table(const ApiResponse& response) {
                           [&](const Member& each) { return std::ranges::any_of(each.shards, is_unknown); }))
     throw std::runtime_error("its table has more shards");
   note_owners();
+  // A member that has left still routes its calls by the table.
+  if (left_) return wants_round_ ? refresh() : void();
   has_news_ = remove_expired();
   has_news_ = update_own_entry() || has_news_;
   if (!has_news_ && !is_renewal_due()) return wants_round_ ? refresh() : void();

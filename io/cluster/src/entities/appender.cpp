@@ -51,15 +51,20 @@ Appender::~Appender() {
 
 void Appender::add(ext::Ref<storage::Append> append, const RecordBody& body) noexcept {
   const std::size_t shard = shard_of_key(append->key);
-  Entry entry{std::move(append), body, shard, placement_.ownership.epoch(shard)};
+  Entry entry{std::move(append), body, shard};
   std::exception_ptr error;
   {
     const NodeTransport::Lock lock(*transport_);
     if (!closed_) {
+      entry.epoch =
+          placement_.ownership.epoch(shard);  // Under the lock, so that a handover sees this append.
       ++placement_.appends.at(shard);
       if (!transport_->connected()) transport_->wake(has_ended_);
       waiting_.push_back(std::move(entry));
-      if (posted_.size() < appends_before_batching || waiting_.size() >= appends_in_batch) advance();
+      // If the last has been answered, only a lost answer keeps the others in `posted_`.
+      if (posted_.size() < appends_before_batching || !posted_.back().append ||
+          waiting_.size() >= appends_in_batch)
+        advance();
       return;
     }
     error = closed_;

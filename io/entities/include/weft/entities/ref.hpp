@@ -79,7 +79,8 @@ void read_events(Kind& kind, std::string_view key, const ReadOptions& options,
 [[noreturn]] void throw_unreadable_event(const Kind& kind, std::string_view key, std::uint64_t offset);
 
 template <class A>
-Flow<Stored<A>> events(std::shared_ptr<Kind> kind, std::string only_key, const ReadOptions& options) {
+Flow<Stored<A>> events(const std::shared_ptr<Kind>& kind, const std::string& only_key,
+                       const ReadOptions& options) {
   return flow::create<Stored<A>>([=](flow::Emitter<Stored<A>>& emit) {
     read_events(*kind, only_key, options,
                 [&](std::uint64_t offset, const std::string& key, const Payload& event) {
