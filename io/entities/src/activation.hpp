@@ -46,6 +46,13 @@ struct Transaction {
   bool tainted = false;    ///< A commit has failed midway.
 };
 
+/// Until `retry_at`, each message gets the error of the last activation.
+struct Entity::Backoff {
+  std::exception_ptr error;
+  TimePoint retry_at;
+  int failures = 0;
+};
+
 /// Only its entity's code uses it.
 class Activation {
  public:

@@ -16,13 +16,6 @@ constinit std::atomic<std::uint64_t> last_token{0};
 
 }  // namespace
 
-/// Until `retry_at`, each message gets the error of the last activation.
-struct Entity::Backoff {
-  std::exception_ptr error;
-  TimePoint retry_at;
-  int failures = 0;
-};
-
 Entity::Entity(ext::Ref<Address> address) noexcept
     : address_(std::move(address)), cell_(actor_detail::current_actor("an entity")) {}
 

@@ -103,7 +103,7 @@ void Attempt::prepare() {
     if (is("Accept")) adds_accept_ = false;
     if (is("Content-Type")) adds_type_ = false;
     if (is("Accept-Encoding") || is("Range")) decompresses_ = false;
-    if (is("Idempotency-Key")) idempotent_ = true;
+    if (is("Idempotency-Key") && forwarding_ == nullptr) idempotent_ = true;
     if (is("Upgrade")) upgrades_ = true;
     if (is("Connection") && equal_ignoring_case(header.value, "close")) closes_ = true;
   });
