@@ -46,9 +46,9 @@ void bind_to(const Fd& fd, const Address& address, const char* operation) {
   throw os_error(error, std::string(operation) + ' ' + address.text());
 }
 
-Address local_address(const Fd& fd) {
+Address local_address(const Fd& socket) {
   ReturnedAddress bound;
-  checked(getsockname(fd.get(), bound.get(), &bound.size), "getsockname");
+  checked(getsockname(socket.get(), bound.get(), &bound.size), "getsockname");
   return bound.address();
 }
 
