@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <unordered_set>
 
 #include "actor/cold_state.hpp"
 
@@ -57,6 +58,9 @@ std::vector<Reference> find_references(std::span<const AnyActor> actors) {
   for (const AnyActor& actor : actors) by_address.emplace_back(actor.id(), by_address.size());
   std::ranges::sort(by_address);
 
+  std::unordered_set<Word> supervisors;
+  for (const AnyActor& actor : actors) supervisors.insert(supervisor_of(actor.cell()));
+
   const pid_t process = getpid();
   std::vector<Reference> references;
   std::vector<Word> members;
@@ -65,14 +69,14 @@ std::vector<Reference> find_references(std::span<const AnyActor> actors) {
     const auto note = [&](Word word) {
       const auto found = std::ranges::lower_bound(by_address, std::pair(word, std::size_t{0}));
       if (found == by_address.end() || found->first != word) return false;
-      if (supervisor_of(actors[found->second].cell()) != actors[holder].id())
-        references.emplace_back(holder, found->second);
+      references.emplace_back(holder, found->second);
       return true;
     };
     ActorCell& cell = actors[holder].cell();
     note(supervisor_of(cell));
     const ActorClass& type = cell.actor_class();
-    if (type.destroy == nullptr) continue;  // A reference has a destructor.
+    // A reference has a destructor, and a supervisor refers only to its children, which stop before it.
+    if (type.destroy == nullptr || supervisors.contains(actors[holder].id())) continue;
     read_words(process, actors[holder].id() + type.object_offset, type.cell_size - type.object_offset,
                members);
     for (std::size_t at = 0; at < members.size(); ++at) {
