@@ -4,6 +4,9 @@
 #include <atomic>
 #include <chrono>
 
+#include <weft/io/encoding.hpp>
+#include <weft/tracing.hpp>
+
 #include "log/stderr_writer.hpp"
 #include "support/text.hpp"
 
@@ -56,6 +59,16 @@ void log_to_stderr(const LogRecord& record) {
   }
 }
 
+std::vector<LogField> fields_and_ids(std::span<const LogField> context, const tracing::SpanContext& span) {
+  std::vector<LogField> fields;
+  fields.reserve(context.size() + 2);
+  fields.assign(context.begin(), context.end());
+  fields.push_back({"trace_id", span.trace_id_text()});
+  fields.push_back(
+      {"span_id", to_hex({reinterpret_cast<const char*>(span.span_id.data()), span.span_id.size()})});
+  return fields;
+}
+
 std::atomic<LogHandler> log_handler{&log_to_stderr};  ///< Any thread. Sequentially consistent.
 
 }  // namespace
@@ -92,6 +105,14 @@ LogHandler set_log_handler(LogHandler handler) noexcept {
 void log(LogLevel level, std::string_view message, std::span<const LogField> fields) noexcept {
   LogRecord record{level, message, {}, fields};
   if (const auto* context = detail::log_fields.get()) record.context = *context;
+  std::vector<LogField> with_ids;
+  if (const tracing::SpanContext* span = detail::span_key.get(); span != nullptr && *span) {
+    try {
+      with_ids = fields_and_ids(record.context, *span);
+      record.context = with_ids;
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the line matters more than its ids
+    }
+  }
   log_handler.load()(record);
 }
 
