@@ -39,7 +39,7 @@ struct alignas(detail::cache_line) Buffer {
   std::string spans;
 };
 
-struct Queue {
+struct SharedQueue {
   bool is_full_batch(std::uint64_t at) const noexcept {
     return spans_in(at) >= batch_spans || bytes_in(at) >= batch_bytes;
   }
@@ -62,8 +62,8 @@ struct Queue {
   std::array<Buffer, 64> buffers;
 };
 
-Queue& queue() {
-  static Queue& only = *new Queue;
+SharedQueue& queue() {
+  static SharedQueue& only = *new SharedQueue;
   return only;
 }
 
@@ -95,7 +95,7 @@ std::uint64_t detail::unix_time(TimePoint time) noexcept {
 }
 
 void detail::queue_span(std::size_t size, ext::FunctionRef<void(char*)> write) noexcept {
-  Queue& all = queue();
+  SharedQueue& all = queue();
   Buffer& buffer = all.buffers[ext::thread_number() % all.buffers.size()];
   ext::SpinGuard guard(buffer.lock);
   if (!buffer.open) return;
@@ -124,7 +124,7 @@ SpanQueue::SpanQueue(const SpanQueueOptions& options) {
     throw std::invalid_argument("the ratio of traces to sample must be from 0 to 1");
   if (options.max_spans == 0 || options.max_bytes == 0 || options.max_batch_spans == 0)
     throw std::invalid_argument("the limits of the span queue must not be zero");
-  Queue& all = queue();
+  SharedQueue& all = queue();
   if (all.has_reader.exchange(true)) throw std::logic_error("this process is exporting spans already");
   all.max_spans = std::min<std::size_t>(options.max_spans, INT32_MAX);
   all.max_bytes = std::min<std::size_t>(options.max_bytes, INT32_MAX);
@@ -142,7 +142,7 @@ SpanQueue::SpanQueue(const SpanQueueOptions& options) {
 }
 
 SpanQueue::~SpanQueue() {
-  Queue& all = queue();
+  SharedQueue& all = queue();
   detail::tracing_enabled = false;
   for (Buffer& buffer : all.buffers) {
     std::string rest;
@@ -160,7 +160,7 @@ void SpanQueue::wait(FunctionRef<bool()> condition) { queue().changed.wait({"spa
 void SpanQueue::wake() noexcept { queue().changed.notify(); }
 
 SpanBatch SpanQueue::take() {
-  Queue& all = queue();
+  SharedQueue& all = queue();
   read_wall_clock();
   if (taken_.size() - offset_ < all.batch_bytes) {
     taken_.erase(0, std::exchange(offset_, 0));
