@@ -1,92 +1,73 @@
 #include <weft/testing.hpp>
 
-#include <cstdlib>
+#include <cstdio>
 #include <exception>
-#include <map>
 #include <memory>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include <weft/errors.hpp>
+#include <weft/ext/at_exit.hpp>
+#include <weft/testing/host.hpp>
 
 #include "config/options.hpp"
-#include "loop/loop.hpp"
-#include "runtime/instance.hpp"
-#include "simulator.hpp"
+#include "run.hpp"
 
 namespace weft::testing {
 
-using weft::detail::Instance;
+using weft::detail::Run;
 using weft::detail::simulation;
-using weft::detail::Simulator;
 
 namespace {
 
-/// All that a hung run's stacks may refer to.
-struct Run {
-  explicit Run(const SimOptions& options) : simulator(options) {}
-
-  Simulator simulator;
-  std::unique_ptr<Instance> instance;
+struct Outcome {
   std::exception_ptr error;
-  ext::Runnable abort{[](ext::Runnable&) noexcept { Instance::of(*ext::current_loop()).abort_at({}); }};
+  std::string events;  ///< To follow the first line of a report. Empty if there were none.
 };
 
-std::string parked_work(Instance& instance) {
-  std::string text;
-  for (const auto& loop : instance.loops()) {
-    std::map<std::string, int> counts;
-    loop->each_parked([&](const weft::detail::Fiber&, const ext::RunContext& run_context) {
-      ++counts[run_context.work().label().text()];
-    });
-    for (const auto& [label, count] : counts) {
-      text += "\n  parked on loop " + std::to_string(loop->index()) + ": " + label;
-      if (count > 1) text += " (" + std::to_string(count) + " times)";
-    }
-  }
-  return text;
-}
+std::string events_of(const Run& run) { return run.log().empty() ? "" : "\nevents:" + run.log().text(); }
 
-Simulator& current_simulator() {
-  if (simulation == nullptr) throw std::logic_error("testing::seed and testing::random need a simulation");
-  return static_cast<Simulator&>(*simulation);
-}
-
-}  // namespace
-
-void detail::simulate(const SimOptions& options, ext::FunctionRef<void()> main) {
+/// Throws `Hang`.
+Outcome run_once(const SimOptions& options, ext::FunctionRef<void()> main) {
   if (simulation != nullptr || ext::current_loop() != nullptr) {
     throw std::logic_error("testing::simulate was called inside a runtime");
   }
   auto run = std::make_unique<Run>(options);
-  const std::unique_ptr<Simulator, decltype([](Simulator*) { simulation = nullptr; })> installed(
-      &run->simulator);
-  simulation = installed.get();
-  // Nothing may depend on the machine or the environment.
-  run->instance = std::make_unique<Instance>(Options{
-      .loops = options.loops, .poller = PollerKind::epoll, .offload_threads = 2, .blocking_threads = 64});
-  run->simulator.start_thread([&state = *run, main] {
-    try {
-      state.instance->run(main);
-    } catch (...) {
-      state.error = std::current_exception();
-    }
+  simulation = run.get();
+  const ext::AtExit uninstall([&run] {
+    if (run) run->clear();
+    simulation = nullptr;
   });
+  run->start_runtime(run->host_named("main"), main);
 
-  const char* const reason = run->simulator.run();
-  if (reason == nullptr) {
-    if (run->error) std::rethrow_exception(run->error);
-    return;
-  }
-  std::string text =
-      "seed " + std::to_string(options.seed) + " hung: " + reason + parked_work(*run->instance);
-  run->instance->loops().front()->inbox().post(run->abort);
-  if (run->simulator.run() != nullptr) {
+  const char* const reason = run->run();
+  if (reason == nullptr) return {run->error(), run->error() ? events_of(*run) : ""};
+
+  std::string text = "seed " + std::to_string(options.seed) + " hung: " + reason;
+  if (run->error()) text += ", after it had failed: " + describe(run->error());
+  text += run->parked_work() + events_of(*run);
+  run->abort_all();
+  if (run->run() != nullptr) {
     text += "\nCancelling did not end it, so its memory is abandoned.";
     static auto& abandoned = *new std::vector<std::unique_ptr<Run>>;
     abandoned.push_back(std::move(run));
   }
   throw Hang(text);
+}
+
+std::string report(std::uint64_t seed, const Outcome& outcome) {
+  return "seed " + std::to_string(seed) + " failed: " + describe(outcome.error) + outcome.events;
+}
+
+}  // namespace
+
+void detail::simulate(const SimOptions& options, ext::FunctionRef<void()> main) {
+  const Outcome outcome = run_once(options, main);
+  if (!outcome.error) return;
+  // The exception keeps its type, so it cannot carry the log.
+  if (!outcome.events.empty())
+    static_cast<void>(std::fprintf(stderr, "%s\n", report(options.seed, outcome).c_str()));
+  std::rethrow_exception(outcome.error);
 }
 
 void explore(const ExploreOptions& options, ext::FunctionRef<void()> function) {
@@ -97,22 +78,30 @@ void explore(const ExploreOptions& options, ext::FunctionRef<void()> function) {
     count = 1;
   }
   for (std::uint64_t seed = first; seed - first < count; ++seed) {
+    const Outcome outcome = run_once({.seed = seed, .loops = options.loops}, function);
     try {
-      detail::simulate({.seed = seed, .loops = options.loops}, function);
-    } catch (const Hang&) {
-      throw;
+      if (outcome.error) std::rethrow_exception(outcome.error);
     } catch (...) {
-      std::throw_with_nested(
-          SeedFailed("seed " + std::to_string(seed) + " failed: " + describe(std::current_exception())));
+      std::throw_with_nested(SeedFailed(report(seed, outcome)));
     }
   }
 }
 
-std::uint64_t seed() { return current_simulator().seed(); }
+std::uint64_t seed() { return Run::current("testing::seed").options().seed; }
 
 std::uint64_t random(std::uint64_t bound) {
   if (bound == 0) throw std::invalid_argument("testing::random needs a bound above zero");
-  return current_simulator().choose(bound);
+  return Run::current("testing::random").choose(bound);
+}
+
+void record(std::string text) {
+  Run& run = Run::current("testing::record");
+  if (!run.crashed()) run.record(run.host(), std::move(text));
+}
+
+std::string event_log() {
+  const std::string text = Run::current("testing::event_log").log().text();
+  return text.empty() ? text : text.substr(1) + '\n';
 }
 
 }  // namespace weft::testing

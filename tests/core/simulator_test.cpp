@@ -107,7 +107,7 @@ TEST(Simulator, ExploringFindsARareInterleavingAndItsSeedReplaysIt) {
 }
 
 TEST(Simulator, MisuseIsNamed) {
-  EXPECT_PRED2(contains, thrown_by([] { testing::random(2); }), "need a simulation");
+  EXPECT_PRED2(contains, thrown_by([] { testing::random(2); }), "testing::random needs a simulation");
   EXPECT_PRED2(contains, thrown_by([] { in_order([] { in_order([] {}); }); }), "inside a runtime");
 }
 

@@ -21,7 +21,7 @@ using Loads = std::unordered_map<std::uintptr_t, double>;
 
 Loads sample(Instance& instance, TimePoint end, ext::FunctionRef<bool()> is_cut_short) {
   Loads loads;
-  if (simulation != nullptr) {
+  if (!real_threads()) {
     if (now() < end) sleep_until(end);
     return loads;
   }

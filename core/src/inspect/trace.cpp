@@ -23,8 +23,7 @@ class Recording {
  public:
   Recording() {
     const Inspector::Access access;
-    if (!access || simulation != nullptr)
-      throw std::logic_error("a trace needs a runtime that is not simulated");
+    if (!access || !real_threads()) throw std::logic_error("a trace needs a runtime that is not simulated");
     try {
       for (const auto& loop : access->instance().loops())
         loop->probe().add(recorders_.emplace_back(std::make_shared<TraceRecorder>()));

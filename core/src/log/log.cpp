@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 
+#include <weft/ext/simulation.hpp>
 #include <weft/io/encoding.hpp>
 #include <weft/tracing.hpp>
 
@@ -30,7 +31,7 @@ void append_field(std::string& line, std::string_view name, std::string_view val
 
 void append_time(std::string& line) {
   using namespace std::chrono;
-  const auto present = floor<milliseconds>(system_clock::now());
+  const auto present = floor<milliseconds>(ext::wall_clock());
   const auto midnight = floor<days>(present);
   const year_month_day date(midnight);
   const hh_mm_ss time(present - midnight);
@@ -67,6 +68,12 @@ std::vector<LogField> fields_and_ids(std::span<const LogField> context, const tr
   fields.push_back(
       {"span_id", to_hex({reinterpret_cast<const char*>(span.span_id.data()), span.span_id.size()})});
   return fields;
+}
+
+void record_event(ext::Simulation& simulation, const LogRecord& record) {
+  std::string line = std::string(to_string(record.level)) + ": " + std::string(record.message);
+  for (const auto& [name, value] : record.fields) append_field(line, name, value);
+  simulation.record(simulation.host(), std::move(line));
 }
 
 std::atomic<LogHandler> log_handler{&log_to_stderr};  ///< Any thread. Sequentially consistent.
@@ -112,6 +119,10 @@ void log(LogLevel level, std::string_view message, std::span<const LogField> fie
       record.context = with_ids;
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the line matters more than its ids
     }
+  }
+  if (ext::Simulation* const simulation = ext::simulation()) [[unlikely]] {
+    if (simulation->crashed()) return;
+    record_event(*simulation, record);
   }
   log_handler.load()(record);
 }

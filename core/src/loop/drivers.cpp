@@ -31,7 +31,7 @@ Loop::~Loop() {
 void Loop::run() noexcept {
   // A simulation's timers must not depend on the state of the allocator.
   const detail::BlockCache cache([]() noexcept {
-    if (local.loop != nullptr && detail::simulation == nullptr) local.loop->plan_trim();
+    if (local.loop != nullptr && detail::real_threads()) local.loop->plan_trim();
   });
   const detail::BiasSlot slot;
   detail::report_overflows();
@@ -105,7 +105,7 @@ void Loop::trim(Alarm& alarm) noexcept {
     if (i == stacks_per_turn) return alarm.arm(now());
     loop.release_driver();
   }
-  if (detail::simulation == nullptr && detail::BlockCache::trim()) alarm.arm(now());
+  if (detail::real_threads() && detail::BlockCache::trim()) alarm.arm(now());
 }
 
 // The inspector of a stuck loop calls this while those fields change, so each is read once.

@@ -39,7 +39,7 @@ LoopProbe::~LoopProbe() { delete thread(); }
 
 void LoopProbe::begin() noexcept {
   end_sleep();
-  if (simulation != nullptr) return;
+  if (!real_threads()) return;
   const std::lock_guard lock(mutex_);
   thread_.store(new ThreadSampler, std::memory_order_release);
   raise_flags();
@@ -173,7 +173,7 @@ StallSample LoopProbe::sample_stall(ext::FunctionRef<bool()> stuck) {
 }
 
 void LoopProbe::pause_and_read(ext::FunctionRef<void(const StallSample*)> read) {
-  if (simulation != nullptr) return read(nullptr);  // Its other loops are suspended.
+  if (!real_threads()) return read(nullptr);  // Its other loops are suspended.
   std::unique_lock lock(mutex_);
   const ext::AtExit resume([&] {
     if (!lock) lock.lock();

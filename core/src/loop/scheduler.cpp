@@ -9,9 +9,7 @@
 namespace weft::detail {
 
 Scheduler::Scheduler(const Options& options)
-    : options_(options),
-      spinning_pays_(simulation == nullptr && allowed_cores() > 1),
-      sleepers_(options.loops) {
+    : options_(options), spinning_pays_(real_threads() && allowed_cores() > 1), sleepers_(options.loops) {
   prepare_biased_locks();
   for (std::size_t index = 0; index < options.loops; ++index) {
     loops_.push_back(std::make_unique<ext::Loop>(*this, index));

@@ -10,8 +10,10 @@ namespace weft::detail {
 using std::chrono::nanoseconds;
 
 Priority Slice::begin(TimePoint present, bool has_normal, bool has_background) noexcept {
-  const bool due = simulation == nullptr ? present >= background_due_ : --simulated_background_due_ < 0;
-  priority_ = has_background && (due || !has_normal) ? Priority::background : Priority::normal;
+  if (simulation != nullptr) [[unlikely]]
+    return begin_simulated(has_normal, has_background);
+  priority_ =
+      has_background && (present >= background_due_ || !has_normal) ? Priority::background : Priority::normal;
   // Tasks that are behind get as long as timers and I/O have just had, or new requests would crowd out the
   // rest of the old ones.
   if (!another_follows())
@@ -23,11 +25,15 @@ Priority Slice::begin(TimePoint present, bool has_normal, bool has_background) n
   if (priority_ == Priority::background) stride() = 1;
   local.budget_floor.store(0, std::memory_order_relaxed);
   local.budget = granted_ = stride() + tuning::budget_reserve;
-  if (simulation != nullptr) {
-    renew_below_ = 2 * tuning::fixed_budget;
-    simulated_length_ = simulation->shorten(8 * tuning::fixed_budget);
-  }
   return priority_;
+}
+
+// Every dispatch goes to `renew_for_dispatch`, no stride cuts a budget, and no slice follows another.
+Priority Slice::begin_simulated(bool has_normal, bool has_background) noexcept {
+  renew_below_ = strides_[0] = strides_[1] = 2 * tuning::fixed_budget;
+  expired_ = false;
+  local.budget = granted_ = 2 * tuning::budget_reserve;
+  return priority_ = simulation->begin_slice(has_normal, has_background);
 }
 
 void Slice::skip() noexcept {
@@ -42,7 +48,6 @@ void Slice::end() noexcept {
   if (priority_ != Priority::background) return;
   last_reading_ = now();
   background_due_ = last_reading_ + tuning::background_ratio * (last_reading_ - began_);
-  simulated_background_due_ = tuning::background_ratio;
 }
 
 void Slice::lengthen_stride() noexcept { stride() = std::min(stride() * 3 / 2 + 1, tuning::longest_stride); }
@@ -69,18 +74,14 @@ bool Slice::renew(int reserve) noexcept {
   return !expired_;
 }
 
-// A simulation comes here at every dispatch, which costs real loops nothing.
 bool Slice::renew_for_dispatch() noexcept {
   if (simulation == nullptr) return renew(tuning::budget_reserve);
   const bool first = spent_ == 0;
-  simulation->interleave();
-  grant(simulation->shorten(tuning::fixed_budget));
-  expired_ = !first && spent_ > simulated_length_;
+  grant(simulation->begin_dispatch());
+  expired_ = !first && simulation->slice_is_over(spent_);
   return !expired_;
 }
 
-void Slice::drop_reserve() noexcept {
-  if (simulation == nullptr) grant(std::min(local.budget, stride() - 1));
-}
+void Slice::drop_reserve() noexcept { grant(std::min(local.budget, stride() - 1)); }
 
 }  // namespace weft::detail

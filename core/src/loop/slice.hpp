@@ -57,6 +57,7 @@ class Slice {
   std::int64_t operations() const noexcept { return operations_; }
 
  private:
+  [[gnu::cold]] Priority begin_simulated(bool has_normal, bool has_background) noexcept;
   bool renew_for_dispatch() noexcept;
   void grant(int budget) noexcept;
   void lengthen_stride() noexcept;
@@ -74,8 +75,6 @@ class Slice {
   TimePoint deadline_;
   TimePoint phase_end_;
   TimePoint background_due_;
-  std::int64_t simulated_length_ = 0;  ///< In operations, as are the slices of a simulation.
-  int simulated_background_due_ = 0;   ///< In slices.
   ext::Relaxed<std::int64_t> operations_;
 };
 

@@ -36,9 +36,9 @@ inline void Loop::schedule_stealable(Runnable& work) noexcept {
 void Loop::wake_thief() noexcept {
   if (!may_wake_thief_ || !steal_gate_.is_open()) return;
   // A simulation has no monitor to renew the rate limit, so its seed decides.
-  if (detail::simulation == nullptr) {
+  if (detail::real_threads()) {
     may_wake_thief_ = false;
-  } else if (detail::simulation->choose(2) == 0) {
+  } else if (detail::draw(2) == 0) {
     return;
   }
   scheduler_.wake_thief(*this);
@@ -101,6 +101,7 @@ void Loop::review_stealing(TimePoint present) noexcept {
   steal_gate_.review({present, slice_.operations()});
   if (victim_ == nullptr || !steal_trial_.review_due(present)) [[likely]]
     return;
+  if (!detail::real_threads()) return;
   const std::optional<double> rate = steal_trial_.review(shared_progress(present));
   // Of two loops that have stolen from each other, only one gives the work back.
   if (!steal_gate_.is_open()) victim_ = nullptr;

@@ -89,7 +89,7 @@ void Loop::begin_slice() noexcept {
   phase_ = Phase::tasks;
   watch();
   const TimePoint present = now();
-  if (detail::simulation == nullptr) review_stealing(present);
+  review_stealing(present);
   thief_is_waiting_ = slice_.expired() && steal_gate_.is_open() && scheduler_.has_sleeper(*this);
   shares_work_ = thief_is_waiting_ && slice_.operations_are_slow() && queue_.pinned().size() > 1;
   queue_.begin_slice(slice_.begin(present, queue_.has_normal(), queue_.has_background()));
@@ -99,7 +99,7 @@ void Loop::end_slice() noexcept {
   shares_work_ = false;
   slice_.end();
   queue_.end_slice();
-  detail::simulation == nullptr&& slice_.another_follows() ? begin_slice() : next_phase();
+  slice_.another_follows() ? begin_slice() : next_phase();
 }
 
 void Loop::run_tasks() noexcept {

@@ -20,7 +20,7 @@ constexpr auto park_after = 50ms;
 
 Monitor::Monitor(Scheduler& scheduler, StallDetector::NameOf name_of)
     : scheduler_(scheduler), stalls_(scheduler, std::move(name_of)) {
-  if (simulation != nullptr) return;
+  if (!real_threads()) return;
   for (const auto& loop : scheduler.loops()) load_meter_.add_loop(loop->probe());
   const SignalsBlocked blocked;
   thread_.emplace("weft-monitor", [this] { run(); });

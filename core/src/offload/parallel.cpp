@@ -27,7 +27,7 @@ class ParallelLoop {
         body_(body) {}
 
   void run() {
-    if (local.fiber != nullptr || simulation != nullptr) {
+    if (local.fiber != nullptr || !real_threads()) {
       run_part(0, blocks_);
     } else {
       sanitizer_release(this);

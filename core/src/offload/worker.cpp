@@ -27,7 +27,7 @@ void WorkerPool::work(bool spare) noexcept {
   if (!spare || !stay_in_reserve()) finish_waking();
   Worker worker(*this);
   while (Job* job = next_job(worker, spare)) {
-    if (simulation != nullptr) simulation->interleave();
+    interleave();
     if (job->submitted != never) waits_.observe(now() - job->submitted);
     job->execute();
     if (spare) {
@@ -35,7 +35,7 @@ void WorkerPool::work(bool spare) noexcept {
       const ext::SpinGuard guard(lock_);
       job->worker = nullptr;
     }
-    if (simulation != nullptr) simulation->interleave();
+    interleave();
     job->wake();
   }
 }

@@ -30,7 +30,7 @@ constinit std::mutex list_mutex;
 }
 
 void Inspector::open() noexcept {
-  if (simulation != nullptr) return;
+  if (!real_threads()) return;
   const std::lock_guard lock(list_mutex);
   weft_saved_layout = SavedLayout::measure();
   Inspector** link = &weft_oldest_runtime;
@@ -56,7 +56,7 @@ Inspector::Access::Access() noexcept {
   const std::lock_guard lock(list_mutex);
   if (local.loop != nullptr) {
     inspector_ = &Instance::of(*local.loop).inspector();
-  } else if (simulation == nullptr) {
+  } else if (real_threads()) {
     inspector_ = weft_oldest_runtime;
     for (Inspector* other = inspector_; other != nullptr; other = other->younger_) {
       if (other->instance_.runs_caller()) inspector_ = other;
@@ -73,7 +73,7 @@ Inspector::Access::~Access() {
 void run_off_loop(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
   checkpoint();
   std::atomic<bool> cut_short{false};
-  if (local.loop == nullptr || simulation != nullptr) {
+  if (local.loop == nullptr || !real_threads()) {
     const FaultsUnblocked unblocked;
     function(cut_short);
     return checkpoint();

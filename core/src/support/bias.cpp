@@ -131,7 +131,7 @@ void give_up_biases() noexcept {
 
 // Simulated loops share a thread, which has no use for a slot.
 BiasSlot::BiasSlot() noexcept {
-  if (simulation != nullptr || !kernel_fences.load(std::memory_order_relaxed)) return;
+  if (!real_threads() || !kernel_fences.load(std::memory_order_relaxed)) return;
   for (std::size_t index = 1; index < slots.size() && bias.known_tag == Bias::no_slot; ++index) {
     Slot& slot = slots[index];
     const ext::SpinGuard guard(slot.lock);

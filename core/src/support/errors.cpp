@@ -5,6 +5,7 @@
 #include <atomic>
 #include <boost/core/demangle.hpp>
 
+#include <weft/ext/simulation.hpp>
 #include <weft/log.hpp>
 
 namespace weft {
@@ -24,6 +25,8 @@ ErrorHandler set_error_handler(ErrorHandler handler) noexcept {
 }
 
 void report_error(std::string_view source, const std::exception_ptr& error) noexcept {
+  if (const ext::Simulation* simulation = ext::simulation(); simulation != nullptr && simulation->crashed())
+    return;
   error_handler.load()(source, error);
 }
 

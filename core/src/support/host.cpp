@@ -6,14 +6,27 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <random>
 #include <utility>
-
-#include <weft/detail/local.hpp>
 
 namespace weft {
 
 TimePoint now() noexcept {
   return detail::simulation == nullptr ? std::chrono::steady_clock::now() : detail::simulation->now();
+}
+
+ext::Simulation* ext::simulation() noexcept { return detail::simulation; }
+
+std::chrono::system_clock::time_point ext::wall_clock() noexcept {
+  using namespace std::chrono;
+  if (detail::simulation == nullptr) return system_clock::now();
+  return sys_days(year(2030) / January / 1) + (now() - detail::Simulation::start);
+}
+
+std::uint64_t ext::random_seed() {
+  if (detail::simulation != nullptr) return detail::simulation->choose(UINT64_MAX);
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>()(device);
 }
 
 namespace detail {

@@ -3,31 +3,36 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <thread>
 
+#include <weft/detail/local.hpp>
+#include <weft/ext/simulation.hpp>
 #include <weft/time.hpp>
 
 namespace weft::detail {
 
 using Futex = std::atomic<std::uint32_t>;
 
-class Simulation {
+class Simulation : public ext::Simulation {
  public:
+  static constexpr TimePoint start{std::chrono::hours(1)};
+
   virtual TimePoint now() const noexcept = 0;
-  virtual void wait(const Futex& word, TimePoint deadline) noexcept = 0;
-  virtual void wake(const Futex& word) noexcept = 0;
   virtual void start_thread(std::function<void()> body) = 0;
 
   /// Lets other threads run. The caller holds no lock.
   virtual void interleave() noexcept = 0;
 
-  /// A number under `bound`, drawn from the seed.
-  virtual std::uint64_t choose(std::uint64_t bound) noexcept = 0;
+  // The clock stands still while a loop works, so the simulation sets the lengths of slices, in operations.
 
-  /// What to use in place of a budget or a slice that is normally `usual` long.
-  virtual int shorten(int usual) noexcept = 0;
+  /// Begins a slice of the calling loop, and says which work it is for.
+  virtual Priority begin_slice(bool has_normal, bool has_background) noexcept = 0;
+  /// Interleaves, and returns the budget of the loop's next dispatch.
+  virtual int begin_dispatch() noexcept = 0;
+  virtual bool slice_is_over(std::int64_t spent) const noexcept = 0;
 
  protected:
   Simulation() = default;
@@ -36,6 +41,25 @@ class Simulation {
 
 /// Null on a thread that is not simulating.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Simulation* simulation;
+
+/// Whether threads are the kernel's: they run at the same time, and can be watched, fenced and lent to
+/// oneTBB.
+inline bool real_threads() noexcept { return simulation == nullptr; }
+
+/// Marks a point where it matters that another thread may overtake the caller, which holds no lock.
+inline void interleave() noexcept {
+  if (simulation != nullptr) [[unlikely]]
+    simulation->interleave();
+}
+
+/// A number under `bound`, for a choice that only needs to be fair.
+inline std::size_t draw(std::size_t bound) noexcept {
+  if (simulation != nullptr) [[unlikely]]
+    return simulation->choose(bound);
+  thread_local std::uint64_t state = 1;
+  state = state * 6364136223846793005U + 1442695040888963407U;
+  return ((state >> 32) * bound) >> 32;
+}
 
 /// Blocks while `word` is `expected`, until `deadline`. It may return early.
 void futex_wait(const Futex& word, std::uint32_t expected, TimePoint deadline) noexcept;

@@ -14,7 +14,7 @@ void detail::back_off(int attempt) noexcept {
   constexpr int spins = 32;
   if (attempt < spins) {
     ext::pause_for_other_thread(attempt);
-  } else if (attempt < 2 * spins || simulation != nullptr) {
+  } else if (attempt < 2 * spins || !real_threads()) {
     yield_thread();
   } else {
     std::this_thread::sleep_for(std::chrono::microseconds(50));

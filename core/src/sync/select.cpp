@@ -9,18 +9,6 @@
 
 namespace weft::detail {
 
-namespace {
-
-/// A number under `bound`.
-std::size_t draw(std::size_t bound) noexcept {
-  if (simulation != nullptr) return simulation->choose(bound);
-  thread_local std::uint64_t state = 1;
-  state = state * 6364136223846793005U + 1442695040888963407U;
-  return ((state >> 32) * bound) >> 32;
-}
-
-}  // namespace
-
 /// One call of `select`. It first tries its channels with one lock at a time. If none is ready, it holds all
 /// the locks while it tries again and joins the queues, so nothing can become ready in between. It takes them
 /// in order of address, so two cannot deadlock.

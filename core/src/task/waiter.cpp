@@ -55,7 +55,7 @@ void detail::checkpoint_slow(bool must_yield) {
     return;
   }
   local.budget = 0;
-  if (simulation != nullptr) simulation->interleave();
+  interleave();
   if (run_context == nullptr) return;
   run_context->notice_stop();
   throw_if_interrupted(run_context);
@@ -152,7 +152,7 @@ void Waiter::park_shielded() noexcept {
 // another thread, so a short spin saves one of the reserve stacks.
 void Waiter::await_in_place() noexcept {
   const TimePoint limit = now() + std::chrono::milliseconds(20);
-  for (int attempt = 0; detail::simulation == nullptr && now() < limit; ++attempt) {
+  for (int attempt = 0; detail::real_threads() && now() < limit; ++attempt) {
     loop_->empty_inbox();
     if (signal_.load(std::memory_order_relaxed) == woken) return;
     detail::back_off(attempt);

@@ -1,0 +1,1 @@
+weft_test(simulation LINK weft::system)
