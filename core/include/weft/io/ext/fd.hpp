@@ -20,6 +20,12 @@ inline int checked(int result, const char* operation) {
   throw os_error(code, operation);
 }
 
+/// The sockets of a simulation have the numbers from here up, which the kernel does not know.
+inline constexpr int first_simulated_fd = 1 << 30;
+
+/// Set while the calling thread has a simulated network.
+inline constinit thread_local void (*close_simulated_fd)(int number) noexcept = nullptr;
+
 /// Owns a file descriptor.
 class Fd {
  public:
@@ -31,7 +37,11 @@ class Fd {
     return *this;
   }
   ~Fd() {
-    if (number_ >= 0) ::close(number_);
+    if (number_ >= first_simulated_fd && close_simulated_fd != nullptr) [[unlikely]] {
+      close_simulated_fd(number_);
+    } else if (number_ >= 0) {
+      ::close(number_);
+    }
   }
 
   int get() const noexcept { return number_; }
