@@ -1,7 +1,9 @@
 // Unix sockets and UDP.
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <thread>
 
 #include "io/pair.hpp"
 #include "socket_file.hpp"
@@ -59,6 +61,29 @@ TEST(Uds, AListenerOwnsItsFileAndNoOther) {
     EXPECT_TRUE(std::filesystem::remove(path));
     EXPECT_PRED2(contains, thrown_by([] { uds::connect(std::string(108, 'x')); }), "at most 107 bytes");
   });
+}
+
+TEST(Uds, ADepartingServerNeverRemovesItsSuccessorsFile) {
+  const uds::ListenOptions options{.path = fresh_path()};
+  int lost = 0;
+  for (int round = 0; round < 500; ++round) {
+    const io::Fd old_socket = io::open_local();
+    const io::Fd new_socket = io::open_local();
+    io::SocketFile old_file = io::listen_at(old_socket, options, true);
+    io::SocketFile new_file(new_socket, io::LocalAddress(options.path + '~'));
+    std::atomic<bool> started{false};
+    std::thread departing([&] {
+      started = true;
+      for (const TimePoint end = now() + round % 50 * 200ns; now() < end;) {
+      }
+      old_file.remove();
+    });
+    while (!started) std::this_thread::yield();
+    new_file.move_to(options.path);
+    departing.join();
+    lost += std::filesystem::exists(options.path) ? 0 : 1;
+  }
+  EXPECT_EQ(lost, 0);
 }
 
 TEST(Uds, ConnectWaitsForRoomInTheBacklog) {

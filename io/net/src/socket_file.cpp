@@ -1,14 +1,50 @@
 #include "socket_file.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdio>
 #include <stdexcept>
+#include <thread>
 
 #include <weft/ext/real_io.hpp>
 
 namespace weft::io {
+namespace {
+
+/// No system call removes a path only if it is still a certain file. So servers look at a socket's file and
+/// change it under a lock on its directory, if they may read that. They hold the lock for microseconds, but
+/// any other program can take it too, so the wait is bounded.
+class DirectoryLock {
+ public:
+  explicit DirectoryLock(const std::string& path) noexcept {
+    using namespace std::chrono_literals;
+    const std::string directory = path.substr(0, path.rfind('/') + 1) + '.';
+    directory_ = Fd(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const auto limit = std::chrono::steady_clock::now() + 500ms;
+    while (flock(directory_.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+      timed_out_ = std::chrono::steady_clock::now() >= limit;
+      if (timed_out_) return;
+      std::this_thread::sleep_for(50us);
+    }
+  }
+  DirectoryLock(const DirectoryLock&) = delete;
+  DirectoryLock& operator=(const DirectoryLock&) = delete;
+
+  /// Closing is not enough while a forked child has a copy.
+  ~DirectoryLock() { flock(directory_.get(), LOCK_UN); }
+
+  bool timed_out() const noexcept { return timed_out_; }
+
+ private:
+  Fd directory_;
+  bool timed_out_ = false;
+};
+
+}  // namespace
 
 LocalAddress::LocalAddress(std::string_view path) : path_(path) {
   if (path.empty() || path.find('\0') != std::string_view::npos) {
@@ -40,13 +76,10 @@ Fd open_local(int type) {
 SocketFile::SocketFile(const Fd& fd, const LocalAddress& address) : path_(address.path()) {
   int error = address.bind(fd);
   if (error == EADDRINUSE && address.is_file()) {
-    const std::optional<Identity> old = identify();
+    const DirectoryLock lock(path_);
     // A live listener answers a datagram socket with `EPROTOTYPE`, and so sees no connection.
-    if (old && address.connect(open_local(SOCK_DGRAM)) == ECONNREFUSED) {
-      identity_ = old;
-      remove();
-      error = address.bind(fd);
-    }
+    if (identify() && address.connect(open_local(SOCK_DGRAM)) == ECONNREFUSED) unlink(path_.c_str());
+    error = address.bind(fd);
   }
   if (error != 0) throw os_error(error, "listen on " + path_);
   if (address.is_file()) identity_ = identify();
@@ -59,6 +92,7 @@ std::optional<SocketFile::Identity> SocketFile::identify() const noexcept {
 }
 
 void SocketFile::move_to(const std::string& path) {
+  const DirectoryLock lock(path);
   struct stat status{};
   if (lstat(path.c_str(), &status) == 0 && !S_ISSOCK(status.st_mode))
     throw os_error(EADDRINUSE, "listen on " + path);
@@ -70,7 +104,10 @@ void SocketFile::move_to(const std::string& path) {
 }
 
 void SocketFile::remove() noexcept {
-  if (identity_ && std::exchange(identity_, {}) == identify()) unlink(path_.c_str());
+  const std::optional<Identity> own = std::exchange(identity_, {});
+  if (!own) return;
+  // A file that is left does no harm: the next server replaces it.
+  if (const DirectoryLock lock(path_); !lock.timed_out() && own == identify()) unlink(path_.c_str());
 }
 
 SocketFile listen_at(const Fd& fd, const uds::ListenOptions& options, bool replace) {

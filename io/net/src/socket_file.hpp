@@ -50,7 +50,7 @@ class SocketFile {
   /// Moves the file to `path`, in place of any socket there. Throws `std::system_error`.
   void move_to(const std::string& path);
 
-  /// Removes the file, unless another file has replaced it.
+  /// Removes the file, unless another file has replaced it or may be about to.
   void remove() noexcept;
 
  private:
