@@ -24,7 +24,7 @@ inline int checked(int result, const char* operation) {
 inline constexpr int first_simulated_fd = 1 << 30;
 
 /// Set while the calling thread has a simulated network.
-inline constinit thread_local void (*close_simulated_fd)(int number) noexcept = nullptr;
+inline thread_local void (*close_simulated_fd)(int number) noexcept = nullptr;
 
 /// Owns a file descriptor.
 class Fd {
