@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weft/core.hpp>
+#include <weft/dedicated_thread.hpp>
 
 using namespace std::chrono_literals;
 
@@ -63,6 +64,11 @@ bool errno_comes_back() {
   return file == nullptr && errno == ENOENT;
 }
 
+// A library that keeps its state in the thread that opened it.
+thread_local int legacy_handle = 0;
+void legacy_open() { legacy_handle = 7; }
+int legacy_query() { return legacy_handle; }
+
 }  // namespace
 
 int main() {
@@ -77,6 +83,15 @@ int main() {
     requests.close();
   });
   served.get();
+
+  const auto length = runtime.submit(token).then([](const std::string& text) { return text.size(); });
+  std::printf("%zu\n", length.get());
+
+  const weft::DedicatedThread legacy("legacy");
+  runtime.block_on([&] {
+    legacy.call([] { legacy_open(); });
+    std::printf("%d\n", legacy.call([] { return legacy_query(); }));
+  });
 
   const bool passed = runtime.block_on([] { return polling_ends() && errno_comes_back(); });
   runtime.shutdown(5s);

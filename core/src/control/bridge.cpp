@@ -6,6 +6,8 @@
 #include <weft/ext/post.hpp>
 #include <weft/waiter.hpp>
 
+#include "control/wait_or_cancel.hpp"
+
 namespace weft::detail {
 
 namespace {
@@ -43,24 +45,11 @@ class StopRelay {
   std::optional<std::stop_callback<Send>> callback_;
 };
 
-/// If the caller is cancelled, it calls `abandoning`, cancels the future and waits for that to take effect. A
-/// result that comes all the same is not thrown away.
-void wait_or_cancel(FutureCore& future, ext::FunctionRef<void()> abandoning) {
-  try {
-    if (!future.done()) future.wait();
-  } catch (...) {
-    abandoning();
-    future.cancel();
-    future.wait_shielded();
-    if (future.state() == FutureState::cancelled) throw;
-  }
-}
-
 }  // namespace
 
 void wait_keeping_alive(FutureCore& future) {
   const ext::LoopReference alive;
-  wait_or_cancel(future, [] {});
+  wait_or_cancel(future, [&] { future.cancel(); });
 }
 
 void cancel_on_stop(const std::stop_token& token, ext::FunctionRef<void()> function) {
@@ -78,7 +67,10 @@ void stop_on_cancel(ext::FunctionRef<void(const std::stop_token&)> function, std
   checkpoint();
   std::stop_source source;
   const Task<> task = spawn([&] { function(source.get_token()); }, origin);
-  wait_or_cancel(task.shared_state(), [&] { source.request_stop(); });
+  wait_or_cancel(task.shared_state(), [&] {
+    source.request_stop();
+    task.cancel();
+  });
   task.shared_state().check();
 }
 

@@ -1,9 +1,14 @@
 #include <weft/future.hpp>
 
+#include <cstdlib>
 #include <memory>
 #include <stdexcept>
 
 #include <weft/ext/known_wait.hpp>
+#include <weft/ext/real_io.hpp>
+#include <weft/runtime.hpp>
+
+#include "support/named_work.hpp"
 
 namespace weft::detail {
 
@@ -24,6 +29,26 @@ struct Reader final : ext::KnownWait, Listener {
   const FutureCore& future;
   Waiter waiter;
 };
+
+struct Release {
+  void operator()(DoneCallback* callback) const noexcept { callback->release(); }
+};
+
+/// The runtime whose one loop is the callback loop. It serves threads that are no loops, so it cannot be one
+/// of the program's, which may end before a future settles. It is shut down at exit, and never destroyed.
+Runtime& callback_runtime() {
+  ext::require_real_io("a future's callback on a thread that is no loop");
+  static Runtime* const runtime = [] {
+    const ext::RunContext outside_no_wait(plain_thread(), nullptr);
+    auto* const made = new Runtime({.loops = 1});
+    std::atexit([] {
+      // A loop that waited here would run its other tasks while statics are being destroyed.
+      if (local.loop == nullptr) runtime->shutdown(std::chrono::seconds(0));
+    });
+    return made;
+  }();
+  return *runtime;
+}
 
 }  // namespace
 
@@ -122,9 +147,17 @@ DoneCallback::DoneCallback(FutureCore& future, std::source_location origin) noex
       future_(ext::Ref<FutureCore>::share(&future)) {}
 
 void DoneCallback::start() {
-  std::unique_ptr<DoneCallback> unless_bound(this);
-  bind_to_caller("on_done");
-  if (!future_->listen(*unless_bound.release())) ext::schedule(*this);
+  std::unique_ptr<DoneCallback, Release> unless_bound(this);
+  if (local.loop != nullptr) {
+    bind_to_caller("on_done");
+    if (!future_->listen(*unless_bound.release())) ext::schedule(*this);
+    return;
+  }
+  callback_runtime().submit([this, callback = std::move(unless_bound)]() mutable {
+    bind_to_loop();
+    DoneCallback& bound = *callback.release();
+    if (stopped() || !future_->listen(bound)) ext::schedule(bound);
+  });
 }
 
 void DoneCallback::apply_requests() noexcept {
@@ -140,7 +173,9 @@ void DoneCallback::withdraw() noexcept {
 CancelLink::CancelLink() noexcept
     : Listener([](Listener& self) noexcept {
         const auto& link = static_cast<CancelLink&>(self);
-        if (link.future_->state() == FutureState::cancelled) link.callback_->signal_loop();
+        if (link.future_->state() != FutureState::cancelled) return;
+        link.callback_->stop();  // It may still be on its way to the callback loop.
+        link.callback_->signal_loop();
       }) {}
 
 CancelLink::~CancelLink() {

@@ -58,7 +58,9 @@ const Work* KnownWait::park_shielded(Waiter& waiter) noexcept {
 // published.
 [[gnu::noinline]] bool KnownWait::block_thread() noexcept {
   const detail::JobSlot* const slot = detail::JobWork::current_slot();
-  if (slot == nullptr && !is_backpressure()) return waiter_->suspend();
+  const bool is_job =
+      run_context_ != nullptr && dynamic_cast<detail::JobWork*>(&run_context_->work()) != nullptr;
+  if (!is_job && !is_backpressure()) return waiter_->suspend();
   detail::EagerMode* const eager_mode = slot != nullptr ? &slot->pool.eager_mode() : nullptr;
   const auto lasts_until = [this](TimePoint deadline) {
     return !waiter_->block_thread(deadline) && waiter_->reason_ == Waiter::Reason::expired;

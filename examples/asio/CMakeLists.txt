@@ -1,0 +1,4 @@
+if(NOT TARGET weft::asio)
+  return()
+endif()
+weft_examples(weft::asio)

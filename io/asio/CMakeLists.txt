@@ -1,0 +1,1 @@
+weft_component(asio ABOVE core EXPOSES boost)
