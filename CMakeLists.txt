@@ -34,6 +34,7 @@ if(NOT wanted AND WEFT_BUILD_IO) # Optional components are built where their lib
       set(wanted ${wanted} ${component} PARENT_SCOPE)
     endif()
   endfunction()
+  weft_optional(asio boost)
   weft_optional(entities sqlite)
   if(WEFT_BUILD_ENTITIES)
     weft_optional(cluster libnats)
