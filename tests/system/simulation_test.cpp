@@ -25,20 +25,11 @@ TEST(Simulation, RefusesRealIoAndLeavesTheOutsideAlone) {
   const Process child({"sleep", "60"});
   fs::Replacement replacement(path);
   const std::vector<std::function<void()>> calls{
-      [&] { fs::read(path); },
-      [&] { fs::lines(path).count(); },
       [&] { file.read_at(0, 1); },
-      [&] { fs::exists(path); },
       [&] { fs::list(root); },
-      [&] { fs::write(path, "x"); },
       [&] { fs::append(root / "file", flow::of<std::string>("x")); },
-      [&] { fs::open_to_write(path); },
-      [&] { fs::replace(path, "x"); },
+      [&] { blocking([&] { fs::remove(root / "file"); }); },
       [&] { replacement.commit(); },
-      [&] { fs::rename(path, other); },
-      [&] { fs::make_directories(other); },
-      [&] { fs::remove_all(path); },
-      [&] { blocking([&] { fs::remove(path); }); },
       [&] { run_process({"touch", other}); },
       [&] { Process({"touch", other}).wait(); },
       [&] { child.kill(SIGKILL); },
@@ -49,7 +40,14 @@ TEST(Simulation, RefusesRealIoAndLeavesTheOutsideAlone) {
   in_order([&] {
     for (const auto& call : calls)
       EXPECT_PRED2(contains, thrown_by(call), "a simulation cannot do real I/O: ") << &call - calls.data();
-    EXPECT_EQ(thrown_by([&] { fs::replace(path, "x"); }), "a simulation cannot do real I/O: replace " + path);
+    EXPECT_EQ(thrown_by([&] { fs::replace(root / "file", "x"); }),
+              "a simulation cannot do real I/O: replace file");
+    EXPECT_FALSE(fs::exists(path));
+    fs::make_directories(dir.path());
+    fs::write(path, "x");
+    fs::replace(path, "y");
+    fs::rename(path, other);
+    EXPECT_TRUE(fs::remove_all(dir.path()));
   });
   EXPECT_EQ(fs::read(path), "precious");
   EXPECT_EQ(dir.names(), "file ");

@@ -6,7 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <random>
+#include <cerrno>
+#include <system_error>
 #include <utility>
 
 namespace weft {
@@ -25,8 +26,10 @@ std::chrono::system_clock::time_point ext::wall_clock() noexcept {
 
 std::uint64_t ext::random_seed() {
   if (detail::simulation != nullptr) return detail::simulation->choose(UINT64_MAX);
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>()(device);
+  std::uint64_t seed = 0;
+  if (getentropy(&seed, sizeof seed) != 0)
+    throw std::system_error(errno, std::system_category(), "getentropy");
+  return seed;
 }
 
 namespace detail {

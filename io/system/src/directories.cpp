@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include <weft/io/fs.hpp>
 #include <weft/offload.hpp>
@@ -15,7 +14,7 @@
 namespace weft::fs {
 namespace {
 
-using io::Fd;
+using io::FileHandle;
 
 bool means_missing(int error) noexcept { return error == ENOENT || error == ENOTDIR; }
 
@@ -27,26 +26,30 @@ std::optional<Status> find_status(const PathLookup& lookup, Links links, int& er
   error = errno;
   if (status || error == ENOENT) return status;
   blocking([&] {
-    const Fd fd = lookup.try_open(O_PATH | flags);
+    const FileHandle file = lookup.try_open(O_PATH | flags);
     error = errno;
-    if (fd) io::is_local(fd, status.emplace(io::status_of(fd)));
+    if (file) io::is_local(file, status.emplace(file.status()));
   });
   return status;
 }
 
-Kind kind_in(const Fd& directory, const dirent64& entry) noexcept {
+Kind kind_in(const FileHandle& directory, const dirent64& entry) {
   if (entry.d_type != DT_UNKNOWN) return io::kind_of(DTTOIF(entry.d_type));
   struct stat found{};
-  fstatat(directory.get(), entry.d_name, &found, AT_SYMLINK_NOFOLLOW);
+  directory.stat(static_cast<const char*>(entry.d_name), found);
   return io::kind_of(found.st_mode);
 }
 
-std::vector<Entry> entries_of(const Fd& directory, const PathLookup& lookup) {
+std::vector<Entry> entries_of(const FileHandle& directory, const PathLookup& lookup) {
+  std::vector<Entry> entries;
+  if (directory.simulated() != nullptr) {
+    lookup.checked(directory.simulated()->list(entries));
+    return entries;
+  }
   constexpr std::size_t batch = std::size_t{32} * 1024;
   const auto records = std::make_unique_for_overwrite<char[]>(batch);
-  std::vector<Entry> entries;
   while (const int size =
-             lookup.checked(static_cast<int>(getdents64(directory.get(), records.get(), batch)))) {
+             lookup.checked(static_cast<int>(getdents64(directory.fd().get(), records.get(), batch)))) {
     for (int at = 0; at < size;) {
       const auto& entry = *reinterpret_cast<const dirent64*>(records.get() + at);
       const std::string_view name = static_cast<const char*>(entry.d_name);
@@ -62,7 +65,7 @@ std::vector<Entry> entries_of(const Fd& directory, const PathLookup& lookup) {
 int try_make(const PathLookup& lookup, unsigned permissions) {
   const PathLookup::DirectoryAndName place = lookup.try_place();
   if (!place.directory) return errno == EINVAL ? EEXIST : errno;
-  return mkdirat(place.directory.get(), place.name.c_str(), permissions) == 0 ? 0 : errno;
+  return place.directory.make_directory(place.name, permissions) == 0 ? 0 : errno;
 }
 
 void make_missing(const Path& path, unsigned permissions) {
@@ -76,18 +79,18 @@ void make_missing(const Path& path, unsigned permissions) {
 }
 
 /// `path` is only for errors: each step is taken from a descriptor, so a link that appears is not followed.
-bool remove_from(const Fd& directory, const std::string& name, const Path& path, bool with_contents) {
+bool remove_from(const FileHandle& directory, const std::string& name, const Path& path, bool with_contents) {
   const PathLookup lookup(path, "remove");
-  int result = unlinkat(directory.get(), name.c_str(), 0);
-  if (result != 0 && errno == EISDIR) result = unlinkat(directory.get(), name.c_str(), AT_REMOVEDIR);
+  int result = directory.unlink(name);
+  if (result != 0 && errno == EISDIR) result = directory.unlink(name, AT_REMOVEDIR);
   if (result != 0 && errno == ENOTEMPTY && with_contents) {
-    const Fd inner(
-        lookup.checked(openat(directory.get(), name.c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)));
+    const FileHandle inner = directory.open(name, O_DIRECTORY | O_NOFOLLOW);
+    if (!inner) lookup.fail(errno);
     for (const Entry& entry : entries_of(inner, lookup)) {
       checkpoint();
       remove_from(inner, entry.name, path / entry.name, true);
     }
-    result = unlinkat(directory.get(), name.c_str(), AT_REMOVEDIR);
+    result = directory.unlink(name, AT_REMOVEDIR);
   }
   if (result != 0 && errno != ENOENT) lookup.fail(errno);
   return result == 0;
@@ -145,9 +148,7 @@ void rename(const Path& from, const Path& to) {
   blocking([&] {
     const PathLookup::DirectoryAndName source = PathLookup(from, "rename").place();
     const PathLookup::DirectoryAndName target = PathLookup(to, "rename to").place();
-    if (renameat(source.directory.get(), source.name.c_str(), target.directory.get(), target.name.c_str()) ==
-        0)
-      return;
+    if (source.directory.rename(source.name, target.directory, target.name) == 0) return;
     const int error = errno;
     throw io::os_error(error, "rename " + from.text() + " to " + to.text());
   });

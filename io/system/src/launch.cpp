@@ -186,15 +186,15 @@ Launched launch(const Strings& arguments, const ProcessOptions& options) {
   for (const std::string& argument : arguments) pointers.push_back(c_string(argument, "an argument"));
   return blocking([&] {
     SpawnSetup setup(options.own_group);
-    Fd directory;
+    FileHandle directory;
     if (options.directory) {
       directory = fs::PathLookup(*options.directory, "enter").open(O_PATH | O_DIRECTORY);
-      setup.enter(directory);
+      setup.enter(directory.fd());
     }
     Strings storage;
     Pointers environment = environment_for(options, storage);
     const std::string path =
-        find_program(arguments.front(), environment, directory ? directory.get() : AT_FDCWD);
+        find_program(arguments.front(), environment, directory ? directory.fd().get() : AT_FDCWD);
     Launched launched;
     launched.pipes = {setup.connect(STDIN_FILENO, options.input),
                       setup.connect(STDOUT_FILENO, options.output),

@@ -8,23 +8,18 @@
 #include <weft/io/file.hpp>
 #include <weft/io/path.hpp>
 
-#include <weft/io/ext/fd.hpp>
+#include "file_handle.hpp"
 
 namespace weft::io {
 
 struct RootDirectory {
-  Fd fd;
+  FileHandle handle;
   std::string name;
 };
 
-fs::Kind kind_of(unsigned mode) noexcept;
-
-/// `flags` are those of `statx`. Throws `std::system_error`.
-fs::Status status_of(const Fd& fd, int flags = 0);
-
 /// Whether the file is on a file system that answers from memory whatever it has cached, as one on a network
 /// does not. It may block, and remembers the answer for `PathLookup::cached_status`.
-bool is_local(const Fd& fd, const fs::Status& status) noexcept;
+bool is_local(const FileHandle& file, const fs::Status& status) noexcept;
 
 }  // namespace weft::io
 
@@ -38,19 +33,21 @@ class PathLookup {
   PathLookup(const Path& path, const char* operation) noexcept : path_(path), operation_(operation) {}
 
   /// An empty result comes with an `errno`.
-  io::Fd try_open(int flags, unsigned permissions = 0) const { return resolve(path_, flags, permissions, 0); }
-  io::Fd open(int flags, unsigned permissions = 0) const;
+  io::FileHandle try_open(int flags, unsigned permissions = 0) const {
+    return resolve(path_, flags, permissions, 0);
+  }
+  io::FileHandle open(int flags, unsigned permissions = 0) const;
 
   /// Never blocks. Gives nothing if the kernel's caches cannot tell, or with an `errno` of `ENOENT` if they
   /// know that there is no such file.
   std::optional<Status> cached_status(int flags = 0) const;
 
   /// Never blocks, if `cached_status` has just found a regular file. The result may be empty.
-  io::Fd open_cached(int flags) const;
+  io::FileHandle open_cached(int flags) const;
 
   /// A name with no slash in its directory, for the calls that do not follow a last link.
   struct DirectoryAndName {
-    io::Fd directory;  ///< If it is empty, there is an `errno`.
+    io::FileHandle directory;  ///< If it is empty, there is an `errno`.
     std::string name;
   };
   DirectoryAndName try_place() const { return place_of(path_); }
@@ -68,7 +65,7 @@ class PathLookup {
   int checked(int result) const;
 
  private:
-  io::Fd resolve(const Path& path, int flags, unsigned permissions, unsigned how) const;
+  io::FileHandle resolve(const Path& path, int flags, unsigned permissions, unsigned how) const;
   DirectoryAndName place_of(const Path& path) const;
 
   const Path& path_;

@@ -23,15 +23,10 @@ using namespace std::chrono_literals;
 
 constexpr std::uint64_t large_file = std::uint64_t{1} << 20;
 
-bool is_removed(const Fd& fd) noexcept {
-  struct stat status{};
-  return fstat(fd.get(), &status) == 0 && status.st_nlink == 0;
-}
-
 /// Whether an open failed only because it would have had to wait: for a lease to be given up, or for a
 /// reader.
 bool would_block(int error, const fs::PathLookup& lookup) {
-  return error == EWOULDBLOCK || (error == ENXIO && status_of(lookup.open(O_PATH)).kind == fs::Kind::fifo);
+  return error == EWOULDBLOCK || (error == ENXIO && lookup.open(O_PATH).status().kind == fs::Kind::fifo);
 }
 
 }  // namespace
@@ -48,9 +43,9 @@ OpenFile OpenFile::to_read(const fs::Path& path) {
   const std::optional<fs::Status> probed = lookup.cached_status();
   if (!probed && errno == ENOENT) lookup.fail(ENOENT);
   if (probed && probed->kind == fs::Kind::file) {
-    if (Fd fd = lookup.open_cached(O_RDONLY | O_NONBLOCK)) {
-      const fs::Status status = status_of(fd, AT_STATX_DONT_SYNC);
-      if (status.kind == fs::Kind::file) return {std::move(fd), path.text(), status, IoMode::cached};
+    if (FileHandle handle = lookup.open_cached(O_RDONLY | O_NONBLOCK)) {
+      const fs::Status status = handle.status(AT_STATX_DONT_SYNC);
+      if (status.kind == fs::Kind::file) return {std::move(handle), path.text(), status, IoMode::cached};
     }
   }
   return open(path, O_RDONLY, 0, [](OpenFile&) {});
@@ -60,16 +55,16 @@ OpenFile OpenFile::open(const fs::Path& path, int flags, unsigned permissions,
                         ext::FunctionRef<void(OpenFile&)> on_pool) {
   const fs::PathLookup lookup(path, "open");
   const auto attempt = [&]() -> std::optional<OpenFile> {
-    Fd fd = lookup.try_open(flags | O_NONBLOCK, permissions);
-    if (!fd) {
+    FileHandle handle = lookup.try_open(flags | O_NONBLOCK, permissions);
+    if (!handle) {
       if (const int error = errno; !would_block(error, lookup)) lookup.fail(error);
       return std::nullopt;
     }
-    const fs::Status status = status_of(fd);
+    const fs::Status status = handle.status();
     if (status.kind == fs::Kind::directory) lookup.fail(EISDIR);
-    const bool cached = status.kind == fs::Kind::file && flags == O_RDONLY && is_local(fd, status);
+    const bool cached = status.kind == fs::Kind::file && flags == O_RDONLY && is_local(handle, status);
     const IoMode mode = status.kind == fs::Kind::fifo ? IoMode::pipe : cached ? IoMode::cached : IoMode::pool;
-    OpenFile file(std::move(fd), path.text(), status, mode);
+    OpenFile file(std::move(handle), path.text(), status, mode);
     file.opened_by_name_ = true;
     if (status.kind == fs::Kind::file) on_pool(file);
     return file;
@@ -82,25 +77,25 @@ OpenFile OpenFile::open(const fs::Path& path, int flags, unsigned permissions,
 }
 
 OpenFile::~OpenFile() {
-  if (!fd_ || closes_at_once_ || mode_ == IoMode::pipe || ext::current_loop() == nullptr) return;
-  if (mode_ == IoMode::cached && (status_.size < large_file || !is_removed(fd_))) return;
-  spawn_on(this_loop::index(), {.await_stack = true}, [fd = std::move(fd_)]() mutable {
-    blocking([&] { fd = {}; });
+  if (!handle_ || closes_at_once_ || mode_ == IoMode::pipe || ext::current_loop() == nullptr) return;
+  if (mode_ == IoMode::cached && (status_.size < large_file || !handle_.is_removed())) return;
+  spawn_on(this_loop::index(), {.await_stack = true}, [handle = std::move(handle_)]() mutable {
+    blocking([&] { handle = {}; });
   }).detach();
 }
 
 void OpenFile::sync() {
   if (status_.kind != fs::Kind::file) return;
   blocking([&] {
-    if (fsync(fd()) != 0) fail(errno, "sync");
+    if (handle_.sync() != 0) fail(errno, "sync");
   });
 }
 
 void OpenFile::close(bool sync_first) {
-  if (!fd_) return;
+  if (!handle_) return;
   blocking([&] {
     if (sync_first) shield([&] { sync(); });
-    if (::close(fd_.release()) != 0 && errno != EINTR) fail(errno, "close");
+    if (handle_.close() != 0 && errno != EINTR) fail(errno, "close");
   });
 }
 

@@ -10,7 +10,7 @@
 #include <weft/io/bytes.hpp>
 #include <weft/io/file.hpp>
 
-#include <weft/io/ext/fd.hpp>
+#include "file_handle.hpp"
 
 namespace weft::io {
 
@@ -32,8 +32,11 @@ class OpenFile {
     shared,  ///< Other processes share it, so it stays blocking. Calls are on the pool, after `poll`.
   };
 
-  OpenFile(Fd fd, std::string name, const fs::Status& status, IoMode mode) noexcept
-      : fd_(std::move(fd)), name_(std::move(name)), status_(status), mode_(mode) {}
+  /// The most that a job transfers before it looks for cancellation.
+  static constexpr std::size_t slice = std::size_t{8} << 20;
+
+  OpenFile(FileHandle handle, std::string name, const fs::Status& status, IoMode mode) noexcept
+      : handle_(std::move(handle)), name_(std::move(name)), status_(status), mode_(mode) {}
   OpenFile(OpenFile&&) = default;
   /// Never waits: a close that may block is left to a task.
   ~OpenFile();
@@ -44,7 +47,8 @@ class OpenFile {
   static OpenFile open(const fs::Path& path, int flags, unsigned permissions,
                        ext::FunctionRef<void(OpenFile&)> on_pool);
 
-  int fd() const noexcept { return fd_.get(); }
+  int fd() const noexcept { return handle_.fd().get(); }
+  const FileHandle& handle() const noexcept { return handle_; }
   const std::string& name() const noexcept { return name_; }
   const fs::Status& status() const noexcept { return status_; }
 
@@ -82,7 +86,7 @@ class OpenFile {
   ssize_t read_once(char* room, std::size_t count) const;
   ssize_t write_once(std::string_view data) const;
 
-  Fd fd_;
+  FileHandle handle_;
   std::string name_;
   fs::Status status_;
   IoMode mode_;

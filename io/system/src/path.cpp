@@ -17,8 +17,8 @@ std::string join(std::string directory, std::string_view name) {
 }
 
 std::shared_ptr<const io::RootDirectory> open_root(const Path& path) {
-  io::Fd fd = blocking([&] { return PathLookup(path, "open").open(O_PATH | O_DIRECTORY); });
-  return std::make_shared<io::RootDirectory>(std::move(fd), path.text());
+  io::FileHandle directory = blocking([&] { return PathLookup(path, "open").open(O_PATH | O_DIRECTORY); });
+  return std::make_shared<io::RootDirectory>(std::move(directory), path.text());
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
 #include <fcntl.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
 #include <cstdio>
 #include <stdexcept>
 
 #include <weft/cancel.hpp>
-#include <weft/ext/real_io.hpp>
+#include <weft/ext/simulation.hpp>
 #include <weft/io/fs.hpp>
 #include <weft/offload.hpp>
 #include <weft/waiter.hpp>
@@ -32,7 +31,7 @@ class Replacement::TemporaryFile {
   ~TemporaryFile() {
     if (!file_) return;
     const auto discard = [this] {
-      if (named_) unlinkat(directory(), name_.c_str(), 0);
+      if (named_) directory().unlink(name_);
       file_.reset();
     };
     try {
@@ -44,31 +43,29 @@ class Replacement::TemporaryFile {
 
   void create() {
     struct stat old{};
-    const bool exists = fstatat(directory(), place_.name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0;
+    const bool exists = directory().stat(place_.name, old) == 0;
     if (!exists && errno != ENOENT) lookup_.fail(errno);
     if (exists && options_.exclusive) lookup_.fail(EEXIST);
     if (exists && !S_ISREG(old.st_mode)) {
       throw io::os_error(S_ISDIR(old.st_mode) ? EISDIR : EINVAL,
                          "replace " + path_.text() + ", which is no regular file");
     }
-    std::uint64_t random = 0;
-    lookup_.checked(getentropy(&random, sizeof random));
-    name_ = ".weft-" + std::to_string(random) + ".tmp";
+    name_ = ".weft-" + std::to_string(ext::random_seed()) + ".tmp";
     // Nobody may open it who could not open the file that it will be.
     const unsigned at_first = exists || options_.permissions ? 0600 : 0666;
-    io::Fd fd(openat(directory(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, at_first));
-    if (!fd || access(path_of(fd.get()).c_str(), F_OK) != 0) {
-      fd = io::Fd(lookup_.checked(
-          openat(directory(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, at_first)));
+    io::FileHandle file = directory().open(".", O_TMPFILE | O_WRONLY, at_first);
+    if (!file || !file.can_be_linked()) {
+      file = directory().open(name_, O_WRONLY | O_CREAT | O_EXCL, at_first);
+      if (!file) lookup_.fail(errno);
       named_ = true;
     }
     if (exists) {
-      const bool owned_alike = fchown(fd.get(), old.st_uid, old.st_gid) == 0;
-      const bool grouped_alike = owned_alike || fchown(fd.get(), -1, old.st_gid) == 0;
+      const bool owned_alike = file.chown(old.st_uid, old.st_gid) == 0;
+      const bool grouped_alike = owned_alike || file.chown(-1, old.st_gid) == 0;
       const unsigned dropped = (owned_alike ? 0 : S_ISUID) | (grouped_alike ? 0 : S_ISGID);
       options_.permissions = options_.permissions.value_or(old.st_mode & 07777 & ~dropped);
     }
-    file_.emplace(std::move(fd), path_.text(), Status{.kind = Kind::file}, io::OpenFile::IoMode::pool);
+    file_.emplace(std::move(file), path_.text(), Status{.kind = Kind::file}, io::OpenFile::IoMode::pool);
   }
 
   void write(std::string_view data) {
@@ -81,16 +78,15 @@ class Replacement::TemporaryFile {
   }
 
   void commit() {
-    ext::require_real_io("replace", path_.text());
+    directory().require_reachable("replace", path_.text());
     file_->write(queued_.view());
     // Before the sync, which some file systems skip for a file without a name.
     if (!named_) {
-      lookup_.checked(
-          linkat(AT_FDCWD, path_of(file_->fd()).c_str(), directory(), name_.c_str(), AT_SYMLINK_FOLLOW));
+      lookup_.checked(file_->handle().link(directory(), name_));
       named_ = true;
     }
     // Last, because a write clears the set-user-ID bit.
-    if (options_.permissions) lookup_.checked(fchmod(file_->fd(), *options_.permissions));
+    if (options_.permissions) lookup_.checked(file_->handle().chmod(*options_.permissions));
     file_->close(options_.sync);
     checkpoint();
     put_in_place();
@@ -99,17 +95,16 @@ class Replacement::TemporaryFile {
   }
 
  private:
-  static std::string path_of(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
-  int directory() const noexcept { return place_.directory.get(); }
+  const io::FileHandle& directory() const noexcept { return place_.directory; }
 
   void put_in_place() const {
-    const char* from = name_.c_str();
-    const char* to = place_.name.c_str();
-    if (renameat2(directory(), from, directory(), to, options_.exclusive ? RENAME_NOREPLACE : 0) == 0) return;
+    if (directory().rename(name_, directory(), place_.name, options_.exclusive ? RENAME_NOREPLACE : 0) == 0)
+      return;
     if (errno != EINVAL || !options_.exclusive) lookup_.fail(errno);
     // NFS has no such rename.
-    lookup_.checked(linkat(directory(), from, directory(), to, 0));
-    unlinkat(directory(), from, 0);
+    const int fd = directory().fd().get();
+    lookup_.checked(linkat(fd, name_.c_str(), fd, place_.name.c_str(), 0));
+    directory().unlink(name_);
   }
 
   const Path path_;

@@ -45,7 +45,7 @@ OpenFile open_standard(int number) {
       mode = pipe ? IoMode::pipe : IoMode::pool;
     }
   }
-  OpenFile file(std::move(fd), name, status, mode);
+  OpenFile file(io::FileHandle(std::move(fd)), name, status, mode);
   file.mark_as_copy();
   return file;
 }

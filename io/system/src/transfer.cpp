@@ -7,7 +7,6 @@
 #include <climits>
 #include <limits>
 
-#include <weft/ext/real_io.hpp>
 #include <weft/io/detail/output.hpp>
 #include <weft/io/detail/work.hpp>
 #include <weft/io/ext/descriptor.hpp>
@@ -22,25 +21,18 @@ namespace {
 
 constexpr std::size_t most_on_loop = in_place_limit(Cost::read_cached_file);
 
-/// The most that a job transfers before it looks for cancellation.
-constexpr std::size_t slice = std::size_t{8} << 20;
-
 template <class Call>
-ssize_t result_of(Call call) noexcept {
+ssize_t result_of(Call call) {
   for (;;) {
     if (const ssize_t size = call(); size >= 0) return size;
     if (errno != EINTR) return -errno;
   }
 }
 
-ssize_t read_with(int flags, int fd, iovec room, off_t offset) noexcept {
-  return result_of([&] { return preadv2(fd, &room, 1, offset, flags); });
-}
-
 }  // namespace
 
 Bytes OpenFile::read_at(std::uint64_t offset, std::size_t count) {
-  ext::require_real_io("read", name_);
+  handle_.require_reachable("read", name_);
   constexpr std::uint64_t last_offset = std::numeric_limits<off_t>::max();
   offset = std::min(offset, last_offset);
   count = std::min(count, last_offset - offset);
@@ -65,8 +57,9 @@ bool OpenFile::read_into(Buffer& buffer, std::uint64_t offset, std::size_t count
     if (flags != 0 && buffer.room() == 0) return false;
     if (flags == 0) checkpoint();
     buffer.reserve(1);
-    const iovec room{buffer.end(), std::min({buffer.room(), count - buffer.size(), slice})};
-    const ssize_t size = read_with(flags, fd(), room, static_cast<off_t>(offset + buffer.size()));
+    const std::span<char> room{buffer.end(), std::min({buffer.room(), count - buffer.size(), slice})};
+    const ssize_t size =
+        result_of([&] { return handle_.read(room, static_cast<off_t>(offset + buffer.size()), flags); });
     if (size == 0) break;
     if (size < 0 && flags != 0) return false;
     if (size < 0) fail(static_cast<int>(-size), "read");
@@ -81,7 +74,9 @@ bool OpenFile::polls_as(short event) const noexcept {
 }
 
 ssize_t OpenFile::read_once(char* room, std::size_t count) const {
-  const auto read = [&](int flags) { return read_with(flags, fd(), {room, count}, -1); };
+  const auto read = [&](int flags) {
+    return result_of([&] { return handle_.read({room, count}, -1, flags); });
+  };
   switch (mode_) {
     case IoMode::socket: return result_of([&] { return recv(fd(), room, count, MSG_DONTWAIT); });
     case IoMode::pipe: {
@@ -99,7 +94,7 @@ ssize_t OpenFile::read_once(char* room, std::size_t count) const {
 }
 
 std::optional<Bytes> OpenFile::try_read(std::size_t count) {
-  ext::require_real_io("read", name_);
+  handle_.require_reachable("read", name_);
   charge_for_call(count);
   Buffer buffer;
   buffer.reserve(count);
@@ -123,14 +118,14 @@ ssize_t OpenFile::write_once(std::string_view data) const {
     return result_of([&] { return send(fd(), data.data(), piece.iov_len, MSG_DONTWAIT | MSG_NOSIGNAL); });
   }
   return blocking([&]() -> ssize_t {
-    if (mode_ == IoMode::pool) return result_of([&] { return ::write(fd(), data.data(), piece.iov_len); });
+    if (mode_ == IoMode::pool) return result_of([&] { return handle_.write(data.substr(0, slice)); });
     piece.iov_len = std::min<std::size_t>(piece.iov_len, PIPE_BUF);  // All that `poll` promises room for.
     return polls_as(POLLOUT) ? write_without_signal(fd(), {&piece, 1}) : -EAGAIN;
   });
 }
 
 std::size_t OpenFile::write_some(std::string_view data) {
-  ext::require_real_io("write", name_);
+  handle_.require_reachable("write", name_);
   for (;; wait_fd(fd(), Ready::writable)) {
     const ssize_t size = write_once(data);
     if (size > 0) return size;

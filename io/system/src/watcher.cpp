@@ -13,6 +13,7 @@
 #include <unordered_map>
 
 #include <weft/ext/loop.hpp>
+#include <weft/ext/real_io.hpp>
 #include <weft/io/ext/descriptor.hpp>
 
 namespace weft::io {
@@ -21,6 +22,7 @@ namespace weft::io {
 class WatchSet final : Descriptor, ext::Runnable {
  public:
   static WatchSet& current() {
+    ext::require_real_io("watch a descriptor");
     if (of_this_loop == nullptr) {
       ext::require_loop("watching a descriptor");
       std::unique_ptr<WatchSet> set(new WatchSet);

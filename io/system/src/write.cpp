@@ -25,9 +25,9 @@ void sync_name(const Path& path) {
 void write_whole(const Path& path, std::string_view data, const WriteOptions& options, bool append) {
   const auto write_and_close = [&](OpenFile& file) {
     // Cancelling must not come between emptying a file and a write that is soon over.
-    if (file.status().kind == Kind::file && !data.empty())
-      data.remove_prefix(shield([&] { return file.write_some(data); }));
-    file.write(data);
+    const std::string_view first = data.substr(0, file.status().kind == Kind::file ? OpenFile::slice : 0);
+    shield([&] { file.write(first); });
+    file.write(data.substr(first.size()));
     shield([&] { file.close(options.sync); });
     if (options.sync && file.status().kind == Kind::file) sync_name(path);
   };

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include <weft/ext/simulation.hpp>
 #include <weft/http/response.hpp>
 #include <weft/io/fs.hpp>
 #include <weft/time.hpp>
@@ -41,7 +42,7 @@ class FileCache {
     constexpr std::size_t overhead = 1024;
     const std::size_t size = name.size() + response.body().size() + overhead;
     // File systems keep coarse times, so a young file could change again and keep its own.
-    const bool is_settled = status.modified < std::chrono::system_clock::now() - std::chrono::seconds(2);
+    const bool is_settled = status.modified < ext::wall_clock() - std::chrono::seconds(2);
     if (!is_settled || size_ + size > capacity) return;
     entries_.insert_or_assign(name, CachedFile{status, response});
     size_ += size;

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include <weft/ext/simulation.hpp>
 #include <weft/flow.hpp>
 #include <weft/http/router.hpp>
 #include <weft/io/fs.hpp>
@@ -47,7 +48,7 @@ std::string etag_of(const fs::Status& status) {
 
 /// A date in the future is never sent.
 std::time_t date_of(const fs::Status& status) noexcept {
-  return std::min(std::chrono::system_clock::to_time_t(status.modified), std::time(nullptr));
+  return std::chrono::system_clock::to_time_t(std::min(status.modified, ext::wall_clock()));
 }
 
 Response contents(const Request& request, const fs::File& file, const RangeSelection& part) {
