@@ -102,6 +102,7 @@ class SpanRef {
   void add_event(std::string_view name) const noexcept;
 
   /// Sets the status to "error", and the attribute `error.type`, which should have few distinct values.
+  /// A URL in `message` loses its credentials and its query. An empty message keeps an earlier one.
   void fail(std::string_view type, std::string_view message = {}) const noexcept;
   /// The same with the exception's type and text.
   void fail(const std::exception_ptr& error) const noexcept;

@@ -5,16 +5,14 @@
 #include "tracing/queue.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <stdexcept>
 
 #include <weft/detail/protobuf.hpp>
 #include <weft/ext/loop.hpp>
+#include <weft/ext/simulation.hpp>
 #include <weft/ext/span_queue.hpp>
 #include <weft/ext/spin_lock.hpp>
 #include <weft/metrics.hpp>
-
-#include "support/host.hpp"
 
 namespace weft {
 namespace {
@@ -70,8 +68,7 @@ SharedQueue& queue() {
 /// Spans are timed by the steady clock, so that a step of the wall clock gives none a wrong length.
 void read_wall_clock() noexcept {
   using namespace std::chrono;
-  const nanoseconds offset =
-      detail::simulation != nullptr ? 0ns : system_clock::now().time_since_epoch() - now().time_since_epoch();
+  const nanoseconds offset = ext::wall_clock().time_since_epoch() - now().time_since_epoch();
   // Reading two clocks has some jitter, which must not move a child out of its parent.
   if (abs(offset - nanoseconds(queue().clock_offset.load(std::memory_order_relaxed))) > 10ms)
     queue().clock_offset.store(offset.count(), std::memory_order_relaxed);
@@ -156,7 +153,9 @@ SpanQueue::~SpanQueue() {
 
 std::size_t SpanQueue::size() const noexcept { return spans_in(queue().load); }
 bool SpanQueue::has_full_batch() const noexcept { return queue().is_full_batch(queue().load); }
-void SpanQueue::wait(FunctionRef<bool()> condition) { queue().changed.wait({"spans to export"}, condition); }
+void SpanQueue::wait(FunctionRef<bool()> condition, TimePoint deadline) {
+  queue().changed.wait({"spans to export"}, condition, deadline);
+}
 void SpanQueue::wake() noexcept { queue().changed.notify(); }
 
 SpanBatch SpanQueue::take() {

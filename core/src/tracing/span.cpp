@@ -75,11 +75,7 @@ const SpanContext no_context;
 
 std::uint64_t random_word() noexcept {
   if (detail::simulation != nullptr) return detail::simulation->choose(UINT64_MAX);
-  thread_local std::mt19937_64 random = [] {
-    std::random_device device;
-    std::seed_seq seed{device(), device(), device(), device()};
-    return std::mt19937_64(seed);
-  }();
+  thread_local std::mt19937_64 random(ext::random_seed());
   return random();
 }
 
@@ -182,6 +178,21 @@ void put_number(SpanState* span, std::string_view key, int type, std::uint64_t v
   });
 }
 
+/// Errors often quote a URL. This leaves out its credentials, its query and its fragment.
+std::string without_secrets(std::string_view text) {
+  constexpr std::string_view mark = "://";
+  std::string kept;
+  for (std::size_t at = text.find(mark); at != std::string_view::npos; at = text.find(mark)) {
+    kept += text.substr(0, at + mark.size());
+    text.remove_prefix(at + mark.size());
+    std::string_view url = text.substr(0, text.find_first_of(" \t\r\n"));
+    text.remove_prefix(url.size());
+    url.remove_prefix(url.substr(0, url.find_first_of("/?#")).rfind('@') + 1);
+    kept += url.substr(0, url.find_first_of("?#"));
+  }
+  return kept += text;
+}
+
 std::string type_of(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
@@ -274,7 +285,7 @@ void SpanRef::add_event(std::string_view name) const noexcept {
 void SpanRef::fail(std::string_view type, std::string_view message) const noexcept {
   change(state_, [&] {
     state_->failed = true;
-    state_->message = *Text(message);
+    if (!message.empty()) state_->message = *Text(without_secrets(message.substr(0, longest_text)));
     put_text(*state_, "error.type", type);
   });
 }

@@ -39,8 +39,8 @@ class SpanQueue {
   bool has_full_batch() const noexcept;
 
   /// Waits for `condition`, which is tested when the queue gets its first span or a full batch, and after
-  /// `wake`. The wait does not keep the runtime alive.
-  void wait(FunctionRef<bool()> condition);
+  /// `wake`, or until `deadline`.
+  void wait(FunctionRef<bool()> condition, TimePoint deadline = never);
   void wake() noexcept;
 
   /// Up to `max_batch_spans`, and about 1 MiB. Never waits.

@@ -121,10 +121,37 @@ void Attempt::for_each_header(ext::FunctionRef<void(Header)> visit) const {
   if (adds_user_agent_) visit({"User-Agent", "weft"});
   if (adds_accept_) visit({"Accept", "*/*"});
   for_each_given([&](Header header) {
-    if (!equal_ignoring_case(header.name, "Host")) visit(header);
+    if (!equal_ignoring_case(header.name, "Host") && !(trace_ && is_trace_header(header.name))) visit(header);
   });
+  if (trace_) [[unlikely]] {
+    visit({"traceparent", trace_->parent});
+    if (!trace_->state.empty()) visit({"tracestate", trace_->state});
+  }
   if (decompresses_) visit({"Accept-Encoding", "gzip"});
   if (adds_type_) visit({"Content-Type", body_->type()});
+}
+
+RequestSpan Attempt::start_span() {
+  std::string_view type;
+  const auto find_type = [&](Header header) {
+    if (equal_ignoring_case(header.name, "Content-Type")) type = header.value;
+  };
+  for_each_header(find_type);
+  auto trace = std::make_unique<TraceHeaders>();
+  for (const Header header : forwarding_ != nullptr ? forwarding_->headers : Headers()) {
+    find_type(header);
+    if (!is_trace_header(header.name))
+      trace->other_forwarded.append(header.name).append(": ").append(header.value).append("\r\n");
+  }
+  RequestSpan span(method_, url(), target(), type);
+  if (!span) return span;
+  if (is_redirected()) span.set("http.request.resend_count", redirects_);
+  trace->parent = span.context().traceparent();
+  // A context that was made by hand may hold anything.
+  if (is_field_value(span.context().tracestate)) trace->state = span.context().tracestate;
+  if (forwarding_ != nullptr) forwarding_->headers = Headers(trace->other_forwarded);
+  trace_ = std::move(trace);
+  return span;
 }
 
 bool Attempt::follow(int status, Headers headers) {

@@ -2,11 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 
 #include <weft/ext/function_ref.hpp>
 #include <weft/http/client.hpp>
+
+#include "tracing/conventions.hpp"
 
 namespace weft::http::client {
 
@@ -71,6 +74,9 @@ class Attempt {
   bool idempotent() const noexcept { return idempotent_; }
   bool is_redirected() const noexcept { return redirects_ > 0; }
 
+  /// Starts a span, and names it in the headers in place of any other.
+  RequestSpan start_span();
+
   /// Whether the response is a redirect, which this has now followed. Throws `ClientError`.
   bool follow(int status, Headers headers);
 
@@ -90,6 +96,13 @@ class Attempt {
   std::size_t redirects_ = 0;
   bool left_origin_ = false;
   bool dropped_body_ = false;
+
+  struct TraceHeaders {
+    std::string parent;
+    std::string state;
+    std::string other_forwarded;  ///< What the `forwarding` headers then refer to.
+  };
+  std::unique_ptr<TraceHeaders> trace_;
 
   // Set by `prepare`.
   std::optional<std::string_view> host_;

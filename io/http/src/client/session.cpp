@@ -45,6 +45,8 @@ Answer Session::ask(const ClientRequest& request, bool duplex, Forwarding* forwa
     if (attempt.has_trailers() && !attempt.streams()) trailers = lines_of(attempt.trailers()());
     std::unique_ptr<Transfer, AbandonTransfer> transfer(
         new Transfer(options_, origin_of(attempt), attempt, deadline));
+    if (tracing::enabled()) [[unlikely]]
+      transfer->span = attempt.start_span();
     transfer->begin(std::move(trailers));
     if (attempt.streams()) upload(*transfer, attempt, duplex);
     ResponseHead& head = transfer->await_head();

@@ -109,8 +109,20 @@ void Transfer::fail(std::exception_ptr error) noexcept {
   end(false);
 }
 
+void Transfer::end_span() noexcept {
+  constexpr auto causes = std::to_array<std::string_view>(
+      {"resolve", "connect", "tls", "timeout", "closed", "protocol", "too_large", "redirect", "status"});
+  static_assert(causes.size() == static_cast<std::size_t>(Cause::status) + 1);
+  span.note_trailers(Headers(trailer_lines_));
+  if (failure_) return span.finish(causes.at(static_cast<std::size_t>(failure_->cause)), failure_->why);
+  span.fail(error_);
+  span.finish(response_ended_ || error_ ? "" : given_up);
+}
+
 void Transfer::end(bool stalled) noexcept {
   if (std::exchange(ended_, true)) return;
+  if (span) [[unlikely]]
+    end_span();
   keep_body(buffered());
   if (stream_ != nullptr) {
     may_have_acted_ = true;

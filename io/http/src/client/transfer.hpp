@@ -46,6 +46,9 @@ class Transfer final : public ext::Counted, public ext::Link<> {
 
   // For the caller.
 
+  /// Set before `begin`. It ends with the transfer.
+  RequestSpan span;
+
   /// Queues the request, and sends it at once if a connection is free. `trailers` are for a body that is no
   /// flow.
   void begin(std::string trailers) noexcept;
@@ -154,6 +157,7 @@ class Transfer final : public ext::Counted, public ext::Link<> {
   void check_size(std::uint64_t size, std::size_t limit);
   void fail(std::exception_ptr error) noexcept;
   void end(bool stalled) noexcept;
+  void end_span() noexcept;
   void throw_if_failed() const;
 
   const ClientOptions& options_;

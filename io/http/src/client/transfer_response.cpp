@@ -26,6 +26,10 @@ Bytes join(const std::vector<Bytes>& pieces) {
 
 void Transfer::on_head(ResponseHead&& head) noexcept {
   head_ = std::move(head);
+  if (span) [[unlikely]] {
+    span.note_version(head_.version);
+    span.note_head(head_.status, Headers(head_.lines));
+  }
   replay_.clear();
   if (head_.status >= 300) refuse_upload();
 }

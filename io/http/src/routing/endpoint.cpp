@@ -4,6 +4,7 @@
 
 #include <weft/errors.hpp>
 #include <weft/ext/run_context.hpp>
+#include <weft/tracing.hpp>
 
 #include "message/limits.hpp"
 
@@ -33,6 +34,7 @@ std::optional<Response> response_or_report(const std::exception_ptr& error, std:
   } catch (const Cancelled&) {
     throw;
   } catch (...) {
+    tracing::current_span().fail(error);
     report_error(ext::Label{"request", name}.text(), error);
     return std::nullopt;
   }

@@ -182,6 +182,8 @@ void HandlerCall::stream(Response response, ResponseSink& sink) {
     outcome = {response.status(), response.body().size()};
   }
   close();
+  outcome.headers = response.headers();
+  outcome.trailers = Headers(trailers);
   report_outcome(outcome);
   if (!trailers.empty()) return sink.send_trailers(trailers);
   begun ? sink.send_end(!failure) : sink.send_whole(response);

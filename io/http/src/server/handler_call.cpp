@@ -5,15 +5,11 @@
 
 #include "inspect/metrics.hpp"
 #include "message/status.hpp"
+#include "tracing/conventions.hpp"
 
 namespace weft::http {
 
-void HandlerCall::run(ResponseSink& sink) {
-  if (const Priority priority = endpoint_.route.options.priority; priority != Priority::normal) [[unlikely]] {
-    run_context_.set_priority(priority);
-    ext::force_yield();
-  }
-  const ContextGuard guard(server_.context);
+[[gnu::always_inline]] inline void HandlerCall::respond(ResponseSink& sink) {
   interim_sink_ = &sink;
   Response response = [&] {
     const HandlerTimer timed;
@@ -24,6 +20,31 @@ void HandlerCall::run(ResponseSink& sink) {
     return send_large_or_streamed(std::move(response), sink);
   close();
   sink.send_whole(response);
+}
+
+[[gnu::noinline]] void HandlerCall::respond_in_span(ResponseSink& sink) {
+  RequestSpan span(request_);
+  const tracing::SpanScope scope(span);
+  if (span.recording()) {
+    on_outcome([&span](const Request& /*request*/, const ResponseOutcome& outcome) {
+      span.note_head(outcome.status, outcome.headers);
+      span.note_trailers(outcome.trailers);
+      const bool is_given_up = outcome.broken_by == "client" || outcome.status == client_closed_request;
+      span.finish(is_given_up ? given_up : outcome.broken_by.empty() ? "" : "broken_response");
+    });
+  }
+  respond(sink);
+}
+
+void HandlerCall::run(ResponseSink& sink) {
+  if (const Priority priority = endpoint_.route.options.priority; priority != Priority::normal) [[unlikely]] {
+    run_context_.set_priority(priority);
+    ext::force_yield();
+  }
+  const ContextGuard guard(server_.context);
+  if (tracing::enabled()) [[unlikely]]
+    return respond_in_span(sink);
+  respond(sink);
 }
 
 void HandlerCall::send_interim(int status, Headers headers) {
@@ -40,7 +61,8 @@ void HandlerCall::send_large_or_streamed(Response response, ResponseSink& sink) 
       response = refusal.response();
     }
   }
-  report_outcome({response.status(), response.body().size()});
+  report_outcome(
+      {.status = response.status(), .bytes = response.body().size(), .headers = response.headers()});
   sink.send_whole(response);
 }
 

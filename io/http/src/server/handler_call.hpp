@@ -19,6 +19,8 @@ struct ResponseOutcome {
   int status;
   std::uint64_t bytes;           ///< How much of the body went to the protocol.
   std::string_view broken_by{};  ///< "failure", "client" or "server", if the body was broken off.
+  Headers headers{};
+  Headers trailers{};
 };
 
 /// The owner of a server's running handlers: a request's or a WebSocket's. The server cannot end before them,
@@ -92,6 +94,8 @@ class HandlerCall final : public HandlerOwner {
   ext::Label label() const noexcept override { return {"request", endpoint_.name}; }
   void suspending() noexcept override;
 
+  void respond(ResponseSink& sink);
+  void respond_in_span(ResponseSink& sink);
   void send_large_or_streamed(Response response, ResponseSink& sink);
   Bytes charge_body(const Bytes& body, bool is_first);
   void report_outcome(const ResponseOutcome& outcome) noexcept;

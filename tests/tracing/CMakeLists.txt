@@ -1,0 +1,1 @@
+weft_test(tracing LINK weft::http weft::actors)
