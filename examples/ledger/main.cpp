@@ -12,48 +12,12 @@
 #include <weft/io/signals.hpp>
 #include <weft/runtime.hpp>
 
-#include "account.hpp"
+#include "routes.hpp"
 
 namespace ledger {
 namespace {
 
 using namespace std::chrono_literals;
-namespace http = weft::http;
-using http::Request;
-using http::Response;
-
-std::int64_t amount_of(const Request& request) {
-  const auto amount = request.query<std::int64_t>("amount");
-  if (amount < 0) throw http::Error(400, "the amount must not be negative");
-  return amount;
-}
-
-/// A client that repeats a request with the same Idempotency-Key gets the first result.
-entities::AskOptions once(const Request& request) {
-  return {.request_id = std::string(request.header("Idempotency-Key").value_or(""))};
-}
-
-template <class Error>
-void answer_with(http::Router& routes, int status) {
-  routes.on_error<Error>([status](const Error& error, Request&) { return Response(status, error.what()); });
-}
-
-http::Router routes_for(const entities::Entities<Account>& accounts) {
-  http::Router routes;
-  routes.get("/accounts/{id}",
-             [accounts](Request& r) { return std::to_string(accounts[r.param("id")].ask(Balance{})); });
-  routes.post("/accounts/{id}/deposit", [accounts](Request& r) {
-    return std::to_string(accounts[r.param("id")].ask(Deposit{amount_of(r)}, once(r)));
-  });
-  routes.post("/accounts/{id}/transfer", [accounts](Request& r) {
-    return std::to_string(
-        accounts[r.param("id")].ask(Transfer{r.query<std::string>("to"), amount_of(r)}, once(r)));
-  });
-  answer_with<std::invalid_argument>(routes, 400);
-  answer_with<entities::Rejected>(routes, 409);
-  answer_with<entities::StoreError>(routes, 503);
-  return routes;
-}
 
 /// At a signal it finishes its requests. Then the host's end hands its accounts over to the other processes.
 void serve(std::uint16_t port, const weft::Signals& stop, entities::Host host) {

@@ -1,8 +1,7 @@
 #include "kind.hpp"
 
-#include <random>
-
 #include <weft/actor/spawn.hpp>
+#include <weft/ext/simulation.hpp>
 
 #include "lines.hpp"
 
@@ -40,8 +39,7 @@ Kind::Kind(std::shared_ptr<HostState> host, std::string_view name, const Options
 void Kind::open_log() {
   log_ = store().open(name_, *this);
   if (log_->placement() == nullptr) return;
-  std::random_device random;
-  caller_name_ = std::to_string(std::uniform_int_distribution<std::uint64_t>()(random));
+  caller_name_ = std::to_string(ext::random_seed());
 }
 
 std::string Kind::title(std::string_view key) const { return title_of(name_, key); }

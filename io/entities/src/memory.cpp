@@ -4,6 +4,10 @@
 #include <ranges>
 #include <set>
 
+#include <weft/ext/simulation.hpp>
+#include <weft/runtime.hpp>
+#include <weft/task.hpp>
+
 #include "log_end.hpp"
 
 namespace weft::entities {
@@ -41,13 +45,53 @@ struct Memory::Contents {
 
 namespace {
 
+/// One host's use of the contents, from its opening to its close.
+class Opening {
+ public:
+  /// Throws `StoreError`.
+  explicit Opening(std::shared_ptr<Memory::Contents> contents) : contents_(std::move(contents)) {
+    const std::lock_guard lock(contents_->mutex);
+    if (contents_->opening % 2 != 0) throw StoreError("another host has this store open");
+    number_ = ++contents_->opening;
+  }
+
+  /// Throws `StoreError` once it is closed.
+  std::unique_lock<std::mutex> enter() const {
+    std::unique_lock lock(contents_->mutex);
+    if (contents_->opening != number_) throw StoreError("the store has been closed");
+    return lock;
+  }
+
+  KindContents& kind(std::string_view name) const {
+    const auto lock = enter();
+    return contents_->kinds[std::string(name)];
+  }
+
+  /// It may be repeated.
+  void close() const noexcept {
+    const std::lock_guard lock(contents_->mutex);
+    if (contents_->opening == number_) ++contents_->opening;
+  }
+
+ private:
+  std::shared_ptr<Memory::Contents> contents_;
+  std::uint64_t number_ = 0;
+};
+
+/// What a simulated host has opened. Its crash closes them, so it writes no more and the next start can open
+/// them.
+struct Openings : ext::SimulatedState {
+  explicit Openings(const ext::SimulatedHost& /*host*/) {}
+  void on_crash(const ext::SimulatedHost& /*host*/) noexcept override {
+    for (const Opening& opening : std::exchange(all, {})) opening.close();
+  }
+  std::vector<Opening> all;
+};
+
 class MemoryLog final : public store::Log, public std::enable_shared_from_this<MemoryLog> {
  public:
-  /// Under the contents' lock.
-  MemoryLog(std::shared_ptr<Memory::Contents> contents, std::string_view kind)
-      : contents_(std::move(contents)),
-        opening_(contents_->opening),
-        kind_(contents_->kinds[std::string(kind)]) {}
+  MemoryLog(Opening opening, std::string_view kind)
+      : opening_(std::move(opening)), kind_(opening_.kind(kind)) {}
 
   store::History load(std::string_view key) override {
     checkpoint();
@@ -62,6 +106,9 @@ class MemoryLog final : public store::Log, public std::enable_shared_from_this<M
   }
 
   void append(ext::Ref<store::Append> append) noexcept override {
+    ext::Simulation* const simulation = ext::simulation();
+    if (simulation != nullptr && simulation->chaos() && simulation->host().index != 0)
+      return append_slowly(std::move(append));
     Offset offset = 0;
     std::exception_ptr error;
     try {
@@ -117,10 +164,35 @@ class MemoryLog final : public store::Log, public std::enable_shared_from_this<M
   detail::LogEnd end;
 
  private:
-  std::unique_lock<std::mutex> enter() const {
-    std::unique_lock lock(contents_->mutex);
-    if (contents_->opening != opening_) throw StoreError("the store has been closed");
-    return lock;
+  std::unique_lock<std::mutex> enter() const { return opening_.enter(); }
+
+  /// On a host that may crash, a write takes time, so that a crash can come before it or before its answer.
+  void append_slowly(ext::Ref<store::Append> append) {
+    // It finishes the append even if the task is cancelled before it has begun.
+    struct Pending {
+      ~Pending() {
+        if (offset == 0 && !error) error = std::make_exception_ptr(StoreError("the host has crashed"));
+        append->finish(offset, error);
+        log->end.moved();
+      }
+      std::shared_ptr<MemoryLog> log;
+      ext::Ref<store::Append> append;
+      Offset offset = 0;
+      std::exception_ptr error{};
+    };
+    std::unique_ptr<Pending> pending(new Pending{shared_from_this(), std::move(append)});
+    spawn_on(this_loop::index(), [held = std::move(pending)]() mutable {
+      const std::unique_ptr<Pending> own = std::move(held);
+      const auto pause = [] { sleep_for(std::chrono::milliseconds(ext::simulation()->choose(2))); };
+      try {
+        pause();
+        const Offset offset = own->log->write(*own->append);
+        pause();
+        own->offset = offset;
+      } catch (const std::exception&) {
+        own->error = std::current_exception();
+      }
+    }).detach();
   }
 
   Offset write(const store::Append& append) {
@@ -165,23 +237,19 @@ class MemoryLog final : public store::Log, public std::enable_shared_from_this<M
         });
   }
 
-  const std::shared_ptr<Memory::Contents> contents_;
-  const std::uint64_t opening_;
+  const Opening opening_;
   KindContents& kind_;
 };
 
 class MemoryStore final : public store::Store {
  public:
-  explicit MemoryStore(std::shared_ptr<Memory::Contents> contents) : contents_(std::move(contents)) {
-    const std::lock_guard lock(contents_->mutex);
-    if (contents_->opening % 2 != 0) throw StoreError("another host has this store open");
-    ++contents_->opening;
-  }
+  explicit MemoryStore(Opening opening) : opening_(std::move(opening)) {}
   ~MemoryStore() override { close(); }
 
   std::shared_ptr<store::Log> open(std::string_view kind, store::Server& /*server*/) override {
-    const std::lock_guard lock(contents_->mutex);
-    return logs_.emplace_back(std::make_shared<MemoryLog>(contents_, kind));
+    auto log = std::make_shared<MemoryLog>(opening_, kind);
+    const auto lock = opening_.enter();
+    return logs_.emplace_back(std::move(log));
   }
 
   store::Time time() const noexcept override {
@@ -189,24 +257,26 @@ class MemoryStore final : public store::Store {
   }
 
   void close() noexcept override {
-    if (std::exchange(closed_, true)) return;
-    {
-      const std::lock_guard lock(contents_->mutex);
-      ++contents_->opening;
-    }
+    opening_.close();
     for (const auto& log : logs_) log->end.moved();
   }
 
  private:
-  const std::shared_ptr<Memory::Contents> contents_;
+  const Opening opening_;
   std::vector<std::shared_ptr<MemoryLog>> logs_;
-  bool closed_ = false;
 };
 
 }  // namespace
 
 Memory::Memory() : contents_(std::make_shared<Contents>()) {}
 
-std::unique_ptr<store::Store> Memory::open() const { return std::make_unique<MemoryStore>(contents_); }
+std::unique_ptr<store::Store> Memory::open() const {
+  ext::Simulation* const simulation = ext::simulation();
+  if (simulation != nullptr && simulation->crashed()) throw StoreError("the host has crashed");
+  const Opening opening(contents_);
+  auto store = std::make_unique<MemoryStore>(opening);
+  if (simulation != nullptr) simulation->state<Openings>(simulation->host()).all.push_back(opening);
+  return store;
+}
 
 }  // namespace weft::entities

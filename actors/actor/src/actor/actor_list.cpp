@@ -26,6 +26,7 @@ class ActorService final : public ext::Service {
     // So that they are reported from zero, and never made under a mailbox's lock.
     overdrafts();
     dead_letters();
+    bytes_sent = 0;  // Or an earlier simulation on this thread would change this one.
   }
 
   // The vector keeps each actor alive until it is stopped, whatever references the others drop.

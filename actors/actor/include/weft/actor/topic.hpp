@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -23,7 +24,7 @@ class Topic {
     const std::uintptr_t id = actor.id();
     Snapshot outdated;
     ext::SpinGuard guard(shared_->lock);
-    if (!shared_->members.try_emplace(id, actor).second) return false;
+    if (!shared_->add(id, actor)) return false;
     outdated.swap(shared_->snapshot);
     const bool grown = shared_->members.size() >= 2 * shared_->size_when_pruned + 16;
     guard.unlock();
@@ -33,12 +34,12 @@ class Topic {
 
   /// False if it had not. A `publish` that is under way may still reach it.
   bool unsubscribe(const AnyActor& actor) const {
-    typename Members::node_type gone;
+    std::optional<Recipient<Message>> gone;
     Snapshot outdated;
     const ext::SpinGuard guard(shared_->lock);
-    gone = shared_->members.extract(actor.id());
+    gone = shared_->remove(actor.id());
     if (gone) outdated.swap(shared_->snapshot);
-    return static_cast<bool>(gone);
+    return gone.has_value();
   }
 
   /// Sends to every subscriber, those with room first, and returns how many accepted the message. It waits
@@ -56,25 +57,44 @@ class Topic {
   std::size_t size() const { return prune(*snapshot()); }
 
  private:
-  using Members = std::unordered_map<std::uintptr_t, Recipient<Message>>;
   using List = std::vector<Recipient<Message>>;
   using Snapshot = std::shared_ptr<const List>;
 
   struct Shared {
+    bool add(std::uintptr_t id, const Recipient<Message>& actor) {
+      if (places.contains(id)) return false;
+      members.push_back(actor);
+      try {
+        places.emplace(id, members.size() - 1);
+      } catch (...) {
+        members.pop_back();
+        throw;
+      }
+      return true;
+    }
+
+    std::optional<Recipient<Message>> remove(std::uintptr_t id) noexcept {
+      const auto place = places.extract(id);
+      if (!place) return std::nullopt;
+      std::optional<Recipient<Message>> gone = std::move(members[place.mapped()]);
+      if (place.mapped() + 1 != members.size()) {
+        places.find(members.back().id())->second = place.mapped();
+        members[place.mapped()] = std::move(members.back());
+      }
+      members.pop_back();
+      return gone;
+    }
+
     ext::SpinLock lock;  ///< Guards the rest.
-    Members members;
-    Snapshot snapshot;  ///< Of `members`, or null if they have changed.
+    List members;        ///< Their order owes nothing to addresses, so that a simulation repeats it.
+    std::unordered_map<std::uintptr_t, std::size_t> places;  ///< In `members`, by id.
+    Snapshot snapshot;                                       ///< Of `members`, or null if they have changed.
     std::size_t size_when_pruned = 0;
   };
 
   Snapshot snapshot() const {
     const ext::SpinGuard guard(shared_->lock);
-    if (!shared_->snapshot) {
-      auto list = std::make_shared<List>();
-      list->reserve(shared_->members.size());
-      for (const auto& [id, member] : shared_->members) list->push_back(member);
-      shared_->snapshot = std::move(list);
-    }
+    if (!shared_->snapshot) shared_->snapshot = std::make_shared<const List>(shared_->members);
     return shared_->snapshot;
   }
 

@@ -7,7 +7,8 @@
 namespace weft::entities {
 
 /// A store in memory, for tests and the simulator. Copies share it, and it outlives its hosts, so a second
-/// `Host` on it is a restart. Its clock is `weft::now`. Any thread.
+/// `Host` on it is a restart. The crash of a simulated machine closes it, and loses nothing that was stored.
+/// Its clock is `weft::now`. Any thread.
 class Memory {
  public:
   Memory();
