@@ -4,6 +4,8 @@
 #include <string>
 
 #include <weft/http.hpp>
+#include <weft/http/otlp.hpp>
+#include <weft/metrics.hpp>
 #include <weft/runtime.hpp>
 #include <weft/task.hpp>
 
@@ -52,6 +54,23 @@ void get(State& state, const std::string& target) {
 BENCHMARK_CAPTURE(get, text, "/text");
 BENCHMARK_CAPTURE(get, waits, "/waits");
 BENCHMARK_CAPTURE(get, fields, "/fields?page=2&name=Ada+Lovelace");
+
+/// `get/text` with an exporter. The CPU time is the whole process's, with the collector's, which reads the
+/// batches and drops them.
+void traced(State& state, double sample_ratio) {
+  weft::http::Router router;
+  router.post("/", [](Request&) { return ""; });
+  const weft::http::Server collector =
+      weft::tracing::untraced([&] { return weft::http::listen({}, router); });
+  const weft::metrics::Counter dropped("weft_spans_dropped_total", "", {{"reason", "queue_full"}});
+  const std::uint64_t earlier = dropped.value();
+  const weft::tracing::Exporter exporter(
+      {.endpoint = "http://" + collector.address().text(), .sample_ratio = sample_ratio});
+  get(state, "/text");
+  if (dropped.value() != earlier) state.SkipWithError("spans were dropped");
+}
+BENCHMARK_CAPTURE(traced, sampled, 1)->MeasureProcessCPUTime();
+BENCHMARK_CAPTURE(traced, unsampled, 0)->MeasureProcessCPUTime();
 
 void echo(State& state, bool chunked) {
   const std::size_t size = state.range(0);
