@@ -1,5 +1,7 @@
 #include <weft/testing/host.hpp>
 
+#include <exception>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -47,16 +49,12 @@ struct Host::State {
     }));
   }
 
-  void cut_power() noexcept {
+  void crash() {
     if (!std::exchange(machine.up, false)) return;
+    run.record(machine, "crashes");
     runtimes.back()->boot.crashed = true;
     run.announce_crash(machine);
     runtimes.back()->abort();
-  }
-
-  void crash() {
-    if (machine.up) run.record(machine, "crashes");
-    cut_power();
   }
 };
 
@@ -73,7 +71,10 @@ Host::Host(std::string name, std::function<void()> program) {
 }
 
 Host::~Host() {
-  state_->cut_power();
+  // If the test is failing, this crash is none of the causes.
+  std::optional<Run::Unlogged> unlogged;
+  if (std::uncaught_exceptions() != 0) unlogged.emplace(state_->run);
+  state_->crash();
   const ext::LoopReference alive;
   for (const HostRuntime* runtime : state_->runtimes) runtime->ended.future().shared_state().wait_shielded();
   state_->run.state<Claim>(state_->machine).taken = false;

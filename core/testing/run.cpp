@@ -45,8 +45,9 @@ HostRuntime& Run::start_runtime(ext::SimulatedHost& host, std::function<void()> 
 }
 
 void Run::fail(std::exception_ptr error) {
-  if (!error_) error_ = std::move(error);
-  freeze_log();
+  if (error_) return;
+  error_ = std::move(error);
+  unwinding_.emplace(*this);
   abort_all();
 }
 

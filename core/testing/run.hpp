@@ -4,6 +4,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <weft/future.hpp>
@@ -53,6 +54,7 @@ class Run final : public Simulator {
 
   std::list<HostRuntime> runtimes_;
   std::exception_ptr error_;
+  std::optional<Unlogged> unwinding_;
   bool aborted_ = false;
 };
 

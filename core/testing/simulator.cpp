@@ -201,7 +201,7 @@ Simulator::EventId Simulator::schedule(TimePoint when, std::function<void()> eve
 }
 
 void Simulator::record(const ext::SimulatedHost& host, std::string text) {
-  if (!log_is_frozen_) log_.add(now_ - start, host.name, std::move(text));
+  if (unlogged_ == 0) log_.add(now_ - start, host.name, std::move(text));
 }
 
 }  // namespace weft::detail

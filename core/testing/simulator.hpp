@@ -40,8 +40,18 @@ class Simulator : public Simulation {
 
   const testing::SimOptions& options() const noexcept { return options_; }
   const EventLog& log() const noexcept { return log_; }
-  /// Keeps the unwinding of a failed run out of the log.
-  void freeze_log() noexcept { log_is_frozen_ = true; }
+
+  /// While it lives, nothing is added to the log.
+  class Unlogged {
+   public:
+    explicit Unlogged(Simulator& simulator) noexcept : count_(++simulator.unlogged_) {}
+    Unlogged(const Unlogged&) = delete;
+    Unlogged& operator=(const Unlogged&) = delete;
+    ~Unlogged() { --count_; }
+
+   private:
+    int& count_;
+  };
 
   /// Adds the host, which is down, if it is new.
   ext::SimulatedHost& host_named(const std::string& name);
@@ -108,7 +118,7 @@ class Simulator : public Simulation {
   const Boot main_boot_;
   std::vector<Entry> states_;
   EventLog log_;
-  bool log_is_frozen_ = false;
+  int unlogged_ = 0;
 };
 
 }  // namespace weft::detail

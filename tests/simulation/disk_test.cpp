@@ -281,6 +281,7 @@ TEST(Disk, FindsARenameBeforeTheSyncAndARenameThatIsNotSynced) {
     fs::write("new", data, {.sync = true});
     fs::rename("new", path);
   });
+  EXPECT_TRUE(name.ends_with("server  restarts")) << name;
   EXPECT_PRED2(contains, name, "a saved version was lost");
   EXPECT_PRED2(contains, name, "disk: the crash undoes renaming /new to /state");
 }
