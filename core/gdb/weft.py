@@ -161,7 +161,7 @@ def print_stack() -> None:
     frame = gdb.newest_frame()
     while frame.older() is not None and frame.type() == gdb.INLINE_FRAME:
         frame = frame.older()
-    while (frame := frame.older()) is not None and frame.name() != "make_fcontext":
+    while (frame := frame.older()) is not None and frame.name() not in ("make_fcontext", "weft_call_on_stack"):
         place = frame.find_sal()
         source = f" at {place.symtab.filename}:{place.line}" if place.symtab else ""
         print(f"    #{level} {frame.name() or hex(frame.pc())}{source}")

@@ -20,9 +20,10 @@ class Waiter;
 
 // See stack_call.cpp.
 extern "C" {
-[[gnu::visibility("hidden")]] void weft_call_on_stack(void* argument, void (*function)(void*) noexcept,
-                                                      void* top, void** saved) noexcept;
+[[gnu::visibility("hidden")]] void* weft_call_on_stack(void* argument, void (*function)(void*) noexcept,
+                                                       void* top, void** saved) noexcept;
 [[gnu::visibility("hidden")]] void weft_return_to(void* saved) noexcept;
+[[gnu::visibility("hidden")]] void* weft_switch_to(void* saved) noexcept;
 }
 
 namespace weft::detail {
@@ -66,9 +67,15 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
   /// Makes the next switch to this fiber end the `call` that it is making.
   void prepare_return(void* saved) noexcept;
 
-  /// A bare switch to code that is suspended at `registers` on this fiber. It must be the caller's tail call,
-  /// and returns the registers of the code that leaps back. See `Coroutine::jump_in`.
-  void* jump(void* registers) noexcept;
+  /// A bare switch to code that is suspended at `saved` on this fiber. It should be the caller's tail call,
+  /// and returns where the code that jumps back is suspended. `finish_jump` must follow. See
+  /// `Coroutine::jump_in`.
+  void* jump(void* saved) noexcept;
+  /// The same, to the start of a fiber that has been prepared. `saved` is set to where the caller is
+  /// suspended.
+  void* jump_to_start(void*& saved) noexcept;
+  /// On the new stack, for the fiber that has just jumped away. Returns `saved`.
+  void* finish_jump(void* saved) noexcept;
   void* registers() const noexcept { return registers_; }
 
   /// Starts to fetch the frames that it will return through first.
@@ -182,17 +189,23 @@ struct Fiber : ext::Runnable, ext::Link<Fiber>, ext::Pooled {
     *exceptions_ = exceptions;
 }
 
-[[gnu::always_inline]] inline void* Fiber::jump(void* registers) noexcept {
-  Fiber& self = *std::exchange(local.fiber, this);
-  announce_switch(self);
+[[gnu::always_inline]] inline void* Fiber::jump(void* saved) noexcept {
+  announce_switch(*std::exchange(local.fiber, this));
+  return weft_switch_to(saved);
+}
+
+[[gnu::always_inline]] inline void* Fiber::jump_to_start(void*& saved) noexcept {
+  const Entry entry = std::exchange(entry_, nullptr);
+  announce_switch(*std::exchange(local.fiber, this));
+  return weft_call_on_stack(argument_, entry, top, &saved);
+}
+
+[[gnu::always_inline]] inline void* Fiber::finish_jump(void* saved) noexcept {
 #if WEFT_ASAN
-  return after_switch(boost::context::detail::jump_fcontext(registers, &self)).fctx;
-#else
-  // A `Transfer` comes back in registers, its first member where a pointer would. Taking that member out of
-  // it in C++ would cost the tail call.
-  const auto erased = reinterpret_cast<void (*)()>(&boost::context::detail::jump_fcontext);
-  return reinterpret_cast<void* (*)(void*, void*) noexcept>(erased)(registers, &self);
+  finish_switch();
+  registers_ = saved;  // For `forget_frames`.
 #endif
+  return saved;
 }
 
 }  // namespace weft::detail

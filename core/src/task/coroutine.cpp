@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/at_exit.hpp>
 #include <weft/runtime.hpp>
 
 #include "config/options.hpp"
@@ -30,7 +31,6 @@ std::unique_ptr<Fiber> take_stack(std::size_t size) {
 Coroutine::Coroutine(FunctionRef<void()> body, std::size_t stack_size)
     : body_(body), fiber_(take_stack(stack_size).release()) {
   fiber_->prepare(&start, this);
-  other_side_ = fiber_->registers();
 }
 
 Coroutine::~Coroutine() {
@@ -49,23 +49,40 @@ inline void Coroutine::swap_sides() noexcept {
 }
 
 void* Coroutine::jump_in() noexcept {
-  resumer_ = local.fiber;
-  resumer_->inner = fiber_;
   resumer_scope_ = local.run_context->innermost_;
   if (own_scopes_ != nullptr) [[unlikely]]
-    attach_scopes(*local.run_context);
+    return jump_in_with_scopes();
+  return enter();
+}
+
+[[gnu::noinline]] void* Coroutine::jump_in_with_scopes() noexcept {
+  attach_scopes(std::exchange(own_scopes_, nullptr));
+  return enter();
+}
+
+[[gnu::always_inline]] inline void* Coroutine::enter() noexcept {
+  resumer_ = local.fiber;
+  resumer_->inner = fiber_;
   swap_sides();
-  return fiber_->jump(other_side_);
+  if (other_side_ == nullptr) [[unlikely]]
+    return fiber_->finish_jump(fiber_->jump_to_start(other_side_));
+  return fiber_->finish_jump(fiber_->jump(other_side_));
+}
+
+[[gnu::noinline]] void* Coroutine::jump_out_with_scopes() noexcept {
+  own_scopes_ = detach_scopes(resumer_scope_);
+  return jump_out();
 }
 
 void* Coroutine::jump_out() noexcept {
-  RunContext& run_context = *local.run_context;
+  const RunContext& run_context = *local.run_context;
   if (run_context.innermost_ != resumer_scope_) [[unlikely]]
-    detach_scopes(run_context);
+    return jump_out_with_scopes();
   needs_after_resume_ = done_ || run_context.owner() != nullptr;
   resumer_->inner = nullptr;
   swap_sides();
-  return resumer_->jump(other_side_);
+  void* const saved = resumer_->jump(other_side_);
+  return resumer_->finish_jump(saved);  // It may be another resumer by now.
 }
 
 void Coroutine::resume_off_loop() {
@@ -85,7 +102,7 @@ void Coroutine::after_resume() {
 
 void Coroutine::start(void* self) noexcept {
   Coroutine& coroutine = *static_cast<Coroutine*>(self);
-  coroutine.other_side_ = coroutine.resumer_->registers();
+  coroutine.resumer_->finish_switch();
   try {
     const ContextGuard context(coroutine.context_);
     coroutine.body_();
@@ -96,24 +113,42 @@ void Coroutine::start(void* self) noexcept {
   coroutine.suspend();
 }
 
-void Coroutine::attach_scopes(RunContext& run_context) noexcept {
+void Coroutine::attach_scopes(CancelScope* innermost) noexcept {
+  RunContext& run_context = *local.run_context;
   CancelScope* outermost = nullptr;
-  for (CancelScope* scope = own_scopes_; scope != nullptr; scope = scope->outer_) {
+  for (CancelScope* scope = innermost; scope != nullptr; scope = scope->outer_) {
     scope->run_context_ = &run_context;
     outermost = scope;
   }
-  outermost->outer_ = resumer_scope_;
-  run_context.innermost_ = std::exchange(own_scopes_, nullptr);
+  outermost->outer_ = std::exchange(run_context.innermost_, innermost);
   run_context.refresh();
 }
 
-void Coroutine::detach_scopes(RunContext& run_context) noexcept {
-  own_scopes_ = std::exchange(run_context.innermost_, resumer_scope_);
-  for (CancelScope* scope = own_scopes_; scope != nullptr; scope = scope->outer_) {
+CancelScope* Coroutine::detach_scopes(const CancelScope* outer) noexcept {
+  RunContext& run_context = *local.run_context;
+  CancelScope* const innermost = run_context.innermost_;
+  for (CancelScope* scope = innermost; scope != nullptr; scope = scope->outer_) {
     scope->run_context_ = nullptr;
-    if (scope->outer_ == resumer_scope_) scope->outer_ = nullptr;
+    if (scope->outer_ == outer) run_context.innermost_ = std::exchange(scope->outer_, nullptr);
   }
   run_context.refresh();
+  return innermost;
+}
+
+bool Coroutine::Boundary::encloses_caller() const noexcept {
+  const CancelScope* scope = local.run_context != nullptr ? local.run_context->innermost_ : nullptr;
+  while (scope != nullptr && scope != scope_) scope = scope->outer_;
+  return scope != nullptr;
+}
+
+void Coroutine::Boundary::call_outside(FunctionRef<void()> function) const {
+  CancelScope* const scopes = local.run_context->innermost_ != scope_ ? detach_scopes(scope_) : nullptr;
+  detail::ContextNode* const context = std::exchange(local.context, context_);
+  const AtExit back_inside([&] {
+    local.context = context;
+    if (scopes != nullptr) attach_scopes(scopes);
+  });
+  function();
 }
 
 }  // namespace weft::ext
