@@ -59,6 +59,44 @@ TEST(Parallel, OneLoopUsesEveryCore) {
   });
 }
 
+TEST(Parallel, ASlowItemAmongManyDoesNotHoldUpTheRest) {
+  const auto check = [] {
+    for (const int slow : {0, 500}) {
+      const Promise<> last_ran;
+      std::vector<int> visits(1000);
+      parallel_for(0, 1000, [&](int i) {
+        ++visits[i];
+        if (i == slow) last_ran.future().get();
+        if (i == 999) last_ran.set_value();
+      });
+      EXPECT_EQ(visits, std::vector(1000, 1));
+    }
+  };
+  for_seeds({.seeds = 10}, check);
+  cpu_set_t allowed;
+  ASSERT_EQ(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+  if (CPU_COUNT(&allowed) > 1) run({.offload_threads = 2}, check);
+}
+
+TEST(Parallel, AFailureReachesASlowItemThatRunsAlone) {
+  for_seeds({.seeds = 10}, [] {
+    const auto item = [](int i) { i == 0 ? wait_for_ever() : fail_with("oops"); };
+    EXPECT_EQ(thrown_by([&] { parallel_for(0, 1000, item); }), "oops");
+  });
+}
+
+TEST(Parallel, ASumOfDoublesIsTheSameWhereverItIsComputed) {
+  run([] {
+    for (const std::size_t size : {1, 1000, 1025, 5000, 16'384, 16'385}) {
+      const std::vector<double> items = parallel_map(counted(size), [](int n) { return 1.0 / (1 + n); });
+      EXPECT_EQ(parallel_reduce(items, 0.1),
+                parallel_reduce(items, 0.1, [](double a, double b) { return a + b; }));
+    }
+    const NoWait forbidden;
+    EXPECT_THROW(parallel_reduce(counted(3), 0), std::logic_error);
+  });
+}
+
 TEST(Parallel, NestsAndRunsOnPlainThreadsFibersAndInSimulations) {
   const auto total = [] {
     std::atomic<int> sum = 0;
