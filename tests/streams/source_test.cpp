@@ -72,6 +72,56 @@ TEST(Create, KeepsItsTimeLimitFromTheReader) {
   });
 }
 
+TEST(Create, KeepsItsContextAndItsShieldFromTheReader) {
+  static const ContextKey<int> key;
+  in_order([] {
+    const Flow<int> wrapped = flow::create<int>([](flow::Emitter<int>& emit) {
+      key.with(2, [&] {
+        shield([&] { emit(*key.get()); });
+        emit(*key.get());
+      });
+      emit(*key.get());
+    });
+    EXPECT_EQ(
+        key.with(1, [&] { return transcript(wrapped.map([](int item) { return 10 * item + *key.get(); })); }),
+        "21 21 11");
+    EXPECT_THROW(with_timeout(1ms, [&] { wrapped.for_each([](int) { sleep_until(never); }); }), TimedOut);
+  });
+}
+
+TEST(Create, AProducerThatIgnoresTheStopEmitsAndWaitsNoMore) {
+  const Reports reports;
+  in_order([] {
+    const Flow<int> stubborn = flow::create<int>([](flow::Emitter<int>& emit) {
+      EXPECT_THROW(emit(0), Cancelled);
+      EXPECT_THROW(shield([&] { emit(1); }), Cancelled);
+      EXPECT_THROW(sleep_for(1s), Cancelled);
+      throw std::runtime_error("late");
+    });
+    EXPECT_EQ(transcript(flow::concat(stubborn.take(1), numbers(2))), "0 0 1");
+  });
+  EXPECT_EQ(reports.lines(),
+            std::vector<std::string>{"flow::create's function, after its reader had stopped: late"});
+}
+
+TEST(Create, RefusesAnItemFromAnotherTask) {
+  in_order([] {
+    const Flow<int> borrowed =
+        flow::create<int>([](flow::Emitter<int>& emit) { spawn([&] { emit(0); }).get(); });
+    EXPECT_PRED2(contains, transcript(borrowed), "another task");
+  });
+}
+
+TEST(Create, MayBeReadByOneTaskAfterAnother) {
+  in_order([] {
+    const Flow<int> limited = flow::create<int>(
+        [](flow::Emitter<int>& emit) { with_timeout(1h, [&] { at_times({1, 2, 3}).for_each(emit); }); });
+    auto position = limited.begin();
+    spawn([&] { EXPECT_EQ(*++position, 2); }).get();
+    EXPECT_EQ(*++position, 3);
+  });
+}
+
 TEST(Interval, KeepsTheBeatAndLeavesOutWhatIsMissed) {
   in_order([] {
     const Stopwatch watch;

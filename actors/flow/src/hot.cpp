@@ -17,7 +17,10 @@ HotSource MulticastWriter::source() const {
   });
 }
 
-bool MulticastWriter::publish(const SharedItem& item) const { return multicast_->publish(item); }
+bool MulticastWriter::publish(const SharedItem& item) const {
+  checkpoint();
+  return multicast_->publish(item);
+}
 bool MulticastWriter::try_publish(const SharedItem& item) const { return multicast_->try_publish(item); }
 void MulticastWriter::complete() const noexcept { multicast_->close(nullptr); }
 

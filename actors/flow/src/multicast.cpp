@@ -1,7 +1,7 @@
 #include "multicast.hpp"
 
 #include <algorithm>
-#include <iterator>
+#include <span>
 #include <stdexcept>
 #include <string>
 
@@ -13,79 +13,124 @@ using weft::detail::Caller;
 
 Multicast::Queue::Queue(Multicast& multicast, const HotSubscriber& subscriber)
     : multicast_(multicast), subscriber_(subscriber) {
-  const ext::SpinGuard guard(multicast_.lock_);
-  for (const SharedItem& item : multicast_.history_) entries_.push_back({item});
+  const ext::BiasedGuard guard(multicast_.lock_);
+  multicast_.end_staging();
+  for (const SharedItem& item : multicast_.history_) entries_.push(item);
   multicast_.queues_.push_back(*this);
   ++multicast_.queue_count_;
   multicast_.notify_change();
 }
 
 Multicast::Queue::~Queue() {
-  const ext::SpinGuard guard(multicast_.lock_);
+  ext::BiasedGuard guard(multicast_.lock_);
+  multicast_.end_staging();
   unlink();
   --multicast_.queue_count_;
   multicast_.notify_change();
+  if (!multicast_.boxed_) return;
+  guard.unlock();
+  for (const ItemWord& word : entries_.words()) word.box->release();
 }
 
-void Multicast::Queue::offer(const SharedItem& item, std::vector<SharedItem>& dropped) {
+void Multicast::Queue::offer(const SharedItem& item, std::vector<ext::Ref<ext::Counted>>& dropped) {
   const Overflow policy = subscriber_.options.overflow;
   const bool fits = !full();
   if (overflowed_) return;
   if (!fits && policy == Overflow::fail) {
     overflowed_ = true;
   } else if (!fits && policy == Overflow::drop_newest) {
-    ++gap_;
+    const std::uint64_t end = position_ + entries_.size();
+    if (gaps_.empty() || gaps_.back().before != end) gaps_.push_back({end, 0});
+    ++gaps_.back().count;
   } else {
-    entries_.push_back({item, std::exchange(gap_, 0)});
     if (!fits) {
-      entries_[1].gap += entries_[0].gap + 1;
-      dropped.push_back(std::move(entries_[0].item));
-      entries_.pop_front();
+      if (gaps_.empty()) gaps_.push_back({});
+      if (item.is_boxed())
+        dropped.emplace_back() = ext::Ref<ext::Counted>::adopt(entries_.words().front().box);
+      entries_.pop(1);
+      gaps_.front() = {++position_, gaps_.front().count + 1};
     }
+    entries_.push(item);
   }
   arrival_.notify();
 }
 
-bool Multicast::Queue::try_take(std::vector<Entry>& batch) {
+bool Multicast::Queue::try_take(Batch& batch) {
   // An entry that has been taken can no longer be dropped, so `drop_oldest` takes one at a time.
   const BufferOptions& options = subscriber_.options;
-  const std::size_t most =
-      options.overflow == Overflow::drop_oldest ? 1 : std::clamp<std::size_t>(options.capacity / 16, 1, 64);
+  const std::size_t most = options.overflow == Overflow::drop_oldest
+                               ? 1
+                               : std::clamp<std::size_t>(options.capacity / 16, 1, Batch::most);
 
-  const ext::SpinGuard guard(multicast_.lock_);
+  const ext::BiasedGuard guard(multicast_.lock_);
+  multicast_.distribute();
   if (blocks_publisher()) multicast_.notify_change();
-  const auto end = entries_.begin() + static_cast<std::ptrdiff_t>(std::min(entries_.size(), most));
-  batch.assign(std::make_move_iterator(entries_.begin()), std::make_move_iterator(end));
-  entries_.erase(entries_.begin(), end);
-  batched_ = batch.empty() ? 0 : batch.size() - 1;
-  return !batch.empty() || overflowed_ || multicast_.outcome_;
+  if (entries_.empty()) {
+    batched_ = 0;
+    multicast_.end_staging();  // So that the next item wakes this subscriber.
+    return overflowed_ || multicast_.outcome_;
+  }
+  if (!gaps_.empty() && gaps_.front().before == position_) {
+    batch.gap = gaps_.front().count;
+    gaps_.pop_front();
+  }
+  batch.size = std::min(gaps_.empty() ? entries_.size() : gaps_.front().before - position_, most);
+  batch.boxed = multicast_.boxed_;
+  std::copy_n(entries_.words().data(), batch.size, batch.words.data());
+  entries_.pop(batch.size);
+  position_ += batch.size;
+  batched_ = batch.size - 1;
+  return true;
+}
+
+bool Multicast::Queue::deliver(const Batch& batch) const {
+  const std::span words(batch.words.data(), batch.size);
+  const ext::AtExit release([&] {
+    if (!batch.boxed) return;
+    for (const ItemWord& word : words) word.box->release();
+  });
+  if (batch.gap != 0) subscriber_.on_gap(batch.gap);
+  for (std::size_t first = 0; first < words.size(); first += checkpoint_interval) {
+    if (first != 0) checkpoint();
+    if (!subscriber_.sink(words.subspan(first, std::min(checkpoint_interval, words.size() - first))))
+      return false;
+  }
+  return true;
 }
 
 bool Multicast::Queue::drain(ProducerGroup* producers) {
   StageWait known([&](ext::Parties& parties) {
-    const ext::SpinGuard guard(multicast_.lock_);
+    const ext::BiasedGuard guard(multicast_.lock_);
     if (entries_.empty() && !overflowed_ && !multicast_.outcome_) producers->add_to(parties);
   });
-  for (std::vector<Entry> batch;; batch.clear()) {
+  for (;;) {
+    Batch batch;
     // The condition may be tested again after it has held, and must not take a second batch then.
     arrival_.wait(
-        other_stage, [&] { return !batch.empty() || try_take(batch); }, never,
+        other_stage, [&] { return batch.size != 0 || try_take(batch); }, never,
         producers != nullptr ? &known : nullptr);
-    if (batch.empty()) break;
-    for (std::size_t index = 0; index < batch.size(); ++index) {
-      if (index % checkpoint_interval == checkpoint_interval - 1) checkpoint();
-      if (batch[index].gap != 0) subscriber_.on_gap(batch[index].gap);
-      if (!subscriber_.sink(batch[index].item)) return false;
-    }
+    if (batch.size == 0) break;
+    if (!deliver(batch)) return false;
   }
   // Nothing changes once the end has been seen.
-  if (gap_ != 0) subscriber_.on_gap(gap_);
+  if (!gaps_.empty()) subscriber_.on_gap(gaps_.front().count);
   if (overflowed_) {
     throw Overflowed("a subscriber of a hot flow fell behind by more than its buffer of " +
                      std::to_string(subscriber_.options.capacity));
   }
   if (const std::exception_ptr error = *multicast_.outcome()) fail_with(error);
   return true;
+}
+
+void Multicast::distribute() noexcept {
+  if (staged_count_ == 0) return;
+  for (Queue& queue : queues_) queue.entries_.push({staged_.data(), staged_count_});
+  staging_limit_ -= std::exchange(staged_count_, 0);
+}
+
+void Multicast::end_staging() noexcept {
+  distribute();
+  staging_limit_ = 0;
 }
 
 Multicast::Offer Multicast::check_room() noexcept {
@@ -100,11 +145,18 @@ Multicast::Offer Multicast::check_room() noexcept {
 }
 
 Multicast::Offer Multicast::offer(const SharedItem& item) {
-  std::vector<SharedItem> dropped;
+  std::vector<ext::Ref<ext::Counted>> dropped;
   SharedItem evicted;
-  const ext::SpinGuard guard(lock_);
+  const ext::BiasedGuard guard(lock_);
+  end_staging();
   if (const Offer answer = check_room(); answer != Offer::taken) return answer;
-  for (Queue& queue : queues_) queue.offer(item, dropped);
+  boxed_ = item.is_boxed();
+  std::size_t least_room = replay_ == 0 ? staged_.size() : 0;
+  for (Queue& queue : queues_) {
+    queue.offer(item, dropped);
+    least_room = queue.overflowed_ ? 0 : std::min(least_room, queue.room());
+  }
+  staging_limit_ = least_room;
   if (replay_ != 0) history_.push_back(item);
   if (history_.size() > replay_) {
     evicted = std::move(history_.front());
@@ -113,8 +165,7 @@ Multicast::Offer Multicast::offer(const SharedItem& item) {
   return Offer::taken;
 }
 
-bool Multicast::publish(const SharedItem& item) {
-  checkpoint();
+bool Multicast::offer_or_wait(const SharedItem& item) {
   Offer answer = offer(item);
   if (answer == Offer::full) answer = wait_and_offer(item);
   if (answer == Offer::blocked_by_caller) {
@@ -129,7 +180,7 @@ Multicast::Offer Multicast::wait_and_offer(const SharedItem& item) {
   std::unique_lock first_in_line(publishers_, std::defer_lock);
   if (!caller_is_subscriber()) first_in_line.lock();
   StageWait known([this](ext::Parties& parties) {
-    const ext::SpinGuard guard(lock_);
+    const ext::BiasedGuard guard(lock_);
     for (const Queue& queue : queues_) {
       if (!outcome_ && queue.blocks_publisher()) parties.add(queue.reader_);
     }
@@ -141,7 +192,7 @@ Multicast::Offer Multicast::wait_and_offer(const SharedItem& item) {
 }
 
 bool Multicast::caller_is_subscriber() noexcept {
-  const ext::SpinGuard guard(lock_);
+  const ext::BiasedGuard guard(lock_);
   for (const Queue& queue : queues_) {
     if (queue.reader_ == Caller::current()) return true;
   }
@@ -149,20 +200,21 @@ bool Multicast::caller_is_subscriber() noexcept {
 }
 
 void Multicast::close(std::exception_ptr error) noexcept {
-  const ext::SpinGuard guard(lock_);
+  const ext::BiasedGuard guard(lock_);
   if (outcome_) return;
+  end_staging();
   outcome_ = std::move(error);
   for (Queue& queue : queues_) queue.arrival_.notify();
   notify_change();
 }
 
 std::optional<std::exception_ptr> Multicast::outcome() noexcept {
-  const ext::SpinGuard guard(lock_);
+  const ext::BiasedGuard guard(lock_);
   return outcome_;
 }
 
 std::size_t Multicast::subscribers() noexcept {
-  const ext::SpinGuard guard(lock_);
+  const ext::BiasedGuard guard(lock_);
   return queue_count_;
 }
 
@@ -173,11 +225,11 @@ void Multicast::wait_for_subscribers(std::size_t count) {
 void Multicast::wait_until(ext::FunctionRef<bool()> condition, ext::KnownWait* known) {
   ChangeWaiter waiter;
   const ext::AtExit leaving([&] {
-    const ext::SpinGuard guard(lock_);
+    const ext::BiasedGuard guard(lock_);
     waiter.unlink();
   });
   const auto holds = [&] {
-    const ext::SpinGuard guard(lock_);
+    const ext::BiasedGuard guard(lock_);
     if (!waiter.linked()) waiters_.push_back(waiter);
     return condition();
   };

@@ -62,11 +62,6 @@ bool PipeCore::wait_for_room(TimePoint deadline) {
   return room_.wait(other_stage, [this] { return has_room() || reader_closed(); }, deadline, &known);
 }
 
-void PipeCore::wait_for_room(Mutex& writers) {
-  const std::lock_guard lock(writers);
-  wait_for_room();
-}
-
 void PipeCore::close(std::exception_ptr error) noexcept {
   if (closed()) return;
   fence_.disarm();

@@ -49,7 +49,7 @@ class FlowSubscription::Signaller {
       error = std::make_exception_ptr(Aborted());
     } catch (...) {
       error = std::current_exception();
-      if (subscription_->signalling_) {
+      if (subscription_->signal_threw_) {
         report_error("subscriber", error);
         subscription_->cancel();
       }

@@ -14,10 +14,13 @@
 #include <weft/flow/detail/concurrent.hpp>
 #include <weft/flow/detail/fused.hpp>
 #include <weft/flow/detail/group.hpp>
+#include <weft/flow/detail/merge.hpp>
+#include <weft/flow/detail/parallel_map.hpp>
 #include <weft/flow/detail/subscription.hpp>
 #include <weft/flow/detail/timed.hpp>
 #include <weft/flow/options.hpp>
 #include <weft/flow/protocol.hpp>
+#include <weft/generator.hpp>
 #include <weft/offload.hpp>
 
 namespace weft {
@@ -51,27 +54,37 @@ Flow<T> erased(Body body) {
   return Flow<T>(AnyBody<T>(std::move(body)));
 }
 
-/// The iterator of a range-for over a flow. It owns the run.
+/// The iterator of a range-for over a flow. It owns the run, and reads nothing ahead. The body is fused with
+/// the yield, because the processor mispredicts each return that follows a switch of stacks.
 template <class T>
 class FlowIterator {
  public:
   using value_type = T;
   using difference_type = std::ptrdiff_t;
 
-  explicit FlowIterator(const AnyBody<T>& body) : items_(as_generator(body)) { ++*this; }
+  FlowIterator(std::in_place_t /*tag*/, const auto& body)
+      : items_([body](Yield<T>& yield) {
+          body([&](T&& item) {
+            yield(std::move(item));
+            return true;
+          });
+        }),
+        position_(items_.begin()) {}
 
-  T& operator*() const noexcept { return *item_; }
+  T& operator*() const noexcept {
+    T&& item = *position_;
+    return static_cast<T&>(item);
+  }
   FlowIterator& operator++() {
-    item_.reset();
-    if (std::optional<T> item = items_.next()) item_.emplace(std::move(*item));
+    ++position_;
     return *this;
   }
   void operator++(int) { ++*this; }
-  bool operator==(std::default_sentinel_t /*end*/) const noexcept { return !item_; }
+  bool operator==(std::default_sentinel_t end) const noexcept { return position_ == end; }
 
  private:
   Generator<T> items_;
-  mutable std::optional<T> item_;
+  typename Generator<T>::Iterator position_;
 };
 
 }  // namespace detail
@@ -253,12 +266,11 @@ class [[nodiscard]] Flow {
   auto flat_map(F function, std::size_t limit = 64) const {
     using U = typename Mapped<F>::Item;
     flow::detail::checked_count(limit, "flat_map's limit");
-    // The function is called by the inner run, so that its waits overlap too.
-    const auto inners = map([function = Captured<F>(std::move(function))](T&& item) {
-      return AnyBody<U>(flow::detail::InnerBody<T, F>{*function, std::move(item)});
-    });
-    return inners.template then_erased<U>([limit](const AnyBody<AnyBody<U>>& up, Sink<U> sink) {
-      return flow::detail::merge(up, limit, sink);
+    return then_erased<U>([function = std::move(function), limit](const AnyBody<T>& up, Sink<U> sink) {
+      const auto run_inner = [&](T& item, flow::detail::InnerSink<U> write) {
+        flow::detail::call_with_item(function, item).run(write);
+      };
+      return flow::detail::merge<T, U>(up, limit, run_inner, sink);
     });
   }
 
@@ -273,15 +285,17 @@ class [[nodiscard]] Flow {
     });
   }
 
-  /// As `map`, in order, with up to `limit` calls under way on the offload pool: for a function that
-  /// computes.
+  /// As `map`, in order, on the offload pool: for a function that computes. Cheap items go to the pool in
+  /// batches. It reads up to `limit` items ahead. Without one it reads 64, or as many as pass in a few
+  /// milliseconds.
   template <class F>
-  auto map_parallel(F function, std::size_t limit = 64) const {
-    return map_concurrent(
-        [function = std::move(function)](T&& item) {
-          return offload([&]() -> Mapped<F> { return flow::detail::call_with_item(function, item); });
-        },
-        limit);
+  auto map_parallel(F function, std::optional<std::size_t> limit = {}) const {
+    using R = Mapped<F>;
+    if (limit) flow::detail::checked_capacity(*limit, "the limit of calls in flight");
+    return then_erased<R>([function = std::move(function), limit](const AnyBody<T>& up, Sink<R> sink) {
+      return flow::detail::map_parallel<T, R>(
+          up, [&](T& item) -> R { return flow::detail::call_with_item(function, item); }, limit, sink);
+    });
   }
 
   /// A `flow::Group` for each distinct `key_of(item)`, which needs `std::hash` and `==`. Read the groups side
@@ -361,7 +375,7 @@ class [[nodiscard]] Flow {
   }
 
   /// For range-for. `begin` starts a run and waits for its first item; leaving the loop stops the run.
-  flow::detail::FlowIterator<T> begin() const { return flow::detail::FlowIterator<T>(any_body()); }
+  flow::detail::FlowIterator<T> begin() const { return {std::in_place, body_}; }
   std::default_sentinel_t end() const noexcept { return {}; }
 
   // The protocol.

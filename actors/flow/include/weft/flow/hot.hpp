@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -42,7 +43,10 @@ class Hot : public Flow<T> {
   template <class F>
   static Flow<T> subscribe_to(const detail::HotSource& source, const BufferOptions& options, F on_gap) {
     return detail::erased<T>([source, options, on_gap = std::move(on_gap)](detail::Sink<T> sink) {
-      return source({options, [&](const detail::SharedItem& item) { return sink(item.copy<T>()); }, on_gap});
+      const auto pass_all = [&](std::span<const detail::ItemWord> words) {
+        return detail::SharedItem::pass_copies(words, sink);
+      };
+      return source({options, pass_all, on_gap});
     });
   }
 

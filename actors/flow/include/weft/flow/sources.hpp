@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <weft/channel.hpp>
+#include <weft/flow/detail/emitter.hpp>
 #include <weft/flow/detail/publisher_reader.hpp>
 #include <weft/flow/flow.hpp>
 #include <weft/future.hpp>
@@ -126,21 +127,18 @@ auto deferred(F make) {
   return mono(std::move(make)).concat_map([](auto&& made) { return std::forward<decltype(made)>(made); });
 }
 
-/// `emit(item)` hands the item to the next stage, and waits until that can take another. Once the reader
-/// wants no more, it throws `Cancelled`, as does every other wait of the producer. Only the producer's own
-/// task may call it.
-template <class T>
-using Emitter = Yield<T>;
-
-/// What `producer(Emitter<T>&)` emits, in plain blocking style. The flow ends as the function does. The
-/// function has a stack of its own, so its time limits, context and `catch` blocks do not reach downstream.
+/// What `producer(Emitter<T>&)` emits, in plain blocking style. The flow ends as the function does. Its time
+/// limits, context and `catch` blocks do not reach downstream.
 template <class T, class F>
 Flow<T> create(F producer) {
   static_assert(std::is_void_v<detail::ResultOf<F, Emitter<T>&>>,
                 "weft: a producer emits, and returns nothing");
   return detail::erased<T>([producer = std::move(producer)](detail::Sink<T> sink) {
-    Generator<T> items([&](Emitter<T>& emit) { producer(emit); });
-    return detail::emit_all(items, sink);
+    detail::Production production;
+    return production.run([&] {
+      Emitter<T> emit(production, sink);
+      producer(emit);
+    });
   });
 }
 
@@ -204,10 +202,13 @@ Flow<T> concat(const Flow<T, Bodies>&... flows) {
 /// The items of all the flows, as they come. The first failure cancels the rest. Its runs need a loop.
 template <class T, class... Bodies>
 Flow<T> merge(const Flow<T, Bodies>&... flows) {
-  const detail::AnyBody<detail::AnyBody<T>> inners(
-      [... bodies = flows.any_body()](auto start) { return (start(detail::AnyBody<T>(bodies)) && ...); });
-  return detail::erased<T>(
-      [inners](detail::Sink<T> sink) { return detail::merge(inners, sizeof...(Bodies), sink); });
+  constexpr std::size_t count = sizeof...(Bodies);
+  return detail::erased<T>([flows..., indices = range(0, count).any_body()](detail::Sink<T> sink) {
+    const auto run_inner = [&](std::size_t index, detail::InnerSink<T> write) {
+      static_cast<void>(((index-- == 0 && flows.run(write)) || ...));
+    };
+    return detail::merge<std::size_t, T>(indices, count, run_inner, sink);
+  });
 }
 
 /// Pairs of the n-th items of two flows, which run side by side, until either ends. Its runs need a loop.

@@ -10,7 +10,6 @@
 
 #include <weft/flow/detail/pipe.hpp>
 #include <weft/flow/options.hpp>
-#include <weft/mutex.hpp>
 #include <weft/scope.hpp>
 #include <weft/task.hpp>
 
@@ -46,54 +45,6 @@ bool zip(const AnyBody<A>& first, const AnyBody<B>& second, Sink<std::pair<A, B>
     right.next();
     if (!sink({left.pop(), right.pop()})) return false;
   }
-}
-
-/// The body of the flow `function(item)`, which `flat_map` runs once.
-template <class T, class F>
-struct InnerBody {
-  const F& function;
-  mutable T item;
-
-  bool operator()(auto&& sink) const { return call_with_item(function, item).run(sink); }
-};
-
-/// The inner flows of one run of `merge` or `flat_map`. When the upstream fails, the inner flows are left to
-/// finish, because they stand for items that came before the failure. That also holds when the upstream is a
-/// `group_by`, whose failure reaches the inner flows through their groups. Only the run's loop may use this.
-class InnerFlows {
- public:
-  /// Calls `start_all`, which starts the inner flows in the scope, and then waits for them.
-  void run(ext::FunctionRef<void(Scope&)> start_all);
-  /// Runs one inner flow, in that flow's own task.
-  void run_one(ProducerGroup& producers, ext::FunctionRef<void()> inner);
-
-  SinkHooks hooks() noexcept { return {.failure_of_groups = &failure_of_groups_}; }
-
- private:
-  std::exception_ptr failure_of_groups_;
-  std::exception_ptr deferred_failure_;  ///< `failure_of_groups_`, once an inner flow has thrown it.
-};
-
-/// Runs the bodies that `inners` yields, `limit` at a time, and passes on their items as they come.
-template <class T>
-bool merge(const AnyBody<AnyBody<T>>& inners, std::size_t limit, Sink<T> sink) {
-  Pipe<T> items(default_prefetch, PipeCore::Threading::one_thread);
-  Mutex writers;
-  const auto write = [&](T&& item) {
-    if (!items.has_room()) items.wait_for_room(writers);
-    items.push(std::move(item));
-    return true;
-  };
-  InnerFlows running;
-  const auto start_all = [&](Scope& tasks) {
-    inners(with_hooks_of(running.hooks(), [&](AnyBody<T>&& inner) {
-      tasks.spawn([&, inner] { running.run_one(items.producers(), [&] { inner(write); }); });
-      tasks.wait_for_room(limit);
-      return true;
-    }));
-  };
-  const Task<> writer = start_writer(items, {}, SharedFunction<void()>([&] { running.run(start_all); }));
-  return items.drain(sink);
 }
 
 /// Limits the calls of one `map_concurrent` that have started and not been read. Unlike a `Semaphore`, it

@@ -3,11 +3,13 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <exception>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -16,28 +18,64 @@
 
 namespace weft::flow::detail {
 
-/// An item that can be copied under a lock, without running users' code. A small and trivial item is held as
-/// bytes, and any other by a counted pointer.
+/// An item as the buffers hold it: a small and trivial one as bytes, and any other as a pointer to its box.
+union ItemWord {
+  ext::Counted* box;
+  std::uintptr_t bytes;
+};
+
+/// An item that can be copied under a lock, without running users' code.
 class SharedItem {
  public:
   template <class T>
   static SharedItem of(T item) {
     SharedItem shared;
     if constexpr (is_small<T>) {
-      std::memcpy(shared.bytes_.data(), &item, sizeof(T));
+      // Through a register: a load of the whole word would stall behind a narrower store.
+      std::uintptr_t bytes = 0;
+      std::memcpy(&bytes, &item, sizeof(T));
+      shared.word_.bytes = bytes;
     } else {
       shared.box_ = ext::Ref<ext::Counted>::adopt(new Box<T>(std::move(item)));
+      shared.word_.box = shared.box_.get();
     }
     return shared;
   }
 
   template <class T>
-  T copy() const {
+  static T copy(const ItemWord& word) {
     if constexpr (is_small<T>) {
-      return *reinterpret_cast<const T*>(bytes_.data());
+      std::array<std::byte, sizeof(T)> bytes;
+      std::memcpy(bytes.data(), &word, sizeof(T));
+      return std::bit_cast<T>(bytes);
     } else {
-      return static_cast<const Box<T>&>(*box_).item;
+      return static_cast<const Box<T>&>(*word.box).item;
     }
+  }
+
+  /// Passes copies of up to `checkpoint_interval` items, and returns as a sink does.
+  template <class T>
+  static bool pass_copies(std::span<const ItemWord> words, Sink<T> sink) {
+    if constexpr (is_small<T> && std::is_trivial_v<T> && std::is_copy_assignable_v<T>) {
+      std::array<T, checkpoint_interval> items;
+      for (std::size_t index = 0; index != words.size(); ++index) items[index] = copy<T>(words[index]);
+      return sink.pass_all(items.data(), items.data() + words.size());
+    } else {
+      for (const ItemWord& word : words) {
+        if (!sink(copy<T>(word))) return false;
+      }
+      return true;
+    }
+  }
+
+  bool is_boxed() const noexcept { return static_cast<bool>(box_); }
+
+  /// The word for so many buffers, each of which gets a reference to the box, if there is one.
+  ItemWord share(std::size_t buffers) const noexcept {
+    if (box_) {
+      for (; buffers != 0; --buffers) box_->retain();
+    }
+    return word_;
   }
 
  private:
@@ -51,13 +89,13 @@ class SharedItem {
   };
 
   ext::Ref<ext::Counted> box_;
-  alignas(void*) std::array<std::byte, sizeof(void*)> bytes_{};
+  ItemWord word_{};
 };
 
 /// One subscriber's buffer options and callbacks.
 struct HotSubscriber {
   BufferOptions options;
-  ext::FunctionRef<bool(const SharedItem&)> sink;
+  ext::FunctionRef<bool(std::span<const ItemWord>)> sink;
   ext::FunctionRef<void(std::uint64_t)> on_gap;
 };
 

@@ -1,7 +1,9 @@
 // The bounded queue between two stages that run at once.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -14,7 +16,6 @@
 #include <weft/flow/detail/body.hpp>
 #include <weft/flow/detail/producer_group.hpp>
 #include <weft/flow/options.hpp>
-#include <weft/mutex.hpp>
 #include <weft/task.hpp>
 
 namespace weft::flow::detail {
@@ -45,8 +46,6 @@ class PipeCore {
   bool has_room() noexcept { return written_ != write_limit_ || look_for_room(); }
   /// Waits until there is room or the reader has closed its end. False if the deadline came first.
   bool wait_for_room(TimePoint deadline = never);
-  /// `wait_for_room` for one of several writers on one loop, which queue on `writers`.
-  void wait_for_room(Mutex& writers);
   /// Ends the stream, with a failure unless `error` is null. Only the first call counts.
   void close(std::exception_ptr error) noexcept;
   /// `close` with `Aborted`.
@@ -107,8 +106,18 @@ class PipeCore {
     }
     arrival_.notify();
   }
-  void consume() noexcept {
-    if (++read_ == release_at_) release();
+  void publish_here() noexcept {
+    assert(threading_ == Threading::one_thread);
+    published_.store(++written_, std::memory_order_release);
+    arrival_.notify();
+  }
+  /// How many items lie side by side from the next on, up to where a checkpoint or a release is due.
+  std::size_t run_length() const noexcept {
+    return std::min({read_limit_ - read_, release_at_ - read_, slots() - read_slot()});
+  }
+  void consume(std::size_t count = 1) noexcept {
+    read_ += count;
+    if (read_ == release_at_) release();
   }
 
  private:
@@ -173,6 +182,12 @@ class Pipe : public PipeCore {
     publish();
   }
 
+  /// `push`, for a writer that knows that the pipe is for one thread.
+  void push_here(T&& item) {
+    std::construct_at(ring_ + write_slot(), std::move(item));
+    publish_here();
+  }
+
   /// Before `front` or `pop`, `next` must have found an item.
   const T& front() const noexcept { return ring_[read_slot()]; }
   T pop() {
@@ -187,6 +202,22 @@ class Pipe : public PipeCore {
       if (!sink(pop())) return false;
     }
     return finish();
+  }
+
+  /// `drain`, with one indirect call for several items. They keep their room until the sink has had them all,
+  /// so this is only for a large pipe.
+  bool drain_in_runs(Sink<T> sink) {
+    if constexpr (passes_in_runs<T>) {
+      while (next() == Next::item) {
+        T* const first = ring_ + read_slot();
+        const std::size_t count = run_length();
+        if (!sink.pass_all(first, first + count)) return false;
+        consume(count);
+      }
+      return finish();
+    } else {
+      return drain(sink);
+    }
   }
 
  private:

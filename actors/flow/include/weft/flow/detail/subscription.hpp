@@ -33,13 +33,20 @@ class FlowSubscription final : public Subscription, public DemandGate {
 
   /// Waits for a unit of demand and calls `on_next`. Returns as a sink does.
   bool deliver(auto&& on_next) {
-    if (credit_ == 0) wait_for_demand();
-    if (!is_open() && !committed_) return false;
-    committed_ = false;
+    if (credit_ == 0) [[unlikely]]
+      wait_for_demand();
+    if (committed_) [[unlikely]] {
+      committed_ = false;
+    } else if (!is_open()) [[unlikely]] {
+      return false;
+    }
     --credit_;
-    signalling_ = true;
-    on_next();
-    signalling_ = false;
+    try {
+      on_next();
+    } catch (...) {
+      signal_threw_ = true;
+      throw;
+    }
     return is_open();
   }
 
@@ -63,7 +70,7 @@ class FlowSubscription final : public Subscription, public DemandGate {
   // Only the task uses these four.
   const PipeCore* pipe_ = nullptr;  ///< The subscriber's `target_pipe`, if it has one.
   std::int64_t credit_ = 0;         ///< Demand that has been taken and not yet used.
-  bool signalling_ = false;         ///< Left set by an `on_next` that throws.
+  bool signal_threw_ = false;
   /// The source has been allowed to take the next item, which would be lost if `cancel` held it back [2.8].
   bool committed_ = false;
 

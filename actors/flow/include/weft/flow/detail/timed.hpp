@@ -70,17 +70,6 @@ class RateLimiter {
   TimePoint period_end_ = TimePoint::min();
 };
 
-/// Reads a body one item at a time, with none read ahead.
-template <class T>
-Generator<T> as_generator(const AnyBody<T>& body) {
-  return Generator<T>([body](Yield<T>& yield) {
-    body([&](T&& item) {
-      yield(std::move(item));
-      return true;
-    });
-  });
-}
-
 /// Only the upstream's time may count towards the limit. So `up` runs as a generator, with a deadline around
 /// each step, and it suspends whenever the time is the reader's: to pass on an item, or to wait for demand.
 template <class T>
