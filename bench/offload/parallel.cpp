@@ -35,6 +35,18 @@ void reduce_tbb(Items& items) {
   items[0] = tbb::parallel_reduce(Span(items.begin(), items.end()), 0.0, add, std::plus());
 }
 
+const auto square = [](double item) { return item * item; };
+const auto add_square = [](double sum, double item) { return sum + square(item); };
+
+void squares_serial(Items& items) { items[0] = std::accumulate(items.begin(), items.end(), 0.0, add_square); }
+void squares_weft(Items& items) { items[0] = weft::parallel_reduce(items, 0.0, std::plus(), square); }
+void squares_tbb(Items& items) {
+  const auto add = [](const Span& span, double sum) {
+    return std::accumulate(span.begin(), span.end(), sum, add_square);
+  };
+  items[0] = tbb::parallel_reduce(Span(items.begin(), items.end()), 0.0, add, std::plus());
+}
+
 void sort_serial(Items& items) { std::ranges::sort(items); }
 void sort_weft(Items& items) { weft::parallel_sort(items); }
 void sort_tbb(Items& items) { tbb::parallel_sort(items); }
@@ -72,6 +84,9 @@ int main(int argc, char** argv) {
   add("reduce/serial", reduce_serial);
   add("reduce/tbb", reduce_tbb);
   add("reduce/weft", reduce_weft);
+  add("squares/serial", squares_serial);
+  add("squares/tbb", squares_tbb);
+  add("squares/weft", squares_weft);
   add("sort/serial", sort_serial);
   add("sort/tbb", sort_tbb);
   add("sort/weft", sort_weft);

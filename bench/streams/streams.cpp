@@ -1,13 +1,18 @@
 // The cost of flows. Each iteration is one item of the source. Streams.java and streams.js, among the
-// peers, have the same cases.
+// peers, have the same cases, except for those on lines.
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <random>
 #include <string>
+#include <string_view>
 
 #include <weft/flow.hpp>
+#include <weft/io/lines.hpp>
 #include <weft/runtime.hpp>
 
 namespace {
@@ -47,6 +52,31 @@ struct Adder : weft::Subscriber<int> {
   std::uint64_t seen = 0;
   weft::Promise<std::int64_t> result;
 };
+
+/// Lines of 2 to 16 numbers with commas between, in chunks as a file would give them.
+weft::Flow<weft::Bytes> lines(int count) {
+  static const weft::Bytes chunk = [] {
+    std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    std::string text;
+    for (int line = 0; line < 1000; ++line) {
+      for (auto fields = 2 + random() % 15; fields > 0; --fields)
+        text += std::to_string(static_cast<double>(random() % 10'000'000) / 1000) + (fields > 1 ? "," : "\n");
+    }
+    return weft::Bytes(std::move(text));
+  }();
+  return weft::split_lines(numbers(count / 1000).map([](int) { return chunk; }));
+}
+
+constexpr auto add_fields = [](std::string_view line) {
+  double total = 0;
+  for (const char* next = line.begin(); next != line.end();) {
+    double field = 0;
+    next = std::from_chars(next + (*next == ',' ? 1 : 0), line.end(), field).ptr;
+    total += field;
+  }
+  return static_cast<std::int64_t>(total);
+};
+constexpr auto count_commas = [](std::string_view line) { return std::ranges::count(line, ','); };
 
 /// `run(count)` puts a flow together and runs it.
 void add(const char* name, std::int64_t (*run)(int), std::initializer_list<int> counts = {1'000'000}) {
@@ -104,6 +134,10 @@ void add_cases() {
   });
   add("timeout", [](int n) { return sum(numbers(n).timeout(10s)); }, {100'000});
   add("map_parallel", [](int n) { return sum(numbers(n).map_parallel(triple)); }, {10'000});
+  add("parse_lines/serial", [](int n) { return sum(lines(n).map(add_fields)); });
+  add("parse_lines/weft", [](int n) { return sum(lines(n).map_parallel(add_fields)); });
+  add("scan_lines/serial", [](int n) { return sum(lines(n).map(count_commas)); });
+  add("scan_lines/weft", [](int n) { return sum(lines(n).map_parallel(count_commas)); });
 }
 
 }  // namespace

@@ -36,7 +36,11 @@ STREAMS = {
 IN_NODE = ("chain", "create", "subscriber", "range_for")
 JARS = "/usr/share/java/rxjava.jar:/usr/share/java/reactive-streams.jar"
 BOXING = "RxJava boxes each item, and its figure in a round is the best of five passes, for its compiler's sake."
-GENERATE = "In create, weft switches stacks twice for each item, where RxJava's generate is a callback."
+
+LINES = {
+    "parse_lines": "One line of a flow, whose numbers map_parallel parses and adds up",
+    "scan_lines": "One line of a flow, whose commas map_parallel counts",
+}
 
 CORE = {
     "spawn_and_join/1": "Spawning one task, and joining it at once",
@@ -99,20 +103,23 @@ def stream_cases(setup: Setup) -> Iterator[Case]:
     java = programs.peer("RxJava", "rxjava", "java", "-cp", f"{JARS}:{programs.peers}/rxjava", "Streams")
     for name, counts in STREAMS.items():
         contenders = [programs.weft("bench-streams"), java, *[programs.node("streams.js")] * (name in IN_NODE)]
-        notes = [BOXING, *[GENERATE] * (name == "create")]
         for count in counts:
             about = f"One item of {count:,}, with its share of putting the flow together."
             quick = name in ("chain", "hop") and count > 10
-            yield Case(f"{name}/{count}", about, contenders, partial(turn, name, count), "time", notes, quick)
+            yield Case(f"{name}/{count}", about, contenders, partial(turn, name, count), "time", [BOXING], quick)
 
 
 def parallel_cases(setup: Setup) -> Iterator[Case]:
     weft = setup.programs.weft("bench-parallel")
     programs = [weft, weft.called("oneTBB", "floor"), weft.called("one thread", "variant")]
-    for algorithm, size in product(("for", "reduce", "sort"), (1000, 100_000, 10**6)):
+    for algorithm, size in product(("for", "reduce", "squares", "sort"), (1000, 100_000, 10**6)):
         kinds = zip(programs, ("weft", "tbb", "serial"))
         names = {program.name: f"{algorithm}/{kind}/{size}" for program, kind in kinds}
         yield Case(f"{algorithm}/{size}", f"One call on {size:,} doubles.", programs, partial(by_name, setup, names))
+    flows = setup.programs.weft("bench-streams")
+    for name, about in LINES.items():
+        names = {flows.name: f"{name}/weft/{10**6}", "one thread": f"{name}/serial/{10**6}"}
+        yield Case(name, f"{about}.", [flows, flows.called("one thread", "variant")], partial(by_name, setup, names))
 
 
 def core_cases(setup: Setup) -> Iterator[Case]:
@@ -129,7 +136,12 @@ def socket_cases(setup: Setup) -> Iterator[Case]:
 
 sync = Group("sync", "Time for one operation. A name ends in the number of threads.", sync_cases)
 streams = Group("streams", "Time for one item of the source. A name ends in the number of items.", stream_cases)
-parallel = Group("parallel", "Time for one call from a loop. The floor is oneTBB, called directly.", parallel_cases)
+parallel = Group(
+    "parallel",
+    "Time for one call from a loop. The floor is oneTBB, called directly. reduce is a plain sum, and squares a sum "
+    "with a function. The cases on lines give the time for one line through map_parallel, or on one thread through map.",
+    parallel_cases,
+)
 core = Group("core", "Time for one operation on one loop, in a steady state.", core_cases)
 sockets = Group(
     "sockets",
