@@ -62,7 +62,11 @@ class LoopValues::Value final : public FutureCore, public ext::Link<Value>, ext:
     wait_shielded();
   }
 
+  const std::uint64_t serial = made.fetch_add(1, std::memory_order_relaxed);
+
  private:
+  static inline std::atomic<std::uint64_t> made{0};
+
   ext::Label label() const noexcept override { return {"loop-local value"}; }
 
   static void destroy_on_loop(ext::Runnable& posted) noexcept {
@@ -140,12 +144,18 @@ LoopValues::Slot& LoopValues::take_slot(const ext::Loop& loop) {
   return *slot;
 }
 
+// Newest first. The order of the buckets depends on addresses, which a simulation does not repeat.
 void LoopValues::destroy_all() noexcept {
-  for (std::atomic<Slot*>& head : buckets_) {
-    for (Slot* slot = head.load(std::memory_order_acquire); slot != nullptr; slot = slot->next) {
-      if (const auto entry = ext::Ref<Value>::adopt(std::exchange(slot->entry, nullptr)))
-        entry->destroy_and_wait();
+  for (;;) {
+    Slot* newest = nullptr;
+    for (std::atomic<Slot*>& head : buckets_) {
+      for (Slot* slot = head.load(std::memory_order_acquire); slot != nullptr; slot = slot->next) {
+        if (slot->entry != nullptr && (newest == nullptr || slot->entry->serial > newest->entry->serial))
+          newest = slot;
+      }
     }
+    if (newest == nullptr) return;
+    ext::Ref<Value>::adopt(std::exchange(newest->entry, nullptr))->destroy_and_wait();
   }
 }
 
