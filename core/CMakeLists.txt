@@ -24,3 +24,7 @@ endif()
 
 weft_component(testing SOURCES testing ABOVE core USES boost_context)
 target_include_directories(weft_testing PRIVATE src)
+# Nothing else refers to the simulated network of weft::net, so only programs that simulate are linked with it.
+set(keep_network -Wl,-u,weft_simulated_network_stack)
+target_link_options(weft_testing INTERFACE ${keep_network})
+set_property(TARGET weft_testing PROPERTY WEFT_LIBS ${keep_network})

@@ -138,7 +138,6 @@ TEST(Handle, MisuseIsALogicError) {
   EXPECT_EQ(thrown_by([] { tcp::Stream().read(); }), "the socket handle is empty");
   EXPECT_THROW(tcp::listen(), std::logic_error);
   EXPECT_THROW(tcp::connect("127.0.0.1", 1), std::logic_error);
-  in_order([] { EXPECT_EQ(thrown_by([] { tcp::listen(); }), "a simulation cannot do real I/O"); });
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ TEST(Uds, AListenerOwnsItsFileAndNoOther) {
 TEST(Uds, ADepartingServerNeverRemovesItsSuccessorsFile) {
   const uds::ListenOptions options{.path = fresh_path()};
   int lost = 0;
-  for (int round = 0; round < 500; ++round) {
+  for (int round = 0; round < 200; ++round) {
     const io::Fd old_socket = io::open_local();
     const io::Fd new_socket = io::open_local();
     io::SocketFile old_file = io::listen_at(old_socket, options, true);

@@ -6,7 +6,6 @@
 #include <weft/io/process.hpp>
 #include <weft/io/signals.hpp>
 #include <weft/io/stdio.hpp>
-#include <weft/io/uds.hpp>
 #include <weft/io/wait_fd.hpp>
 #include <weft/offload.hpp>
 
@@ -34,7 +33,6 @@ TEST(Simulation, RefusesRealIoAndLeavesTheOutsideAlone) {
       [&] { Process({"touch", other}).wait(); },
       [&] { child.kill(SIGKILL); },
       [] { standard_output(); },
-      [&] { uds::connect(other); },
       [] { Signals({SIGUSR1}).try_wait(); },
       [] { blocking([] { wait_fd(STDOUT_FILENO, Ready::writable); }); }};
   in_order([&] {

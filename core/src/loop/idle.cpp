@@ -1,6 +1,4 @@
 // What a loop does when it may have nothing to do: steal, spin or sleep.
-#include <stdexcept>
-
 #include "loop/loop.hpp"
 #include "loop/scheduler.hpp"
 #include "support/bias.hpp"
@@ -106,7 +104,6 @@ void Loop::sleep() noexcept {
 
 Poller& Loop::use_poller(std::unique_ptr<Poller> (*make)(PollerKind)) {
   if (!io_poller_) {
-    if (detail::simulation != nullptr) throw std::logic_error("a simulation cannot do real I/O");
     io_poller_ = make(scheduler_.options().poller);
     poller_ = io_poller_.get();
   }

@@ -1,6 +1,5 @@
 #include "acceptor.hpp"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 
 #include <chrono>
@@ -33,7 +32,7 @@ Fd listen_on(const tcp::ListenOptions& options, bool reuse_port) {
   set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   if (reuse_port) set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
   bind_to(fd, wanted, "listen on");
-  if (::listen(fd.get(), options.backlog) < 0) {
+  if (network_stack().listen(fd.get(), options.backlog) < 0) {
     const int error = errno;
     throw os_error(error, "listen on " + wanted.text());
   }
@@ -41,7 +40,7 @@ Fd listen_on(const tcp::ListenOptions& options, bool reuse_port) {
 }
 
 tcp::Listener share_listener(const Fd& socket) {
-  Fd copy(checked(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0), "copy a listening socket"));
+  Fd copy(checked(network_stack().dup(socket.get()), "copy a listening socket"));
   return tcp::Listener(new Acceptor(std::move(copy), local_address(socket), Acceptor::Ownership::shared));
 }
 
@@ -57,7 +56,7 @@ Accepted Acceptor::accept() {
 
 Fd ListeningSocket::accept_from(ReturnedAddress& peer) {
   while (!closing()) {
-    Fd accepted(accept4(fd(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    Fd accepted(network_stack().accept(fd(), peer.get(), &peer.size));
     if (accepted) return accepted;
     if (const int error = errno; error == EAGAIN) {
       await(Operation::readable);
@@ -98,7 +97,7 @@ void ListeningSocket::close() {
 void ListeningSocket::on_dropped() noexcept {
   if (closing()) return;
   // This frees the port now, while io_uring may hold the socket until the next poll.
-  if (ownership_ == Ownership::own) shutdown(fd(), SHUT_RDWR);
+  if (ownership_ == Ownership::own) network_stack().shutdown(fd(), SHUT_RDWR);
   Descriptor::close();
 }
 

@@ -5,11 +5,11 @@
 #include <stdexcept>
 #include <string>
 
-#include <weft/ext/real_io.hpp>
 #include <weft/io/resolve.hpp>
 #include <weft/waiter.hpp>
 
 #include "host.hpp"
+#include "poll/network_stack.hpp"
 #include "resolver.hpp"
 
 namespace weft {
@@ -44,8 +44,7 @@ std::vector<Address> resolve(std::string_view host, std::uint16_t port) {
   const std::string name(host);
   check_name(name);
   if (io::is_localhost(name)) return {Address("127.0.0.1", port), Address("::1", port)};
-  ext::require_real_io("resolve", name);
-  io::LookupResult answer = io::look_up(name);
+  io::LookupResult answer = io::network_stack().look_up(name);
   if (answer.status != 0) {
     static const ResolverCategory category;
     const std::string reason =

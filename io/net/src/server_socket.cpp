@@ -14,6 +14,7 @@
 #include <span>
 #include <utility>
 
+#include <weft/ext/real_io.hpp>
 #include <weft/task.hpp>
 
 #include "acceptor.hpp"
@@ -34,13 +35,15 @@ void require_poller() {
 int socket_option(const Fd& fd, int name) {
   int value = 0;
   socklen_t size = sizeof value;
-  checked(getsockopt(fd.get(), SOL_SOCKET, name, &value, &size), "listen on an inherited descriptor");
+  checked(network_stack().getsockopt(fd.get(), SOL_SOCKET, name, &value, &size),
+          "listen on an inherited descriptor");
   return value;
 }
 
 void attach(const Fd& fd, int option, std::span<sock_filter> code) {
   const sock_fprog program{.len = static_cast<unsigned short>(code.size()), .filter = code.data()};
-  checked(setsockopt(fd.get(), SOL_SOCKET, option, &program, sizeof program), "divert a port's new clients");
+  checked(network_stack().setsockopt(fd.get(), SOL_SOCKET, option, &program, sizeof program),
+          "divert a port's new clients");
 }
 
 /// Drops the first packet of each new connection. Its client sends that again after a second, when this
@@ -77,6 +80,7 @@ ServerSocket::ServerSocket(const uds::ListenOptions& options, bool replace)
 }
 
 ServerSocket::ServerSocket(int inherited) : sharing_(Sharing::inherited) {
+  ext::require_real_io("listen on an inherited descriptor");
   require_poller();
   fd_ = Fd(checked(fcntl(inherited, F_DUPFD_CLOEXEC, 0), "listen on an inherited descriptor"));
   if (socket_option(fd_, SO_TYPE) != SOCK_STREAM || socket_option(fd_, SO_ACCEPTCONN) == 0)
@@ -105,7 +109,7 @@ std::vector<Accepted> ServerSocket::accept_remaining() {
   std::vector<Accepted> clients;
   while (sharing_ != Sharing::inherited) {
     ReturnedAddress peer;
-    Fd accepted(accept4(fd_.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    Fd accepted(network_stack().accept(fd_.get(), peer.get(), &peer.size));
     if (!accepted && !is_clients_error(errno)) break;
     if (accepted) clients.push_back({std::move(accepted), peer.address()});
   }
@@ -118,8 +122,8 @@ void ServerSocket::stop_listening() noexcept {
   // The preference belongs to the port, and would outlast this socket.
   const int unused = 0;
   if (std::exchange(is_steering_, false))
-    setsockopt(fd_.get(), SOL_SOCKET, SO_DETACH_REUSEPORT_BPF, &unused, sizeof unused);
-  shutdown(fd_.get(), SHUT_RDWR);
+    network_stack().setsockopt(fd_.get(), SOL_SOCKET, SO_DETACH_REUSEPORT_BPF, &unused, sizeof unused);
+  network_stack().shutdown(fd_.get(), SHUT_RDWR);
 }
 
 }  // namespace weft::io

@@ -3,11 +3,20 @@
 
 #include <sys/socket.h>
 
+#include <chrono>
+
 #include <weft/io/address.hpp>
 #include <weft/io/ext/accept.hpp>
 #include <weft/io/ext/fd.hpp>
 
+#include "poll/network_stack.hpp"
+
 namespace weft::io {
+
+// Without probes, a read from a machine that has lost its power or its route would never end.
+inline constexpr std::chrono::seconds keep_alive_idle(60);
+inline constexpr std::chrono::seconds keep_alive_interval(10);
+inline constexpr int keep_alive_probes = 6;
 
 /// A non-blocking socket of this type for the family of `address`.
 Fd open_socket(const Address& address, int type);

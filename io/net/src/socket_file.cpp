@@ -10,7 +10,9 @@
 #include <stdexcept>
 #include <thread>
 
-#include <weft/ext/real_io.hpp>
+#include <weft/ext/simulation.hpp>
+
+#include "socket_calls.hpp"
 
 namespace weft::io {
 namespace {
@@ -44,6 +46,11 @@ class DirectoryLock {
   bool timed_out_ = false;
 };
 
+/// A simulated host keeps the paths of its sockets apart from its files, and a path goes with its socket.
+bool is_on_disk(const LocalAddress& address) noexcept {
+  return address.is_file() && ext::simulation() == nullptr;
+}
+
 }  // namespace
 
 LocalAddress::LocalAddress(std::string_view path) : path_(path) {
@@ -61,28 +68,26 @@ LocalAddress::LocalAddress(std::string_view path) : path_(path) {
 }
 
 int LocalAddress::bind(const Fd& fd) const noexcept {
-  return ::bind(fd.get(), reinterpret_cast<const sockaddr*>(&native_), size_) < 0 ? errno : 0;
+  return network_stack().bind(fd.get(), reinterpret_cast<const sockaddr*>(&native_), size_) < 0 ? errno : 0;
 }
 
 int LocalAddress::connect(const Fd& fd) const noexcept {
-  return ::connect(fd.get(), reinterpret_cast<const sockaddr*>(&native_), size_) < 0 ? errno : 0;
+  return network_stack().connect(fd.get(), reinterpret_cast<const sockaddr*>(&native_), size_) < 0 ? errno
+                                                                                                   : 0;
 }
 
-Fd open_local(int type) {
-  ext::require_real_io("open a Unix socket");
-  return Fd(checked(socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a Unix socket"));
-}
+Fd open_local(int type) { return Fd(checked(network_stack().socket(AF_UNIX, type), "open a Unix socket")); }
 
 SocketFile::SocketFile(const Fd& fd, const LocalAddress& address) : path_(address.path()) {
   int error = address.bind(fd);
-  if (error == EADDRINUSE && address.is_file()) {
+  if (error == EADDRINUSE && is_on_disk(address)) {
     const DirectoryLock lock(path_);
     // A live listener answers a datagram socket with `EPROTOTYPE`, and so sees no connection.
     if (identify() && address.connect(open_local(SOCK_DGRAM)) == ECONNREFUSED) unlink(path_.c_str());
     error = address.bind(fd);
   }
   if (error != 0) throw os_error(error, "listen on " + path_);
-  if (address.is_file()) identity_ = identify();
+  if (is_on_disk(address)) identity_ = identify();
 }
 
 std::optional<SocketFile::Identity> SocketFile::identify() const noexcept {
@@ -116,14 +121,16 @@ SocketFile listen_at(const Fd& fd, const uds::ListenOptions& options, bool repla
     throw std::invalid_argument("an abstract socket has no permissions: " + options.path);
   if (replace && !address.is_file())
     throw std::invalid_argument("an abstract socket cannot be replaced: " + options.path);
-  SocketFile file(fd, replace ? LocalAddress(options.path + '~') : address);
+  const bool renames = replace && is_on_disk(address);
+  if (replace && !renames) set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
+  SocketFile file(fd, renames ? LocalAddress(options.path + '~') : address);
   // Nobody can connect until it listens.
-  if ((options.mode && chmod(file.path().c_str(), *options.mode) < 0) ||
-      ::listen(fd.get(), options.backlog) < 0) {
+  if ((options.mode && is_on_disk(address) && chmod(file.path().c_str(), *options.mode) < 0) ||
+      network_stack().listen(fd.get(), options.backlog) < 0) {
     const int error = errno;
     throw os_error(error, "listen on " + options.path);
   }
-  if (replace) file.move_to(options.path);
+  if (renames) file.move_to(options.path);
   return file;
 }
 

@@ -9,6 +9,7 @@
 #include <limits>
 
 #include <weft/errors.hpp>
+#include <weft/ext/real_io.hpp>
 #include <weft/io/ext/stream_driver.hpp>
 #include <weft/io/ext/tls_layer.hpp>
 
@@ -17,6 +18,7 @@
 namespace weft::io {
 
 ByteStream adopt_stream(Fd fd, std::string name) {
+  ext::require_real_io("adopt", name);
   struct stat status{};
   checked(fstat(fd.get(), &status), "fstat");
   const bool write_only = (checked(fcntl(fd.get(), F_GETFL), "fcntl") & O_ACCMODE) == O_WRONLY;
@@ -52,20 +54,20 @@ void StreamSocket::check_output() {
 
 void StreamSocket::connect() {
   // Calling `connect` again returns the state of the first attempt.
-  while (::connect(fd(), address().native(), address().native_size()) < 0) {
+  while (network_stack().connect(fd(), address().native(), address().native_size()) < 0) {
     if (errno != EINPROGRESS && errno != EALREADY) fail(errno, "connect to");
     await(Operation::writable);
     wait(writers_);
   }
   // If nobody listens on a port of this machine, the kernel may pick that very port to connect from.
   ReturnedAddress own;
-  if (getsockname(fd(), own.get(), &own.size) == 0 && Address(*own.get()) == address())
+  if (network_stack().getsockname(fd(), own.get(), &own.size) == 0 && Address(*own.get()) == address())
     fail(ECONNREFUSED, "connect to");
 }
 
 void StreamSocket::get_option(int level, int option, void* value, unsigned size) {
   check_open("ask about");
-  if (getsockopt(fd(), level, option, value, &size) < 0) fail(errno, "ask about");
+  if (network_stack().getsockopt(fd(), level, option, value, &size) < 0) fail(errno, "ask about");
 }
 
 bool StreamSocket::fill(std::size_t count) {

@@ -6,13 +6,16 @@
 #include <charconv>
 #include <cstdlib>
 
+#include <weft/ext/simulation.hpp>
+
 #include "socket_file.hpp"
 
 namespace weft::systemd {
 namespace {
 
+/// No service manager has started a simulated host.
 std::string_view variable(const char* name) noexcept {
-  const char* value = secure_getenv(name);
+  const char* value = ext::simulation() == nullptr ? secure_getenv(name) : nullptr;
   return value != nullptr ? value : "";
 }
 

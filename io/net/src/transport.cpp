@@ -8,6 +8,7 @@
 #include <weft/io/ext/tls_layer.hpp>
 
 #include "lingering_close.hpp"
+#include "poll/network_stack.hpp"
 
 namespace weft::io {
 namespace {
@@ -82,7 +83,7 @@ void Transport::consume_sent(std::size_t count) noexcept {
 }
 
 int Transport::end_output() noexcept {
-  if (!tls_) return shutdown(fd(), SHUT_WR) < 0 ? errno : 0;
+  if (!tls_) return network_stack().shutdown(fd(), SHUT_WR) < 0 ? errno : 0;
   tls_->end_output();
   send_output();
   return 0;
@@ -177,7 +178,7 @@ void Transport::on_release() noexcept {
   if (output_error_ != 0 || resets_) {
     // A reset, so that the peer cannot mistake a part of the output for the whole.
     const ::linger reset{.l_onoff = 1, .l_linger = 0};
-    setsockopt(fd(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    network_stack().setsockopt(fd(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
   }
 }
 

@@ -25,8 +25,7 @@ class io::DatagramSocket final : public LoopBound, Descriptor {
     for (;;) {
       const std::span<char> room = Reactor::current().scratch();
       ReturnedAddress from;
-      const ssize_t size =
-          closing() ? -1 : recvfrom(fd(), room.data(), room.size(), 0, from.get(), &from.size);
+      const ssize_t size = closing() ? -1 : network_stack().recvfrom(fd(), room, from.get(), &from.size);
       if (size >= 0)
         return {.data = Bytes(std::string_view(room.data(), size)), .from = Address(*from.get())};
       if (const int error = last_error(); error != EAGAIN) {
@@ -51,8 +50,9 @@ class io::DatagramSocket final : public LoopBound, Descriptor {
       : Descriptor(std::move(fd)), address_(address), peer_(peer), proxy_(std::move(proxy)) {}
 
   void transmit(std::string_view data, const Address& to, const sockaddr* native) {
-    while (closing() || sendto(fd(), data.data(), data.size(), MSG_NOSIGNAL, native,
-                               native != nullptr ? to.native_size() : 0) < 0) {
+    iovec piece{.iov_base = const_cast<char*>(data.data()), .iov_len = data.size()};
+    while (closing() ||
+           network_stack().sendto(fd(), {&piece, 1}, native, native != nullptr ? to.native_size() : 0) < 0) {
       if (const int error = last_error(); error != EAGAIN) {
         throw os_error(error, "send " + std::to_string(data.size()) + " bytes from " + address_.text() +
                                   " to " + to.text());
@@ -117,7 +117,7 @@ Socket bind(const BindOptions& options) {
 Socket connect(const Address& peer) {
   ext::require_loop("connect");
   io::Fd fd = io::open_socket(peer, SOCK_DGRAM);
-  if (::connect(fd.get(), peer.native(), peer.native_size()) < 0) {
+  if (io::network_stack().connect(fd.get(), peer.native(), peer.native_size()) < 0) {
     const int error = errno;
     throw io::os_error(error, "connect to " + peer.text());
   }

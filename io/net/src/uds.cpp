@@ -84,7 +84,7 @@ Stream connect(std::string_view path) {
 
 std::pair<Stream, Stream> pair() {
   std::array<int, 2> ends{};
-  io::checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  io::checked(io::network_stack().socketpair(ends), "socketpair");
   io::Fd first(ends[0]);
   io::Fd second(ends[1]);
   return {stream_of(std::move(first), "a socket pair"), stream_of(std::move(second), "a socket pair")};

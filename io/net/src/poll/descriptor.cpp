@@ -1,9 +1,8 @@
 #include <weft/io/ext/descriptor.hpp>
 
-#include <sys/socket.h>
-
 #include <csignal>
 
+#include "poll/network_stack.hpp"
 #include "poll/reactor.hpp"
 
 namespace weft::io {
@@ -53,17 +52,14 @@ void Descriptor::request_flush() noexcept {
 void Descriptor::send(std::span<iovec> pieces) noexcept { reactor_->send(*this, pieces); }
 
 ssize_t Descriptor::receive_now(std::span<char> room) noexcept {
-  const ssize_t size = pipe_ ? read(fd(), room.data(), room.size()) : recv(fd(), room.data(), room.size(), 0);
+  const ssize_t size =
+      pipe_ ? read(fd(), room.data(), room.size()) : network_stack().recvfrom(fd(), room, nullptr, nullptr);
   return size < 0 ? -errno : size;
 }
 
 ssize_t Descriptor::send_now(std::span<iovec> pieces) noexcept {
   if (pipe_) return write_without_signal(fd(), pieces);
-  msghdr message{};
-  message.msg_iov = pieces.data();
-  message.msg_iovlen = pieces.size();
-  const ssize_t sent = pieces.size() == 1 ? ::send(fd(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL)
-                                          : ::sendmsg(fd(), &message, MSG_NOSIGNAL);
+  const ssize_t sent = network_stack().sendto(fd(), pieces, nullptr, 0);
   return sent < 0 ? -errno : sent;
 }
 

@@ -5,26 +5,21 @@
 
 #include <array>
 
-#include "poll/reactor.hpp"
+#include "poll/kernel_reactor.hpp"
 
 namespace weft::io {
 
-class Epoll final : public Reactor {
+class Epoll final : public KernelReactor {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the kernel fills the array
-  Epoll() : Reactor(std::size_t{8} * 1024), epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
+  Epoll()
+      : KernelReactor(std::size_t{8} * 1024), epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
     watch(wake_fd(), EPOLLIN, nullptr);
     watch(timer(), EPOLLIN, this);
   }
   ~Epoll() override { close_all(); }
 
   PollerKind kind() const noexcept override { return PollerKind::epoll; }
-
-  void start(Descriptor& descriptor, Operation operation) noexcept override {
-    if (operation == Operation::receive && descriptor.has_input_) queue_receive(descriptor);
-  }
-
-  void stop_receiving(Descriptor& descriptor) noexcept override { descriptor.link<ReceiveQueued>().unlink(); }
 
  private:
   void watch(int fd, std::uint32_t events, void* tag) {
@@ -50,22 +45,10 @@ class Epoll final : public Reactor {
       if (tag == this) {
         timer_fired();
       } else if (tag != nullptr) {
-        note(*static_cast<Descriptor*>(tag), events_[i].events);
+        note_edges(*static_cast<Descriptor*>(tag), events_[i].events);
       }
     }
     run_queued_receives();
-  }
-
-  void note(Descriptor& descriptor, std::uint32_t events) noexcept {
-    constexpr std::uint32_t broken = EPOLLERR | EPOLLHUP;
-    constexpr std::uint32_t exceptional = broken | EPOLLRDHUP | EPOLLPRI;
-    if ((events & exceptional) != 0) descriptor.exceptional_ = true;
-    if ((events & (EPOLLIN | exceptional)) != 0) {
-      descriptor.has_input_ = true;
-      if (descriptor.wanted_.has(Operation::receive)) queue_receive(descriptor);
-      descriptor.deliver_readiness(Operation::readable);
-    }
-    if ((events & (EPOLLOUT | broken)) != 0) descriptor.deliver_readiness(Operation::writable);
   }
 
   const Fd epoll_;

@@ -1,26 +1,14 @@
 #include "poll/reactor.hpp"
 
-#include <sys/eventfd.h>
-#include <sys/timerfd.h>
+#include <sys/epoll.h>
 
 #include <chrono>
 
 #include <weft/io/poller.hpp>
 
+#include "poll/network_stack.hpp"
+
 namespace weft::io {
-namespace {
-
-std::unique_ptr<ext::Poller> make_reactor(PollerKind kind) {
-  if (kind == PollerKind::epoll) return make_epoll();
-  try {
-    return make_uring();
-  } catch (const std::system_error&) {
-    if (kind == PollerKind::io_uring) throw;
-    return make_epoll();
-  }
-}
-
-}  // namespace
 
 Reactor::CoalescedCall::CoalescedCall(Reactor& its_reactor, void (Reactor::*its_action)() noexcept) noexcept
     : Runnable([](Runnable& self) noexcept {
@@ -35,31 +23,28 @@ void Reactor::CoalescedCall::request(ext::Queue queue) noexcept {
   if (!std::exchange(queued, true)) ext::schedule(*this, queue);
 }
 
-Reactor::Reactor(std::size_t small_receive)
-    : small_receive_(small_receive),
-      wake_fd_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
-      timer_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd_create")) {}
-
-Reactor& Reactor::current() { return static_cast<Reactor&>(ext::use_poller(&make_reactor)); }
-
-void Reactor::poll(TimePoint deadline) noexcept {
-  const bool block = deadline != at_once;
-  // A timer that is set too early only ends a poll early. So the timer is moved only to an earlier
-  // time, and a server whose deadlines keep moving later rarely makes this system call.
-  if (block && deadline < timer_deadline_) set_timer(deadline);
-  collect(block);
+Reactor& Reactor::current() {
+  return static_cast<Reactor&>(
+      ext::use_poller([](PollerKind kind) { return network_stack().make_reactor(kind); }));
 }
 
-void Reactor::set_timer(TimePoint deadline) noexcept {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(deadline);
-  itimerspec setting{};
-  setting.it_value = {seconds.time_since_epoch().count(),
-                      std::chrono::nanoseconds(deadline - seconds).count()};
-  timerfd_settime(timer(), TFD_TIMER_ABSTIME, &setting, nullptr);
-  timer_deadline_ = deadline;
+void Reactor::start(Descriptor& descriptor, Operation operation) noexcept {
+  if (operation == Operation::receive && descriptor.has_input_) queue_receive(descriptor);
 }
 
-void Reactor::wake() noexcept { eventfd_write(wake_fd(), 1); }
+void Reactor::stop_receiving(Descriptor& descriptor) noexcept { descriptor.link<ReceiveQueued>().unlink(); }
+
+void Reactor::note_edges(Descriptor& descriptor, std::uint32_t events) noexcept {
+  constexpr std::uint32_t broken = EPOLLERR | EPOLLHUP;
+  constexpr std::uint32_t exceptional = broken | EPOLLRDHUP | EPOLLPRI;
+  if ((events & exceptional) != 0) descriptor.exceptional_ = true;
+  if ((events & (EPOLLIN | exceptional)) != 0) {
+    descriptor.has_input_ = true;
+    if (descriptor.wanted_.has(Operation::receive)) queue_receive(descriptor);
+    descriptor.deliver_readiness(Operation::readable);
+  }
+  if ((events & (EPOLLOUT | broken)) != 0) descriptor.deliver_readiness(Operation::writable);
+}
 
 void Reactor::attach(Descriptor& descriptor) {
   add(descriptor);
@@ -97,10 +82,10 @@ void Reactor::request(BudgetedStep& step) noexcept {
 
 void Reactor::run_steps() noexcept {
   constexpr std::chrono::microseconds budget(500);
-  const auto end = std::chrono::steady_clock::now() + budget;
+  const TimePoint end = now() + budget;
   while (BudgetedStep* step = steps_.pop_front()) {
     step->run();
-    if (std::chrono::steady_clock::now() >= end) break;
+    if (now() >= end) break;
   }
   if (!steps_.empty()) run_steps_.request(ext::Queue::immediate);
 }
@@ -128,7 +113,7 @@ void Reactor::announce_closed() noexcept {
 void Reactor::close_all() noexcept {
   announce_.queued = true;  // The loop will run nothing more.
   while (!open_.empty()) open_.front().close();
-  while (closing_ > 0) collect(true);
+  while (closing_ > 0) poll(never);
   announce_closed();
 }
 

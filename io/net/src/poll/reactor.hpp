@@ -1,5 +1,5 @@
-// The reactor connects a loop's descriptors to the kernel. It has two implementations, on epoll and on
-// io_uring.
+// The reactor connects a loop's descriptors to the kernel. It has an implementation on epoll, one on
+// io_uring, and one on the simulated network.
 //
 // It offers two styles of I/O. Rare operations, such as accept and connect, use readiness: the caller makes
 // its own non-blocking system call, and asks to be told when another call is worth trying. So a cancelled
@@ -11,19 +11,18 @@
 // the consumer would save a copy, but then a few slow consumers could hold all of it and stop every socket of
 // the loop.
 //
-// A socket whose recent receives were large is said to receive in bulk. Both implementations read such a
+// A socket whose recent receives were large is said to receive in bulk. All implementations read such a
 // socket with plain system calls, into large blocks that are handed on without a copy. Only a few of those
 // blocks are filled in a turn, so that they are still in the cache when they are used, and so that small
 // messages never wait for long.
 #pragma once
 
-#include <memory>
+#include <cstdint>
 #include <span>
 
 #include <weft/ext/list.hpp>
 #include <weft/ext/loop.hpp>
 #include <weft/ext/poller.hpp>
-#include <weft/io/detail/large_blocks.hpp>
 #include <weft/io/ext/budgeted_step.hpp>
 #include <weft/io/ext/buffer.hpp>
 #include <weft/io/ext/descriptor.hpp>
@@ -39,9 +38,6 @@ class Reactor : public ext::Poller {
 
   virtual PollerKind kind() const noexcept = 0;
 
-  void poll(TimePoint deadline) noexcept final;
-  void wake() noexcept final;
-
   void attach(Descriptor& descriptor);
   void close(Descriptor& descriptor) noexcept;
   void request_flush(Descriptor& descriptor) noexcept;
@@ -50,17 +46,14 @@ class Reactor : public ext::Poller {
   /// A buffer that fits the largest datagram. It is the caller's until the caller next waits.
   std::span<char> scratch();
 
-  virtual void start(Descriptor& descriptor, Operation operation) noexcept = 0;
-  virtual void stop_receiving(Descriptor& descriptor) noexcept = 0;
+  /// As they stand, these two suit a reactor that calls `note_edges`.
+  virtual void start(Descriptor& descriptor, Operation operation) noexcept;
+  virtual void stop_receiving(Descriptor& descriptor) noexcept;
   void send(Descriptor& descriptor, std::span<iovec> pieces) noexcept;
 
  protected:
   /// A receive of more than `small_receive` bytes counts as bulk.
-  explicit Reactor(std::size_t small_receive);
-
-  /// Handles the kernel's events. If `block` is true it first waits for one, which may come from `wake_fd` or
-  /// `timer`.
-  virtual void collect(bool block) noexcept = 0;
+  explicit Reactor(std::size_t small_receive) noexcept : small_receive_(small_receive) {}
 
   /// Submits a send together with the other sends of this turn. False if the poller gains nothing by that.
   virtual bool send_in_batch(Descriptor& /*descriptor*/, std::span<iovec> /*pieces*/) noexcept {
@@ -76,11 +69,8 @@ class Reactor : public ext::Poller {
   /// For the most derived destructor: closes the descriptors whose handles outlive the runtime.
   void close_all() noexcept;
 
-  /// An eventfd and a timerfd. Watch both edge-triggered, and never read them. Call `timer_fired` for each
-  /// event of the timer.
-  int wake_fd() const noexcept { return wake_fd_.get(); }
-  int timer() const noexcept { return timer_.get(); }
-  void timer_fired() noexcept { timer_deadline_ = never; }
+  /// Acts on what edge-triggered epoll reports for a descriptor.
+  void note_edges(Descriptor& descriptor, std::uint32_t events) noexcept;
 
   /// Queues a plain receive for the next poll, whatever the kernel reports, unless one is queued.
   void queue_receive(Descriptor& descriptor) noexcept;
@@ -102,16 +92,11 @@ class Reactor : public ext::Poller {
 
   void note_size(Descriptor& descriptor, std::size_t size, std::size_t room) const noexcept;
   std::size_t receive(Descriptor& descriptor) noexcept;
-  void set_timer(TimePoint deadline) noexcept;
   void flush() noexcept;
   void run_steps() noexcept;
   void announce_closed() noexcept;
 
-  LargeBlocks large_blocks_;
   const std::size_t small_receive_;
-  const Fd wake_fd_;
-  const Fd timer_;
-  TimePoint timer_deadline_ = never;
   ext::List<Descriptor, Open> open_;
   ext::List<Descriptor, Open> released_;
   std::size_t closing_ = 0;  ///< Descriptors that have left `open_` and are not yet released.
@@ -125,9 +110,5 @@ class Reactor : public ext::Poller {
   CoalescedCall run_steps_{*this, &Reactor::run_steps};
   CoalescedCall announce_{*this, &Reactor::announce_closed};
 };
-
-/// Each throws `std::system_error` if the kernel refuses.
-std::unique_ptr<Reactor> make_epoll();
-std::unique_ptr<Reactor> make_uring();
 
 }  // namespace weft::io

@@ -5,14 +5,14 @@
 
 #include <cstdint>
 
-#include "poll/reactor.hpp"
+#include "poll/kernel_reactor.hpp"
 #include "poll/ring.hpp"
 
 namespace weft::io {
 
-class Uring final : public Reactor {
+class Uring final : public KernelReactor {
  public:
-  Uring() : Reactor(small_receive) {
+  Uring() : KernelReactor(small_receive) {
     watch(wake_tag);
     watch(timer_tag);
   }
