@@ -1,8 +1,11 @@
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 
+#include <algorithm>
+
 #include <weft/io/secret.hpp>
 
+#include <weft/ext/simulation.hpp>
 #include <weft/io/detail/openssl.hpp>
 #include <weft/io/detail/work.hpp>
 
@@ -17,7 +20,11 @@ struct WipedString {
 };
 
 void fill_random(unsigned char* bytes, std::size_t size) {
-  crypto::check(RAND_bytes_ex(nullptr, bytes, size, 0));
+  if (ext::Simulation* const simulation = ext::simulation()) [[unlikely]] {
+    std::generate_n(bytes, size, [&] { return static_cast<unsigned char>(simulation->choose(256)); });
+  } else {
+    crypto::check(RAND_bytes_ex(nullptr, bytes, size, 0));
+  }
 }
 
 }  // namespace

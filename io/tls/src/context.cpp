@@ -5,9 +5,11 @@
 #include <mutex>
 #include <ranges>
 
+#include <weft/ext/simulation.hpp>
 #include <weft/io/detail/tls_context.hpp>
 #include <weft/offload.hpp>
 
+#include "replay.hpp"
 #include "session.hpp"
 
 namespace weft::io {
@@ -60,6 +62,7 @@ TlsContext::TlsContext(const tls::ServerOptions& options) : TlsContext(TLS_serve
   SSL_CTX_set_cert_cb(native(), &choose_certificate, this);
   SSL_CTX_set_alpn_select_cb(native(), &TlsSession::choose_protocol, nullptr);
   SSL_CTX_set_num_tickets(native(), 1);
+  pad_tickets_in_simulations(native());
   check(SSL_CTX_set_session_id_context(native(), crypto::raw("weft"), 4));
   if (!options.client_roots) return;
   const Certificates issuers = read_certificates(*options.client_roots);
@@ -150,7 +153,8 @@ std::shared_ptr<const io::TlsContext> io::TlsContext::of(const tls::Trust& trust
   };
   // It publishes nothing: the initialization of `context` does.
   static std::atomic<bool> loaded{false};
-  if (!loaded.load(std::memory_order_relaxed)) {
+  // A simulation must take the same steps whatever has run before it.
+  if (!loaded.load(std::memory_order_relaxed) || ext::simulation() != nullptr) {
     blocking(usual);
     loaded.store(true, std::memory_order_relaxed);
   }

@@ -8,6 +8,8 @@
 
 #include <weft/io/detail/tls_context.hpp>
 
+#include "replay.hpp"
+
 namespace weft::io {
 namespace {
 
@@ -71,6 +73,7 @@ TlsSession::TlsSession(std::shared_ptr<const TlsContext> context, Protocols prot
       ssl_(check(SSL_new(context_->native()))),
       protocols_(encode_alpn(protocols)) {
   connect_to_buffers();
+  pad_handshake_in_simulation(ssl_.get());
   SSL_set_accept_state(ssl_.get());
 }
 

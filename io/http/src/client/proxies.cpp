@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <initializer_list>
 
+#include <weft/ext/simulation.hpp>
+
 #include "client/attempt.hpp"
 #include "message/field_value.hpp"
 #include "message/ip.hpp"
@@ -15,6 +17,7 @@ namespace weft::http::client {
 namespace {
 
 std::string first_variable(std::initializer_list<const char*> names) {
+  if (ext::simulation() != nullptr) return "";  // The machine's proxy is not on the simulated network.
   for (const char* name : names) {
     const char* value =
         std::getenv(name);  // NOLINT(concurrency-mt-unsafe): weft never writes the environment

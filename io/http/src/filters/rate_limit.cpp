@@ -8,8 +8,8 @@
 #include <array>
 #include <cstring>
 #include <memory>
-#include <random>
 
+#include <weft/ext/simulation.hpp>
 #include <weft/ext/spin_lock.hpp>
 #include <weft/http/filters.hpp>
 #include <weft/io/detail/sha1.hpp>
@@ -40,8 +40,7 @@ class RateLimiter {
       throw std::invalid_argument("rate_limit: requests, period, burst or max_keys is zero or out of range");
     }
     tolerance_ = interval_ * static_cast<std::int64_t>(burst - 1);
-    std::random_device random;
-    salt_ = std::to_string(random()) + std::to_string(random()) + std::to_string(random());
+    salt_ = std::to_string(ext::random_seed()) + std::to_string(ext::random_seed());
   }
 
   /// Counts a request and returns zero, or returns how long the key must wait. Any thread.

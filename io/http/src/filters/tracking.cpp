@@ -4,6 +4,7 @@
 #include <random>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/simulation.hpp>
 #include <weft/http/filters.hpp>
 #include <weft/log.hpp>
 
@@ -27,7 +28,7 @@ std::string new_id() {
   std::array<char, 15> id{};
   std::uint64_t bits = 0;
   for (std::size_t i = 0; i < id.size(); ++i, bits /= digits.size()) {
-    if (i % 10 == 0) bits = random();
+    if (i % 10 == 0) bits = ext::simulation() == nullptr ? random() : ext::random_seed();
     id[i] = digits[bits % digits.size()];
   }
   return {id.data(), id.size()};

@@ -3,6 +3,8 @@
 #include <ctime>
 #include <utility>
 
+#include <weft/ext/simulation.hpp>
+
 #include "message/field_value.hpp"
 
 namespace weft::http {
@@ -12,7 +14,8 @@ std::string_view current_date() noexcept {
     std::time_t second = 0;
     DateText text{};
   } cache;
-  if (const std::time_t second = std::time(nullptr); std::exchange(cache.second, second) != second)
+  if (const std::time_t second = std::chrono::system_clock::to_time_t(ext::wall_clock());
+      std::exchange(cache.second, second) != second)
     format_date(second, cache.text);
   return {cache.text.data(), date_size};
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <new>
 
+#include <weft/ext/simulation.hpp>
 #include <weft/io/secret.hpp>
 
 namespace weft::ws {
@@ -64,11 +65,16 @@ inline char* write_head(char* to, Opcode opcode, std::size_t length) noexcept {
   return to + 2 + width;
 }
 
-/// The generator costs as much for one mask as for hundreds, so each thread keeps a supply.
+/// The generator costs as much for one mask as for hundreds, so each thread keeps a supply. A simulation
+/// neither takes from it nor leaves any.
 std::array<char, 4> random_mask() {
+  std::array<char, 4> mask{};
+  if (ext::simulation() != nullptr) [[unlikely]] {
+    random_bytes(mask.size()).copy(mask.data(), mask.size());
+    return mask;
+  }
   thread_local std::string supply;
   if (supply.empty()) supply = random_bytes(1024);
-  std::array<char, 4> mask{};
   supply.copy(mask.data(), mask.size(), supply.size() - mask.size());
   supply.resize(supply.size() - mask.size());
   return mask;
