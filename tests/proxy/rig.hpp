@@ -4,22 +4,12 @@
 #include <string>
 #include <vector>
 
-#include <weft/log.hpp>
-
 #include "http/client.hpp"
+#include "proxy/quiet_log.hpp"
 
 namespace weft::test {
 
 inline std::string url_of(const Address& address) { return "http://" + address.text(); }
-
-/// Keeps the proxy's warnings out of the test's output.
-struct QuietLog {
-  QuietLog() = default;
-  QuietLog(const QuietLog&) = delete;
-  ~QuietLog() { set_log_handler(usual); }
-
-  const LogHandler usual = set_log_handler([](const LogRecord&) {});
-};
 
 inline http::Server gateway(const std::vector<http::Url>& upstreams, const http::ProxyOptions& options = {},
                             const http::ServerOptions& server = {}) {

@@ -1,0 +1,231 @@
+// The HTTP client, the server and the proxy, under faults.
+#include <map>
+
+#include <weft/flow.hpp>
+#include <weft/http.hpp>
+#include <weft/io/secret.hpp>
+#include <weft/scope.hpp>
+
+#include "http_faults.hpp"
+#include "proxy/quiet_log.hpp"
+
+namespace weft::test {
+namespace {
+
+using testing::Host;
+
+TEST(SimulatedHttp, NeedsNoSetUp) {
+  testing::simulate({}, [] {
+    http::Router routes;
+    routes.get("/", [](http::Request&) { return "hello"; });
+    const http::Server server = http::listen({.port = 80}, routes);
+    sleep_for(24h);
+    const http::ClientResponse response = http::Client().get("http://localhost/");
+    EXPECT_EQ(response.body(), "hello");
+    EXPECT_EQ(response.header("Date"), "Wed, 02 Jan 2030 00:00:00 GMT");
+  });
+}
+
+/// One request, and what has become of it.
+struct Call {
+  bool is_post = one_in(2);
+  bool streams_request = one_in(3);
+  bool streams_response = one_in(3);
+  std::size_t request_size = is_post ? any_scale(17) : 0;
+  std::size_t response_size = any_scale(17);
+  int handled = 0;
+  bool was_unsent = false;
+};
+
+/// A body in a few pieces, with pauses between them.
+Flow<Bytes> in_pieces(std::string_view body) {
+  const std::size_t piece = 1 + body.size() / (1 + testing::random(5));
+  return flow::range(std::size_t{0}, (body.size() + piece - 1) / piece).map([=](std::size_t index) {
+    sleep_for(1us * any_scale(14));
+    return Bytes(body.substr(index * piece, piece));
+  });
+}
+
+/// Makes and serves requests, and checks both ends of each. It lives on no host, so it sees through crashes.
+class Traffic {
+ public:
+  http::Router routes() {
+    const auto handler = [this](http::Request& request) { return handle(request); };
+    http::Router routes;
+    routes.any("/whole", handler);
+    routes.any("/streamed", handler, {.stream_body = true});
+    return routes;
+  }
+
+  /// Returns why the request has failed, or nothing.
+  std::string ask(const http::Client& client, const std::string& origin) {
+    const std::size_t id = calls_.size();
+    Call& call = calls_[id];
+    const std::string_view body = content(id, call.request_size);
+    http::ClientRequest request{
+        call.is_post ? "POST" : "GET",
+        origin + (call.streams_request ? "/streamed" : "/whole") + "?id=" + std::to_string(id)};
+    if (call.is_post) request.body = one_in(3) ? http::Payload(in_pieces(body)) : http::Payload(body);
+    try {
+      const http::ClientResponse response = client.send(request);
+      if (response.status() == 502 || response.status() == 504 || response.status() == 408)
+        return "status " + std::to_string(response.status());
+      require(response.status() == 200,
+              "request " + std::to_string(id) + " has status " + std::to_string(response.status()));
+      require(response.body() == content(id + 1, call.response_size), "a response is wrong or cut short");
+      require(call.handled > 0, "a request was answered and never handled");
+      return "";
+    } catch (const http::ClientError& error) {
+      using Cause = http::ClientError::Cause;
+      testing::record(error.what());
+      require(error.cause() == Cause::connect || error.cause() == Cause::closed ||
+                  error.cause() == Cause::timeout,
+              std::string("the network cannot cause this: ") + error.what());
+      call.was_unsent = error.unsent();
+      return error.what();
+    }
+  }
+
+  /// A few callers on all loops, some of which give up. Each request must succeed, unless `may_fail`.
+  void run_callers(const http::Client& client, const std::string& origin, bool may_fail) {
+    scope([&](Scope& callers) {
+      for (std::uint64_t count = 1 + testing::random(4); count > 0; --count) {
+        callers.spawn_on(some_loop(), [&] {
+          for (int left = 4; left > 0; --left) {
+            const bool is_patient = !one_in(8);
+            try {
+              const std::string error =
+                  with_timeout(is_patient ? 6min : 1us * any_scale(14), [&] { return ask(client, origin); });
+              require(may_fail || error.empty(), "a request has failed for no reason: " + error);
+            } catch (const TimedOut&) {
+              require(!is_patient, "a request has outlasted the client's timeout");
+            }
+            sleep_for(one_in(8) ? 1s * any_scale(7) : 1us * any_scale(15));
+          }
+        });
+      }
+    });
+  }
+
+  /// Once all has settled.
+  void check() const {
+    require(running_ == 0, "a handler never ends");
+    require(wrong_bodies_ == 0, "a handler was given a body that is wrong or cut short");
+    for (const auto& [id, call] : calls_) {
+      const std::string name = "request " + std::to_string(id);
+      require(!call.is_post || call.handled <= 1, name + ", a POST, was handled twice");
+      require(!call.was_unsent || call.handled == 0, name + " was handled, though its error says unsent");
+    }
+  }
+
+ private:
+  http::Response handle(http::Request& request) {
+    const Token token(running_);
+    const std::size_t id = std::stoul(request.query("id").value());
+    Call& call = calls_.at(id);
+    ++call.handled;
+    testing::record("handles request " + std::to_string(id));
+    std::string body;
+    request.body_stream().for_each([&](const Bytes& piece) { body += piece; });
+    wrong_bodies_ += body == content(id, call.request_size) ? 0 : 1;
+    if (one_in(2)) sleep_for(1us * any_scale(16));
+    const std::string_view answer = content(id + 1, call.response_size);
+    return call.streams_response ? http::Response(in_pieces(answer)) : http::Response(answer);
+  }
+
+  std::map<std::size_t, Call> calls_;
+  std::atomic<int> running_{0};
+  int wrong_bodies_ = 0;
+};
+
+/// Faults may fail requests, but break no invariant, and all works again after them.
+void run_with_faults(Traffic& traffic, const http::Client& client, const std::string& origin,
+                     const std::vector<Host*>& hosts) {
+  scope([&](Scope& tasks) {
+    tasks.spawn([&] { cause_faults(hosts); });
+    traffic.run_callers(client, origin, true);
+  });
+  traffic.check();
+  traffic.run_callers(client, origin, false);
+  sleep_for(1h);
+  traffic.check();
+}
+
+void client_and_server(const Keys& keys) {
+  const Protocol protocol{keys};
+  Traffic traffic;
+  Host server("a", [&] { http::serve(protocol.server(), traffic.routes()); });
+  run_with_faults(traffic, http::Client(protocol.client()), protocol.url("a"), {&server});
+}
+
+void through_a_gateway(const Keys& keys) {
+  const Protocol front{keys};
+  const Protocol back{keys};
+  Traffic traffic;
+  const auto upstream = [&] { http::serve(back.server(), traffic.routes()); };
+  Host a("a", upstream);
+  Host b("b", upstream);
+  Host gateway("gateway", [&] {
+    http::Router routes;
+    routes.any("/{*path}", http::proxy({back.url("a"), back.url("b")},
+                                       {.trust = keys.trust, .cleartext_http2 = back.http2}));
+    http::serve(front.server(), routes);
+  });
+  run_with_faults(traffic, http::Client(front.client()), front.url("gateway"), {&a, &b, &gateway});
+}
+
+TEST(SimulatedHttp, ExploreTheClientAgainstTheServer) {
+  const Keys keys;
+  explore(150, [&] { client_and_server(keys); });
+}
+
+TEST(SimulatedHttp, ExploreTheGateway) {
+  const Keys keys;
+  const QuietLog quiet;
+  explore(100, [&] { through_a_gateway(keys); });
+}
+
+TEST(SimulatedHttp, ExploreASuccessorThatTakesOverThePort) {
+  const Keys keys;
+  explore(60, [&] {
+    const Protocol protocol{keys};
+    Traffic traffic;
+    testing::set_all_links({.latency = 1ms * any_scale(6)});
+    const Host server("a", [&] {
+      http::ServerOptions options = protocol.server();
+      options.reuse_port = true;
+      http::Server serving = http::listen(options, traffic.routes());
+      for (int left = 3; left > 0; --left) {
+        sleep_for(1us * any_scale(19));
+        const http::Server old = std::exchange(serving, http::listen(options, traffic.routes()));
+        testing::record("hands over");
+        old.shutdown(1min);
+        old.join();
+      }
+      serving.join();
+    });
+    traffic.run_callers(http::Client(protocol.client()), protocol.url("a"), false);
+    sleep_for(1h);
+    traffic.check();
+  });
+}
+
+TEST(SimulatedHttp, ASeedReplaysWhateverHasRunBeforeAndWithNewKeys) {
+  const QuietLog quiet;
+  constexpr std::uint64_t seeds = sanitized ? 8 : 30;
+  // Any step that differed would change the later draws.
+  const auto fingerprint = [](std::uint64_t seed) {
+    const Keys keys;
+    return testing::simulate({.seed = seed}, [&] {
+      through_a_gateway(keys);
+      return testing::event_log() + std::to_string(now().time_since_epoch().count()) + random_bytes(8);
+    });
+  };
+  std::map<std::uint64_t, std::string> first;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) first[seed] = fingerprint(seed);
+  for (std::uint64_t seed = seeds; seed-- > 0;) EXPECT_EQ(fingerprint(seed), first[seed]) << seed;
+  EXPECT_NE(first[0], first[1]);
+}
+
+}  // namespace
+}  // namespace weft::test
