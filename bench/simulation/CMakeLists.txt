@@ -1,0 +1,1 @@
+weft_program(bench-simulation SOURCES simulation.cpp LINK weft::http weft::testing benchmark::benchmark_main)
