@@ -65,6 +65,7 @@ class Attempt {
   /// Empty if there are none.
   const std::function<Fields()>& trailers() const noexcept { return request_.trailers; }
   bool has_trailers() const noexcept { return body_ != nullptr && request_.trailers; }
+  bool ends_with_response() const noexcept { return request_.ends_with_response; }
 
   bool decompresses() const noexcept { return decompresses_; }
   bool upgrades() const noexcept { return upgrades_; }

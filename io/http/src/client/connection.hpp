@@ -20,6 +20,7 @@ class Transfer;
 struct TransferFailure {
   Cause cause;
   std::string why;
+  std::optional<std::uint32_t> reset_code{};
 };
 
 /// What is known of a request whose stream has gone.

@@ -173,7 +173,7 @@ void Http2ClientStream::on_close(std::uint32_t error) noexcept {
   if (transfer_ == nullptr) return;
   if (transfer_->has_whole_response()) return detach()->on_stream_end();
   const Cause cause = error == NGHTTP2_PROTOCOL_ERROR ? Cause::protocol : Cause::closed;
-  lose({cause, std::string("the stream was reset with ") + nghttp2_http2_strerror(error)},
+  lose({cause, std::string("the stream was reset with ") + nghttp2_http2_strerror(error), error},
        error == NGHTTP2_REFUSED_STREAM && !is_answered() ? Loss::refused : Loss::final);
 }
 

@@ -10,10 +10,11 @@ Payload Payload::form(const Fields& fields) {
 }
 
 ClientError::ClientError(Cause cause, std::string_view method, const Url& url, std::string_view why,
-                         bool unsent)
+                         bool unsent, std::optional<std::uint32_t> reset_code)
     : runtime_error(std::string(method) + ' ' + url.text() + ": " + std::string(why)),
       cause_(cause),
-      unsent_(unsent) {}
+      unsent_(unsent),
+      reset_code_(reset_code) {}
 
 void ClientHead::expect_ok() const {
   if (!ok())

@@ -20,7 +20,8 @@ Transfer::Transfer(const ClientOptions& options, Origin& origin, const Attempt& 
       method_(attempt.method()),
       url_(attempt.url()),
       deadline_(deadline),
-      may_have_acted_(attempt.is_redirected()) {}
+      may_have_acted_(attempt.is_redirected()),
+      ends_with_response_(attempt.ends_with_response()) {}
 
 void Transfer::begin(std::string trailers) noexcept {
   trailers_ = std::move(trailers);
@@ -135,7 +136,8 @@ void Transfer::end(bool stalled) noexcept {
 
 void Transfer::throw_if_failed() const {
   if (error_) std::rethrow_exception(error_);
-  if (failure_) throw ClientError(failure_->cause, method_, url_, failure_->why, !may_have_acted_);
+  if (failure_)
+    throw ClientError(failure_->cause, method_, url_, failure_->why, !may_have_acted_, failure_->reset_code);
 }
 
 }  // namespace weft::http::client

@@ -176,6 +176,7 @@ class Transfer final : public ext::Counted, public ext::Link<> {
   int retries_ = 0;
   bool ended_ = false;
   bool may_have_acted_;  ///< The server may have, or the request's flow has been started.
+  const bool ends_with_response_;
 
   /// All of the request's body so far, while `replayable_`.
   io::Buffer replay_;

@@ -69,6 +69,7 @@ void Transfer::keep_body(std::size_t size) noexcept {
 
 void Transfer::on_response_end(std::string trailer_lines) noexcept {
   response_ended_ = true;
+  if (ends_with_response_) refuse_upload();
   trailer_lines_ = std::move(trailer_lines);
 }
 

@@ -201,7 +201,7 @@ TimePoint Http2Exchange::deadline() const noexcept {
   const ServerOptions& options = session_.server().options;
   if (phase_ == ExchangePhase::head) return options.header_timeout.after(last_progress_);
   if (lingering_) return session_.server().linger_time().after(last_progress_);
-  if (closed_ || deferred_) return never;
+  if (closed_ || deferred_ || long_lived_) return never;
   // If the stream's own window is open, it waits behind other streams, or for the socket, which has its own
   // timeout.
   nghttp2_session* const nghttp2 = session_.nghttp2();

@@ -112,6 +112,7 @@ class Http2Exchange final : public ext::Pooled,
   bool closed_ = false;
   bool collecting_ = false;  ///< The body is wanted whole, so the window reopens as it arrives.
   bool lingering_ = false;
+  bool long_lived_ = false;  ///< As in `StreamedBody`.
   HeadBuilder head_;
   IncomingRequest request_;
   const RouteEndpoint* endpoint_ = nullptr;

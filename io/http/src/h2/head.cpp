@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "h2/session.hpp"
-#include "inspect/metrics.hpp"
 #include "message/limits.hpp"
 #include "message/status.hpp"
 #include "message/syntax.hpp"
@@ -82,7 +81,6 @@ void submit_response(nghttp2_session* nghttp2, std::int32_t stream, const Respon
   // Nothing here waits, so one list serves the whole loop.
   thread_local std::vector<nghttp2_nv> fields;
   const int status = response.status();
-  count_response(status);
   const std::optional<std::uint64_t> length = stated_length(response);
   const Digits status_digits(status);
   const Digits length_digits(length.value_or(0));

@@ -3,13 +3,20 @@
 
 #include "h2/exchange.hpp"
 #include "inspect/metrics.hpp"
+#include "message/grpc.hpp"
 #include "message/status.hpp"
+#include "message/streamed_body.hpp"
 
 namespace weft::http::h2 {
 
 void Http2Exchange::send_whole(const Response& response) {
   if (closed_) return count_response(response.status());
   if (response.status() == 101) return reset(NGHTTP2_HTTP_1_1_REQUIRED);
+  count_response(response.status());
+  if (response.status() != 200) [[unlikely]] {
+    if (const std::optional<Response> refusal = as_grpc_refusal(request_, response))
+      return submit(*refusal, false);
+  }
   if (sends_body(request_.method(), response)) unsent_.share(response.body());
   body_end_ = BodyEnd::complete;
   if (is_output_full()) {
@@ -29,6 +36,8 @@ void Http2Exchange::send_head(const Response& response) {
   // The flow may read the request's body, which the client might not send without "100 Continue".
   send_continue();
   if (closed_) return;
+  long_lived_ = StreamedBody::of(response)->long_lived;
+  count_response(response.status());
   interleave();
   submit(response, true);
 }

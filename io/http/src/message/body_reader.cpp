@@ -36,7 +36,8 @@ bool BodyReader::wait_until(TimePoint deadline) {
 }
 
 std::optional<Bytes> BodyReader::read() {
-  for (bool stalled = false;; stalled = !wait_until(stall_limit_.from_now())) {
+  const bool may_be_silent = may_be_silent_.load(std::memory_order_relaxed);
+  for (bool stalled = false;; stalled = !wait_until(may_be_silent ? never : stall_limit_.from_now())) {
     std::optional<Bytes> piece = source().take();
     if (!piece) keep_trailers();
     if (!piece || !piece->empty()) return piece;

@@ -60,6 +60,9 @@ class BodyReader final : public io::LoopBound {
   Bytes whole();
   BodyFlow whole_flow();
 
+  /// Whether the next waits for a piece are exempt from the stall limit. Never waits.
+  void allow_silence(bool allowed) noexcept { may_be_silent_.store(allowed, std::memory_order_relaxed); }
+
   /// Empty until the body has been read to its end. Never waits.
   const Bytes& trailers() const noexcept;
 
@@ -82,6 +85,7 @@ class BodyReader final : public io::LoopBound {
   std::exception_ptr failure_;
   std::atomic<bool> has_trailers_{false};  ///< Release in `keep_trailers` and acquire in `trailers`.
   Bytes trailers_;
+  std::atomic<bool> may_be_silent_{false};  ///< It publishes nothing, so it is relaxed.
   // The protocol's loop only.
   BodySource* source_;
   const Delay stall_limit_;

@@ -25,6 +25,7 @@ class IncomingRequest : public Request {
   void set_body_reader(ext::Counted& reader) noexcept {
     body_reader_ = ext::Ref<ext::Counted>::share(&reader);
   }
+  ext::Counted* body_reader() const noexcept { return body_reader_.get(); }
   void note_content_encoding() noexcept { is_encoded_ = true; }
   void set_version(Version version) noexcept { version_ = version; }
   void set_secure() noexcept { is_secure_ = true; }

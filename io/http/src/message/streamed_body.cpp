@@ -23,6 +23,13 @@ void StreamedBody::attach(Response& response, StreamedBody streamed) {
   response.body_ = {};
 }
 
+Response StreamedBody::response(std::string_view type, StreamedBody streamed) {
+  Response response;
+  response.implied_type_ = type;
+  attach(response, std::move(streamed));
+  return response;
+}
+
 BodyFlow Response::stream() const {
   if (const StreamedBody* streamed = StreamedBody::of(*this)) return streamed->flow;
   return body_.empty() ? flow::empty<Bytes>() : flow::of(body_);
@@ -32,13 +39,20 @@ void Response::set_stream(const BodyFlow& pieces, std::optional<std::uint64_t> l
   const StreamedBody* old = StreamedBody::of(*this);
   if (old == nullptr) return StreamedBody::attach(*this, {pieces, length, Context::current(), std::nullopt});
   StreamedBody::attach(*this, {pieces, old->trailers ? std::nullopt : length, old->context, old->keep_alive,
-                               old->trailers, old->flushes_head});
+                               old->trailers, old->flushes_head, old->long_lived});
 }
 
 Response& Response::set_trailers(std::function<Fields()> make) & {
   set_stream(stream());
   StreamedBody changed = *StreamedBody::of(*this);
-  changed.trailers = std::move(make);
+  changed.trailers = nullptr;
+  if (make) {
+    changed.trailers = [make = std::move(make)] {
+      Response checked;
+      for (const auto& [name, value] : make()) checked.add_header(name, value);
+      return Bytes(checked.headers().text());
+    };
+  }
   StreamedBody::attach(*this, std::move(changed));
   return *this;
 }
@@ -49,12 +63,6 @@ Response& Response::flush_head() & {
   changed.flushes_head = true;
   StreamedBody::attach(*this, std::move(changed));
   return *this;
-}
-
-Bytes StreamedBody::trailer_lines() const {
-  Response checked;
-  for (const auto& [name, value] : trailers()) checked.add_header(name, value);
-  return Bytes(checked.headers().text());
 }
 
 std::optional<std::uint64_t> Response::length() const noexcept {

@@ -16,15 +16,16 @@ struct StreamedBody {
   static const StreamedBody* of(const Response& response) noexcept;
   static void attach(Response& response, StreamedBody streamed);
 
-  /// Calls `trailers`, and checks what it returns. Throws `std::invalid_argument`.
-  Bytes trailer_lines() const;
+  /// With status 200. `type` must be static.
+  static Response response(std::string_view type, StreamedBody streamed);
 
   Flow<Bytes> flow;
   std::optional<std::uint64_t> length;
   Context context;
-  std::optional<Delay> keep_alive;  ///< Only an event stream has it.
-  std::function<Fields()> trailers{};
+  std::optional<Delay> keep_alive;    ///< Only an event stream has it.
+  std::function<Bytes()> trailers{};  ///< Returns their lines.
   bool flushes_head = false;
+  bool long_lived = false;  ///< An HTTP/2 client may keep the stream's window shut for any time.
 };
 
 }  // namespace weft::http

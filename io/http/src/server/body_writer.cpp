@@ -62,7 +62,7 @@ class HandlerCall::BodyWriter : ext::Alarm {
     streamed_.flow.for_each([this](const Bytes& piece) { write(piece); });
     if (streamed_.length && size_ < *streamed_.length) throw wrong_length("shorter");
     if (!last_.empty()) send(last_);
-    Bytes trailers = streamed_.trailers ? streamed_.trailer_lines() : Bytes();
+    Bytes trailers = streamed_.trailers ? streamed_.trailers() : Bytes();
     begin();
     return trailers;
   }

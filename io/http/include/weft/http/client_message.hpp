@@ -95,6 +95,9 @@ struct ClientRequest {
   /// and decompress nothing. The client still adds `Host` if it is missing, and still frames the body, so
   /// `Content-Length` and `Transfer-Encoding` stay forbidden: give the size to `Payload`.
   bool verbatim = false;
+  /// The end of the response cancels the request's flow, as it does in gRPC. Otherwise the flow runs on for
+  /// as long as the server reads.
+  bool ends_with_response = false;
 };
 
 /// A request got no whole response. The text names the method, the URL and the cause.
@@ -112,8 +115,8 @@ class ClientError : public std::runtime_error {
     status,     ///< From `expect_ok`.
   };
 
-  ClientError(Cause cause, std::string_view method, const Url& url, std::string_view why,
-              bool unsent = false);
+  ClientError(Cause cause, std::string_view method, const Url& url, std::string_view why, bool unsent = false,
+              std::optional<std::uint32_t> reset_code = std::nullopt);
 
   Cause cause() const noexcept { return cause_; }
 
@@ -122,9 +125,13 @@ class ClientError : public std::runtime_error {
   /// connection.
   bool unsent() const noexcept { return unsent_; }
 
+  /// The error code with which an HTTP/2 stream was reset, if that is the cause.
+  std::optional<std::uint32_t> reset_code() const noexcept { return reset_code_; }
+
  private:
   Cause cause_;
   bool unsent_;
+  std::optional<std::uint32_t> reset_code_;
 };
 
 /// A response up to its body. Any thread; nothing here waits.
