@@ -39,6 +39,7 @@ if(NOT wanted AND WEFT_BUILD_IO) # Optional components are built where their lib
   if(WEFT_BUILD_ENTITIES)
     weft_optional(cluster libnats)
   endif()
+  weft_optional(grpc libprotoc)
 endif()
 foreach(component IN LISTS wanted)
   weft_add_component(${component})

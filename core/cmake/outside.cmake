@@ -30,6 +30,10 @@ weft_outside(simdjson DEBIAN libsimdjson-dev HEADERS simdjson
 weft_outside(re2 DEBIAN libre2-dev pkgconf HEADERS re2/ MODULE re2)
 weft_outside(libidn2 DEBIAN libidn2-dev pkgconf HEADERS idn2 MODULE libidn2>=2.3)
 weft_outside(libnghttp2 DEBIAN libnghttp2-dev pkgconf HEADERS nghttp2/ MODULE libnghttp2>=1.52)
+weft_outside(protobuf DEBIAN libprotobuf-dev protobuf-compiler pkgconf HEADERS google/protobuf/ MODULE protobuf>=3.21)
+# For the code generator of weft::grpc.
+weft_outside(libprotoc DEBIAN libprotoc-dev protobuf-compiler
+  PACKAGE Protobuf 3.21 TARGETS protobuf::libprotoc protobuf::protoc)
 weft_outside(sqlite DEBIAN libsqlite3-dev pkgconf HEADERS sqlite3 MODULE sqlite3>=3.35)
 weft_outside(libnats DEBIAN libnats-dev pkgconf HEADERS nats/ MODULE libnats>=3.4)
 
@@ -46,6 +50,11 @@ function(weft_find_outside name targets problem)
     find_package(${outside_PACKAGE} QUIET)
     list(GET outside_PACKAGE 0 package)
     set(found ${${package}_FOUND})
+    foreach(target IN LISTS outside_TARGETS)
+      if(NOT TARGET ${target})
+        set(found FALSE)
+      endif()
+    endforeach()
     list(JOIN outside_PACKAGE " " wanted)
     string(REGEX REPLACE " (CONFIG|COMPONENTS).*" "" wanted "${wanted}")
     if(outside_VERSIONS)

@@ -1,0 +1,10 @@
+if(NOT TARGET weft::grpc)
+  return()
+endif()
+find_package(CLI11 CONFIG REQUIRED)
+weft_grpc_library(example-grpc-protos words.proto)
+weft_program(weft-grpc SOURCES main.cpp LINK example-grpc-protos CLI11::CLI11)
+weft_program(example-grpc-client SOURCES client.cpp LINK example-grpc-protos)
+add_test(NAME weft-grpc
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check $<TARGET_FILE:weft-grpc> $<TARGET_FILE:example-grpc-client>)
+set_tests_properties(weft-grpc PROPERTIES TIMEOUT 120)

@@ -1,0 +1,16 @@
+weft_component(grpc SOURCES src ABOVE http EXPOSES protobuf)
+
+weft_find_outside(libprotoc targets problem)
+if(problem)
+  message(FATAL_ERROR "weft::grpc ${problem}")
+endif()
+weft_program(protoc-gen-weft SOURCES plugin/main.cpp LINK protobuf::libprotoc protobuf::libprotobuf)
+target_compile_features(protoc-gen-weft PRIVATE cxx_std_20)
+add_executable(weft::protoc-gen-weft ALIAS protoc-gen-weft)
+add_dependencies(weft_grpc protoc-gen-weft)
+include(weft-grpc-functions.cmake)
+
+if(WEFT_INSTALL)
+  install(TARGETS protoc-gen-weft EXPORT weft-grpc-targets)
+  install(FILES weft-grpc-functions.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
+endif()
