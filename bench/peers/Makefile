@@ -18,6 +18,13 @@ $(OUT)/go-%: $(wildcard go/*/*.go) go/go.mod | $(OUT)/go
 	CGO_ENABLED=0 GOTOOLCHAIN=local $(OUT)/go/bin/go build -C go -buildvcs=false -o "$(abspath $@)" ./$*
 	$(OUT)/go/bin/go env GOVERSION | sed s/go// >$@.version
 
+# Debian keeps Go's libraries in a GOPATH.
+$(OUT)/go-grpc: go/grpc/main.go | $(OUT)/go
+	$(install) go-grpc
+	CGO_ENABLED=0 GOTOOLCHAIN=local GO111MODULE=off GOPATH=/usr/share/gocode $(OUT)/go/bin/go build -o $@ $<
+	$(call version_of,golang-google-grpc-dev)
+	echo ", $$($(OUT)/go/bin/go env GOVERSION)" >>$@.version
+
 $(OUT)/erlang:
 	$(conda) 'erlang>=27'
 
@@ -44,6 +51,11 @@ $(OUT)/caf: cpp/caf.cpp cpp/common.hpp
 $(OUT)/boost-fiber: cpp/boost_fiber.cpp cpp/common.hpp
 	$(cxx) $< -o $@ -lboost_fiber -lboost_context
 	$(call version_of,libboost-fiber1.81-dev)
+
+$(OUT)/grpcpp: cpp/grpcpp.cpp
+	$(install) grpcpp
+	$(cxx) $< -o $@ $$(pkg-config --libs grpc++ protobuf)
+	$(call version_of,libgrpc++-dev)
 
 $(OUT)/libuv: cpp/libuv.cpp cpp/common.hpp
 	$(install) libuv

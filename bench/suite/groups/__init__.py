@@ -1,6 +1,6 @@
 """The groups of the suite, in the order of the report."""
 
-from . import apps, cluster, data, entities, gateway, http, primitives, sockets, system, workloads
+from . import apps, cluster, data, entities, gateway, grpc, http, primitives, sockets, system, workloads
 
 GROUPS = [
     workloads.actors,
@@ -15,6 +15,7 @@ GROUPS = [
     http.costs,
     http.latency,
     gateway.gateway,
+    grpc.grpc,
     sockets.websocket,
     sockets.echo,
     primitives.sockets,

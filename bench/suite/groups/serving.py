@@ -98,9 +98,12 @@ def wrk(setup: Setup, server: Server, request: Request, seconds: float) -> tuple
     return count, microseconds / 1e6
 
 
-def h2load(_: Setup, server: Server, request: Request, seconds: float) -> tuple[float, float]:
+def h2load(setup: Setup, server: Server, request: Request, seconds: float) -> tuple[float, float]:
     milliseconds = max(round(seconds * 1000), 50)
     load = ["h2load", f"-c{request.connections}", f"-m{request.depth}", f"-D{milliseconds}ms", request.url(server)]
+    load += [f"--header={header}" for header in request.headers]
+    if (body := request.body) is not None:
+        load.append(f"--data={setup.file(f'body-{zlib.crc32(body)}', lambda: body)}")
     output = output_of([*ON_CLIENT_CORE, *load])
     if "protocol: h2" not in output or " 0 failed, 0 errored" not in output:
         raise Failure(f"requests failed under load:\n{output}")

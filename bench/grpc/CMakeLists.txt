@@ -1,0 +1,3 @@
+if(TARGET weft::grpc)
+  weft_program(bench-grpc SOURCES grpc.cpp LINK weft::grpc)
+endif()
