@@ -1,17 +1,12 @@
 #include <weft/grpc/status.hpp>
 
-#include <array>
 #include <string>
+
+#include <weft/http/ext/grpc.hpp>
 
 namespace weft::grpc {
 
-std::string_view name_of(Code code) noexcept {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
-       "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE",
-       "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"});
-  return names[static_cast<std::size_t>(code <= Code::unauthenticated ? code : Code::unknown)];
-}
+std::string_view name_of(Code code) noexcept { return http::grpc_code_name(static_cast<int>(code)); }
 
 Error::Error(Code code, std::string_view message)
     : runtime_error(std::string(name_of(code)).append(": ").append(message)), code_(code) {

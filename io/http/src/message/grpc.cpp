@@ -7,12 +7,19 @@
 
 namespace weft::http {
 
-bool is_grpc(Headers headers) noexcept {
-  const std::string_view type = headers.find("content-type").value_or("");
+bool is_grpc(std::string_view type) noexcept {
   if (type == grpc_type) [[likely]]
     return true;
   std::string_view bare = without_parameters(type);
   return equal_ignoring_case(cut(bare, '+'), grpc_type);
+}
+
+std::string_view grpc_code_name(int code) noexcept {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
+       "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE",
+       "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"});
+  return static_cast<std::size_t>(code) < names.size() ? names[code] : "UNKNOWN";
 }
 
 int grpc_code_of(int status) noexcept {

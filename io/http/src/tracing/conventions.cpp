@@ -1,5 +1,6 @@
 #include "tracing/conventions.hpp"
 
+#include <weft/http/ext/grpc.hpp>
 #include <weft/http/request.hpp>
 
 #include "message/field_value.hpp"
@@ -10,22 +11,14 @@ namespace {
 using tracing::SpanContext;
 using tracing::SpanKind;
 
-constexpr auto grpc_codes = std::to_array<std::string_view>(
-    {"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
-     "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE",
-     "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"});
 constexpr int grpc_cancelled = 1;
 constexpr int grpc_unknown = 2;
 constexpr int grpc_unavailable = 14;
+constexpr int grpc_unauthenticated = 16;
 
 bool is_servers_fault(int code) noexcept {
   constexpr std::array faults{2, 4, 12, 13, 14, 15};
   return std::ranges::find(faults, code) != faults.end();
-}
-
-bool is_grpc(std::string_view type) noexcept {
-  type = without_parameters(type);
-  return equal_ignoring_case(cut(type, '+'), "application/grpc");
 }
 
 /// Any other method stays out of names, since a client could make up any number of them.
@@ -146,7 +139,7 @@ void RequestSpan::note_trailers(Headers trailers) noexcept {
   if (const std::optional<std::string_view> text = trailers.find("grpc-status")) {
     std::size_t code = grpc_unknown;
     std::from_chars(text->begin(), text->end(), code);
-    grpc_status_ = code < grpc_codes.size() ? static_cast<int>(code) : grpc_unknown;
+    grpc_status_ = code <= grpc_unauthenticated ? static_cast<int>(code) : grpc_unknown;
   }
 }
 
@@ -157,7 +150,7 @@ void RequestSpan::finish(std::string_view failure, std::string_view message) con
                      : failure.empty()     ? grpc_unknown
                                            : grpc_unavailable;
     set("rpc.grpc.status_code", code);
-    if (is_server_ ? is_servers_fault(code) : code != 0) fail(grpc_codes.at(code), message);
+    if (is_server_ ? is_servers_fault(code) : code != 0) fail(grpc_code_name(code), message);
   } else {
     if (status_ != 0) set("http.response.status_code", status_);
     if (!failure.empty() && (failure != given_up || status_ == 0)) {

@@ -14,8 +14,12 @@ namespace weft::http {
 
 inline constexpr std::string_view grpc_type = "application/grpc";
 
-/// Whether the `Content-Type` is `grpc_type`, with or without a format such as "+proto".
-bool is_grpc(Headers headers) noexcept;
+/// Whether a `Content-Type` is `grpc_type`, with or without a format such as "+proto".
+bool is_grpc(std::string_view type) noexcept;
+inline bool is_grpc(Headers headers) noexcept { return is_grpc(headers.find("content-type").value_or("")); }
+
+/// "NOT_FOUND" for 5. A number that gRPC does not define is "UNKNOWN".
+std::string_view grpc_code_name(int code) noexcept;
 
 /// The `grpc-status` that stands for an HTTP status other than 200.
 int grpc_code_of(int status) noexcept;
