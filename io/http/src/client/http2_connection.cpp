@@ -112,7 +112,7 @@ std::unique_ptr<nghttp2_session, h2::Nghttp2Deleter> Http2ClientConnection::make
   const auto option = h2::make_options();
   nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(option.get(), 1);
   nghttp2_session* made = nullptr;
-  check(nghttp2_session_client_new2(&made, callbacks.get(), nullptr, option.get()));
+  check(nghttp2_session_client_new3(&made, callbacks.get(), nullptr, option.get(), h2::pooled_allocator()));
   std::unique_ptr<nghttp2_session, h2::Nghttp2Deleter> nghttp2(made);
 
   const std::array<nghttp2_settings_entry, 2> settings{

@@ -125,8 +125,8 @@ class Http2Exchange final : public ext::Pooled,
   MemoryCharge charge_;         ///< For the request's body.
   std::exception_ptr refusal_;  ///< Why the rest of the body is dropped.
   io::OutputQueue unsent_;
-  std::size_t piece_size_ = 0;       ///< Of the large body, or of the latest piece, in `unsent_`.
-  std::unique_ptr<Bytes> trailers_;  ///< The lines that follow the response's body.
+  std::size_t piece_size_ = 0;  ///< Of the large body, or of the latest piece, in `unsent_`.
+  Bytes trailers_;              ///< The lines that follow the response's body.
   TimePoint last_progress_;
 };
 

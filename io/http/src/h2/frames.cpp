@@ -162,7 +162,7 @@ void Http2Session::open_nghttp2() {
 
   const auto option = make_options();
   nghttp2_session* made = nullptr;
-  check(nghttp2_session_server_new2(&made, callbacks.get(), this, option.get()));
+  check(nghttp2_session_server_new3(&made, callbacks.get(), this, option.get(), pooled_allocator()));
   nghttp2_.reset(made);
 
   const auto most_streams =

@@ -1,6 +1,6 @@
 #include "h2/head.hpp"
 
-#include <array>
+#include <algorithm>
 #include <charconv>
 #include <utility>
 #include <vector>
@@ -12,18 +12,44 @@
 
 namespace weft::http::h2 {
 
-HeadBuilder::Extent HeadBuilder::append(std::string_view text) {
+namespace {
+
+/// Nothing waits while the list is in use, so one serves the whole loop.
+std::vector<nghttp2_nv>& empty_field_list() noexcept {
+  thread_local std::vector<nghttp2_nv> fields;
+  fields.clear();
+  return fields;
+}
+
+void add_fields(std::vector<nghttp2_nv>& fields, Headers headers) {
+  for (const Header header : headers) {
+    if (!is_about_connection(header.name)) fields.push_back(field_of(header.name, header.value));
+  }
+}
+
+}  // namespace
+
+/// Adds `size` bytes to the text, and returns where to write them.
+inline char* HeadBuilder::extend(std::size_t size) {
   constexpr std::size_t usual_size = 480;
-  if (text_.empty()) text_.reserve(usual_size);
-  text_.append(text);
+  if (size > text_.room()) text_.reserve(std::max(size, usual_size));
+  text_.commit(size);
+  return text_.end() - size;
+}
+
+inline HeadBuilder::Extent HeadBuilder::append(std::string_view text) {
+  std::ranges::copy(text, extend(text.size()));
   return {text_.size() - text.size(), text.size()};
 }
 
 HeadBuilder::Extent HeadBuilder::append_line(Header field) {
-  append(field.name);
-  append(": ");
-  const Extent value = append(field.value);
-  append("\r\n");
+  const Extent value{text_.size() + field.name.size() + 2, field.value.size()};
+  char* out = extend(field.name.size() + field.value.size() + 4);
+  const auto put = [&out](std::string_view text) { out = std::ranges::copy(text, out).out; };
+  put(field.name);
+  put(": ");
+  put(field.value);
+  put("\r\n");
   return value;
 }
 
@@ -51,13 +77,13 @@ void HeadBuilder::add(Header field) {
 
 void HeadBuilder::finish(IncomingRequest& request) {
   if (!cookies_.empty()) append_line({"cookie", std::exchange(cookies_, {})});
+  const bool hosts_differ = authority_ && host_ && !equal_ignoring_case(at(*authority_), at(*host_));
   if (authority_ && !host_) {
     text_.reserve(std::string_view("host: \r\n").size() + authority_->size);  // So that the value stays put.
     host_ = append_line({"host", at(*authority_)});
   }
   const std::string_view target = at(target_);
   const std::string_view host = at(host_.value_or(Extent()));
-  const bool hosts_differ = authority_ && !equal_ignoring_case(at(*authority_), host);
   request.set_method(at(method_));
   request.set_headers(Headers(text_.view().substr(lines_start_)));
   request.keep_head(text_.take(text_.size()));
@@ -75,33 +101,28 @@ void HeadBuilder::add_trailer(Header field) {
   append_line(field);
 }
 
-void submit_response(nghttp2_session* nghttp2, std::int32_t stream, const Response& response,
-                     const nghttp2_data_provider* body) {
+[[gnu::flatten]] void submit_response(nghttp2_session* nghttp2, std::int32_t stream, const Response& response,
+                                      const nghttp2_data_provider* body) {
   constexpr std::uint8_t static_name = NGHTTP2_NV_FLAG_NO_COPY_NAME;
-  // Nothing here waits, so one list serves the whole loop.
-  thread_local std::vector<nghttp2_nv> fields;
+  std::vector<nghttp2_nv>& fields = empty_field_list();
   const int status = response.status();
   const std::optional<std::uint64_t> length = stated_length(response);
   const Digits status_digits(status);
   const Digits length_digits(length.value_or(0));
-  fields.assign({field_of(":status", status_digits.text(), static_name)});
+  fields.push_back(field_of(":status", status_digits.text(), static_name));
   if (!response.header("Date")) fields.push_back(field_of("date", current_date(), static_name));
   if (has_body(status) && !response.implied_type().empty()) {
     fields.push_back(field_of("content-type", response.implied_type(), static_name));
   }
   if (length) fields.push_back(field_of("content-length", length_digits.text(), static_name));
-  for (const Header header : response.headers()) {
-    if (!is_about_connection(header.name)) fields.push_back(field_of(header.name, header.value));
-  }
+  add_fields(fields, response.headers());
   check(nghttp2_submit_response(nghttp2, stream, fields.data(), fields.size(), body));
 }
 
 int submit_trailers(nghttp2_session* nghttp2, std::int32_t stream, Headers trailers) noexcept {
   try {
-    std::vector<nghttp2_nv> fields;
-    for (const Header field : trailers) {
-      if (!is_about_connection(field.name)) fields.push_back(field_of(field.name, field.value));
-    }
+    std::vector<nghttp2_nv>& fields = empty_field_list();
+    add_fields(fields, trailers);
     return nghttp2_submit_trailer(nghttp2, stream, fields.data(), fields.size());
   } catch (const std::bad_alloc&) {
     return NGHTTP2_ERR_NOMEM;

@@ -39,6 +39,7 @@ class HeadBuilder {
     std::size_t size = 0;
   };
 
+  char* extend(std::size_t size);
   Extent append(std::string_view text);
   Extent append_line(Header field);
   std::string_view at(Extent extent) const noexcept { return text_.view().substr(extent.start, extent.size); }

@@ -42,6 +42,9 @@ inline auto make_options() {
   return option;
 }
 
+/// For a new session. Any thread.
+nghttp2_mem* pooled_allocator() noexcept;
+
 struct Nghttp2Deleter {
   void operator()(nghttp2_session* nghttp2) const noexcept { nghttp2_session_del(nghttp2); }
 };
@@ -60,7 +63,8 @@ inline nghttp2_nv field_of(std::string_view name, std::string_view value, std::u
 
 /// HTTP/2 forbids these.
 inline bool is_about_connection(std::string_view name) noexcept {
-  return among(name, {"connection", "keep-alive", "proxy-connection", "te", "upgrade"});
+  const auto is = [name](std::string_view other) { return equal_ignoring_case(name, other); };
+  return is("connection") || is("keep-alive") || is("proxy-connection") || is("te") || is("upgrade");
 }
 
 /// Moves the next frame that nghttp2 has to `output`. False if there is none for now.

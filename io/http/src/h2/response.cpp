@@ -38,12 +38,11 @@ void Http2Exchange::send_head(const Response& response) {
   if (closed_) return;
   long_lived_ = StreamedBody::of(response)->long_lived;
   count_response(response.status());
-  interleave();
   submit(response, true);
 }
 
-/// Makes this response alternate with others, frame by frame. By default nghttp2 sends a whole body before it
-/// starts the next, which suits only a client that states its priorities.
+/// Makes a long response alternate with others, frame by frame. By default nghttp2 sends a whole body before
+/// it starts the next, which suits only a client that states its priorities.
 void Http2Exchange::interleave() {
   if (request_.header("priority")) return;
   const nghttp2_extpri incremental{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
@@ -67,6 +66,9 @@ void Http2Exchange::submit(const Response& response, bool with_body) {
 
 void Http2Exchange::send_piece(const Bytes& piece) {
   if (closed_) return;
+  const std::uint64_t earlier = unsent_.consumed() + unsent_.size();
+  if (earlier < ServerTransport::high_water && earlier + piece.size() >= ServerTransport::high_water)
+    interleave();
   unsent_.share(piece);
   piece_size_ = piece.size();
   if (piece.size() <= MemoryBudget::small) {
@@ -81,7 +83,7 @@ bool Http2Exchange::has_room() noexcept {
 }
 
 void Http2Exchange::send_trailers(const Bytes& lines) {
-  trailers_ = std::make_unique<Bytes>(lines);
+  trailers_ = lines;
   send_end(true);
 }
 
@@ -107,9 +109,9 @@ ssize_t Http2Exchange::measure_data(std::size_t most, std::uint32_t& flags) noex
   flags |= NGHTTP2_DATA_FLAG_NO_COPY;
   if (unsent_.size() <= most && body_end_ == BodyEnd::complete) {
     flags |= NGHTTP2_DATA_FLAG_EOF;
-    if (trailers_) [[unlikely]] {
+    if (!trailers_.empty()) {
       flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-      if (submit_trailers(session_.nghttp2(), stream_, Headers(*std::exchange(trailers_, nullptr))) != 0)
+      if (submit_trailers(session_.nghttp2(), stream_, Headers(std::exchange(trailers_, {}))) != 0)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     }
   }
