@@ -15,3 +15,7 @@ endif()
 add_executable(app ${MAIN})
 # With the whole archive, the link fails if any of the component's code needs a library that it does not name.
 target_link_libraries(app PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,weft::${COMPONENT}>)
+
+if(COMPONENT STREQUAL grpc)
+  weft_grpc_library(words ../../examples/grpc/words.proto IMPORT_DIRS ../../examples/grpc)
+endif()
