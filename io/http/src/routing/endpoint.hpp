@@ -15,6 +15,9 @@ namespace weft::http {
 struct RouteEndpoint {
   explicit RouteEndpoint(Route its_route, bool its_ignores_body = false);
 
+  /// The endpoint that a filter is running for.
+  static const RouteEndpoint& of(const Next& next) noexcept { return *next.endpoint_; }
+
   /// Runs the filters and the handler, and waits for them. Every exception becomes a response.
   Response answer(IncomingRequest& request) const noexcept;
 
