@@ -19,7 +19,6 @@
 #include "offload/fork_join.hpp"
 #include "offload/inner_stop.hpp"
 #include "offload/job_work.hpp"
-#include "runtime/instance.hpp"
 #include "support/host.hpp"
 #include "support/sanitizers.hpp"
 
@@ -193,10 +192,6 @@ void ParallelJob::ring(Alarm& self) noexcept {
       if (ParallelLoop* const loop = job.alone.exchange(nullptr)) loop->help();
     });
   });
-}
-
-std::size_t offload_threads(const ext::Loop& loop) noexcept {
-  return Instance::of(loop).options().offload_threads;
 }
 
 void run_parallel_job(ext::FunctionRef<void(ParallelJob*)> function) {

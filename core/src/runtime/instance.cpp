@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include <weft/ext/coroutine.hpp>
+#include <weft/parallel.hpp>
 
 #include "config/options.hpp"
 #include "loop/loop.hpp"
@@ -124,6 +125,10 @@ void run(const Options& options, ext::FunctionRef<void()> main) {
   if (local.loop != nullptr)
     throw std::logic_error("weft::run was called on a loop: call the function directly");
   std::make_unique<Instance>(options)->run(main);
+}
+
+std::size_t offload_threads(const ext::Loop& loop) noexcept {
+  return Instance::of(loop).options().offload_threads;
 }
 
 void run_job(PoolKind pool, ext::FunctionRef<void()> job) {
