@@ -35,6 +35,8 @@ if(NOT wanted AND WEFT_BUILD_IO) # Optional components are built where their lib
     endif()
   endfunction()
   weft_optional(asio boost)
+  weft_optional(postgres libpq)
+  weft_optional(redis hiredis)
   weft_optional(entities sqlite)
   if(WEFT_BUILD_ENTITIES)
     weft_optional(cluster libnats)

@@ -34,6 +34,8 @@ weft_outside(protobuf DEBIAN libprotobuf-dev protobuf-compiler pkgconf HEADERS g
 # For the code generator of weft::grpc.
 weft_outside(libprotoc DEBIAN libprotoc-dev protobuf-compiler
   PACKAGE Protobuf 3.21 TARGETS protobuf::libprotoc protobuf::protoc)
+weft_outside(libpq DEBIAN libpq-dev pkgconf HEADERS libpq-fe MODULE libpq>=14)
+weft_outside(hiredis DEBIAN libhiredis-dev pkgconf HEADERS hiredis/ MODULE hiredis>=0.14)
 weft_outside(sqlite DEBIAN libsqlite3-dev pkgconf HEADERS sqlite3 MODULE sqlite3>=3.35)
 weft_outside(libnats DEBIAN libnats-dev pkgconf HEADERS nats/ MODULE libnats>=3.4)
 

@@ -1,11 +1,6 @@
 // nats-server as a child process, on loopback. The tests and the benchmark use it too.
 #pragma once
 
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -19,29 +14,10 @@
 #include <weft/io/tcp.hpp>
 #include <weft/task.hpp>
 
-/// A free port that stays taken while nobody listens on it, so that no stranger's server can appear there.
-class Port {
- public:
-  Port() {
-    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-    auto* const generic = reinterpret_cast<sockaddr*>(&address);
-    socklen_t size = sizeof address;
-    const int yes = 1;
-    if (bind(socket_, generic, size) != 0 || getsockname(socket_, generic, &size) != 0 ||
-        setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0) {
-      throw std::system_error(errno, std::system_category(), "reserving a port");
-    }
-    number_ = ntohs(address.sin_port);
-  }
-  Port(const Port&) = delete;
-  ~Port() { close(socket_); }
+#include "../servers/port.hpp"
 
-  std::uint16_t number() const { return number_; }
-  std::string url() const { return "nats://127.0.0.1:" + std::to_string(number_); }
-
- private:
-  int socket_ = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  std::uint16_t number_ = 0;
+struct Port : ReservedPort {
+  std::string url() const { return "nats://127.0.0.1:" + std::to_string(number()); }
 };
 
 class Broker {

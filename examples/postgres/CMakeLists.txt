@@ -1,5 +1,3 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
-weft_program(example-postgres SOURCES main.cpp LINK weft::system PkgConfig::libpq)
-add_test(NAME example-postgres COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check $<TARGET_FILE:example-postgres>)
-set_tests_properties(example-postgres PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+if(TARGET weft::postgres)
+  weft_examples(weft::postgres weft::system)
+endif()

@@ -1,6 +1,6 @@
 """The groups of the suite, in the order of the report."""
 
-from . import apps, cluster, data, entities, gateway, grpc, http, primitives, sockets, system, workloads
+from . import apps, cluster, data, databases, entities, gateway, grpc, http, primitives, sockets, system, workloads
 
 GROUPS = [
     workloads.actors,
@@ -21,6 +21,7 @@ GROUPS = [
     primitives.sockets,
     entities.entities,
     cluster.cluster,
+    databases.databases,
     system.client,
     system.system,
     data.compression,

@@ -1,0 +1,3 @@
+if(TARGET weft::redis)
+  weft_examples(weft::redis weft::system)
+endif()

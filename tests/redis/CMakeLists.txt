@@ -1,0 +1,5 @@
+if(NOT TARGET weft::redis)
+  return()
+endif()
+weft_test(redis BOTH_POLLERS LINK weft::redis weft::system weft_test_certificates)
+target_include_directories(test-redis PRIVATE ${PROJECT_SOURCE_DIR}/examples)
