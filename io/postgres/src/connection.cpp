@@ -179,7 +179,7 @@ bool Connection::exchange(TimePoint deadline) {
   socket_->await(io::Operation::readable);
   if (unsent_) socket_->await(io::Operation::writable);
   // libpq does not say whether it has emptied the socket, and epoll reports only what is new.
-  ready_ = is_ready();
+  ready_ = edge_triggered_ && is_ready();
   changed_.wait({"PostgreSQL"}, [this] { return ready_ || interrupted_.load(); }, deadline);
   if (ready_) receive();
   return !interrupted_.load() || !interrupted_.exchange(false);

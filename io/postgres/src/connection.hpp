@@ -11,6 +11,7 @@
 
 #include <weft/ext/function_ref.hpp>
 #include <weft/ext/notify.hpp>
+#include <weft/io/poller.hpp>
 #include <weft/postgres/database.hpp>
 
 namespace weft::postgres::detail {
@@ -85,6 +86,7 @@ class Connection {
   std::unique_ptr<Socket, void (*)(Socket*)> socket_;
   ext::AtomicNotify changed_;
   std::atomic<bool> interrupted_{false};
+  const bool edge_triggered_ = this_loop::poller() == PollerKind::epoll;
   bool ready_ = false;
   bool unsent_ = false;
   std::optional<Diagnostics> farewell_;  ///< Why the server is closing an idle connection.
