@@ -30,7 +30,7 @@ bool is_suspect(const Answer& answer) {
 bool Worker::may_share(const Call& call, TimePoint time) {
   for (StatementReader reader(call.statements); const auto statement = reader.next();) {
     const Entry* entry = cache_.find(statement->sql);
-    if (entry == nullptr || entry->name.empty() || entry->quick_from > time) return false;
+    if (entry == nullptr || entry->name.empty() || !entry->quick || entry->shares_from > time) return false;
   }
   return true;
 }
@@ -113,12 +113,13 @@ void Worker::learn(const Call& call, const Answer& answer) {
     Entry& entry = *cache_.find(statement->sql);
     if (!entry.ordinary && !answer.failure) {
       const Result& result = answer.results[index];
-      if (has_tag(result, "SELECT")) entry.quick_from = time;
+      if (has_tag(result, "SELECT")) entry.shares_from = time;
       entry.ordinary = std::ranges::any_of(std::array{"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"},
                                            [&](const char* tag) { return has_tag(result, tag); });
     }
-    // One that is slow only at times must not hold others up each time.
-    if (took > quick) entry.quick_from = std::max(entry.quick_from, time + 100 * took);
+    entry.quick = took < quick;
+    // One that is very slow only at times must not hold others up each time.
+    if (took >= hold_up_limit) entry.shares_from = std::max(entry.shares_from, time + 100 * took);
   }
 }
 

@@ -24,8 +24,9 @@ class StatementCache {
     std::optional<std::vector<Oid>> types;  ///< Of its parameters, once the server has described them.
     /// It has run as a SELECT, INSERT, UPDATE, DELETE or MERGE. So it neither changes the schema nor commits.
     bool ordinary = false;
-    /// From when it counts as a quick SELECT.
-    TimePoint quick_from = never;
+    bool quick = false;  ///< When it last ran.
+    /// From when it may share a connection, if it is quick. Only a SELECT ever may.
+    TimePoint shares_from = never;
     std::uint64_t last_use = 0;
   };
 
