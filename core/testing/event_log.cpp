@@ -14,7 +14,7 @@ std::size_t EventLog::events_to_keep() { return environment_number("WEFT_EVENTS"
 
 void EventLog::add(std::chrono::nanoseconds time, std::string_view host, std::string text) {
   constexpr std::size_t longest = 200;
-  if (text.size() > longest) text = text.substr(0, longest) + "...";
+  if (text.size() > longest) text.erase(longest).append("...");
   if (!events_.empty() && events_.back().host == host && events_.back().text == text) {
     ++events_.back().count;
     return;
