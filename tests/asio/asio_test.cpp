@@ -27,12 +27,15 @@ asio::awaitable<void> sleep_long(Token /*held*/) {
 }
 
 TEST(Asio, ValuesAndFailuresCrossBothWays) {
+  // It outlives the pool, because ThreadSanitizer cannot see the count that frees an exception.
+  Future<int> failed;
   asio::thread_pool pool(2);
   const auto executor = pool.get_executor();
   std::atomic<int> alive = 0;
   run({.loops = 2}, [&] {
     EXPECT_TRUE(await(executor, read(value_after(1ms, Token(alive)))).held());
-    EXPECT_EQ(thrown_by([&] { await(executor, read(failure_after(1ms, "no"))); }), "no");
+    failed = failure_after(1ms, "no").detach();
+    EXPECT_EQ(thrown_by([&] { await(executor, read(failed)); }), "no");
     const Future<int> broken = Promise<int>().future();
     EXPECT_THROW(await(executor, read(broken)), BrokenPromise);
     for (int i = 0; i < 500; ++i) ASSERT_EQ(await(executor, read(spawn_anywhere([i] { return i; }))), i);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <coroutine>
 #include <deque>
 #include <functional>

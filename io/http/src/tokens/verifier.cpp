@@ -1,6 +1,7 @@
 // Each loop remembers the tokens that it has verified, so a repeated token costs a look-up, two readings of
 // the clock, and no write to memory that loops share. The times are checked on every call. A loop forgets all
 // its tokens when the provider's keys change.
+#include <algorithm>
 #include <array>
 #include <mutex>
 

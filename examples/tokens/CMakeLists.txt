@@ -1,0 +1,1 @@
+weft_examples(weft::http)
