@@ -16,7 +16,7 @@ from pathlib import Path
 from ..cases import Case, Group, Reading, Setup, size_name
 from ..errors import Failure
 from ..processes import CORES, ON_SERVER_CORE, Server, serving
-from ..programs import Program
+from ..programs import PEERS, Program
 from . import inputs
 from .serving import CPU_METHOD, Request, answer, at_rate, flat_out, identity, idle_memory, rate_tool, warm_up
 
@@ -56,6 +56,7 @@ def servers(setup: Setup, names: Sequence[str]) -> list[Program]:
         floor.called("floor, epoll", "floor").given("epoll"),
         programs.peer("hyper", "rust-server"),
         programs.peer("h2o", "h2o"),
+        programs.peer("nginx", "nginx", PEERS / "nginx/files", setup.scratch),
         programs.peer("Go", "go-server"),
         programs.node("server.js"),
     ]
@@ -123,7 +124,7 @@ LOADS = [
     Load("h2-download", "A GET of 1 MiB over HTTP/2", replace(LARGE, http2=True, depth=2), MEBIBYTE, FASTEST),
     *(
         Load(f"file-{size_name(size)}", "A static file", Request(f"/files/{size}.txt", connections=32), b"x" * size,
-             ("weft", "h2o", "Go", "Node"), [FILE_SERVERS])
+             ("weft", "h2o", "nginx", "Go", "Node"), [FILE_SERVERS])
         for size in FILE_SIZES
     ),
 ]

@@ -1,9 +1,13 @@
+#include <sys/sendfile.h>
+
 #include <algorithm>
 #include <limits>
 #include <stdexcept>
 
+#include <weft/io/ext/sigpipe.hpp>
 #include <weft/io/fs.hpp>
 #include <weft/io/lines.hpp>
+#include <weft/offload.hpp>
 
 #include "gather.hpp"
 #include "open_file.hpp"
@@ -67,6 +71,17 @@ File::File(const Path& path) : file_(std::make_shared<OpenFile>(OpenFile::to_rea
 const Status& File::status() const noexcept { return file_->status(); }
 
 Bytes File::read_at(std::uint64_t offset, std::size_t count) const { return file_->read_at(offset, count); }
+
+// No flag keeps `sendfile` from waiting for the disk, so it is never called on a loop.
+std::optional<std::size_t> File::send_to(int socket, std::uint64_t offset, std::size_t count) const {
+  if (file_->handle().simulated() != nullptr) return std::nullopt;
+  const ssize_t sent = blocking([&] {
+    auto position = static_cast<off_t>(offset);
+    return io::without_sigpipe(count, [&] { return sendfile(socket, file_->fd(), &position, count); });
+  });
+  if (sent == -EAGAIN) return 0;
+  return sent > 0 ? std::optional<std::size_t>(sent) : std::nullopt;
+}
 
 Flow<Bytes> File::chunks(const ChunkOptions& options) const {
   check(options);

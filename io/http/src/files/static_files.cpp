@@ -13,6 +13,7 @@
 #include "files/ranges.hpp"
 #include "files/reopened_root.hpp"
 #include "message/field_value.hpp"
+#include "message/streamed_body.hpp"
 #include "routing/pattern.hpp"
 
 namespace weft::http {
@@ -20,7 +21,7 @@ namespace {
 
 using std::errc;
 
-/// Up to this size a file is read at once, and leaves in one write with its head. Others go in such pieces.
+/// Up to this size a file is read at once, and leaves in one write with its head.
 constexpr std::size_t small_file = std::size_t{128} * 1024;
 
 [[noreturn]] void not_found() { throw Error(404, "Not Found"); }
@@ -57,7 +58,12 @@ Response contents(const Request& request, const fs::File& file, const RangeSelec
     if (bytes.size() < part.length) throw Error(503, "the file is being changed");
     return {part.status, std::move(bytes)};
   }
-  return {part.status, Response(file.chunks({part.offset, part.length, small_file}), part.length)};
+  const FilePart source{file, part.offset, part.length};
+  Response response(part.status, Response(source.chunks(), part.length));
+  StreamedBody body = *StreamedBody::of(response);
+  body.file = source;
+  StreamedBody::attach(response, std::move(body));
+  return response;
 }
 
 Response send(const Request& request, const fs::File& file, std::string_view name,

@@ -61,6 +61,11 @@ class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
   void send_trailers(const Bytes& lines) override;
   void send_end(bool complete) override;
   bool has_room() noexcept override { return connection_.output().size() < high_water; }
+  bool is_transparent() const noexcept override { return !connection_.secure(); }
+  // While a handler runs, only a failed send or the handler's own end closes the connection.
+  int idle_socket() noexcept override {
+    return connection_.sending() || connection_.closing() ? -1 : connection_.fd();
+  }
 
   std::optional<Bytes> take() override;
   std::optional<Bytes> collect() override;

@@ -59,7 +59,13 @@ class HandlerCall::BodyWriter : ext::Alarm {
     if (call_.client_gone_) call_.abandon();
     if (is_events() && call_.draining_) call_.cancel();
     const ContextGuard guard(streamed_.context);
-    streamed_.flow.for_each([this](const Bytes& piece) { write(piece); });
+    const auto write_piece = [this](const Bytes& piece) { write(piece); };
+    if (streamed_.file && sink_.is_transparent()) {
+      send_file(*streamed_.file);
+      if (size_ < streamed_.file->length) streamed_.file->chunks(size_).for_each(write_piece);
+    } else {
+      streamed_.flow.for_each(write_piece);
+    }
     if (streamed_.length && size_ < *streamed_.length) throw wrong_length("shorter");
     if (!last_.empty()) send(last_);
     Bytes trailers = streamed_.trailers ? streamed_.trailers() : Bytes();
@@ -96,6 +102,29 @@ class HandlerCall::BodyWriter : ext::Alarm {
     send(piece);
     checkpoint();
     while (!sink_.has_room()) room_.wait({"the client to read"});
+  }
+
+  /// Sends as much as it can without a copy. At the start, and whenever the socket is full, a small piece
+  /// goes through the sink, which thus does all the waiting for the client, within its time limits.
+  void send_file(const FilePart& part) {
+    constexpr std::uint64_t small_piece = 2048;
+    constexpr std::uint64_t most_at_once = std::uint64_t{4} << 20;
+    for (bool was_full = true; part.length - size_ > small_piece;) {
+      if (was_full) {
+        const Bytes piece = part.file.read_at(part.offset + size_, small_piece);
+        if (piece.size() < small_piece) return;
+        write(piece);
+      }
+      while (sink_.idle_socket() < 0) room_.wait({"the client to read"});
+      const std::size_t wanted = std::min(part.length - size_, most_at_once);
+      const std::optional<std::size_t> sent =
+          part.file.send_to(sink_.idle_socket(), part.offset + size_, wanted);
+      if (!sent) return;
+      silent_ = false;
+      size_ += *sent;
+      sent_ += *sent;
+      was_full = *sent < wanted;
+    }
   }
 
   void send(const Bytes& piece) {

@@ -30,6 +30,13 @@ class ResponseSink {
   /// The response's flow waits while this is false. Call `HandlerCall::resume` when it may have become true.
   virtual bool has_room() noexcept = 0;
 
+  /// Whether the body's bytes go to a socket as they are, with no framing and no encryption.
+  virtual bool is_transparent() const noexcept { return false; }
+
+  /// That socket, if all that the sink was given has left, or else -1. The caller may write the body's next
+  /// bytes to it, until its next call of the sink. Call `HandlerCall::resume` when it may have become idle.
+  virtual int idle_socket() noexcept { return -1; }
+
  protected:
   ~ResponseSink() = default;
 };

@@ -2,23 +2,33 @@
 
 #include <csignal>
 
+#include <weft/io/ext/sigpipe.hpp>
+
 #include "poll/network_stack.hpp"
 #include "poll/reactor.hpp"
 
 namespace weft::io {
 
-// Pipes have no `MSG_NOSIGNAL`, so the signal is blocked for the call and taken back if it is raised.
-ssize_t write_without_signal(int fd, std::span<iovec> pieces) noexcept {
+// The signal is blocked for the call, and taken back if it may have been raised. A call that fails after it
+// has written something raises it too.
+ssize_t without_sigpipe(std::size_t size, ext::FunctionRef<ssize_t()> write) noexcept {
   sigset_t broken_pipe;
   sigset_t before;
   sigemptyset(&broken_pipe);
   sigaddset(&broken_pipe, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-  const ssize_t written = writev(fd, pieces.data(), static_cast<int>(pieces.size()));
+  const ssize_t written = write();
   const ssize_t result = written < 0 ? -errno : written;
-  if (const timespec no_wait{}; result == -EPIPE) sigtimedwait(&broken_pipe, nullptr, &no_wait);
+  const bool may_have_raised = result == -EPIPE || (result >= 0 && static_cast<std::size_t>(result) < size);
+  if (const timespec no_wait{}; may_have_raised) sigtimedwait(&broken_pipe, nullptr, &no_wait);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return result;
+}
+
+ssize_t write_without_signal(int fd, std::span<iovec> pieces) noexcept {
+  std::size_t size = 0;
+  for (const iovec& piece : pieces) size += piece.iov_len;
+  return without_sigpipe(size, [&] { return writev(fd, pieces.data(), static_cast<int>(pieces.size())); });
 }
 
 void Descriptor::attach() {

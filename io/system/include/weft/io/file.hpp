@@ -55,6 +55,11 @@ class File {
   /// Waits for `count` bytes from `offset`. Returns fewer only if the file ends first.
   Bytes read_at(std::uint64_t offset, std::size_t count) const;
 
+  /// Has the kernel send up to `count` bytes from `offset` to a non-blocking socket, with no copy. Waits for
+  /// the blocking pool and the disk, and not for the peer. Returns how many the socket has taken, or nothing
+  /// if the rest cannot be sent this way: reading and writing it then works, or tells why not.
+  std::optional<std::size_t> send_to(int socket, std::uint64_t offset, std::size_t count) const;
+
   /// The bytes from `offset` on, `chunk_size` at a time. From a FIFO or a device they come as they arrive,
   /// and only once. Never waits. Throws `std::invalid_argument` if `chunk_size` is zero.
   BytesFlow chunks(const ChunkOptions& options = {}) const;
