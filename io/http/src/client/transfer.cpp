@@ -112,12 +112,13 @@ void Transfer::fail(std::exception_ptr error) noexcept {
 
 void Transfer::end_span() noexcept {
   constexpr auto causes = std::to_array<std::string_view>(
-      {"resolve", "connect", "tls", "timeout", "closed", "protocol", "too_large", "redirect", "status"});
+      {"resolve", "connect", "tls", timed_out, "closed", "protocol", "too_large", "redirect", "status"});
   static_assert(causes.size() == static_cast<std::size_t>(Cause::status) + 1);
   span.note_trailers(Headers(trailer_lines_));
   if (failure_) return span.finish(causes.at(static_cast<std::size_t>(failure_->cause)), failure_->why);
   span.fail(error_);
-  span.finish(response_ended_ || error_ ? "" : given_up);
+  if (response_ended_ || error_) return span.finish();
+  span.finish(now() >= this_task::deadline() ? timed_out : given_up);
 }
 
 void Transfer::end(bool stalled) noexcept {

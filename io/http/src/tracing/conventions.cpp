@@ -13,6 +13,7 @@ using tracing::SpanKind;
 
 constexpr int grpc_cancelled = 1;
 constexpr int grpc_unknown = 2;
+constexpr int grpc_deadline_exceeded = 4;
 constexpr int grpc_unavailable = 14;
 constexpr int grpc_unauthenticated = 16;
 
@@ -143,12 +144,16 @@ void RequestSpan::note_trailers(Headers trailers) noexcept {
   }
 }
 
+int RequestSpan::grpc_code(std::string_view failure) const noexcept {
+  if (grpc_status_ >= 0) return grpc_status_;
+  if (failure == given_up) return grpc_cancelled;
+  if (failure == timed_out) return grpc_deadline_exceeded;
+  return failure.empty() ? grpc_code_of(status_) : grpc_unavailable;
+}
+
 void RequestSpan::finish(std::string_view failure, std::string_view message) const noexcept {
   if (is_grpc_) {
-    const int code = grpc_status_ >= 0     ? grpc_status_
-                     : failure == given_up ? grpc_cancelled
-                     : failure.empty()     ? grpc_unknown
-                                           : grpc_unavailable;
+    const int code = grpc_code(failure);
     set("rpc.grpc.status_code", code);
     if (is_server_ ? is_servers_fault(code) : code != 0) fail(grpc_code_name(code), message);
   } else {

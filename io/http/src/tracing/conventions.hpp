@@ -33,6 +33,7 @@ class RequestSpan : public tracing::Span {
   void finish(std::string_view failure = {}, std::string_view message = {}) const noexcept;
 
  private:
+  int grpc_code(std::string_view failure) const noexcept;
   void describe_call(std::string_view path) const noexcept;
   void describe_method(std::string_view method) const noexcept;
   void describe_server(std::string_view authority, bool secure) const noexcept;
@@ -45,6 +46,7 @@ class RequestSpan : public tracing::Span {
 
 /// A client or a server has given the request up, which is no fault of the other's.
 inline constexpr std::string_view given_up = "cancelled";
+inline constexpr std::string_view timed_out = "timeout";
 
 bool is_trace_header(std::string_view name) noexcept;
 
