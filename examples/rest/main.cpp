@@ -1,118 +1,81 @@
-// A JSON service for notes. A filter finds out who is asking, and the context tells the actor that keeps
-// them.
+// A JSON service for notes. Bearer tokens say who is asking, PostgreSQL keeps the notes, and Redis counts
+// each user's requests for all copies of the service. It answers gRPC's health checks, and can export traces.
+// What the command line does not name, it provides for itself: the two servers, and an issuer of tokens.
+#include <strings.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cctype>
 #include <chrono>
 #include <cstdint>
 #include <iostream>
 #include <map>
 #include <optional>
-#include <stdexcept>
 #include <string>
-#include <vector>
 
+#include <weft/grpc/health.hpp>
 #include <weft/http.hpp>
-#include <weft/weft.hpp>
+#include <weft/http/otlp.hpp>
+#include <weft/http/tokens.hpp>
+#include <weft/io/crypto.hpp>
+#include <weft/redis.hpp>
+
+#include "../servers/servers.hpp"
+#include "notes.hpp"
 
 namespace {
 
 using namespace std::chrono_literals;
 namespace http = weft::http;
+namespace postgres = weft::postgres;
+namespace redis = weft::redis;
 using http::Request;
 using http::Response;
 
-const weft::ContextKey<std::string> current_user;
-
-struct Draft {
-  std::string title;
-  std::optional<bool> done;
+struct Settings {
+  std::uint16_t port = 8080;
+  std::string postgres;
+  std::string redis;
+  std::string issuer;
+  std::string audience = "notes";
+  std::map<std::string, std::string> fixed_tokens;  // By user.
+  int quota = 6000;
+  std::string collector;
 };
-BOOST_DESCRIBE_STRUCT(Draft, (), (title, done))
-
-struct Note {
-  int id = 0;
-  std::string title;
-  bool done = false;
-};
-BOOST_DESCRIBE_STRUCT(Note, (), (id, title, done))
-
-struct Search {
-  std::optional<bool> done;
-  int after = 0;
-  std::uint8_t limit = 20;
-};
-BOOST_DESCRIBE_STRUCT(Search, (), (done, after, limit))
-
-struct NoSuchNote : std::runtime_error {
-  explicit NoSuchNote(int id) : runtime_error("there is no note " + std::to_string(id)) {}
-};
-
-/// An actor, which knows nothing of HTTP. Each user sees only their own notes.
-class Notes {
- public:
-  struct Get {
-    int id;
-  };
-  struct Replace {
-    int id;
-    Draft draft;
-  };
-  struct Remove {
-    int id;
-  };
-
-  Note handle(const Draft& draft) {
-    const int id = ++last_id_;
-    return mine()[id] = {id, draft.title, draft.done.value_or(false)};
-  }
-  Note handle(Get get) { return find(get.id); }
-  Note handle(const Replace& replace) {
-    return find(replace.id) = {replace.id, replace.draft.title, replace.draft.done.value_or(false)};
-  }
-  void handle(Remove remove) {
-    if (mine().erase(remove.id) == 0) throw NoSuchNote(remove.id);
-  }
-  std::vector<Note> handle(const Search& search) {
-    std::vector<Note> found;
-    for (auto it = mine().upper_bound(search.after); it != mine().end() && found.size() < search.limit;
-         ++it) {
-      if (!search.done || search.done == it->second.done) found.push_back(it->second);
-    }
-    return found;
-  }
-
- private:
-  std::map<int, Note>& mine() { return notes_[*current_user.get()]; }
-  Note& find(int id) { return mine().contains(id) ? mine()[id] : throw NoSuchNote(id); }
-
-  std::map<std::string, std::map<int, Note>> notes_;
-  int last_id_ = 0;
-};
-
-/// Each user's name and token.
-using Tokens = std::map<std::string, std::string>;
 
 Response problem(int status, const std::string& text) {
   return {status, weft::json::Object{{"error", text}}};
 }
 
-/// Empty if there is none. The scheme may come in any case.
-std::string_view bearer_token(const Request& request) {
-  constexpr std::string_view scheme = "bearer ";
-  const std::string_view value = request.header("Authorization").value_or("");
-  const auto lower = [](unsigned char c) { return std::tolower(c); };
-  if (!std::ranges::equal(value.substr(0, scheme.size()), scheme, {}, lower)) return {};
-  return value.substr(std::min(value.find_first_not_of(' ', scheme.size()), value.size()));
+const weft::ContextKey<std::string> fixed_user;
+
+/// Takes one of the command line's fixed tokens, or else a signed one.
+http::Filter authenticate(const Settings& settings, const http::TokenVerifier& verifier) {
+  return [&settings, signed_token = http::bearer_auth(verifier)](Request& request, http::Next next) {
+    const std::string_view value = request.header("Authorization").value_or("");
+    if (value.size() > 7 && strncasecmp(value.data(), "Bearer ", 7) == 0) {
+      const std::string_view given = value.substr(std::min(value.find_first_not_of(' ', 7), value.size()));
+      for (const auto& [user, token] : settings.fixed_tokens) {
+        if (weft::constant_time_equal(given, token)) return fixed_user.with(user, next);
+      }
+    }
+    return signed_token(request, next);
+  };
 }
 
-http::Filter authenticate(const Tokens& tokens) {
-  return [tokens](Request& request, http::Next next) {
-    const std::string_view given = bearer_token(request);
-    for (const auto& [user, token] : tokens) {
-      if (!given.empty() && weft::constant_time_equal(given, token)) return current_user.with(user, next);
-    }
-    return problem(401, "a valid token is needed").set_header("WWW-Authenticate", "Bearer");
+std::string_view current_user() {
+  if (const std::string* user = fixed_user.get()) return *user;
+  const std::string_view subject = http::current_claims().subject();
+  return subject.empty() ? throw http::Error(403, "the token names no user") : subject;
+}
+
+/// Each user's first request starts a minute.
+http::Filter limit_requests(const redis::Client& counts, int quota) {
+  return [counts, quota](Request&, http::Next next) {
+    const std::string key = "notes:requests:" + std::string(current_user());
+    const auto replies =
+        counts.transaction(redis::Pipeline().add("SET", key, 0, "EX", 60, "NX").add("INCR", key));
+    if (replies[1].integer <= quota) return next();
+    return problem(429, "too many requests in one minute").set_header("Retry-After", "60");
   };
 }
 
@@ -122,34 +85,85 @@ Draft read_draft(const Request& request) {
   return draft;
 }
 
-http::Router note_routes() {
-  const auto notes = weft::spawn_actor<Notes>();
+http::Router note_routes(const postgres::Database& database) {
+  const auto mine = [&database] { return Notes{database, current_user()}; };
   http::Router routes;
-  routes.get("/", [notes](Request& r) { return notes.ask(r.query<Search>({.allow_missing = true})); });
-  routes.post("/", [notes](Request& r) {
-    const Note note = notes.ask(read_draft(r));
+  routes.get("/", [mine](Request& r) { return mine().find(r.query<Search>({.allow_missing = true})); });
+  routes.post("/", [mine](Request& r) {
+    const Note note = mine().add(read_draft(r));
     return Response(201, note).set_header("Location", "/notes/" + std::to_string(note.id));
   });
-  routes.get("/{id}", [notes](Request& r) { return notes.ask(Notes::Get{r.param<int>("id")}); });
-  routes.put("/{id}",
-             [notes](Request& r) { return notes.ask(Notes::Replace{r.param<int>("id"), read_draft(r)}); });
-  routes.del("/{id}", [notes](Request& r) { notes.ask(Notes::Remove{r.param<int>("id")}); });
+  routes.get("/{id}", [mine](Request& r) { return mine().get(r.param<int>("id")); });
+  routes.put("/{id}", [mine](Request& r) { return mine().replace(r.param<int>("id"), read_draft(r)); });
+  routes.del("/{id}", [mine](Request& r) { mine().remove(r.param<int>("id")); });
   return routes;
 }
 
-void serve(std::uint16_t port, const Tokens& tokens) {
-  http::Router routes;
-  routes.use(http::request_id()).use(http::access_log()).use(http::compression()).use(http::deadline(5s));
-  routes.get("/health", [](Request&) { return "ok"; });
-  routes.mount("/notes", note_routes().use(authenticate(tokens)));
-  routes.on_error<NoSuchNote>([](const NoSuchNote& error, Request&) { return problem(404, error.what()); });
-  routes.on_error<http::Error>(
-      [](const http::Error& error, Request&) { return problem(error.status(), error.what()); });
+Response unavailable(const std::exception& error) {
+  weft::log(weft::LogLevel::error, error.what());
+  return problem(503, "a database has failed");
+}
 
+void map_errors(http::Router& routes) {
+  routes.on_error<NoSuchNote>([](const NoSuchNote& error, Request&) { return problem(404, error.what()); });
+  routes.on_error<http::Error>([](const http::Error& error, Request&) {
+    return problem(error.status(), error.status() == 401 ? "a valid token is needed" : error.what());
+  });
+  routes.on_error<redis::Error>([](const redis::Error& error, Request&) { return unavailable(error); });
+  routes.on_error<postgres::Error>([](const postgres::Error& error, Request&) {
+    return error.sqlstate.starts_with("22") ? problem(422, "a value cannot be stored") : unavailable(error);
+  });
+}
+
+bool both_answer(const postgres::Database& database, const redis::Client& counts) try {
+  weft::tracing::untraced(
+      [&] { weft::with_timeout(2s, [&] { database.query("select"), counts.command("PING"); }); });
+  return true;
+} catch (const std::runtime_error&) {
+  return false;
+}
+
+void serve(const Settings& settings) {
   const weft::Signals stop{SIGINT, SIGTERM};
-  const http::Server server = http::listen({.port = port}, routes);
-  std::cout << "listening on http://" << server.address().text() << '\n' << std::flush;
+  std::optional<PostgresServer> own_postgres;
+  std::optional<RedisServer> own_redis;
+  const postgres::Database database(settings.postgres.empty() ? own_postgres.emplace().url()
+                                                              : settings.postgres);
+  const redis::Client counts(settings.redis.empty() ? own_redis.emplace().url() : settings.redis);
+  Notes::create_table(database);
+
+  const http::TokenIssuer own_issuer("weft-rest", settings.audience);
+  const http::TokenVerifier verifier =
+      settings.issuer.empty()
+          ? own_issuer.verifier()
+          : http::TokenVerifier({.issuer = settings.issuer, .audience = settings.audience});
+  const weft::grpc::Health health;
+
+  http::Router routes;
+  routes.use(http::request_id()).use(http::access_log());
+  routes.mount("/notes", note_routes(database)
+                             .use(http::compression())
+                             .use(http::deadline(5s))
+                             .use(authenticate(settings, verifier))
+                             .use(limit_requests(counts, settings.quota)));
+  routes.get("/health", [&](Request&) {
+    return both_answer(database, counts) ? Response(200, "ok") : problem(503, "a database does not answer");
+  });
+  health.add_to(routes);
+  map_errors(routes);
+
+  const http::Server server = http::listen({.port = settings.port}, routes);
+  std::cout << "listening on http://" << server.address().text() << '\n';
+  if (settings.issuer.empty())
+    std::cout << "a token to try: " << own_issuer.issue({{"sub", "guest"}}, 24h) << '\n';
+  std::cout << std::flush;
+
+  weft::Task<> checks = weft::spawn([&] {
+    for (;; weft::sleep_for(1s)) health.set_serving("", both_answer(database, counts));
+  });
   stop.wait();
+  checks = {};
+  health.shutdown();
   server.shutdown(5s);
   server.join();
 }
@@ -157,17 +171,34 @@ void serve(std::uint16_t port, const Tokens& tokens) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::uint16_t port = 8080;
-  Tokens tokens;
+  Settings settings;
   CLI::App app(
       "Serves GET and POST /notes, and GET, PUT and DELETE /notes/ID, to clients with a bearer token.");
-  app.add_option("--port", port, "The port on 127.0.0.1, or 0 for any that is free")
+  app.add_option("--port", settings.port, "The port on 127.0.0.1, or 0 for any that is free")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
-  app.add_option("--user", tokens, "A user's name and token; may be repeated")->required();
+  app.add_option("--postgres", settings.postgres,
+                 "A database's URL; without it, notes last until the service ends")
+      ->envname("DATABASE_URL");
+  app.add_option("--redis", settings.redis, "A Redis server's URL")->envname("REDIS_URL");
+  app.add_option("--issuer", settings.issuer, "The URL of an OpenID Connect provider");
+  app.add_option("--audience", settings.audience, "The audience that tokens must name")
+      ->capture_default_str();
+  app.add_option("--user", settings.fixed_tokens, "A user's name and a fixed token; may be repeated");
+  app.add_option("--quota", settings.quota, "Requests for each user in a minute")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  app.add_option("--collector", settings.collector,
+                 "Sends traces to this collector, such as http://localhost:4318")
+      ->envname("OTEL_EXPORTER_OTLP_ENDPOINT");
   CLI11_PARSE(app, argc, argv);
   try {
-    weft::run([&] { serve(port, tokens); });
+    std::optional<weft::tracing::Exporter> exporter;
+    if (settings.collector.ends_with('/')) settings.collector.pop_back();
+    if (!settings.collector.empty())
+      exporter.emplace(weft::tracing::ExporterOptions{.service_name = "notes",
+                                                      .endpoint = settings.collector + "/v1/traces"});
+    weft::run([&] { serve(settings); });
   } catch (const std::exception& error) {
     std::cerr << "weft-rest: " << error.what() << '\n';
     return 1;
