@@ -17,6 +17,7 @@
 #include <weft/http/otlp.hpp>
 #include <weft/http/tokens.hpp>
 #include <weft/io/crypto.hpp>
+#include <weft/log.hpp>
 #include <weft/redis.hpp>
 
 #include "../servers/servers.hpp"

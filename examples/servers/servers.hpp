@@ -97,17 +97,13 @@ class LocalServer {
 
 class PostgresServer : public LocalServer {
  public:
-  explicit PostgresServer(const std::vector<std::string>& arguments = {})
-      : LocalServer("ready to accept connections", "QUIT") {
+  PostgresServer() : LocalServer("ready to accept connections", "QUIT") {
     const std::string bin = weft::blocking(programs);
     weft::fs::write(folder_ + "/password", password_);
     weft::run_process(unprivileged({bin + "/initdb", "--no-sync", "--no-locale", "--encoding=UTF8",
                                     "--username=weft", "--auth=scram-sha-256", "--pwfile=password", "data"}),
                       {.directory = folder_});
-    std::vector<std::string> command{
-        bin + "/postgres", "-D", "data", "-k", folder_, "-h", "127.0.0.1", "-p", std::to_string(port())};
-    command.insert(command.end(), arguments.begin(), arguments.end());
-    start(command);
+    start({bin + "/postgres", "-D", "data", "-k", folder_, "-h", "127.0.0.1", "-p", std::to_string(port())});
   }
 
   std::string url() const {

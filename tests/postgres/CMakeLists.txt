@@ -1,5 +1,5 @@
 if(NOT TARGET weft::postgres)
   return()
 endif()
-weft_test(postgres BOTH_POLLERS LINK weft::postgres weft::system)
+weft_test(postgres BOTH_POLLERS LINK weft::postgres weft::system weft_test_certificates)
 target_include_directories(test-postgres PRIVATE ${PROJECT_SOURCE_DIR}/examples)

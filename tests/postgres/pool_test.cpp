@@ -1,11 +1,16 @@
+#include <sys/stat.h>
+
 #include <atomic>
+#include <csignal>
 #include <set>
 
+#include <weft/ext/at_exit.hpp>
 #include <weft/ext/span_queue.hpp>
 #include <weft/offload.hpp>
 #include <weft/scope.hpp>
 
 #include "rig.hpp"
+#include "support/certificates.hpp"
 
 namespace weft::test {
 namespace {
@@ -86,6 +91,25 @@ TEST(PostgresPool, ServesAllLoopsAndThreadsWithinItsLimit) {
     std::set<int> backends;
     for (const Task<int>& task : tasks) backends.insert(task.get());
     EXPECT_LE(backends.size(), 3U);
+  });
+}
+
+TEST(PostgresPool, SpeaksTls) {
+  with_database({}, [](const Database& admin) {
+    const Issued issued = Authority().issue();
+    const auto folder = admin.query("show data_directory").one<std::string>();
+    for (const auto& [name, text] : {std::pair("/server.crt", issued.chain), {"/server.key", issued.key}}) {
+      const auto object = admin.query("select lo_from_bytea(0, $1)", text).one<unsigned>();
+      admin.query("select lo_export($1, $2)", object, folder + name);
+      ASSERT_EQ(chmod((folder + name).c_str(), 0600), 0);
+    }
+    const auto configure = [&](const char* sql) { admin.query(sql), admin.query("select pg_reload_conf()"); };
+    configure("alter system set ssl = on");
+    const Database database(url() + "?sslmode=require");
+    wait_until([&] { return sqlstate_of([&] { backend_of(database); }) == "none"; });
+    configure("alter system reset ssl");
+    const std::string large(2'000'000, 'x');
+    EXPECT_TRUE(database.query("select $1", large).one<std::string>() == large);
   });
 }
 
@@ -196,6 +220,20 @@ TEST(PostgresCancel, StopsTheStatementOnTheServerAndKeepsTheConnection) {
       await_running("insert", 0);
     }
     EXPECT_EQ(backend_of(database), backend);
+    EXPECT_EQ(rows_in_t(database), 0);
+  });
+}
+
+TEST(PostgresCancel, ADeadlineEndsTheWaitForAServerThatHangs) {
+  with_database({.connections = 1}, [](const Database& database) {
+    database.query("create table t (a int)");
+    const auto carry_on_after_a_timeout = [](const Transaction& open) {
+      const int backend = backend_of(open);
+      ASSERT_EQ(kill(backend, SIGSTOP), 0);
+      const ext::AtExit resume([backend] { kill(backend, SIGCONT); });
+      EXPECT_THROW(with_timeout(200ms, [&] { open.query("insert into t values (1)"); }), TimedOut);
+    };
+    EXPECT_EQ(sqlstate_of([&] { database.transaction(carry_on_after_a_timeout); }), "25P02");
     EXPECT_EQ(rows_in_t(database), 0);
   });
 }

@@ -269,6 +269,26 @@ TEST(Redis, SpeaksTlsThroughAFunctionOfTheUsers) {
   });
 }
 
+TEST(Redis, RunsInASimulationAndOutlivesAServerThatMisbehaves) {
+  in_order([] {
+    const tcp::Listener listener = tcp::listen();
+    const Task<> server = spawn([&] {
+      for (const char* answer : {"", "?nonsense\r\n", "+PONG\r\n"}) {
+        const tcp::Stream stream = listener.accept();
+        stream.read_until("ID\r\n"), stream.write(":1\r\n");
+        stream.read_until("PING\r\n"), stream.write(answer);
+        stream.read_all();
+      }
+    });
+    const Client client("redis://" + listener.address().text());
+    const TimePoint start = now();
+    EXPECT_PRED2(contains, thrown_by([&] { client.command("PING"); }), "silent");
+    EXPECT_EQ(std::chrono::floor<std::chrono::seconds>(now() - start), 30s);
+    EXPECT_EQ(code_of([&] { client.command("PING"); }), "LOST");
+    EXPECT_EQ(client.command("PING").text, "PONG");
+  });
+}
+
 TEST(Redis, CommandsHaveSpansWithoutTheirArguments) {
   with_server([](RedisServer&, const Client& client) {
     const double before = total_of("weft_redis_commands_total");

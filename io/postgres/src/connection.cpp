@@ -202,10 +202,10 @@ void Connection::receive() {
 }
 
 void Connection::check() {
-  while (is_ready()) {
-    receive();
-    while (take_notification()) {
+  for (;; receive()) {
+    while (take_notification()) {  // This parses what has come.
     }
+    if (!is_ready()) break;
   }
   require(1);
 }

@@ -108,8 +108,8 @@ void ClientState::on_loop(ext::Loop* loop, ext::FunctionRef<void()> function) co
 void Lease::exchange(const Request& request, Reply* replies) {
   if (!connection_) throw std::logic_error("a redis::Session was used after its end");
   effects_ |= request.effects;
-  if (request.atomic) effects_.watches = false;
   from_.exchange_on(*ext::Ref<Connection>(connection_), request, replies);
+  if (request.atomic) effects_.watches = false;
 }
 
 void Lease::end() noexcept {

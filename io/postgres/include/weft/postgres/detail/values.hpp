@@ -71,8 +71,9 @@ Kind write(std::string& out, const T& value) {
     write_number(out, value);
     return Kind::number;
   } else if constexpr (Time<T>) {
-    const auto day = std::chrono::floor<std::chrono::days>(value);
-    write_time(out, day, value - day);
+    constexpr std::chrono::days day(1);
+    write_time(out, std::chrono::floor<std::chrono::days>(value),
+               (value.time_since_epoch() % day + day) % day);
     return Kind::time;
   } else if constexpr (Binary<T>) {
     out.append(reinterpret_cast<const char*>(std::ranges::data(value)), std::ranges::size(value));
