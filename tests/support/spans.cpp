@@ -17,7 +17,7 @@ using detail::protobuf::take_field;
 template <class T>
 T fixed(std::string_view bytes) {
   T value{};
-  std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof value));
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

@@ -5,6 +5,7 @@
 #include "tracing/queue.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 #include <weft/detail/protobuf.hpp>
@@ -68,7 +69,12 @@ SharedQueue& queue() {
 /// Spans are timed by the steady clock, so that a step of the wall clock gives none a wrong length.
 void read_wall_clock() noexcept {
   using namespace std::chrono;
-  const nanoseconds offset = ext::wall_clock().time_since_epoch() - now().time_since_epoch();
+  nanoseconds offset{};
+  for (bool was_preempted = true; was_preempted;) {
+    const TimePoint before = now();
+    offset = ext::wall_clock().time_since_epoch() - before.time_since_epoch();
+    was_preempted = now() - before > 1ms;
+  }
   // Reading two clocks has some jitter, which must not move a child out of its parent.
   if (abs(offset - nanoseconds(queue().clock_offset.load(std::memory_order_relaxed))) > 10ms)
     queue().clock_offset.store(offset.count(), std::memory_order_relaxed);
@@ -117,7 +123,7 @@ void detail::queue_span(std::size_t size, ext::FunctionRef<void(char*)> write) n
 namespace ext {
 
 SpanQueue::SpanQueue(const SpanQueueOptions& options) {
-  if (!(options.sample_ratio >= 0 && options.sample_ratio <= 1))
+  if (std::isnan(options.sample_ratio) || options.sample_ratio < 0 || options.sample_ratio > 1)
     throw std::invalid_argument("the ratio of traces to sample must be from 0 to 1");
   if (options.max_spans == 0 || options.max_bytes == 0 || options.max_batch_spans == 0)
     throw std::invalid_argument("the limits of the span queue must not be zero");

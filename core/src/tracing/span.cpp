@@ -28,7 +28,7 @@ struct SpanState final : ContextNode, tracing::SpanContext {
   }
 
   std::array<std::uint8_t, 8> parent_id{};
-  tracing::SpanKind kind{};
+  tracing::SpanKind kind = tracing::SpanKind::internal;
   TimePoint start;
 
   ext::SpinLock lock;             ///< Guards the rest.

@@ -41,9 +41,8 @@ struct Variable {
   Number number(Number otherwise, Number least, Number most, const std::string& expected) const {
     if (!*this) return otherwise;
     Number parsed{};
-    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), parsed);
-    if (error != std::errc() || end != value.data() + value.size() || !(parsed >= least && parsed <= most))
-      refuse(expected);
+    const auto [end, error] = std::from_chars(value.begin(), value.end(), parsed);
+    if (error != std::errc() || end != value.end() || !(parsed >= least && parsed <= most)) refuse(expected);
     return parsed;
   }
 
