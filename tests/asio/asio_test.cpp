@@ -91,10 +91,10 @@ TEST(Asio, TheRuntimeMayEndFirst) {
 TEST(Asio, TheContextMayEndFirst) {
   for (const bool started : {false, true}) {
     const Promise<int> promise;
-    run({.loops = 1}, [&] {
+    in_order([&] {
       auto context = std::make_unique<asio::io_context>();
       const Task<int> task = spawn([&] { return await(context->get_executor(), read(promise.future())); });
-      yield();
+      sleep_for(1ms);
       if (started) context->poll();
       context.reset();
       EXPECT_THROW(task.get(), BrokenPromise);

@@ -2,12 +2,16 @@
 
 #include <cstdlib>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <stdexcept>
 
 #include <weft/ext/known_wait.hpp>
+#include <weft/ext/post.hpp>
 #include <weft/ext/real_io.hpp>
 #include <weft/runtime.hpp>
 
+#include "loop/loop.hpp"
 #include "support/named_work.hpp"
 
 namespace weft::detail {
@@ -34,21 +38,46 @@ struct Release {
   void operator()(DoneCallback* callback) const noexcept { callback->release(); }
 };
 
-/// The runtime whose one loop is the callback loop. It serves threads that are no loops, so it cannot be one
-/// of the program's, which may end before a future settles. It is shut down at exit, and never destroyed.
-Runtime& callback_runtime() {
-  ext::require_real_io("a future's callback on a thread that is no loop");
-  static Runtime* const runtime = [] {
+/// Runs the callbacks of threads that are no loops. It cannot be in one of the program's runtimes, which may
+/// end before a future settles. Any thread.
+class CallbackLoop {
+ public:
+  /// It is never destroyed, but its runtime ends at exit.
+  static CallbackLoop& get() {
+    ext::require_real_io("a future's callback on a thread that is no loop");
+    static CallbackLoop& only = *new CallbackLoop;
+    return only;
+  }
+
+  /// In order. Throws `RuntimeStopped` during exit.
+  template <class F>
+  void post(F function) {
+    const std::lock_guard lock(mutex_);
+    if (loop_ == nullptr) throw RuntimeStopped();
+    ext::post(*loop_, std::move(function));
+  }
+
+ private:
+  CallbackLoop() {
     const ext::RunContext outside_no_wait(plain_thread(), nullptr);
-    auto* const made = new Runtime({.loops = 1});
+    loop_ = runtime_.emplace(Options{.loops = 1}).block_on(ext::current_loop);
+    // A task or a job that calls `exit` may be one of those that the end would wait for.
     std::atexit([] {
-      // A loop that waited here would run its other tasks while statics are being destroyed.
-      if (local.loop == nullptr) runtime->shutdown(std::chrono::seconds(0));
+      if (local.loop == nullptr && local.run_context == nullptr) get().end();
     });
-    return made;
-  }();
-  return *runtime;
-}
+  }
+
+  void end() noexcept {
+    std::unique_lock lock(mutex_);
+    loop_ = nullptr;
+    lock.unlock();
+    runtime_.reset();
+  }
+
+  std::optional<Runtime> runtime_;
+  std::mutex mutex_;
+  ext::Loop* loop_ = nullptr;  ///< Under `mutex_`. Null once the runtime is about to end.
+};
 
 }  // namespace
 
@@ -153,10 +182,11 @@ void DoneCallback::start() {
     if (!future_->listen(*unless_bound.release())) ext::schedule(*this);
     return;
   }
-  callback_runtime().submit([this, callback = std::move(unless_bound)]() mutable {
+  CallbackLoop::get().post([this, callback = std::move(unless_bound)]() mutable {
     bind_to_loop();
     DoneCallback& bound = *callback.release();
-    if (stopped() || !future_->listen(bound)) ext::schedule(bound);
+    // Through the inbox, where a thread that has just settled the future has put the earlier callbacks.
+    if (stopped() || !future_->listen(bound)) loop().inbox().post(bound);
   });
 }
 

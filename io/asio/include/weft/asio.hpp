@@ -55,20 +55,23 @@ asio::awaitable<typename Handle::Result> read_in_asio(Handle handle) {
 
 /// One `await`. Only Asio's handlers own it, so it ends before their `io_context` does.
 template <class T>
-class AsioCall : public std::enable_shared_from_this<AsioCall<T>> {
+class AsioCall {
  public:
   AsioCall(const asio::any_io_executor& executor, asio::awaitable<T> work, Promise<T> promise)
       : promise_(std::move(promise)), strand_(executor), work_(std::move(work)) {}
 
-  void start() {
-    asio::post(strand_, [self = this->shared_from_this()] {
+  // These hand the caller's reference to the strand, so that the call is never destroyed on a weft thread.
+  static void start(std::shared_ptr<AsioCall> call) {
+    const auto strand = call->strand_;
+    asio::post(strand, [self = std::move(call)] {
       const auto finish = [self](const std::exception_ptr& error) { self->finish(error); };
       asio::co_spawn(self->strand_, run(self), asio::bind_cancellation_slot(self->signal_.slot(), finish));
     });
   }
 
-  void cancel() {
-    asio::post(strand_, [self = this->shared_from_this()] {
+  static void cancel(std::shared_ptr<AsioCall> call) {
+    const auto strand = call->strand_;
+    asio::post(strand, [self = std::move(call)] {
       self->cancelled_ = true;
       self->signal_.emit(asio::cancellation_type::terminal);
     });
@@ -123,7 +126,7 @@ template <class T>
 T await(const boost::asio::any_io_executor& executor, boost::asio::awaitable<T> work) {
   struct Cancel {
     void operator()() const {
-      if (const auto running = call.lock()) running->cancel();
+      if (auto running = call.lock()) detail::AsioCall<T>::cancel(std::move(running));
     }
     std::weak_ptr<detail::AsioCall<T>> call;
   };
@@ -131,9 +134,9 @@ T await(const boost::asio::any_io_executor& executor, boost::asio::awaitable<T> 
   const Future<T> future = promise.future();
   std::optional<std::stop_callback<Cancel>> on_stop;
   detail::start_and_join(future.shared_state(), [&](const std::stop_token& token) {
-    const auto call = std::make_shared<detail::AsioCall<T>>(executor, std::move(work), std::move(promise));
-    call->start();
+    auto call = std::make_shared<detail::AsioCall<T>>(executor, std::move(work), std::move(promise));
     on_stop.emplace(token, Cancel{call});
+    detail::AsioCall<T>::start(std::move(call));
   });
   return future.shared_state().take();
 }
