@@ -45,8 +45,10 @@ void Multicast::Queue::offer(const SharedItem& item, std::vector<ext::Ref<ext::C
   } else {
     if (!fits) {
       if (gaps_.empty()) gaps_.push_back({});
-      if (item.is_boxed())
-        dropped.emplace_back() = ext::Ref<ext::Counted>::adopt(entries_.words().front().box);
+      if (item.is_boxed()) {
+        dropped.emplace_back();  // First, since it may throw.
+        dropped.back() = ext::Ref<ext::Counted>::adopt(entries_.words().front().box);
+      }
       entries_.pop(1);
       gaps_.front() = {++position_, gaps_.front().count + 1};
     }
