@@ -139,7 +139,8 @@ streams = Group("streams", "Time for one item of the source. A name ends in the 
 parallel = Group(
     "parallel",
     "Time for one call from a loop. The floor is oneTBB, called directly. reduce is a plain sum, and squares a sum "
-    "with a function. The cases on lines give the time for one line through map_parallel, or on one thread through map.",
+    "with a function. The cases on lines give the time for one line through map_parallel, or on one thread through "
+    "map.",
     parallel_cases,
 )
 core = Group("core", "Time for one operation on one loop, in a steady state.", core_cases)
