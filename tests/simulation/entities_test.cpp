@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weft/actor.hpp>
+#include <weft/testing/network.hpp>
 
 #include "explore.hpp"
 #include "ledger/routes.hpp"
@@ -122,6 +123,45 @@ void trade_through_crashes() {
 
 TEST(Entities, ExploreTheLedgerThroughCrashes) { explore(100, trade_through_crashes); }
 
+void trade_over_http() {
+  const entities::Memory store;
+  testing::Host server("ledger", [&] {
+    entities::Host host(store);
+    const http::Server listening = http::listen(
+        {.host = "0.0.0.0", .port = 80}, ledger::routes_for(host.open<Account>("account", some_options())));
+    wait_for_ever();
+  });
+  const http::Client client({.timeout = 30ms});
+  const auto send = [&](const char* method, const std::string& path, const std::string& id) {
+    http::ClientResponse response = client.send(
+        {.method = method, .url = "http://ledger/accounts/" + path, .headers = {{"Idempotency-Key", id}}});
+    if (response.status() != 409) response.expect_ok();
+    return response;
+  };
+  const auto place = [&](const Order& order) {
+    const std::string action =
+        order.from == order.to ? "/deposit?" : "/transfer?to=" + std::to_string(order.to) + '&';
+    const std::string path = std::to_string(order.from) + action + "amount=" + std::to_string(order.amount);
+    return send("POST", path, order.id).status() == 200;
+  };
+  const auto balance = [&](const std::string& key) {
+    return std::stoll(std::string(send("GET", key, "none").body().view()));
+  };
+  trade({place, balance}, [&] {
+    switch (testing::random(5)) {
+      case 0: return testing::set_link(server, "main", {.loss = 0.05, .resets = 0.05});
+      case 1: testing::partition_one_way(server, "main"); break;
+      case 2: testing::partition(server, "main"); break;
+      default: server.crash();
+    }
+    sleep_for(1ms * testing::random(50));
+    testing::heal_all();
+    if (!server.up()) server.restart();
+  });
+}
+
+TEST(Entities, ExploreTheLedgerOverHttp) { explore(100, trade_over_http); }
+
 TEST(Entities, ACrashedHostStoresNoMore) {
   explore(10, [] {
     const entities::Memory store;
@@ -156,7 +196,7 @@ TEST(Entities, ASeedReplaysWhereverObjectsLie) {
   std::vector<std::string> clutter;
   const auto log_of = [&](std::uint64_t seed) {
     return testing::simulate({.seed = seed}, [&] {
-      trade_through_crashes();
+      seed % 2 == 0 ? trade_through_crashes() : trade_over_http();
       const Topic<std::string> topic;
       for (int number = 0; number < 20; ++number) {
         clutter.emplace_back(clutter.size() * 37 % 900, 'x');
