@@ -102,7 +102,7 @@ def h2load(setup: Setup, server: Server, request: Request, seconds: float) -> tu
     milliseconds = max(round(seconds * 1000), 50)
     load = ["h2load", f"-c{request.connections}", f"-m{request.depth}", f"-D{milliseconds}ms", request.url(server)]
     load += [f"--header={header}" for header in request.headers]
-    if (body := request.body) is not None:
+    if body := request.body or b"":
         load.append(f"--data={setup.file(f'body-{zlib.crc32(body)}', lambda: body)}")
     output = output_of([*ON_CLIENT_CORE, *load])
     if "protocol: h2" not in output or " 0 failed, 0 errored" not in output:

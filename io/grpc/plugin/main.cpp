@@ -12,6 +12,7 @@
 #include <memory>
 #include <ranges>
 #include <string>
+#include <string_view>
 
 namespace {
 
@@ -20,10 +21,10 @@ namespace compiler = protobuf::compiler;
 namespace cpp = compiler::cpp;
 
 /// `name` with an underscore if it is a keyword. libprotoc offers that only for the name of a message.
-std::string identifier_of(const std::string& name) {
+std::string identifier_of(std::string_view name) {
   protobuf::FileDescriptorProto file;
-  file.set_name(name);
-  file.add_message_type()->set_name(name);
+  file.set_name("name.proto");
+  file.add_message_type()->set_name(std::string(name));
   return cpp::ClassName(protobuf::DescriptorPool().BuildFile(file)->message_type(0));
 }
 
@@ -33,14 +34,14 @@ std::string type_of(const protobuf::Descriptor* message, bool streams) {
 }
 
 std::string code_of(const protobuf::ServiceDescriptor& service) {
-  const std::string full_name(service.full_name());
+  const std::string_view full_name = service.full_name();
   std::string scope;
   for (const auto part : std::views::split(full_name, '.'))
-    scope += (scope.empty() ? "" : "::") + identifier_of(std::string(part.begin(), part.end()));
+    scope += (scope.empty() ? "" : "::") + identifier_of({part.begin(), part.end()});
   std::string code = "\nnamespace " + scope + " {\n";
   for (int i = 0; i < service.method_count(); ++i) {
     const protobuf::MethodDescriptor& method = *service.method(i);
-    const std::string name(method.name());
+    const std::string_view name = method.name();
     code.append("inline constexpr ::weft::grpc::Method<")
         .append(type_of(method.input_type(), method.client_streaming()))
         .append(", ")

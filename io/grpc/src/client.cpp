@@ -117,9 +117,8 @@ class ClientCall {
     if (options_.received != nullptr) options_.received->trailers = Metadata::from_headers(trailers);
     if (status == "0") return;
     unsigned number = 0;
-    const char* const end = status->data() + status->size();
-    const bool is_known = std::from_chars(status->data(), end, number).ptr == end && number > 0 &&
-                          number <= static_cast<unsigned>(Code::unauthenticated);
+    const bool is_known = std::from_chars(status->begin(), status->end(), number).ptr == status->end() &&
+                          number > 0 && number <= static_cast<unsigned>(Code::unauthenticated);
     throw Error(is_known ? static_cast<Code>(number) : Code::unknown,
                 http::from_grpc_message(trailers.find("grpc-message").value_or("")));
   }

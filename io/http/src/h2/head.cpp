@@ -38,14 +38,14 @@ inline char* HeadBuilder::extend(std::size_t size) {
 }
 
 inline HeadBuilder::Extent HeadBuilder::append(std::string_view text) {
-  std::ranges::copy(text, extend(text.size()));
+  std::copy(text.begin(), text.end(), extend(text.size()));
   return {text_.size() - text.size(), text.size()};
 }
 
 HeadBuilder::Extent HeadBuilder::append_line(Header field) {
   const Extent value{text_.size() + field.name.size() + 2, field.value.size()};
   char* out = extend(field.name.size() + field.value.size() + 4);
-  const auto put = [&out](std::string_view text) { out = std::ranges::copy(text, out).out; };
+  const auto put = [&out](std::string_view text) { out = std::copy(text.begin(), text.end(), out); };
   put(field.name);
   put(": ");
   put(field.value);
