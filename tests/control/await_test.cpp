@@ -176,7 +176,7 @@ TEST(CoAwait, WorksOnAPlainThreadAlsoAfterTheRuntimeHasEnded) {
 
 TEST(ResumeVia, ResumesOnlyThroughTheExecutorAndNeverOnceDestroyed) {
   std::deque<std::function<void()>> queue;
-  const auto post = [&](auto function) { queue.emplace_back(function); };
+  const auto post = [&](const auto& function) { queue.emplace_back(function); };
   const Promise<int> promise;
   auto kept = read_via(promise.future(), post);
   std::optional destroyed_late(read_via(promise.future(), post));

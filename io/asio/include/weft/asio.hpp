@@ -35,7 +35,8 @@ asio::awaitable<void> settled_or_cancelled(const asio::any_io_executor& executor
   const auto start = [executor, &handle](auto resume) {
     const auto timer = std::make_shared<asio::steady_timer>(executor, asio::steady_timer::time_point::max());
     const auto end_wait = [timer] { asio::post(timer->get_executor(), [timer] { timer->cancel(); }); };
-    const auto listener = std::make_shared<ext::FutureListener<decltype(end_wait)>>(handle, end_wait);
+    const auto listener =
+        std::make_shared<ext::FutureListener<std::decay_t<decltype(end_wait)>>>(handle, end_wait);
     timer->async_wait(asio::consign(std::move(resume), listener));
     if (!listener->start()) end_wait();
   };
