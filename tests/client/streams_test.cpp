@@ -179,7 +179,7 @@ TEST(Pool, IdleStreamsCostOtherRequestsNothing) {
 }
 
 TEST(Pool, RequestsPastTheLimitForAHostWaitInOrder) {
-  on_loop([] {
+  in_order([] {
     Event go;
     const Peer peer([&](const Asked&) { return go.wait(), reply(""); });
     const Client client({.timeout = 1s, .max_connections_per_host = 1});

@@ -86,7 +86,7 @@ TEST(Names, AResolverThatHangsHoldsUpNothing) {
 }
 
 TEST(TimeLimits, EndEveryKindOfSilence) {
-  on_loop([] {
+  in_order([] {
     for (const std::string_view text : {std::string_view(), std::string_view("HTTP/1.1 200"), chunked}) {
       const Peer peer(stall_after(text));
       const Client client({.stall_timeout = 20ms});
@@ -105,7 +105,7 @@ TEST(TimeLimits, EndEveryKindOfSilence) {
 }
 
 TEST(TimeLimits, EndATrickleButNotAStream) {
-  on_loop([] {
+  in_order([] {
     const Peer peer([](const Asked&, const tcp::Stream& stream) {
       for (stream.write(chunked);; sleep_for(2ms)) stream.write("1\r\nx\r\n"), stream.flush();
       return false;

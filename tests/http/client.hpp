@@ -72,6 +72,12 @@ http::Router usual_routes();
 void with_server(const http::ServerOptions& options, const http::Router& routes,
                  ext::FunctionRef<void(const http::Server&)> body);
 
+/// The same in virtual time.
+inline void with_simulated_server(const http::ServerOptions& options, const http::Router& routes,
+                                  ext::FunctionRef<void(const http::Server&)> body) {
+  in_virtual_time([&] { body(http::listen(options, routes)); });
+}
+
 inline void with_server(ext::FunctionRef<void(const http::Server&)> body) {
   with_server({}, usual_routes(), body);
 }

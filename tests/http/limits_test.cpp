@@ -77,7 +77,7 @@ TEST(Limits, AClientThatIsStillSendingGetsItsRefusal) {
 
 TEST(Limits, AClientThatSendsSlowlyAndReadsLastGetsItsRefusal) {
   // The time that a client may be silent for is the lesser of this and 5 s.
-  with_server({.stall_timeout = 400ms}, usual_routes(), [](const Server& server) {
+  with_simulated_server({.stall_timeout = 400ms}, usual_routes(), [](const Server& server) {
     Client client(server);
     client.send(request("POST /echo", "Content-Length: 20000000\r\n"));
     for (int i = 0; i < 100; ++i, sleep_for(10ms)) client.send(std::string(200'000, 'x'));
@@ -106,6 +106,8 @@ TEST(Limits, RequestsPastTheLimitInFlightGet503) {
     EXPECT_EQ(refusal.header("Retry-After"), "1");
     // A 413 would tell the client of a route that streams never to try again.
     EXPECT_EQ(Client(server).ask(request("POST /collect", "Content-Length: 99999999\r\n")).status, 503);
+    const std::string chunked = request("POST /echo", "Transfer-Encoding: chunked\r\n");
+    EXPECT_EQ(late.ask(chunked + "1\r\nx\r\n0\r\n\r\n").status, 503);
     EXPECT_EQ(uploading.ask("x").status, 200);
     EXPECT_EQ(late.ask(request("GET /hello")).status, 200);
     release.set();
@@ -138,7 +140,7 @@ TEST(Limits, RequestsInFlightAreCountedExactlyOverAllLoops) {
 
 TEST(Limits, ClientsPastTheLimitOfConnectionsWaitForOneToClose) {
   const Reports reports;
-  with_server({.max_connections = 2}, usual_routes(), [&](const Server& server) {
+  with_simulated_server({.max_connections = 2}, usual_routes(), [&](const Server& server) {
     Client first(server);
     Client second(server);
     Client third(server);
@@ -152,7 +154,7 @@ TEST(Limits, ClientsPastTheLimitOfConnectionsWaitForOneToClose) {
 }
 
 TEST(Timeouts, HeadersThatTrickleGet408) {
-  with_server({.header_timeout = 250ms}, usual_routes(), [](const Server& server) {
+  with_simulated_server({.header_timeout = 250ms}, usual_routes(), [](const Server& server) {
     const Stopwatch watch;
     Client silent(server);
     Client slow(server);
@@ -164,23 +166,23 @@ TEST(Timeouts, HeadersThatTrickleGet408) {
       }
     });
     EXPECT_EQ(slow.receive().status, 408);
-    EXPECT_GE(watch.ms(), 250);
+    EXPECT_EQ(watch.ms(), 250);
     EXPECT_TRUE(silent.is_closed());
   });
 }
 
 TEST(Timeouts, AnIdleConnectionIsClosedWithoutAWord) {
-  with_server({.idle_timeout = 50ms}, usual_routes(), [](const Server& server) {
+  with_simulated_server({.idle_timeout = 50ms}, usual_routes(), [](const Server& server) {
     Client client(server);
     const Stopwatch watch;
     EXPECT_EQ(client.ask(request("GET /hello")).status, 200);
     EXPECT_TRUE(client.is_closed());
-    EXPECT_GE(watch.ms(), 50);
+    EXPECT_EQ(watch.ms(), 50);
   });
 }
 
 TEST(Timeouts, ABodyMayBeSlowButNotStall) {
-  with_server({.stall_timeout = 500ms}, usual_routes(), [](const Server& server) {
+  with_simulated_server({.stall_timeout = 500ms}, usual_routes(), [](const Server& server) {
     const std::string head = request("POST /echo", "Content-Length: 60\r\n");
     Client stalled(server);
     Client slow(server);
@@ -207,8 +209,9 @@ TEST(Timeouts, AClientThatTakesNothingIsReset) {
 TEST(Timeouts, NoneAppliesToAHandler) {
   http::Router routes;
   routes.get("/", [](http::Request&) { sleep_for(300ms); });
-  with_server({.header_timeout = 200ms, .stall_timeout = 10ms, .idle_timeout = 10ms}, routes,
-              [](const Server& server) { EXPECT_EQ(Client(server).ask(request("GET /")).status, 204); });
+  with_simulated_server(
+      {.header_timeout = 200ms, .stall_timeout = 10ms, .idle_timeout = 10ms}, routes,
+      [](const Server& server) { EXPECT_EQ(Client(server).ask(request("GET /")).status, 204); });
 }
 
 TEST(Memory, AClientThatDoesNotReadStopsItself) {

@@ -118,7 +118,7 @@ TEST_P(Restart, ServesTheClientsInTheOldQueue) {
 }
 
 TEST_P(Restart, AnswersOneMoreRequestOnAnIdleConnectionAndThenClosesTheSilentOnes) {
-  on_loops(1, [&] {
+  const auto scenario = [&] {
     const Server old = start(0);
     OneTryClient busy = connect();
     OneTryClient silent = connect();
@@ -133,7 +133,8 @@ TEST_P(Restart, AnswersOneMoreRequestOnAnIdleConnectionAndThenClosesTheSilentOne
     EXPECT_TRUE(silent.stream.read().empty());
     old.join();
     EXPECT_LT(now() - began, 15s);
-  });
+  };
+  GetParam() == Way::descriptor ? on_loops(1, scenario) : in_virtual_time(scenario);
 }
 
 TEST_P(Restart, LosesNoClientIfTheNewServerIsTheOneToLeave) {

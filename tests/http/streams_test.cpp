@@ -330,6 +330,17 @@ TEST(RequestStream, WhatIsLeftUnreadIsNeverTakenForARequest) {
   }
 }
 
+TEST(RequestStream, IsSkippedAfterAResponseThatHasNotSaidClose) {
+  const std::string body(0x20000, 'x');
+  with_handler([](Request&) { return letters(); },
+               [&](Client& client) {
+                 EXPECT_EQ(client.ask(request("POST /it", "Content-Length: 131072\r\n")).body, "abcd");
+                 expect_open(client.send(body));
+                 EXPECT_EQ(client.ask(request("POST /none", "Transfer-Encoding: chunked\r\n")).status, 404);
+                 expect_open(client.send("20000\r\n" + body + "\r\n0\r\n\r\n"));
+               });
+}
+
 TEST(RequestStream, FailsIfItIsCutShortOrStalls) {
   with_server({.stall_timeout = 30ms}, usual_routes(), [](const Server& server) {
     EXPECT_EQ(Client(server).ask(request("POST /collect", "Content-Length: 5\r\n") + "ab").status, 408);

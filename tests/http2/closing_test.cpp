@@ -7,6 +7,7 @@ namespace {
 using http::Request;
 
 TEST_F(Http2, EachWaitForTheClientHasItsLimit) {
+  simulated = true;
   serve({.stall_timeout = 50ms}, [&](const http::Server& server) {
     Peer peer(server, preface(100));
     EXPECT_EQ(peer.finish(peer.begin_post("/echo")).status(), 408);

@@ -32,7 +32,8 @@ struct Http2 : ::testing::Test {
   }
 
   void serve(const http::ServerOptions& options, ext::FunctionRef<void(const http::Server&)> body) {
-    on_loops(1, [&] { body(http::listen(options, routes)); });
+    const auto run_it = [&] { body(http::listen(options, routes)); };
+    simulated ? in_virtual_time(run_it) : on_loops(1, run_it);
   }
   void talk(const http::ServerOptions& options, ext::FunctionRef<void(Peer&)> body) {
     serve(options, [&](const http::Server& server) {
@@ -41,6 +42,7 @@ struct Http2 : ::testing::Test {
     });
   }
 
+  bool simulated = false;
   http::Router routes;
   Event gate;
   Event flow_ended;

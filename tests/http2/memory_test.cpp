@@ -151,6 +151,7 @@ TEST_F(Http2, MemoryThatIsReservedForABodyCountsWhileAFilterWaits) {
 }
 
 TEST_F(Http2, ABodyThatTricklesTimesOutOnlyIfItKeepsOthersOut) {
+  simulated = true;
   for (const auto& [budget, status] : {std::pair{mib + mib / 4, 408}, {64 * mib, 200}}) {
     talk({.max_buffered_bytes = budget, .stall_timeout = 400ms}, [&, status = status](Peer& peer) {
       const int id = peer.begin_post("/echo", {{"content-length", std::to_string(mib)}});
@@ -162,6 +163,7 @@ TEST_F(Http2, ABodyThatTricklesTimesOutOnlyIfItKeepsOthersOut) {
 }
 
 TEST_F(Http2, AResponseThatIsReadByteByByteIsResetOnlyIfItKeepsOthersOut) {
+  simulated = true;
   routes.get("/large", [](Request&) { return std::string(mib, 'x'); });
   for (const std::size_t budget : {mib + mib / 4, 64 * mib}) {
     serve({.max_buffered_bytes = budget, .stall_timeout = 300ms}, [&](const http::Server& server) {

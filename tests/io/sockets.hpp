@@ -1,4 +1,4 @@
-// What the tests of sockets and servers share. They run in real time, on loopback.
+// What the tests of sockets and servers share. They run on loopback, in real time unless they are about time.
 #pragma once
 
 #include <cstddef>
@@ -19,6 +19,11 @@ inline void on_loops(std::size_t loops, ext::FunctionRef<void()> body) {
   static const std::string refusal = thrown_by([] { run({.loops = 1}, [] { this_loop::poller(); }); });
   if (contains(refusal, "io_uring is not available")) GTEST_SKIP() << refusal;
   run({.loops = loops}, [&] { with_timeout(30s, body); });
+}
+
+/// On one simulated loop.
+inline void in_virtual_time(ext::FunctionRef<void()> body) {
+  in_order([&] { with_timeout(30s, body); });
 }
 
 /// Bytes that do not compress, and that show any change of order.

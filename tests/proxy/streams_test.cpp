@@ -72,7 +72,7 @@ TEST(ProxyStreams, BothSidesMaySpeakTls) {
 }
 
 TEST(ProxyStreams, TheHeadAndEachEventArePassedAtOnceAndOutlastTheResponseTimeout) {
-  on_loops(1, [] {
+  in_virtual_time([] {
     Rig rig({.response_timeout = 300ms});
     EXPECT_EQ(rig.answer("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n").receive(false).status,
               200);
@@ -87,7 +87,7 @@ TEST(ProxyStreams, TheHeadAndEachEventArePassedAtOnceAndOutlastTheResponseTimeou
 }
 
 TEST(ProxyStreams, ASlowUploadOutlastsTheResponseTimeout) {
-  on_loops(1, [] {
+  in_virtual_time([] {
     Rig rig({.response_timeout = 300ms});
     rig.client.send(request("POST /", "Content-Length: 4\r\n") + "ab");
     rig.receive_head();
@@ -115,7 +115,7 @@ TEST(ProxyStreams, ASideThatDoesNotReadHoldsTheOtherBack) {
 }
 
 TEST(ProxyStreams, TheUpstreamDecidesWhetherAnExpectedBodyIsSent) {
-  on_loops(1, [] {
+  in_virtual_time([] {
     const std::string head = request("PUT /", "Expect: 100-continue\r\nContent-Length: 4\r\n");
     Rig rig;
     for (const std::string interim :
@@ -137,7 +137,7 @@ TEST(ProxyStreams, TheUpstreamDecidesWhetherAnExpectedBodyIsSent) {
 }
 
 TEST(ProxyStreams, AResponseThatBreaksOffNeverLooksComplete) {
-  on_loops(1, [] {
+  in_virtual_time([] {
     for (const std::string& start : {chunked_ok + "2\r\nab\r\n", chunked_ok + "2\r\nab\r\nzz\r\n",
                                      std::string("HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nab")}) {
       Rig rig;
@@ -242,7 +242,7 @@ TEST(ProxyTunnel, PassesBytesUnderBackpressureAndThenEachEnd) {
 }
 
 TEST(ProxyTunnel, OutlastsEveryTimeoutButNotAPeerThatHasGone) {
-  on_loops(1, [] {
+  in_virtual_time([] {
     Rig rig({.response_timeout = 200ms, .stall_timeout = 200ms},
             {.stall_timeout = 200ms, .idle_timeout = 200ms});
     open_tunnel(rig);

@@ -127,7 +127,7 @@ TEST_F(ProxyUpstreams, OneThatFailsThreeRequestsInARowIsAvoided) {
 }
 
 TEST_F(ProxyUpstreams, ATimeoutIs504AndIsNotRepeated) {
-  on_loops(1, [] {
+  in_virtual_time([] {
     const tcp::Listener hanging = tcp::listen();
     const http::Server b = named("b");
     const http::Server server =

@@ -49,7 +49,7 @@ struct Protocol {
   }
 
   const Keys& keys;
-  bool secure = one_in(5);
+  bool secure = one_in(8);
   bool http2 = one_in(2);
 };
 

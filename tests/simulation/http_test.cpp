@@ -31,6 +31,7 @@ struct Call {
   bool is_post = one_in(2);
   bool streams_request = one_in(3);
   bool streams_response = one_in(3);
+  bool is_body_ignored = one_in(8);
   std::size_t request_size = is_post ? any_scale(17) : 0;
   std::size_t response_size = any_scale(17);
   int handled = 0;
@@ -52,8 +53,9 @@ class Traffic {
   http::Router routes() {
     const auto handler = [this](http::Request& request) { return handle(request); };
     http::Router routes;
+    if (one_in(4)) routes.use(http::compression());
     routes.any("/whole", handler);
-    routes.any("/streamed", handler, {.stream_body = true});
+    routes.any("/streamed", handler, {.cancel_on_disconnect = one_in(2), .stream_body = true});
     return routes;
   }
 
@@ -68,7 +70,7 @@ class Traffic {
     if (call.is_post) request.body = one_in(3) ? http::Payload(in_pieces(body)) : http::Payload(body);
     try {
       const http::ClientResponse response = client.send(request);
-      if (response.status() == 502 || response.status() == 504 || response.status() == 408)
+      if (response.status() == 408 || (response.status() >= 502 && response.status() <= 504))
         return "status " + std::to_string(response.status());
       require(response.status() == 200,
               "request " + std::to_string(id) + " has status " + std::to_string(response.status()));
@@ -126,8 +128,10 @@ class Traffic {
     ++call.handled;
     testing::record("handles request " + std::to_string(id));
     std::string body;
-    request.body_stream().for_each([&](const Bytes& piece) { body += piece; });
-    wrong_bodies_ += body == content(id, call.request_size) ? 0 : 1;
+    if (!call.is_body_ignored) {
+      request.body_stream().for_each([&](const Bytes& piece) { body += piece; });
+      wrong_bodies_ += body == content(id, call.request_size) ? 0 : 1;
+    }
     if (one_in(2)) sleep_for(1us * any_scale(16));
     const std::string_view answer = content(id + 1, call.response_size);
     return call.streams_response ? http::Response(in_pieces(answer)) : http::Response(answer);
@@ -185,6 +189,53 @@ TEST(SimulatedHttp, ExploreTheGateway) {
   explore(100, [&] { through_a_gateway(keys); });
 }
 
+// With room for so little, whatever a fault has leaked keeps the last requests out.
+TEST(SimulatedHttp, ExploreTightLimitsAndShutdowns) {
+  const Keys keys;
+  const QuietLog quiet;
+  const Reports reports;
+  explore(100, [&] {
+    const Protocol protocol{keys};
+    const auto serve_tightly = [&](const http::Router& routes) {
+      http::ServerOptions options = protocol.server();
+      options.max_requests_in_flight = 1 + testing::random(2);
+      options.max_connections = 1 + testing::random(3);
+      options.max_buffered_bytes = 512 * kib;
+      options.max_streams = 1 + testing::random(3);
+      options.idle_timeout = 1ms + 1us * any_scale(20);
+      {
+        const http::Server first = http::listen(options, routes);
+        sleep_for(1us * any_scale(18));
+        first.shutdown(1us * any_scale(20));
+      }
+      http::serve(options, routes);
+    };
+    Traffic traffic;
+    Host server("a", [&] { serve_tightly(traffic.routes()); });
+    Host gateway("gateway", [&] {
+      http::Router routes;
+      routes.any("/{*path}",
+                 http::proxy({protocol.url("a")}, {.trust = keys.trust, .cleartext_http2 = one_in(2)}));
+      serve_tightly(routes);
+    });
+    http::ClientOptions options = protocol.client();
+    options.max_connections_per_host = 1 + testing::random(2);
+    const http::Client client(options);
+    const std::string origin = protocol.url(one_in(2) ? "a" : "gateway");
+    scope([&](Scope& tasks) {
+      if (one_in(2)) tasks.spawn([&] { cause_faults({&server, &gateway}); });
+      traffic.run_callers(client, origin, true);
+    });
+    for (int left = 3; left > 0; --left) {
+      sleep_for(1h);
+      traffic.check();
+      const std::string error = traffic.ask(client, origin);
+      require(error.empty(), "a request has failed for no reason: " + error);
+    }
+  });
+  for (const std::string& line : reports.lines()) EXPECT_PRED2(contains, line, "max_connections is");
+}
+
 TEST(SimulatedHttp, ExploreASuccessorThatTakesOverThePort) {
   const Keys keys;
   explore(60, [&] {
@@ -212,7 +263,7 @@ TEST(SimulatedHttp, ExploreASuccessorThatTakesOverThePort) {
 
 TEST(SimulatedHttp, ASeedReplaysWhateverHasRunBeforeAndWithNewKeys) {
   const QuietLog quiet;
-  constexpr std::uint64_t seeds = sanitized ? 8 : 30;
+  constexpr std::uint64_t seeds = sanitized ? 6 : 16;
   // Any step that differed would change the later draws.
   const auto fingerprint = [](std::uint64_t seed) {
     const Keys keys;

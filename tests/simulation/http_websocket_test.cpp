@@ -1,6 +1,7 @@
 // WebSockets under faults, directly and through the proxy.
 #include <array>
 
+#include <weft/ext/simulation.hpp>
 #include <weft/http.hpp>
 #include <weft/scope.hpp>
 
@@ -69,7 +70,8 @@ struct Speaker {
   void on_close(const ws::Socket& /*socket*/, const ws::Close& close) {
     testing::record("on_close gets " + std::to_string(close.code) + ' ' + close.reason);
     ++own.closed;
-    own.close = close;
+    // A crashed host unwinds as if it were shutting down.
+    own.close = ext::simulation()->crashed() ? ws::Close{.code = ws::Close::lost} : close;
   }
 
   void close_if_done(const ws::Socket& socket) const {

@@ -262,7 +262,7 @@ TEST(WebSocketClient, DroppingTheConnectionEndsAHandlerThatWaits) {
     }
     void on_close(const ws::Socket&, const ws::Close&) const { *events += "close"; }
   };
-  TestServer().run([](const Server& server) {
+  TestServer{.simulated = true}.run([](const Server& server) {
     std::string events;
     {
       const ws::Connection connection = ws::connect(url_of(server), Sleeper{&events});

@@ -105,7 +105,8 @@ http::Router TestServer::routes() {
 }
 
 void TestServer::run(ext::FunctionRef<void(const http::Server&)> body, const http::ServerOptions& server) {
-  on_loops(1, [&] { body(http::listen(server, routes())); });
+  const auto run_it = [&] { body(http::listen(server, routes())); };
+  simulated ? in_virtual_time(run_it) : on_loops(1, run_it);
   EXPECT_EQ(closes.size(), sockets.size());
 }
 

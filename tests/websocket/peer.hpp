@@ -61,6 +61,7 @@ class Peer {
 /// A server on one loop. It echoes unless told otherwise.
 struct TestServer {
   ws::Options options{};
+  bool simulated = false;
   std::function<void(const ws::Socket&)> on_open = [](const ws::Socket&) {};
   std::function<void(const ws::Socket&, const ws::Message&)> on_message =
       [](const ws::Socket& socket, const ws::Message& message) { socket.send(message); };

@@ -1,6 +1,20 @@
 """The groups of the suite, in the order of the report."""
 
-from . import apps, cluster, data, databases, entities, gateway, grpc, http, primitives, sockets, system, workloads
+from . import (
+    apps,
+    cluster,
+    data,
+    databases,
+    entities,
+    gateway,
+    grpc,
+    http,
+    primitives,
+    simulation,
+    sockets,
+    system,
+    workloads,
+)
 
 GROUPS = [
     workloads.actors,
@@ -28,4 +42,5 @@ GROUPS = [
     data.crypto,
     data.json,
     data.regex,
+    simulation.simulation,
 ]

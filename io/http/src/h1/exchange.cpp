@@ -18,7 +18,8 @@ void Http1Connection::Http1Exchange::forward_events() noexcept {
 }
 
 void Http1Connection::Http1Exchange::send_whole(const Response& response) {
-  const bool body_left = in_body_ && !skip_body();
+  // A large rest is not worth waiting for, and the response can still say so.
+  const bool body_left = in_body_ && !skip_body(request_.is_streamed() ? 0 : high_water);
   if (body_left) request_.keep_alive = false;
   connection_.respond(request_, response);
   if (body_left) connection_.client_done_ = false;
@@ -55,7 +56,7 @@ void Http1Connection::Http1Exchange::send_trailers(const Bytes& lines) {
 }
 
 void Http1Connection::Http1Exchange::send_end(bool complete) {
-  if (!complete || (in_body_ && !skip_body())) {
+  if (!complete || (in_body_ && !skip_body(most_skipped()))) {
     connection_.phase_ = ConnectionPhase::finishing;
     connection_.client_done_ = false;
   }
@@ -139,14 +140,21 @@ Bytes Http1Connection::Http1Exchange::take_arrived() {
   return piece;
 }
 
-/// Drops what the handler has left of the body. False if the connection cannot go on after it.
-bool Http1Connection::Http1Exchange::skip_body() noexcept {
+/// Once a response has begun without "Connection: close", the client may send its next request, and loses it
+/// if the connection ends. So then the server skips as much as it would accept for any body.
+std::uint64_t Http1Connection::Http1Exchange::most_skipped() const noexcept {
+  return std::max(high_water, connection_.options().max_body_size);
+}
+
+/// Drops what the handler has left of the body, unless more than `limit` bytes are known to be still to come.
+/// False if the connection cannot go on after it.
+bool Http1Connection::Http1Exchange::skip_body(std::uint64_t limit) noexcept {
   try {
     take_arrived();
     if (!in_body_) return true;
     const bool may_come = request_.keep_alive && !request_.expects_continue && !was_collected_;
-    if (!may_come || request_.is_streamed() || request_.length > high_water) return false;
-    const std::uint64_t length = chunks_ ? high_water : request_.length;
+    if (!may_come || limit == 0 || request_.length > limit) return false;
+    const std::uint64_t length = chunks_ ? most_skipped() : request_.length;
     connection_.unread_body_ = std::make_unique<UnreadBody>(length, std::move(chunks_));
     in_body_ = false;
     return true;

@@ -79,7 +79,8 @@ class Http1Connection::Http1Exchange final : ResponseSink, BodySource {
     if (size > MemoryBudget::small && !charge_.try_resize(size)) throw no_memory();
   }
   Bytes take_arrived();
-  bool skip_body() noexcept;
+  std::uint64_t most_skipped() const noexcept;
+  bool skip_body(std::uint64_t limit) noexcept;
   bool is_cut_off() const noexcept { return connection_.input_ended() || connection_.closing(); }
 
   Http1Connection& connection_;

@@ -124,6 +124,7 @@ ssize_t Endpoint::receive(std::span<char> room) {
 
 int Endpoint::end_output() {
   if (state_ != State::open) return is_local() ? 0 : -ENOTCONN;
+  if (!output_ended_) record(orphaned_ ? "closes" : "half-closes");
   if (!std::exchange(output_ended_, true)) ++written_;
   send_written();
   return 0;
@@ -138,7 +139,6 @@ void Endpoint::close(bool resets) {
   } else if (state_ == State::open && ((resets && !is_local()) || unread() > 0)) {
     abort();
   } else if (state_ == State::open) {
-    record("closes");
     end_output();
   }
 }
