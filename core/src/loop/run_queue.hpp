@@ -58,7 +58,7 @@ class RunQueue {
   void end_slice() noexcept;
 
   /// Null unless recent work is next. `pop` then says what is.
-  ext::Runnable* pop_recent() noexcept {
+  [[gnu::always_inline]] ext::Runnable* pop_recent() noexcept {
     if (recent_ == 0 || diverted_) return nullptr;
     --recent_;
     return stealable_.pop_newest();
@@ -70,7 +70,13 @@ class RunQueue {
       return pop_diverted();
     recent_ = 0;
     slices_since_round_ = 0;
-    if (stealable_due_ != 0 || pinned_due_ == 0) return pop_from_round();
+    if (stealable_due_ != 0) return pop_from_round();
+    if (pinned_due_ == 0) {
+      // Tasks that wake each other begin a round at nearly every dispatch.
+      if (pinned_.empty() || !stealable_.empty()) return pop_from_round();
+      pinned_due_ = pinned_.size();
+      pinned_next_ = !pinned_next_;
+    }
     --pinned_due_;
     return pinned_.pop();
   }

@@ -46,12 +46,23 @@ struct WaitEntry : ext::Link<WaitEntry> {
 
 class QueuedWait {
  public:
-  explicit QueuedWait(Awaited awaited) noexcept : waiter_(awaited) {}
+  /// `home` is the caller's loop if the wait is in one queue and is no `ext::KnownWait`, and else null.
+  explicit QueuedWait(Awaited awaited, const ext::Loop* home = nullptr) noexcept
+      : waiter_(awaited), home_(home) {}
 
   /// True for the first claim only. It publishes nothing: the lock carries the request to the server, and
   /// the wake carries the result back. For its ordering, see `HolderWait`.
   bool claim() noexcept { return !claimed_.exchange(true); }
   bool claimed() const noexcept { return claimed_.load(); }
+
+  /// `claim`, for a server that holds the queue's lock. On the wait's home loop it needs no atomic exchange:
+  /// the lock keeps other servers out, and the caller cannot run meanwhile.
+  bool claim_to_serve() noexcept {
+    if (home_ == nullptr || home_ != local.loop) return claim();
+    if (claimed_.load(std::memory_order_relaxed)) return false;
+    claimed_.store(true, std::memory_order_relaxed);
+    return true;
+  }
 
   /// Waits for a server. If cancellation or the deadline wins the claim, it calls `leave`, which takes the
   /// entries out of their queues, and then throws `Cancelled` or returns false. A wait that has no deadline
@@ -73,6 +84,7 @@ class QueuedWait {
 
  private:
   Waiter waiter_;
+  const ext::Loop* const home_;
   std::atomic<bool> claimed_{false};
 };
 
@@ -132,7 +144,7 @@ class WaitQueue {
   WaitEntry* claim_first(std::ptrdiff_t permits = 0) noexcept {
     while (!empty() && entries_.front().permits <= permits) {
       WaitEntry* entry = entries_.pop_front();
-      if (entry->wait->claim()) return entry;
+      if (entry->wait->claim_to_serve()) return entry;
       ++skipped_;
     }
     return nullptr;
@@ -145,7 +157,7 @@ class WaitQueue {
   template <class Unlock, class Left, class... Known>
   Outcome wait(Awaited awaited, WaitEntry& entry, BiasedLock& lock, TimePoint deadline, Unlock&& unlock,
                Left&& left, Known&... known) {
-    QueuedWait wait(awaited);
+    QueuedWait wait(awaited, sizeof...(Known) == 0 ? local.loop : nullptr);
     join(entry, wait);
     unlock();
     wait.park(
