@@ -46,7 +46,7 @@ std::vector<Address> resolve(std::string_view host, std::uint16_t port) {
   if (io::is_localhost(name)) return {Address("127.0.0.1", port), Address("::1", port)};
   io::LookupResult answer = io::network_stack().look_up(name);
   if (answer.status != 0) {
-    static const ResolverCategory category;
+    static const auto& category = *new ResolverCategory;  // A name may be resolved during exit.
     const std::string reason =
         answer.status == EAI_SYSTEM ? ": " + std::system_category().message(answer.system_error) : "";
     throw ResolveError(answer.status, category, "resolve " + name + reason);

@@ -18,14 +18,15 @@ namespace {
 using crypto::check;
 using crypto::take_openssl_reason;
 
-/// Loaded once, because that takes tens of milliseconds. It blocks.
+/// Loaded once, because that takes tens of milliseconds, and never freed, because loops may connect during
+/// exit. It blocks.
 X509_STORE* system_roots() {
-  static const auto store = [] {
+  static X509_STORE* const store = [] {
     crypto::Owned<X509_STORE, X509_STORE_free> loaded(check(X509_STORE_new()));
     check(X509_STORE_set_default_paths(loaded.get()));
-    return loaded;
+    return loaded.release();
   }();
-  return store.get();
+  return store;
 }
 
 bool use(SSL* ssl, const KeyedChain& chain) noexcept {
@@ -148,7 +149,8 @@ std::shared_ptr<const io::TlsContext> io::TlsContext::of(const tls::Credentials&
 std::shared_ptr<const io::TlsContext> io::TlsContext::of(const tls::Trust& trust) {
   if (trust.context_) return trust.context_;
   static const auto usual = [] {
-    static const auto context = std::make_shared<const TlsContext>(tls::TrustOptions{});
+    // Never destroyed, as the roots are not.
+    static const auto& context = *new auto(std::make_shared<const TlsContext>(tls::TrustOptions{}));
     return context;
   };
   // It publishes nothing: the initialization of `context` does.
