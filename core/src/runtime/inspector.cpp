@@ -6,6 +6,7 @@
 #include <thread>
 
 #include <weft/detail/callback.hpp>
+#include <weft/ext/auxiliary_runtime.hpp>
 #include <weft/task.hpp>
 #include <weft/waiter.hpp>
 
@@ -52,14 +53,18 @@ void Inspector::close() noexcept {
   }
 }
 
+void Inspector::mark_auxiliary() noexcept {
+  const std::lock_guard lock(list_mutex);
+  auxiliary_ = true;
+}
+
 Inspector::Access::Access() noexcept {
   const std::lock_guard lock(list_mutex);
   if (local.loop != nullptr) {
     inspector_ = &Instance::of(*local.loop).inspector();
   } else if (real_threads()) {
-    inspector_ = weft_oldest_runtime;
-    for (Inspector* other = inspector_; other != nullptr; other = other->younger_) {
-      if (other->instance_.runs_caller()) inspector_ = other;
+    for (Inspector* other = weft_oldest_runtime; other != nullptr; other = other->younger_) {
+      if (other->instance_.runs_caller() || (inspector_ == nullptr && !other->auxiliary_)) inspector_ = other;
     }
   }
   if (inspector_ != nullptr) ++inspector_->accesses_;
@@ -106,3 +111,7 @@ void run_off_loop(ext::FunctionRef<void(const std::atomic<bool>&)> function) {
 }
 
 }  // namespace weft::detail
+
+void weft::ext::mark_runtime_auxiliary() {
+  detail::Instance::of(require_loop("mark_runtime_auxiliary")).inspector().mark_auxiliary();
+}

@@ -23,7 +23,11 @@ class Inspector {
   /// Lets nobody else in, and blocks until those inside have left. While the loops still run.
   void close() noexcept;
 
-  /// Keeps the caller's runtime, or else the oldest, from ending. Empty if there is none.
+  /// See `ext::mark_runtime_auxiliary`.
+  void mark_auxiliary() noexcept;
+
+  /// Keeps the caller's runtime, or else the oldest that is not auxiliary, from ending. Empty if there is
+  /// none.
   class Access {
    public:
     Access() noexcept;
@@ -53,6 +57,7 @@ class Inspector {
   // Written under the lock of the process's list.
   Inspector* younger_ = nullptr;
   std::size_t accesses_ = 0;
+  bool auxiliary_ = false;
   std::atomic<bool> closing_{false};
 };
 

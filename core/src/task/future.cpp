@@ -6,6 +6,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include <weft/ext/auxiliary_runtime.hpp>
 #include <weft/ext/known_wait.hpp>
 #include <weft/ext/post.hpp>
 #include <weft/ext/real_io.hpp>
@@ -60,7 +61,10 @@ class CallbackLoop {
  private:
   CallbackLoop() {
     const ext::RunContext outside_no_wait(plain_thread(), nullptr);
-    loop_ = runtime_.emplace(Options{.loops = 1}).block_on(ext::current_loop);
+    loop_ = runtime_.emplace(Options{.loops = 1}).block_on([] {
+      ext::mark_runtime_auxiliary();
+      return ext::current_loop();
+    });
     // A task or a job that calls `exit` may be one of those that the end would wait for.
     std::atexit([] {
       if (local.loop == nullptr && local.run_context == nullptr) get().end();

@@ -1,7 +1,9 @@
 // One task takes batches off the span queue and posts them, one at a time. While it waits for the collector
 // the queue fills and then drops, so nothing else ever waits.
+#include <weft/cancel.hpp>
 #include <weft/detail/backoff.hpp>
 #include <weft/detail/protobuf.hpp>
+#include <weft/ext/auxiliary_runtime.hpp>
 #include <weft/ext/simulation.hpp>
 #include <weft/http/client.hpp>
 #include <weft/io/detail/utf8.hpp>
@@ -89,6 +91,7 @@ class Exporter::Sender {
   explicit Sender(ExporterSettings settings) : settings_(std::move(settings)) {
     const Context none;
     const ContextGuard guard(none);
+    shield([this] { runtime_.block_on(ext::mark_runtime_auxiliary); });
     untraced([this] { runtime_.submit([this] { run(); }); });
   }
 
