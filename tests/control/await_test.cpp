@@ -12,6 +12,7 @@
 #include <weft/bridge.hpp>
 #include <weft/context.hpp>
 #include <weft/dedicated_thread.hpp>
+#include <weft/inspect.hpp>
 #include <weft/runtime.hpp>
 
 #include "support/tasks.hpp"
@@ -210,6 +211,45 @@ TEST(Await, CancellationReachesTheFuturesThatTheCoroutineAwaits) {
   });
 }
 
+TEST(Await, CancellationReachesOtherWaitsOfAResumedCoroutineAndLasts) {
+  for_seeds({.seeds = 20, .loops = 2}, [] {
+    const auto body = [](Delay first) -> Lazy<int> {
+      try {
+        co_await value_after(first, 1);
+      } catch (const Cancelled&) {
+        shield([] { sleep_for(1ms); });
+      }
+      sleep_for(1h);
+      co_return 1;
+    };
+    const Stopwatch watch;
+    for (const Delay first : {Delay(1ms), Delay(5ms), Delay(1h)})
+      EXPECT_THROW(with_timeout(5ms, [&] { await(body(first)); }), TimedOut);
+    EXPECT_LT(watch.ms(), 30);
+  });
+}
+
+TEST(Await, CancellationSparesWorkThatOutlivesIt) {
+  in_order([] {
+    Future<int> unjoined;
+    Future<int> later;
+    const auto body = [&]() -> Lazy<int> {
+      unjoined = as_future(read(value_after(5ms, 1)));
+      later = spawn([] {
+                sleep_for(5ms);
+                auto coroutine = read(value_after(1ms, 2));
+                coroutine.start();
+                sleep_for(5ms);
+                return coroutine.await_resume();
+              }).detach();
+      co_return co_await unjoined;
+    };
+    EXPECT_THROW(with_timeout(1ms, [&] { await(body()); }), TimedOut);
+    EXPECT_EQ(unjoined.get(), 1);
+    EXPECT_EQ(later.get(), 2);
+  });
+}
+
 TEST(Await, StopsTheTokenAndKeepsAResultThatComesAllTheSame) {
   std::jthread thread;
   const auto body = [&](std::stop_token token) -> Lazy<int> {
@@ -261,6 +301,13 @@ TEST(PlainThread, CallbacksRunInOrderOnTheCallbackLoopAndMayWait) {
   EXPECT_EQ(sum.get(), 121);
   EXPECT_EQ(order.size(), 101);
   EXPECT_TRUE(std::ranges::is_sorted(order));
+}
+
+TEST(PlainThread, InspectsTheProgramsRuntimeAndNotTheCallbackLoop) {
+  Promise<>().future().on_done([] {});
+  EXPECT_TRUE(stats().loops.empty());
+  const Runtime runtime({.loops = 2});
+  EXPECT_EQ(stats().loops.size(), 2);
 }
 
 TEST(PlainThread, CancellingAStepFreesItsFunction) {

@@ -38,7 +38,7 @@ template <detail::Awaitable A>
 Future<detail::AwaitResult<A>> as_future(A awaitable) {
   Promise<detail::AwaitResult<A>> promise;
   auto future = promise.future();
-  detail::settle_with<A, A>(std::move(awaitable), std::move(promise));
+  detail::start_unjoined([&] { detail::settle_with<A, A>(std::move(awaitable), std::move(promise)); });
   return future;
 }
 
@@ -46,8 +46,8 @@ Future<detail::AwaitResult<A>> as_future(A awaitable) {
 /// its exception. It keeps the runtime alive meanwhile. Any thread.
 ///
 /// If the caller is cancelled, the token is stopped, and each `co_await` of a pending future in the awaitable
-/// throws `Cancelled`. The awaitable is then waited for, so it may use the caller's stack. If it returns all
-/// the same, so does this call.
+/// throws `Cancelled`, as do its other waits on a loop. The awaitable is then waited for, so it may use the
+/// caller's stack. If it returns all the same, so does this call.
 template <std::invocable<const std::stop_token&> Make>
 auto await(Make&& make) {
   using A = std::invoke_result_t<Make, const std::stop_token&>;

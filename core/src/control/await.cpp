@@ -1,4 +1,5 @@
 #include <atomic>
+#include <memory>
 #include <optional>
 
 #include <weft/await.hpp>
@@ -10,13 +11,15 @@ namespace weft::detail {
 
 namespace {
 
-/// The token of the `await` that the running coroutine is under. Context follows it from callback to
-/// callback.
-const ContextKey<std::stop_token> enclosing_await;
+/// What stops the `await` that the running coroutine is under. Context follows it from callback to callback,
+/// and also into work that outlives the `await`, where it has expired.
+const ContextKey<std::weak_ptr<const std::stop_source>> enclosing_await;
 
 }  // namespace
 
-/// `discard` resumes the coroutine too, because that is all that runs of a callback that is dropped.
+/// `discard` resumes the coroutine too, because that is all that runs of a callback that is dropped. A
+/// coroutine whose callback has been stopped is cancelled as a task would be, so its other waits throw as
+/// well.
 class Resumption::Resumer final : public DoneCallback {
  public:
   Resumer(FutureCore& future, std::coroutine_handle<> coroutine, std::source_location origin) noexcept
@@ -48,7 +51,11 @@ class Resumption::Resumer final : public DoneCallback {
   void invoke() override {
     if (const auto coroutine = take_coroutine()) coroutine.resume();
   }
-  void discard() noexcept override { invoke_reporting(); }
+  void discard() noexcept override {
+    if (stopped()) abort();
+    invoke_reporting();
+  }
+  void apply_requests() noexcept override { abort(); }
   bool trivial() const noexcept override { return false; }
 
   std::atomic<std::coroutine_handle<>> coroutine_;
@@ -67,16 +74,20 @@ void Resumption::start(FutureCore& future, std::coroutine_handle<> coroutine, st
   const auto resumer = ext::Ref<Resumer>::share(resumer_);
   resumer->retain();
   resumer->start();
-  if (const std::stop_token* const token = enclosing_await.get()) resumer->drop_on(*token);
+  const auto* const enclosing = enclosing_await.get();
+  if (const auto source = enclosing != nullptr ? enclosing->lock() : nullptr)
+    resumer->drop_on(source->get_token());
 }
+
+void start_unjoined(ext::FunctionRef<void()> start) { enclosing_await.with({}, start); }
 
 void start_and_join(FutureCore& future, ext::FunctionRef<void(const std::stop_token&)> start) {
   checkpoint();
   const ext::LoopReference alive;
-  std::stop_source source;
-  const std::stop_token token = source.get_token();
-  enclosing_await.with(token, [&] { start(token); });
-  wait_or_cancel(future, [&] { source.request_stop(); });
+  const auto source = std::make_shared<std::stop_source>();
+  const std::stop_token token = source->get_token();
+  enclosing_await.with(source, [&] { start(token); });
+  wait_or_cancel(future, [&] { source->request_stop(); });
 }
 
 }  // namespace weft::detail

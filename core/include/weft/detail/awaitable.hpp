@@ -155,6 +155,10 @@ Detached settle_with(Held awaitable, Promise<T> promise) {
   });
 }
 
+/// Calls `start`, so that cancelling an enclosing `start_and_join` does not reach the coroutine that it
+/// starts.
+void start_unjoined(ext::FunctionRef<void()> start);
+
 /// Calls `start` and waits until `future` has settled. If the caller is cancelled, it first stops the token.
 void start_and_join(FutureCore& future, ext::FunctionRef<void(const std::stop_token&)> start);
 
