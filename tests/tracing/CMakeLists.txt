@@ -1,1 +1,1 @@
-weft_test(tracing LINK weft::http weft::actors)
+weft_test(tracing LINK weft::http weft::actors weft_test_certificates)

@@ -2,14 +2,17 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <mutex>
 
 #include <weft/http/otlp.hpp>
 #include <weft/http/server.hpp>
+#include <weft/inspect.hpp>
 #include <weft/io/gzip.hpp>
 #include <weft/metrics.hpp>
 #include <weft/runtime.hpp>
 
+#include "support/certificates.hpp"
 #include "support/harness.hpp"
 #include "support/spans.hpp"
 
@@ -31,9 +34,9 @@ struct Received {
 /// Runs on a runtime of its own. `answer` gets the number of the request, from 0.
 class Collector {
  public:
-  explicit Collector(std::function<Response(std::size_t)> answer = [](std::size_t) {
-    return Response(200);
-  }) {
+  explicit Collector(
+      std::function<Response(std::size_t)> answer = [](std::size_t) { return Response(200); },
+      const http::ServerOptions& options = {}) {
     http::Router router;
     router.post("/{*path}",
                 [this, answer = std::move(answer)](http::Request& request) {
@@ -51,9 +54,9 @@ class Collector {
                 {.decode_body = false});
     runtime_.block_on([&] {
       tracing::untraced([&] {
-        spawn([this, router] {
-          const http::Server server = http::listen({}, router);
-          url_.set_value("http://" + server.address().text());
+        spawn([this, router, options] {
+          const http::Server server = http::listen(options, router);
+          url_.set_value((options.tls ? "https://" : "http://") + server.address().text());
           sleep_until(never);
         }).detach();
       });
@@ -204,6 +207,34 @@ TEST_F(Exporting, AHungCollectorHoldsUpNothingAndTheQueueIsBounded) {
   EXPECT_EQ(count("shutdown"), 22);
 }
 
+TEST_F(Exporting, AStaticExporterConnectsOverTlsDuringExit) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto exit_with_a_span_left = [] {
+    const Authority authority;
+    const std::string roots = ::testing::TempDir() + "weft-roots-" + std::to_string(getpid());
+    std::ofstream(roots) << authority.pem();
+    set("SSL_CERT_FILE", roots);
+    static Collector collector([](std::size_t) { return Response(200).set_header("Connection", "close"); },
+                               {.tls = authority.issue().credentials(), .http2 = false});
+    std::atexit([] { _exit(collector.requests().size() == 2 ? 0 : 1); });
+    static const Exporter exporter(
+        {.endpoint = collector.url(), .batch_delay = 1h, .max_batch_spans = 2, .shutdown_timeout = 1min});
+    make_spans(2);
+    collector.requests(1);
+    unlink(roots.c_str());
+    make_spans(1);
+    std::exit(2);  // NOLINT(concurrency-mt-unsafe): that is what is tested
+  };
+  EXPECT_EXIT(exit_with_a_span_left(), ::testing::ExitedWithCode(0), "");
+}
+
+TEST_F(Exporting, APlainThreadInspectsTheProgramsRuntimeAndNotTheExporters) {
+  const Exporter exporter({.endpoint = Collector().url()});
+  EXPECT_TRUE(stats().loops.empty());
+  const Runtime runtime({.loops = 2});
+  EXPECT_EQ(stats().loops.size(), 2);
+}
+
 TEST_F(Exporting, ReadsTheEnvironment) {
   Collector collector;
   set("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url() + "/base/");
@@ -243,6 +274,7 @@ TEST_F(Exporting, NamesABadVariable) {
        std::map<const char*, const char*>{{"OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"},
                                           {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "ftp://secret"},
                                           {"OTEL_EXPORTER_OTLP_HEADERS", "secret"},
+                                          {"OTEL_EXPORTER_OTLP_TRACES_HEADERS", "Authorization: secret=="},
                                           {"OTEL_EXPORTER_OTLP_TIMEOUT", "5s"},
                                           {"OTEL_TRACES_EXPORTER", "zipkin"},
                                           {"OTEL_TRACES_SAMPLER", "xray"}}) {

@@ -99,6 +99,17 @@ TEST(Span, KeepsWhatItIsGiven) {
   EXPECT_NEAR(static_cast<double>(read.start) / 1e9, static_cast<double>(std::time(nullptr)), 600);
 }
 
+TEST(Span, LeavesOutATracestateThatIsNotPrintable) {
+  Spans spans;
+  SpanContext parent = SpanContext::parse("00-" + ids + "-01");
+  for (const char* state : {"a=\xff", "a=1\r\nb: 2", "a=1\t2"}) {
+    parent.tracestate = state;
+    EXPECT_EQ(tracing::remote_span(parent).context().tracestate, "");
+    Span("child", SpanKind::consumer, parent).end();
+    EXPECT_EQ(spans.take().at(0).state, "");
+  }
+}
+
 TEST(Span, CountsWhatDoesNotFit) {
   Spans spans;
   in_span("full", [] {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <boost/core/demangle.hpp>
-#include <random>
 
 #include <weft/detail/protobuf.hpp>
 #include <weft/errors.hpp>
@@ -25,6 +24,8 @@ struct SpanState final : ContextNode, tracing::SpanContext {
   explicit SpanState(SpanContext context) noexcept
       : ContextNode(&span_key, nullptr), SpanContext(std::move(context)) {
     value = static_cast<SpanContext*>(this);
+    // One that was set by hand may hold anything, and it goes into headers, stores and batches as it is.
+    if (!std::ranges::all_of(tracestate, [](char c) { return c >= ' ' && c <= '~'; })) tracestate.clear();
   }
 
   std::array<std::uint8_t, 8> parent_id{};
@@ -73,16 +74,10 @@ constexpr int status_message = 2, status_code = 3;
 
 const SpanContext no_context;
 
-std::uint64_t random_word() noexcept {
-  if (detail::simulation != nullptr) return detail::simulation->choose(UINT64_MAX);
-  thread_local std::mt19937_64 random(ext::random_seed());
-  return random();
-}
-
 template <std::size_t size>
 void draw(std::array<std::uint8_t, size>& id) noexcept {
   std::array<std::uint64_t, size / 8> words{};
-  while (words == decltype(words){}) std::ranges::generate(words, random_word);
+  while (words == decltype(words){}) std::ranges::generate(words, detail::random_word);
   id = std::bit_cast<std::array<std::uint8_t, size>>(words);
 }
 

@@ -147,8 +147,7 @@ RequestSpan Attempt::start_span() {
   if (!span) return span;
   if (is_redirected()) span.set("http.request.resend_count", redirects_);
   trace->parent = span.context().traceparent();
-  // A context that was made by hand may hold anything.
-  if (is_field_value(span.context().tracestate)) trace->state = span.context().tracestate;
+  trace->state = span.context().tracestate;
   if (forwarding_ != nullptr) forwarding_->headers = Headers(trace->other_forwarded);
   trace_ = std::move(trace);
   return span;

@@ -83,6 +83,16 @@ void complete(http::Fields& fields, const http::Fields& more) {
   }
 }
 
+http::Fields headers_from_environment() {
+  const Variable variable = Variable::otlp("HEADERS");
+  http::Fields headers = variable.pairs();
+  for (const auto& [name, value] : headers) {
+    if (!http::is_token(name) || !http::is_field_value(value))
+      variable.refuse("a list of name=value that are valid as HTTP headers");
+  }
+  return headers;
+}
+
 http::Url endpoint_of(const ExporterOptions& options) {
   if (options.endpoint) return *options.endpoint;
   const Variable variable = Variable::otlp("ENDPOINT");
@@ -155,7 +165,7 @@ std::optional<ExporterSettings> resolve(ExporterOptions options) {
   if (const Variable protocol = Variable::otlp("PROTOCOL");
       protocol && !options.endpoint && !among(protocol.value, {"http/protobuf", "http/json"}))
     protocol.refuse("\"http/protobuf\", with the collector's HTTP port, which is usually 4318");
-  complete(options.headers, Variable::otlp("HEADERS").pairs());
+  complete(options.headers, headers_from_environment());
   if (!options.tls) options.tls = tls_from_environment();
   if (!options.gzip) options.gzip = Variable::otlp("COMPRESSION").is("gzip", "none", false);
   if (!options.timeout) options.timeout = Variable::otlp("TIMEOUT").time(milliseconds(10'000));
