@@ -3,6 +3,7 @@
 #include <weft/ext/at_exit.hpp>
 
 #include "activation.hpp"
+#include "stored_span.hpp"
 
 namespace weft::entities::detail {
 
@@ -67,6 +68,7 @@ void AnyRef::send_encoded(const Payload& message) const {
   Transaction& transaction = caller->activation()->transaction;
   add_line(transaction.lines, "send", kind.name(), Quoted{key()}, message);
   transaction.has_outgoing = true;
+  add_current_span(transaction.lines);
 }
 
 void AnyRef::prepare_send() const {

@@ -2,8 +2,16 @@
 #include <weft/cancel.hpp>
 
 #include "activation.hpp"
+#include "stored_span.hpp"
 
 namespace weft::entities::detail {
+
+namespace {
+
+/// In place of a result, before the text of a `Rejected`. No JSON begins with it.
+constexpr char rejection_mark = '!';
+
+}  // namespace
 
 Outcome<std::string> Entity::handle(const Request& request) {
   Fields fields(std::string_view(request.lines).substr(0, request.lines.find('\n')));
@@ -76,19 +84,28 @@ Outcome<std::string> Entity::answer(std::string_view line) {
   if (const std::string* const earlier =
           id.empty() ? metadata.result_of(caller, number) : metadata.result_of(unquoted_id)) {
     Outcome<std::string> outcome{*earlier, commit(Access::read)};
-    if (!outcome.value.empty()) return outcome;
+    if (!outcome.value.empty() && !outcome.value.starts_with(rejection_mark)) return outcome;
     activation_->await_stored();
+    if (!outcome.value.empty()) throw Rejected(Fields(std::string_view(outcome.value).substr(1)).quoted());
     throw Interrupted("an earlier try of this request to " + address_->kind->title(address_->key) +
                       " was stored only in part");
   }
-  return run_encoded(
-      message,
-      [&](std::string_view result) {
-        const store::Time time = address_->kind->store().time();
-        if (!id.empty()) return line_of("request", id, time, result);
-        return caller.empty() ? std::string() : line_of("call", caller, number, floor, time, result);
-      },
-      false);
+  const auto receipt_for = [&](std::string_view result) {
+    const store::Time time = address_->kind->store().time();
+    if (!id.empty()) return line_of("request", id, time, result);
+    return caller.empty() ? std::string() : line_of("call", caller, number, floor, time, result);
+  };
+  // An answer to an id is stored even if nothing has changed. A try that the network has held up may still
+  // come, and must not take effect after its caller was told that it did not.
+  try {
+    return run_encoded(message, receipt_for, !id.empty());
+  } catch (const Rejected& rejected) {
+    if (id.empty() || partly_stored_) throw;
+    const Bytes text = json::write(std::string_view(rejected.what()), {.replace_invalid_utf8 = true});
+    store_metadata(receipt_for(rejection_mark + std::string(text)));
+    activation_->await_stored();
+    throw;
+  }
 }
 
 void Entity::deliver(std::string_view line) {
@@ -145,6 +162,7 @@ void Entity::store_metadata(std::string lines) {
 /// Handles a message that nobody waits for, and stores the line `done` with its changes. If the handler
 /// fails, the message becomes a reminder, so that it is neither lost nor in the way of others.
 void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done) {
+  const tracing::SpanScope scope(span_of(reminder.message));
   // It goes into the first commit only, where it comes before the handler's own reminders.
   const auto receipt_for = [&](std::string_view /*result*/) {
     return activation_->transaction.synced ? std::string() : done;

@@ -1,6 +1,7 @@
 #include <weft/entities/this_entity.hpp>
 
 #include "activation.hpp"
+#include "stored_span.hpp"
 
 namespace weft::entities {
 
@@ -40,6 +41,7 @@ void add_reminder(std::type_index entity, std::string_view name, Delay delay, bo
   if (repeats && length == 0) throw std::invalid_argument("a reminder's period must not be zero");
   const store::Time at = Entity::current()->address().kind->store().time() + length;
   add_line(transaction.metadata, "remind", Quoted{name}, at, repeats ? length : 0, 0, message);
+  if (!repeats) add_current_span(transaction.metadata);  // Or else its trace would never end.
 }
 
 std::shared_ptr<Kind> kind_of_class(std::type_index entity) {
