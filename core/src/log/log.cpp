@@ -9,6 +9,7 @@
 #include <weft/tracing.hpp>
 
 #include "log/stderr_writer.hpp"
+#include "support/host.hpp"
 #include "support/text.hpp"
 
 namespace weft {
@@ -70,10 +71,10 @@ std::vector<LogField> fields_and_ids(std::span<const LogField> context, const tr
   return fields;
 }
 
-void record_event(ext::Simulation& simulation, const LogRecord& record) {
+std::string event_text(const LogRecord& record) {
   std::string line = std::string(to_string(record.level)) + ": " + std::string(record.message);
   for (const auto& [name, value] : record.fields) append_field(line, name, value);
-  simulation.record(simulation.host(), std::move(line));
+  return line;
 }
 
 std::atomic<LogHandler> log_handler{&log_to_stderr};  ///< Any thread. Sequentially consistent.
@@ -120,10 +121,8 @@ void log(LogLevel level, std::string_view message, std::span<const LogField> fie
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the line matters more than its ids
     }
   }
-  if (ext::Simulation* const simulation = ext::simulation()) [[unlikely]] {
-    if (simulation->crashed()) return;
-    record_event(*simulation, record);
-  }
+  if (detail::has_crashed()) return;
+  detail::record_event([&] { return event_text(record); });
   log_handler.load()(record);
 }
 

@@ -42,11 +42,7 @@ void post(Loop& loop, Runnable& work) noexcept {
 bool thief_is_waiting() noexcept { return local.loop->thief_is_waiting(); }
 
 std::size_t thread_number() noexcept {
-  if (local.loop != nullptr) return local.loop->index();
-  if (!detail::real_threads()) return 0;
-  static constinit std::atomic<std::size_t> threads{0};
-  thread_local const std::size_t number = threads.fetch_add(1, std::memory_order_relaxed);
-  return number;
+  return local.loop != nullptr ? local.loop->index() : detail::plain_thread_number();
 }
 
 void require_stack() {

@@ -125,7 +125,7 @@ class ParallelLoop {
   void fork(std::size_t first, std::size_t end) noexcept {
     if (first == end || failed_.load(std::memory_order_relaxed)) return;
     Share share{*this, first};
-    if (local.fiber != nullptr || !real_threads()) return run_part(share, 0, end - first);
+    if (local.fiber != nullptr) return run_part(share, 0, end - first);
     sanitizer_release(&share);
     try {
       fork_join(end - first, &run_forked, &share);

@@ -210,7 +210,7 @@ void WorkerPool::add_thread(bool spare) {
                             return remove_thread(own);
                           }
                           // oneTBB must not run on a fiber, which is what a simulated thread is.
-                          if (kind_ == PoolKind::blocking || !real_threads()) return work(false);
+                          if (kind_ == PoolKind::blocking || local.fiber != nullptr) return work(false);
                           std::call_once(arena_made_, [this] { arena_ = std::make_unique<Arena>(size_); });
                           // Or a job that waits in a oneTBB algorithm would run parts of other jobs, in its
                           // own context.

@@ -5,8 +5,9 @@
 #include <atomic>
 #include <boost/core/demangle.hpp>
 
-#include <weft/ext/simulation.hpp>
 #include <weft/log.hpp>
+
+#include "support/host.hpp"
 
 namespace weft {
 
@@ -25,9 +26,7 @@ ErrorHandler set_error_handler(ErrorHandler handler) noexcept {
 }
 
 void report_error(std::string_view source, const std::exception_ptr& error) noexcept {
-  if (const ext::Simulation* simulation = ext::simulation(); simulation != nullptr && simulation->crashed())
-    return;
-  error_handler.load()(source, error);
+  if (!detail::has_crashed()) error_handler.load()(source, error);
 }
 
 std::string describe(const std::exception_ptr& error) {

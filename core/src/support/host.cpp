@@ -7,8 +7,12 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <random>
+#include <stdexcept>
 #include <system_error>
 #include <utility>
+
+#include <weft/ext/real_io.hpp>
 
 namespace weft {
 
@@ -32,10 +36,31 @@ std::uint64_t ext::random_seed() {
   return seed;
 }
 
+void ext::require_real_io(std::string_view operation, std::string_view subject) {
+  if (detail::simulation == nullptr) [[likely]]
+    return;
+  std::string text = "a simulation cannot do real I/O: ";
+  text.append(operation);
+  if (!subject.empty()) text.append(" ").append(subject);
+  throw std::logic_error(text);
+}
+
 namespace detail {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Local local;
 [[gnu::tls_model("initial-exec")]] constinit thread_local Simulation* simulation = nullptr;
+
+std::uint64_t random_word() noexcept {
+  if (simulation != nullptr) return simulation->choose(UINT64_MAX);
+  thread_local std::mt19937_64 random(ext::random_seed());
+  return random();
+}
+
+bool has_crashed() noexcept { return simulation != nullptr && simulation->crashed(); }
+
+void record_event(ext::FunctionRef<std::string()> text) {
+  if (simulation != nullptr) simulation->record(simulation->host(), text());
+}
 
 void futex_wait(const Futex& word, std::uint32_t expected, TimePoint deadline) noexcept {
   if (simulation != nullptr) {
@@ -56,6 +81,24 @@ void futex_wake(const Futex& word) noexcept {
 void yield_thread() noexcept {
   if (simulation != nullptr) return simulation->interleave();
   std::this_thread::yield();
+}
+
+void sleep_thread(std::chrono::nanoseconds length) noexcept {
+  if (simulation != nullptr) return simulation->interleave();
+  std::this_thread::sleep_for(length);
+}
+
+void back_off_for(std::chrono::nanoseconds length, ext::FunctionRef<bool()> done) noexcept {
+  if (simulation != nullptr) return;
+  const TimePoint end = now() + length;
+  for (int attempt = 0; now() < end && !done(); ++attempt) back_off(attempt);
+}
+
+std::size_t plain_thread_number() noexcept {
+  if (simulation != nullptr) return 0;
+  static constinit std::atomic<std::size_t> threads{0};
+  thread_local const std::size_t number = threads.fetch_add(1, std::memory_order_relaxed);
+  return number;
 }
 
 int current_cpu() noexcept { return simulation != nullptr ? -1 : sched_getcpu(); }

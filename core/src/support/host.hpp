@@ -1,4 +1,5 @@
-// All that the core asks of the machine about time and threads. A simulation stands in for it.
+// All that the core asks of the machine: time, threads and randomness. A simulation stands in for it, and the
+// rest of the core reaches a simulation only through this header.
 #pragma once
 
 #include <atomic>
@@ -6,9 +7,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <thread>
 
 #include <weft/detail/local.hpp>
+#include <weft/ext/function_ref.hpp>
 #include <weft/ext/simulation.hpp>
 #include <weft/time.hpp>
 
@@ -42,8 +45,7 @@ class Simulation : public ext::Simulation {
 /// Null on a thread that is not simulating.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Simulation* simulation;
 
-/// Whether threads are the kernel's: they run at the same time, and can be watched, fenced and lent to
-/// oneTBB.
+/// Whether threads are the kernel's: they run at the same time, and can be watched and fenced.
 inline bool real_threads() noexcept { return simulation == nullptr; }
 
 /// Marks a point where it matters that another thread may overtake the caller, which holds no lock.
@@ -60,6 +62,15 @@ inline std::size_t draw(std::size_t bound) noexcept {
   state = state * 6364136223846793005U + 1442695040888963407U;
   return ((state >> 32) * bound) >> 32;
 }
+
+/// For an id, which must differ from those of other processes and is no secret.
+std::uint64_t random_word() noexcept;
+
+/// Whether the caller's machine has crashed, so that what it reports as it unwinds must be dropped.
+bool has_crashed() noexcept;
+
+/// Adds a line to a simulation's event log. A real machine has none, and does not call `text`.
+void record_event(ext::FunctionRef<std::string()> text);
 
 /// Blocks while `word` is `expected`, until `deadline`. It may return early.
 void futex_wait(const Futex& word, std::uint32_t expected, TimePoint deadline) noexcept;
@@ -85,11 +96,21 @@ void spin_for(std::chrono::nanoseconds length, Done done) noexcept {
 /// Gives up the CPU to whichever thread the caller is spinning for.
 void yield_thread() noexcept;
 
+/// The same for at least `length`, so that a thread which was preempted is sure to run.
+void sleep_thread(std::chrono::nanoseconds length) noexcept;
+
+/// A small number for a thread that is no loop, to spread such threads over stripes.
+std::size_t plain_thread_number() noexcept;
+
 /// The CPU that the caller is on, or -1 if that is unknown or it is simulated.
 int current_cpu() noexcept;
 
 /// Waits a moment for another thread to leave a short section, and longer as the attempts add up.
 void back_off(int attempt) noexcept;
+
+/// Backs off until `done()` or for `length`, while no other code runs on the caller's thread. Simulated
+/// threads share one, so there it returns at once.
+void back_off_for(std::chrono::nanoseconds length, ext::FunctionRef<bool()> done) noexcept;
 
 /// A thread that is joined when it is destroyed.
 class Thread {

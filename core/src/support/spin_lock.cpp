@@ -1,7 +1,6 @@
 #include <weft/ext/spin_lock.hpp>
 
 #include <algorithm>
-#include <thread>
 
 #include <weft/detail/tuning.hpp>
 
@@ -14,10 +13,10 @@ void detail::back_off(int attempt) noexcept {
   constexpr int spins = 32;
   if (attempt < spins) {
     ext::pause_for_other_thread(attempt);
-  } else if (attempt < 2 * spins || !real_threads()) {
+  } else if (attempt < 2 * spins) {
     yield_thread();
   } else {
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
+    sleep_thread(std::chrono::microseconds(50));
   }
 }
 

@@ -151,12 +151,10 @@ void Waiter::park_shielded() noexcept {
 // For a caller with no stack to park on. A waiter that cannot be withdrawn is nearly always being woken by
 // another thread, so a short spin saves one of the reserve stacks.
 void Waiter::await_in_place() noexcept {
-  const TimePoint limit = now() + std::chrono::milliseconds(20);
-  for (int attempt = 0; detail::real_threads() && now() < limit; ++attempt) {
+  detail::back_off_for(std::chrono::milliseconds(20), [this] {
     loop_->empty_inbox();
-    if (signal_.load(std::memory_order_relaxed) == woken) return;
-    detail::back_off(attempt);
-  }
+    return signal_.load(std::memory_order_relaxed) == woken;
+  });
 }
 
 bool Waiter::give_up(bool withdrawn) {
