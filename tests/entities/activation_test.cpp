@@ -169,6 +169,35 @@ TEST(Durability, ARequestThatWasStoredInPartIsNotRepeated) {
   });
 }
 
+TEST(Durability, ARequestThatWasRejectedOrChangedNothingTakesNoEffectLater) {
+  on_each_store([](const Open& open) {
+    const Script rejects = script([](Account& self) {
+      if (self.state == 0) throw entities::Rejected("\"no\"\n\xff");
+    });
+    const Script ignores = script([](Account& self) {
+      if (self.state > 0) self.handle(Add{100});
+    });
+    const Script fails = script([](Account& self) {
+      if (self.state == 0) fail_with("not now");
+      self.handle(Add{10});
+    });
+    for (const long balance : {0, 15}) {
+      Host host = open();
+      const auto account = host.open<Account>("account")["a"];
+      EXPECT_THROW(account.ask(Add{-1}, {.request_id = "overdraws"}), entities::Rejected);
+      EXPECT_TRUE(
+          thrown_by([&] { account.ask(rejects, {.request_id = "rejects"}); }).starts_with("\"no\"\n"));
+      account.ask(ignores, {.request_id = "ignores"});
+      EXPECT_EQ(account.ask(Get{}), balance);
+      if (balance > 0) break;
+      EXPECT_EQ(thrown_by([&] { account.ask(fails, {.request_id = "fails"}); }), "not now");
+      account.ask(Add{5});
+      account.ask(fails, {.request_id = "fails"});
+      EXPECT_THROW(account.ask(Add{-1}, {.request_id = "overdraws"}), entities::Rejected);
+    }
+  });
+}
+
 TEST(Durability, OnlyAHandlersOwnTasksArePartOfItsTransaction) {
   in_order([] {
     Host host{entities::Memory()};
