@@ -57,6 +57,46 @@ TEST_F(Http2, AShutdownAnswersWhatWasSentBeforeItsWarningArrived) {
   });
 }
 
+TEST_F(Http2, ManyResetsRetireTheConnectionAndLoseNoRequest) {
+  int handled = 0;
+  routes.get("/count", [&](Request&) { return std::to_string(++handled); });
+  talk({}, [&](Peer& peer) {
+    const int slow = peer.get("/wait");
+    for (int round = 1; peer.goaways.empty(); ++round) {
+      ASSERT_LT(round, 100);
+      std::string frames;
+      for (int i = 0; i < 60; ++i) {
+        frames += peer.head("GET", "/hello");
+        frames += frame(NGHTTP2_RST_STREAM, 0, peer.last, big_endian(NGHTTP2_CANCEL));
+      }
+      peer.send(frames + peer.head("GET", "/count"));
+      peer.sync();
+      EXPECT_EQ(handled, round);
+      EXPECT_EQ(peer.received[peer.last].body, std::to_string(round));
+    }
+    EXPECT_EQ(peer.goaways.back(), (std::pair<std::uint32_t, std::uint32_t>(peer.last, NGHTTP2_NO_ERROR)));
+    gate.set();
+    EXPECT_EQ(peer.finish(slow).body, "through");
+  });
+}
+
+TEST_F(Http2, ARequestThatTheLastGoawayLeavesOutNeverRuns) {
+  serve({}, [&](const http::Server& server) {
+    Peer peer(server);
+    peer.answers_pings = false;
+    const int slow = peer.get("/wait");
+    peer.sync();
+    server.shutdown(100s);
+    peer.listen_until([&] { return !peer.goaways.empty(); });
+    peer.send(frame(NGHTTP2_PING, NGHTTP2_FLAG_ACK, 0, std::string(8, '\0')) + peer.head("GET", "/wait"));
+    peer.sync();
+    EXPECT_EQ(peer.goaways.back().first, slow);
+    EXPECT_EQ(waiting, 1);
+    gate.set();
+    EXPECT_EQ(peer.finish(slow).body, "through");
+  });
+}
+
 TEST_F(Http2, TheEndOfTheGraceCancelsHandlers) {
   serve({}, [&](const http::Server& server) {
     Peer peer(server);

@@ -90,6 +90,20 @@ TEST_F(Http2, AHeadOfSeveralFramesMayArriveInPiecesButNotStall) {
   });
 }
 
+TEST_F(Http2, OnlyTheMetadataOfGrpcMayHaveSpacesAroundItsValue) {
+  routes.get("/show", [](Request& r) { return '[' + std::string(r.header("x").value_or("none")) + ']'; });
+  talk({}, [](Peer& peer) {
+    const Fields::value_type grpc{"content-type", "application/grpc"};
+    EXPECT_EQ(peer.finish(peer.get("/show", {grpc, {"x", " a b "}})).body, "[a b]");
+    EXPECT_EQ(peer.finish(peer.get("/show", {grpc, {"x", " "}})).body, "[]");
+    EXPECT_EQ(peer.finish(peer.get("/show", {{"x", "a "}})).reset, NGHTTP2_PROTOCOL_ERROR);
+    const Fields malformed{{"x", "a\r\nb: c "}, {"x y", "a "},       {"content-length", "0 "},
+                           {"host", "test "},   {"upgrade", "h2c "}, {"transfer-encoding", "chunked "}};
+    for (const auto& field : malformed)
+      EXPECT_EQ(peer.finish(peer.get("/show", {grpc, field})).reset, NGHTTP2_PROTOCOL_ERROR) << field.first;
+  });
+}
+
 TEST_F(Http2, AFilterRefusesOnTheHeadAlone) {
   routes.use([](Request& r, http::Next next) { return r.header("key") ? next() : Response(401); });
   talk({}, [](Peer& peer) {

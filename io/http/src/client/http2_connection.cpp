@@ -133,6 +133,7 @@ RequestStream& Http2ClientConnection::open(Transfer& transfer) {
   streams_.push_back(*stream);
   ++count_;
   ++transfers_;
+  if (silent_since_ == never) silent_since_ = now();
   if (nghttp2_session_check_request_allowed(nghttp2()) == 0) retired_ = true;  // The stream ids have run out.
   // Offering room here could start another request before this one is complete. `flush` does it.
   set_state(has_room() && Link<WithRoom>::linked(), false);
@@ -144,6 +145,10 @@ bool Http2ClientConnection::has_room() const noexcept {
          count_ < nghttp2_session_get_remote_settings(nghttp2(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
 }
 
+bool Http2ClientConnection::is_silent() const noexcept {
+  return now() >= options().connect_timeout.after(silent_since_);
+}
+
 void Http2ClientConnection::retire() noexcept {
   retired_ = true;
   set_state(false, false);
@@ -151,6 +156,7 @@ void Http2ClientConnection::retire() noexcept {
 
 void Http2ClientConnection::on_input() noexcept {
   event_time_ = now();
+  silent_since_ = never;
   const Bytes frames = input().take(input().size());
   in_nghttp2_ = true;
   ssize_t result = nghttp2_session_mem_recv(nghttp2(), reinterpret_cast<const std::uint8_t*>(frames.data()),

@@ -78,6 +78,8 @@ class Http2ClientConnection final : public ClientConnection {
   void flush() noexcept;
   /// Takes no more requests, and closes after the last.
   void retire() noexcept;
+  /// Whether a request has met with silence for as long as making a new connection may take.
+  bool is_silent() const noexcept;
   void on_transfer_gone() noexcept { --transfers_; }
 
  private:
@@ -97,6 +99,7 @@ class Http2ClientConnection final : public ClientConnection {
   std::size_t transfers_ = 0;             ///< How many of the streams still have their transfer.
   std::size_t unconsumed_ = 0;            ///< The DATA of the running receive, for the connection's window.
   TimePoint event_time_;
+  TimePoint silent_since_ = never;          ///< When the first request after the latest input was made.
   std::optional<TransferFailure> failure_;  ///< Why the connection is ending, if that is known.
   bool in_nghttp2_ = false;
   bool retired_ = false;

@@ -156,7 +156,8 @@ void Http2ClientStream::reset() noexcept {
 void Http2ClientStream::abandon(bool stalled) noexcept {
   detach();
   reset();
-  if (stalled) connection_.retire();
+  // Callers with short time limits never see a stall, and TCP takes many minutes to give a server up.
+  if (stalled || connection_.is_silent()) connection_.retire();
   connection_.flush();
 }
 

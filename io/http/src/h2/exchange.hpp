@@ -30,6 +30,7 @@ class Http2Exchange final : public ext::Pooled,
 
   // The request, as its frames arrive.
   void on_field(Header field) { head_.add(field); }
+  bool is_grpc() const noexcept { return head_.is_grpc(); }
   void on_head(bool is_last);
   void on_data(std::string_view data);
   void on_trailer(Header field);

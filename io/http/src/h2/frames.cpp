@@ -7,6 +7,7 @@
 
 #include "h2/exchange.hpp"
 #include "h2/session.hpp"
+#include "message/field_value.hpp"
 
 namespace weft::http::h2 {
 namespace {
@@ -24,6 +25,16 @@ constexpr std::size_t queued_frame_limit = 512;
 /// How far past its limit a head is read, so that it can be answered. Each byte on the wire can stand for a
 /// field of 4 KiB, and nghttp2 would check them all.
 constexpr std::size_t head_excess = std::size_t{256} * 1024;
+
+/// One reset more may make nghttp2 send a GOAWAY of its own, which calls requests unprocessed although they
+/// go on to their handlers. So the connection is shut down gracefully first.
+constexpr std::size_t most_resets = 1000;
+
+/// Whether a field that nghttp2 has refused is gRPC's metadata, once its value has been trimmed.
+bool is_metadata(std::string_view name, std::string_view value) noexcept {
+  return is_token(name) && is_field_value(value) && !is_about_connection(name) &&
+         !among(name, {"content-length", "host", "transfer-encoding"});
+}
 
 }  // namespace
 
@@ -51,9 +62,10 @@ struct Http2Session::Nghttp2Callbacks {
     return guarded(user, [&](Http2Session& session) {
       const std::int32_t stream = frame->hd.stream_id;
       // Resetting a stream frees its place but does not stop its handler, so those have a limit too.
-      if (session.count_ / 2 >= session.server().options.max_streams) {
+      const bool is_full = session.count_ / 2 >= session.server().options.max_streams;
+      // nghttp2 goes on opening streams until the final GOAWAY, which disowns them, has been sent.
+      if (is_full || session.phase_ >= SessionPhase::draining)
         return check(nghttp2_submit_rst_stream(nghttp2, NGHTTP2_FLAG_NONE, stream, NGHTTP2_REFUSED_STREAM));
-      }
       session.opening_ = new Http2Exchange(session, stream);
       session.exchanges_.push_back(*session.opening_);
       ++session.count_;
@@ -86,6 +98,20 @@ struct Http2Session::Nghttp2Callbacks {
     });
   }
 
+  /// HTTP/2 forbids spaces around a value. gRPC allows them in metadata, and its clients send them.
+  static int invalid_field(nghttp2_session* nghttp2, const nghttp2_frame* frame, const std::uint8_t* name,
+                           std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
+                           std::uint8_t flags, void* user) noexcept {
+    Http2Session& self = *static_cast<Http2Session*>(user);
+    const std::string_view bare = trim(text_of(value, value_size));
+    if (self.opening_ == nullptr || self.opening_->stream() != frame->hd.stream_id ||
+        !self.opening_->is_grpc() || !is_metadata(text_of(name, name_size), bare))
+      return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // nghttp2 resets the stream.
+    self.head_size_ += value_size - bare.size();
+    return field(nghttp2, frame, name, name_size, reinterpret_cast<const std::uint8_t*>(bare.data()),
+                 bare.size(), flags, user);
+  }
+
   static int data(nghttp2_session* nghttp2, std::uint8_t /*flags*/, std::int32_t stream,
                   const std::uint8_t* bytes, std::size_t size, void* user) noexcept {
     return guarded(user, [&](Http2Session& session) {
@@ -101,6 +127,7 @@ struct Http2Session::Nghttp2Callbacks {
           session.phase_ == SessionPhase::shutdown_announced) {
         session.send_final_goaway();
       }
+      if (head.type == NGHTTP2_RST_STREAM && ++session.resets_ == most_resets) session.drain();
       if (head.type != NGHTTP2_HEADERS && head.type != NGHTTP2_DATA) return;
       Http2Exchange* const exchange = find(nghttp2, head.stream_id);
       if (exchange == nullptr) return;
@@ -154,6 +181,7 @@ void Http2Session::open_nghttp2() {
   const auto callbacks = make(&nghttp2_session_callbacks_new, &nghttp2_session_callbacks_del);
   nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks.get(), &Nghttp2Callbacks::begin_head);
   nghttp2_session_callbacks_set_on_header_callback(callbacks.get(), &Nghttp2Callbacks::field);
+  nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks.get(), &Nghttp2Callbacks::invalid_field);
   nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks.get(), &Nghttp2Callbacks::data);
   nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks.get(), &Nghttp2Callbacks::received);
   nghttp2_session_callbacks_set_send_data_callback(callbacks.get(), &Nghttp2Callbacks::send_data);

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include <weft/http/ext/grpc.hpp>
+
 #include "h2/session.hpp"
 #include "message/limits.hpp"
 #include "message/status.hpp"
@@ -68,6 +70,8 @@ void HeadBuilder::add(Header field) {
     host_ = value;
   } else if (field.name == "content-length") {
     std::from_chars(field.value.begin(), field.value.end(), length_.emplace());
+  } else if (field.name == "content-type") {
+    is_grpc_ = http::is_grpc(field.value);
   } else if (field.name == "content-encoding") {
     is_encoded_ = true;
   } else if (field.name == "expect") {

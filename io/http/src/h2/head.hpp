@@ -32,6 +32,7 @@ class HeadBuilder {
 
   std::optional<std::uint64_t> length() const noexcept { return length_; }
   bool expects_continue() const noexcept { return expects_continue_; }
+  bool is_grpc() const noexcept { return is_grpc_; }
 
  private:
   struct Extent {
@@ -57,6 +58,7 @@ class HeadBuilder {
   bool expects_continue_ = false;
   bool is_encoded_ = false;
   bool expects_other_ = false;
+  bool is_grpc_ = false;
 };
 
 /// Queues the response's head, and its body if there is a `body` to ask for it.

@@ -107,6 +107,7 @@ class Http2Session final : public Protocol, ext::Runnable, ext::Alarm {
   Http2Exchange* opening_ = nullptr;  ///< The exchange whose head is arriving.
   std::size_t head_size_ = 0;         ///< The decompressed size of the latest head or trailers so far.
   std::size_t unconsumed_ = 0;        ///< The DATA of the running `receive`, for the connection's window.
+  std::size_t resets_ = 0;            ///< How many streams the client has reset.
   HeaderBlockGuard guard_;
   TimePoint held_since_;  ///< When the guard began to hold a head.
   std::size_t backlog_ = 0;
