@@ -6,6 +6,7 @@
 #include <weft/event.hpp>
 #include <weft/io/gzip.hpp>
 #include <weft/metrics.hpp>
+#include <weft/scope.hpp>
 #include <weft/task.hpp>
 
 #include "grpc/fixture.hpp"
@@ -23,6 +24,13 @@ Flow<Chunk> endless(std::size_t size, std::size_t& produced) {
   return flow::range(0, 1 << 30).map([size, &produced](int) {
     ++produced;
     return chunk(size);
+  });
+}
+
+Flow<Chunk> one_and_silence() {
+  return flow::create<Chunk>([](auto& emit) {
+    emit(chunk(1));
+    sleep_until(never);
   });
 }
 
@@ -145,10 +153,6 @@ TEST_F(Grpc, EachSideKeepsTheDeadlineByItself) {
 TEST_F(Grpc, AStreamsTimeoutDoesNotCancelItsReader) {
   add_echoes();
   serve({}, [&](const grpc::Client& client) {
-    const Flow<Chunk> one_and_silence = flow::create<Chunk>([](auto& emit) {
-      emit(chunk(1));
-      sleep_until(never);
-    });
     int begun = 0;
     int finished = 0;
     const auto read_slowly = [&](const Chunk&) {
@@ -157,7 +161,7 @@ TEST_F(Grpc, AStreamsTimeoutDoesNotCancelItsReader) {
       ++finished;
     };
     EXPECT_EQ(
-        code_of([&] { client.call(duplex, one_and_silence, {.timeout = 100ms}).for_each(read_slowly); }),
+        code_of([&] { client.call(duplex, one_and_silence(), {.timeout = 100ms}).for_each(read_slowly); }),
         Code::deadline_exceeded);
     EXPECT_EQ(finished, begun);
   });
@@ -240,6 +244,52 @@ TEST_F(Grpc, BadInputIsNamed) {
   });
 }
 
+TEST_F(Grpc, LargeMessagesAreCompressedOnRequest) {
+  std::vector<std::size_t> received;
+  routes.use([&](http::Request& request, http::Next next) {
+    if (request.path() == unary.path) received.push_back(request.body().size());
+    return next();
+  });
+  add_echoes({.compress = true});
+  serve({}, [&](const grpc::Client& client) {
+    const std::string small = prefixed(0, chunk(100).SerializeAsString());
+    const std::string large = prefixed(0, chunk(50'000).SerializeAsString());
+    for (const std::size_t size : {100, 50'000})
+      EXPECT_EQ(size_of(client.call(unary, chunk(size), {.compress = true})), size);
+    EXPECT_EQ(received.at(0), small.size());
+    EXPECT_LT(received.at(1), 1000U);
+
+    for (const std::string_view path : {unary.path, duplex.path}) {
+      const auto echo = [&](const std::string& body, const char* accepted) {
+        const http::Fields headers{{"content-type", "application/grpc"}, {"grpc-accept-encoding", accepted}};
+        return http::Client({.cleartext_http2 = true}).post(url(path), body, headers).body();
+      };
+      EXPECT_EQ(echo(small, "gzip"), small);
+      EXPECT_EQ(echo(large, "identity,gzip2"), large);
+      EXPECT_EQ(gunzip(echo(large, "identity, deflate, gzip").view().substr(5)), large.substr(5));
+    }
+  });
+}
+
+TEST_F(Grpc, CancellingThousandsOfCallsHarmsNoOther) {
+  add_echoes();
+  serve({}, [&](const grpc::Client& client) {
+    const Channel<Chunk> requests(1);
+    const Task<std::size_t> lasting =
+        spawn([&] { return client.call(duplex, flow::from(requests)).count(); });
+    scope([&](Scope& callers) {
+      for (int caller = 0; caller < 25; ++caller) {
+        callers.spawn([&] {
+          for (int i = 0; i < 100; ++i) EXPECT_TRUE(client.call(duplex, one_and_silence()).first());
+          requests.send(Chunk());
+        });
+      }
+    });
+    requests.close();
+    EXPECT_EQ(lasting.get(), 25U);
+  });
+}
+
 TEST_F(Grpc, MessagesCountTowardsTheServersBudget) {
   add_echoes();
   Event holding;
@@ -307,6 +357,10 @@ TEST_F(Grpc, FailuresOfUsersCodeStayOnTheirSide) {
       return Chunk();
     });
   });
+  grpc::route(routes, pb::TestService::StreamingInputCall, [](const Flow<Chunk>& chunks) {
+    chunks.count();
+    return pb::Total();
+  });
   const Reports reports;
   serve({}, [&](const grpc::Client& client) {
     EXPECT_EQ(thrown_by([&] { client.call(unary, {}); }), "UNKNOWN: the handler has failed");
@@ -315,6 +369,12 @@ TEST_F(Grpc, FailuresOfUsersCodeStayOnTheirSide) {
               Code::unknown);
     EXPECT_EQ(read, 1);
     EXPECT_THROW(client.call(duplex, flow::fail<Chunk>(std::range_error("mine"))).count(), std::range_error);
+    const Flow<Chunk> fetching = flow::mono([&] {
+      http::Client().get(url("/")).expect_ok();
+      return Chunk();
+    });
+    EXPECT_THROW(client.call(duplex, fetching).count(), http::ClientError);
+    EXPECT_THROW(client.call(pb::TestService::StreamingInputCall, fetching), http::ClientError);
 
     bool has_ended = false;
     const Flow<Chunk> requests = flow::create<Chunk>([&](auto& emit) {

@@ -37,7 +37,7 @@ Flow<Chunk> responses_to(const pb::StreamingRequest& request) {
   });
 }
 
-http::Router interop_routes() {
+http::Router interop_routes(bool compress) {
   http::Router routes;
   routes.use([](http::Request& request, http::Next next) {
     const auto status = request.header("x-refuse");
@@ -45,12 +45,14 @@ http::Router interop_routes() {
   });
   grpc::Health().add_to(routes);
   grpc::route(routes, service::EmptyCall, [](const Empty&) { return Empty(); });
-  grpc::route(routes, service::UnaryCall, [](const pb::SimpleRequest& request, grpc::Call& call) {
-    echo_metadata(call);
-    echo_status(request.response_status());
-    return chunk(request.response_size());
-  });
-  grpc::route(routes, service::StreamingOutputCall, &responses_to);
+  grpc::route(routes, service::UnaryCall,
+              [](const pb::SimpleRequest& request, grpc::Call& call) {
+                echo_metadata(call);
+                echo_status(request.response_status());
+                return chunk(request.response_size());
+              },
+              {.compress = compress});
+  grpc::route(routes, service::StreamingOutputCall, &responses_to, {.compress = compress});
   grpc::route(routes, service::StreamingInputCall, [](const Flow<Chunk>& chunks) {
     std::size_t size = 0;
     chunks.for_each([&](const Chunk& each) { size += size_of(each); });
@@ -95,7 +97,12 @@ void check_messages(const grpc::Client& client) {
   }
 
   const Flow<Chunk> chunks = flow::of(chunk(27182), chunk(8), chunk(1828), chunk(45904));
-  EXPECT_EQ(client.call(service::StreamingInputCall, chunks).aggregated_payload_size(), 74922);
+  for (const bool compress : {false, true}) {
+    EXPECT_EQ(size_of(client.call(service::UnaryCall, large, {.compress = compress})), 314159U);
+    EXPECT_EQ(
+        client.call(service::StreamingInputCall, chunks, {.compress = compress}).aggregated_payload_size(),
+        74922);
+  }
   EXPECT_EQ(client.call(service::FullDuplexCall, flow::empty<pb::StreamingRequest>()).count(), 0U);
 
   // Ping-pong: each request waits for the response to the one before.
@@ -175,17 +182,22 @@ void check_all(const grpc::Client& client) {
 
 TEST(GrpcInterop, PythonCallsWeft) {
   run({.loops = 2}, [] {
-    const http::Server server = http::listen({}, interop_routes());
-    const ProcessResult result = run_process(
-        {python, "-B", WEFT_GRPC_PEER, "client", std::to_string(server.port())}, {.check = false});
-    EXPECT_TRUE(result.status.ok() && result.output.view().ends_with("case_health\n")) << result.error.view();
+    for (const bool compress : {false, true}) {
+      const http::Server server = http::listen({}, interop_routes(compress));
+      const ProcessResult result = run_process(
+          {python, "-B", WEFT_GRPC_PEER, "client", std::to_string(server.port())}, {.check = false});
+      EXPECT_TRUE(result.status.ok() && result.output.view().ends_with("case_health\n"))
+          << result.error.view();
+    }
   });
 }
 
 TEST(GrpcInterop, WeftCallsWeft) {
   run({.loops = 2}, [] {
-    const http::Server server = http::listen({}, interop_routes());
-    check_all(client_of(server.port()));
+    for (const bool compress : {false, true}) {
+      const http::Server server = http::listen({}, interop_routes(compress));
+      check_all(client_of(server.port()));
+    }
   });
 }
 

@@ -158,6 +158,10 @@ class Cases:
             equal(dict(call.initial_metadata())[INITIAL], metadata[0][1])
             equal(dict(call.trailing_metadata())[TRAILING], metadata[1][1])
 
+    def case_metadata_between_spaces(self):
+        call = self.unary.with_call(pb.SimpleRequest(), metadata=[(INITIAL, " a value ")])[1]
+        equal(dict(call.initial_metadata())[INITIAL], "a value")
+
     def case_status_code_and_message(self):
         for text in "test status message", "\t\ntest with whitespace\r\nand Unicode BMP ☺ and non-BMP 😈\t\n", " 5%41+ ":
             status = pb.EchoStatus(code=2, message=text)

@@ -1,6 +1,7 @@
 #include <weft/grpc/client.hpp>
 
 #include <charconv>
+#include <exception>
 #include <string>
 
 #include <weft/cancel.hpp>
@@ -8,6 +9,7 @@
 #include <weft/future.hpp>
 #include <weft/http/ext/grpc.hpp>
 
+#include "compression.hpp"
 #include "message_reader.hpp"
 #include "metrics.hpp"
 #include "timeout.hpp"
@@ -73,7 +75,25 @@ class ClientCall {
                                 .target = std::string(prefix).append(path_),
                                 .ends_with_response = true};
     if (deadline_ != never) request.headers.push_back({"grpc-timeout", format_timeout(deadline_ - start_)});
+    if (options_.compress) request.headers.push_back({"grpc-encoding", "gzip"});
     return request;
+  }
+
+  /// The request's body. It refers to `request` and to this call.
+  http::Payload payload_of(const Outgoing& request) {
+    if (const Bytes* const message = std::get_if<Bytes>(&request)) return {packed(*message), ""};
+    return Flow<Bytes>(flow::detail::erased<Bytes>(
+        [this, &request](Sink<Bytes> writer) { return write(std::get<Flow<Bytes>>(request), writer); }));
+  }
+
+  /// Runs the request's flow.
+  bool write(const Flow<Bytes>& messages, Sink<Bytes> writer) {
+    try {
+      return messages.run([&](Bytes&& message) { return writer(packed(std::move(message))); });
+    } catch (const std::exception&) {
+      request_failure_ = std::current_exception();
+      throw;
+    }
   }
 
   /// Runs `steps` within the call's own deadline, turns their failures into `Error`, and counts the call.
@@ -84,7 +104,7 @@ class ClientCall {
       count_call(Side::client, path_, ended ? Code::ok : Code::cancelled, start_);
       return ended;
     } catch (const Error& error) {
-      count_call(Side::client, path_, in_reader_ ? Code::cancelled : error.code(), start_);
+      count_call(Side::client, path_, is_callers_failure() ? Code::cancelled : error.code(), start_);
       throw;
     } catch (...) {
       count_call(Side::client, path_, now() >= deadline_ ? Code::deadline_exceeded : Code::cancelled, start_);
@@ -92,7 +112,6 @@ class ClientCall {
     }
   }
 
-  /// What the reader of the response's flow throws is not the call's failure.
   bool pass(Bytes&& message, Sink<Bytes> reader) {
     in_reader_ = true;
     const bool wanted = reader(std::move(message));
@@ -124,6 +143,14 @@ class ClientCall {
   }
 
  private:
+  Bytes packed(Bytes message) const { return options_.compress ? compressed(message) : std::move(message); }
+
+  /// Whether the exception in hand comes from the request's flow or the response's reader, and not from the
+  /// call.
+  bool is_callers_failure() const noexcept {
+    return in_reader_ || std::current_exception() == request_failure_;
+  }
+
   bool run_until_deadline(ext::FunctionRef<bool()> steps) const {
     if (own_deadline_ <= start_) throw deadline_exceeded();
     std::optional<CancelScope> scope;
@@ -134,7 +161,7 @@ class ClientCall {
       if (!scope || !scope->absorbs()) throw;
       throw deadline_exceeded();
     } catch (const http::ClientError& error) {
-      if (in_reader_) throw;
+      if (is_callers_failure()) throw;
       // Some servers reset a stream at its deadline.
       throw now() >= deadline_ ? deadline_exceeded() : Error(code_of(error), error.what());
     }
@@ -146,12 +173,8 @@ class ClientCall {
   TimePoint own_deadline_;
   const TimePoint deadline_;  ///< What the server is told.
   bool in_reader_ = false;
+  std::exception_ptr request_failure_;
 };
-
-http::Payload payload_of(const Outgoing& request) {
-  if (const Bytes* const message = std::get_if<Bytes>(&request)) return {*message, ""};
-  return std::get<Flow<Bytes>>(request);
-}
 
 }  // namespace
 
@@ -168,7 +191,8 @@ class detail::Channel {
   void exchange(ClientCall& call, const Outgoing& request, google::protobuf::MessageLite& message) const {
     if (std::holds_alternative<Bytes>(request)) call.limit_by_default(unary_timeout_);
     call.run([&] {
-      const http::ClientResponse response = http_.send(call.request(server_, prefix_, payload_of(request)));
+      const http::ClientResponse response =
+          http_.send(call.request(server_, prefix_, call.payload_of(request)));
       call.check_head(response);
       call.check_status(response, response.trailers());
       decode(reader_of(response).only_message(response.body()), message);
@@ -180,13 +204,15 @@ class detail::Channel {
     return call.run([&] {
       const Flow<Bytes>* const messages = std::get_if<Flow<Bytes>>(&request);
       if (messages == nullptr)
-        return read(call, http_.open(call.request(server_, prefix_, payload_of(request))), sink);
+        return read(call, http_.open(call.request(server_, prefix_, call.payload_of(request))), sink);
       // The HTTP client runs a copy of the flow in a task, which it cancels and does not wait for. The
       // promise is dropped with the last copy.
       auto running = std::make_shared<Promise<>>();
       const auto join = defer([ended = running->future()] { ended.wait(); }, std::chrono::hours::max());
-      const Flow<Bytes> watched = flow::detail::erased<Bytes>(
-          [running = std::move(running), messages](Sink<Bytes> writer) { return messages->run(writer); });
+      const Flow<Bytes> watched =
+          flow::detail::erased<Bytes>([running = std::move(running), messages, &call](Sink<Bytes> writer) {
+            return call.write(*messages, writer);
+          });
       return read(call, http_.open_duplex(call.request(server_, prefix_, watched)), sink);
     });
   }

@@ -24,12 +24,10 @@ Bytes encode(const google::protobuf::MessageLite& message) {
   const std::size_t size = message.ByteSizeLong();
   if (size > largest_message) throw too_large(largest_message);
   io::Buffer buffer;
-  buffer.reserve(prefix_size + size);
+  begin_message(buffer, size, false);
   auto* const bytes = reinterpret_cast<std::uint8_t*>(buffer.end());
-  bytes[0] = 0;
-  for (std::size_t i = 1; i < prefix_size; ++i) bytes[i] = static_cast<std::uint8_t>(size >> (32 - 8 * i));
-  io::compute(protobuf_cost, size, [&] { message.SerializeWithCachedSizesToArray(bytes + prefix_size); });
-  buffer.commit(prefix_size + size);
+  io::compute(protobuf_cost, size, [&] { message.SerializeWithCachedSizesToArray(bytes); });
+  buffer.commit(size);
   return buffer.take(buffer.size());
 }
 

@@ -30,6 +30,15 @@ constexpr std::size_t body_limit(std::size_t message_limit) noexcept {
   return prefix_size + std::min(message_limit, largest_message);
 }
 
+/// Adds the prefix of a message to `buffer`, and room for its `size` bytes.
+inline void begin_message(io::Buffer& buffer, std::size_t size, bool is_compressed) {
+  buffer.reserve(prefix_size + size);
+  char* const prefix = buffer.end();
+  prefix[0] = is_compressed ? 1 : 0;
+  for (std::size_t i = 1; i < prefix_size; ++i) prefix[i] = static_cast<char>(size >> (32 - 8 * i));
+  buffer.commit(prefix_size);
+}
+
 /// Takes the messages out of one body, and decompresses them. Its functions may wait, and throw `Error`.
 class MessageReader {
  public:

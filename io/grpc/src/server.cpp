@@ -9,6 +9,7 @@
 #include <weft/errors.hpp>
 #include <weft/http/ext/grpc.hpp>
 
+#include "compression.hpp"
 #include "message_reader.hpp"
 #include "metrics.hpp"
 #include "timeout.hpp"
@@ -77,6 +78,9 @@ class ServerCall final : public Call {
     count();
   }
 
+  /// As it is sent. Counts as a wait.
+  Bytes packed(Bytes message) const { return compresses_ ? compressed(message) : std::move(message); }
+
   /// Ends the call with its one message, or with its failure if `message` is empty.
   http::Response respond(Bytes message) const {
     count();
@@ -92,8 +96,9 @@ class ServerCall final : public Call {
     return response;
   }
 
-  /// False if there are none.
+  /// False if the handler has added none.
   bool add_headers(http::Response& response) const {
+    if (compresses_) response.add_header("grpc-encoding", "gzip");
     if (headers_.empty()) return false;
     for (const auto& [name, value] : headers_.to_headers()) response.add_header(name, value);
     return true;
@@ -138,6 +143,7 @@ class ServerCall final : public Call {
   }
 
   const MethodRoute& route_;
+  const bool compresses_ = route_.options.compress && accepts_gzip(request_.headers());
   const TimePoint start_ = now();
   TimePoint deadline_ = never;
   std::optional<Error> failure_;
@@ -173,7 +179,7 @@ void detail::add_route(http::Router& routes, const MethodRoute& route, std::func
   add(routes, route, [route, handler = std::move(handler)](http::Request& request) {
     ServerCall call(request, route);
     Bytes message;
-    call.begin([&] { message = handler(call); });
+    call.begin([&] { message = call.packed(handler(call)); });
     return call.respond(std::move(message));
   });
 }
@@ -186,7 +192,9 @@ void detail::add_stream_route(http::Router& routes, const MethodRoute& route,
     if (!call->begin([&] { messages.emplace(handler(*call)); })) return call->respond({});
     const auto send = [call, messages = *messages](flow::detail::Sink<Bytes> sink) {
       bool ended = true;
-      call->stream([&] { ended = messages.run(sink); });
+      call->stream([&] {
+        ended = messages.run([&](Bytes&& message) { return sink(call->packed(std::move(message))); });
+      });
       return ended;
     };
     http::Response response = http::grpc_response(

@@ -41,6 +41,8 @@ struct CallOptions {
   std::optional<Delay> timeout{};
   /// Where to put what the server sends. It must last until the call has ended.
   ResponseMetadata* received = nullptr;
+  /// Sends messages of 1 KiB or more in gzip. A server that does not know gzip answers `unimplemented`.
+  bool compress = false;
 };
 
 namespace detail {

@@ -50,6 +50,8 @@ struct RouteOptions {
   std::size_t max_message_size = default_max_message_size;
   /// As in `http::RouteOptions`.
   Priority priority = Priority::normal;
+  /// Sends messages of 1 KiB or more in gzip, if the client accepts that.
+  bool compress = false;
 };
 
 namespace detail {
