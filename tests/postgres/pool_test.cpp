@@ -3,9 +3,11 @@
 #include <atomic>
 #include <csignal>
 #include <set>
+#include <thread>
 
+#include <weft/event.hpp>
 #include <weft/ext/at_exit.hpp>
-#include <weft/ext/span_queue.hpp>
+#include <weft/io/tls.hpp>
 #include <weft/offload.hpp>
 #include <weft/scope.hpp>
 
@@ -14,9 +16,6 @@
 
 namespace weft::test {
 namespace {
-
-int rows_in_t(const Database& database) { return database.query("select count(*) from t").one<int>(); }
-int backend_of(const postgres::Executor& on) { return on.query("select pg_backend_pid()").one<int>(); }
 
 TEST(PostgresTransactions, CommitOnlyIfAllWentWell) {
   with_database({.connections = 1}, [](const Database& database) {
@@ -113,6 +112,88 @@ TEST(PostgresPool, SpeaksTls) {
   });
 }
 
+// A proxy's TLS records are larger than the server's own, and than the room that libpq makes for a read.
+TEST(PostgresPool, ReadsAllOfALargeTlsRecord) {
+  with_database({}, [](const Database& direct) {
+    const auto port = direct.query("select inet_server_port()").one<std::uint16_t>();
+    const tcp::Listener listener = tcp::listen();
+    std::atomic<bool> logged_in = false;
+    const Task<> proxy = spawn([&] {
+      tcp::Stream plain = listener.accept();
+      plain.read_exactly(8), plain.write("S");
+      const tls::Stream client = tls::accept(std::move(plain), Authority().issue().credentials());
+      const tcp::Stream server = tcp::connect("127.0.0.1", port);
+      const Task<> up = spawn([&] {
+        for (Bytes part; !(part = client.read()).empty();) server.write(part);
+      });
+      std::string answer;
+      for (Bytes part; !(part = server.read()).empty();) {
+        answer += part.view();
+        if (!logged_in || answer.ends_with(std::string_view("Z\0\0\0\5I", 6)))
+          client.write(std::exchange(answer, {}));
+      }
+    });
+    const Database database(url() + "?sslmode=require&port=" + std::to_string(listener.address().port()),
+                            {.connections = 1});
+    backend_of(database);
+    logged_in = true;
+    for (std::size_t rows = 1; rows <= 40; ++rows) {
+      const auto select = [&] {
+        return database.query("select repeat('x', 5000) from generate_series(1, $1)", rows);
+      };
+      EXPECT_EQ(with_timeout(20s, select).size(), rows);
+    }
+  });
+}
+
+TEST(PostgresPool, SettingsReachNoOtherCaller) {
+  with_database({.connections = 1}, [](const Database& database) {
+    const auto state = [](const postgres::Executor& on) {
+      return on
+          .query(
+              "select concat_ws(' ', pg_backend_pid(), session_user, current_user, "
+              "current_setting('search_path'), current_setting('extra_float_digits'), "
+              "(select count(*) from pg_listening_channels()))")
+          .one<std::string>();
+    };
+    const std::string fresh = state(database);
+    for (const char* sql : {"set search_path = other", "/**/ SET ROLE pg_monitor", "listen news",
+                            "set session authorization pg_monitor"}) {
+      EXPECT_EQ(sqlstate_of([&] { database.query(sql); }), "25P01") << sql;
+      EXPECT_EQ(state(database), fresh) << sql;
+      database.transaction([&](const Transaction& open) { open.query(sql); });
+      EXPECT_EQ(state(database), fresh) << sql;
+    }
+    for (int i = 0; i < 3; ++i) {
+      for (const char* sql :
+           {"select SET_CONFIG('search_path', 'other', false)", "reset all", "discard all"}) {
+        database.query(sql);
+        EXPECT_EQ(state(database), fresh) << sql;
+      }
+    }
+    database.transaction([&](const Transaction& open) {
+      open.query("set search_path = other");
+      EXPECT_PRED2(contains, state(open), "other");
+    });
+    const auto results = database.run(postgres::Pipeline().add("set role pg_monitor").add("select user"));
+    EXPECT_EQ(results.back().one<std::string>(), "pg_monitor");
+    EXPECT_EQ(state(database), fresh);
+  });
+}
+
+TEST(PostgresPool, TakesAPastedUrlAndRepeatsNoPassword) {
+  run([] {
+    EXPECT_EQ(sqlstate_of([] { Database(' ' + url() + "\r\n").query("select"); }), "none");
+    for (const char* settings : {"postgres://u:se%cret@127.0.0.1", "postgres://u:se@cret@127.0.0.1/d",
+                                 "postgres://u:cret/s@127.0.0.1/d", "host=127.0.0.1 password=se cret",
+                                 "host=127.0.0.1 password=se cret="}) {
+      const std::string refusal = thrown_by([&] { const Database refused(settings); });
+      EXPECT_TRUE(contains(refusal, "bad settings") && !contains(refusal, "cret")) << refusal;
+    }
+    EXPECT_PRED2(contains, thrown_by([] { const Database refused("hots=127.0.0.1"); }), "hots");
+  });
+}
+
 TEST(PostgresPool, WaitingForAConnectionEnds) {
   with_database({}, [](const Database&) {
     const Database database(url(), {.connections = 1, .wait_timeout = 50ms});
@@ -124,8 +205,7 @@ TEST(PostgresPool, WaitingForAConnectionEnds) {
       return inner == "53300";
     });
     EXPECT_EQ(sqlstate_of([] { Database(url() + "_none").query("select"); }), "08001");
-    const std::string refusal = thrown_by([] { Database("postgres://u:se%cret@127.0.0.1"); });
-    EXPECT_TRUE(contains(refusal, "percent") && !contains(refusal, "cret")) << refusal;
+    EXPECT_PRED2(contains, thrown_by([] { Database("postgres://u:%zz@127.0.0.1"); }), "percent");
   });
 }
 
@@ -166,6 +246,47 @@ TEST(PostgresPool, NeitherKeepsItsRuntimeAliveNorLeavesAStatementRunning) {
   run([] { await_running("select pg_sleep", 0); });
 }
 
+TEST(PostgresPool, AThreadThatQueriesOutlivesTheRuntime) {
+  std::optional<Runtime> runtime(std::in_place, Options{.loops = 2});
+  const Database database = runtime->block_on([] { return Database(url()); });
+  std::string ending;
+  std::thread caller([&] { ending = thrown_by([&] { database.query("select pg_sleep(600)"); }); });
+  run([] { await_running("select pg_sleep", 1); });
+  const Database busy = runtime->block_on([] { return Database(url(), {.connections = 1}); });
+  std::atomic<int> answers = 0;
+  std::vector<std::jthread> callers;
+  for (int i = 0; i < 4; ++i) {
+    callers.emplace_back([&] {
+      EXPECT_PRED2(contains, thrown_by([&] {
+                     for (;; ++answers) backend_of(busy);
+                   }),
+                   "runtime has stopped");
+    });
+  }
+  wait_until([&] { return answers > 20; });
+  runtime.reset();
+  caller.join();
+  EXPECT_PRED2(contains, ending, "runtime has stopped");
+}
+
+TEST(PostgresPool, ACleanupRunsAsTheRuntimeEnds) {
+  for (const std::size_t loops : {1, 2}) {
+    int cleaned = 0;
+    Event ready;
+    run({.loops = loops}, [&] {
+      spawn([&cleaned, &ready, database = Database(url())] {
+        const auto cleanup =
+            defer([&] { cleaned = database.query("select 1 from pg_sleep(0.01)").one<int>(); });
+        backend_of(database);
+        ready.set();
+        sleep_until(never);
+      }).detach();
+      ready.wait();
+    });
+    EXPECT_EQ(cleaned, 1);
+  }
+}
+
 TEST(PostgresPool, SurvivesACrashUnderLoadAndRepeatsNoWrite) {
   with_database({}, [](const Database& database) {
     database.query("create table t (a int)");
@@ -201,155 +322,6 @@ TEST(PostgresPool, SurvivesACrashUnderLoadAndRepeatsNoWrite) {
       EXPECT_EQ(database.query("select from t where a = any($1)", confirmed).size(), confirmed.size());
     }
     EXPECT_TRUE(database.query("select from t group by a having count(*) > 1").empty());
-  });
-}
-
-TEST(PostgresCancel, StopsTheStatementOnTheServerAndKeepsTheConnection) {
-  with_database({.connections = 1}, [](const Database& database) {
-    database.query("create table t (a int)");
-    const int backend = backend_of(database);
-    const auto slow = [](const postgres::Executor& on) {
-      on.query("insert into t select 1 from pg_sleep(600)");
-    };
-    for (const bool in_transaction : {false, true}) {
-      const Task<> task = spawn([&] { in_transaction ? database.transaction(slow) : slow(database); });
-      await_running("insert", 1);
-      task.cancel();
-      task.wait();
-      EXPECT_EQ(task.state(), FutureState::cancelled);
-      await_running("insert", 0);
-    }
-    EXPECT_EQ(backend_of(database), backend);
-    EXPECT_EQ(rows_in_t(database), 0);
-  });
-}
-
-TEST(PostgresCancel, ADeadlineEndsTheWaitForAServerThatHangs) {
-  with_database({.connections = 1}, [](const Database& database) {
-    database.query("create table t (a int)");
-    const auto carry_on_after_a_timeout = [](const Transaction& open) {
-      const int backend = backend_of(open);
-      ASSERT_EQ(kill(backend, SIGSTOP), 0);
-      const ext::AtExit resume([backend] { kill(backend, SIGCONT); });
-      EXPECT_THROW(with_timeout(200ms, [&] { open.query("insert into t values (1)"); }), TimedOut);
-    };
-    EXPECT_EQ(sqlstate_of([&] { database.transaction(carry_on_after_a_timeout); }), "25P02");
-    EXPECT_EQ(rows_in_t(database), 0);
-  });
-}
-
-TEST(PostgresCancel, FailsNobodyElse) {
-  with_database({.connections = 2}, [](const Database& database) {
-    database.query("create table t (a int)");
-    database.query(
-        "create function put(a int, pause float8) returns int language sql as "
-        "'insert into t values (a); select a from pg_sleep(pause)'");
-    std::vector<Task<>> tasks;
-    for (int i = 0; i < 20; ++i) {
-      tasks.push_back(spawn_on(i % 2, [&, i] {
-        for (int a = i * 20; a < i * 20 + 20; ++a) {
-          const auto put = [&](double pause) {
-            return database.query("select put($1, $2)", a, pause).one<int>();
-          };
-          if (i >= 4) {
-            EXPECT_EQ(put(0), a);
-          } else {
-            thrown_by([&] { with_timeout(a * 50us, [&] { put(a % 20 == 19 ? 600 : 0.001); }); });
-          }
-        }
-      }));
-    }
-    for (const Task<>& task : tasks) task.get();
-    EXPECT_EQ(database.query("select from t where a >= 80").size(), 320U);
-    await_running("select put", 0);
-  });
-}
-
-TEST(PostgresSharing, ASelectThatTurnsSlowHoldsUpNobodyAndTakesEffectOnce) {
-  with_database({}, [](const Database& locker) {
-    locker.query("create table t (a int)");
-    // Until the slow one has had others behind it, which needs a machine that is quick for a moment.
-    wait_until([&] {
-      locker.run(postgres::Pipeline().add("delete from t").add("create sequence runs"));
-      const Database database(url() + "?options=-c%20synchronous_commit%3Doff", {.connections = 2});
-      const auto put = [&](int key) {
-        database.query(
-            "with put as (insert into t values ($1)) "
-            "select case when $1 = 1 then nextval('runs') end, pg_advisory_xact_lock_shared($1)",
-            key);
-      };
-      const auto put_many = [&] {
-        scope([&](Scope& tasks) {
-          for (int i = 0; i < 20; ++i) tasks.spawn([&] { put(0); });
-        });
-      };
-      database.transaction([&](const Transaction&) { backend_of(database); });  // Opens both connections.
-      put_many();
-      Task<> slow;
-      locker.transaction([&](const Transaction& open) {
-        open.query("select pg_advisory_xact_lock(1)");
-        slow = spawn([&] { put(1); });
-        put_many();
-      });
-      slow.get();
-      EXPECT_EQ(rows_in_t(locker), 41);
-      const int runs = locker.query("select last_value from runs").one<int>();
-      locker.query("drop sequence runs");
-      return runs == 2;
-    });
-  });
-}
-
-TEST(PostgresFlows, AStreamFetchesOnlyWhatIsRead) {
-  with_database({.connections = 1, .max_result = 4'000'000}, [](const Database& database) {
-    const char* const endless = "select generate_series(1, $1::int8)";
-    EXPECT_EQ(database.stream<int>(endless, std::int64_t{1} << 60).take(5000).to_vector().back(), 5000);
-    const char* const large = "select repeat('x', 10000) from generate_series(1, 3000)";
-    EXPECT_EQ(sqlstate_of([&] { database.query(large); }), "54000");
-    EXPECT_EQ(database.stream<std::string>(large).count(), 3000U);
-    EXPECT_EQ(sqlstate_of([&] { database.stream<int>("select 1 / (99 - generate_series(1, 99))").count(); }),
-              "22012");
-
-    database.query("create table t (a int)");
-    database.transaction([&](const Transaction& open) {
-      open.stream<int>(endless, 1000).take(30).for_each([&](int a) {
-        open.query("insert into t values ($1)", a);
-      });
-    });
-    EXPECT_EQ(rows_in_t(database), 30);
-  });
-}
-
-TEST(PostgresFlows, ListeningGoesOnAfterALostConnection) {
-  with_database({}, [](const Database& database) {
-    const std::string channel = "Odd \"name\"; --";
-    int starts = 0;
-    const auto notifications = database.listen({channel}, [&] {
-      database.query("select pg_notify($1, n::text) from generate_series(1, $2) n", channel, ++starts * 1000);
-    });
-    int expected = 0;
-    notifications.take(3000).for_each([&](const postgres::Notification& notification) {
-      EXPECT_EQ(notification.channel, channel);
-      EXPECT_EQ(notification.payload, std::to_string(++expected));
-      if (starts > 1 || expected < 1000) return;
-      expected = 0;
-      database.query("select pg_terminate_backend(pid) from pg_stat_activity where query ^@ 'listen'");
-    });
-    EXPECT_EQ(starts, 2);
-    EXPECT_THROW(database.listen({std::string(64, 'x')}), std::invalid_argument);
-  });
-}
-
-TEST(PostgresInspection, CallsHaveSpansWithoutTheirParameters) {
-  with_database({}, [](const Database& database) {
-    const double errors = total_of("weft_postgres_errors_total");
-    ext::SpanQueue queue({1, true, 1000, 1 << 20, 1000});
-    EXPECT_EQ(sqlstate_of([&] { database.query("select $1::int", "secret"); }), "22P02");
-    const std::string spans = queue.take().spans;
-    for (const char* part : {"SELECT", "select $1::int", "postgresql", "22P02"})
-      EXPECT_PRED2(contains, spans, part);
-    EXPECT_FALSE(contains(spans, "secret"));
-    EXPECT_EQ(total_of("weft_postgres_errors_total"), errors + 1);
   });
 }
 

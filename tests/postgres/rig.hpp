@@ -26,4 +26,7 @@ std::string sqlstate_of(ext::FunctionRef<void()> body);
 /// Waits until so many sessions are running a statement that begins with this.
 void await_running(const std::string& sql, int count);
 
+inline int rows_in_t(const Database& database) { return database.query("select count(*) from t").one<int>(); }
+inline int backend_of(const postgres::Executor& on) { return on.query("select pg_backend_pid()").one<int>(); }
+
 }  // namespace weft::test

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -12,11 +13,13 @@
 #include <thread>
 
 #include <weft/cancel.hpp>
+#include <weft/ext/at_exit.hpp>
 #include <weft/ext/real_io.hpp>
 #include <weft/future.hpp>
 #include <weft/io/ext/descriptor.hpp>
 #include <weft/log.hpp>
 #include <weft/offload.hpp>
+#include <weft/task.hpp>
 
 namespace weft::postgres::detail {
 namespace {
@@ -42,8 +45,7 @@ Diagnostics diagnose(const PGresult* result) {
 
 // libpq looks up names and reads files as it connects. Only its blocking call goes on to the next host when
 // one does not answer.
-PGconn* open_blocking(const std::string& settings) {
-  ext::require_real_io("connect to PostgreSQL");
+Connection::Handle open_blocking(const std::string& settings) {
   // The settings take the place of "dbname", and so override only what stands before it.
   const std::array keys{"connect_timeout",
                         "keepalives_idle",
@@ -53,7 +55,17 @@ PGconn* open_blocking(const std::string& settings) {
                         "client_encoding",
                         static_cast<const char*>(nullptr)};
   const std::array values{"10", "30", "10", "3", settings.c_str(), "UTF8"};
-  return blocking([&] { return PQconnectdbParams(keys.data(), values.data(), 1); });
+  return {blocking([&] { return PQconnectdbParams(keys.data(), values.data(), 1); }), PQfinish};
+}
+
+/// Nothing can interrupt the attempt, so a caller that is cancelled leaves it behind, with no owner to wait
+/// for it.
+Connection::Handle open_in_task(const std::string& settings) {
+  ext::require_real_io("connect to PostgreSQL");
+  Task<Connection::Handle> attempt = spawn_on(this_loop::index(), {.name = "connect to PostgreSQL"},
+                                              [settings] { return open_blocking(settings); });
+  const ext::AtExit leave([&] { attempt.cancel(), attempt.detach(); });
+  return attempt.take();
 }
 
 }  // namespace
@@ -84,7 +96,7 @@ class Connection::Socket final : public io::Descriptor {
 };
 
 Connection::Connection(const std::string& settings, std::size_t max_result)
-    : connection_(open_blocking(settings), PQfinish),
+    : connection_(open_in_task(settings)),
       max_result_(max_result),
       socket_(nullptr, [](Socket* socket) { socket->close(); }) {
   if (PQstatus(get()) != CONNECTION_OK) refuse("08001", trimmed(PQerrorMessage(get())));
@@ -93,12 +105,22 @@ Connection::Connection(const std::string& settings, std::size_t max_result)
   auto socket = std::make_unique<Socket>(*this);
   socket->attach();
   socket_.reset(socket.release());
-  // Whatever the server's defaults are, times must be readable and floats exact.
+  set_formats();
+}
+
+Connection::~Connection() = default;
+
+/// Whatever the server's defaults are, times must be readable and floats exact.
+void Connection::set_formats() {
   send("set datestyle = iso");
   execute("set extra_float_digits = 3");
 }
 
-Connection::~Connection() = default;
+// DISCARD ALL would also drop the prepared statements.
+void Connection::reset_session() {
+  for (const char* sql : {"set session authorization default", "reset all", "unlisten *"}) send(sql);
+  set_formats();
+}
 
 void Connection::on_notice(void* self, const PGresult* notice) noexcept {
   const std::string severity = field(notice, PG_DIAG_SEVERITY_NONLOCALIZED);
@@ -193,7 +215,9 @@ void Connection::receive() {
   if (unsent_) unsent_ = PQflush(get()) != 0;
   require(PQconsumeInput(get()));
   // One read may leave a part of a TLS record behind, which no poll would report.
-  if (PQsslInUse(get()) == 1) require(PQconsumeInput(get()));
+  if (const auto* const tls = static_cast<const SSL*>(PQsslStruct(get(), "OpenSSL"))) {
+    while (SSL_pending(tls) > 0) require(PQconsumeInput(get()));
+  }
   if (unread == 0) return;
   received_ += std::max(unread - std::min(unread, socket_->unread()), std::min(unread, least_read));
   if (received_ > max_result_)

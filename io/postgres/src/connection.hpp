@@ -27,6 +27,8 @@ struct Answer {
 /// task that made it. If any of its functions throws `Error`, the connection is of no more use.
 class Connection {
  public:
+  using Handle = std::unique_ptr<PGconn, void (*)(PGconn*)>;
+
   /// Waits until it is connected.
   Connection(const std::string& settings, std::size_t max_result);
   Connection(const Connection&) = delete;
@@ -56,6 +58,9 @@ class Connection {
   /// Runs a trivial statement, and throws unless it succeeds.
   void execute(const char* sql);
 
+  /// Puts the role and the settings back to what they were at first, and ends any LISTEN.
+  void reset_session();
+
   /// Waits for the socket, an `interrupt` or the deadline, and then sends and receives what it can. False if
   /// it was interrupted.
   bool exchange(TimePoint deadline = never);
@@ -78,10 +83,11 @@ class Connection {
   class Socket;
 
   static void on_notice(void* self, const PGresult* notice) noexcept;
+  void set_formats();
   bool is_ready() const noexcept;
   void receive();
 
-  const std::unique_ptr<PGconn, void (*)(PGconn*)> connection_;
+  const Handle connection_;
   const std::size_t max_result_;
   std::unique_ptr<Socket, void (*)(Socket*)> socket_;
   ext::AtomicNotify changed_;

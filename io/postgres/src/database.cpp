@@ -27,8 +27,8 @@ void describe_call(const tracing::Span& span, const detail::Pool& pool, const Pi
   if (!operation.empty()) span.rename(operation), span.set("db.operation.name", operation);
   span.set("db.system.name", "postgresql");
   span.set("db.query.text", sql);
-  if (!pool.database.empty()) span.set("db.namespace", pool.database);
-  if (!pool.host.empty()) span.set("server.address", pool.host);
+  if (!pool.settings.database.empty()) span.set("db.namespace", pool.settings.database);
+  if (!pool.settings.host.empty()) span.set("server.address", pool.settings.host);
 }
 
 std::string begin_statement(const TransactionOptions& options) {
@@ -118,7 +118,7 @@ void Executor::fetch(const Pipeline& select, ext::FunctionRef<void(const Result&
   query("close " + cursor);
 }
 
-Database::Database(std::string settings, const Options& options)
-    : Executor(handle_to(std::make_shared<detail::Pool>(std::move(settings), options)), nullptr) {}
+Database::Database(std::string_view settings, const Options& options)
+    : Executor(handle_to(std::make_shared<detail::Pool>(settings, options)), nullptr) {}
 
 }  // namespace weft::postgres

@@ -1,5 +1,9 @@
 // How a worker runs calls.
 #include <algorithm>
+#include <cctype>
+#include <initializer_list>
+
+#include <weft/cancel.hpp>
 
 #include "worker.hpp"
 
@@ -14,9 +18,22 @@ constexpr auto quick = 10ms;
 constexpr auto hold_up_limit = 100ms;
 /// A statement that has ignored this many requests to cancel costs its connection.
 constexpr int most_requests = 50;
+/// How long a statement may go on once the runtime's end has cancelled its worker. It may be a task's
+/// cleanup.
+constexpr auto cleanup_limit = 1s;
 
 bool has_tag(const Result& result, std::string_view tag) {
   return std::string_view(PQcmdStatus(result.native())).starts_with(tag);
+}
+
+bool has_any_tag(const Result& result, std::initializer_list<std::string_view> tags) {
+  return std::ranges::any_of(tags, [&](std::string_view tag) { return has_tag(result, tag); });
+}
+
+bool may_change_settings(std::string_view sql, const Result& result) {
+  const auto lower = [](unsigned char c) { return std::tolower(c); };
+  return has_any_tag(result, {"SET", "RESET", "DISCARD", "LISTEN"}) ||
+         !std::ranges::search(sql, std::string_view("set_config"), {}, lower).empty();
 }
 
 /// Whether a change of the schema can cause this failure: a bad value, name or type.
@@ -74,6 +91,12 @@ void Worker::run_alone() {
       answer.failure = {"25001",
                         "a transaction was left open, and is rolled back; use Database::transaction"};
   }
+  if (!session_ && !answer.failure && answer.results.size() == 1 &&
+      has_any_tag(answer.results.front(), {"SET", "LISTEN"})) {
+    answer.failure = {"25P01",
+                      "a SET or LISTEN by itself has no effect, because the next statement may get another "
+                      "connection; use the URL, Database::transaction or Database::listen"};
+  }
   pool_->finish(call, std::move(answer));
   batch_.clear();
 }
@@ -111,11 +134,14 @@ void Worker::learn(const Call& call, const Answer& answer) {
   std::size_t index = 0;
   for (StatementReader reader(call.statements); const auto statement = reader.next(); ++index) {
     Entry& entry = *cache_.find(statement->sql);
-    if (!entry.ordinary && !answer.failure) {
+    if (!entry.ordinary && index < answer.results.size()) {
       const Result& result = answer.results[index];
-      if (has_tag(result, "SELECT")) entry.shares_from = time;
-      entry.ordinary = std::ranges::any_of(std::array{"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"},
-                                           [&](const char* tag) { return has_tag(result, tag); });
+      if (may_change_settings(statement->sql, result)) {
+        must_reset_ = true;
+      } else {
+        if (has_tag(result, "SELECT")) entry.shares_from = time;
+        entry.ordinary = has_any_tag(result, {"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"});
+      }
     }
     entry.quick = took < quick;
     // One that is very slow only at times must not hold others up each time.
@@ -185,9 +211,16 @@ Answer Worker::collect(const Call& call, bool holds_up_others) {
   // The server ignores a request that comes before the statement has begun, so requests are repeated.
   TimePoint due = holds_up_others ? started_ + hold_up_limit : TimePoint();
   int requests = 0;
+  TimePoint last_chance = never;
   return connection_->collect(call.statements.size(), [&] {
     const bool must_stop = holds_up_others || call.cancelled.load();
-    connection_->exchange(must_stop ? due : never);
+    try {
+      connection_->exchange(must_stop ? due : never);
+    } catch (const Cancelled&) {
+      last_chance = std::min(last_chance, now() + cleanup_limit);
+      if (must_stop || call.foreign || now() >= last_chance) throw;
+      shield([&] { connection_->exchange(last_chance); });
+    }
     if (!must_stop || PQisBusy(connection_->get()) == 0 || now() < due) return;
     if (++requests > most_requests) refuse("08006", "a statement could not be cancelled");
     has_cancelled_ = true;

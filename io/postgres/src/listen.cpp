@@ -12,7 +12,7 @@ namespace {
 
 std::unique_ptr<detail::Connection> start_listening(const detail::Pool& pool,
                                                     const std::vector<std::string>& channels) {
-  auto connection = std::make_unique<detail::Connection>(pool.settings, pool.options.max_result);
+  auto connection = std::make_unique<detail::Connection>(pool.settings.text, pool.options.max_result);
   for (const std::string& channel : channels) {
     const std::unique_ptr<char, void (*)(void*)> quoted(
         PQescapeIdentifier(connection->get(), channel.data(), channel.size()), PQfreemem);

@@ -25,35 +25,19 @@ const metrics::Gauge& open_connections() {
 
 }  // namespace
 
-Pool::Pool(std::string its_settings, const Options& its_options)
-    : settings(std::move(its_settings)),
+Pool::Pool(std::string_view its_settings, const Options& its_options)
+    : settings(its_settings),
       options(its_options),
       runtime_(io::RuntimeHandle::of(ext::require_loop("making a postgres::Database"))),
       home_(*ext::current_loop()) {
   if (options.connections == 0)
     throw std::invalid_argument("a postgres::Database needs at least one connection");
-  if (settings.find('\0') != std::string::npos)
-    throw std::invalid_argument("the settings for PostgreSQL have a NUL byte");
-  char* error = nullptr;
-  const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> parsed(
-      PQconninfoParse(settings.c_str(), &error), PQconninfoFree);
-  if (!parsed) {
-    const std::string reason = error != nullptr ? error : "out of memory";
-    PQfreemem(error);
-    // After a colon, libpq quotes what may hold the password.
-    throw std::invalid_argument("bad settings for PostgreSQL: " +
-                                reason.substr(0, reason.find_first_of(":\n")));
-  }
-  for (const PQconninfoOption* option = parsed.get(); option->keyword != nullptr; ++option) {
-    if (option->val == nullptr) continue;
-    if (option->keyword == std::string_view("host")) host = option->val;
-    if (option->keyword == std::string_view("dbname")) database = option->val;
-  }
 }
 
 void Pool::run(Call& call, TimePoint start) {
   checkpoint();
-  if (!runtime_->is_open() && !runtime_->is_current()) throw RuntimeStopped();
+  call.foreign = !runtime_->is_current();
+  if (call.foreign && !runtime_->is_open()) throw RuntimeStopped();
   TimePoint deadline = options.wait_timeout.after(start);
   std::unique_lock lock(mutex_);
   enqueue(call);
@@ -194,7 +178,14 @@ void Pool::repeat(Call& call) {
 }
 
 void Pool::remove(Member& worker) noexcept {
+  ext::WakeList woken;
   const std::lock_guard lock(mutex_);
+  // A runtime that is ending gets new workers only for the cleanups of its own tasks.
+  for (auto next = queue_.begin(); !runtime_->is_open() && next != queue_.end();) {
+    Call& call = *next;
+    ++next;
+    if (call.foreign) fail_queued(call, {"08001", RuntimeStopped().what()}, woken);
+  }
   if (worker.state == Member::State::opening) {
     --opening_;
   } else {

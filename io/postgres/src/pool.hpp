@@ -15,7 +15,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include <weft/ext/list.hpp>
@@ -25,6 +25,7 @@
 #include <weft/postgres/database.hpp>
 
 #include "connection.hpp"
+#include "settings.hpp"
 
 namespace weft::postgres::detail {
 
@@ -48,7 +49,8 @@ struct Call : ext::Counted, ext::Link<> {
   const Pipeline statements;
   const std::shared_ptr<Session> session;  ///< Null outside a transaction.
   State state = State::queued;
-  bool alone = false;                  ///< It may not share a connection.
+  bool foreign = false;  ///< Its caller is on no loop of the runtime, whose end cannot cancel it.
+  bool alone = false;    ///< It may not share a connection.
   std::atomic<bool> cancelled{false};  ///< Written under the mutex, and followed by an interrupt.
   std::uint64_t serial = 0;
   Member* worker = nullptr;
@@ -70,13 +72,10 @@ class Pool : public std::enable_shared_from_this<Pool> {
  public:
   enum class Next : std::uint8_t { work, wait, end };
 
-  Pool(std::string its_settings, const Options& its_options);
+  Pool(std::string_view its_settings, const Options& its_options);
 
-  const std::string settings;
+  const Settings settings;
   const Options options;
-  /// For spans, where the settings name them.
-  std::string host;
-  std::string database;
 
   // For callers.
 

@@ -22,7 +22,8 @@ class StatementCache {
   struct Entry {
     std::string name;                       ///< Empty until it is prepared.
     std::optional<std::vector<Oid>> types;  ///< Of its parameters, once the server has described them.
-    /// It has run as a SELECT, INSERT, UPDATE, DELETE or MERGE. So it neither changes the schema nor commits.
+    /// It has run as a SELECT, INSERT, UPDATE, DELETE or MERGE, with no `set_config`. So it changes neither
+    /// the schema nor the settings, and does not commit.
     bool ordinary = false;
     bool quick = false;  ///< When it last ran.
     /// From when it may share a connection, if it is quick. Only a SELECT ever may.

@@ -45,7 +45,7 @@ bool Worker::open() {
   const std::uint64_t serial = pool_->serial();
   Diagnostics reason;
   try {
-    connection = &connection_.emplace(pool_->settings, pool_->options.max_result);
+    connection = &connection_.emplace(pool_->settings.text, pool_->options.max_result);
     return true;
   } catch (const Error& error) {
     reason = {"08001", error.message};
@@ -63,6 +63,7 @@ bool Worker::open() {
 void Worker::serve() {
   const TimePoint retirement = Delay(weft::detail::jittered(pool_->options.max_lifetime.length())).from_now();
   do {
+    checkpoint();  // A worker that has been cancelled leaves the queue to a new one.
     started_ = now();
     switch (pool_->take(*this, batch_, [this](const Call& call) { return may_share(call, started_); })) {
       case Pool::Next::end: return;
@@ -110,6 +111,7 @@ void Worker::tidy() {
   }
   cache_.trim();
   if (session_) return;
+  if (std::exchange(must_reset_, false)) connection_->reset_session();
   // Each by itself, since a statement of the user's may have deallocated some.
   const std::vector<std::string> names = cache_.take_unused_names();
   for (const std::string& name : names) {

@@ -64,6 +64,7 @@ class Worker : Member, ext::Alarm {
   std::shared_ptr<Session> session_;
   TimePoint started_;           ///< When the server began on the present call.
   bool has_cancelled_ = false;  ///< A request to cancel has been sent for the present batch.
+  bool must_reset_ = false;     ///< A statement may have changed settings, which no other caller must get.
 
   // For libpq.
   std::vector<const char*> values_;

@@ -111,7 +111,7 @@ class Database : public Executor {
  public:
   /// `settings` is a connection string or URI of libpq's; if it is malformed, this throws
   /// `std::invalid_argument`. Connections are made when they are needed. Never waits. Loops only.
-  explicit Database(std::string settings, const Options& options = {});
+  explicit Database(std::string_view settings, const Options& options = {});
 
   /// Calls `body(transaction)`, commits, and returns its result. If `body` throws, it rolls back. It returns
   /// only if the server has confirmed the commit; SQLSTATE 08007 means that the outcome is not known.
