@@ -50,6 +50,8 @@ TEST(Redis, ValuesComeBackEqualOrAreRefused) {
     };
     for (const std::string& value : {all_bytes, std::string(), std::string(5'000'000, 'x')})
       EXPECT_TRUE(through(value) == value);
+    client.command("MSET", "a", std::vector<std::uint8_t>{0, 65}, "b", std::array{std::byte{255}});
+    EXPECT_EQ(client.command("MGET", "a", "b").as<Strings>(), (Strings{{0, 'A'}, "\xff"}));
     EXPECT_EQ(through(0.1 + 0.2), 0.1 + 0.2);
     EXPECT_EQ(through(INT64_MIN), INT64_MIN);
     EXPECT_EQ(through(UINT64_MAX), UINT64_MAX);
@@ -153,6 +155,32 @@ TEST(Redis, BlockingCommandsStallNobodyAndLoseNoItemWhenCancelled) {
     EXPECT_THROW(with_timeout(10ms, [&] { client.command("XREAD", "BLOCK", 0, "STREAMS", "s", "$"); }),
                  TimedOut);
     wait_until([&] { return info(client, "blocked_clients") == 0; });
+  });
+}
+
+TEST(Redis, ACancelledPopLosesNoItem) {
+  with_server([](RedisServer&, const Client& client) {
+    for (int turns = 0; turns < 5; ++turns) {
+      client.command("RPUSH", "list", turns);
+      const auto pop = [&] { return client.command("lpop", "list").as<int>(); };
+      const Task<int> popper = spawn(pop);
+      for (int i = 0; i < turns; ++i) yield();
+      popper.cancel();
+      popper.wait();
+      EXPECT_EQ(popper.state() == FutureState::cancelled ? pop() : popper.get(), turns);
+    }
+    client.command("CLIENT", "PAUSE", 600'000, "WRITE");
+    EXPECT_THROW(with_timeout(10ms, [&] { client.command("LPOP", "list"); }), TimedOut);
+  });
+}
+
+TEST(Redis, AFullServerIsNamedAsTheCause) {
+  with_server([](RedisServer& server, const Client& client) {
+    client.command("CONFIG", "SET", "maxclients", 1);
+    for (const std::string& url : {server.url(), "redis://127.0.0.1:" + std::to_string(server.port())}) {
+      const std::string error = thrown_by([&] { Client(url).command("PING"); });
+      EXPECT_TRUE(contains(error, "UNAVAILABLE") && contains(error, "max number of clients")) << error;
+    }
   });
 }
 

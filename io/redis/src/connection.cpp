@@ -15,7 +15,7 @@ namespace {
 /// Callers wait while this many places are taken, most of which may be those of cancelled calls.
 constexpr std::size_t most_places = 65536;
 
-/// How long a cancelled caller waits to learn whether its blocking command has taken an item.
+/// How long a cancelled caller waits to learn whether its command has taken an item.
 constexpr std::chrono::milliseconds grace(500);
 
 const metrics::Gauge& open_connections() {
@@ -88,6 +88,7 @@ ext::Ref<Connection> Connection::open(const Settings& settings) try {
       connection->fail("it could not log in");
       throw;
     }
+    connection->logged_in_ = true;
     return connection;
   });
 } catch (const Error& error) {
@@ -124,7 +125,11 @@ void Connection::exchange(const Request& request, Reply* replies) {
   Call call(replies);
   send(request, call);
   if (!armed()) arm(reply_timeout_.from_now());
-  call.wait();
+  try {
+    call.wait();
+  } catch (const Cancelled&) {
+    if (!request.effects.takes || !shield([&] { return call.wait(now() + grace); }) || call.failed) throw;
+  }
   check(call);
 }
 
@@ -154,8 +159,10 @@ void Connection::exchange_blocking(const Request& request, Reply* replies, Unblo
 
 void Connection::deliver(Reply& reply) {
   // A server that is full or protected says so before it is asked, and closes.
-  if (places_.empty())
-    throw Error(reply.kind == Reply::Kind::error ? reply.text : "LOST a reply to no command");
+  if (reply.kind == Reply::Kind::error && !logged_in_ &&
+      (reply.text.starts_with("ERR max number of clients") || reply.text.starts_with("DENIED")))
+    throw Error(reply.text);
+  if (places_.empty()) throw Error("LOST a reply to no command");
   Place& place = places_.front();
   if (place.call != nullptr) *place.call->next_reply++ = std::move(reply);
   if (--place.missing > 0) return;
@@ -180,7 +187,8 @@ void Connection::on_input() noexcept try {
 }
 
 void Connection::on_output() noexcept {
-  if (output_error() != 0) return fail(std::system_category().message(output_error()));
+  // A server that refuses the connection has said why, and the input brings that before it ends.
+  if (output_error() != 0 && logged_in_) return fail(std::system_category().message(output_error()));
   // A large request that is still leaving is no silence.
   if (armed() && !output().empty()) arm(reply_timeout_.from_now());
   room_.notify_all();

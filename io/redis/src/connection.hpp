@@ -77,6 +77,7 @@ class Connection final : public ext::Counted, io::StreamDriver, ext::Alarm {
   ext::Notify room_;
   std::string failure_;
   std::optional<std::int64_t> id_;  ///< Unless the server does not tell.
+  bool logged_in_ = false;
 };
 
 }  // namespace weft::redis::detail

@@ -26,8 +26,12 @@ Effects effects_of(Words words) {
   if (name.text().size() < 4) return {};
   if (is_any(name, "BLPOP", "BRPOP", "BLMOVE", "BLMPOP", "BRPOPLPUSH", "BZPOPMIN", "BZPOPMAX", "BZMPOP"))
     return {.blocks = true};
-  if (is_any(name, "XREAD", "XREADGROUP"))
-    return {.blocks = std::ranges::any_of(words, [](const Word& word) { return is(word, "BLOCK"); })};
+  if (is_any(name, "LPOP", "RPOP", "LMPOP", "SPOP", "ZPOPMIN", "ZPOPMAX", "ZMPOP", "GETDEL", "GETSET"))
+    return {.takes = true};
+  if (is_any(name, "XREAD", "XREADGROUP")) {
+    return {.blocks = std::ranges::any_of(words, [](const Word& word) { return is(word, "BLOCK"); }),
+            .takes = is(name, "XREADGROUP")};
+  }
   if (is_any(name, "WAIT", "WAITAOF")) return {.blocks = true, .depends = true};
   if (is_any(name, "WATCH", "UNWATCH")) return {.depends = true, .watches = true};
   constexpr Effects lasting{.depends = true, .changes = true};

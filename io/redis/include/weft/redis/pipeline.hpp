@@ -17,10 +17,19 @@ namespace detail {
 template <class T>
 concept Number = std::is_arithmetic_v<T> && !std::same_as<T, bool> && !std::same_as<T, char>;
 
+template <class T>
+concept ByteRange = std::ranges::contiguous_range<const T> && std::ranges::sized_range<const T> &&
+                    (std::same_as<std::ranges::range_value_t<T>, std::byte> ||
+                     std::same_as<std::ranges::range_value_t<T>, unsigned char> ||
+                     std::same_as<std::ranges::range_value_t<T>, char>) &&
+                    !std::convertible_to<const T&, std::string_view>;
+
 /// One word of a command: borrowed bytes, or the digits of a number.
 class Word {
  public:
   explicit Word(std::string_view text) noexcept : data_(text.data()), size_(text.size()) {}
+  explicit Word(const ByteRange auto& bytes) noexcept
+      : data_(reinterpret_cast<const char*>(std::ranges::data(bytes))), size_(std::ranges::size(bytes)) {}
   explicit Word(Number auto number) noexcept
       : size_(std::to_chars(digits_.begin(), digits_.end(), number).ptr - digits_.begin()) {}
 
@@ -35,7 +44,7 @@ class Word {
 using Words = std::span<const Word>;
 
 template <class T>
-concept OneWord = Number<T> || std::convertible_to<const T&, std::string_view>;
+concept OneWord = Number<T> || ByteRange<T> || std::convertible_to<const T&, std::string_view>;
 
 /// A `Word` cannot borrow from an element that a range makes as it goes, so ranges are copied.
 template <class T>
@@ -63,15 +72,16 @@ decltype(auto) with_words(const auto& use, const Arguments&... arguments) {
   }
 }
 
-/// What commands do to their connection.
+/// What commands do that their connection must allow for.
 struct Effects {
   bool blocks = false;
+  bool takes = false;    ///< The reply has what the server no longer does.
   bool depends = false;  ///< On what the same connection does before or after.
   bool watches = false;  ///< Until the next EXEC.
   bool changes = false;  ///< For good.
 
   void operator|=(const Effects& other) noexcept {
-    *this = {blocks || other.blocks, depends || other.depends, watches || other.watches,
+    *this = {blocks || other.blocks, takes || other.takes, depends || other.depends, watches || other.watches,
              changes || other.changes};
   }
 };
