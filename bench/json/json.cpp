@@ -1,7 +1,6 @@
 // bench-json SHAPE OPERATION FILE SECONDS times JSON or a regular expression. Its result is a count of what
 // was found.
 #include <cstdio>
-#include <map>
 #include <string>
 
 #include <weft/io/fs.hpp>
@@ -10,32 +9,11 @@
 #include <weft/runtime.hpp>
 
 #include "../timing.hpp"
+#include "documents.hpp"
 
 namespace {
 
 namespace json = weft::json;
-
-struct Address {
-  std::string city;
-  int zip;
-};
-BOOST_DESCRIBE_STRUCT(Address, (), (city, zip))
-
-struct User {
-  std::int64_t id;
-  std::string name;
-  bool active;
-  double score;
-  std::vector<std::string> tags;
-  Address address;
-};
-BOOST_DESCRIBE_STRUCT(User, (), (id, name, active, score, tags, address))
-
-struct Post {
-  int id;
-  std::string text;
-};
-BOOST_DESCRIBE_STRUCT(Post, (), (id, text))
 
 struct Job {
   std::string_view operation;
@@ -73,16 +51,16 @@ void time_regex(const Job& job) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string_view, void (*)(const Job&)> shapes{
-      {"records", time_json<std::vector<User>>},
-      {"indented", time_json<std::vector<User>>},
-      {"numbers", time_json<std::vector<std::array<double, 2>>>},
-      {"posts", time_json<std::vector<Post>>},
-      {"log", time_regex},
-  };
-  if (argc != 5 || !shapes.contains(argv[1])) {
-    std::fputs("usage: bench-json records|indented|numbers|posts|log OPERATION FILE SECONDS\n", stderr);
-    return 2;
-  }
-  weft::run([&] { shapes.at(argv[1])({argv[2], weft::fs::read(argv[3]), std::stod(argv[4])}); });
+  const bool known =
+      argc == 5 && weft::run([&] {
+        const weft::Bytes text = weft::fs::read(argv[3]);
+        const Job job{argv[2], text, std::stod(argv[4])};
+        if (argv[1] != std::string_view("log"))
+          return with_document_type(argv[1], [&]<class T>(std::type_identity<T>) { time_json<T>(job); });
+        time_regex(job);
+        return true;
+      });
+  if (known) return 0;
+  std::fputs("usage: bench-json records|indented|numbers|posts|log OPERATION FILE SECONDS\n", stderr);
+  return 2;
 }

@@ -40,7 +40,7 @@ $(OUT)/rust-%: rust/Cargo.toml $(shell find rust/src -name '*.rs')
 	cp -pR rust $(OUT)
 	cd $(OUT)/rust && cargo build --quiet --release --bin $*
 	cp $(OUT)/rust/target/release/$* $@
-	$(call version_of,librust-$(if $(filter server,$*),hyper,tokio)-dev)
+	$(call version_of,librust-$(if $(filter server service,$*),hyper,tokio)-dev)
 	echo ", $$(rustc --version | cut -d' ' -f1,2)" >>$@.version
 
 $(OUT)/caf: cpp/caf.cpp cpp/common.hpp
@@ -51,6 +51,23 @@ $(OUT)/caf: cpp/caf.cpp cpp/common.hpp
 $(OUT)/boost-fiber: cpp/boost_fiber.cpp cpp/common.hpp
 	$(cxx) $< -o $@ -lboost_fiber -lboost_context
 	$(call version_of,libboost-fiber1.81-dev)
+
+$(OUT)/beast: cpp/beast.cpp
+	$(cxx) $< -o $@
+	$(call version_of,libboost1.81-dev)
+
+# simdjson's On-Demand parser and RapidJSON choose their vector instructions when they are compiled.
+$(OUT)/json-structs: cpp/json_structs.cpp ../json/documents.hpp ../timing.hpp
+	$(install) json
+	$(cxx) -std=c++20 -O3 -march=native $< -o $@ -lsimdjson
+
+$(OUT)/simdjson: $(OUT)/json-structs
+	cp $< $@
+	$(call version_of,libsimdjson-dev)
+
+$(OUT)/rapidjson: $(OUT)/json-structs
+	cp $< $@
+	$(call version_of,rapidjson-dev)
 
 $(OUT)/grpcpp: cpp/grpcpp.cpp
 	$(install) grpcpp

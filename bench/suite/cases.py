@@ -27,6 +27,8 @@ class Case:
     metric: str = "time"
     notes: Sequence[str] = ()  # Where it is not like for like.
     quick: bool = False
+    # Further metrics of the same turns. With any, each metric has a row, whose name ends in it.
+    also: Sequence[str] = field(default=(), kw_only=True)
     tools: Sequence[Program] = field(default=(), kw_only=True)  # Ours, which make the load.
     # Measures the crossing time in ns, for a case whose cost depends on the placement of the cores.
     crossing: Callable[[], float] | None = field(default=None, kw_only=True)

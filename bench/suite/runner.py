@@ -78,7 +78,7 @@ def take_turn(case: Case, program: Program) -> tuple[Reading, bool]:
     """The reading, with its crossing time if the case has one, and whether the cores kept their placement."""
     before = case.crossing() if case.crossing else None
     reading = case.turn(program)
-    if not reading.metrics[case.metric] > 0:
+    if not all(reading.metrics[metric] > 0 for metric in (case.metric, *case.also)):
         raise Failure("the turn was too small to measure")
     if case.crossing is None or before is None:
         return reading, True
@@ -93,12 +93,13 @@ def comparable(turns: Sequence[Turn], programs: Collection[str], least: int) -> 
     return [each for each in groups if all(sum(turn.program == name for turn in each) >= least for name in programs)]
 
 
-def row_of(case: Case, turns: Sequence[Turn], errors: Mapping[str, str]) -> Row:
+def rows_of(case: Case, turns: Sequence[Turn], errors: Mapping[str, str]) -> list[Row]:
     entries = {each.name: Entry(each.name, each.role, error=errors.get(each.name, "")) for each in case.programs}
     for turn in turns:
         for metric, value in turn.metrics.items():
             entries[turn.program].samples.setdefault(metric, []).append(float(f"{max(value, 0):.5g}"))
-    return Row(case.name, case.about, case.metric, list(entries.values()), list(case.notes))
+    names = {metric: f"{case.name}/{metric}" if case.also else case.name for metric in (case.metric, *case.also)}
+    return [Row(name, case.about, metric, list(entries.values()), list(case.notes)) for metric, name in names.items()]
 
 
 def measure(case: Case, rounds: int, place: str = "") -> list[Row]:
@@ -134,10 +135,10 @@ def measure(case: Case, rounds: int, place: str = "") -> list[Row]:
     if len(checksums) > 1:
         error = "the checksums differ: " + ", ".join(f"{name} gave {value}" for value, name in checksums.items())
     elif least := next(fewest, 0):
-        return [row_of(case, group, errors) for group in comparable(turns, working, least)]
+        return [row for group in comparable(turns, working, least) for row in rows_of(case, group, errors)]
     else:
         error = "the cores never kept one placement for a turn of every program"
-    return [row_of(case, [], dict.fromkeys(working, error) | errors)]
+    return rows_of(case, [], dict.fromkeys(working, error) | errors)
 
 
 def measure_all(cases: Sequence[Case], rounds: int) -> Iterator[tuple[str, Row]]:

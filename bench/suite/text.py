@@ -93,6 +93,10 @@ def table(head: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
     return written(head) + "|---" * len(used) + "|\n" + "".join(map(written, lines))
 
 
+def unescaped(cell: str) -> str:
+    return re.sub(r"\\(.)", r"\1", cell)
+
+
 def group_table(rows: Sequence[Row]) -> str:
     names = names_in(rows)
     mixed = len({row.metric for row in rows}) > 1
@@ -109,10 +113,10 @@ def wrapped(text: str, indent: str = "") -> str:
     return fill(text, 120, subsequent_indent=indent, break_on_hyphens=False) + "\n"
 
 
-def sections(result: Result) -> dict[str, str]:
+def sections(result: Result, earlier_versions: Iterable[tuple[str, str]] = ()) -> dict[str, str]:
     """The conditions of the run, then each group. A group names weft's version, since a page may mix several runs."""
     machine = "; ".join(f"{key}: {value}" for key, value in result.machine.items())
-    peers = [[name, version] for name, version in result.versions.items() if name != "weft"]
+    peers = [[name, version] for name, version in (dict(earlier_versions) | result.versions).items() if name != "weft"]
     found = {"machine": [f"Measured on {result.date}; {machine}.\n", table(["peer", "version"], peers) * bool(peers)]}
     subject = f"weft's version: {result.versions['weft']}.\n" if "weft" in result.versions else ""
     for group, rows in result.groups().items():
@@ -130,8 +134,11 @@ def markdown(result: Result) -> str:
 
 
 def updated(page: str, result: Result) -> str:
-    """Replaces or adds the result's groups in a page that `markdown` wrote, and keeps its other groups."""
+    """Replaces or adds the result's groups in a page that `markdown` wrote, and keeps its other groups and peers."""
     title, *parts = re.split(r"\n## (.*)\n\n", page)
     if title != TITLE:
         raise Failure("--update needs a page that bench/run report wrote: make one with --out PAGE.md")
-    return page_of(dict(zip(parts[::2], parts[1::2])) | sections(result))
+    earlier = dict(zip(parts[::2], parts[1::2]))
+    lines = re.findall(r"(?m)^\| (.*) \| (.*) \|$", earlier.get("machine", ""))[1:]
+    versions = [(unescaped(name), unescaped(version)) for name, version in lines]
+    return page_of(earlier | sections(result, versions))

@@ -1,4 +1,4 @@
-"""Compression, cryptography, JSON and regular expressions beside Node's, and weft-pack beside pigz."""
+"""Compression, cryptography, JSON and regular expressions beside other libraries, and weft-pack beside pigz."""
 
 import gzip
 import time
@@ -19,6 +19,11 @@ METHOD = "The mean time of a call on a loop, after warming up. A name has the op
 BLOCKING = "Node's calls are its synchronous ones, which block its loop. weft may use every core for a large input."
 OUTPUT = "The compressors differ, and so do the sizes of their output, which the HTML report shows."
 DECODED = "Node starts from a decoded string and does not encode its result. It has no structs, so it makes objects."
+STRUCTS = (
+    "simdjson is its On-Demand parser, and RapidJSON its Writer, both compiled for this processor and with code for "
+    "each struct. Unlike weft, that code checks no integer's range and no repeated key. RapidJSON reuses its output "
+    "buffer, and does not check that strings are UTF-8."
+)
 BACKTRACKS = "Node's engine backtracks, so a pattern can take exponential time. RE2's time is linear."
 
 # An operation, the kinds of data, and the sizes.
@@ -97,9 +102,15 @@ def text_cases(table: Table, note: str, setup: Setup) -> Iterator[Case]:
         return self_timed([*program.command, kind, operation, inputs.file(setup, kind, size), SECONDS * setup.scale])
 
     programs = [setup.programs.weft("bench-json"), setup.programs.node("json.js")]
+    for_structs = {
+        "parse-struct": [setup.programs.peer("simdjson", "simdjson")],
+        "write-struct": [setup.programs.peer("RapidJSON", "rapidjson")],
+    }
     for name, operation, kind, size in expand(table):
-        about = f"One call of {operation}."
-        yield Case(name, about, programs, partial(turn, operation, kind, size), notes=[note], quick=name in QUICK)
+        about, further = f"One call of {operation}.", for_structs.get(operation, [])
+        notes = [note, *[STRUCTS] * len(further)]
+        load = partial(turn, operation, kind, size)
+        yield Case(name, about, [*programs, *further], load, notes=notes, quick=name in QUICK)
 
 
 compression = Group("compression", METHOD, compression_cases)

@@ -13,7 +13,7 @@ from pathlib import Path
 from .. import stats
 from ..cases import Reading, Setup
 from ..errors import Failure
-from ..processes import ON_CLIENT_CORE, Command, Server, output_of, started
+from ..processes import ON_CLIENT_CORE, Command, Process, Server, output_of, started
 from ..programs import ROOT, Program
 
 ONE_CORE = "The server has one core and the load another, on loopback, and each turn has a fresh server."
@@ -117,21 +117,23 @@ def flat_out(setup: Setup, server: Server, request: Request, warm: float, second
     return costs(server, lambda: load(setup, server, request, seconds))
 
 
+def next_line(load: Process) -> bytes:
+    assert load.popen.stdout
+    line: bytes = load.popen.stdout.readline()
+    if not line:
+        raise load.failure("ended early")
+    return line
+
+
 def own_load(server: Server, command: Command) -> Reading:
     """Runs a generator that is built on `warm_up_and_run` of bench/load/socket.hpp."""
     with started([*ON_CLIENT_CORE, *command]) as load:
 
-        def next_line() -> bytes:
-            assert load.popen.stdout
-            if not (line := load.popen.stdout.readline()):
-                raise load.failure("ended early")
-            return line
-
         def timed() -> tuple[float, float]:
             start = time.monotonic()
-            return float(next_line()), time.monotonic() - start
+            return float(next_line(load)), time.monotonic() - start
 
-        next_line()
+        next_line(load)
         return costs(server, timed)
 
 
@@ -139,12 +141,18 @@ def rate_tool(setup: Setup) -> Program:
     return setup.programs.weft("bench-load-rate")
 
 
+def latency_metrics(output: str) -> dict[str, float]:
+    """Reads what `print` of bench/load/http_load.hpp has written."""
+    numbers = output.split()
+    latencies, lateness = (sorted(map(float, numbers[column::2])) for column in (0, 1))
+    metrics = {name: stats.percentile(latencies, at) for name, at in (("p50", 500), ("p99", 990), ("p999", 999))}
+    return metrics | {"late": stats.percentile(lateness, 990)}
+
+
 def at_rate(setup: Setup, server: Server, request: Request, rate: int, seconds: float, own_core: bool) -> Reading:
     load = [*rate_tool(setup).command, server.port, request.file(setup), rate, request.connections, seconds]
-    output = output_of([*ON_CLIENT_CORE, *load, "spin"] if own_core else [*load, "sleep"]).split()
-    latencies, lateness = (sorted(map(float, output[column::2])) for column in (0, 1))
-    metrics = {name: stats.percentile(latencies, at) for name, at in (("p50", 500), ("p99", 990), ("p999", 999))}
-    return Reading(metrics | {"late": stats.percentile(lateness, 990), "memory": server.memory("VmHWM")})
+    output = output_of([*ON_CLIENT_CORE, *load, "spin"] if own_core else [*load, "sleep"])
+    return Reading(latency_metrics(output) | {"memory": server.memory("VmHWM")})
 
 
 def idle_memory(server: Server, messages: Sequence[bytes], count: int) -> Reading:

@@ -16,7 +16,10 @@ UPGRADE = (
     "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==",
 )
 FRAME = b"\x81\xc0\0\0\0\0" + b"x" * 64
-ONLY_WS = "The only peer is Node's ws. Servers in C++ or Rust, such as uWebSockets, are much faster than it."
+UNGATHERED = (
+    "Beast and ws send each message with a system call of its own, and weft gathers those for one socket. So does "
+    "uWebSockets, which Debian does not package."
+)
 # The route, sockets, kind, size, and messages in each write.
 MESSAGES = [
     ("echo", 64, "text", 64, 1),
@@ -45,15 +48,16 @@ def websocket_cases(setup: Setup) -> Iterator[Case]:
 
     programs = setup.programs
     node = ["env", f"NODE_PATH={programs.peers}/ws/node_modules", "node", PEERS / "node/websocket.js"]
-    servers = [programs.weft("bench-http-server"), programs.peer("Node's ws", "ws", *node)]
+    peers = [programs.peer("Boost.Beast", "beast"), programs.peer("Node's ws", "ws", *node)]
+    servers = [programs.weft("bench-http-server"), *peers]
     tool = programs.weft("bench-load-websocket")
     for arguments in MESSAGES:
         route, sockets, kind, size, batch = arguments
         name = f"{route}-{size_name(size)}" + (f"-{batch}" if batch > 1 else "")
         about = f"A {kind} message delivered, among {sockets} sockets, with {batch} in each write."
         load = partial(turn, setup, tool, arguments)
-        yield Case(name, about, servers, load, "cpu", [ONLY_WS], name == "echo-64B", tools=[tool])
-    yield Case("idle", "The memory of an idle socket.", servers, idle, "each", [ONLY_WS])
+        yield Case(name, about, servers, load, "cpu", [UNGATHERED], name == "echo-64B", tools=[tool])
+    yield Case("idle", "The memory of an idle socket.", servers, idle, "each")
 
 
 def echo_cases(setup: Setup) -> Iterator[Case]:

@@ -54,6 +54,14 @@ class SavedResults(Test):
         self.assertRegex(tasks, r"(?s)^tasks\n.*\| spawn/1 \| 20 ns .*weft's version: 1\.\n$")
         self.assertRegex(http, r"(?s)^http\n.*\| plaintext \| 7 ns .*weft's version: 2\.\n$")
 
+    def test_an_update_keeps_the_versions_of_peers_that_it_did_not_run(self) -> None:
+        page, first, later = self.folder / "page.md", result(*USUAL.rows), result(*USUAL.rows)
+        first.versions |= {"Go": "1.24", "Node": "20 | [lts]"}
+        later.versions |= {"Go": "1.26", "nginx": "1.22"}
+        run("report", self.saved("a.json", first), "--out", page)
+        run("report", self.saved("b.json", later), "--update", page)
+        self.assertIn("|---|\n| Go | 1.26 |\n| Node | 20 \\| \\[lts] |\n| nginx | 1.22 |\n\n", page.read_text())
+
     def test_an_update_leaves_a_handwritten_page_alone(self) -> None:
         page = self.saved("page.md", prose := "# Notes\n\n## actors\n\nprose\n")
         self.assert_refused("--update needs a page", "report", self.saved("a.json", USUAL), "--update", page)

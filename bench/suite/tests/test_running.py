@@ -5,7 +5,7 @@ from unittest import mock, skipIf
 
 from ..cases import Case, Reading, Setup
 from ..errors import Failure
-from ..groups import workloads
+from ..groups import service, workloads
 from ..groups.apps import APPS
 from ..groups.serving import Request, at_rate
 from ..processes import CORES, serving
@@ -51,6 +51,11 @@ class Turns(Test):
         (row,) = measure(Case("a/b", "", PROGRAMS, turn), 3)
         self.assertEqual("".join(order), "abcbcacab")
         self.assertEqual(row.entries[0].samples, {"time": [1, 6, 8]})
+
+    def test_each_further_metric_has_a_row_from_the_same_turns(self) -> None:
+        case = Case("a/b", "", PROGRAMS, lambda _: Reading({"cpu": 1, "p99": 2}), "cpu", also=["p99"])
+        found = [(row.name, row.entries[0].samples[row.metric]) for row in measure(case, 2)]
+        self.assertEqual(found, [("a/b/cpu", [1, 1]), ("a/b/p99", [2, 2])])
 
     def test_checksums_that_differ_leave_no_figures(self) -> None:
         (row,) = measure(Case("a/b", "", PROGRAMS, lambda each: Reading({"time": 1}, str(each.name == "b"))), 1)
@@ -99,6 +104,17 @@ class RealPrograms(Test):
         self.assertEqual(outcome.status, 1)
         self.assertIn("ended with status 3 before it listened:\nno licence", outcome.errors)
         self.assertIn("it answered / with 404", outcome.errors)
+
+    def test_the_service_gives_the_right_answers(self) -> None:
+        outcome = self.measured("service", "--threads", 2, "--scale", 0.02)
+        self.assertEqual(outcome.status, 0, outcome.errors)
+        rows = load(self.folder / "out.json").rows
+        self.assertEqual([row.metric for row in rows if row.best("subject")].count("p99"), 3)
+
+    def test_a_wrong_answer_fails_the_service(self) -> None:
+        setup = Setup(Programs(TREE, self.folder), self.folder, scale=0.02)
+        with self.assertRaisesRegex(Failure, "the answer is wrong"):
+            next(service.cases(setup)).turn(Program("other", "peer", (*SERVER, "length")))
 
     def latencies(self, manner: str) -> dict[str, float]:
         with serving([*SERVER, manner]) as server:
