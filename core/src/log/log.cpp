@@ -1,5 +1,6 @@
 #include <weft/log.hpp>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -16,7 +17,8 @@ namespace weft {
 namespace {
 
 void append_word(std::string& line, std::string_view text) {
-  if (!text.empty() && text.find_first_of(" =") == std::string_view::npos && detail::needs_no_escape(text)) {
+  const auto separates = [](char c) { return c == ' ' || c == '='; };
+  if (!text.empty() && std::ranges::none_of(text, separates) && detail::needs_no_escape(text)) {
     line += text;
   } else {
     detail::append_quoted(line, text);
@@ -37,19 +39,18 @@ void append_time(std::string& line) {
   const year_month_day date(midnight);
   const hh_mm_ss time(present - midnight);
   // The C library's formatting would take a lock that all threads share.
-  const auto put = [&](std::int64_t number, std::size_t width, char after) {
-    line.append(width, '0');
-    for (auto digit = line.rbegin(); number > 0; number /= 10)
-      *digit++ = static_cast<char>('0' + number % 10);
-    line += after;
+  std::array text = std::to_array("0000-00-00T00:00:00.000Z");
+  const auto put = [&](std::int64_t number, std::size_t first, std::size_t end) {
+    for (; end > first; number /= 10) text[--end] = static_cast<char>('0' + number % 10);
   };
-  put(static_cast<int>(date.year()), 4, '-');
-  put(static_cast<unsigned>(date.month()), 2, '-');
-  put(static_cast<unsigned>(date.day()), 2, 'T');
-  put(time.hours().count(), 2, ':');
-  put(time.minutes().count(), 2, ':');
-  put(time.seconds().count(), 2, '.');
-  put(time.subseconds().count(), 3, 'Z');
+  put(static_cast<int>(date.year()), 0, 4);
+  put(static_cast<unsigned>(date.month()), 5, 7);
+  put(static_cast<unsigned>(date.day()), 8, 10);
+  put(time.hours().count(), 11, 13);
+  put(time.minutes().count(), 14, 16);
+  put(time.seconds().count(), 17, 19);
+  put(time.subseconds().count(), 20, 23);
+  line.append(text.data(), text.size() - 1);
 }
 
 void log_to_stderr(const LogRecord& record) {
@@ -92,8 +93,8 @@ std::string to_logfmt(const LogRecord& record) {
   line.reserve(usual_length);
   line += "time=";
   append_time(line);
-  append_field(line, "level", to_string(record.level));
-  append_field(line, "message", record.message);
+  line.append(" level=").append(to_string(record.level)).append(" message=");
+  append_word(line, record.message);
   for (const std::span<const LogField> fields : {record.context, record.fields}) {
     for (const auto& [name, value] : fields) {
       if (name == "time" || name == "level" || name == "message") {

@@ -1,5 +1,6 @@
 #include "support/text.hpp"
 
+#include <algorithm>
 #include <boost/locale/utf.hpp>
 
 namespace weft::detail {
@@ -31,6 +32,8 @@ bool is_control(utf::code_point code) noexcept {
   return code < ' ' || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
 }
 
+constexpr auto is_plain_ascii = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+
 }  // namespace
 
 std::string as_utf8(std::string_view text) {
@@ -40,6 +43,7 @@ std::string as_utf8(std::string_view text) {
 }
 
 bool needs_no_escape(std::string_view text) noexcept {
+  text.remove_prefix(std::ranges::find_if_not(text, is_plain_ascii) - text.begin());
   while (!text.empty()) {
     const utf::code_point code = take_character(text).code;
     if (code == utf::illegal || code == '"' || code == '\\' || is_control(code)) return false;
