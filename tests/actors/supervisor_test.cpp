@@ -43,6 +43,25 @@ TEST(Supervisor, RestartsWhomItsStrategySaysInOrder) {
   }
 }
 
+TEST(Supervisor, ChildrenThatFailTogetherAllComeUpInOrder) {
+  for (const Strategy strategy : {Strategy::one_for_all, Strategy::rest_for_one}) {
+    for_seeds({.seeds = 100}, [&] {
+      std::string log;
+      const Supervisor supervisor({.strategy = strategy, .max_restarts = 10, .on_failure = quietly});
+      std::vector<ActorRef<Member>> members;
+      for (const char name : {'a', 'b', 'c', 'd', 'e'})
+        members.push_back(supervisor.spawn<Member>(&log, name));
+      log.clear();
+      for (const int failing : {3, 0, 4, 1}) members[failing].send(-1);
+      sleep_for(1s);
+      EXPECT_EQ(std::ranges::count(log, '+'), std::ranges::count(log, '-')) << log;
+      EXPECT_TRUE(log.ends_with("+a+b+c+d+e")) << log;
+      supervisor.stop();
+      supervisor.join();
+    });
+  }
+}
+
 TEST(Supervisor, KeepsTheReferenceAndTheMessagesAndReportsEachFailure) {
   const Reports reports;
   for_seeds({.seeds = 20}, [] {

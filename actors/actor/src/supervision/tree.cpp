@@ -49,8 +49,9 @@ void SupervisorTree::handle(Adopt adopt) {
   // It may have been spawned in a race with the end of its supervisor.
   for (const Group* group = adopt.group.get(); group != nullptr; group = group->parent.get()) {
     if (group->closing)
-      *group->closing == ExitReason::stopped ? stop_finally(adopt.child) : kill_finally(adopt.child);
+      group->closing->reason == ExitReason::stopped ? stop_finally(adopt.child) : kill_finally(adopt.child);
   }
+  ++adoptions_;
   watch(this, adopt.child);
   by_cell_[&cell] =
       children_.emplace(std::move(adopt.path), Child{adopt.group, WeakCell(&cell), adopt.child, {}}).first;
@@ -68,18 +69,20 @@ void SupervisorTree::handle(const Failed& failed) {
   }
 
   if (is_temporary(failed.child.cell())) return fail_finally(failed.child.cell(), failed.error);
-  if (root_->closing == ExitReason::failed) return;
+  if (root_->closing && root_->closing->reason == ExitReason::failed) return;
   const Path* node = &child->first;
   RestartHistory* of_node = &child->second.failures;
   for (Group* group = own_group.get(); group != nullptr; group = group->parent.get()) {
     const SupervisorOptions& options = group->options;
     const std::size_t failures = of_node->add(options.within);
     if (std::max(failures, group->restarts.add(options.within)) <= options.max_restarts) {
-      return restart(
-          between(options.strategy == Strategy::one_for_all ? group->path : *node,
-                  options.strategy == Strategy::one_for_one ? *node : group->path),
-          weft::detail::backoff_pause(options.backoff, options.max_backoff, failures > 0 ? failures - 1 : 0),
-          options.patience);
+      return restart(child->second,
+                     {.first = options.strategy == Strategy::one_for_all ? group->path : *node,
+                      .last = options.strategy == Strategy::one_for_one ? *node : group->path,
+                      .pause = weft::detail::backoff_pause(options.backoff, options.max_backoff,
+                                                           failures > 0 ? failures - 1 : 0),
+                      .patience = options.patience,
+                      .adoptions = adoptions_});
     }
     forget_restarts(*group);
     node = &group->path;
@@ -89,10 +92,9 @@ void SupervisorTree::handle(const Failed& failed) {
       root_->title() + " has passed its max_restarts of " + std::to_string(root_->options.max_restarts) +
       "; the last failure: " + describe(failed.error)));
   root_->close();
-  root_->closing = ExitReason::failed;
+  root_->closing = {ExitReason::failed, error};
   for (const AnyActor& other : newest_first(*root_))
     other == failed.child ? fail_finally(other.cell(), error) : kill_finally(other);
-  closing_.insert(closing_.begin(), {root_, {ExitReason::failed, error}});
 }
 
 /// A supervisor that has failed begins afresh, with all under it.
@@ -107,9 +109,25 @@ void SupervisorTree::forget_restarts(Group& group) {
   }
 }
 
-void SupervisorTree::restart(const std::vector<Children::iterator>& affected, Delay pause, Delay patience) {
-  const auto plan = std::make_shared<RestartPlan>();
-  for (const auto& child : affected) {
+bool SupervisorTree::RestartPlan::covers(const RestartRequest& later) const {
+  return left_to_stop > 0 && request.last == later.last && request.first <= later.first &&
+         request.pause.length() >= later.pause.length() && request.adoptions == later.adoptions;
+}
+
+void SupervisorTree::restart(const Child& failed, RestartRequest request) {
+  std::shared_ptr<RestartPlan> plan = failed.restart.lock();
+  if (plan && plan->covers(request)) {
+    plan->task.cancel();  // It may be waiting for this report.
+  } else {
+    plan = plan_restart(std::move(request));
+  }
+  plan->task = spawn({.await_stack = true}, [this, plan] { carry_out(*plan); }).detach();
+}
+
+std::shared_ptr<SupervisorTree::RestartPlan> SupervisorTree::plan_restart(RestartRequest request) {
+  auto plan = std::make_shared<RestartPlan>(RestartPlan{std::move(request)});
+  const Delay pause = plan->request.pause;
+  for (const auto& child : between(plan->request.first, plan->request.last)) {
     if (is_temporary(*child->second.cell.get())) {
       kill_finally(reference_to(child->second.cell));
       continue;
@@ -123,27 +141,31 @@ void SupervisorTree::restart(const std::vector<Children::iterator>& affected, De
     }
     plan->children.try_emplace(child->first, reference_to(child->second.cell));
   }
-  std::vector<std::pair<Path, AnyActor>> in_order(plan->children.begin(), plan->children.end());
-  for (const auto& [path, actor] : in_order) {
+  plan->in_order.assign(plan->children.begin(), plan->children.end());
+  plan->left_to_stop = plan->in_order.size();
+  for (const auto& [path, actor] : plan->in_order) {
     if (const auto child = children_.find(path); child != children_.end()) child->second.restart = plan;
   }
-  plan->task = spawn({.await_stack = true}, [this, plan, pause, patience, in_order = std::move(in_order)] {
-                 for (const auto& [path, actor] : std::views::reverse(in_order))
-                   await_request(request_stop, actor, patience);
-                 sleep_for(pause);
-                 for (const auto& [path, actor] : in_order) {
-                   await_request(request_restart, actor, patience);
-                   if (this_task::cancelled()) return;
-                   plan->children.erase(path);
-                   if (const auto child = children_.find(path); child != children_.end())
-                     child->second.restart = {};
-                 }
-               }).detach();
+  return plan;
+}
+
+void SupervisorTree::carry_out(RestartPlan& plan) {
+  for (; plan.left_to_stop > 0; --plan.left_to_stop) {
+    await_request(request_stop, plan.in_order[plan.left_to_stop - 1].second, plan.request.patience);
+    if (this_task::cancelled()) return;
+  }
+  sleep_for(plan.request.pause);
+  for (const auto& [path, actor] : plan.in_order) {
+    await_request(request_restart, actor, plan.request.patience);
+    if (this_task::cancelled()) return;
+    plan.children.erase(path);
+    if (const auto child = children_.find(path); child != children_.end()) child->second.restart = {};
+  }
 }
 
 void SupervisorTree::handle(const Close& close) {
-  if (close.group->closing >= close.exit.reason) return;
-  close.group->closing = close.exit.reason;
+  if (close.group->closing && close.group->closing->reason >= close.exit.reason) return;
+  close.group->closing = close.exit;
   std::vector<AnyActor> children = newest_first(*close.group);
   if (close.exit.reason == ExitReason::stopped) {
     spawn({.await_stack = true}, [children = std::move(children)] {
@@ -155,8 +177,7 @@ void SupervisorTree::handle(const Close& close) {
   } else {
     for (const AnyActor& child : children) kill_finally(child);
   }
-  closing_.insert(closing_.begin(), close);
-  announce_ends();
+  announce_end(*close.group);
 }
 
 std::vector<AnyActor> SupervisorTree::handle(const Remaining& remaining) {
@@ -177,8 +198,10 @@ void SupervisorTree::handle(const Down& down) {
     plan->children.erase(child->first);
     if (plan->children.empty()) plan->task.cancel();
   }
+  const std::shared_ptr<Group> own_group = std::move(child->second.group);
   children_.erase(child);
-  announce_ends();
+  for (const Group* group = own_group.get(); group != nullptr; group = group->parent.get())
+    announce_end(*group);
 }
 
 SupervisorTree::~SupervisorTree() {
@@ -203,13 +226,11 @@ std::vector<AnyActor> SupervisorTree::newest_first(const Group& group) {
   return children;
 }
 
-void SupervisorTree::announce_ends() {
-  std::erase_if(closing_, [this](const Close& close) {
-    const auto first = children_.lower_bound(close.group->path);
-    if (first != children_.end() && lies_under(first->first, close.group->path)) return false;
-    close.group->ended.set_value(close.exit);
-    return true;
-  });
+void SupervisorTree::announce_end(const Group& group) {
+  if (!group.closing) return;
+  const auto first = children_.lower_bound(group.path);
+  if (first == children_.end() || !lies_under(first->first, group.path))
+    group.ended.set_value(*group.closing);
 }
 
 }  // namespace weft::actor_detail

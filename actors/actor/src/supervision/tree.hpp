@@ -55,7 +55,7 @@ struct Supervisor::Group {
   // Only the tree's actor uses these.
   actor_detail::RestartHistory restarts;  ///< Of all its children together. This clock never stops.
   actor_detail::RestartHistory failures;  ///< Its own, as a child of its parent.
-  std::optional<ExitReason> closing;      ///< Set when it has acted on `close`.
+  std::optional<Exit> closing;            ///< How it will end, once it has acted on `close`.
 
  private:
   std::atomic<std::uint64_t> children_{0};
@@ -102,10 +102,25 @@ class SupervisorTree {
   void handle(const Down& down);
 
  private:
+  /// For the children that are `between(first, last)`.
+  struct RestartRequest {
+    Path first;
+    Path last;
+    Delay pause;
+    Delay patience;
+    std::uint64_t adoptions;  ///< The tree's count at the time.
+  };
+
   /// Children that are being restarted together.
   struct RestartPlan {
-    std::map<Path, AnyActor> children;
-    Future<> task;
+    /// Whether it does all that a later failure asks for, so that children that fail together share it.
+    bool covers(const RestartRequest& later) const;
+
+    RestartRequest request;
+    std::map<Path, AnyActor> children{};  ///< Those that have not come up again.
+    std::vector<std::pair<Path, AnyActor>> in_order{};
+    std::size_t left_to_stop = 0;  ///< The first so many of `in_order`.
+    Future<> task{};
   };
 
   struct Child {
@@ -121,14 +136,16 @@ class SupervisorTree {
   /// The children from the node at `first` to the end of the node at `last`.
   std::vector<Children::iterator> between(const Path& first, const Path& last);
   std::vector<AnyActor> newest_first(const Group& group);
-  void restart(const std::vector<Children::iterator>& affected, Delay pause, Delay patience);
+  void restart(const Child& failed, RestartRequest request);
+  std::shared_ptr<RestartPlan> plan_restart(RestartRequest request);
+  void carry_out(RestartPlan& plan);
   void forget_restarts(Group& group);
-  void announce_ends();
+  void announce_end(const Group& group);
 
   const std::shared_ptr<Group> root_;
   Children children_;
   std::unordered_map<const ActorCell*, Children::iterator> by_cell_;
-  std::vector<Close> closing_;  ///< The latest first: it decides how a supervisor ends.
+  std::uint64_t adoptions_ = 0;
 };
 
 }  // namespace actor_detail
