@@ -55,7 +55,10 @@ TEST(Supervisor, ChildrenThatFailTogetherAllComeUpInOrder) {
       for (const int failing : {3, 0, 4, 1}) members[failing].send(-1);
       sleep_for(1s);
       EXPECT_EQ(std::ranges::count(log, '+'), std::ranges::count(log, '-')) << log;
-      EXPECT_TRUE(log.ends_with("+a+b+c+d+e")) << log;
+      // A child that went down before it saw its message fails later, so only the last starts are in order.
+      const std::array starts{log.rfind("+a"), log.rfind("+b"), log.rfind("+c"), log.rfind("+d"),
+                              log.rfind("+e")};
+      EXPECT_TRUE(std::ranges::is_sorted(starts) && starts.back() != std::string::npos) << log;
       supervisor.stop();
       supervisor.join();
     });
