@@ -44,6 +44,7 @@ void by_hand(const std::string& url, int rounds) {
       redisConnect("127.0.0.1", std::stoi(url.substr(url.rfind(':') + 1))), redisFree);
   const std::string login = url.substr(0, url.find('@'));
   freeReplyObject(redisCommand(context.get(), "AUTH %s", login.substr(login.rfind(':') + 1).c_str()));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the sizes follow
   std::array words{"GET", key.data()};
   const std::array sizes{std::size_t{3}, key.size()};
   for (int round = 0; round < rounds; ++round) {

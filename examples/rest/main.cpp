@@ -53,7 +53,7 @@ const weft::ContextKey<std::string> fixed_user;
 http::Filter authenticate(const Settings& settings, const http::TokenVerifier& verifier) {
   return [&settings, signed_token = http::bearer_auth(verifier)](Request& request, http::Next next) {
     const std::string_view value = request.header("Authorization").value_or("");
-    if (value.size() > 7 && strncasecmp(value.data(), "Bearer ", 7) == 0) {
+    if (strcasecmp(std::string(value.substr(0, 7)).c_str(), "Bearer ") == 0) {
       const std::string_view given = value.substr(std::min(value.find_first_not_of(' ', 7), value.size()));
       for (const auto& [user, token] : settings.fixed_tokens) {
         if (weft::constant_time_equal(given, token)) return fixed_user.with(user, next);

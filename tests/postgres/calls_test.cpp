@@ -52,6 +52,7 @@ TEST(PostgresCancel, FailsNobodyElse) {
         "create function put(a int, pause float8) returns int language sql as "
         "'insert into t values (a); select a from pg_sleep(pause)'");
     std::vector<Task<>> tasks;
+    tasks.reserve(20);
     for (int i = 0; i < 20; ++i) {
       tasks.push_back(spawn_on(i % 2, [&, i] {
         for (int a = i * 20; a < i * 20 + 20; ++a) {

@@ -84,6 +84,7 @@ TEST(PostgresPool, ServesAllLoopsAndThreadsWithinItsLimit) {
       return backend;
     };
     std::vector<Task<int>> tasks;
+    tasks.reserve(1000);
     for (int n = 0; n < 1000; ++n)
       tasks.push_back(
           spawn_on(n % 2, [&, n] { return n % 100 == 1 ? blocking([&] { return ask(n); }) : ask(n); }));
@@ -255,6 +256,7 @@ TEST(PostgresPool, AThreadThatQueriesOutlivesTheRuntime) {
   const Database busy = runtime->block_on([] { return Database(url(), {.connections = 1}); });
   std::atomic<int> answers = 0;
   std::vector<std::jthread> callers;
+  callers.reserve(4);
   for (int i = 0; i < 4; ++i) {
     callers.emplace_back([&] {
       EXPECT_PRED2(contains, thrown_by([&] {
@@ -293,6 +295,7 @@ TEST(PostgresPool, SurvivesACrashUnderLoadAndRepeatsNoWrite) {
     std::atomic<int> next = 0, stored = 0, failed = 0;
     std::atomic<bool> stop = false;
     std::vector<Task<std::vector<int>>> writers;
+    writers.reserve(20);
     for (int i = 0; i < 20; ++i) {
       writers.push_back(spawn_on(i % 2, [&, i] {
         std::vector<int> confirmed;

@@ -51,7 +51,7 @@ TEST(PostgresValues, ComeBackEqualWhateverTheServersDefaults) {
                                      12345y / 6 / 7};
     expect_equal(database, "date", days);
     std::vector<sys_time<microseconds>> times;
-    for (const sys_days day : days) times.push_back(day + 13h + 20ms), times.push_back(day - 1us);
+    for (const sys_days day : days) times.insert(times.end(), {day + 13h + 20ms, day - 1us});
     expect_equal(database, "timestamptz", times);
     expect_equal(database, "timestamp", times);
     EXPECT_TRUE(std::isnan(through(database, "float8", std::nan(""))));

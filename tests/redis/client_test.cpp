@@ -74,6 +74,7 @@ TEST(Redis, TasksOfAllLoopsShareWritesAndGetTheirOwnReplies) {
   with_server([](RedisServer&, const Client& client) {
     const int reads = info(client, "total_reads_processed");
     std::vector<Task<>> tasks;
+    tasks.reserve(200);
     for (int i = 0; i < 200; ++i) {
       tasks.push_back(spawn_on(i % 2, [&, i] {
         for (int n = i * 20; n < i * 20 + 20; ++n) {
@@ -209,6 +210,7 @@ TEST(Redis, ReconnectsUnderLoadWithoutRepeatingAWrite) {
     std::atomic<int> next = 0, stored = 0, failed = 0;
     std::atomic<bool> stop = false;
     std::vector<Task<>> writers;
+    writers.reserve(50);
     for (int i = 0; i < 50; ++i) {
       writers.push_back(spawn_on(i % 2, [&] {
         while (!stop) {

@@ -155,7 +155,7 @@ std::optional<Diagnostics> Worker::describe(const Call& call, bool named) {
     Entry& entry = *cache_.find(statement->sql);
     if (named ? !entry.name.empty() : entry.types || statement->parameters == 0) continue;
     const std::string name = named ? cache_.new_name() : "";
-    connection_->require(PQsendPrepare(connection_->get(), name.c_str(), statement->sql.data(), 0, nullptr));
+    connection_->require(PQsendPrepare(connection_->get(), name.c_str(), statement->c_str(), 0, nullptr));
     connection_->require(PQsendDescribePrepared(connection_->get(), name.c_str()));
     connection_->sync();
     Answer answer = collect(call, false);
@@ -201,7 +201,7 @@ void Worker::send(const Call& call, bool named) {
     const auto count = static_cast<int>(statement->parameters);
     connection_->require(named ? PQsendQueryPrepared(connection_->get(), entry.name.c_str(), count,
                                                      values_.data(), lengths_.data(), formats_.data(), 0)
-                               : PQsendQueryParams(connection_->get(), statement->sql.data(), count, nullptr,
+                               : PQsendQueryParams(connection_->get(), statement->c_str(), count, nullptr,
                                                    values_.data(), lengths_.data(), formats_.data(), 0));
   }
   connection_->sync();

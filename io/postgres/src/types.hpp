@@ -41,6 +41,10 @@ struct Parameter {
 struct Statement {
   std::string_view sql;
   std::size_t parameters;
+
+  const char* c_str() const noexcept {
+    return sql.data();
+  }  // NOLINT(bugprone-suspicious-stringview-data-usage)
 };
 
 /// Goes through the statements of a pipeline.

@@ -153,7 +153,8 @@ Reply* Reader::next(io::Buffer& input) {
     if (input.empty()) return nullptr;
     // In small pieces, because hiredis moves all that it holds after each kilobyte of replies.
     const std::size_t piece = std::min<std::size_t>(input.size(), 4096);
-    redisReaderFeed(reader_.get(), input.view().data(), piece);
+    const std::string_view bytes = input.view().substr(0, piece);
+    redisReaderFeed(reader_.get(), bytes.data(), bytes.size());
     input.consume(piece);
     fed_ += piece;
   }

@@ -60,7 +60,7 @@ Settings::Settings(std::string_view url, Options its_options) : options(std::mov
 
   // The last @, since passwords are often pasted in as they are.
   if (const std::size_t at = url.rfind('@');
-      at != std::string_view::npos && !(scheme == "unix" && url[0] == '/')) {
+      at != std::string_view::npos && (scheme != "unix" || url[0] != '/')) {
     std::string_view login = std::exchange(url, url.substr(at + 1)).substr(0, at);
     // A single word is a password, as for redis-cli.
     const std::size_t split = login.find(':');

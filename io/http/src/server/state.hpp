@@ -39,10 +39,10 @@ struct ServerState {
   /// the body. Throws `Error`.
   const RouteEndpoint& admit(IncomingRequest& request, std::uint64_t length) const {
     if (is_full()) [[unlikely]]
-      return refuse(request, routes.overloaded());
+      return lift_limit(request), routes.overloaded();
     const RouteEndpoint& endpoint = routes.find(request);
     if (endpoint.amplifies.load(std::memory_order_relaxed) && budget->is_full()) [[unlikely]]
-      return refuse(request, routes.short_of_memory());
+      return lift_limit(request), routes.short_of_memory();
     const RouteOptions& own = endpoint.route.options;
     if (own.stream_body) request.require_streaming();
     request.limit_body(own.max_body_size.value_or(own.stream_body ? SIZE_MAX : options.max_body_size),
@@ -53,10 +53,7 @@ struct ServerState {
 
   /// No size of body turns a 503 into a 413, which would tell the client never to try again. Nothing reads
   /// that body.
-  const RouteEndpoint& refuse(IncomingRequest& request, const RouteEndpoint& refusal) const noexcept {
-    request.limit_body(SIZE_MAX, *budget);
-    return refusal;
-  }
+  void lift_limit(IncomingRequest& request) const noexcept { request.limit_body(SIZE_MAX, *budget); }
 
   const ServerOptions options;
   const RouteTable routes;
