@@ -190,6 +190,25 @@ TEST(SimulatedHttp, ExploreTheGateway) {
 }
 
 // With room for so little, whatever a fault has leaked keeps the last requests out.
+TEST(SimulatedHttp, AServerThatClosesDuringTheHandshakeIsAFailureToConnect) {
+  testing::simulate({}, [] {
+    const tcp::Listener listener = tcp::listen({.port = 443});
+    const Task<> server = spawn([&] {
+      const tcp::Stream stream = listener.accept();
+      stream.shutdown();
+      while (!stream.read().empty()) {
+      }
+    });
+    try {
+      http::Client().get("https://127.0.0.1/");
+      ADD_FAILURE() << "it was answered";
+    } catch (const http::ClientError& error) {
+      EXPECT_EQ(error.cause(), http::ClientError::Cause::connect) << error.what();
+      EXPECT_TRUE(error.unsent());
+    }
+  });
+}
+
 TEST(SimulatedHttp, ExploreTightLimitsAndShutdowns) {
   const Keys keys;
   const QuietLog quiet;

@@ -35,7 +35,7 @@ Dialed Dialer::dial() const {
   } catch (const ResolveError& error) {
     throw DialError(Cause::resolve, error.what());
   } catch (const tls::Error& error) {
-    throw DialError(Cause::tls, error.what());
+    throw DialError(error.cause() == tls::Cause::truncated ? Cause::connect : Cause::tls, error.what());
   } catch (const std::system_error& error) {
     throw DialError(Cause::connect, error.what());
   }
