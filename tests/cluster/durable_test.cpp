@@ -234,7 +234,7 @@ TEST(ClusterDurable, AConsumerHoldsNoMoreThanItsPrefetchWhileDeliveriesAreOnThei
       sleep_until(two_heartbeats_on);
       EXPECT_LE(outstanding(name), most);
       relay.hold(false);
-      eventually([&, &name = name] { return outstanding(name) > 0; });
+      eventually([&] { return outstanding(name) > 0; });
       sleep_for(300ms);
       EXPECT_LE(outstanding(name), most);
       actor.kill();
@@ -242,7 +242,7 @@ TEST(ClusterDurable, AConsumerHoldsNoMoreThanItsPrefetchWhileDeliveriesAreOnThei
 
       const auto reader = spawn_actor<Book>();
       const Exposure successor = net.there.consume<Note>(name, reader, options);
-      eventually([&, &name = name] { return stored(peer, "weft~~" + name) == 0; });
+      eventually([&] { return stored(peer, "weft~~" + name) == 0; });
       const std::vector<int> notes = reader.ask(Notes{});
       EXPECT_EQ(std::set(notes.begin(), notes.end()).size(), 30);
     }

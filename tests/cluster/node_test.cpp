@@ -60,10 +60,10 @@ TEST(Cluster, NodesLeaveABrokerInLameDuckModeAndLoseNothing) {
 
     const Remote<Book> book = here.remote<Book>("book");
     int sent = 0;
-    bool loaded = true;
+    std::atomic<bool> loaded = true;
     scope([&](Scope& load) {
       load.spawn([&] {
-        for (; loaded; sleep_for(1ms)) {
+        for (; loaded.load(); sleep_for(1ms)) {
           for (int i = 0; i < 10; ++i) book.send(Note{sent++});
         }
       });

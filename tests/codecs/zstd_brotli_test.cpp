@@ -67,7 +67,8 @@ TEST_P(Formats, RefuseBadInput) {
     EXPECT_EQ(decompress(GetParam(), zeros, {.max_size = 4 * mib}).size(), 4 * mib);
     EXPECT_THROW(decompress(GetParam(), zeros, {.max_size = 4 * mib - 1}), OutputTooLarge);
     EXPECT_THROW(compress(GetParam(), "", {.level = 20}), std::invalid_argument);
-    EXPECT_THROW(flow::compress(GetParam(), flow::empty<Bytes>(), {.level = -1}), std::invalid_argument);
+    EXPECT_THROW(static_cast<void>(flow::compress(GetParam(), flow::empty<Bytes>(), {.level = -1})),
+                 std::invalid_argument);
   });
 }
 

@@ -89,7 +89,7 @@ TEST(SimulatedGrpc, NoDefaultLimitEndsAStreamThatIsIdleOrUnread) {
 
 TEST(SimulatedGrpc, BothEndsOfAStreamNoticeThatTheOtherHasVanished) {
   for (const auto& [pause, limit] : {std::pair<Delay, Delay>{24h, 121s}, {1s, 17min}}) {
-    testing::simulate({}, [pause = pause, limit = limit] {
+    testing::simulate({}, [&] {
       Service service;
       const Host server("server", [&] { service.serve(); });
       const Flow<Chunk> echoes = grpc::Client("http://server").call(duplex, one_every(pause, 1 << 20));

@@ -135,7 +135,7 @@ TEST(Budget, AnnouncedLengthsTakeNoneOfItAndOneBodyMayExceedIt) {
 TEST(Budget, ABodyThatTricklesTimesOutOnlyIfItKeepsOthersOut) {
   for (const auto& [budget, status] : {std::pair{mib + mib / 4, 408}, {64 * mib, 200}}) {
     const http::ServerOptions options{.max_buffered_bytes = budget, .stall_timeout = 400ms};
-    with_simulated_server(options, usual_routes(), [status = status](const Server& server) {
+    with_simulated_server(options, usual_routes(), [&](const Server& server) {
       Client client(server);
       client.send(announce("POST /echo", mib) + std::string(mib - 50, 'x'));
       for (int i = 0; i < 50; ++i, sleep_for(20ms)) client.send("x");

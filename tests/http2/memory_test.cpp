@@ -153,7 +153,7 @@ TEST_F(Http2, MemoryThatIsReservedForABodyCountsWhileAFilterWaits) {
 TEST_F(Http2, ABodyThatTricklesTimesOutOnlyIfItKeepsOthersOut) {
   simulated = true;
   for (const auto& [budget, status] : {std::pair{mib + mib / 4, 408}, {64 * mib, 200}}) {
-    talk({.max_buffered_bytes = budget, .stall_timeout = 400ms}, [&, status = status](Peer& peer) {
+    talk({.max_buffered_bytes = budget, .stall_timeout = 400ms}, [&](Peer& peer) {
       const int id = peer.begin_post("/echo", {{"content-length", std::to_string(mib)}});
       peer.data(id, std::string(mib - 50, 'x'), false);
       for (int i = 1; i <= 50; ++i, sleep_for(20ms)) peer.data(id, "x", i == 50);

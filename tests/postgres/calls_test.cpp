@@ -144,7 +144,7 @@ TEST(PostgresFlows, ListeningGoesOnAfterALostConnection) {
       database.query("select pg_terminate_backend(pid) from pg_stat_activity where query ^@ 'listen'");
     });
     EXPECT_EQ(starts, 2);
-    EXPECT_THROW(database.listen({std::string(64, 'x')}), std::invalid_argument);
+    EXPECT_THROW(static_cast<void>(database.listen({std::string(64, 'x')})), std::invalid_argument);
   });
 }
 

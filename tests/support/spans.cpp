@@ -85,8 +85,9 @@ std::vector<ReadSpan> Spans::take(std::size_t least) {
   });
   std::string all;
   while (queue_.size() > 0) all += queue_.take().spans;
-  std::vector<ReadSpan> spans = read_spans(all);
-  std::ranges::stable_sort(spans, {}, &ReadSpan::start);
+  std::vector<ReadSpan> spans;
+  for (ReadSpan& span : read_spans(all))
+    spans.insert(std::ranges::upper_bound(spans, span.start, {}, &ReadSpan::start), std::move(span));
   return spans;
 }
 

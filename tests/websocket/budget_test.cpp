@@ -80,7 +80,7 @@ TEST(Budget, AMessageThatTricklesIsRefusedOnlyIfItKeepsOthersOut) {
   for (const auto& [budget, answer] :
        {std::pair{mib + mib / 4, close_frame(1013, no_room)}, {64 * mib, large}}) {
     TestServer{.options = {.ping_interval = 100ms}, .simulated = true}.run(
-        [&, answer = answer](const http::Server& server) {
+        [&](const http::Server& server) {
           Peer peer(server);
           peer.send(bytes.substr(0, bytes.size() - 50));
           for (std::size_t at = bytes.size() - 50; at < bytes.size(); ++at, sleep_for(20ms))

@@ -30,8 +30,9 @@ class Word {
   explicit Word(std::string_view text) noexcept : data_(text.data()), size_(text.size()) {}
   explicit Word(const ByteRange auto& bytes) noexcept
       : data_(reinterpret_cast<const char*>(std::ranges::data(bytes))), size_(std::ranges::size(bytes)) {}
-  explicit Word(Number auto number) noexcept
-      : size_(std::to_chars(digits_.begin(), digits_.end(), number).ptr - digits_.begin()) {}
+  explicit Word(Number auto number) noexcept {
+    size_ = std::to_chars(digits_.begin(), digits_.end(), number).ptr - digits_.begin();
+  }
 
   std::string_view text() const noexcept { return {data_ != nullptr ? data_ : digits_.data(), size_}; }
 
