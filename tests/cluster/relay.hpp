@@ -1,5 +1,8 @@
 #pragma once
 
+#include <weft/cancel.hpp>
+#include <weft/ext/at_exit.hpp>
+
 #include "cluster/broker.hpp"
 #include "support/harness.hpp"
 
@@ -30,6 +33,14 @@ class Relay {
 
  private:
   void pass(const tcp::Stream& from, const tcp::Stream& to, bool downstream) {
+    // A write can fail after it has returned, and a stream reports a failure that no call has thrown.
+    const ext::AtExit settle([&] {
+      try {
+        const CancelScope scope(CancelScope::Kind::shield, now() + 1s);
+        to.flush();
+      } catch (...) {  // NOLINT(bugprone-empty-catch): the receiver may have gone
+      }
+    });
     try {
       from.chunks().for_each([&](const Bytes& chunk) {
         while (downstream ? held_ : held_upstream_) sleep_for(2ms);

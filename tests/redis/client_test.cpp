@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <set>
 
 #include <weft/ext/span_queue.hpp>
 #include <weft/io/tls.hpp>
+#include <weft/map_concurrent.hpp>
 #include <weft/redis.hpp>
 #include <weft/runtime.hpp>
 #include <weft/scope.hpp>
@@ -91,8 +93,31 @@ TEST(Redis, TasksOfAllLoopsShareWritesAndGetTheirOwnReplies) {
       }));
     }
     for (const Task<>& task : tasks) task.get();
-    EXPECT_LT(info(client, "total_reads_processed") - reads, 2000);
+    // A write has the commands of one slice of real time, and under a sanitizer few fit into that.
+    if (!sanitized) {
+      EXPECT_LT(info(client, "total_reads_processed") - reads, 2000);
+    }
     EXPECT_EQ(info(client, "connected_clients"), 2);
+  });
+}
+
+TEST(Redis, TheCommandsOfOneTurnLeaveInOneWrite) {
+  in_order([] {
+    const tcp::Listener listener = tcp::listen();
+    std::vector<std::ptrdiff_t> batches;
+    const Task<> server = spawn([&] {
+      const tcp::Stream stream = listener.accept();
+      stream.read_until("ID\r\n"), stream.write(":1\r\n");
+      stream.chunks().for_each([&](const Bytes& chunk) {
+        batches.push_back(std::ranges::count(chunk.view(), '*'));
+        for (std::ptrdiff_t i = 0; i < batches.back(); ++i) stream.write("+PONG\r\n");
+      });
+    });
+    const Client client("redis://" + listener.address().text());
+    client.command("PING");
+    for (int round = 0; round < 2; ++round)
+      map_concurrent(std::vector<int>(50), 50, [&](int) { return client.command("PING").text; });
+    EXPECT_EQ(batches, (std::vector<std::ptrdiff_t>{1, 50, 50}));
   });
 }
 
