@@ -1,8 +1,10 @@
 // The order in which `run` stops the actors that remain.
 #include <map>
 #include <optional>
+#include <thread>
 
 #include "actors/actors.hpp"
+#include "support/seccomp.hpp"
 
 namespace weft::test {
 namespace {
@@ -71,6 +73,14 @@ void expect_writer_stops_before_newer_journal() {
 
 TEST(Shutdown, StopsAnActorBeforeANewerOneInAMember) { expect_writer_stops_before_newer_journal<InMember>(); }
 TEST(Shutdown, StopsAnActorBeforeANewerOneInAVector) { expect_writer_stops_before_newer_journal<InVector>(); }
+
+TEST(Shutdown, KeepsItsOrderInASandboxThatForbidsReadingAProcess) {
+  std::jthread([] {
+    if (!forbid_syscall(SYS_process_vm_readv, EPERM)) GTEST_SKIP() << "no seccomp";
+    expect_writer_stops_before_newer_journal<InMember>();
+    expect_writer_stops_before_newer_journal<InVector>();
+  }).join();
+}
 
 TEST(Shutdown, FollowsReferencesThroughActorsWithNoHook) {
   struct Forwarder {

@@ -1,7 +1,3 @@
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include <array>
@@ -14,6 +10,7 @@
 #include <weft/offload.hpp>
 
 #include "io/pair.hpp"
+#include "support/seccomp.hpp"
 
 namespace weft::test {
 namespace {
@@ -77,22 +74,10 @@ TEST(Poller, AnIdleLoopDoesNotCountAsWaitingForADisk) {
   });
 }
 
-/// Makes `io_uring_setup` fail on the calling thread, as Docker's default profile does.
-bool forbid_io_uring() {
-  std::array<sock_filter, 4> steps{{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  }};
-  const sock_fprog program{.len = steps.size(), .filter = steps.data()};
-  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
-}
-
 TEST(Poller, IsEpollWhereIoUringIsRefusedUnlessThatWasChosen) {
   std::thread([] {
-    if (!forbid_io_uring()) GTEST_SKIP() << "no seccomp";
+    // Docker's default profile does this.
+    if (!forbid_syscall(SYS_io_uring_setup, EPERM)) GTEST_SKIP() << "no seccomp";
     EXPECT_EQ(thrown_by([] { run({.loops = 1, .poller = PollerKind::io_uring}, [] { tcp::listen(); }); }),
               "io_uring is not available: io_uring_setup: Operation not permitted");
     // NOLINTBEGIN(concurrency-mt-unsafe): no other thread is running

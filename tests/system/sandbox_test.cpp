@@ -1,9 +1,5 @@
 // Files under a sandbox that refuses `openat2`, as systemd's DynamicUser=yes does.
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -16,6 +12,7 @@
 #include <weft/runtime.hpp>
 
 #include "scratch.hpp"
+#include "support/seccomp.hpp"
 
 namespace weft::test {
 namespace {
@@ -23,13 +20,7 @@ namespace {
 /// Runs `body` on a thread for which, as for those that it starts, `openat2` fails with `error`.
 void without_openat2(int error, const std::function<void()>& body) {
   std::jthread([&] {
-    std::array<sock_filter, 4> filter{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                                       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat2, 0, 1),
-                                       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-                                       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
-    const sock_fprog program{filter.size(), filter.data()};
-    ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+    ASSERT_TRUE(forbid_syscall(SYS_openat2, error));
     body();
   }).join();
 }

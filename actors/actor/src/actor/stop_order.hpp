@@ -6,8 +6,7 @@
 //
 // - Actors with an `on_stop` go first, because the others lose nothing by waiting.
 // - So an actor that has no last message to send or pass on also outlasts a newer one that it refers to,
-// whose
-//   `on_stop` may call it back.
+//   whose `on_stop` may call it back.
 // - The actors of one class go together, and the class that has been in use longest goes last.
 // - The actors of a cycle go one by one, in that same order and then newest first.
 // - A stuck actor goes alone, after all newer ones, whose end may free it, and before all older ones, which
