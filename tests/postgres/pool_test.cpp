@@ -231,6 +231,20 @@ TEST(PostgresPool, ExpiresAndChecksConnections) {
   });
 }
 
+TEST(PostgresPool, SendsNoCallOnAConnectionThatTheServerHasJustEnded) {
+  with_database({.connections = 1}, [](const Database& observer) {
+    const Database database(url(), {.connections = 1});
+    for (int round = 0, backend = backend_of(database); round < 100; ++round) {
+      observer.query("select pg_terminate_backend($1)", backend);
+      // With no pause, so that the next call may come before the loop has seen the server's last message.
+      while (!observer.query("select from pg_stat_get_activity($1)", backend).empty()) {
+      }
+      const int ended = std::exchange(backend, backend_of(database));
+      ASSERT_NE(backend, ended);
+    }
+  });
+}
+
 TEST(PostgresPool, NeitherKeepsItsRuntimeAliveNorLeavesAStatementRunning) {
   const Database database = run([] {
     const Database made(url());

@@ -81,12 +81,10 @@ void Worker::serve() {
 
 /// Waits to be interrupted, and notices meanwhile if the server goes. False if `until` came first.
 bool Worker::rest(TimePoint until) {
-  const TimePoint since = now();
   if (until != never) arm(until);
   while (connection_->exchange()) connection_->check();
   const bool early = disarm() || until == never;
-  // The loop may not have polled since the server went.
-  if (now() - since > std::chrono::milliseconds(1)) connection_->check();
+  connection_->check();  // The loop may not have polled since the server went.
   return early;
 }
 
