@@ -1,6 +1,5 @@
 #include <sys/utsname.h>
 
-#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>

@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <unordered_set>
 
+#include <weft/io/ext/fd.hpp>
+
 #include "actor/cold_state.hpp"
 
 namespace weft::actor_detail {
@@ -22,13 +24,6 @@ using Word = std::uintptr_t;
 /// thread may be writing there.
 class Memory {
  public:
-  Memory() = default;
-  Memory(const Memory&) = delete;
-  Memory& operator=(const Memory&) = delete;
-  ~Memory() {
-    if (file_ >= 0) close(file_);
-  }
-
   /// Leaves in `words` as many as could be read.
   void read(Word address, std::size_t bytes, std::vector<Word>& words) {
     words.resize(bytes / sizeof(Word));
@@ -41,18 +36,18 @@ class Memory {
   /// Emulators lack `process_vm_readv`, and sandboxes may forbid it. There the bytes go through a file, which
   /// is the second choice because it needs a descriptor and Valgrind objects to it.
   ssize_t copy(const iovec& to, const iovec& from) {
-    if (file_ < 0) {
+    if (!file_) {
       const ssize_t copied = process_vm_readv(process_, &to, 1, &from, 1, 0);
       if (copied >= 0 || errno == EFAULT) return copied;
-      file_ = memfd_create("weft-references", MFD_CLOEXEC);
+      file_ = io::Fd(memfd_create("weft-references", MFD_CLOEXEC));
     }
     // Not through libc, where the sanitizers would check the address.
-    const ssize_t written = syscall(SYS_pwrite64, file_, from.iov_base, from.iov_len, off_t{0});
-    return written > 0 ? pread(file_, to.iov_base, static_cast<std::size_t>(written), 0) : written;
+    const ssize_t written = syscall(SYS_pwrite64, file_.get(), from.iov_base, from.iov_len, off_t{0});
+    return written > 0 ? pread(file_.get(), to.iov_base, static_cast<std::size_t>(written), 0) : written;
   }
 
   const pid_t process_ = getpid();
-  int file_ = -1;
+  io::Fd file_;
 };
 
 /// Whether these could be the begin, the end and the end of capacity of a vector that holds pointers.
