@@ -93,8 +93,8 @@ TEST(Redis, TasksOfAllLoopsShareWritesAndGetTheirOwnReplies) {
       }));
     }
     for (const Task<>& task : tasks) task.get();
-    // A write has the commands of one slice of real time, and under a sanitizer few fit into that.
-    if (!sanitized) {
+    // A write has the commands of one slice of real time, and under ThreadSanitizer few fit into that.
+    if (!WEFT_TSAN) {
       EXPECT_LT(info(client, "total_reads_processed") - reads, 2000);
     }
     EXPECT_EQ(info(client, "connected_clients"), 2);
