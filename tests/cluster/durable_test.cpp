@@ -115,11 +115,13 @@ void expect_one_dead_letter(const cluster::ConsumeOptions& options, int expected
       std::optional<Node> node(net.options);
       const Exposure consumer = node->consume<Note>("jobs", actor, options);
       eventually([&] {
+        // Asked first: more messages are handled while the broker answers.
+        const bool is_empty = stored(peer, "weft~~jobs") == 0;
         while (const std::optional<int> number = started.try_receive()) {
           if (*number == 0) return ++crashes > 0;
           handled.insert(*number);
         }
-        return stored(peer, "weft~~jobs") == 0;
+        return is_empty;
       });
       node.reset();
       actor.kill();
