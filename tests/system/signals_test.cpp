@@ -67,12 +67,13 @@ TEST(Signals, ReachEverySubscriberAndRestoreTheDispositionAfterTheLast) {
 }
 
 TEST(Signals, DoNotKeepTheRuntimeAlive) {
+  const auto former = signal(SIGHUP, SIG_DFL);  // Under nohup it is ignored.
   run([] {
     spawn([] { Signals{SIGHUP}.wait(); }).detach();
     yield();
     EXPECT_NE(disposition_of(SIGHUP), SIG_DFL);
   });
-  EXPECT_EQ(disposition_of(SIGHUP), SIG_DFL);
+  EXPECT_EQ(signal(SIGHUP, former), SIG_DFL);
 }
 
 TEST(Signals, RefuseWhatCannotBeWaitedFor) {
