@@ -1,7 +1,13 @@
 // The order in which `run` stops the actors that remain.
+#include <deque>
+#include <list>
 #include <map>
+#include <memory>
 #include <optional>
 #include <thread>
+#include <unordered_map>
+
+#include <weft/mutex.hpp>
 
 #include "actors/actors.hpp"
 #include "support/seccomp.hpp"
@@ -35,13 +41,7 @@ struct Writer {
   void handle(Holder given) { receivers = std::move(given); }
   void on_stop() const {
     sleep_for(5ms);
-    for (const auto& receiver : receivers) {
-      if constexpr (requires { receiver.second; }) {
-        receiver.second.send("last");
-      } else {
-        receiver.send("last");
-      }
-    }
+    for (const auto& receiver : receivers) receiver.send("last");
   }
 };
 
@@ -74,11 +74,127 @@ void expect_writer_stops_before_newer_journal() {
 TEST(Shutdown, StopsAnActorBeforeANewerOneInAMember) { expect_writer_stops_before_newer_journal<InMember>(); }
 TEST(Shutdown, StopsAnActorBeforeANewerOneInAVector) { expect_writer_stops_before_newer_journal<InVector>(); }
 
+/// Spawns its journals when it starts, so that they are newer. `Holder` is filled with `add`.
+template <class Holder>
+void expect_parent_stops_before_journals(int count, void (*add)(Holder&, int, Receiver)) {
+  struct Parent {
+    Lines* disk;
+    int count;
+    void (*add)(Holder&, int, Receiver);
+    Holder journals{};
+    std::vector<InVector> hidden{1};  ///< Too deep to be found.
+
+    void on_start() {
+      for (int i = 0; i < count; ++i) {
+        hidden[0].emplace_back(spawn_actor<Journal>(disk));
+        add(journals, i, hidden[0].back());
+      }
+    }
+    void on_stop() const {
+      sleep_for(5ms);
+      for (const Receiver& journal : hidden[0]) journal.send("last");
+    }
+  };
+  expect_on_disk(Lines(count, "last"), [&](Lines* disk, std::vector<AnyActor>& outliving) {
+    outliving = {spawn_actor<Parent>(disk, count, add)};
+  });
+}
+
+template <class Map>
+void expect_parent_stops_before_journals_in_map() {
+  expect_parent_stops_before_journals<Map>(
+      100, [](Map& map, int i, Receiver journal) { map[std::to_string(i) + std::string(i, '.')] = journal; });
+}
+
+TEST(Shutdown, StopsAnActorBeforeNewerOnesInAMap) {
+  expect_parent_stops_before_journals_in_map<std::map<std::string, Receiver>>();
+  expect_parent_stops_before_journals_in_map<std::unordered_map<std::string, Receiver>>();
+}
+
+TEST(Shutdown, StopsAnActorBeforeNewerOnesInAListOrADeque) {
+  const auto push = [](auto& list, int /*index*/, Receiver journal) { list.push_back(std::move(journal)); };
+  expect_parent_stops_before_journals<std::list<Receiver>>(100, push);
+  expect_parent_stops_before_journals<std::deque<Receiver>>(100, push);
+}
+
+TEST(Shutdown, StopsAnActorBeforeANewerOneBehindAPointer) {
+  const auto box = [](auto& pointer, int /*index*/, Receiver journal) {
+    pointer = std::make_unique<Receiver>(std::move(journal));
+  };
+  expect_parent_stops_before_journals<std::unique_ptr<Receiver>>(1, box);
+  expect_parent_stops_before_journals<std::shared_ptr<Receiver>>(1, box);
+  expect_parent_stops_before_journals<std::function<void()>>(
+      1, [](std::function<void()>& function, int /*index*/, Receiver journal) { function = [journal] {}; });
+}
+
+TEST(Shutdown, FindsAReferenceAmongThoseOfActorsThatHaveEnded) {
+  expect_parent_stops_before_journals<InMap>(5, [](InMap& map, int i, Receiver journal) {
+    map[i * 10] = std::move(journal);
+    for (int dead = 1; dead < 10; ++dead) (map[i * 10 + dead] = spawn_actor<Relay>()).kill();
+  });
+}
+
+TEST(Shutdown, TakesNeitherADestroyedReferenceNorTheLoopForOneToASender) {
+  static const Receiver* global = nullptr;
+  struct Untidy : Journal {
+    Mutex mutex{};
+    std::unique_ptr<std::optional<AnyActor>> former = std::make_unique<std::optional<AnyActor>>();
+    using Journal::handle;
+    void handle(AnyActor sender) const {
+      former->emplace(std::move(sender));
+      former->reset();
+    }
+  };
+  struct Sender {
+    void on_stop() const { global->send("last"); }
+  };
+  Receiver journal;
+  global = &journal;
+  expect_on_disk({"last"}, [&](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto untidy = spawn_actor<Untidy>(Journal{disk});
+    journal = untidy;
+    outliving = {spawn_actor<Sender>()};
+    untidy.send(outliving.front());
+  });
+  global = nullptr;
+}
+
+TEST(Shutdown, StopsTheChildrenThatReferBackToAParentTogether) {
+  struct Child {
+    Receiver parent;
+    void on_stop() const {
+      sleep_for(5ms);
+      parent.send("goodbye");
+    }
+  };
+  struct Parent : Journal {
+    TimePoint* stopped;
+    std::map<int, AnyActor> children{};
+    void on_start() {
+      for (int i = 0; i < 200; ++i) children[i] = spawn_actor<Child>(Receiver(self(this)));
+    }
+    void on_stop() {
+      Journal::on_stop();
+      *stopped = now();
+    }
+  };
+  Lines disk;
+  TimePoint began;
+  TimePoint stopped;
+  testing::simulate({.loops = 2}, [&] {
+    began = now();
+    spawn_actor<Parent>(Journal{&disk}, &stopped);
+  });
+  EXPECT_EQ(disk, Lines(200, "goodbye"));
+  EXPECT_LT(stopped - began, 10ms);
+}
+
 TEST(Shutdown, KeepsItsOrderInASandboxThatForbidsReadingAProcess) {
   std::jthread([] {
     if (!forbid_syscall(SYS_process_vm_readv, EPERM)) GTEST_SKIP() << "no seccomp";
     expect_writer_stops_before_newer_journal<InMember>();
     expect_writer_stops_before_newer_journal<InVector>();
+    expect_parent_stops_before_journals_in_map<std::map<std::string, Receiver>>();
   }).join();
 }
 
@@ -117,13 +233,21 @@ TEST(Shutdown, StopsACycleBeforeWhatItRefersTo) {
 }
 
 TEST(Shutdown, KeepsOpenWhatAHiddenReferenceMayReach) {
+  struct Nested {
+    std::vector<InVector> receivers{};
+    void handle(Receiver given) { receivers.push_back({std::move(given)}); }
+    void on_stop() const {
+      sleep_for(5ms);
+      receivers[0][0].send("last");
+    }
+  };
   expect_on_disk({"last"}, [](Lines* disk, std::vector<AnyActor>& outliving) {
     const auto journal = spawn_actor<Journal>(disk);
-    const auto writer = spawn_actor<Writer<InMap>>();
+    const auto writer = spawn_actor<Nested>();
     const Supervisor supervisor;
     const auto relay =
         supervisor.spawn<Relay>([journal](std::string line) { journal.send(std::move(line)); });
-    writer.send(InMap{{1, Receiver(relay)}});
+    writer.send(Receiver(relay));
     outliving = {writer};
   });
 }

@@ -88,6 +88,7 @@ WeakCell::~WeakCell() {
   ext::BiasedGuard guard(cell_->lock);
   find_cold_state(*cell_)->weak_references.fetch_sub(1, std::memory_order_relaxed);
   free_if_unused(*cell_, guard);
+  *const_cast<ActorCell* volatile*>(&cell_) = nullptr;  // See `ActorCell::is_searched_for`.
 }
 
 ext::Ref<ActorCell> WeakCell::lock() const noexcept {

@@ -1,75 +1,25 @@
 #include "actor/references.hpp"
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstdint>
+#include <deque>
 #include <unordered_set>
 
-#include <weft/io/ext/fd.hpp>
-
 #include "actor/cold_state.hpp"
+#include "actor/process_memory.hpp"
 
 namespace weft::actor_detail {
 
 namespace {
 
-using Word = std::uintptr_t;
+using Word = ProcessMemory::Word;
 
-/// Reads this process's memory. The kernel makes the copy, so the address may be a bad one, and another
-/// thread may be writing there.
-class Memory {
- public:
-  /// Leaves in `words` as many as could be read.
-  void read(Word address, std::size_t bytes, std::vector<Word>& words) {
-    words.resize(bytes / sizeof(Word));
-    const iovec to{words.data(), words.size() * sizeof(Word)};
-    const iovec from{reinterpret_cast<void*>(address), to.iov_len};
-    words.resize(std::max<ssize_t>(copy(to, from), 0) / sizeof(Word));
-  }
+/// A vector is read in pieces of this size. A larger block is taken for a buffer, or for part of the runtime.
+constexpr std::size_t largest_read = 1024;
 
- private:
-  /// Emulators lack `process_vm_readv`, and sandboxes may forbid it. There the bytes go through a file, which
-  /// is the second choice because it needs a descriptor and Valgrind objects to it.
-  ssize_t copy(const iovec& to, const iovec& from) {
-    if (!file_) {
-      const ssize_t copied = process_vm_readv(process_, &to, 1, &from, 1, 0);
-      if (copied >= 0 || errno == EFAULT) return copied;
-      file_ = io::Fd(memfd_create("weft-references", MFD_CLOEXEC));
-    }
-    // Not through libc, where the sanitizers would check the address.
-    const ssize_t written = syscall(SYS_pwrite64, file_.get(), from.iov_base, from.iov_len, off_t{0});
-    return written > 0 ? pread(file_.get(), to.iov_base, static_cast<std::size_t>(written), 0) : written;
-  }
-
-  const pid_t process_ = getpid();
-  io::Fd file_;
-};
-
-/// Whether these could be the begin, the end and the end of capacity of a vector that holds pointers.
-bool looks_like_vector(Word begin, Word end, Word capacity) noexcept {
-  return begin != 0 && begin < end && end <= capacity && (begin | end | capacity) % sizeof(Word) == 0;
-}
-
-/// The size of the block at `address`, if that is one of glibc's, which has its size in the word before it.
-std::size_t block_size(Memory& memory, Word address) {
-  std::vector<Word> header;
-  memory.read(address - sizeof(Word), sizeof(Word), header);
-  return header.empty() ? 0 : header.front() & ~Word{7};
-}
-
-/// False if the range is longer than its first block, as between three pointers that rise by chance.
-bool may_be_one_block(Memory& memory, Word begin, Word end) {
-  static const bool has_glibc_headers = [&] {
-    const std::vector<Word> known(5);
-    return block_size(memory, reinterpret_cast<Word>(known.data())) == 6 * sizeof(Word);
-  }();
-  return !has_glibc_headers || end - begin < block_size(memory, begin);
-}
+/// Most containers hold no references, so the search of one ends after this many nodes without any. Each node
+/// with a reference allows more, which carries the search past those of actors that have ended.
+constexpr std::size_t first_nodes = 16;
+constexpr std::size_t nodes_for_each_find = 256;
 
 Word supervisor_of(ActorCell& cell) noexcept {
   const ext::BiasedGuard guard(cell.lock);
@@ -77,48 +27,118 @@ Word supervisor_of(ActorCell& cell) noexcept {
   return cold != nullptr && cold->supervised ? reinterpret_cast<Word>(cold->supervised->supervisor.get()) : 0;
 }
 
-}  // namespace
+class Scanner {
+ public:
+  Scanner(std::span<const AnyActor> actors, std::vector<Reference>& found) : actors_(actors), found_(found) {
+    by_address_.reserve(actors.size());
+    for (const AnyActor& actor : actors) {
+      by_address_.emplace_back(actor.id(), by_address_.size());
+      supervisors_.insert(supervisor_of(actor.cell()));
+    }
+    std::ranges::sort(by_address_);
+  }
 
-std::vector<Reference> find_references(std::span<const AnyActor> actors) {
-  std::vector<std::pair<Word, std::size_t>> by_address;
-  by_address.reserve(actors.size());
-  for (const AnyActor& actor : actors) by_address.emplace_back(actor.id(), by_address.size());
-  std::ranges::sort(by_address);
-
-  std::unordered_set<Word> supervisors;
-  for (const AnyActor& actor : actors) supervisors.insert(supervisor_of(actor.cell()));
-
-  Memory memory;
-  std::vector<Reference> references;
-  std::vector<Word> members;
-  std::vector<Word> items;
-  for (std::size_t holder = 0; holder < actors.size(); ++holder) {
-    const auto note = [&](Word word) {
-      const auto found = std::ranges::lower_bound(by_address, std::pair(word, std::size_t{0}));
-      if (found == by_address.end() || found->first != word) return false;
-      references.emplace_back(holder, found->second);
-      return true;
-    };
-    ActorCell& cell = actors[holder].cell();
-    note(supervisor_of(cell));
-    const ActorClass& type = cell.actor_class();
+  void scan(std::size_t holder, bool follow_pointers) {
+    holder_ = holder;
+    const AnyActor& actor = actors_[holder];
+    note(supervisor_of(actor.cell()));
+    const ActorClass& type = actor.cell().actor_class();
     // A reference has a destructor, and a supervisor refers only to its children, which stop before it.
-    if (type.destroy == nullptr || supervisors.contains(actors[holder].id())) continue;
-    memory.read(actors[holder].id() + type.object_offset, type.cell_size - type.object_offset, members);
+    if (type.destroy == nullptr || supervisors_.contains(actor.id())) return;
+    const std::vector<Word> members =
+        memory_.read(actor.id() + type.object_offset, type.cell_size - type.object_offset);
     for (std::size_t at = 0; at < members.size(); ++at) {
-      if (note(members[at]) || at + 2 >= members.size() ||
-          !looks_like_vector(members[at], members[at + 1], members[at + 2]) ||
-          !may_be_one_block(memory, members[at], members[at + 2]))
-        continue;
-      // Most vectors hold no references, so this reads on only while it finds some.
-      constexpr std::size_t step = 1024;
-      for (Word from = members[at], end = members[at + 1]; from < end; from += step) {
-        memory.read(from, std::min(end - from, step), items);
-        if (std::ranges::count_if(items, note) == 0) break;
+      if (note(members[at])) continue;
+      if (at + 2 < members.size() && is_vector(members[at], members[at + 1], members[at + 2])) {
+        scan_items(members[at], members[at + 1]);
+      } else if (follow_pointers) {
+        scan_nodes(members[at]);
       }
     }
   }
-  return references;
+
+ private:
+  /// False if the word is no actor's address.
+  bool note(Word word) {
+    const auto held = std::ranges::lower_bound(by_address_, std::pair(word, std::size_t{0}));
+    if (held == by_address_.end() || held->first != word) return false;
+    found_.emplace_back(holder_, held->second);
+    return true;
+  }
+
+  /// Three pointers may also rise by chance, but then they do not lie in one block.
+  bool is_vector(Word begin, Word end, Word capacity) {
+    return begin != 0 && begin <= end && end <= capacity && begin < capacity &&
+           (begin | end | capacity) % sizeof(Word) == 0 &&
+           (!memory_.knows_blocks() || capacity - begin <= memory_.block_size(begin));
+  }
+
+  /// Reads on only while it finds references.
+  void scan_items(Word begin, Word end) {
+    for (Word from = begin; from < end; from += largest_read) {
+      const std::vector<Word> items = memory_.read(from, std::min(end - from, largest_read));
+      if (std::ranges::count_if(items, [&](Word word) { return note(word); }) == 0) return;
+    }
+  }
+
+  void scan_nodes(Word first) {
+    const std::size_t size = memory_.block_size(first);
+    if (size == 0 || size > largest_read) return;
+    std::deque<Word> nodes{first};
+    std::vector<Word> seen{first};
+    bool has_found = false;
+    for (std::size_t left = first_nodes; left > 0 && !nodes.empty(); --left, nodes.pop_front()) {
+      for (const Word word : memory_.read(nodes.front(), size)) {
+        if (note(word)) {
+          has_found = true;
+          left = nodes_for_each_find;
+        } else if (word != first && !seen_nodes_.contains(word) && is_node(word, size)) {
+          seen_nodes_.insert(word);
+          seen.push_back(word);
+          nodes.push_back(word);
+        }
+      }
+    }
+    if (has_found) return;
+    for (const Word node : seen) seen_nodes_.erase(node);
+  }
+
+  /// glibc makes a block larger by 16 bytes if the rest would be too small to use.
+  bool is_node(Word address, std::size_t size) {
+    const std::size_t own = memory_.block_size(address);
+    return own != 0 && own <= size + 16 && size <= own + 16;
+  }
+
+  const std::span<const AnyActor> actors_;
+  std::vector<Reference>& found_;
+  std::vector<std::pair<Word, std::size_t>> by_address_;
+  std::unordered_set<Word> supervisors_;
+  /// The nodes of containers that hold references. Each is followed once, however many members lead to it.
+  std::unordered_set<Word> seen_nodes_;
+  ProcessMemory memory_;
+  std::size_t holder_ = 0;
+};
+
+}  // namespace
+
+ReferenceGraph find_references(std::span<const AnyActor> actors) {
+  ReferenceGraph graph{.references = {}, .may_send = std::vector<bool>(actors.size())};
+  Scanner scanner(actors, graph.references);
+  const auto scan_sender = [&](std::size_t actor) {
+    if (graph.may_send[actor]) return;
+    graph.may_send[actor] = true;
+    scanner.scan(actor, /*follow_pointers=*/true);
+  };
+  for (std::size_t actor = 0; actor < actors.size(); ++actor) {
+    if (actors[actor].cell().actor_class().on_stop != nullptr) scan_sender(actor);
+  }
+  // The list grows meanwhile.
+  for (std::size_t next = 0; next < graph.references.size();) scan_sender(graph.references[next++].second);
+  for (std::size_t actor = 0; actor < actors.size(); ++actor) {
+    if (!graph.may_send[actor]) scanner.scan(actor, /*follow_pointers=*/false);
+  }
+  std::ranges::sort(graph.references);
+  return graph;
 }
 
 }  // namespace weft::actor_detail

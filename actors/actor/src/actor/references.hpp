@@ -1,9 +1,15 @@
 // Which actors refer to which, for the order in which a runtime stops them.
 //
 // C++ cannot list what an object owns, and recording each copy and move of a reference would slow every
-// message. So this looks for actors' addresses in an actor's object, as a conservative garbage collector
-// does, and in the items of each member that is laid out as a `std::vector`. It does not find a reference
-// that lies deeper.
+// message. So this looks for actors' addresses in memory, as a conservative garbage collector does:
+//
+// - in an actor's object, and in the items of each member that is laid out as a `std::vector`;
+// - if the actor may send a last message, also in each small block that a member points to, and in the blocks
+//   of the same size that are linked to that one. These are the targets of smart pointers, the captures of
+//   functions, and the nodes of maps, sets and lists.
+//
+// It goes no deeper, because a false reference is as bad as a missed one: it may stop a receiver before its
+// sender. Unused bytes hold old pointers, and a few steps along those or into the runtime reach every actor.
 #pragma once
 
 #include <cstddef>
@@ -18,8 +24,14 @@ namespace weft::actor_detail {
 /// The index of an actor, and that of an actor that it refers to.
 using Reference = std::pair<std::size_t, std::size_t>;
 
-/// In the order of their holders. A supervised actor refers to its supervisor, and not the other way. Any
-/// thread.
-std::vector<Reference> find_references(std::span<const AnyActor> actors);
+struct ReferenceGraph {
+  /// Sorted. A supervised actor refers to its supervisor, and not the other way.
+  std::vector<Reference> references;
+  /// For each actor, whether it has an `on_stop` or may be sent a message by one.
+  std::vector<bool> may_send;
+};
+
+/// Any thread.
+ReferenceGraph find_references(std::span<const AnyActor> actors);
 
 }  // namespace weft::actor_detail

@@ -19,6 +19,8 @@ bool is_stuck(const AnyActor& actor) noexcept {
   return status == ActorCell::Status::suspended || status == ActorCell::Status::held;
 }
 
+StopStep just_before(StopStep step) noexcept { return {step.rank, step.depth + 1}; }
+
 /// Each actor's step if it referred to no other.
 std::vector<StopStep> rank_by_class(std::span<const AnyActor> oldest_first) {
   std::vector<StopStep> steps;
@@ -43,27 +45,13 @@ std::vector<StopStep> rank_by_class(std::span<const AnyActor> oldest_first) {
 /// The references by which the holder must stop first. `steps` is from `rank_by_class`.
 std::vector<Reference> binding_references(std::span<const AnyActor> oldest_first,
                                           const std::vector<StopStep>& steps) {
-  std::vector<Reference> references = find_references(oldest_first);
-  // Those that have an `on_stop`, or may be sent a message by one.
-  std::vector<bool> may_send(steps.size());
-  std::vector<std::size_t> to_visit;
-  for (std::size_t actor = 0; actor < steps.size(); ++actor) {
-    if (steps[actor].rank.has_on_stop) to_visit.push_back(actor);
-  }
-  while (!to_visit.empty()) {
-    const std::size_t actor = to_visit.back();
-    to_visit.pop_back();
-    if (may_send[actor]) continue;
-    may_send[actor] = true;
-    for (const Reference& reference : std::ranges::equal_range(references, actor, {}, &Reference::first))
-      to_visit.push_back(reference.second);
-  }
-  std::erase_if(references, [&](const Reference& reference) {
+  ReferenceGraph graph = find_references(oldest_first);
+  std::erase_if(graph.references, [&](const Reference& reference) {
     const auto [holder, held] = reference;
     return holder < held &&
-           (is_stuck(oldest_first[holder]) || (!may_send[holder] && steps[held].rank.has_on_stop));
+           (is_stuck(oldest_first[holder]) || (!graph.may_send[holder] && steps[held].rank.has_on_stop));
   });
-  return references;
+  return std::move(graph.references);
 }
 
 }  // namespace
@@ -83,20 +71,34 @@ std::vector<StopStep> plan_stops(std::span<const AnyActor> oldest_first) {
   std::ranges::sort(order, {},
                     [&](std::size_t actor) { return std::tuple(component[actor], steps[actor], actor); });
 
-  // The least step that is left to a component's next actor, and so to the component's holders.
-  std::vector<StopStep> next(components);
+  const auto held_by = [&](std::size_t actor) {
+    return boost::make_iterator_range(boost::adjacent_vertices(actor, graph));
+  };
+  // The least step that is left to a component's holders.
+  std::vector<StopStep> before(components);
+  std::vector<bool> is_planned(steps.size());
   for (auto first = order.begin(); first != order.end();) {
     const std::size_t own = component[*first];
-    const auto last =
-        std::find_if(first, order.end(), [&](std::size_t actor) { return component[actor] != own; });
-    for (const std::size_t actor : std::span(first, last)) {
-      for (const std::size_t held : boost::make_iterator_range(boost::adjacent_vertices(actor, graph)))
-        next[own] = std::max(next[own], next[component[held]]);
+    const std::span members(
+        first, std::find_if(first, order.end(), [&](std::size_t actor) { return component[actor] != own; }));
+    StopStep least;
+    for (const std::size_t actor : members) {
+      for (const std::size_t held : held_by(actor)) least = std::max(least, before[component[held]]);
     }
-    for (; first != last; ++first) {
-      next[own] = steps[*first] = std::max(steps[*first], next[own]);
-      ++next[own].depth;
+    // Of two members, the later stops first if either refers to the other.
+    for (const std::size_t actor : members) {
+      StopStep& step = steps[actor];
+      step = std::max(step, least);
+      for (const std::size_t held : held_by(actor)) {
+        if (is_planned[held]) step = std::max(step, just_before(steps[held]));
+      }
+      for (const std::size_t held : held_by(actor)) {
+        if (!is_planned[held] && held != actor) steps[held] = std::max(steps[held], just_before(step));
+      }
+      is_planned[actor] = true;
+      before[own] = std::max(before[own], just_before(step));
     }
+    first += std::ssize(members);
   }
   return steps;
 }

@@ -46,7 +46,8 @@ class Counted : public Pooled {
   RefCount references_;
 };
 
-/// A pointer that calls `retain` and `release` on its target.
+/// A pointer that calls `retain` and `release` on its target. If `T` has a member `is_searched_for`, a
+/// pointer that is destroyed leaves no address behind in memory.
 template <class T>
 class Ref {
  public:
@@ -58,7 +59,9 @@ class Ref {
     return *this;
   }
   ~Ref() {
-    if (target_ != nullptr) target_->release();
+    if (target_ == nullptr) return;
+    target_->release();
+    if constexpr (requires { T::is_searched_for; }) *const_cast<T* volatile*>(&target_) = nullptr;
   }
 
   /// Takes over a reference that the caller holds.

@@ -47,6 +47,8 @@ class ActorCell : public ext::Owner, public ext::Runnable, public ListEntry, Mai
  public:
   /// Once an activation has unlocked the cell, another thread may free it.
   static constexpr bool may_end_before_its_run_context = true;
+  /// A runtime that ends looks for cells' addresses in memory, to learn which actors refer to which.
+  static constexpr bool is_searched_for = true;
 
   enum class Status : std::uint8_t {
     idle,       ///< The next message must wake it.
