@@ -1,5 +1,6 @@
 #include <thread>
 
+#include <weft/callbacks.hpp>
 #include <weft/priority.hpp>
 #include <weft/runtime.hpp>
 #include <weft/scope.hpp>
@@ -93,10 +94,35 @@ TEST(Priority, ASlowBackgroundActorDelaysTheRestByOneHandler) {
     }
     for (int i = 0; i < 20; ++i) {
       const int before = handled;
-      sleep_for(100us);
+      // One wait: `sleep_for` may yield first.
+      EXPECT_FALSE(Waiter({"a moment"}).park_until(now() + 100us, [] { return true; }));
       EXPECT_LE(handled - before, 1);
     }
     slow.kill();
+    slow.join();
+  });
+}
+
+TEST(Priority, ALoopThatWasHeldUpGivesBackgroundWorkNoSecondSlice) {
+  run({.loops = 1, .stall_limit = std::chrono::hours::max()}, [] {
+    int handled = 0;
+    Event ready;
+    const auto slow = doer({.priority = background});
+    for (int i = 0; i < 3; ++i) {
+      slow.send(Do([&] {
+        compute_for(100us);
+        ++handled;
+      }));
+    }
+    std::function<void()> hold_up = [&] {
+      if (handled == 0) return void(set_immediate(hold_up));
+      ready.set();
+      compute_for(50ms);
+    };
+    hold_up();
+    ready.wait();
+    EXPECT_EQ(handled, 1);
+    slow.stop();
     slow.join();
   });
 }

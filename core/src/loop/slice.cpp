@@ -12,12 +12,13 @@ using std::chrono::nanoseconds;
 Priority Slice::begin(TimePoint present, bool has_normal, bool has_background) noexcept {
   if (simulation != nullptr) [[unlikely]]
     return begin_simulated(has_normal, has_background);
-  priority_ =
-      has_background && (present >= background_due_ || !has_normal) ? Priority::background : Priority::normal;
   // Tasks that are behind get as long as timers and I/O have just had, or new requests would crowd out the
   // rest of the old ones.
   if (!another_follows())
     phase_end_ = expired_ ? present + std::min(present - last_reading_, tuning::longest_task_phase) : present;
+  // A thread that was held up finds background work due again, although nothing else has had a slice.
+  const bool is_due = present >= background_due_ && priority_ == Priority::normal;
+  priority_ = has_background && (is_due || !has_normal) ? Priority::background : Priority::normal;
   deadline_ = present + tuning::slice;
   began_ = last_reading_ = present;
   expired_ = false;

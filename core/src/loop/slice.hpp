@@ -47,8 +47,10 @@ class Slice {
   /// Whether the last slice ended because its time was up.
   bool expired() const noexcept { return expired_; }
 
-  /// Whether the task phase goes on with another slice.
-  bool another_follows() const noexcept { return expired_ && last_reading_ < phase_end_; }
+  /// Whether the task phase goes on with another slice. Background work ends it.
+  bool another_follows() const noexcept {
+    return expired_ && last_reading_ < phase_end_ && priority_ == Priority::normal;
+  }
 
   /// Whether an operation takes longer than handing it to another loop would.
   bool operations_are_slow() const noexcept { return strides_[0] <= tuning::slow_stride; }
