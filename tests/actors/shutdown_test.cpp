@@ -77,6 +77,7 @@ TEST(Shutdown, StopsAnActorBeforeANewerOneInAVector) { expect_writer_stops_befor
 /// Spawns its journals when it starts, so that they are newer. `Holder` is filled with `add`.
 template <class Holder>
 void expect_parent_stops_before_journals(int count, void (*add)(Holder&, int, Receiver)) {
+  struct Newest : Journal {};
   struct Parent {
     Lines* disk;
     int count;
@@ -86,7 +87,9 @@ void expect_parent_stops_before_journals(int count, void (*add)(Holder&, int, Re
 
     void on_start() {
       for (int i = 0; i < count; ++i) {
-        hidden[0].emplace_back(spawn_actor<Journal>(disk));
+        // The newest class stops first unless this very reference is found.
+        hidden[0].push_back(i + 1 < count ? Receiver(spawn_actor<Journal>(disk))
+                                          : spawn_actor<Newest>(Journal{disk}));
         add(journals, i, hidden[0].back());
       }
     }
@@ -102,8 +105,9 @@ void expect_parent_stops_before_journals(int count, void (*add)(Holder&, int, Re
 
 template <class Map>
 void expect_parent_stops_before_journals_in_map() {
-  expect_parent_stops_before_journals<Map>(
-      100, [](Map& map, int i, Receiver journal) { map[std::to_string(i) + std::string(i, '.')] = journal; });
+  expect_parent_stops_before_journals<Map>(100, [](Map& map, int i, Receiver journal) {
+    map[std::to_string(i * 37 % 100) + std::string(i, '.')] = journal;
+  });
 }
 
 TEST(Shutdown, StopsAnActorBeforeNewerOnesInAMap) {
@@ -159,6 +163,37 @@ TEST(Shutdown, TakesNeitherADestroyedReferenceNorTheLoopForOneToASender) {
   global = nullptr;
 }
 
+TEST(Shutdown, AMemberWinsOverACaptureThatRefersBack) {
+  struct Child : Journal {
+    std::function<void()> call_parent;
+  };
+  struct Parent {
+    Lines* disk;
+    Receiver child{};
+    void on_start() {
+      child = spawn_actor<Child>(Journal{disk}, [me = self(this)] {});
+    }
+    void on_stop() const { child.send("last"); }
+  };
+  expect_on_disk({"last"},
+                 [](Lines* disk, std::vector<AnyActor>& /*outliving*/) { spawn_actor<Parent>(disk); });
+}
+
+TEST(Shutdown, ASharedListDoesNotPutItsOldestHolderFirst) {
+  using Directory = std::list<Receiver>;
+  struct Server : Journal {
+    std::shared_ptr<Directory> directory;
+  };
+  struct Client : Server {
+    void on_stop() const { directory->front().send("last"); }
+  };
+  expect_on_disk(Lines(5, "last"), [](Lines* disk, std::vector<AnyActor>& /*outliving*/) {
+    const Server server{{disk}, std::make_shared<Directory>()};
+    server.directory->emplace_back(spawn_actor<Server>(server));
+    for (int i = 1; i <= 5; ++i) server.directory->emplace_back(spawn_actor<Client>(server));
+  });
+}
+
 TEST(Shutdown, StopsTheChildrenThatReferBackToAParentTogether) {
   struct Child {
     Receiver parent;
@@ -207,13 +242,17 @@ TEST(Shutdown, FollowsReferencesThroughActorsWithNoHook) {
       next.send(std::move(line));
     }
   };
-  expect_on_disk({"last"}, [](Lines* disk, std::vector<AnyActor>& outliving) {
-    const auto writer = spawn_actor<Writer<InMember>>();
-    const auto forwarder = spawn_actor<Forwarder>();
-    forwarder.send(Receiver(spawn_actor<Journal>(disk)));
-    writer.send(InMember{Receiver(forwarder)});
-    outliving = {writer};
-  });
+  const auto check = []<class Holder>() {
+    expect_on_disk({"last"}, [](Lines* disk, std::vector<AnyActor>& outliving) {
+      const auto writer = spawn_actor<Writer<Holder>>();
+      const auto forwarder = spawn_actor<Forwarder>();
+      forwarder.send(Receiver(spawn_actor<Journal>(disk)));
+      writer.send(Holder{Receiver(forwarder)});
+      outliving = {writer};
+    });
+  };
+  check.operator()<InMember>();
+  check.operator()<std::list<Receiver>>();
 }
 
 TEST(Shutdown, StopsACycleBeforeWhatItRefersTo) {

@@ -84,11 +84,12 @@ WeakCell::WeakCell(const WeakCell& other) noexcept : cell_(other.cell_) {
 }
 
 WeakCell::~WeakCell() {
-  if (cell_ == nullptr) return;
-  ext::BiasedGuard guard(cell_->lock);
-  find_cold_state(*cell_)->weak_references.fetch_sub(1, std::memory_order_relaxed);
-  free_if_unused(*cell_, guard);
+  ActorCell* const cell = cell_;
   *const_cast<ActorCell* volatile*>(&cell_) = nullptr;  // See `ActorCell::is_searched_for`.
+  if (cell == nullptr) return;
+  ext::BiasedGuard guard(cell->lock);
+  find_cold_state(*cell)->weak_references.fetch_sub(1, std::memory_order_relaxed);
+  free_if_unused(*cell, guard);
 }
 
 ext::Ref<ActorCell> WeakCell::lock() const noexcept {

@@ -5,49 +5,72 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <vector>
 
 // Weak, because a program may have a sanitizer although weft was built without.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" [[gnu::weak]] int __sanitizer_get_ownership(const volatile void* address);
-extern "C" [[gnu::weak]] std::size_t __sanitizer_get_allocated_size(const volatile void* address);
+extern "C" {
+[[gnu::weak]] const char* __asan_locate_address(void* address, char* name, std::size_t name_size,
+                                                void** block, std::size_t* size);
+[[gnu::weak]] void __tsan_init();
+[[gnu::weak]] int __sanitizer_get_ownership(const volatile void* address);
+[[gnu::weak]] std::size_t __sanitizer_get_allocated_size(const volatile void* address);
+}
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace weft::actor_detail {
 
 ProcessMemory::ProcessMemory() {
   const std::vector<Word> known(5);
-  if (__sanitizer_get_ownership != nullptr) {
-    allocator_ = Allocator::sanitizer;
+  if (__asan_locate_address != nullptr) {
+    allocator_ = Allocator::asan;
+  } else if (__tsan_init != nullptr) {
+    allocator_ = Allocator::tsan;
   } else if (block_size(reinterpret_cast<Word>(known.data())) - known.size() * sizeof(Word) > 16) {
     allocator_ = Allocator::other;
   }
 }
 
-std::vector<ProcessMemory::Word> ProcessMemory::read(Word address, std::size_t bytes) {
-  std::vector<Word> words(bytes / sizeof(Word));
-  const iovec to{words.data(), words.size() * sizeof(Word)};
+std::span<const ProcessMemory::Word> ProcessMemory::read(Word address, std::span<Word> words) {
+  const iovec to{words.data(), words.size_bytes()};
   const iovec from{reinterpret_cast<void*>(address), to.iov_len};
-  words.resize(std::max<ssize_t>(copy(to, from), 0) / sizeof(Word));
-  return words;
+  return words.first(static_cast<std::size_t>(std::max<ssize_t>(copy(to, from), 0)) / sizeof(Word));
 }
 
 std::size_t ProcessMemory::block_size(Word address) {
   constexpr Word first_page_end = 4096;
   if (allocator_ == Allocator::other || address < first_page_end || address % sizeof(Word) != 0) return 0;
-  if (allocator_ == Allocator::sanitizer) {
-    const auto* const block = reinterpret_cast<const void*>(address);
-    return __sanitizer_get_ownership(block) != 0 ? __sanitizer_get_allocated_size(block) : 0;
-  }
-  // The word before a block holds the distance to the next block, and these flags.
+  if (allocator_ == Allocator::glibc) return glibc_block_size(address);
+  void* block = reinterpret_cast<void*>(address);
+  if (__sanitizer_get_ownership(block) == 0) return 0;
+  if (allocator_ == Allocator::tsan) return __sanitizer_get_allocated_size(block);
+  // That function would abort ASan if another thread had freed the block meanwhile.
+  std::size_t size = 0;
+  __asan_locate_address(block, nullptr, 0, &block, &size);
+  return size;
+}
+
+/// The word before a block holds the distance to the next block, and three flags.
+std::size_t ProcessMemory::glibc_block_size(Word address) {
   constexpr Word previous_is_in_use = 1;
   constexpr Word has_own_mapping = 2;
   constexpr Word alignment = 16;
+  constexpr Word page = 4096;
+  const auto distance_in = [](Word header) {
+    const Word distance = header & ~Word{7};
+    return distance % alignment == 0 && distance >= 2 * alignment && distance < Word{1} << 40 ? distance : 0;
+  };
   if (address % alignment != 0) return 0;
   const Word header = read_word(address - sizeof(Word));
-  const Word distance = header & ~Word{7};
-  if (distance < 2 * alignment || distance % alignment != 0) return 0;
+  const Word distance = distance_in(header);
+  if (distance == 0) return 0;
   const std::size_t size = distance - sizeof(Word);
-  return (header & has_own_mapping) != 0 || (read_word(address + size) & previous_is_in_use) != 0 ? size : 0;
+  if ((header & has_own_mapping) != 0)
+    return (address - alignment + distance) % page == 0 && size > page ? size : 0;
+  const Word next = read_word(address + size);
+  return (next & (previous_is_in_use | has_own_mapping)) == previous_is_in_use && distance_in(next) != 0
+             ? size
+             : 0;
 }
 
 /// The kernel makes the copy. Emulators lack `process_vm_readv`, and sandboxes may forbid it. There the bytes
@@ -64,8 +87,9 @@ ssize_t ProcessMemory::copy(const iovec& to, const iovec& from) {
 }
 
 ProcessMemory::Word ProcessMemory::read_word(Word address) {
-  const std::vector<Word> words = read(address, sizeof(Word));
-  return words.empty() ? 0 : words.front();
+  Word word = 0;
+  read(address, {&word, 1});
+  return word;
 }
 
 }  // namespace weft::actor_detail

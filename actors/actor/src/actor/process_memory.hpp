@@ -6,7 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+#include <span>
 
 #include <weft/io/ext/fd.hpp>
 
@@ -18,19 +18,20 @@ class ProcessMemory {
 
   ProcessMemory();
 
-  /// As many of the words as could be read.
-  std::vector<Word> read(Word address, std::size_t bytes);
+  /// Fills as much of `words` as can be read, and returns that part.
+  std::span<const Word> read(Word address, std::span<Word> words);
 
-  /// Whether `malloc` is glibc's or a sanitizer's. With any other, `block_size` is always zero.
+  /// Whether `malloc` is glibc's, ASan's or TSan's. With any other, `block_size` is always zero.
   bool knows_blocks() const noexcept { return allocator_ != Allocator::other; }
 
   /// The size of the block from `malloc` that begins at `address`, or zero if none does.
   std::size_t block_size(Word address);
 
  private:
-  enum class Allocator : std::uint8_t { glibc, sanitizer, other };
+  enum class Allocator : std::uint8_t { glibc, asan, tsan, other };
 
   ssize_t copy(const iovec& to, const iovec& from);
+  std::size_t glibc_block_size(Word address);
   Word read_word(Word address);
 
   const pid_t process_ = getpid();

@@ -1,7 +1,10 @@
 #include "actor/references.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <array>
+#include <map>
+#include <optional>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "actor/cold_state.hpp"
@@ -16,10 +19,16 @@ using Word = ProcessMemory::Word;
 /// A vector is read in pieces of this size. A larger block is taken for a buffer, or for part of the runtime.
 constexpr std::size_t largest_read = 1024;
 
+/// The links of a node are among its first words. A later one may lie in unused space.
+constexpr std::size_t link_words = 4;
+
 /// Most containers hold no references, so the search of one ends after this many nodes without any. Each node
 /// with a reference allows more, which carries the search past those of actors that have ended.
 constexpr std::size_t first_nodes = 16;
 constexpr std::size_t nodes_for_each_find = 256;
+
+/// A member that is a container without references in this many actors of a class is skipped in the rest.
+constexpr std::size_t fruitless_searches = 1000;
 
 Word supervisor_of(ActorCell& cell) noexcept {
   const ext::BiasedGuard guard(cell.lock);
@@ -27,43 +36,103 @@ Word supervisor_of(ActorCell& cell) noexcept {
   return cold != nullptr && cold->supervised ? reinterpret_cast<Word>(cold->supervised->supervisor.get()) : 0;
 }
 
+/// An old pointer in an actor may lead to any block, also to the scanner's own. So it keeps actors' addresses
+/// inverted, and reads into its stack or into a block that is too large to be followed.
 class Scanner {
  public:
-  Scanner(std::span<const AnyActor> actors, std::vector<Reference>& found) : actors_(actors), found_(found) {
+  explicit Scanner(std::span<const AnyActor> actors) : actors_(actors) {
     by_address_.reserve(actors.size());
     for (const AnyActor& actor : actors) {
-      by_address_.emplace_back(actor.id(), by_address_.size());
-      supervisors_.insert(supervisor_of(actor.cell()));
+      by_address_.emplace_back(~actor.id(), by_address_.size());
+      supervisors_.insert(~supervisor_of(actor.cell()));
     }
     std::ranges::sort(by_address_);
+    graph_.may_send.resize(actors.size());
+    is_scanned_.resize(actors.size());
   }
 
-  void scan(std::size_t holder, bool follow_pointers) {
-    holder_ = holder;
-    const AnyActor& actor = actors_[holder];
-    note(supervisor_of(actor.cell()));
-    const ActorClass& type = actor.cell().actor_class();
-    // A reference has a destructor, and a supervisor refers only to its children, which stop before it.
-    if (type.destroy == nullptr || supervisors_.contains(actor.id())) return;
-    const std::vector<Word> members =
-        memory_.read(actor.id() + type.object_offset, type.cell_size - type.object_offset);
-    for (std::size_t at = 0; at < members.size(); ++at) {
-      if (note(members[at])) continue;
-      if (at + 2 < members.size() && is_vector(members[at], members[at + 1], members[at + 2])) {
-        scan_items(members[at], members[at + 1]);
-      } else if (follow_pointers) {
-        scan_nodes(members[at]);
-      }
+  ReferenceGraph scan_all() && {
+    for (std::size_t actor = 0; actor < actors_.size(); ++actor) {
+      if (actors_[actor].cell().actor_class().on_stop != nullptr) add_sender(actor);
     }
+    // Both lists grow meanwhile.
+    for (std::size_t next = 0; next < senders_.size();) scan(senders_[next++], Role::sender);
+    for (std::size_t next = 0; next < indirect_senders_.size();)
+      scan(indirect_senders_[next++], Role::indirect_sender);
+    for (std::size_t actor = 0; actor < actors_.size(); ++actor) scan(actor, Role::silent);
+    for (const Container& container : containers_) {
+      if (container.is_shared) continue;
+      for (const std::size_t held : container.held) graph_.indirect.emplace_back(container.holder, held);
+    }
+    return std::move(graph_);
   }
 
  private:
-  /// False if the word is no actor's address.
-  bool note(Word word) {
-    const auto held = std::ranges::lower_bound(by_address_, std::pair(word, std::size_t{0}));
-    if (held == by_address_.end() || held->first != word) return false;
-    found_.emplace_back(holder_, held->second);
+  using Buffer = std::array<Word, largest_read / sizeof(Word)>;
+
+  /// Whether an actor may send a last message, and if that is known only through an indirect reference.
+  enum class Role : std::uint8_t { sender, indirect_sender, silent };
+
+  /// The nodes that one member leads to, after the first.
+  struct Container {
+    std::size_t holder = 0;
+    std::vector<std::size_t> held{};
+    bool is_shared = false;
+  };
+
+  struct MemberHistory {
+    std::size_t fruitless = 0;
+    bool has_had_references = false;
+  };
+
+  void add_sender(std::size_t actor) {
+    if (graph_.may_send[actor]) return;
+    graph_.may_send[actor] = true;
+    senders_.push_back(actor);
+  }
+
+  std::optional<std::size_t> actor_at(Word address) const {
+    const auto held = std::ranges::lower_bound(by_address_, std::pair(~address, std::size_t{0}));
+    if (held == by_address_.end() || held->first != ~address) return std::nullopt;
+    return held->second;
+  }
+
+  bool note_direct(Word address) {
+    const std::optional<std::size_t> held = actor_at(address);
+    if (!held) return false;
+    graph_.direct.emplace_back(holder_, *held);
+    if (role_ == Role::sender) add_sender(*held);
+    if (role_ == Role::indirect_sender) {
+      graph_.indirect.emplace_back(holder_, *held);
+      indirect_senders_.push_back(*held);
+    }
     return true;
+  }
+
+  void scan(std::size_t holder, Role role) {
+    if (is_scanned_[holder]) return;
+    is_scanned_[holder] = true;
+    holder_ = holder;
+    role_ = role;
+    const AnyActor& actor = actors_[holder];
+    note_direct(supervisor_of(actor.cell()));
+    const ActorClass& type = actor.cell().actor_class();
+    // A reference has a destructor, and a supervisor refers only to its children, which stop before it.
+    if (type.destroy == nullptr || supervisors_.contains(~actor.id())) return;
+    members_.resize(std::max<std::size_t>(type.cell_size, 2 * largest_read) / sizeof(Word));
+    const std::span<const Word> members =
+        memory_.read(actor.id() + type.object_offset,
+                     {members_.data(), (type.cell_size - type.object_offset) / sizeof(Word)});
+    for (std::size_t at = 0; at < members.size(); ++at) {
+      const Word member = members[at];
+      if (note_direct(member)) continue;
+      if (at + 2 < members.size() && is_vector(member, members[at + 1], members[at + 2])) {
+        scan_items(member, members[at + 1]);
+        if (memory_.knows_blocks()) at += 2;
+      } else if (role != Role::silent && member - actor.id() >= type.cell_size) {
+        follow(member, {&type, at});
+      }
+    }
   }
 
   /// Three pointers may also rise by chance, but then they do not lie in one block.
@@ -73,72 +142,89 @@ class Scanner {
            (!memory_.knows_blocks() || capacity - begin <= memory_.block_size(begin));
   }
 
+  std::span<const Word> read(Word address, std::size_t bytes, Buffer& buffer) {
+    return memory_.read(address, {buffer.data(), std::min(bytes, largest_read) / sizeof(Word)});
+  }
+
   /// Reads on only while it finds references.
   void scan_items(Word begin, Word end) {
+    Buffer buffer;
     for (Word from = begin; from < end; from += largest_read) {
-      const std::vector<Word> items = memory_.read(from, std::min(end - from, largest_read));
-      if (std::ranges::count_if(items, [&](Word word) { return note(word); }) == 0) return;
+      const auto is_reference = [&](Word word) { return note_direct(word); };
+      if (std::ranges::count_if(read(from, end - from, buffer), is_reference) == 0) return;
     }
   }
 
-  void scan_nodes(Word first) {
+  using MemberId = std::pair<const ActorClass*, std::size_t>;
+
+  void follow(Word first, MemberId member) {
+    if (const auto history = histories_.find(member); history != histories_.end()) {
+      if (history->second.fruitless >= fruitless_searches && !history->second.has_had_references) return;
+    }
     const std::size_t size = memory_.block_size(first);
-    if (size == 0 || size > largest_read) return;
-    std::deque<Word> nodes{first};
-    std::vector<Word> seen{first};
+    if (size == 0 || size > largest_read || first == reinterpret_cast<Word>(actors_.data())) return;
+
+    Buffer buffer;
+    Container container{holder_};
+    std::vector<Word> nodes{first};
     bool has_found = false;
-    for (std::size_t left = first_nodes; left > 0 && !nodes.empty(); --left, nodes.pop_front()) {
-      for (const Word word : memory_.read(nodes.front(), size)) {
-        if (note(word)) {
+    for (std::size_t next = 0, end = first_nodes; next < std::min(end, nodes.size()); ++next) {
+      for (const Word& word : read(nodes[next], size, buffer)) {
+        if (const std::optional<std::size_t> held = actor_at(word)) {
+          indirect_senders_.push_back(*held);
+          next == 0 ? void(graph_.indirect.emplace_back(holder_, *held)) : container.held.push_back(*held);
           has_found = true;
-          left = nodes_for_each_find;
-        } else if (word != first && !seen_nodes_.contains(word) && is_node(word, size)) {
-          seen_nodes_.insert(word);
-          seen.push_back(word);
+          end = next + nodes_for_each_find;
+        } else if (&word < &buffer[link_words] && word != first && claim_node(word, size)) {
           nodes.push_back(word);
         }
       }
     }
-    if (has_found) return;
-    for (const Word node : seen) seen_nodes_.erase(node);
+    if (nodes.size() == 1) return;
+    MemberHistory& history = histories_[member];
+    if (has_found) {
+      history.has_had_references = true;
+      containers_.push_back(std::move(container));
+    } else {
+      ++history.fruitless;
+      for (const Word node : std::span(nodes).subspan(1)) container_of_.erase(node);
+    }
   }
 
-  /// glibc makes a block larger by 16 bytes if the rest would be too small to use.
-  bool is_node(Word address, std::size_t size) {
+  /// True if a node of about that size is at the address, and no search has met it yet.
+  bool claim_node(Word address, std::size_t size) {
+    if (const auto met = container_of_.find(address); met != container_of_.end()) {
+      if (met->second < containers_.size() && containers_[met->second].holder != holder_)
+        containers_[met->second].is_shared = true;
+      return false;
+    }
+    // glibc makes a block larger by 16 bytes if the rest would be too small to use.
     const std::size_t own = memory_.block_size(address);
-    return own != 0 && own <= size + 16 && size <= own + 16;
+    if (own == 0 || own > size + 16 || size > own + 16) return false;
+    container_of_.emplace(address, containers_.size());
+    return true;
   }
 
   const std::span<const AnyActor> actors_;
-  std::vector<Reference>& found_;
   std::vector<std::pair<Word, std::size_t>> by_address_;
   std::unordered_set<Word> supervisors_;
-  /// The nodes of containers that hold references. Each is followed once, however many members lead to it.
-  std::unordered_set<Word> seen_nodes_;
   ProcessMemory memory_;
+  ReferenceGraph graph_;
+  std::vector<std::size_t> senders_;
+  std::vector<std::size_t> indirect_senders_;
+  std::vector<bool> is_scanned_;
+  std::vector<Container> containers_;
+  std::unordered_map<Word, std::size_t> container_of_;  ///< By node.
+  std::map<MemberId, MemberHistory> histories_;
+
+  // Of the actor that is being scanned.
   std::size_t holder_ = 0;
+  Role role_ = Role::silent;
+  std::vector<Word> members_;
 };
 
 }  // namespace
 
-ReferenceGraph find_references(std::span<const AnyActor> actors) {
-  ReferenceGraph graph{.references = {}, .may_send = std::vector<bool>(actors.size())};
-  Scanner scanner(actors, graph.references);
-  const auto scan_sender = [&](std::size_t actor) {
-    if (graph.may_send[actor]) return;
-    graph.may_send[actor] = true;
-    scanner.scan(actor, /*follow_pointers=*/true);
-  };
-  for (std::size_t actor = 0; actor < actors.size(); ++actor) {
-    if (actors[actor].cell().actor_class().on_stop != nullptr) scan_sender(actor);
-  }
-  // The list grows meanwhile.
-  for (std::size_t next = 0; next < graph.references.size();) scan_sender(graph.references[next++].second);
-  for (std::size_t actor = 0; actor < actors.size(); ++actor) {
-    if (!graph.may_send[actor]) scanner.scan(actor, /*follow_pointers=*/false);
-  }
-  std::ranges::sort(graph.references);
-  return graph;
-}
+ReferenceGraph find_references(std::span<const AnyActor> actors) { return Scanner(actors).scan_all(); }
 
 }  // namespace weft::actor_detail

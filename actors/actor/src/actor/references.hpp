@@ -6,7 +6,7 @@
 // - in an actor's object, and in the items of each member that is laid out as a `std::vector`;
 // - if the actor may send a last message, also in each small block that a member points to, and in the blocks
 //   of the same size that are linked to that one. These are the targets of smart pointers, the captures of
-//   functions, and the nodes of maps, sets and lists.
+//   functions, and the nodes of maps, sets and lists. A container that several actors share does not count.
 //
 // It goes no deeper, because a false reference is as bad as a missed one: it may stop a receiver before its
 // sender. Unused bytes hold old pointers, and a few steps along those or into the runtime reach every actor.
@@ -25,9 +25,12 @@ namespace weft::actor_detail {
 using Reference = std::pair<std::size_t, std::size_t>;
 
 struct ReferenceGraph {
-  /// Sorted. A supervised actor refers to its supervisor, and not the other way.
-  std::vector<Reference> references;
-  /// For each actor, whether it has an `on_stop` or may be sent a message by one.
+  /// In members and vectors. A supervised actor refers to its supervisor, and not the other way.
+  std::vector<Reference> direct;
+  /// Less certain: those behind pointers, and the direct ones of actors that may be sent a last message only
+  /// through those.
+  std::vector<Reference> indirect;
+  /// For each actor, whether it has an `on_stop` or may be sent a message by one, through direct references.
   std::vector<bool> may_send;
 };
 

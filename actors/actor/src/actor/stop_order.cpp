@@ -42,29 +42,50 @@ std::vector<StopStep> rank_by_class(std::span<const AnyActor> oldest_first) {
   return steps;
 }
 
+using Graph = boost::compressed_sparse_row_graph<>;
+
+Graph graph_of(const std::vector<Reference>& references, std::size_t actors) {
+  return {boost::edges_are_unsorted_multi_pass, references.begin(), references.end(), actors};
+}
+
+/// Each actor's component: a cycle, or that actor alone. Its number is above those of all components that it
+/// refers to.
+std::vector<std::size_t> components_of(const Graph& graph) {
+  std::vector<std::size_t> component(boost::num_vertices(graph));
+  boost::strong_components(
+      graph, boost::make_iterator_property_map(component.begin(), boost::get(boost::vertex_index, graph)));
+  return component;
+}
+
 /// The references by which the holder must stop first. `steps` is from `rank_by_class`.
-std::vector<Reference> binding_references(std::span<const AnyActor> oldest_first,
-                                          const std::vector<StopStep>& steps) {
-  ReferenceGraph graph = find_references(oldest_first);
-  std::erase_if(graph.references, [&](const Reference& reference) {
+Graph binding_references(std::span<const AnyActor> oldest_first, const std::vector<StopStep>& steps) {
+  ReferenceGraph found = find_references(oldest_first);
+  const auto is_stuck_behind = [&](const Reference& reference) {
+    return reference.first < reference.second && is_stuck(oldest_first[reference.first]);
+  };
+  std::erase_if(found.indirect, is_stuck_behind);
+  std::erase_if(found.direct, [&](const Reference& reference) {
     const auto [holder, held] = reference;
-    return holder < held &&
-           (is_stuck(oldest_first[holder]) || (!graph.may_send[holder] && steps[held].rank.has_on_stop));
+    return is_stuck_behind(reference) ||
+           (holder < held && !found.may_send[holder] && steps[held].rank.has_on_stop);
   });
-  return std::move(graph.references);
+  if (found.indirect.empty()) return graph_of(found.direct, steps.size());
+
+  std::vector<Reference> all = found.direct;
+  all.insert(all.end(), found.indirect.begin(), found.indirect.end());
+  const std::vector<std::size_t> component = components_of(graph_of(all, steps.size()));
+  for (const auto& [holder, held] : found.indirect) {
+    if (component[holder] != component[held]) found.direct.emplace_back(holder, held);
+  }
+  return graph_of(found.direct, steps.size());
 }
 
 }  // namespace
 
 std::vector<StopStep> plan_stops(std::span<const AnyActor> oldest_first) {
   std::vector<StopStep> steps = rank_by_class(oldest_first);
-  const std::vector<Reference> references = binding_references(oldest_first, steps);
-  const boost::compressed_sparse_row_graph<> graph(boost::edges_are_sorted, references.begin(),
-                                                   references.end(), steps.size());
-  // A component is a cycle, or one actor. Its number is above those of all components that it refers to.
-  std::vector<std::size_t> component(steps.size());
-  const std::size_t components = boost::strong_components(
-      graph, boost::make_iterator_property_map(component.begin(), boost::get(boost::vertex_index, graph)));
+  const Graph graph = binding_references(oldest_first, steps);
+  const std::vector<std::size_t> component = components_of(graph);
 
   std::vector<std::size_t> order(steps.size());
   std::iota(order.begin(), order.end(), 0);
@@ -75,7 +96,7 @@ std::vector<StopStep> plan_stops(std::span<const AnyActor> oldest_first) {
     return boost::make_iterator_range(boost::adjacent_vertices(actor, graph));
   };
   // The least step that is left to a component's holders.
-  std::vector<StopStep> before(components);
+  std::vector<StopStep> before(steps.size());
   std::vector<bool> is_planned(steps.size());
   for (auto first = order.begin(); first != order.end();) {
     const std::size_t own = component[*first];

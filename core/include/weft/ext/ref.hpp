@@ -59,8 +59,7 @@ class Ref {
     return *this;
   }
   ~Ref() {
-    if (target_ == nullptr) return;
-    target_->release();
+    if (target_ != nullptr) target_->release();
     if constexpr (requires { T::is_searched_for; }) *const_cast<T* volatile*>(&target_) = nullptr;
   }
 
