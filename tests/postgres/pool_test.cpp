@@ -261,6 +261,21 @@ TEST(PostgresPool, NeitherKeepsItsRuntimeAliveNorLeavesAStatementRunning) {
   run([] { await_running("select pg_sleep", 0); });
 }
 
+TEST(PostgresPool, RepeatsItsRequestToCancelWhenItsRuntimeEnds) {
+  {
+    Runtime runtime({.loops = 1});
+    runtime.submit([] {
+      sqlstate_of([] {
+        Database(url()).query(
+            "do $$ begin perform pg_sleep(600); exception when query_canceled then perform pg_sleep(600); "
+            "end $$");
+      });
+    });
+    run([] { await_running("do $$", 1); });
+  }
+  run([] { await_running("do $$", 0); });
+}
+
 TEST(PostgresPool, AThreadThatQueriesOutlivesTheRuntime) {
   std::optional<Runtime> runtime(std::in_place, Options{.loops = 2});
   const Database database = runtime->block_on([] { return Database(url()); });

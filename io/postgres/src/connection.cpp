@@ -256,6 +256,37 @@ void Connection::cancel() const {
   refuse("08006", "the server takes no request to cancel a statement");
 }
 
+// The server ignores a request that comes before a statement has begun, and a request ends only one.
+void Connection::cancel_all() {
+  constexpr int most_requests = 10;
+  constexpr auto cancel_interval = std::chrono::milliseconds(50);
+  cancel();
+  // What has not been sent whole never runs, once the connection is closed.
+  if (unsent_) return;
+  TimePoint due = now() + cancel_interval;
+  try {
+    // Null ends the results of one statement, and a second null those of all.
+    for (int nulls = 0, requests = 1; nulls < 2;) {
+      if (PQisBusy(get()) == 0) {
+        reads_ = received_ = 0;
+        const Result result(PQgetResult(get()));
+        const ExecStatusType status = PQresultStatus(result.native());
+        if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) return;
+        nulls = result.native() == nullptr ? nulls + 1 : 0;
+      } else if (now() < due) {
+        exchange(due);
+      } else if (++requests <= most_requests) {
+        cancel();
+        due = now() + cancel_interval;
+      } else {
+        return log(LogLevel::warning,
+                   "a statement may still be running on PostgreSQL, which has not cancelled it");
+      }
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the server has had one request, and is now gone
+  }
+}
+
 std::optional<Notification> Connection::take_notification() const {
   const std::unique_ptr<PGnotify, void (*)(void*)> taken(PQnotifies(get()), PQfreemem);
   if (!taken) return std::nullopt;

@@ -75,6 +75,10 @@ class Connection {
   /// later.
   void cancel() const;
 
+  /// Cancels until the server has answered all that was sent, for about half a second at most. Only closing
+  /// the connection may follow.
+  void cancel_all();
+
   std::optional<Notification> take_notification() const;
 
   bool in_transaction() const noexcept { return PQtransactionStatus(get()) != PQTRANS_IDLE; }

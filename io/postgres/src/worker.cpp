@@ -34,7 +34,7 @@ void Worker::run() {
     const bool running = !batch_.empty();
     fail({"08006", RuntimeStopped().what()});
     if (running) {
-      const auto stop = defer([this] { connection_->cancel(); }, std::chrono::seconds(1));
+      const auto stop = defer([this] { connection_->cancel_all(); }, std::chrono::seconds(2));
     }
   } catch (const std::exception& error) {
     fail({"08006", error.what()});
