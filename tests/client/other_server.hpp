@@ -10,6 +10,7 @@
 #include <weft/io/process.hpp>
 #include <weft/net.hpp>
 
+#include "servers/port.hpp"
 #include "support/certificates.hpp"
 #include "support/tasks.hpp"
 
@@ -65,12 +66,6 @@ class OtherServer {
   tls::Trust trust() const { return authority_.trust(); }
 
  private:
-  static std::uint16_t free_port() {
-    const tcp::Listener listener = tcp::listen();
-    listener.close();
-    return listener.port();
-  }
-
   std::string port() const { return std::to_string(port_); }
 
   void start(const std::vector<std::string>& arguments) {
@@ -89,7 +84,8 @@ class OtherServer {
   const std::string folder_ = ::testing::TempDir() + "weft-client-" + std::to_string(getpid());
   const Authority authority_;
   const Issued issued_ = authority_.issue();
-  std::uint16_t port_ = free_port();
+  const ReservedPort reserved_;
+  std::uint16_t port_ = reserved_.number();
   std::optional<Process> process_;
 };
 

@@ -3,7 +3,6 @@ if(NOT TARGET weft::cluster)
 endif()
 # The node has a thread of its own, so the poller makes no difference.
 weft_test(cluster LINK weft::cluster weft_test_certificates)
-target_include_directories(test-cluster PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 set_source_files_properties(wire_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_STORES="${CMAKE_CURRENT_SOURCE_DIR}/stores")
 

@@ -85,14 +85,17 @@ TEST_F(LogDeathTest, ABlockedStderrBlocksNobodyAndEachLineIsWrittenOrCounted) {
     for (int i = 0; i < count; ++i) log(LogLevel::error, std::string(10'000, 'x'));
     std::string text;
     long written = 0;
+    long dropped = 0;
+    alarm(60);  // In case lines are missing.
     for (std::array<char, 65536> piece{};;) {
       text.append(piece.data(), read(ends[0], piece.data(), piece.size()));
       for (std::size_t end = 0; (end = text.find('\n')) != std::string::npos; text.erase(0, end + 1)) {
         if (text[end - 1] == 'x') {
           ++written;
         } else {
-          std::_Exit(written + std::stol(text.substr(text.find("lines=") + 6)) == count ? 0 : 1);
+          dropped += std::stol(text.substr(text.find("lines=") + 6));
         }
+        if (written + dropped >= count) std::_Exit(written + dropped == count && dropped > 0 ? 0 : 1);
       }
     }
   };

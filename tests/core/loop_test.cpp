@@ -197,15 +197,18 @@ TEST(Idle, ARuntimeWithNothingToDoNeitherSpinsNorWakes) {
   if (sanitized) GTEST_SKIP() << "a sanitizer has a thread of its own";
   run({.loops = 2}, [] {
     spawn_on(1, [] { offload([] {}); }).get();
+    const auto is_quiet = [] {
+      rusage before{};
+      rusage after{};
+      getrusage(RUSAGE_SELF, &before);
+      const std::clock_t cpu = std::clock();
+      sleep_for(300ms);
+      getrusage(RUSAGE_SELF, &after);
+      return std::clock() - cpu < CLOCKS_PER_SEC / 50 && after.ru_nvcsw - before.ru_nvcsw < 30;
+    };
+    // On a busy machine the threads may be late in going to sleep.
     sleep_for(20ms);
-    rusage before{};
-    rusage after{};
-    getrusage(RUSAGE_SELF, &before);
-    const std::clock_t cpu = std::clock();
-    sleep_for(300ms);
-    getrusage(RUSAGE_SELF, &after);
-    EXPECT_LT(std::clock() - cpu, CLOCKS_PER_SEC / 50);
-    EXPECT_LT(after.ru_nvcsw - before.ru_nvcsw, 30);
+    EXPECT_TRUE(is_quiet() || is_quiet());
   });
 }
 

@@ -133,6 +133,7 @@ TEST_F(StackDeathTest, WithNoneLeftCallbacksThatWouldJoinFailAndAPatientTaskStar
       cap_address_space(size * 9 / 2);
       std::vector<Task<>> hogs(8);
       for (Task<>& hog : hogs) hog = spawn(wait_for_ever);
+      hogs.back().wait();  // It fails, once the others have taken the stacks.
       const Task<> patient = spawn({.await_stack = true}, [&] { started = true; });
       for (int i = 0; i < 100; ++i) {
         set_immediate([&] {

@@ -7,6 +7,5 @@ set_source_files_properties(sqlite_test.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_
 if(TARGET weft::cluster)
   target_sources(test-entities PRIVATE nats/nats_test.cpp)
   target_link_libraries(test-entities PRIVATE weft::cluster)
-  target_include_directories(test-entities PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   target_compile_definitions(test-entities PRIVATE WEFT_TEST_NATS)
 endif()

@@ -169,7 +169,9 @@ TEST_F(Grpc, AStreamsTimeoutDoesNotCancelItsReader) {
 
 TEST_F(Grpc, ASlowReaderHoldsBackBothEndsForLongerThanTheStallTimeout) {
   add_echoes();
-  serve({.stall_timeout = 200ms}, [&](const grpc::Client& client) {
+  in_order([&] {
+    const http::Server server = http::listen({.stall_timeout = 200ms}, routes);
+    const grpc::Client client = client_of(server.port());
     std::size_t produced = 0;
     std::size_t read = 0;
     client.call(duplex, endless(64 << 10, produced)).take(400).for_each([&](const Chunk&) {

@@ -100,15 +100,14 @@ class Stall {
 };
 
 TEST(Balance, ABurstOfConnectionsSpreadsEvenly) {
-  on_loops(4, [] {
+  testing::simulate({.loops = 4, .chaos = false}, [] {
     const Server server = http::listen({}, loop_routes());
     std::deque<Client> clients;
     for (int i = 0; i < 64; ++i) clients.emplace_back(server);
     std::map<std::string, int> counts;
     for (Client& client : clients) ++counts[client.ask(request("GET /")).body];
     ASSERT_EQ(counts.size(), 4);
-    // A busy machine may hold up a loop for long enough that it misses some turns.
-    for (const auto& [loop, count] : counts) EXPECT_GE(count, 8) << loop;
+    for (const auto& [loop, count] : counts) EXPECT_EQ(count, 16) << loop;
   });
 }
 

@@ -143,6 +143,8 @@ TEST_P(Restart, LosesNoClientIfTheNewServerIsTheOneToLeave) {
     const Server old = start(0);
     const Server next = start(1);
     next.shutdown(20s);
+    // The server's own tasks go first, even if the process is held up for the whole sleep.
+    for (int i = 0; i < 8; ++i) yield();
     sleep_for(50ms);
     EXPECT_EQ(connect().ask(), "0.");
   });

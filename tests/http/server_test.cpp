@@ -8,6 +8,7 @@
 #include <weft/offload.hpp>
 
 #include "http/client.hpp"
+#include "servers/port.hpp"
 
 namespace weft::test {
 namespace {
@@ -238,7 +239,8 @@ TEST(Server, AHandlerMayShutItDownButNotJoinIt) {
 
 TEST(Server, ServeEndsItsHandlersWhenItIsCancelled) {
   on_loops(2, [] {
-    const std::uint16_t port = tcp::listen().port();
+    const ReservedPort reserved;
+    const std::uint16_t port = reserved.number();
     Event started;
     std::atomic<bool> ended = false;
     http::Router routes;

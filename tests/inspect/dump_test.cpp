@@ -236,11 +236,11 @@ TEST(Stats, ASampleFindsTheBusyActorAndItsLoop) {
     Stats found;
     eventually([&] {
       found = stats({.sample = 20ms});
-      return found.busiest.size() == 1 && found.busiest[0].load == 1 && found.loops[2].load == 0;
+      return found.busiest.size() == 1 && found.busiest[0].load == 1 && found.loops[1].load > 0.5 &&
+             found.loops[2].load == 0;
     });
     enough = true;
     EXPECT_EQ(found.busiest.at(0).name, "hog");
-    EXPECT_GT(found.loops[1].load, 0.5);
     EXPECT_THROW(with_timeout(1ms, [] { stats({.sample = 1h}); }), TimedOut);
     EXPECT_THROW(with_timeout(20ms, [] { blocking([] { stats({.sample = 1h}); }); }), TimedOut);
   });

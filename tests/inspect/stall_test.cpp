@@ -31,7 +31,7 @@ void hold_a_loop(F access) {
 }
 
 TEST(Stall, ALoopThatSpinsIsReportedByDefaultWhileTheOthersKeepServing) {
-  const Stalls stalls;
+  const Stalls stalls("task hog");
   struct Echo {
     int handle(int number) { return number; }
   };
@@ -53,7 +53,7 @@ TEST(Stall, ALoopThatSpinsIsReportedByDefaultWhileTheOthersKeepServing) {
 }
 
 TEST(Stall, AnActorIsNamed) {
-  const Stalls stalls;
+  const Stalls stalls("actor hasher");
   struct Hasher {
     void handle(int) { spin_until_set(Stalls::any); }
   };
@@ -62,7 +62,7 @@ TEST(Stall, AnActorIsNamed) {
 }
 
 TEST(Stall, ATimerThatWakesAnIdleRuntimeIsNamed) {
-  const Stalls stalls;
+  const Stalls stalls("timer ");
   run(watchful, [] { set_timeout(150ms, [] { spin_until_set(Stalls::any); }); });
   EXPECT_PRED2(contains, report_on("timer ")["source"], "stall_test.cpp:");
 }
@@ -128,7 +128,7 @@ TEST(Stall, WorkIsStillStolenFromAStuckLoopWhileAReportIsSlow) {
 }
 
 TEST(Stall, ABlockedLoopIsReportedAndItsSystemCallIsLeftAlone) {
-  const Stalls stalls;
+  const Stalls stalls("task hog");
   hold_a_loop([] { EXPECT_EQ(doze_until_reported(this_loop::count() * 1000, 50), 0); });
   Stalls::Report report = report_on("task hog");
   EXPECT_EQ(report["state"], "blocked");
@@ -210,13 +210,13 @@ auto handler_of(int signal) {
 TEST(Stall, TheProgramKeepsItsSignals) {
   const Handled urgent(SIGURG);
   {
-    const Stalls stalls;
+    const Stalls stalls("task hog");
     hold_a_loop([] { spin_until_set(Stalls::any); });
     EXPECT_PRED2(has_frame, report_on("task hog")["backtrace"], "spin_until_set");
     EXPECT_EQ(handler_of(SIGWINCH), SIG_DFL);
   }
   const Handled resized(SIGWINCH);
-  const Stalls stalls;
+  const Stalls stalls("task hog");
   hold_a_loop([] { spin_until_set(Stalls::any); });
   EXPECT_FALSE(report_on("task hog").contains("backtrace"));
   EXPECT_EQ(signals_handled, 0);
@@ -247,7 +247,7 @@ TEST(Stall, AStackThatCannotBeUnwoundCrashesNothingAndAlarmsNoCrashReporter) {
     const auto reporter = +[](int) { std::abort(); };
     std::optional<Handled> handled;
     if (with_reporter) handled.emplace(SIGSEGV, reporter);
-    const Stalls stalls;
+    const Stalls stalls("task hog");
     hold_a_loop([] { spin_with_a_wrong_table(&Stalls::any); });
     EXPECT_EQ(report_on("task hog")["state"], "running");
     EXPECT_EQ(handler_of(SIGSEGV) == reporter, with_reporter);

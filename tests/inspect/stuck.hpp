@@ -29,7 +29,11 @@ class Stalls {
  public:
   using Report = std::map<std::string, std::string>;
 
-  Stalls() : outer_(set_log_handler(&add)) {}
+  /// Only a report whose source begins with `source` sets `any`.
+  explicit Stalls(std::string_view source = "") {
+    awaited = source;
+    outer_ = set_log_handler(&add);
+  }
   Stalls(const Stalls&) = delete;
   Stalls& operator=(const Stalls&) = delete;
   ~Stalls() {
@@ -45,9 +49,10 @@ class Stalls {
   static void add(const LogRecord& record) {
     Report& report = reports.emplace_back(Report{{"message", std::string(record.message)}});
     for (const LogField& field : record.fields) report[field.name] = field.value;
-    any = true;
+    if (report["source"].starts_with(awaited)) any = true;
   }
 
+  static inline std::string_view awaited;
   LogHandler outer_;
 };
 

@@ -9,6 +9,7 @@
 #include <weft/offload.hpp>
 
 #include "io/pair.hpp"
+#include "servers/port.hpp"
 #include "support/seccomp.hpp"
 
 namespace weft::test {
@@ -38,8 +39,9 @@ void die_listening() {
 
 TEST(Poller, LeavesNoPortTakenAfterAKill) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  std::uint16_t port = 0;
-  on_loops(1, [&] { port = tcp::listen().port(); });
+  const ReservedPort reserved;
+  const std::uint16_t port = reserved.number();
+  on_loops(1, [] {});
   if (IsSkipped()) return;
   // The child runs this test again, and keeps the parent's choice.
   setenv("TEST_PORT", std::to_string(port).c_str(), 0);  // NOLINT(concurrency-mt-unsafe): as above

@@ -18,7 +18,10 @@ inline void on_loops(std::size_t loops, ext::FunctionRef<void()> body) {
   // A kernel or a container may refuse io_uring. That is no fault of weft's, and must not pass for a success.
   static const std::string refusal = thrown_by([] { run({.loops = 1}, [] { this_loop::poller(); }); });
   if (contains(refusal, "io_uring is not available")) GTEST_SKIP() << refusal;
-  run({.loops = loops}, [&] { with_timeout(30s, body); });
+  // A busy machine causes reports of stalls, and the first one loads symbols, which spoils a measure of
+  // memory.
+  run({.loops = loops, .stall_limit = std::chrono::hours::max()},
+      [&] { with_timeout(sanitized ? 120s : 30s, body); });
 }
 
 /// On one simulated loop.

@@ -323,13 +323,19 @@ TEST(Tls, SpeaksVersions12And13OnlyAndResumesAndFillsItsRecords) {
   on_loops(1, [] {
     const tls::Credentials credentials = Authority().issue().credentials();
     const tcp::Listener listener = tcp::listen();
+    std::atomic<std::size_t> yields = 0;
     const Task<> server = spawn([&] {
       expect_failure(Cause::protocol, "unsupported protocol",
                      [&] { tls::accept(listener.accept(), credentials); });
       for (int i = 0; i < 4; ++i) {
         const tls::Stream stream = tls::accept(listener.accept(), credentials);
         EXPECT_EQ(stream.read_all(), "");
+        yields = 0;
+        const Task<> counter = spawn([&] {
+          for (;; yield()) ++yields;
+        });
         for (int part = 0; part < 20; ++part) stream.write(std::string(kib, 'x'));
+        counter.cancel();
         stream.close();
       }
     });
@@ -341,9 +347,9 @@ TEST(Tls, SpeaksVersions12And13OnlyAndResumesAndFillsItsRecords) {
           const PlainClient client(listener.port(), version, session.get());
           EXPECT_EQ(SSL_session_reused(client.ssl.get()), resumed);
           SSL_shutdown(client.ssl.get());
-          // The writer may have had to yield once.
+          // A record also ends where the writer had to yield.
           const std::vector<std::string> records = client.read_records();
-          EXPECT_LE(records.size(), 3);
+          EXPECT_LE(records.size(), 2 + yields);
           EXPECT_EQ(std::accumulate(records.begin(), records.end(), std::string()),
                     std::string(20 * kib, 'x'));
           session.reset(SSL_get1_session(client.ssl.get()));

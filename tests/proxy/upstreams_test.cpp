@@ -1,5 +1,6 @@
 // Balancing, failures and retries.
 #include "proxy/rig.hpp"
+#include "servers/port.hpp"
 
 namespace weft::test {
 namespace {
@@ -52,7 +53,8 @@ TEST_F(ProxyUpstreams, TakeTurnsAndOneThatHangsIsPassedOver) {
 
 TEST_F(ProxyUpstreams, ADeadOneIsAvoidedAndFoundAgain) {
   on_loops(1, [] {
-    const Address dead = tcp::listen().address();
+    const ReservedPort reserved;
+    const Address dead("127.0.0.1", reserved.number());
     const http::Server b = named("b");
     const std::vector<http::Url> both{url_of(dead), url_of(b.address())};
     const http::Server patient = gateway(both, {.retry_interval = 1h});

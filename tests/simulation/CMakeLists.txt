@@ -1,7 +1,6 @@
 weft_test(simulation LINK weft::system weft::http weft_test_certificates)
 if(TARGET weft::entities)
   target_link_libraries(test-simulation PRIVATE weft::entities)
-  target_include_directories(test-simulation PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 else()
   set_source_files_properties(entities_test.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endif()

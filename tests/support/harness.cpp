@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
@@ -77,7 +78,11 @@ std::size_t resident_bytes() {
 }
 
 std::ptrdiff_t open_descriptors() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  // The monitor opens a thread's `syscall` file for a moment, when a loop is slow.
+  return std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/fd"), [](const auto& link) {
+    std::error_code closed;
+    return std::filesystem::read_symlink(link, closed).filename() != "syscall" && !closed;
+  });
 }
 
 SpareDescriptors::SpareDescriptors(std::size_t count) {

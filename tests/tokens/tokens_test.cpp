@@ -308,7 +308,7 @@ TEST(TokenKeys, OldKeysServeWhileTheProviderFailsButNotForEver) {
   }};
   for (const auto& failure : failures) {
     const Log log;
-    run({.loops = 1}, [&] {
+    in_order([&] {
       Provider provider;
       const TokenIssuer key = provider.new_key();
       const std::string token = token_of(key);

@@ -12,6 +12,7 @@
 #include <weft/metrics.hpp>
 #include <weft/runtime.hpp>
 
+#include "servers/port.hpp"
 #include "support/certificates.hpp"
 #include "support/harness.hpp"
 #include "support/spans.hpp"
@@ -176,7 +177,8 @@ TEST_F(Exporting, CountsAPartialSuccess) {
 }
 
 TEST_F(Exporting, GivesUpOnADeadCollectorAtItsEnd) {
-  const std::string closed = Collector().url();
+  const ReservedPort port;
+  const std::string closed = "http://127.0.0.1:" + std::to_string(port.number());
   {
     const Exporter exporter({.endpoint = closed, .batch_delay = 1ms, .shutdown_timeout = 1h});
     make_spans(3);

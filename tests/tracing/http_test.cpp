@@ -6,6 +6,7 @@
 #include <weft/runtime.hpp>
 #include <weft/tracing.hpp>
 
+#include "servers/port.hpp"
 #include "support/harness.hpp"
 #include "support/spans.hpp"
 
@@ -136,8 +137,8 @@ TEST_P(HttpSpans, FailuresAreMarkedOnTheSideThatHasThem) {
     EXPECT_THROW(client.get(url + "/breaks"), http::ClientError);
     EXPECT_EQ(errors(3), "GET:closed GET /breaks:broken_response flow: ");
 
-    std::string closed = url_of(http::listen({}, routes()));
-    EXPECT_THROW(client.get(closed), http::ClientError);
+    const ReservedPort closed;
+    EXPECT_THROW(client.get("http://127.0.0.1:" + std::to_string(closed.number())), http::ClientError);
     EXPECT_EQ(errors(1), "GET:connect ");
   });
 }

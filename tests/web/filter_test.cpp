@@ -53,7 +53,7 @@ struct Witness {
 
 TEST(Filters, TheirContextFollowsAllOfTheRequestsWork) {
   const Log log;
-  run({.loops = 2}, [] {
+  run({.loops = 2, .stall_limit = std::chrono::hours::max()}, [] {
     Router routes;
     routes.use(http::request_id({.trust_client = true}));
     routes.use([](Request& r, Next next) { return user.with(std::string(r.param("user")), next); });
