@@ -8,7 +8,7 @@ cmake_dependent_option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL
 cmake_dependent_option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL}
   "WEFT_BUILD_IO;NOT WEFT_COMPONENTS" OFF)
 cmake_dependent_option(WEFT_BUILD_BENCH "Build the benchmarks" OFF "WEFT_BUILD_IO;NOT WEFT_COMPONENTS" OFF)
-option(WEFT_PRECOMPILE_HEADERS "Precompile the standard headers" OFF)
+option(WEFT_PRECOMPILE_HEADERS "Precompile the standard headers, and compile the sources of a folder as one" OFF)
 option(WEFT_INSTALL "Make the install rules" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -1,5 +1,6 @@
 # -fno-plt, because every switch is a call into Boost.Context.
-weft_component(core SOURCES src USES boost_context tbb EXPOSES threads OPTIONS -fno-plt -fno-tree-slp-vectorize)
+weft_component(core SOURCES src USES boost_context tbb EXPOSES threads OPTIONS -fno-plt -fno-tree-slp-vectorize
+  SEPARATE src/bytes src/fiber src/loop src/support src/sync src/task)
 target_compile_features(weft_core PUBLIC cxx_std_20)
 # Without it, a large frame can jump over a stack's guard.
 target_compile_options(weft_core PUBLIC -fstack-clash-protection)

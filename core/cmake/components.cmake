@@ -22,15 +22,17 @@ function(weft_add_component name)
   add_subdirectory(${weft_SOURCE_DIR}/${folder} ${weft_BINARY_DIR}/${folder})
 endfunction()
 
-# weft_component(NAME [SOURCES folder] [ABOVE component...] [USES library...] [EXPOSES library...] [OPTIONS flag...])
+# weft_component(NAME [SOURCES folder] [ABOVE component...] [USES library...] [EXPOSES library...] [OPTIONS flag...]
+#                [SEPARATE folder...])
 #
 # Makes the target weft::NAME from the sources in the folder. Without SOURCES, the target is a set of other components.
 #   ABOVE    the components whose public headers it may include, along with those below them
 #   USES     the libraries from outside.cmake that its sources need
 #   EXPOSES  the libraries that its public headers need too
 #   OPTIONS  compiler options for its own sources
+#   SEPARATE the folders whose sources are never compiled as one: their inlining is tuned, or their names clash
 function(weft_component name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" SOURCES "ABOVE;USES;EXPOSES;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" SOURCES "ABOVE;USES;EXPOSES;OPTIONS;SEPARATE")
   set(target weft_${name})
   foreach(component IN LISTS arg_ABOVE)
     weft_add_component(${component})
@@ -44,6 +46,7 @@ function(weft_component name)
       VERSION ${weft_VERSION} SOVERSION ${weft_VERSION_MAJOR}.${weft_VERSION_MINOR})
     target_include_directories(${target} PRIVATE ${arg_SOURCES})
     weft_set_library_options(${target})
+    weft_compile_by_folder(${target} "${sources}" ${arg_SEPARATE})
     if(arg_OPTIONS)
       target_compile_options(${target} PRIVATE ${arg_OPTIONS})
       weft_precompile(${target})

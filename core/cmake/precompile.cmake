@@ -16,6 +16,26 @@ function(weft_reuse_precompiled target donor)
   endif()
 endfunction()
 
+# Compiles the sources of each folder as one, except in the folders that follow. Most of the cost of a source is the
+# templates that it shares with its neighbours.
+function(weft_compile_by_folder target sources)
+  if(NOT WEFT_PRECOMPILE_HEADERS)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC takes each included source for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder)
+    if(NOT folder IN_LIST ARGN)
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
 # Most libraries and all programs are too small to have their own, so they share the headers of these two targets.
 if(WEFT_PRECOMPILE_HEADERS)
   file(CONFIGURE OUTPUT empty.cpp CONTENT "")

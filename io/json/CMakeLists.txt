@@ -1,1 +1,1 @@
-weft_component(json SOURCES src ABOVE flow USES simdjson EXPOSES boost)
+weft_component(json SOURCES src ABOVE flow USES simdjson EXPOSES boost SEPARATE src)

@@ -13,12 +13,13 @@ namespace crypto {
 namespace {
 
 /// In the order of `Cipher`.
-constexpr std::array names{"AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "ChaCha20-Poly1305"};
+constexpr std::array cipher_names{"AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "ChaCha20-Poly1305"};
 
 const EVP_CIPHER* cipher_algorithm(Cipher cipher) {
   static const auto fetched = [] {
-    std::array<const EVP_CIPHER*, names.size()> all{};
-    for (std::size_t i = 0; i < all.size(); ++i) all[i] = check(EVP_CIPHER_fetch(nullptr, names[i], nullptr));
+    std::array<const EVP_CIPHER*, cipher_names.size()> all{};
+    for (std::size_t i = 0; i < all.size(); ++i)
+      all[i] = check(EVP_CIPHER_fetch(nullptr, cipher_names[i], nullptr));
     return all;
   }();
   return fetched.at(static_cast<std::size_t>(cipher));
@@ -92,7 +93,7 @@ Nonce::Nonce(std::string_view bytes) {
 Aead::Aead(Cipher cipher, const Secret& key) : cipher_(cipher), key_(key) {
   const int size = EVP_CIPHER_get_key_length(crypto::cipher_algorithm(cipher));
   crypto::require_size(key.reveal(), size,
-                       std::string("a key for ") + crypto::names[static_cast<std::size_t>(cipher)]);
+                       std::string("a key for ") + crypto::cipher_names[static_cast<std::size_t>(cipher)]);
 }
 
 Bytes Aead::seal(std::string_view message, const SealOptions& options) const {

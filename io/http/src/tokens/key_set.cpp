@@ -58,7 +58,7 @@ std::string_view usual_name(std::string_view algorithm) noexcept {
 
 using Number = Owned<BIGNUM, BN_free>;
 using Parameters = Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free>;
-using Context = Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free>;
+using KeyContext = Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free>;
 
 Number number(std::string_view bytes) {
   return Number(check(BN_bin2bn(raw(bytes), static_cast<int>(bytes.size()), nullptr)));
@@ -67,19 +67,19 @@ Number number(std::string_view bytes) {
 /// Setting a verification up costs more than copying one, so each key keeps one to copy.
 std::shared_ptr<EVP_PKEY_CTX> prototype(const char* key_type, const Parameters& builder, Hash hash) {
   const Owned<OSSL_PARAM, OSSL_PARAM_free> parameters(check(OSSL_PARAM_BLD_to_param(builder.get())));
-  const Context import(check(EVP_PKEY_CTX_new_from_name(nullptr, key_type, nullptr)));
+  const KeyContext import(check(EVP_PKEY_CTX_new_from_name(nullptr, key_type, nullptr)));
   check(EVP_PKEY_fromdata_init(import.get()));
   EVP_PKEY* made = nullptr;
   check(EVP_PKEY_fromdata(import.get(), &made, EVP_PKEY_PUBLIC_KEY, parameters.get()));
   const Owned<EVP_PKEY, EVP_PKEY_free> key(made);
-  Context context(check(EVP_PKEY_CTX_new_from_pkey(nullptr, key.get(), nullptr)));
+  KeyContext context(check(EVP_PKEY_CTX_new_from_pkey(nullptr, key.get(), nullptr)));
   check(EVP_PKEY_verify_init(context.get()));
   check(EVP_PKEY_CTX_set_signature_md(context.get(), crypto::algorithm(hash)));
   return context;
 }
 
 bool verify_digest(const EVP_PKEY_CTX& original, std::string_view digest, std::string_view signature) {
-  const Context context(check(EVP_PKEY_CTX_dup(&original)));
+  const KeyContext context(check(EVP_PKEY_CTX_dup(&original)));
   const int result =
       EVP_PKEY_verify(context.get(), raw(signature), signature.size(), raw(digest), digest.size());
   if (result != 1) ERR_clear_error();
