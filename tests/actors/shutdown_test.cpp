@@ -194,6 +194,31 @@ TEST(Shutdown, ASharedListDoesNotPutItsOldestHolderFirst) {
   });
 }
 
+TEST(Shutdown, TakesNoMapForSharedBecauseItsItemsShareAnObject) {
+  struct Newest : Journal {};
+  struct Entry {
+    std::shared_ptr<std::array<int, 8>> settings;
+    Receiver journal;
+  };
+  using Entries = std::unordered_map<int, Entry>;
+  struct Parent {
+    Entries entries{};
+    void handle(Entries given) { entries = std::move(given); }
+    void on_stop() const {
+      for (const auto& [key, entry] : entries) entry.journal.send("last");
+    }
+  };
+  expect_on_disk(Lines(6, "last"), [](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto settings = std::make_shared<std::array<int, 8>>();
+    const auto first = spawn_actor<Parent>();
+    const auto second = spawn_actor<Parent>();
+    const auto entry = [&] { return Entry{settings, spawn_actor<Journal>(disk)}; };
+    second.send(Entries{{0, entry()}, {1, entry()}, {2, entry()}});
+    first.send(Entries{{0, entry()}, {1, {settings, spawn_actor<Newest>(Journal{disk})}}, {2, entry()}});
+    outliving = {first, second};
+  });
+}
+
 TEST(Shutdown, StopsTheChildrenThatReferBackToAParentTogether) {
   struct Child {
     Receiver parent;

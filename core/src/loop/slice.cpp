@@ -14,7 +14,7 @@ Priority Slice::begin(TimePoint present, bool has_normal, bool has_background) n
     return begin_simulated(has_normal, has_background);
   // Tasks that are behind get as long as timers and I/O have just had, or new requests would crowd out the
   // rest of the old ones.
-  if (!another_follows())
+  if (!another_follows(has_normal))
     phase_end_ = expired_ ? present + std::min(present - last_reading_, tuning::longest_task_phase) : present;
   // A thread that was held up finds background work due again, although nothing else has had a slice.
   const bool is_due = present >= background_due_ && priority_ == Priority::normal;

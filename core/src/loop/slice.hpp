@@ -47,9 +47,9 @@ class Slice {
   /// Whether the last slice ended because its time was up.
   bool expired() const noexcept { return expired_; }
 
-  /// Whether the task phase goes on with another slice. Background work ends it.
-  bool another_follows() const noexcept {
-    return expired_ && last_reading_ < phase_end_ && priority_ == Priority::normal;
+  /// Whether the task phase goes on with another slice. After background work, only other work prolongs it.
+  bool another_follows(bool has_normal) const noexcept {
+    return expired_ && last_reading_ < phase_end_ && (has_normal || priority_ == Priority::normal);
   }
 
   /// Whether an operation takes longer than handing it to another loop would.

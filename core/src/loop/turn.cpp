@@ -99,7 +99,7 @@ void Loop::end_slice() noexcept {
   shares_work_ = false;
   slice_.end();
   queue_.end_slice();
-  slice_.another_follows() ? begin_slice() : next_phase();
+  slice_.another_follows(queue_.has_normal()) ? begin_slice() : next_phase();
 }
 
 void Loop::run_tasks() noexcept {

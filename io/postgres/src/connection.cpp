@@ -272,6 +272,10 @@ void Connection::cancel_all() {
         const Result result(PQgetResult(get()));
         const ExecStatusType status = PQresultStatus(result.native());
         if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) return;
+        if (status == PGRES_PIPELINE_SYNC) {
+          requests = 0;
+          due = now() + cancel_interval / 10;
+        }
         nulls = result.native() == nullptr ? nulls + 1 : 0;
       } else if (now() < due) {
         exchange(due);

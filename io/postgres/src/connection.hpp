@@ -75,7 +75,7 @@ class Connection {
   /// later.
   void cancel() const;
 
-  /// Cancels until the server has answered all that was sent, for about half a second at most. Only closing
+  /// Cancels until the server has answered all that was sent, or has ignored ten requests. Only closing
   /// the connection may follow.
   void cancel_all();
 

@@ -80,6 +80,12 @@ class Scanner {
     bool is_shared = false;
   };
 
+  struct Node {
+    Word address = 0;
+    std::size_t size = 0;
+    bool has_reference = false;
+  };
+
   struct MemberHistory {
     std::size_t fruitless = 0;
     bool has_had_references = false;
@@ -166,43 +172,45 @@ class Scanner {
 
     Buffer buffer;
     Container container{holder_};
-    std::vector<Word> nodes{first};
-    bool has_found = false;
+    std::vector<Node> nodes{{first, size}};
     for (std::size_t next = 0, end = first_nodes; next < std::min(end, nodes.size()); ++next) {
-      for (const Word& word : read(nodes[next], size, buffer)) {
+      for (const Word& word : read(nodes[next].address, nodes[next].size, buffer)) {
         if (const std::optional<std::size_t> held = actor_at(word)) {
           indirect_senders_.push_back(*held);
           next == 0 ? void(graph_.indirect.emplace_back(holder_, *held)) : container.held.push_back(*held);
-          has_found = true;
+          nodes[next].has_reference = true;
           end = next + nodes_for_each_find;
-        } else if (&word < &buffer[link_words] && word != first && claim_node(word, size)) {
-          nodes.push_back(word);
+        } else if (&word < &buffer[link_words] && word != first) {
+          if (const std::size_t own = claim_node(word, size)) nodes.push_back({word, own});
         }
       }
     }
     if (nodes.size() == 1) return;
+    // Other actors may reach such a block without sharing the container.
+    for (const Node& node : std::span(nodes).subspan(1)) {
+      if (!node.has_reference) container_of_.erase(node.address);
+    }
     MemberHistory& history = histories_[member];
-    if (has_found) {
+    if (std::ranges::any_of(nodes, &Node::has_reference)) {
       history.has_had_references = true;
       containers_.push_back(std::move(container));
     } else {
       ++history.fruitless;
-      for (const Word node : std::span(nodes).subspan(1)) container_of_.erase(node);
     }
   }
 
-  /// True if a node of about that size is at the address, and no search has met it yet.
-  bool claim_node(Word address, std::size_t size) {
+  /// The size of the node at the address, if that is about `size` and no search has met it yet. Else zero.
+  std::size_t claim_node(Word address, std::size_t size) {
     if (const auto met = container_of_.find(address); met != container_of_.end()) {
       if (met->second < containers_.size() && containers_[met->second].holder != holder_)
         containers_[met->second].is_shared = true;
-      return false;
+      return 0;
     }
     // glibc makes a block larger by 16 bytes if the rest would be too small to use.
     const std::size_t own = memory_.block_size(address);
-    if (own == 0 || own > size + 16 || size > own + 16) return false;
+    if (own == 0 || own > size + 16 || size > own + 16) return 0;
     container_of_.emplace(address, containers_.size());
-    return true;
+    return own;
   }
 
   const std::span<const AnyActor> actors_;
