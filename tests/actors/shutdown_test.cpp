@@ -106,7 +106,7 @@ void expect_parent_stops_before_journals(int count, void (*add)(Holder&, int, Re
 template <class Map>
 void expect_parent_stops_before_journals_in_map() {
   expect_parent_stops_before_journals<Map>(100, [](Map& map, int i, Receiver journal) {
-    map[std::to_string(i * 37 % 100) + std::string(i, '.')] = journal;
+    map[std::to_string(i * 37 % 100) + std::string(i, '.')] = std::move(journal);
   });
 }
 
@@ -128,7 +128,9 @@ TEST(Shutdown, StopsAnActorBeforeANewerOneBehindAPointer) {
   expect_parent_stops_before_journals<std::unique_ptr<Receiver>>(1, box);
   expect_parent_stops_before_journals<std::shared_ptr<Receiver>>(1, box);
   expect_parent_stops_before_journals<std::function<void()>>(
-      1, [](std::function<void()>& function, int /*index*/, Receiver journal) { function = [journal] {}; });
+      1, [](std::function<void()>& function, int /*index*/, Receiver journal) {
+        function = [kept = std::move(journal)] {};
+      });
 }
 
 TEST(Shutdown, FindsAReferenceAmongThoseOfActorsThatHaveEnded) {
