@@ -106,21 +106,24 @@ TEST(Priority, ASlowBackgroundActorDelaysTheRestByOneHandler) {
 TEST(Priority, ALoopThatWasHeldUpGivesBackgroundWorkNoSecondSlice) {
   run({.loops = 1, .stall_limit = std::chrono::hours::max()}, [] {
     int handled = 0;
-    Event ready;
     const auto slow = doer({.priority = background});
-    for (int i = 0; i < 3; ++i) {
-      slow.send(Do([&] {
-        compute_for(100us);
-        ++handled;
-      }));
-    }
+    slow.ask(Do([] {}));
+    Waiter ready({"the first handler"});
     std::function<void()> hold_up = [&] {
       if (handled == 0) return void(set_immediate(hold_up));
-      ready.set();
-      compute_for(50ms);
+      ready.wake();
+      compute_for(20ms);
     };
-    hold_up();
-    ready.wait();
+    set_immediate([&] {
+      for (int i = 0; i < 3; ++i) {
+        slow.send(Do([&] {
+          compute_for(100us);
+          ++handled;
+        }));
+      }
+      hold_up();
+    });
+    ready.park([] { return false; });
     EXPECT_EQ(handled, 1);
     slow.stop();
     slow.join();

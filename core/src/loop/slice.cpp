@@ -76,7 +76,11 @@ bool Slice::renew(int reserve) noexcept {
 }
 
 bool Slice::renew_for_dispatch() noexcept {
-  if (simulation == nullptr) return renew(tuning::budget_reserve);
+  if (simulation == nullptr) {
+    // A slice runs something, even if the thread has been held up since it began.
+    const bool is_first = !expired_ && spent_ == 0 && granted_ - local.budget == 1;
+    return is_first || renew(tuning::budget_reserve);
+  }
   const bool first = spent_ == 0;
   grant(simulation->begin_dispatch());
   expired_ = !first && simulation->slice_is_over(spent_);

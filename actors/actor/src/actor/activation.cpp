@@ -155,6 +155,9 @@ void Activation::run() noexcept {
     activation.return_room(cell);
     if (activation.become_idle(cell)) [[likely]]
       return;
+    // Nothing has looked at the slice since that handler began.
+    activation.slice_over_ =
+        activation.slice_over_ || ext::RunContext::current_priority() == Priority::background;
   } else {
     cell.lock.lock_outermost();
     cell.activation = &activation;
