@@ -104,7 +104,7 @@ TEST(Priority, ASlowBackgroundActorDelaysTheRestByOneHandler) {
 }
 
 TEST(Priority, ALoopThatWasHeldUpGivesBackgroundWorkNoSecondSlice) {
-  run({.loops = 1, .stall_limit = std::chrono::hours::max()}, [] {
+  const auto handlers_before_task = [] {
     int handled = 0;
     const auto slow = doer({.priority = background});
     slow.ask(Do([] {}));
@@ -124,10 +124,17 @@ TEST(Priority, ALoopThatWasHeldUpGivesBackgroundWorkNoSecondSlice) {
       hold_up();
     });
     ready.park([] { return false; });
-    EXPECT_EQ(handled, 1);
+    const int result = handled;
     slow.stop();
     slow.join();
-  });
+    EXPECT_LE(result, 2);
+    return result;
+  };
+  // If any other work gets a slice after the first handler, the second is rightly due. That is rare.
+  const Options options{.loops = 1, .stall_limit = std::chrono::hours::max()};
+  int handlers = 0;
+  for (int trial = 0; trial < 3 && handlers != 1; ++trial) handlers = run(options, handlers_before_task);
+  EXPECT_EQ(handlers, 1);
 }
 
 TEST(Priority, ALoopWithOnlyBackgroundWorkStealsOtherWork) {
