@@ -24,13 +24,13 @@ enum State : std::uint8_t {
 // All sequentially consistent. `state` publishes `stopped_at`.
 constinit std::mutex one_at_a_time;
 constinit Futex state{unwanted};
-constinit std::atomic<pid_t> target{0};
+constinit std::atomic<pid_t> target_thread{0};
 constinit Registers stopped_at;
 
 bool change(std::uint32_t from, State to) noexcept { return state.compare_exchange_strong(from, to); }
 
 void on_signal(int /*signal*/) noexcept {
-  if (target != gettid() || !change(wanted, stopping)) return;
+  if (target_thread != gettid() || !change(wanted, stopping)) return;
   const int saved = errno;
   stopped_at = Registers::here();
   state = stopped;
@@ -76,7 +76,7 @@ ThreadPause::ThreadPause(pid_t thread, clockid_t cpu_clock, const sigset_t& bloc
     if (signal_ == 0 && sigismember(&blocked, signal) == 0 && borrow(signal, former_)) signal_ = signal;
   }
   if (signal_ == 0) return;
-  target = thread;
+  target_thread = thread;
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = signal_;
