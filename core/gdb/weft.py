@@ -68,7 +68,7 @@ def label(work: Value) -> str:
     if kind == "weft::detail::NamedWork":
         view = downcast(work, kind)["kind_"]
         return str(view["_M_str"].string(length=int(view["_M_len"])))
-    return {"weft::http::Call": "request"}.get(kind, kind)
+    return {"weft::http::HandlerCall": "request"}.get(kind, kind)
 
 
 @dataclass

@@ -318,6 +318,18 @@ TEST_F(Grpc, MessagesCountTowardsTheServersBudget) {
   });
 }
 
+TEST_F(Grpc, AMessageThatHasRoomIsNotRefusedForItsOwnBytes) {
+  add_echoes();
+  const Bytes message(prefixed(0, chunk(200 << 10).SerializeAsString()));
+  const auto in_two_bursts = flow::create<Bytes>([&](auto& emit) {
+    emit(message.slice(0, 66 << 10));
+    sleep_for(20ms);
+    emit(message.slice(66 << 10));
+  });
+  serve({.max_buffered_bytes = 256 << 10},
+        [&](const grpc::Client& /*client*/) { EXPECT_EQ(post(duplex.path, in_two_bursts), "0 "); });
+}
+
 TEST_F(Grpc, FiltersAndTheirContextApplyOnASharedPortWithTls) {
   static const ContextKey<std::string> user;
   routes.use([](http::Request& request, http::Next next) {

@@ -57,7 +57,9 @@ void Http2Exchange::on_data(std::string_view data) {
 /// Makes room for `count` more bytes of the body, or refuses the body and returns false.
 bool Http2Exchange::admit_data(std::size_t count) {
   const bool is_wanted = collecting_ || !endpoint_->ignores_body;
-  const std::size_t size = received_.size() + count;
+  const std::size_t buffered = received_.size() + count;
+  // A message that its reader has been given room for must not be refused for its own bytes.
+  const std::size_t size = buffered - std::min(buffered, body_reader_ ? body_reader_->reserved() : 0);
   const std::size_t expected =
       is_wanted && !request_.is_streamed() ? std::max<std::size_t>(head_.length().value_or(0), size) : size;
   if (is_wanted && arrived_ > request_.body_limit()) {

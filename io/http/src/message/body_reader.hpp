@@ -63,6 +63,10 @@ class BodyReader final : public io::LoopBound {
   /// Whether the next waits for a piece are exempt from the stall limit. Never waits.
   void allow_silence(bool allowed) noexcept { may_be_silent_.store(allowed, std::memory_order_relaxed); }
 
+  /// How many of the next bytes the reader has already charged to the server's budget. Neither waits.
+  void set_reserved(std::size_t bytes) noexcept { reserved_.store(bytes, std::memory_order_relaxed); }
+  std::size_t reserved() const noexcept { return reserved_.load(std::memory_order_relaxed); }
+
   /// Empty until the body has been read to its end. Never waits.
   const Bytes& trailers() const noexcept;
 
@@ -85,7 +89,8 @@ class BodyReader final : public io::LoopBound {
   std::exception_ptr failure_;
   std::atomic<bool> has_trailers_{false};  ///< Release in `keep_trailers` and acquire in `trailers`.
   Bytes trailers_;
-  std::atomic<bool> may_be_silent_{false};  ///< It publishes nothing, so it is relaxed.
+  std::atomic<bool> may_be_silent_{false};  ///< It publishes nothing, so it is relaxed, as is the next.
+  std::atomic<std::size_t> reserved_{0};
   // The protocol's loop only.
   BodySource* source_;
   const Delay stall_limit_;

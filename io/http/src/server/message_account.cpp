@@ -30,16 +30,22 @@ MessageAccount::MessageAccount(const Request& request)
   hold(0, 0);
 }
 
-MessageAccount::~MessageAccount() = default;
+MessageAccount::~MessageAccount() {
+  if (state_->reader) state_->reader->set_reserved(0);
+}
 
 void MessageAccount::hold(std::size_t arrived, std::size_t length) {
   State& state = *state_;
   if (state.reader) state.reader->allow_silence(arrived == 0);
-  if (arrived <= MemoryBudget::small) {
+  const bool is_large = arrived > MemoryBudget::small;
+  if (!is_large) {
     state.tracker = {};
-    return state.charge.resize(0);
+    state.charge.resize(0);
+  } else if (state.charge.amount() != length && !state.charge.try_admit(arrived, length)) {
+    throw no_memory();
   }
-  if (state.charge.amount() != length && !state.charge.try_admit(arrived, length)) throw no_memory();
+  if (state.reader) state.reader->set_reserved(is_large ? state.charge.amount() - arrived : 0);
+  if (!is_large) return;
   const std::size_t least = state.charge.blocks_others() ? MemoryBudget::small : 0;
   if (state.tracker.is_stalled(arrived, least, state.stall_limit)) throw body_stalled();
 }
