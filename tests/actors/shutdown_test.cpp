@@ -50,6 +50,19 @@ using InMember = std::array<Receiver, 1>;
 using InVector = std::vector<Receiver>;
 using InMap = std::map<int, Receiver>;
 
+/// Keeps references too deep to be found.
+class Hidden {
+ public:
+  InVector& receivers() const { return *box_->receivers; }
+
+ private:
+  struct Box {
+    std::array<std::byte, 2048> padding{};
+    std::unique_ptr<InVector> receivers = std::make_unique<InVector>();
+  };
+  std::unique_ptr<Box> box_ = std::make_unique<Box>();
+};
+
 /// Runs `body` for some seeds, with references that outlive the runtime. Gives what reached the disk each
 /// time.
 void expect_on_disk(const Lines& expected, ext::FunctionRef<void(Lines*, std::vector<AnyActor>&)> body) {
@@ -83,19 +96,19 @@ void expect_parent_stops_before_journals(int count, void (*add)(Holder&, int, Re
     int count;
     void (*add)(Holder&, int, Receiver);
     Holder journals{};
-    std::vector<InVector> hidden{1};  ///< Too deep to be found.
+    Hidden hidden{};
 
     void on_start() {
       for (int i = 0; i < count; ++i) {
         // The newest class stops first unless this very reference is found.
-        hidden[0].push_back(i + 1 < count ? Receiver(spawn_actor<Journal>(disk))
-                                          : spawn_actor<Newest>(Journal{disk}));
-        add(journals, i, hidden[0].back());
+        hidden.receivers().push_back(i + 1 < count ? Receiver(spawn_actor<Journal>(disk))
+                                                   : spawn_actor<Newest>(Journal{disk}));
+        add(journals, i, hidden.receivers().back());
       }
     }
     void on_stop() const {
       sleep_for(5ms);
-      for (const Receiver& journal : hidden[0]) journal.send("last");
+      for (const Receiver& journal : hidden.receivers()) journal.send("last");
     }
   };
   expect_on_disk(Lines(count, "last"), [&](Lines* disk, std::vector<AnyActor>& outliving) {
@@ -131,6 +144,41 @@ TEST(Shutdown, StopsAnActorBeforeANewerOneBehindAPointer) {
       1, [](std::function<void()>& function, int /*index*/, Receiver journal) {
         function = [kept = std::move(journal)] {};
       });
+}
+
+TEST(Shutdown, StopsAnActorBeforeNewerOnesInVectorsInsideOtherContainers) {
+  expect_parent_stops_before_journals<std::vector<InVector>>(
+      100, [](std::vector<InVector>& rows, int i, Receiver journal) {
+        rows.resize(i / 7 + 1);
+        rows.back().push_back(std::move(journal));
+      });
+  const auto by_topic = [](auto& topics, int i, Receiver journal) {
+    topics[std::to_string(i % 30)].push_back(std::move(journal));
+  };
+  expect_parent_stops_before_journals<std::map<std::string, InVector>>(100, by_topic);
+  expect_parent_stops_before_journals<std::unordered_map<std::string, InVector>>(100, by_topic);
+  expect_parent_stops_before_journals<std::unique_ptr<InVector>>(
+      100, [](std::unique_ptr<InVector>& boxed, int /*index*/, Receiver journal) {
+        if (!boxed) boxed = std::make_unique<InVector>();
+        boxed->push_back(std::move(journal));
+      });
+}
+
+TEST(Shutdown, ReportsALastMessageThatComesTooLate) {
+  struct Newest : Journal {};
+  struct Parent {
+    Lines* disk;
+    Hidden hidden{};
+    void on_start() const { hidden.receivers().emplace_back(spawn_actor<Newest>(Journal{disk})); }
+    void on_stop() const { hidden.receivers().front().send("last"); }
+  };
+  const Reports reports;
+  Lines disk;
+  AnyActor outliving;
+  testing::simulate({}, [&] { outliving = spawn_actor<Parent>(&disk); });
+  ASSERT_EQ(reports.lines().size(), 1);
+  EXPECT_TRUE(contains(reports.lines().front(), "Parent"));
+  EXPECT_TRUE(contains(reports.lines().front(), "Newest"));
 }
 
 TEST(Shutdown, FindsAReferenceAmongThoseOfActorsThatHaveEnded) {
@@ -181,19 +229,24 @@ TEST(Shutdown, AMemberWinsOverACaptureThatRefersBack) {
                  [](Lines* disk, std::vector<AnyActor>& /*outliving*/) { spawn_actor<Parent>(disk); });
 }
 
-TEST(Shutdown, ASharedListDoesNotPutItsOldestHolderFirst) {
-  using Directory = std::list<Receiver>;
+template <class Directory>
+void expect_clients_stop_before_the_server_in() {
   struct Server : Journal {
     std::shared_ptr<Directory> directory;
   };
   struct Client : Server {
-    void on_stop() const { directory->front().send("last"); }
+    void on_stop() const { this->directory->front().send("last"); }
   };
   expect_on_disk(Lines(5, "last"), [](Lines* disk, std::vector<AnyActor>& /*outliving*/) {
     const Server server{{disk}, std::make_shared<Directory>()};
     server.directory->emplace_back(spawn_actor<Server>(server));
     for (int i = 1; i <= 5; ++i) server.directory->emplace_back(spawn_actor<Client>(server));
   });
+}
+
+TEST(Shutdown, ASharedContainerDoesNotPutItsOldestHolderFirst) {
+  expect_clients_stop_before_the_server_in<std::list<Receiver>>();
+  expect_clients_stop_before_the_server_in<InVector>();
 }
 
 TEST(Shutdown, TakesNoMapForSharedBecauseItsItemsShareAnObject) {
@@ -300,11 +353,11 @@ TEST(Shutdown, StopsACycleBeforeWhatItRefersTo) {
 
 TEST(Shutdown, KeepsOpenWhatAHiddenReferenceMayReach) {
   struct Nested {
-    std::vector<InVector> receivers{};
-    void handle(Receiver given) { receivers.push_back({std::move(given)}); }
+    Hidden hidden{};
+    void handle(Receiver given) const { hidden.receivers().push_back(std::move(given)); }
     void on_stop() const {
       sleep_for(5ms);
-      receivers[0][0].send("last");
+      hidden.receivers().front().send("last");
     }
   };
   expect_on_disk({"last"}, [](Lines* disk, std::vector<AnyActor>& outliving) {

@@ -156,8 +156,7 @@ void Activation::run() noexcept {
     if (activation.become_idle(cell)) [[likely]]
       return;
     // Nothing has looked at the slice since that handler began.
-    activation.slice_over_ =
-        activation.slice_over_ || ext::RunContext::current_priority() == Priority::background;
+    activation.slice_over_ = activation.slice_over_ || !ext::spend_budget();
   } else {
     cell.lock.lock_outermost();
     cell.activation = &activation;

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -18,6 +19,10 @@ using Word = ProcessMemory::Word;
 
 /// A vector is read in pieces of this size. A larger block is taken for a buffer, or for part of the runtime.
 constexpr std::size_t largest_read = 1024;
+
+/// How many vectors in vectors are read. The limit also ends a search that an old pointer has led in a
+/// circle.
+constexpr int nested_vectors = 2;
 
 /// The links of a node are among its first words. A later one may lie in unused space.
 constexpr std::size_t link_words = 4;
@@ -132,8 +137,10 @@ class Scanner {
     for (std::size_t at = 0; at < members.size(); ++at) {
       const Word member = members[at];
       if (note_direct(member)) continue;
-      if (at + 2 < members.size() && is_vector(member, members[at + 1], members[at + 2])) {
-        scan_items(member, members[at + 1]);
+      if (has_vector_at(members, at)) {
+        scan_items(member, members[at + 1],
+                   role != Role::silent && memory_.knows_blocks() ? nested_vectors : 0,
+                   [this](Word word) { return note_direct(word); });
         if (memory_.knows_blocks()) at += 2;
       } else if (role != Role::silent && member - actor.id() >= type.cell_size) {
         follow(member, {&type, at});
@@ -142,7 +149,9 @@ class Scanner {
   }
 
   /// Three pointers may also rise by chance, but then they do not lie in one block.
-  bool is_vector(Word begin, Word end, Word capacity) {
+  bool has_vector_at(std::span<const Word> words, std::size_t at) {
+    if (at + 2 >= words.size()) return false;
+    const auto [begin, end, capacity] = std::tuple(words[at], words[at + 1], words[at + 2]);
     return begin != 0 && begin <= end && end <= capacity && begin < capacity &&
            (begin | end | capacity) % sizeof(Word) == 0 &&
            (!memory_.knows_blocks() || capacity - begin <= memory_.block_size(begin));
@@ -152,13 +161,27 @@ class Scanner {
     return memory_.read(address, {buffer.data(), std::min(bytes, largest_read) / sizeof(Word)});
   }
 
-  /// Reads on only while it finds references.
-  void scan_items(Word begin, Word end) {
+  /// Tells whether a word is a reference, and notes it if so.
+  using Note = ext::FunctionRef<bool(Word)>;
+
+  /// Reads on only while it finds references, also in vectors among the items, `depth` deep. False if there
+  /// are none.
+  bool scan_items(Word begin, Word end, int depth, Note note) {
     Buffer buffer;
     for (Word from = begin; from < end; from += largest_read) {
-      const auto is_reference = [&](Word word) { return note_direct(word); };
-      if (std::ranges::count_if(read(from, end - from, buffer), is_reference) == 0) return;
+      const std::span<const Word> words = read(from, end - from, buffer);
+      bool found = false;
+      for (std::size_t at = 0; at < words.size(); ++at) {
+        if (depth > 0 && has_vector_at(words, at)) {
+          found = scan_items(words[at], words[at + 1], depth - 1, note) || found;
+          at += 2;
+        } else {
+          found = note(words[at]) || found;
+        }
+      }
+      if (!found) return from != begin;
     }
+    return begin != end;
   }
 
   using MemberId = std::pair<const ActorClass*, std::size_t>;
@@ -174,18 +197,25 @@ class Scanner {
     Container container{holder_};
     std::vector<Node> nodes{{first, size}};
     for (std::size_t next = 0, end = first_nodes; next < std::min(end, nodes.size()); ++next) {
-      for (const Word& word : read(nodes[next].address, nodes[next].size, buffer)) {
+      const std::span<const Word> words = read(nodes[next].address, nodes[next].size, buffer);
+      for (std::size_t at = 0; at < words.size(); ++at) {
+        const Word word = words[at];
+        bool found = false;
         if (const std::optional<std::size_t> held = actor_at(word)) {
           indirect_senders_.push_back(*held);
           next == 0 ? void(graph_.indirect.emplace_back(holder_, *held)) : container.held.push_back(*held);
-          nodes[next].has_reference = true;
-          end = next + nodes_for_each_find;
-        } else if (&word < &buffer[link_words] && word != first) {
+          found = true;
+        } else if (has_vector_at(words, at)) {
+          found = scan_vector_in(container, word, words[at + 1]);
+        } else if (at < link_words && word != first) {
           if (const std::size_t own = claim_node(word, size)) nodes.push_back({word, own});
         }
+        if (!found) continue;
+        nodes[next].has_reference = true;
+        end = next + nodes_for_each_find;
       }
     }
-    if (nodes.size() == 1) return;
+    if (nodes.size() == 1 && container.held.empty()) return;
     // Other actors may reach such a block without sharing the container.
     for (const Node& node : std::span(nodes).subspan(1)) {
       if (!node.has_reference) container_of_.erase(node.address);
@@ -199,13 +229,32 @@ class Scanner {
     }
   }
 
+  /// A vector that lies in one of the container's nodes is a part of it. False if it has no references.
+  bool scan_vector_in(Container& container, Word begin, Word end) {
+    if (was_met(begin)) return false;
+    const bool found = scan_items(begin, end, nested_vectors, [&](Word word) {
+      const std::optional<std::size_t> held = actor_at(word);
+      if (!held) return false;
+      indirect_senders_.push_back(*held);
+      container.held.push_back(*held);
+      return true;
+    });
+    if (found) container_of_.emplace(begin, containers_.size());
+    return found;
+  }
+
+  /// Whether a search has met the block. If that was another actor's, its container is shared.
+  bool was_met(Word address) {
+    const auto met = container_of_.find(address);
+    if (met == container_of_.end()) return false;
+    if (met->second < containers_.size() && containers_[met->second].holder != holder_)
+      containers_[met->second].is_shared = true;
+    return true;
+  }
+
   /// The size of the node at the address, if that is about `size` and no search has met it yet. Else zero.
   std::size_t claim_node(Word address, std::size_t size) {
-    if (const auto met = container_of_.find(address); met != container_of_.end()) {
-      if (met->second < containers_.size() && containers_[met->second].holder != holder_)
-        containers_[met->second].is_shared = true;
-      return 0;
-    }
+    if (was_met(address)) return 0;
     // glibc makes a block larger by 16 bytes if the rest would be too small to use.
     const std::size_t own = memory_.block_size(address);
     if (own == 0 || own > size + 16 || size > own + 16) return 0;

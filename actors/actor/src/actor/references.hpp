@@ -6,7 +6,8 @@
 // - in an actor's object, and in the items of each member that is laid out as a `std::vector`;
 // - if the actor may send a last message, also in each small block that a member points to, and in the blocks
 //   of the same size that are linked to that one. These are the targets of smart pointers, the captures of
-//   functions, and the nodes of maps, sets and lists. A container that several actors share does not count.
+//   functions, and the nodes of maps, sets and lists. It also reads the vectors that lie in any of these. A
+//   container that several actors share does not count.
 //
 // It goes no deeper, because a false reference is as bad as a missed one: it may stop a receiver before its
 // sender. Unused bytes hold old pointers, and a few steps along those or into the runtime reach every actor.
