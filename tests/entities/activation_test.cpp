@@ -135,14 +135,6 @@ TEST(Durability, AFailedWriteFailsAllThatSawIt) {
     for (const auto& task : {failing(Add{10}), failing(Add{100}), failing(Get{}), failing(Add{-999})})
       EXPECT_EQ(task.get(), "full");
     EXPECT_EQ(account.ask(Add{1}), 2);
-
-    const Reports reports;
-    full = true;
-    account.send(Add{10});
-    sleep_for(5ms);
-    EXPECT_EQ(account.ask(Get{}), 2);
-    ASSERT_EQ(reports.lines().size(), 1);
-    EXPECT_TRUE(contains(reports.lines().front(), "full"));
   });
 }
 

@@ -24,7 +24,12 @@ Activation::Activation(Kind& kind, const std::string& key)
       metadata_(kind.options().remembered_requests, kind.store().max_record_bytes() / 4) {
   if (epoch_ == 0) throw store::Moved(kind.title(key) + " belongs to another process");
   const store::History history = kind.log()->load(key);
-  journal_ = ext::Ref<Journal>::adopt(new Journal(kind.log(), key, history.last));
+  journal_ = ext::Ref<Journal>::adopt(new Journal(kind, key, history.last));
+  if (history.lines.empty()) {
+    empty_history_ = history.last;
+  } else {
+    receivers_.set();
+  }
   snapshot_bytes_ = history.snapshot_bytes;
   bytes_since_snapshot_ = history.lines.size() - history.snapshot_bytes;
   object_ = kind.type().make();
@@ -107,7 +112,26 @@ bool Activation::write(Access access) {
   }
   pending_ = journal_->write(std::move(change));
   transaction.tainted = false;
+  if (transaction.send) keep_send();
   return true;
+}
+
+void Activation::keep_send() { journal_->keep(*std::exchange(transaction.send, {})); }
+
+void Activation::note_send(const Address& receiver) noexcept {
+  receivers_.set(filter_bit(receiver.key));
+  ++sends_;
+}
+
+void Activation::deliver_sends(const AnyRef& receiver) {
+  if (!receivers_.test(filter_bit(receiver.key()))) return;
+  // The caller may be a task, beside a handler whose sends the log does not have yet.
+  const bool all_stored = !transaction.has_outgoing && (!pending_.valid() || pending_.done());
+  const store::Offset last = journal_->last();
+  if (last == empty_history_) return;
+  const std::uint64_t sends = sends_;
+  const ReceiverFilter others = kind_.outbox().deliver(key_, receiver, last);
+  if (all_stored && sends == sends_) receivers_ = others;
 }
 
 void Activation::apply_metadata(Change& change, std::string_view lines) {

@@ -11,12 +11,15 @@
 // more than any ask. If a handler throws or a write fails, the activation is dropped, and the next message
 // loads what is stored.
 //
-// Messages between entities are lines of their sender's transaction. See `relay.hpp`.
+// Messages between entities are lines of their sender's transaction. See `relay.hpp`. A `send` from other
+// code has no caller to hear of a failed write, so the entity handles it again. See `sends.cpp`.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <weft/entities/detail/entity.hpp>
 
@@ -33,7 +36,8 @@ struct Transaction {
   /// Gives the line that keeps the handler's request from being handled twice. It goes into each commit of
   /// the handler's.
   std::optional<ext::FunctionRef<std::string(std::string_view result)>> receipt_for{};
-  std::string_view result{};  ///< Empty until the handler has returned.
+  std::optional<SendCopy> send{};  ///< The handler's message, if it was sent, until the first commit.
+  std::string_view result{};       ///< Empty until the handler has returned.
   /// Not zero if the entity had tasks when the handler began. Then only code that has this in its context is
   /// a part of it.
   std::uint64_t token = 0;
@@ -53,6 +57,15 @@ struct Entity::Backoff {
   int failures = 0;
 };
 
+/// The sends that come before any other message. Until `retry_at`, each message gets the last try's error.
+struct Entity::FailedSends : Backoff {
+  ActorRef<Entity> actor;  ///< Its own, which therefore outlives passivation.
+  std::vector<SendCopy> messages;
+  /// So many of the first were in an append that may have taken effect, after the record `previous`.
+  std::size_t in_doubt = 0;
+  store::Offset previous = 0;
+};
+
 /// Only its entity's code uses it.
 class Activation {
  public:
@@ -61,6 +74,7 @@ class Activation {
 
   Object& object() const noexcept { return *object_; }
   const Metadata& metadata() const noexcept { return metadata_; }
+  Journal& journal() const noexcept { return *journal_; }
 
   /// False if a write has failed, or another process may have written.
   bool usable() noexcept {
@@ -72,6 +86,7 @@ class Activation {
   /// `pending`.
   Future<> commit(Access access) {
     if ((access == Access::write && !kind_.type().has_events) || has_changes()) write(access);
+    if (transaction.send) keep_send();
     return pending_;
   }
   /// The same, and false if there was nothing to commit.
@@ -83,6 +98,14 @@ class Activation {
   const Future<>& pending() const noexcept { return pending_; }
   /// Throws the store's error.
   void await_stored() const;
+
+  /// Has the journal keep the transaction's `send`, if it has one, until all commits so far are stored.
+  void keep_send();
+
+  /// The open transaction has a new message for `receiver`.
+  void note_send(const Address& receiver) noexcept;
+  /// Brings `receiver` this entity's stored messages for it now, unless the relay has. Throws as an ask does.
+  void deliver_sends(const AnyRef& receiver);
 
   Transaction transaction;
   bool started = false;  ///< Its `on_start` has returned. That is put off until a handler is due.
@@ -106,7 +129,13 @@ class Activation {
   Bytes committed_state_;  ///< Only of a class without events.
   std::size_t snapshot_bytes_ = 0;
   std::size_t bytes_since_snapshot_ = 0;
+  store::Offset empty_history_ = 0;  ///< Its `History::last`, if that had no lines.
+  ReceiverFilter receivers_;         ///< Those that may still lack one of its messages.
+  std::uint64_t sends_ = 0;
   std::unique_ptr<Object> object_;
 };
+
+/// If the caller belongs to an entity, stores what that has done so far, and waits until that is on disk.
+void sync_caller();
 
 }  // namespace weft::entities::detail

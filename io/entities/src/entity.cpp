@@ -28,9 +28,15 @@ Entity* Entity::current() noexcept {
   return &actor_detail::state_of<Entity>(static_cast<actor_detail::ActorCell&>(*owner));
 }
 
-Object& Entity::begin() {
+void Entity::recover() {
   if (activation_ && !activation_->usable()) [[unlikely]]
     deactivate();
+  if (failed_sends_) [[unlikely]]
+    retry_sends();
+}
+
+Object& Entity::begin() {
+  recover();
   return resume();
 }
 
@@ -58,7 +64,7 @@ void Entity::start() {
   });
   activation_->started = true;
   backoff_.reset();
-  address_->active.store(true, std::memory_order_relaxed);
+  address_->active.store(!failed_sends_, std::memory_order_relaxed);
 }
 
 void Entity::with_backoff(ext::FunctionRef<void()> step) {
@@ -104,7 +110,7 @@ void Entity::deactivate(bool orderly) noexcept {
     if (orderly && activation_->usable()) activation_->commit(Access::write);
   } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the runtime is being cancelled
   } catch (...) {
-    report_error(address_->kind->title(address_->key), std::current_exception());
+    report(std::current_exception());
   }
   discard();
 }
@@ -115,6 +121,7 @@ void Entity::discard() noexcept {
   if (activation_) activation_->transaction = {};
   cell_.close();
   if (activation_ && activation_->pending().valid()) shield([&] { activation_->pending().wait(); });
+  if (activation_ && activation_->journal().failed()) take_failed_sends(activation_->journal());
   activation_.reset();
 }
 
@@ -138,28 +145,32 @@ void Entity::roll_back(Access access) {
   } catch (const std::exception&) {
     dirty = true;  // A state that cannot be written has changed.
   }
-  activation_->transaction = {};
+  std::optional<SendCopy> send = std::exchange(activation_->transaction, {}).send;
   if (dirty) deactivate();
-  write_failed_ = true;
-  if (stored.valid()) shield([&] { stored.get(); });
   write_failed_ = false;
+  try {
+    if (stored.valid()) shield([&] { stored.get(); });
+  } catch (...) {
+    write_failed_ = true;
+    if (!send) throw;
+    if (activation_) deactivate();
+    failed_sends().messages.push_back(std::move(*send));
+    throw;
+  }
 }
 
-void Entity::reporting(ext::FunctionRef<void()> work) const {
-  try {
-    work();
-  } catch (const std::exception&) {
-    report_error(address_->kind->title(address_->key), std::current_exception());
-  }
+void Entity::report(const std::exception_ptr& error) const {
+  report_error(address_->kind->title(address_->key), error);
 }
 
 void Entity::handle(Passivate /*passivate*/) {
   listed_ = false;
-  on_stop();
+  if (activation_) deactivate(true);
 }
 
 void Entity::on_stop() {
   if (activation_) deactivate(true);
+  if (failed_sends_) retry_sends_at_stop();
 }
 
 }  // namespace weft::entities::detail

@@ -3,7 +3,15 @@
 #include <cassert>
 #include <utility>
 
+#include "kind.hpp"
+
 namespace weft::entities::detail {
+
+namespace {
+
+std::size_t size_of(const SendCopy& send) noexcept { return sizeof(send) + send.text.size(); }
+
+}  // namespace
 
 class Journal::Write final : public store::Append {
  public:
@@ -32,8 +40,8 @@ class Journal::Write final : public store::Append {
   const ext::Ref<Journal> journal_;
 };
 
-Journal::Journal(std::shared_ptr<store::Log> log, std::string key, store::Offset last) noexcept
-    : log_(std::move(log)), key_(std::move(key)), last_(last) {}
+Journal::Journal(Kind& kind, std::string key, store::Offset last) noexcept
+    : kind_(kind), key_(std::move(key)), last_(last) {}
 
 Journal::~Journal() = default;
 
@@ -44,6 +52,7 @@ Future<> Journal::write(Change&& change) {
   if (!waiting_) waiting_ = ext::Ref<Write>::adopt(new Write(*this));
   waiting_->add(std::move(change));
   Future<> stored = waiting_->stored.future();
+  last_write_is_appended_ = !appending_;
   if (std::exchange(appending_, true)) {
     waiting_bytes_.store(waiting_->lines.size(), std::memory_order_relaxed);
     return stored;
@@ -51,22 +60,54 @@ Future<> Journal::write(Change&& change) {
   waiting_->previous = last_;
   const ext::Ref<Write> first = std::move(waiting_);
   guard.unlock();
-  log_->append(ext::Ref<store::Append>::share(first.get()));
+  kind_.log()->append(ext::Ref<store::Append>::share(first.get()));
   return stored;
 }
 
+void Journal::keep(SendCopy send) {
+  ext::SpinGuard guard(lock_);
+  const bool failed = static_cast<bool>(error_);
+  if (!appending_ && !failed) return;
+  kept_bytes_.store(kept_bytes() + size_of(send), std::memory_order_relaxed);
+  (last_write_is_appended_ ? kept_.appended : kept_.waiting).push_back(std::move(send));
+  guard.unlock();
+  if (failed) kind_.note_failed_sends(key_);
+}
+
+Journal::Sends Journal::take_failed_sends() noexcept {
+  const ext::SpinGuard guard(lock_);
+  assert(!appending_);
+  return std::exchange(kept_, {});
+}
+
+store::Offset Journal::last() noexcept {
+  const ext::SpinGuard guard(lock_);
+  return last_;
+}
+
 void Journal::finished(store::Offset offset, const std::exception_ptr& error) noexcept {
+  std::vector<SendCopy> stored;
   ext::SpinGuard guard(lock_);
   const ext::Ref<Write> next = std::move(waiting_);
   waiting_bytes_.store(0, std::memory_order_relaxed);
   appending_ = next && !error;
-  last_ = offset;
   error_ = error;
   failed_.store(static_cast<bool>(error), std::memory_order_relaxed);
+  if (!error) {
+    last_ = offset;
+    last_write_is_appended_ = true;
+    stored = std::exchange(kept_.appended, std::exchange(kept_.waiting, {}));
+    std::size_t bytes = kept_bytes();
+    for (const SendCopy& send : stored) bytes -= size_of(send);
+    kept_bytes_.store(bytes, std::memory_order_relaxed);
+  }
+  const bool has_failed_sends = error && kept_bytes() != 0;
   guard.unlock();
+  if (has_failed_sends) kind_.note_failed_sends(key_);
   if (!next) return;
   next->previous = offset;
-  error ? void(next->stored.set_exception(error)) : log_->append(ext::Ref<store::Append>::share(next.get()));
+  error ? void(next->stored.set_exception(error))
+        : kind_.log()->append(ext::Ref<store::Append>::share(next.get()));
 }
 
 }  // namespace weft::entities::detail

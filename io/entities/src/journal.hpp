@@ -2,13 +2,16 @@
 //
 // Each append names the offset of the one before, so only one can be under way. The entity does not wait for
 // it: the transactions that end meanwhile are joined into the next. If an append fails, so do all later ones.
+// The journal keeps the messages of plain sends until their transactions are stored.
 #pragma once
 
 #include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include <weft/entities/detail/entity.hpp>
 #include <weft/entities/store.hpp>
 #include <weft/ext/spin_lock.hpp>
 #include <weft/future.hpp>
@@ -27,12 +30,28 @@ struct Change {
 /// Any thread; nothing here waits.
 class Journal final : public ext::Counted {
  public:
-  Journal(std::shared_ptr<store::Log> log, std::string key, store::Offset last) noexcept;
+  /// The caller must wait for its last write, or keep the kind alive.
+  Journal(Kind& kind, std::string key, store::Offset last) noexcept;
   ~Journal() override;
 
   /// The future is done when the change and all before it are stored. An erasure must be the only change
   /// under way.
   Future<> write(Change&& change);
+
+  /// Keeps a message until all the writes so far are stored.
+  void keep(SendCopy send);
+  std::size_t kept_bytes() const noexcept { return kept_bytes_.load(std::memory_order_relaxed); }
+
+  struct Sends {
+    std::vector<SendCopy>
+        appended;  ///< Their transactions are in the append that is under way or has failed.
+    std::vector<SendCopy> waiting;
+  };
+  /// When no append is under way: the messages whose writes have failed.
+  Sends take_failed_sends() noexcept;
+
+  /// The offset of the last record that is known to be stored.
+  store::Offset last() noexcept;
 
   /// The size of the lines that are waiting for the append that is under way.
   std::size_t waiting_bytes() const noexcept { return waiting_bytes_.load(std::memory_order_relaxed); }
@@ -44,13 +63,16 @@ class Journal final : public ext::Counted {
 
   void finished(store::Offset offset, const std::exception_ptr& error) noexcept;
 
-  const std::shared_ptr<store::Log> log_;
+  Kind& kind_;
   const std::string key_;
   ext::SpinLock lock_;  ///< Guards the rest.
   store::Offset last_;
   bool appending_ = false;
   ext::Ref<Write> waiting_;
+  bool last_write_is_appended_ = false;
+  Sends kept_;
   std::exception_ptr error_;
+  std::atomic<std::size_t> kept_bytes_{0};
   std::atomic<std::size_t> waiting_bytes_{0};
   std::atomic<bool> failed_{false};
 };

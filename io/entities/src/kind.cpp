@@ -130,6 +130,18 @@ void Kind::passivate(ext::FunctionRef<bool(std::string_view key)> matches) {
   flush(begin_passivation([&](const Address& address) { return matches(address.key); }));
 }
 
+void Kind::note_failed_sends(const std::string& key) {
+  if (const std::lock_guard lock(failed_mutex_); !failed_keys_.insert(key).second) return;
+  has_failed_keys_.set();
+}
+
+std::set<std::string> Kind::await_failed_sends() {
+  has_failed_keys_.wait();
+  has_failed_keys_.reset();
+  const std::lock_guard lock(failed_mutex_);
+  return std::exchange(failed_keys_, {});
+}
+
 std::vector<AnyRef> Kind::all_actors(bool closing) {
   std::vector<AnyRef> entities;
   for (Stripe& stripe : stripes_) {

@@ -8,14 +8,18 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include <weft/entities/host.hpp>
+#include <weft/event.hpp>
 #include <weft/metrics.hpp>
 #include <weft/task.hpp>
+
+#include "outbox.hpp"
 
 namespace weft::entities::detail {
 
@@ -50,6 +54,7 @@ class Kind final : public store::Server, public std::enable_shared_from_this<Kin
   HostState& host() const noexcept { return *host_; }
   store::Store& store() const noexcept { return *host_->store; }
   const std::shared_ptr<store::Log>& log() const noexcept { return log_; }
+  Outbox& outbox() noexcept { return outbox_; }
   std::string title(std::string_view key) const;
 
   /// This process's name among the callers of an entity. Empty unless the store is shared.
@@ -65,6 +70,11 @@ class Kind final : public store::Server, public std::enable_shared_from_this<Kin
   void add_active(ActorRef<Entity> actor, ext::Ref<Address> address);
   /// To be called four times in each idle timeout.
   void passivate_idle();
+
+  /// The key's entity must be sent `RetrySends`. Never waits.
+  void note_failed_sends(const std::string& key);
+  /// Waits until there are such keys, and takes them.
+  std::set<std::string> await_failed_sends();
 
   void await_mailboxes();
   /// Ends every actor in an orderly way, and refuses new ones.
@@ -101,6 +111,11 @@ class Kind final : public store::Server, public std::enable_shared_from_this<Kin
   std::atomic<std::uint64_t> calls_{1};
   const metrics::Counter activations_;
   const metrics::Gauge active_count_;
+  Outbox outbox_{*this};
+
+  std::mutex failed_mutex_;
+  std::set<std::string> failed_keys_;  ///< Under `failed_mutex_`.
+  Event has_failed_keys_;
 
   std::array<Stripe, 61> stripes_;
   std::mutex active_mutex_;

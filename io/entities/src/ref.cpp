@@ -14,7 +14,7 @@ namespace {
 std::string call(const AnyRef& entity, std::string_view verb, const Payload& message,
                  std::string_view request_id) {
   Address& address = entity.address();
-  sync_caller();
+  entity.prepare_call();
   if (!request_id.empty()) {
     check_name(request_id, "a request id");
     return entity.request(line_of(verb, Quoted{request_id}, "", 0, 0, message));
@@ -39,8 +39,15 @@ std::string AnyRef::request(std::string lines) const {
   return actor_.ask(Request{std::move(lines)}).take();
 }
 
-void AnyRef::erase() const {
+void AnyRef::prepare_call() const {
+  const Entity* const caller = Entity::current();
+  if (caller == nullptr || caller->activation() == nullptr) return;
   sync_caller();
+  if (&address().kind->host() == &caller->address().kind->host()) caller->activation()->deliver_sends(*this);
+}
+
+void AnyRef::erase() const {
+  prepare_call();
   request(line_of("erase"));
 }
 
@@ -68,6 +75,7 @@ void AnyRef::send_encoded(const Payload& message) const {
   Transaction& transaction = caller->activation()->transaction;
   add_line(transaction.lines, "send", kind.name(), Quoted{key()}, message);
   transaction.has_outgoing = true;
+  caller->activation()->note_send(address());
   add_current_span(transaction.lines);
 }
 

@@ -89,11 +89,6 @@ class Relay {
  private:
   static constexpr std::size_t most_stuck = 10'000;
 
-  using Receiver = std::pair<std::string, std::string>;  ///< A kind and a key.
-  struct Batch {
-    store::Offset after = 0;            ///< It has what follows this offset.
-    std::vector<std::string> requests;  ///< Each within the limit of a record.
-  };
   struct Stuck {
     store::Offset after;
     Task<> probe;  ///< It ends when the receiver answers.
@@ -106,25 +101,18 @@ class Relay {
   }
 
   void relay(const std::vector<store::Record>& records) {
-    const std::size_t most_bytes = kind_.store().max_record_bytes() / 4;
-    std::map<Receiver, Batch> batches;
     std::vector<store::Wake> wakes;
     for (const store::Record& record : records) {
       each_line(record, [&](std::uint64_t position, std::string_view verb, Fields& fields) {
         if (verb == "wake") wakes.push_back({fields.number<store::Time>(), position, record.key});
-        if (verb != "send") return;
-        Receiver receiver{std::string(fields.word()), fields.quoted()};
-        if (stuck_.contains(receiver)) return;
-        Batch& batch = batches.try_emplace(std::move(receiver), Batch{record.offset - 1, {}}).first->second;
-        if (batch.requests.empty() || batch.requests.back().size() > most_bytes)
-          batch.requests.emplace_back();
-        add_line(batch.requests.back(), "deliver", kind_.name(), position, fields.rest());
       });
     }
     if (!wakes.empty()) {
       log_.add_wakes(wakes);
       wakes_added_.set();
     }
+    const std::map<Receiver, Batch> batches = batch_messages(
+        kind_, records, [&](const auto& /*sender*/, const Receiver& to) { return !stuck_.contains(to); });
     map_concurrent(batches, concurrency, [this](const std::pair<const Receiver, Batch>& each) {
       const auto send_all = [&] {
         for (const std::string& request : each.second.requests) send(each.first, request);
@@ -196,6 +184,14 @@ void wake_entities(Kind& kind, Event& wakes_added) {
 void run_background_work(Kind& kind) {
   const Task<> passivating = spawn([&] {
     for (;; kind.passivate_idle()) doze(kind.options().idle_timeout.length() / 4);
+  });
+  const Task<> retrying = spawn([&] {
+    for (;;) {
+      const std::set<std::string> keys = kind.await_failed_sends();
+      doze(50ms);
+      for (const std::string& key : keys)
+        actor_detail::signal<Entity>(kind.find(key).actor().cell(), RetrySends{});
+    }
   });
   const auto lead = [&] {
     Event wakes_added;

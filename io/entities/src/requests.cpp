@@ -27,7 +27,7 @@ Outcome<std::string> Entity::handle(const Request& request) {
       throw;
     } catch (const std::exception&) {
       if (write_failed_) throw;
-      report_error(address_->kind->title(address_->key), std::current_exception());
+      report(std::current_exception());
       return {};
     }
   }
@@ -36,7 +36,7 @@ Outcome<std::string> Entity::handle(const Request& request) {
     return {{}, commit(Access::read)};
   }
   // What follows takes several transactions. None may outlive a failed write before it, so they use `resume`.
-  if (activation_ && !activation_->usable()) deactivate();
+  recover();
   if (verb == "wake") {
     fire_reminders(fields.number<store::Time>());
   } else {
@@ -184,7 +184,7 @@ void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, 
     return;
   }
   if (write_failed_) std::rethrow_exception(error);
-  report_error(address_->kind->title(address_->key), error);
+  report(error);
   if (partly_stored_) return;
   std::string lines = done;
   if (again) {
@@ -197,14 +197,20 @@ void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, 
 }
 
 Future<> Entity::erase() {
-  if (activation_ && !activation_->usable()) deactivate();
+  try {
+    recover();
+  } catch (const StoreError&) {
+    throw;
+  } catch (const std::exception&) {
+    failed_sends_.reset();  // The entity is out of order, and what they would change is about to go.
+  }
   try {
     loaded();
   } catch (const CorruptHistory&) {
     backoff_.reset();
-    const std::shared_ptr<store::Log>& log = address_->kind->log();
+    Kind& kind = *address_->kind;
     const auto journal =
-        ext::Ref<Journal>::adopt(new Journal(log, address_->key, log->load(address_->key).last));
+        ext::Ref<Journal>::adopt(new Journal(kind, address_->key, kind.log()->load(address_->key).last));
     shield([&] { journal->write({.lines = "erase\n", .snapshot = "", .erases = true}).get(); });
     return {};
   }

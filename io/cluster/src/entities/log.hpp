@@ -33,6 +33,7 @@ class JetStreamLog final : public storage::Log, public std::enable_shared_from_t
   void each_key(ext::FunctionRef<void(std::string)> visit) override;
   std::unique_ptr<storage::Reader> read(std::string_view key, storage::Offset after) override;
   std::unique_ptr<storage::Reader> read_outgoing(storage::Offset after) override;
+  std::vector<storage::Record> peek_outgoing(storage::Offset after) override;
   void set_relayed(storage::Offset offset) override;
   void add_wakes(std::span<const storage::Wake> wakes) override { relay_state_.add_wakes(wakes); }
   void remove_wakes(std::span<const storage::Wake> wakes) override { relay_state_.remove_wakes(wakes); }
@@ -71,6 +72,11 @@ class JetStreamLog final : public storage::Log, public std::enable_shared_from_t
 
   // Under the transport's lock.
   static void note_obsolete(ObsoleteBySubject& all, const std::string& subject, Obsolete obsolete);
+
+  /// The next records with outgoing lines. It moves `cursor` past them, and shows `visit` all records on the
+  /// way.
+  std::vector<storage::Record> fetch_outgoing(
+      storage::Offset& cursor, ext::FunctionRef<void(const StoredMessage&, const RecordBody&)> visit) const;
 
   const std::shared_ptr<StoreContext> context_;
   NodeTransport& transport_;

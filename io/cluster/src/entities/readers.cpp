@@ -86,36 +86,12 @@ class JetStreamLog::OutgoingReader final : public storage::Reader, NodeEndpoint 
     transport_.wake(hint_);
   }
 
-  /// The last record is always given, if only without its lines, so that the relay's offset moves on.
   std::vector<storage::Record> fetch() {
-    std::vector<storage::Record> records;
-    const storage::Offset start = after_;
-    storage::Offset after = after_;
-    for (std::size_t count = 0, bytes = 0; count < 512 && bytes < std::size_t{4} << 20;) {
-      const std::vector<StoredMessage> page = log_->stream_.next(after);
-      if (page.empty()) break;
-      for (const StoredMessage& message : page) bytes += take(message, records);
-      count += page.size();
-      after = page.back().seq;
-    }
-    after_ = after;
-    if (after != start && (records.empty() || records.back().offset != after))
-      records.push_back({after, {}, {}});
-    return records;
-  }
-
-  /// Gives the number of bytes that it has added to `records`.
-  std::size_t take(const StoredMessage& message, std::vector<storage::Record>& records) const {
-    const std::optional<RecordBody> body = RecordBody::parse(message.data);
-    if (!body) {
-      log(LogLevel::error, "cluster: " + describe_malformed(message));
-      return 0;
-    }
-    if (body->discards) {
+    return log_->fetch_outgoing(after_, [this](const StoredMessage& message, const RecordBody& body) {
+      if (!body.discards) return;
       const NodeTransport::Lock lock(transport_);
-      note_obsolete(log_->unrelayed_, message.subject, obsolete_by(*body, message.seq));
-    }
-    return body->has_outgoing ? records.emplace_back(record_of(message, body->lines)).lines.size() : 0;
+      note_obsolete(log_->unrelayed_, message.subject, obsolete_by(body, message.seq));
+    });
   }
 
   const std::shared_ptr<JetStreamLog> log_;
@@ -125,6 +101,39 @@ class JetStreamLog::OutgoingReader final : public storage::Reader, NodeEndpoint 
   bool has_hint_ = false;  ///< Under the transport's lock, as is the next.
   ext::Notify hint_;
 };
+
+/// The last record is always given, if only without its lines, so that the reader's offset moves on.
+std::vector<storage::Record> JetStreamLog::fetch_outgoing(
+    storage::Offset& cursor, ext::FunctionRef<void(const StoredMessage&, const RecordBody&)> visit) const {
+  std::vector<storage::Record> records;
+  storage::Offset after = cursor;
+  for (std::size_t count = 0, bytes = 0; count < 512 && bytes < std::size_t{4} << 20;) {
+    const std::vector<StoredMessage> page = stream_.next(after);
+    if (page.empty()) break;
+    for (const StoredMessage& message : page) {
+      const std::optional<RecordBody> body = RecordBody::parse(message.data);
+      if (!body) {
+        log(LogLevel::error, "cluster: " + describe_malformed(message));
+        continue;
+      }
+      visit(message, *body);
+      if (body->has_outgoing) bytes += records.emplace_back(record_of(message, body->lines)).lines.size();
+    }
+    count += page.size();
+    after = page.back().seq;
+  }
+  if (after != cursor && (records.empty() || records.back().offset != after))
+    records.push_back({after, {}, {}});
+  cursor = after;
+  return records;
+}
+
+std::vector<storage::Record> JetStreamLog::peek_outgoing(storage::Offset after) {
+  const std::optional<storage::Offset> relayed = relay_state_.relayed();
+  if (!relayed) return {};
+  after = std::max(after, *relayed);
+  return fetch_outgoing(after, [](const StoredMessage& /*message*/, const RecordBody& /*body*/) {});
+}
 
 std::unique_ptr<storage::Reader> JetStreamLog::read(std::string_view key, storage::Offset after) {
   return std::make_unique<RecordReader>(shared_from_this(), key.empty() ? std::string() : subject_of(key),

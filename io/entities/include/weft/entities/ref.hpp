@@ -55,6 +55,9 @@ class AnyRef {
   }
   /// Takes the lines to the entity, wherever it is, and waits until the result is stored.
   std::string request(std::string lines) const;
+  /// If the caller belongs to an entity: stores what that has done so far, and brings this one the messages
+  /// that it has sent here. The caller's next call then comes after both.
+  void prepare_call() const;
 
  protected:
   std::string ask_encoded(const Payload& message, std::string_view request_id) const;
@@ -68,9 +71,6 @@ class AnyRef {
   ActorRef<Entity> actor_;
   ext::Ref<Address> address_;
 };
-
-/// If the caller belongs to an entity, stores what that has done so far, and waits until that is on disk.
-void sync_caller();
 
 AnyRef find(Kind& kind, std::string_view key);
 Flow<std::string> keys(std::shared_ptr<Kind> kind);
@@ -115,8 +115,8 @@ class Ref : public detail::AnyRef {
       if (address().distributed) return ask(message, {});
       if (const ext::RunContext* const caller = ext::RunContext::current();
           caller != nullptr && caller->owner() != nullptr)
-        detail::sync_caller();
-      return actor().ask(detail::Typed<A, M, true>{std::move(message)}).take();
+        prepare_call();
+      return actor().ask(detail::Asked<A, M>{std::move(message)}).take();
     }
   }
 
@@ -131,12 +131,17 @@ class Ref : public detail::AnyRef {
   /// From an entity's handler, the message is stored with that handler's changes and then handled exactly
   /// once, and this never waits. From other code, this waits for room in the mailbox, and the message is lost
   /// if the process ends before its changes are stored. The handler's exception goes to the error handler.
+  /// Throws `json::WriteError` for a message that cannot be stored, and the error of an entity that is
+  /// failing.
   template <class M>
   void send(M message) const {
     if constexpr (detail::check_message<A, M>()) {
-      if (sends_encoded()) return send_encoded(detail::Encoded(message).payload());
+      detail::Encoded encoded(message);
+      const detail::Payload payload = encoded.payload();
+      if (sends_encoded()) return send_encoded(payload);
       prepare_send();
-      actor().send(detail::Typed<A, M, false>{std::move(message)});
+      actor().send(
+          detail::Sent<A, M>{std::move(message), {payload.type, payload.version, std::move(encoded.text)}});
     }
   }
 

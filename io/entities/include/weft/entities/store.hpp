@@ -40,7 +40,9 @@ struct Record {
 struct History {
   std::string lines;  ///< Those of its latest snapshot, and then those of each later record.
   std::size_t snapshot_bytes = 0;
-  Offset last = 0;     ///< Of its last record, or zero.
+  /// Of its last record. With no lines it is zero, or any mark that the store wants back as
+  /// `Append::previous`.
+  Offset last = 0;
   std::string damage;  ///< Why `lines` are not whole, if they are not. `last` must still be right.
 };
 
@@ -144,6 +146,8 @@ class Log {
   /// The records that have outgoing lines, past `after` and past the highest offset that `set_relayed` has
   /// had.
   virtual std::unique_ptr<Reader> read_outgoing(Offset after) = 0;
+  /// The first of those records that are there now, for a caller that is not the relay.
+  virtual std::vector<Record> peek_outgoing(Offset after) { return read_outgoing(after)->next(TimePoint()); }
   virtual void set_relayed(Offset offset) = 0;
   /// These records have been relayed, though an earlier one has not. A store that keeps copies of them may
   /// drop those.

@@ -17,6 +17,7 @@
 namespace weft::entities::detail {
 
 class Activation;
+class Journal;
 class Kind;
 struct Reminder;
 struct Transaction;
@@ -50,10 +51,24 @@ struct Outcome {
   }
 };
 
-template <class A, class M, bool asked>
-struct Typed {
+template <class A, class M>
+struct Asked {
   std::size_t bytes() const noexcept { return message_bytes(message); }
   M message;
+};
+
+/// A message that nobody waits for, as text, so that it can be handled again if its write fails.
+struct SendCopy {
+  std::string_view type;
+  int version = 1;
+  Bytes text;
+};
+
+template <class A, class M>
+struct Sent {
+  std::size_t bytes() const noexcept { return message_bytes(message) + copy.text.size(); }
+  M message;
+  SendCopy copy;
 };
 
 /// A message in the lines that `src/lines.hpp` describes.
@@ -63,6 +78,7 @@ struct Request {
 };
 
 struct Passivate {};
+struct RetrySends {};
 /// Its answer tells that the messages before it have been handled.
 struct Flush {};
 
@@ -74,22 +90,18 @@ class Entity {
   ~Entity();
 
   template <class A, class M>
-  Outcome<actor_detail::ReplyOf<A, M>> handle(Typed<A, M, true>&& typed) {
-    A& object = static_cast<ObjectFor<A>&>(begin()).value;
-    if (!cell_.has_children()) [[likely]]
-      return run(object, typed.message);
-    std::optional<Outcome<actor_detail::ReplyOf<A, M>>> outcome;
-    apart_from_tasks([&] { outcome.emplace(run(object, typed.message)); });
-    return std::move(*outcome);
+  Outcome<actor_detail::ReplyOf<A, M>> handle(Asked<A, M>&& asked) {
+    return call<A>(begin(), asked.message);
   }
 
   template <class A, class M>
-  void handle(Typed<A, M, false>&& typed) {
-    reporting([&] { handle(Typed<A, M, true>{std::move(typed.message)}); });
+  void handle(Sent<A, M>&& sent) {
+    handle_send(std::move(sent.copy), [&](Object& object) { call<A>(object, sent.message); });
   }
 
   Outcome<std::string> handle(const Request& request);
   void handle(Passivate passivate);
+  void handle(RetrySends retry);
   static void handle(Flush /*flush*/) noexcept {}
   void on_stop();
 
@@ -103,6 +115,17 @@ class Entity {
 
  private:
   struct Backoff;
+  struct FailedSends;
+
+  template <class A, class M>
+  Outcome<actor_detail::ReplyOf<A, M>> call(Object& begun, M& message) {
+    A& object = static_cast<ObjectFor<A>&>(begun).value;
+    if (!cell_.has_children()) [[likely]]
+      return run(object, message);
+    std::optional<Outcome<actor_detail::ReplyOf<A, M>>> outcome;
+    apart_from_tasks([&] { outcome.emplace(run(object, message)); });
+    return std::move(*outcome);
+  }
 
   template <class A, class M>
   Outcome<actor_detail::ReplyOf<A, M>> run(A& object, M& message) {
@@ -119,7 +142,9 @@ class Entity {
     }
   }
 
-  /// Activates the entity if need be, and begins a transaction.
+  /// Drops an activation whose write has failed, and stores the sends that failed with it, or throws.
+  void recover();
+  /// Recovers, activates the entity if need be, and begins a transaction.
   Object& begin();
   /// The same, but it keeps an activation whose write has failed, so that this transaction fails too.
   Object& resume();
@@ -135,8 +160,16 @@ class Entity {
   Future<> commit(Access access);
   /// Throws the store's error if what the handler saw could not be stored.
   void roll_back(Access access);
-  /// Calls `work`, and gives its exception to the error handler.
-  void reporting(ext::FunctionRef<void()> work) const;
+  void report(const std::exception_ptr& error) const;
+
+  // sends.cpp
+  void handle_send(SendCopy&& copy, ext::FunctionRef<void(Object&)> handler);
+  /// Makes them if there are none.
+  FailedSends& failed_sends();
+  void take_failed_sends(Journal& journal);
+  void retry_sends();
+  void replay_sends(FailedSends& failed);
+  void retry_sends_at_stop();
 
   // requests.cpp
   Outcome<std::string> run_encoded(const Payload& message,
@@ -153,9 +186,10 @@ class Entity {
   actor_detail::ActorCell& cell_;
   std::unique_ptr<Activation> activation_;
   std::unique_ptr<Backoff> backoff_;  ///< Set after an activation has failed.
-  bool partly_stored_ = false;        ///< The last handler that `run_encoded` saw throw had called `sync`.
-  bool write_failed_ = false;         ///< The last `roll_back` found that.
-  bool listed_ = false;               ///< It counts against its kind's `max_active`.
+  std::unique_ptr<FailedSends> failed_sends_;
+  bool partly_stored_ = false;  ///< The last handler that `run_encoded` saw throw had called `sync`.
+  bool write_failed_ = false;   ///< The last `roll_back` found that.
+  bool listed_ = false;         ///< It counts against its kind's `max_active`.
 };
 
 }  // namespace weft::entities::detail

@@ -1,0 +1,133 @@
+// Sends from outside the entities, to a store that only this process uses.
+//
+// Their senders do not wait for the disk, so nobody could try again after a failed write. The journal
+// therefore keeps a copy of each message until it is stored. After a failure the entity handles the copies
+// again, in order, before any other message. Until that succeeds its callers and senders get the store's
+// error, so the copies do not pile up.
+#include <cassert>
+#include <iterator>
+#include <span>
+
+#include <weft/actor/spawn.hpp>
+#include <weft/cancel.hpp>
+
+#include "activation.hpp"
+
+namespace weft::entities::detail {
+
+namespace {
+
+/// An entity whose copies are this large waits for the disk.
+constexpr std::size_t most_kept_bytes = std::size_t{4} << 20;
+
+void move_to_end(std::vector<SendCopy>& to, std::span<SendCopy> from) {
+  std::ranges::move(from, std::back_inserter(to));
+}
+
+}  // namespace
+
+void Entity::handle_send(SendCopy&& copy, ext::FunctionRef<void(Object&)> handler) {
+  try {
+    if (activation_ && activation_->journal().kept_bytes() > most_kept_bytes &&
+        activation_->pending().valid())
+      activation_->pending().wait();
+    begin();
+  } catch (const std::exception&) {
+    if (!failed_sends_) report(std::current_exception());
+    return failed_sends().messages.push_back(std::move(copy));
+  }
+  activation_->transaction.send = std::move(copy);
+  try {
+    handler(activation_->object());
+  } catch (const std::exception&) {
+    report(std::current_exception());
+  }
+}
+
+Entity::FailedSends& Entity::failed_sends() {
+  if (!failed_sends_) {
+    failed_sends_ = std::make_unique<FailedSends>();
+    failed_sends_->actor = self(this);
+    address_->active.store(false, std::memory_order_relaxed);
+    address_->kind->note_failed_sends(address_->key);
+  }
+  return *failed_sends_;
+}
+
+void Entity::take_failed_sends(Journal& journal) {
+  Journal::Sends sends = journal.take_failed_sends();
+  if (sends.appended.empty() && sends.waiting.empty()) return;
+  FailedSends& failed = failed_sends();
+  assert(failed.messages.empty());
+  failed.in_doubt = sends.appended.size();
+  failed.previous = journal.last();
+  failed.messages = std::move(sends.appended);
+  move_to_end(failed.messages, sends.waiting);
+}
+
+void Entity::retry_sends() {
+  FailedSends& failed = *failed_sends_;
+  if (failed.error && now() < failed.retry_at) std::rethrow_exception(failed.error);
+  try {
+    replay_sends(failed);
+  } catch (const std::exception&) {
+    failed.error = std::current_exception();
+    failed.retry_at = now() + backoff_after(failed.failures++, std::chrono::seconds(1));
+    throw;
+  }
+  failed_sends_.reset();
+  address_->active.store(activation_ && activation_->started, std::memory_order_relaxed);
+}
+
+/// Returns once they are all stored. If it throws, `failed` has those that are not.
+void Entity::replay_sends(FailedSends& failed) {
+  const bool took_effect = loaded().journal().last() != failed.previous;
+  std::vector<SendCopy> messages = std::exchange(failed.messages, {});
+  std::size_t next = took_effect ? failed.in_doubt : 0;
+  failed.in_doubt = 0;
+  try {
+    while (next < messages.size()) {
+      resume();
+      const SendCopy& send = messages[next++];
+      activation_->transaction.send = send;
+      Future<> stored;
+      try {
+        stored = run_encoded(
+                     {send.type, send.version, send.text}, [](auto) { return std::string(); }, false)
+                     .stored;
+      } catch (const std::exception&) {
+        if (write_failed_) throw;
+        report(std::current_exception());
+      }
+      if (!activation_ && stored.valid()) stored.get();  // The handler has erased the entity.
+    }
+    if (activation_) activation_->await_stored();
+  } catch (...) {
+    if (activation_) deactivate();
+    move_to_end(failed.messages, std::span(messages).subspan(next));
+    throw;
+  }
+}
+
+void Entity::handle(RetrySends /*retry*/) {
+  try {
+    recover();
+  } catch (const std::exception&) {
+    address_->kind->note_failed_sends(address_->key);
+  }
+}
+
+void Entity::retry_sends_at_stop() {
+  try {
+    replay_sends(*failed_sends_);
+  } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the runtime is being cancelled
+  } catch (const std::exception& error) {
+    report(std::make_exception_ptr(
+        StoreError(std::to_string(failed_sends_->messages.size()) +
+                   " sent messages could not be stored before the host closed: " + error.what())));
+  }
+  if (activation_) deactivate(true);
+  failed_sends_.reset();
+}
+
+}  // namespace weft::entities::detail

@@ -1,0 +1,174 @@
+// Sends whose writes fail, and the order of an entity's sends and calls.
+#include <weft/flow.hpp>
+#include <weft/map_concurrent.hpp>
+
+#include "entities/entities.hpp"
+
+namespace weft::test {
+namespace {
+
+std::vector<long> amounts_of(const entities::Ref<Account>& account) {
+  return account.events({.follow = false})
+      .map([](const auto& stored) { return std::get<Added>(stored.event).amount; })
+      .to_vector();
+}
+
+/// Each append takes a millisecond, and fails while `full` is set.
+Disk disk_that_fills(const bool& full) {
+  return {.before_append = [&full](const auto& /*append*/) {
+    sleep_for(1ms);
+    if (full) throw entities::StoreError("full");
+  }};
+}
+
+TEST(Send, IsStoredOnceTheDiskHasRoomWithNoFurtherMessage) {
+  in_order([] {
+    const Reports reports;
+    bool full = false;
+    Disk disk = disk_that_fills(full);
+    Host host = disk.open();
+    const auto accounts = host.open<Account>("account", {.idle_timeout = 1s});
+    accounts["a"].ask(Add{1});
+    full = true;
+    for (const long amount : {2, 3, 4}) accounts["a"].send(Add{amount});
+    sleep_for(1min);
+    EXPECT_TRUE(contains(reports.lines().at(0), "full"));
+    EXPECT_EQ(thrown_by([&] { accounts["a"].send(Add{100}); }), "full");
+    EXPECT_EQ(thrown_by([&] { accounts["a"].ask(Get{}); }), "full");
+    EXPECT_EQ(accounts["b"].ask(Get{}), 0);
+    full = false;
+    sleep_for(2s);
+    EXPECT_EQ(amounts_of(accounts["a"]), (std::vector<long>{1, 2, 3, 4}));
+  });
+}
+
+TEST(Send, ThatChangedNothingIsHandledAgainIfWhatItSawWasNotStored) {
+  in_order([] {
+    const Reports reports;
+    bool full = true;
+    Disk disk = disk_that_fills(full);
+    Host host = disk.open();
+    const auto account = host.open<Account>("account")["a"];
+    const Script top_up = script([](Account& self) {
+      if (self.state == 0) self.handle(Add{5});
+    });
+    account.ask(Get{});
+    const auto asking = spawn([&] { return thrown_by([&] { account.ask(Add{1}); }); });
+    sleep_for(100us);
+    account.send(top_up);
+    EXPECT_EQ(asking.get(), "full");
+    full = false;
+    EXPECT_EQ(account.ask(Get{}), 5);
+  });
+}
+
+TEST(Send, IsTriedOnceMoreWhenTheHostClosesAndThenReported) {
+  for (const bool stays_full : {false, true}) {
+    in_order([&] {
+      const Reports reports;
+      bool full = true;
+      Disk disk = disk_that_fills(full);
+      if (Host host = disk.open(); true) {
+        const auto account = host.open<Account>("account")["a"];
+        account.send(Add{1});
+        account.send(Add{2});
+        sleep_for(10s);
+        full = stays_full;
+      }
+      EXPECT_EQ(contains(reports.lines().back(), "2 sent messages could not be stored"), stays_full);
+      Host host = disk.open();
+      EXPECT_EQ(host.open<Account>("account")["a"].ask(Get{}), stays_full ? 0 : 3);
+    });
+  }
+}
+
+TEST(Send, TakesEffectOnceAndInOrderThroughAnyFailures) {
+  for_seeds({.seeds = 100}, [] {
+    const Reports reports;
+    bool faulty = true;
+    const auto trouble = [&] {
+      dawdle();
+      if (faulty && testing::random(6) == 0) throw entities::StoreError("fault");
+    };
+    Disk disk{.before_append = [&](const auto& /*append*/) { trouble(); },
+              .after_append = trouble,
+              .on_load = [&](auto /*key*/, auto& /*history*/) { trouble(); }};
+    Host host = disk.open();
+    const auto accounts = host.open<Account>("account", {.max_active = 2});
+    std::array<std::vector<long>, 3> accepted;
+    for (long amount = 1; amount <= 60; ++amount) {
+      const std::size_t key = testing::random(3);
+      try {
+        if (testing::random(8) == 0) accounts[key].send(Add{-10'000});
+        accounts[key].send(Add{amount});
+        accepted[key].push_back(amount);
+      } catch (const entities::StoreError&) {
+        sleep_for(20ms);
+      }
+      if (testing::random(3) == 0) dawdle();
+    }
+    faulty = false;
+    sleep_for(1min);
+    for (std::size_t key = 0; key < 3; ++key) EXPECT_EQ(amounts_of(accounts[key]), accepted[key]);
+  });
+}
+
+TEST(Send, FromAnEntityComesBeforeItsLaterAsk) {
+  on_each_store([](const Open& open) {
+    Host host = open();
+    const auto accounts = host.open<Account>("account");
+    const Script send_and_ask = script([&](Account& /*self*/) {
+      const auto own = accounts[entities::key() + " own"];
+      for (long round = 1; round <= 3; ++round) {
+        const long shared = accounts["shared"].ask(Get{});
+        own.send(Add{1});
+        accounts["shared"].send(Add{1});
+        EXPECT_EQ(own.ask(Get{}), round);
+        EXPECT_GT(accounts["shared"].ask(Get{}), shared);
+      }
+    });
+    map_concurrent(std::views::iota(0, 20), 20, [&](int key) { accounts[key].ask(send_and_ask); });
+    EXPECT_EQ(accounts["shared"].ask(Get{}), 60);
+  });
+}
+
+TEST(Send, ComesFirstAlsoAfterARestartAndBehindALongBacklog) {
+  in_order([] {
+    const Reports reports;
+    bool corrupt = true;
+    Disk disk{.on_load = [&](std::string_view key, entities::store::History& history) {
+      if (corrupt && key == "to") history.damage = "bits have flipped";
+    }};
+    if (Host host = disk.open(); true) {
+      const auto from = host.open<Account>("account")["from"];
+      from.ask(Add{2000});
+      for (int i = 0; i < 1500; ++i) from.ask(Transfer{"to", 1});
+    }
+    Host host = disk.open();
+    const auto accounts = host.open<Account>("account");
+    sleep_for(1h);
+    corrupt = false;
+    accounts["to"].erase();
+    accounts["from"].ask(script([&](Account& /*self*/) { EXPECT_EQ(accounts["to"].ask(Get{}), 1500); }));
+    sleep_for(1h);
+    EXPECT_EQ(accounts["to"].ask(Get{}), 1500);
+  });
+}
+
+TEST(Send, WhoseHandlerSendsAndAsksDoesNotWaitForTheRelay) {
+  in_order([] {
+    Host host{entities::Memory()};
+    const auto accounts = host.open<Account>("account");
+    Event done;
+    const Script second = script([&](Account& /*self*/) {
+      accounts["c"].send(Add{1});
+      EXPECT_EQ(accounts["c"].ask(Get{}), 1);
+      done.set();
+    });
+    accounts["a"].ask(script([&](Account& /*self*/) { accounts["b"].send(second); }));
+    EXPECT_TRUE(done.wait_for(10ms));
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
