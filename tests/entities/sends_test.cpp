@@ -82,6 +82,71 @@ TEST(Send, IsTriedOnceMoreWhenTheHostClosesAndThenReported) {
   }
 }
 
+TEST(Send, ThatAsksAnotherEntityIsStoredWhenTheHostCloses) {
+  in_order([] {
+    const Reports reports;
+    bool full = true;
+    Disk disk = disk_that_fills(full);
+    if (Host host = disk.open(); true) {
+      const auto accounts = host.open<Account>("account");
+      for (int key = 0; key < 4; ++key) {
+        accounts[key].send(
+            script([&](Account& self) { self.handle(Add{accounts["other"].ask(Get{}) + 1}); }));
+      }
+      sleep_for(10s);
+      full = false;
+    }
+    Host host = disk.open();
+    const auto accounts = host.open<Account>("account");
+    for (int key = 0; key < 4; ++key) EXPECT_EQ(accounts[key].ask(Get{}), 1);
+  });
+}
+
+TEST(Send, ThatErasesANewEntityTakesEffectOnceWhicheverWriteFails) {
+  for (const int failing : {1, 2}) {
+    in_order([&] {
+      const Reports reports;
+      int appends = 0;
+      Disk disk{.after_append = [&] {
+        if (++appends == failing) throw entities::StoreError("fault");
+      }};
+      Host host = disk.open();
+      const auto accounts = host.open<Account>("account");
+      accounts["once"].send(script([&](Account& /*self*/) {
+        accounts["to"].send(Add{1});
+        entities::erase();
+      }));
+      sleep_for(1min);
+      EXPECT_EQ(accounts["to"].ask(Get{}), 1);
+      EXPECT_EQ(accounts.keys().to_vector(), Lines{"to"});
+    });
+  }
+}
+
+TEST(Send, ToACorruptEntityKeepsItsSenderNeitherFromOthersNorFromErasingIt) {
+  in_order([] {
+    const Reports reports;
+    bool corrupt = true;
+    Disk disk{.before_append = [&](const auto& append) { corrupt = corrupt && !append.erases; },
+              .on_load =
+                  [&](std::string_view key, entities::store::History& history) {
+                    if (corrupt && key == "bad") history.damage = "bits have flipped";
+                  }};
+    Host host = disk.open();
+    const auto accounts = host.open<Account>("account");
+    accounts["a"].ask(script([&](Account& /*self*/) {
+      accounts["bad"].send(Add{1});
+      for (long round = 1; round <= 100; ++round) {
+        accounts["good"].send(Add{1});
+        EXPECT_EQ(accounts["good"].ask(Get{}), round);
+      }
+      EXPECT_THROW(accounts["bad"].ask(Get{}), entities::CorruptHistory);
+      accounts["bad"].erase();
+      EXPECT_EQ(accounts["bad"].ask(Get{}), 1);
+    }));
+  });
+}
+
 TEST(Send, TakesEffectOnceAndInOrderThroughAnyFailures) {
   for_seeds({.seeds = 100}, [] {
     const Reports reports;

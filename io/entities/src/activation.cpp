@@ -24,12 +24,7 @@ Activation::Activation(Kind& kind, const std::string& key)
       metadata_(kind.options().remembered_requests, kind.store().max_record_bytes() / 4) {
   if (epoch_ == 0) throw store::Moved(kind.title(key) + " belongs to another process");
   const store::History history = kind.log()->load(key);
-  journal_ = ext::Ref<Journal>::adopt(new Journal(kind, key, history.last));
-  if (history.lines.empty()) {
-    empty_history_ = history.last;
-  } else {
-    receivers_.set();
-  }
+  journal_ = ext::Ref<Journal>::adopt(new Journal(kind, key, history));
   snapshot_bytes_ = history.snapshot_bytes;
   bytes_since_snapshot_ = history.lines.size() - history.snapshot_bytes;
   object_ = kind.type().make();
@@ -90,6 +85,11 @@ bool Activation::write(Access access) {
   const auto size = [&] { return transaction.lines.size() + transaction.metadata.size() + receipt.size(); };
   // The entity's tasks may add to the transaction during this wait, so nothing is taken from it before.
   if (transaction.erases || journal_->waiting_bytes() + size() > most_bytes / 8) await_stored();
+  if (transaction.erases && transaction.has_outgoing && transaction.send && journal_->last() == 0) {
+    // Or else a failed write would leave the key as empty as one that took effect. This line changes nothing.
+    pending_ = journal_->write({.lines = line_of("woken")});
+    await_stored();
+  }
   if (size() == 0 && !transaction.erases) return false;
   if (size() > most_bytes) {
     throw std::length_error("one message to " + kind_.title(key_) + " would store " + std::to_string(size()) +
@@ -118,20 +118,8 @@ bool Activation::write(Access access) {
 
 void Activation::keep_send() { journal_->keep(*std::exchange(transaction.send, {})); }
 
-void Activation::note_send(const Address& receiver) noexcept {
-  receivers_.set(filter_bit(receiver.key));
-  ++sends_;
-}
-
-void Activation::deliver_sends(const AnyRef& receiver) {
-  if (!receivers_.test(filter_bit(receiver.key()))) return;
-  // The caller may be a task, beside a handler whose sends the log does not have yet.
-  const bool all_stored = !transaction.has_outgoing && (!pending_.valid() || pending_.done());
-  const store::Offset last = journal_->last();
-  if (last == empty_history_) return;
-  const std::uint64_t sends = sends_;
-  const ReceiverFilter others = kind_.outbox().deliver(key_, receiver, last);
-  if (all_stored && sends == sends_) receivers_ = others;
+void Activation::deliver_sends(const AnyRef& receiver) const {
+  if (const store::Offset until = journal_->last_outgoing()) kind_.outbox().deliver(receiver, until);
 }
 
 void Activation::apply_metadata(Change& change, std::string_view lines) {

@@ -102,10 +102,8 @@ class Activation {
   /// Has the journal keep the transaction's `send`, if it has one, until all commits so far are stored.
   void keep_send();
 
-  /// The open transaction has a new message for `receiver`.
-  void note_send(const Address& receiver) noexcept;
   /// Brings `receiver` this entity's stored messages for it now, unless the relay has. Throws as an ask does.
-  void deliver_sends(const AnyRef& receiver);
+  void deliver_sends(const AnyRef& receiver) const;
 
   Transaction transaction;
   bool started = false;  ///< Its `on_start` has returned. That is put off until a handler is due.
@@ -129,9 +127,6 @@ class Activation {
   Bytes committed_state_;  ///< Only of a class without events.
   std::size_t snapshot_bytes_ = 0;
   std::size_t bytes_since_snapshot_ = 0;
-  store::Offset empty_history_ = 0;  ///< Its `History::last`, if that had no lines.
-  ReceiverFilter receivers_;         ///< Those that may still lack one of its messages.
-  std::uint64_t sends_ = 0;
   std::unique_ptr<Object> object_;
 };
 

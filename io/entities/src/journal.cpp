@@ -30,7 +30,7 @@ class Journal::Write final : public store::Append {
   }
 
   void finish(store::Offset offset, const std::exception_ptr& error) noexcept override {
-    journal_->finished(offset, error);
+    journal_->finished(*this, offset, error);
     error ? stored.set_exception(error) : stored.set_value();
   }
 
@@ -40,8 +40,11 @@ class Journal::Write final : public store::Append {
   const ext::Ref<Journal> journal_;
 };
 
-Journal::Journal(Kind& kind, std::string key, store::Offset last) noexcept
-    : kind_(kind), key_(std::move(key)), last_(last) {}
+Journal::Journal(Kind& kind, std::string key, const store::History& history) noexcept
+    : kind_(kind),
+      key_(std::move(key)),
+      last_(history.last),
+      last_outgoing_(history.lines.empty() ? 0 : history.last) {}
 
 Journal::~Journal() = default;
 
@@ -85,7 +88,7 @@ store::Offset Journal::last() noexcept {
   return last_;
 }
 
-void Journal::finished(store::Offset offset, const std::exception_ptr& error) noexcept {
+void Journal::finished(const Write& write, store::Offset offset, const std::exception_ptr& error) noexcept {
   std::vector<SendCopy> stored;
   ext::SpinGuard guard(lock_);
   const ext::Ref<Write> next = std::move(waiting_);
@@ -95,6 +98,7 @@ void Journal::finished(store::Offset offset, const std::exception_ptr& error) no
   failed_.store(static_cast<bool>(error), std::memory_order_relaxed);
   if (!error) {
     last_ = offset;
+    if (write.has_outgoing && !write.erases) last_outgoing_.store(offset, std::memory_order_relaxed);
     last_write_is_appended_ = true;
     stored = std::exchange(kept_.appended, std::exchange(kept_.waiting, {}));
     std::size_t bytes = kept_bytes();

@@ -31,7 +31,7 @@ struct Change {
 class Journal final : public ext::Counted {
  public:
   /// The caller must wait for its last write, or keep the kind alive.
-  Journal(Kind& kind, std::string key, store::Offset last) noexcept;
+  Journal(Kind& kind, std::string key, const store::History& history) noexcept;
   ~Journal() override;
 
   /// The future is done when the change and all before it are stored. An erasure must be the only change
@@ -52,6 +52,8 @@ class Journal final : public ext::Counted {
 
   /// The offset of the last record that is known to be stored.
   store::Offset last() noexcept;
+  /// No stored record past this one has outgoing lines. Zero if none has.
+  store::Offset last_outgoing() const noexcept { return last_outgoing_.load(std::memory_order_relaxed); }
 
   /// The size of the lines that are waiting for the append that is under way.
   std::size_t waiting_bytes() const noexcept { return waiting_bytes_.load(std::memory_order_relaxed); }
@@ -61,7 +63,7 @@ class Journal final : public ext::Counted {
  private:
   class Write;
 
-  void finished(store::Offset offset, const std::exception_ptr& error) noexcept;
+  void finished(const Write& write, store::Offset offset, const std::exception_ptr& error) noexcept;
 
   Kind& kind_;
   const std::string key_;
@@ -72,6 +74,7 @@ class Journal final : public ext::Counted {
   bool last_write_is_appended_ = false;
   Sends kept_;
   std::exception_ptr error_;
+  std::atomic<store::Offset> last_outgoing_;
   std::atomic<std::size_t> kept_bytes_{0};
   std::atomic<std::size_t> waiting_bytes_{0};
   std::atomic<bool> failed_{false};

@@ -5,14 +5,13 @@
 // relay's work for that one receiver. The receiver ignores whichever copy comes second.
 #pragma once
 
-#include <bitset>
 #include <deque>
-#include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <weft/entities/ref.hpp>
@@ -29,16 +28,9 @@ struct Batch {
   std::vector<std::string> requests;  ///< Each within the limit of a record.
 };
 
-/// `visit` is told each message's sender and receiver, and leaves the message out if it returns false.
+/// The messages in the records, except those for `skipped`.
 std::map<Receiver, Batch> batch_messages(const Kind& kind, std::span<const store::Record> records,
-                                         ext::FunctionRef<bool(const std::string&, const Receiver&)> visit);
-
-/// A set of receivers that may seem to have others too.
-using ReceiverFilter = std::bitset<64>;
-
-inline std::size_t filter_bit(std::string_view key) noexcept {
-  return std::hash<std::string_view>()(key) % ReceiverFilter().size();
-}
+                                         ext::FunctionRef<bool(const Receiver&)> skipped);
 
 /// Any loop.
 class Outbox {
@@ -46,19 +38,30 @@ class Outbox {
   explicit Outbox(const Kind& kind) noexcept : kind_(kind) {}
 
   /// Takes to `receiver` all the kind's messages for it up to the offset `until`, and waits until it has
-  /// stored them. Gives the other receivers that may still lack a message of `sender`.
-  ReceiverFilter deliver(const std::string& sender, const AnyRef& receiver, store::Offset until);
+  /// stored them. Throws as an ask does.
+  void deliver(const AnyRef& receiver, store::Offset until);
+
+  /// All receivers but the stuck ones have their messages up to `offset`. Never waits.
+  void note_relayed(store::Offset offset, std::set<Receiver> stuck);
 
  private:
   struct Page;
 
-  /// The log must have reached `until`, which is past `after`.
+  /// The offset up to which the receiver is known to have its messages.
+  store::Offset known_to(const Receiver& receiver);
+  /// A page that goes on from `after`. The log must have reached `until`, which is past that.
   std::shared_ptr<Page> page_after(store::Offset after, store::Offset until);
 
   const Kind& kind_;
-  Mutex mutex_;
-  /// The latest reads, under `mutex_`. The entities of one group commit come here together, and share them.
+  Mutex reading_;
+  /// The latest reads, under `reading_`. The entities of one group commit come here together, and share them.
   std::deque<std::shared_ptr<Page>> pages_;
+
+  std::mutex mutex_;  ///< Guards the rest.
+  store::Offset relayed_ = 0;
+  std::set<Receiver> stuck_;
+  /// For recent receivers. It matters where the relay is in another process, or the receiver is stuck.
+  std::map<Receiver, store::Offset> delivered_;
 };
 
 }  // namespace weft::entities::detail

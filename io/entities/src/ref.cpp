@@ -47,7 +47,10 @@ void AnyRef::prepare_call() const {
 }
 
 void AnyRef::erase() const {
-  prepare_call();
+  try {
+    prepare_call();
+  } catch (const CorruptHistory&) {  // NOLINT(bugprone-empty-catch): its messages wait until it is erased
+  }
   request(line_of("erase"));
 }
 
@@ -75,7 +78,6 @@ void AnyRef::send_encoded(const Payload& message) const {
   Transaction& transaction = caller->activation()->transaction;
   add_line(transaction.lines, "send", kind.name(), Quoted{key()}, message);
   transaction.has_outgoing = true;
-  caller->activation()->note_send(address());
   add_current_span(transaction.lines);
 }
 

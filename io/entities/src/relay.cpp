@@ -80,7 +80,12 @@ class Relay {
       relay(records);
       cursor_ = records.back().offset;
       store::Offset done = cursor_;
-      for (const auto& [receiver, stuck] : stuck_) done = std::min(done, stuck.after);
+      std::set<Receiver> behind;
+      for (const auto& [receiver, stuck] : stuck_) {
+        done = std::min(done, stuck.after);
+        behind.insert(behind.end(), receiver);
+      }
+      kind_.outbox().note_relayed(cursor_, std::move(behind));
       log_.set_relayed(done);
       if (done < cursor_) log_.set_relayed_out_of_order(offsets_with_no_stuck_receiver(records));
     }
@@ -111,8 +116,8 @@ class Relay {
       log_.add_wakes(wakes);
       wakes_added_.set();
     }
-    const std::map<Receiver, Batch> batches = batch_messages(
-        kind_, records, [&](const auto& /*sender*/, const Receiver& to) { return !stuck_.contains(to); });
+    const std::map<Receiver, Batch> batches =
+        batch_messages(kind_, records, [&](const Receiver& to) { return stuck_.contains(to); });
     map_concurrent(batches, concurrency, [this](const std::pair<const Receiver, Batch>& each) {
       const auto send_all = [&] {
         for (const std::string& request : each.second.requests) send(each.first, request);

@@ -202,15 +202,27 @@ Future<> Entity::erase() {
   } catch (const StoreError&) {
     throw;
   } catch (const std::exception&) {
-    failed_sends_.reset();  // The entity is out of order, and what they would change is about to go.
+    // The entity is out of order. Its failed sends go with its state, and stay if that does.
+    std::unique_ptr<FailedSends> failed = std::move(failed_sends_);
+    try {
+      if (const Future<> stored = erase_stored(); stored.valid()) shield([&] { stored.get(); });
+    } catch (...) {
+      failed_sends_ = std::move(failed);
+      throw;
+    }
+    return {};
   }
+  return erase_stored();
+}
+
+Future<> Entity::erase_stored() {
   try {
     loaded();
   } catch (const CorruptHistory&) {
     backoff_.reset();
     Kind& kind = *address_->kind;
     const auto journal =
-        ext::Ref<Journal>::adopt(new Journal(kind, address_->key, kind.log()->load(address_->key).last));
+        ext::Ref<Journal>::adopt(new Journal(kind, address_->key, kind.log()->load(address_->key)));
     shield([&] { journal->write({.lines = "erase\n", .snapshot = "", .erases = true}).get(); });
     return {};
   }

@@ -117,7 +117,18 @@ void Entity::handle(RetrySends /*retry*/) {
   }
 }
 
+void Entity::handle(Flush /*flush*/) {
+  if (activation_ && activation_->journal().kept_bytes() != 0 && activation_->pending().valid())
+    activation_->pending().wait();
+  if (failed_sends_) {
+    failed_sends_->error = nullptr;
+    backoff_.reset();
+  }
+  handle(RetrySends{});
+}
+
 void Entity::retry_sends_at_stop() {
+  backoff_.reset();
   try {
     replay_sends(*failed_sends_);
   } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the runtime is being cancelled

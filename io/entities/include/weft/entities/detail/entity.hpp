@@ -79,7 +79,7 @@ struct Request {
 
 struct Passivate {};
 struct RetrySends {};
-/// Its answer tells that the messages before it have been handled.
+/// Its answer tells that the messages before it have been handled, and failed sends have had one more try.
 struct Flush {};
 
 class Entity {
@@ -102,7 +102,7 @@ class Entity {
   Outcome<std::string> handle(const Request& request);
   void handle(Passivate passivate);
   void handle(RetrySends retry);
-  static void handle(Flush /*flush*/) noexcept {}
+  void handle(Flush flush);
   void on_stop();
 
   /// The entity that the calling code belongs to, or null.
@@ -181,6 +181,7 @@ class Entity {
   void run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done);
   void store_metadata(std::string lines);
   Future<> erase();
+  Future<> erase_stored();
 
   const ext::Ref<Address> address_;
   actor_detail::ActorCell& cell_;
