@@ -152,6 +152,11 @@ TEST(Shutdown, StopsAnActorBeforeNewerOnesInVectorsInsideOtherContainers) {
         rows.resize(i / 7 + 1);
         rows.back().push_back(std::move(journal));
       });
+  // The last of these rows lies across the end of the first KiB.
+  expect_parent_stops_before_journals<std::vector<InVector>>(
+      43, [](std::vector<InVector>& rows, int /*index*/, Receiver journal) {
+        rows.push_back({std::move(journal)});
+      });
   const auto by_topic = [](auto& topics, int i, Receiver journal) {
     topics[std::to_string(i % 30)].push_back(std::move(journal));
   };

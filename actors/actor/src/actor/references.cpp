@@ -168,10 +168,13 @@ class Scanner {
   /// are none.
   bool scan_items(Word begin, Word end, int depth, Note note) {
     Buffer buffer;
-    for (Word from = begin; from < end; from += largest_read) {
+    for (Word from = begin; from < end;) {
       const std::span<const Word> words = read(from, end - from, buffer);
+      // A vector that begins in the last two words of a piece is read with the next piece.
+      const std::size_t count = words.size() - (end - from > largest_read && words.size() > 2 ? 2 : 0);
       bool found = false;
-      for (std::size_t at = 0; at < words.size(); ++at) {
+      std::size_t at = 0;
+      for (; at < count; ++at) {
         if (depth > 0 && has_vector_at(words, at)) {
           found = scan_items(words[at], words[at + 1], depth - 1, note) || found;
           at += 2;
@@ -180,6 +183,7 @@ class Scanner {
         }
       }
       if (!found) return from != begin;
+      from += at * sizeof(Word);
     }
     return begin != end;
   }
