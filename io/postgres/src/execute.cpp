@@ -44,12 +44,14 @@ bool is_suspect(const Answer& answer) {
 
 }  // namespace
 
-bool Worker::may_share(const Call& call, TimePoint time) {
+Pool::SharedTime Worker::shared_time(const Call& call, TimePoint time) {
+  std::chrono::nanoseconds sum{0};
   for (StatementReader reader(call.statements); const auto statement = reader.next();) {
     const Entry* entry = cache_.find(statement->sql);
-    if (entry == nullptr || entry->name.empty() || !entry->quick || entry->shares_from > time) return false;
+    if (entry == nullptr || entry->name.empty() || !entry->quick || entry->shares_from > time) return {};
+    sum += entry->usual_time;
   }
-  return true;
+  return sum;
 }
 
 void Worker::run_together() {
@@ -144,6 +146,8 @@ void Worker::learn(const Call& call, const Answer& answer) {
       }
     }
     entry.quick = took < quick;
+    const auto own_time = took / static_cast<long>(call.statements.size());
+    entry.usual_time += entry.usual_time == 0ns ? own_time : (own_time - entry.usual_time) / 8;
     // One that is very slow only at times must not hold others up each time.
     if (took >= hold_up_limit) entry.shares_from = std::max(entry.shares_from, time + 100 * took);
   }
@@ -209,7 +213,8 @@ void Worker::send(const Call& call, bool named) {
 
 Answer Worker::collect(const Call& call, bool holds_up_others) {
   // The server ignores a request that comes before the statement has begun, so requests are repeated.
-  TimePoint due = holds_up_others ? started_ + hold_up_limit : TimePoint();
+  // Once one call of a batch has been slow, the others are likely to be.
+  TimePoint due = holds_up_others ? started_ + (has_cancelled_ ? quick : hold_up_limit) : TimePoint();
   int requests = 0;
   TimePoint last_chance = never;
   return connection_->collect(call.statements.size(), [&] {

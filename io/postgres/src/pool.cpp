@@ -18,6 +18,10 @@ constexpr std::chrono::milliseconds grace(500);
 /// The most calls that share a connection at a time.
 constexpr std::size_t most_sharing = 64;
 
+/// Calls go together, even if other connections are idle, for as long as they are likely to take no more than
+/// this in all. A packet and a wake-up of the server for each would cost more than the statements.
+constexpr std::chrono::milliseconds short_batch(1);
+
 const metrics::Gauge& open_connections() {
   static const metrics::Gauge gauge("weft_postgres_connections", "Open connections in pools.");
   return gauge;
@@ -126,17 +130,21 @@ bool Pool::fail_to_open(std::uint64_t serial, const Diagnostics& reason) {
   return true;
 }
 
-Pool::Next Pool::take(Member& worker, Batch& batch, ext::FunctionRef<bool(const Call&)> may_share) {
+Pool::Next Pool::take(Member& worker, Batch& batch, ext::FunctionRef<SharedTime(const Call&)> shared_time) {
   const std::lock_guard lock(mutex_);
   set_state(worker, queue_.empty() ? Member::State::idle : Member::State::busy);
   if (queue_.empty()) return closed_ ? Next::end : Next::wait;
   // The other workers will soon want their share of the queue.
-  const std::size_t share = std::min((queued_ + open_ - 1) / open_, most_sharing);
-  const auto shares = [&](const Call& call) { return !call.alone && !call.session && may_share(call); };
-  const bool shared = share > 1 && options.share_connections && shares(queue_.front());
+  const std::size_t share = (queued_ + open_ - 1) / open_;
+  std::chrono::nanoseconds total{0};
+  const auto shares = [&](const Call& call) {
+    const SharedTime time = call.alone || call.session ? SharedTime() : shared_time(call);
+    return time && ((total += *time) <= short_batch || batch.size() < share);
+  };
+  const bool shared = queued_ > 1 && options.share_connections && shares(queue_.front());
   do {
     assign(queue_.front(), worker, batch);
-  } while (shared && batch.size() < share && shares(queue_.front()));
+  } while (shared && !queue_.empty() && batch.size() < most_sharing && shares(queue_.front()));
   if (Session* session = batch.front()->session.get()) session->worker = &worker;
   dispatch();
   return Next::work;
@@ -205,20 +213,30 @@ void Pool::set_state(Member& worker, Member::State state) noexcept {
   if (worker.state == Member::State::woken) --woken_;
   worker.unlink();
   worker.state = state;
-  if (state == Member::State::woken) ++woken_;
+  if (state == Member::State::woken) {
+    ++woken_;
+    waking_.push_back(worker);
+  }
   if (state == Member::State::idle) idle_.push_front(worker);
 }
 
 void Pool::dispatch() noexcept {
+  // A worker on this loop runs next, and may take all that the loop has queued by then. If not, it
+  // dispatches.
+  const auto is_here = [](const Member& worker) { return worker.loop == ext::current_loop(); };
+  for (const Member& worker : waking_) {
+    if (is_here(worker)) return;
+  }
   while (queued_ > woken_ && !idle_.empty()) {
     Member* chosen = &idle_.front();
     for (Member& worker : idle_) {
-      if (worker.loop != ext::current_loop()) continue;
+      if (!is_here(worker)) continue;
       chosen = &worker;
       break;
     }
     set_state(*chosen, Member::State::woken);
     chosen->connection->interrupt();
+    if (is_here(*chosen)) return;
   }
   // A server that may be down gets one attempt at a time.
   while (queued_ > woken_ + opening_ && open_ + opening_ < (open_ > 0 ? options.connections : 1))

@@ -71,6 +71,8 @@ struct Session {
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
   enum class Next : std::uint8_t { work, wait, end };
+  /// How long a call is likely to take on a connection that it shares. Nothing if it may not share one.
+  using SharedTime = std::optional<std::chrono::nanoseconds>;
 
   Pool(std::string_view its_settings, const Options& its_options);
 
@@ -96,9 +98,9 @@ class Pool : public std::enable_shared_from_this<Pool> {
   /// If no other connection is open, fails the calls up to `serial` and returns true.
   bool fail_to_open(std::uint64_t serial, const Diagnostics& reason);
 
-  /// Fills `batch` with the next call, and with more if `may_share` holds for each. After `Next::wait` the
-  /// worker will be interrupted when it should ask again.
-  Next take(Member& worker, Batch& batch, ext::FunctionRef<bool(const Call&)> may_share);
+  /// Fills `batch` with the next call, and with more if each may share. After `Next::wait` the worker will be
+  /// interrupted when it should ask again.
+  Next take(Member& worker, Batch& batch, ext::FunctionRef<SharedTime(const Call&)> shared_time);
   Next take(Session& session, Batch& batch);
 
   void finish(Call& call, Answer answer);
@@ -124,11 +126,12 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   std::mutex mutex_;
   ext::List<Call> queue_;
-  ext::List<Member> idle_;  ///< The latest first, so that spare connections expire.
+  ext::List<Member> idle_;    ///< The latest first, so that spare connections expire.
+  ext::List<Member> waking_;  ///< Workers that are about to look at the queue.
   std::size_t queued_ = 0;
   std::size_t opening_ = 0;
   std::size_t open_ = 0;
-  std::size_t woken_ = 0;  ///< Workers that are about to look at the queue.
+  std::size_t woken_ = 0;  ///< The length of `waking_`.
   std::uint64_t serial_ = 0;
   bool closed_ = false;
 };

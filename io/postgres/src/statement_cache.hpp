@@ -26,6 +26,8 @@ class StatementCache {
     /// the schema nor the settings, and does not commit.
     bool ordinary = false;
     bool quick = false;  ///< When it last ran.
+    /// A moving average of the time for which it has occupied the connection.
+    std::chrono::nanoseconds usual_time{0};
     /// From when it may share a connection, if it is quick. Only a SELECT ever may.
     TimePoint shares_from = never;
     std::uint64_t last_use = 0;

@@ -65,7 +65,7 @@ void Worker::serve() {
   do {
     checkpoint();  // A worker that has been cancelled leaves the queue to a new one.
     started_ = now();
-    switch (pool_->take(*this, batch_, [this](const Call& call) { return may_share(call, started_); })) {
+    switch (pool_->take(*this, batch_, [this](const Call& call) { return shared_time(call, started_); })) {
       case Pool::Next::end: return;
       case Pool::Next::wait:
         if (!rest(std::min(retirement, pool_->options.idle_timeout.after(started_)))) return;

@@ -45,7 +45,7 @@ class Worker : Member, ext::Alarm {
   void tidy();
   void fail(const Diagnostics& reason);
 
-  bool may_share(const Call& call, TimePoint time);
+  Pool::SharedTime shared_time(const Call& call, TimePoint time);
   void run_together();
   void run_alone();
   Answer attempt(const Call& call, bool named);
