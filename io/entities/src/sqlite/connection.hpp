@@ -18,8 +18,7 @@ class [[nodiscard]] Rows {
  public:
   Rows(const Connection& connection, sqlite3_stmt* statement, const auto&... parameters)
       : connection_(connection), statement_(statement) {
-    [[maybe_unused]] int index = 0;
-    (bind(++index, parameters), ...);
+    add(parameters...);
   }
   Rows(const Rows&) = delete;
   Rows& operator=(const Rows&) = delete;
@@ -30,6 +29,9 @@ class [[nodiscard]] Rows {
   std::uint64_t number(int column) const noexcept { return sqlite3_column_int64(statement_, column); }
   std::string_view text(int column) const noexcept;
 
+  /// Sets the next parameters.
+  void add(const auto&... parameters) noexcept { (bind(++bound_, parameters), ...); }
+
  private:
   void bind(int index, std::integral auto number) noexcept {
     sqlite3_bind_int64(statement_, index, static_cast<std::int64_t>(number));
@@ -38,6 +40,7 @@ class [[nodiscard]] Rows {
 
   const Connection& connection_;
   sqlite3_stmt* const statement_;
+  int bound_ = 0;
 };
 
 /// Each call throws `StoreError`, which names the file.
@@ -47,7 +50,7 @@ class Connection {
 
   /// Runs statements that have no parameters.
   void execute(const char* sql);
-  /// `sql` is a literal, by whose address the prepared statement is found again.
+  /// `sql` is static, by whose address the prepared statement is found again.
   Rows query(const char* sql, const auto&... parameters) { return {*this, prepared(sql), parameters...}; }
   void run(const char* sql, const auto&... parameters) { query(sql, parameters...).next(); }
   /// The first column of the first row, or zero.

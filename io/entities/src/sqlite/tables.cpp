@@ -32,8 +32,18 @@ constexpr const char* schema = R"(
 
 // `heads` is brought up to date when either is passed. They bound that pause, and the time to open after a
 // crash.
-constexpr std::size_t most_heads_in_memory = 4096;
+constexpr std::size_t most_heads_in_memory = 32'768;
 constexpr Offset most_unindexed_records = 100'000;
+
+/// Starting a statement costs about as much as inserting a row, so one statement inserts this many.
+constexpr std::size_t rows_at_once = 32;
+
+/// With OR FAIL, SQLite keeps no journal by which to undo the statement alone.
+std::string insert_of(std::size_t rows) {
+  std::string sql = "INSERT OR FAIL INTO log VALUES(?, ?, ?, ?, ?, ?)";
+  while (--rows != 0) sql += ", (?, ?, ?, ?, ?, ?)";
+  return sql;
+}
 
 /// `number` is the offset that the row leads to, so that damage there is found too.
 std::uint32_t checksum(std::string_view lines, Offset number) noexcept {
@@ -98,6 +108,7 @@ void Tables::read(ext::FunctionRef<void()> work) {
 void Tables::write(ext::FunctionRef<void()> work) {
   read([&] {
     stale_ = true;
+    new_records_.clear();
     work();
     if (std::exchange(must_write_heads_, false) || heads_.size() > most_heads_in_memory ||
         last_ - indexed_ > most_unindexed_records)
@@ -157,7 +168,8 @@ store::History Tables::load(std::string_view kind, std::string_view key) {
 
 Offset Tables::append(std::string_view kind, const store::Append& append) {
   const std::string& key = append.key;
-  const Head head = head_of(kind, key);
+  const auto known = heads_.find(name_of(kind, key));
+  const Head head = known != heads_.end() ? Head{known->second} : head_of(kind, key);
   if (head.offset != append.previous) return 0;
   const Offset offset = ++last_;
   if (append.has_outgoing)
@@ -172,10 +184,28 @@ Offset Tables::append(std::string_view kind, const store::Append& append) {
     erase(kind, append, offset);
     return offset;
   }
-  connection_.run("INSERT INTO log VALUES(?, ?, ?, ?, ?, ?)", offset, kind, key, previous, append.lines,
-                  checksum(append.lines, previous));
-  heads_[name_of(kind, key)] = offset;
+  (known != heads_.end() ? known->second : heads_[name_of(kind, key)]) = offset;
+  new_records_.push_back({offset, previous, kind, &append});
+  if (new_records_.size() == rows_at_once) end_appends();
   return offset;
+}
+
+void Tables::end_appends() {
+  static const std::string& many = *new std::string(insert_of(rows_at_once));
+  static const std::string& one = *new std::string(insert_of(1));
+  if (new_records_.size() == rows_at_once) {
+    insert(many.c_str(), new_records_);
+  } else {
+    for (const NewRecord& record : new_records_) insert(one.c_str(), {&record, 1});
+  }
+  new_records_.clear();
+}
+
+void Tables::insert(const char* sql, std::span<const NewRecord> records) {
+  Rows statement = connection_.query(sql);
+  for (const auto& [offset, previous, kind, append] : records)
+    statement.add(offset, kind, append->key, previous, append->lines, checksum(append->lines, previous));
+  statement.next();
 }
 
 /// Deletes the record at `last`, and those before it.

@@ -6,6 +6,7 @@
 // they are found from the end of the log.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -31,8 +32,10 @@ class Tables {
   void read(ext::FunctionRef<void()> work);
 
   store::History load(std::string_view kind, std::string_view key);
-  /// Writes. Zero, with nothing written, if `append.previous` is not the key's last record.
+  /// Writes. Zero, with nothing written, if `append.previous` is not the key's last record. Both arguments
+  /// must last until `end_appends`, which must come before any other call.
   Offset append(std::string_view kind, const store::Append& append);
+  void end_appends();
   /// Writes. Some of the keys past `after`, in order.
   std::vector<std::string> keys(std::string_view kind, std::string_view after);
 
@@ -58,7 +61,16 @@ class Tables {
     bool erased = false;  ///< Then `log` has no such record.
   };
 
+  /// A row of `log` that has yet to be inserted.
+  struct NewRecord {
+    Offset offset;
+    Offset previous;
+    std::string_view kind;
+    const store::Append* append;
+  };
+
   void recover();
+  void insert(const char* sql, std::span<const NewRecord> records);
   Head head_of(std::string_view kind, std::string_view key);
   void write_heads();
   void discard(std::string_view kind, std::string_view key, Offset last);
@@ -72,6 +84,7 @@ class Tables {
   std::unordered_map<std::string, Offset> heads_;  ///< The later ones, by `name_of`.
   bool must_write_heads_ = false;
   std::string name_;
+  std::vector<NewRecord> new_records_;
 };
 
 }  // namespace weft::entities::sqlite

@@ -1,5 +1,7 @@
 #include "sqlite/worker.hpp"
 
+#include <span>
+
 #include <weft/cancel.hpp>
 #include <weft/ext/post.hpp>
 #include <weft/offload.hpp>
@@ -18,6 +20,14 @@ std::exception_ptr error_of(ext::FunctionRef<void()> work) noexcept {
   } catch (...) {
     return std::current_exception();
   }
+}
+
+/// The appends were made on another core.
+void prefetch(const store::Append& later, const store::Append& sooner) noexcept {
+  __builtin_prefetch(&later.key);
+  __builtin_prefetch(&later.lines);
+  __builtin_prefetch(&later.has_outgoing);
+  __builtin_prefetch(sooner.lines.data());
 }
 
 }  // namespace
@@ -95,7 +105,11 @@ void Worker::run_reads(const Batch& batch) noexcept {
 void Worker::run_writes(Batch& batch) noexcept {
   const std::exception_ptr error = error_of([&] {
     tables_->write([&] {
-      for (Appending& each : batch.appends) each.offset = tables_->append(each.kind->name, *each.append);
+      for (std::span rest(batch.appends); !rest.empty(); rest = rest.subspan(1)) {
+        if (rest.size() > 8) prefetch(*rest[8].append, *rest[4].append);
+        rest.front().offset = tables_->append(rest.front().kind->name, *rest.front().append);
+      }
+      tables_->end_appends();
       for (const Job* const job : batch.writes) job->work(*tables_);
     });
   });
