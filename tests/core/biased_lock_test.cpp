@@ -6,6 +6,7 @@
 #include <weft/task.hpp>
 
 #include "support/harness.hpp"
+#include "support/seccomp.hpp"
 
 namespace weft::test {
 namespace {
@@ -55,6 +56,20 @@ TEST(BiasedLock, ExcludesThoseWhoTakeItFromTheLoopThatItIsBiasedTo) {
   long total = 0;
   for (const Account& account : accounts) total += account.second;
   EXPECT_EQ(total, deposits);
+}
+
+TEST(BiasedLock, IsTakenFromAStuckLoopInASandboxThatForbidsMembarrier) {
+  constexpr long rounds = 100'000;
+  Account account;
+  run({.loops = 1}, [&] {
+    for (long i = 0; i < rounds; ++i) deposit(account);
+    std::jthread([&] {
+      static_cast<void>(forbid_syscall(SYS_membarrier, EPERM));
+      EXPECT_TRUE(deposit(account));
+    }).join();
+    EXPECT_TRUE(deposit(account));
+  });
+  EXPECT_EQ(account.second, rounds + 2);
 }
 
 }  // namespace

@@ -6,9 +6,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstdio>
-#include <cstdlib>
+#include <chrono>
 #include <utility>
 
 #include <weft/detail/local.hpp>
@@ -47,6 +45,10 @@ struct alignas(cache_line) Slot {
 constinit std::array<Slot, 256> slots;  // The first stays empty: it stands for threads that have none.
 constinit std::atomic<bool> kernel_fences{false};  // It publishes nothing.
 
+/// Far longer than a processor keeps a store from the others. Waiting it out stands in for `membarrier`, if a
+/// seccomp filter has forbidden that since the runtime started.
+constexpr std::chrono::milliseconds longest_store_delay(20);
+
 bool membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
 Slot& slot_of(std::uint16_t tag) noexcept { return slots[tag >> slot_shift]; }
@@ -79,11 +81,7 @@ void revoke(std::uint16_t tag) noexcept {
   };
   spin_for(tuning::revocation_timeout, seen);
   if (seen()) return;
-  while (!fence_all_threads()) {
-    if (errno == ENOMEM) continue;
-    std::perror("weft: membarrier was allowed when the runtime started, and now fails");
-    std::abort();
-  }
+  if (!fence_all_threads()) spin_for(longest_store_delay, seen);
   guard.relock();
   if (slot.tag == wanted) slot.acknowledged = wanted;
 }
