@@ -123,6 +123,26 @@ TEST(Mailbox, ADroppedAskEndsAndASignalIsNeverDropped) {
   });
 }
 
+TEST(Mailbox, SignalsKeepTheirPlacesWhenTheMessagesAroundThemAreDropped) {
+  for (const bool stops : {false, true}) {
+    in_order([&] {
+      Event go;
+      Numbers seen;
+      const auto actor = doer({.capacity = 2, .when_full = WhenFull::drop_oldest}, &seen);
+      hold(actor, go);
+      for (int i = 0; i < 4; ++i) {
+        actor.send_after(1ms, 100 + i);
+        sleep_for(2ms);
+        actor.send(i);
+      }
+      if (stops) actor.stop();
+      go.set();
+      settle();
+      EXPECT_EQ(seen, (Numbers{100, 101, 102, 2, 103, 3}));
+    });
+  }
+}
+
 struct Reader {
   Event* go;
   Numbers* sizes;

@@ -70,7 +70,7 @@ inline void Mailbox::refresh() noexcept {
 
 bool Mailbox::has_special_messages() const noexcept {
   const Cold* const cold = find_cold();
-  return cold != nullptr && !(cold->urgent_.empty() && cold->replay_.empty());
+  return cold != nullptr && !(cold->urgent_.empty() && cold->replay_.empty() && cold->spared_.empty());
 }
 
 /// What the message would count against the limit in bytes, if it came in now.
@@ -173,11 +173,10 @@ bool Mailbox::overflow(const PendingSend& pending, ChunkQueue& dropped, bool onl
 
 /// Takes out the oldest message that is no signal. Null if there is none.
 Chunk* Mailbox::evict() noexcept {
-  if (find_cold()->queued_ == 0) return nullptr;
-  ChunkQueue signals;
-  while (queue_.front().signal) signals.push_back(queue_.pop_front());
+  Cold& cold = *find_cold();
+  if (cold.queued_ == 0) return nullptr;
+  while (queue_.front().signal) cold.spared_.push_back(queue_.pop_front());
   Chunk& chunk = queue_.pop_front();
-  queue_.prepend(signals);
   uncount(chunk);
   room_ += 1;
   return &chunk;
@@ -277,7 +276,7 @@ bool Mailbox::take_slow(ChunkQueue& batch) noexcept {
     cold->stashed_bytes_ -= bytes_of(cold->replay_.front());
     batch.push_back(cold->replay_.pop_front());
   } else if (cold != nullptr && (urgent || cold->one_by_one_ || cold->lanes_[0].bytes != 0)) {
-    Chunk& chunk = queue_of(urgent).pop_front();
+    Chunk& chunk = (urgent || cold->spared_.empty() ? queue_of(urgent) : cold->spared_).pop_front();
     batch.push_back(chunk);
     uncount(chunk);
     if (urgent) {
@@ -341,7 +340,8 @@ ChunkQueue Mailbox::drain() noexcept {
   ChunkQueue left(std::move(queue_));
   room_ = capacity_;
   if (Cold* const cold = find_cold()) {
-    for (ChunkQueue* queue : {&cold->replay_, &cold->stash_, &cold->urgent_}) left.prepend(*queue);
+    for (ChunkQueue* queue : {&cold->spared_, &cold->replay_, &cold->stash_, &cold->urgent_})
+      left.prepend(*queue);
     cold->urgent_room_ = capacity_;
     cold->queued_ = 0;
     cold->stashed_ = 0;

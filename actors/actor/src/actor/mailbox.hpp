@@ -57,6 +57,7 @@ class Mailbox::Cold {
   ext::Relaxed<std::int32_t> urgent_room_;
   std::int32_t signals_ = 0;  ///< In a one-by-one mailbox, where they take no room.
   std::size_t waiting_timers_ = 0;
+  ChunkQueue spared_;  ///< The signals that `evict` has passed over. They come before the queue.
   ChunkQueue stash_;
   ChunkQueue replay_;  ///< Unstashed. Its messages take no room, and count as stashed.
   std::size_t stashed_bytes_ = 0;
