@@ -1,5 +1,6 @@
 // Calls that are cancelled, share a connection, stream or are traced.
 #include <csignal>
+#include <set>
 
 #include <weft/ext/at_exit.hpp>
 #include <weft/ext/span_queue.hpp>
@@ -70,6 +71,22 @@ TEST(PostgresCancel, FailsNobodyElse) {
     for (const Task<>& task : tasks) task.get();
     EXPECT_EQ(database.query("select from t where a >= 80").size(), 320U);
     await_running("select put", 0);
+  });
+}
+
+TEST(PostgresSharing, QuickSelectsShareAConnectionBesideIdleOnesAndSlowerOnesDoNot) {
+  with_database({.connections = 3}, [](const Database& database) {
+    const auto backends_of = [&](const char* sql) {
+      std::set<int> backends;
+      scope([&](Scope& tasks) {
+        for (int i = 0; i < 3; ++i) tasks.spawn([&] { backends.insert(database.query(sql).one<int>()); });
+      });
+      return backends.size();
+    };
+    const char* const slower = "select pg_backend_pid() from pg_sleep(0.002)";
+    wait_until([&] { return backends_of(slower) == 3; });
+    for (int round = 0; round < 10; ++round) EXPECT_GT(backends_of(slower), 1);
+    wait_until([&] { return backends_of("select pg_backend_pid()") == 1; });
   });
 }
 
