@@ -14,7 +14,8 @@ using namespace std::chrono_literals;
 
 /// A SELECT that takes longer than this, with its round trip, is not quick.
 constexpr auto quick = 10ms;
-/// How long a call may hold up those behind it, and the pause between two requests to cancel.
+/// How long calls that are not quick may hold up the rest of their batch, and the pause between two requests
+/// to cancel.
 constexpr auto hold_up_limit = 100ms;
 /// A statement that has ignored this many requests to cancel costs its connection.
 constexpr int most_requests = 50;
@@ -57,6 +58,7 @@ Pool::SharedTime Worker::shared_time(const Call& call, TimePoint time) {
 void Worker::run_together() {
   const ext::LoopReference alive;
   has_cancelled_ = false;
+  batch_started_ = started_;
   connection_->cork(true);
   for (ext::Ref<Call>& call : batch_) {
     if (check_parameters(*call)) {
@@ -213,8 +215,7 @@ void Worker::send(const Call& call, bool named) {
 
 Answer Worker::collect(const Call& call, bool holds_up_others) {
   // The server ignores a request that comes before the statement has begun, so requests are repeated.
-  // Once one call of a batch has been slow, the others are likely to be.
-  TimePoint due = holds_up_others ? started_ + (has_cancelled_ ? quick : hold_up_limit) : TimePoint();
+  TimePoint due = holds_up_others ? std::max(batch_started_ + hold_up_limit, started_ + quick) : TimePoint();
   int requests = 0;
   TimePoint last_chance = never;
   return connection_->collect(call.statements.size(), [&] {

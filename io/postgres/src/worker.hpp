@@ -62,6 +62,7 @@ class Worker : Member, ext::Alarm {
   StatementCache cache_;
   Batch batch_;  ///< The calls that it must still answer. One that has been answered is null.
   std::shared_ptr<Session> session_;
+  TimePoint batch_started_;
   TimePoint started_;           ///< When the server began on the present call.
   bool has_cancelled_ = false;  ///< A request to cancel has been sent for the present batch.
   bool must_reset_ = false;     ///< A statement may have changed settings, which no other caller must get.
