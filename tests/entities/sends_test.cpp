@@ -147,6 +147,31 @@ TEST(Send, ToACorruptEntityKeepsItsSenderNeitherFromOthersNorFromErasingIt) {
   });
 }
 
+/// It cannot start with a negative state.
+struct Fragile {
+  long state = 0;
+  void on_start() const {
+    if (state < 0) fail_with("cannot start");
+  }
+  long handle(Add add) { return state += add.amount; }
+};
+
+TEST(Send, ToAnEntityThatCannotStartDoesNotKeepItFromBeingErased) {
+  in_order([] {
+    const Reports reports;
+    Host host{entities::Memory()};
+    const auto accounts = host.open<Account>("account");
+    const auto fragile = host.open<Fragile>("fragile", {.idle_timeout = 1s})["f"];
+    fragile.ask(Add{-1});
+    sleep_for(1min);
+    accounts["a"].ask(script([&](Account& /*self*/) {
+      fragile.send(Add{5});
+      fragile.erase();
+      EXPECT_EQ(fragile.ask(Add{0}), 5);
+    }));
+  });
+}
+
 TEST(Send, TakesEffectOnceAndInOrderThroughAnyFailures) {
   for_seeds({.seeds = 100}, [] {
     const Reports reports;

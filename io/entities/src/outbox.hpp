@@ -41,12 +41,14 @@ class Outbox {
   /// stored them. Throws as an ask does.
   void deliver(const AnyRef& receiver, store::Offset until);
 
-  /// All receivers but the stuck ones have their messages up to `offset`. Never waits.
-  void note_relayed(store::Offset offset, std::set<Receiver> stuck);
+  /// For the relay: all receivers but the stuck ones have their messages up to `offset`.
+  void publish_progress(store::Offset offset, std::set<Receiver> stuck);
 
  private:
   struct Page;
 
+  void note_progress(store::Offset offset, std::set<Receiver> stuck);
+  void read_progress();
   /// The offset up to which the receiver is known to have its messages.
   store::Offset known_to(const Receiver& receiver);
   /// A page that goes on from `after`. The log must have reached `until`, which is past that.

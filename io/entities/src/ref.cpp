@@ -47,9 +47,13 @@ void AnyRef::prepare_call() const {
 }
 
 void AnyRef::erase() const {
+  sync_caller();
   try {
     prepare_call();
-  } catch (const CorruptHistory&) {  // NOLINT(bugprone-empty-catch): its messages wait until it is erased
+  } catch (const StoreError&) {
+    throw;
+  } catch (
+      const std::exception&) {  // NOLINT(bugprone-empty-catch): it is out of order, and its messages wait
   }
   request(line_of("erase"));
 }

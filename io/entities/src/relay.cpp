@@ -85,7 +85,7 @@ class Relay {
         done = std::min(done, stuck.after);
         behind.insert(behind.end(), receiver);
       }
-      kind_.outbox().note_relayed(cursor_, std::move(behind));
+      kind_.outbox().publish_progress(cursor_, std::move(behind));
       log_.set_relayed(done);
       if (done < cursor_) log_.set_relayed_out_of_order(offsets_with_no_stuck_receiver(records));
     }

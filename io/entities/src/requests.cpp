@@ -216,6 +216,7 @@ Future<> Entity::erase() {
 }
 
 Future<> Entity::erase_stored() {
+  backoff_.reset();
   try {
     loaded();
   } catch (const CorruptHistory&) {

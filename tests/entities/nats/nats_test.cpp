@@ -237,6 +237,46 @@ TEST(OnNats, VersionOneIsReadAndDamageStaysWithItsKey) {
   });
 }
 
+/// It cannot start while `broken` is set.
+struct Breakable {
+  const std::atomic<bool>* broken;
+  long state = 0;
+
+  void on_start() const {
+    if (*broken) fail_with("broken");
+  }
+  long handle(Add add) { return state += add.amount; }
+};
+
+TEST(OnNats, AnAskFollowsItsSendsInEachProcessWhileAReceiverIsStuck) {
+  with_broker([](Broker& broker) {
+    const Reports reports;
+    std::atomic<bool> broken = true;
+    Member first(broker.url(), 1);
+    Member second(broker.url(), 2);
+    for (Member* member : {&first, &second}) member->host.open<Breakable>("breakable", {}, &broken);
+    await_balance(first, {1, 2});
+    const auto in_each_sender = [&](const std::function<void(Account&)>& steps) {
+      const Script each = script(steps);
+      map_concurrent(std::views::iota(0, 12), 12, [&](int key) { first.accounts[key].ask(each); });
+    };
+    in_each_sender([](Account& /*self*/) { entities::all<Breakable>()[entities::key()].send(Add{1}); });
+    map_concurrent(std::views::iota(0, 1600), 100, [&](int i) { first.accounts[i % 100].ask(Add{1}); });
+    in_each_sender([](Account& /*self*/) {
+      const auto other = entities::all<Account>()["to " + entities::key()];
+      other.send(Add{1});
+      EXPECT_EQ(other.ask(Get{}), 1);
+    });
+    broken = false;
+    in_each_sender([](Account& /*self*/) {
+      long total = 0;
+      const auto ask = [&] { total = entities::all<Breakable>()[entities::key()].ask(Add{0}); };
+      EXPECT_TRUE(eventually([&] { return !contains(thrown_by(ask), "broken"); }));
+      EXPECT_EQ(total, 1);
+    });
+  });
+}
+
 TEST(OnNats, CallsFailInTimeWithoutABrokerAndAHostMayOutliveItsNode) {
   const Reports reports;  // The relay may complain of either.
   with_broker([](Broker& broker) {

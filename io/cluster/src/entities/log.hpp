@@ -35,6 +35,8 @@ class JetStreamLog final : public storage::Log, public std::enable_shared_from_t
   std::unique_ptr<storage::Reader> read_outgoing(storage::Offset after) override;
   std::vector<storage::Record> peek_outgoing(storage::Offset after) override;
   void set_relayed(storage::Offset offset) override;
+  void set_relay_progress(std::string_view lines) override { relay_state_.set_progress(lines); }
+  std::string relay_progress() override { return relay_state_.progress(); }
   void add_wakes(std::span<const storage::Wake> wakes) override { relay_state_.add_wakes(wakes); }
   void remove_wakes(std::span<const storage::Wake> wakes) override { relay_state_.remove_wakes(wakes); }
   std::vector<storage::Wake> first_wakes(std::size_t limit) override {

@@ -28,6 +28,15 @@ void RelayState::set_relayed(storage::Offset offset) const {
   stream_.store({.to = relayed_subject_, .body = std::to_string(offset)});
 }
 
+void RelayState::set_progress(std::string_view lines) const {
+  stream_.store({.to = stream_.prefix() + "progress", .body = std::string(lines)});
+}
+
+std::string RelayState::progress() const {
+  const std::optional<StoredMessage> found = stream_.last_of(stream_.prefix() + "progress");
+  return found ? found->data : std::string();
+}
+
 void RelayState::add_wakes(std::span<const storage::Wake> wakes) const {
   map_concurrent(wakes, concurrent_reads, [&](const storage::Wake& wake) {
     stream_.store({.to = stream_.prefix() + "wake." + std::to_string(wake.at) + '.' + std::to_string(wake.id),

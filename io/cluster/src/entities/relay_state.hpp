@@ -24,6 +24,8 @@ class RelayState {
   /// Sets it, unless it has been set.
   void start_at(storage::Offset offset) const;
   void set_relayed(storage::Offset offset) const;
+  void set_progress(std::string_view lines) const;
+  std::string progress() const;
 
   void add_wakes(std::span<const storage::Wake> wakes) const;
   void remove_wakes(std::span<const storage::Wake> wakes);

@@ -152,6 +152,9 @@ class Log {
   /// These records have been relayed, though an earlier one has not. A store that keeps copies of them may
   /// drop those.
   virtual void set_relayed_out_of_order(std::span<const Offset> /*offsets*/) {}
+  /// A shared store keeps the relay's latest progress, up to 64 KiB of lines, for the other processes.
+  virtual void set_relay_progress(std::string_view /*lines*/) {}
+  virtual std::string relay_progress() { return {}; }
 
   /// The wakes are a set. Both of these may be repeated.
   virtual void add_wakes(std::span<const Wake> wakes) = 0;
