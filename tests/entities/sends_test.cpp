@@ -89,10 +89,9 @@ TEST(Send, ThatAsksAnotherEntityIsStoredWhenTheHostCloses) {
     Disk disk = disk_that_fills(full);
     if (Host host = disk.open(); true) {
       const auto accounts = host.open<Account>("account");
-      for (int key = 0; key < 4; ++key) {
-        accounts[key].send(
-            script([&](Account& self) { self.handle(Add{accounts["other"].ask(Get{}) + 1}); }));
-      }
+      const Script asking =
+          script([](Account& self) { self.handle(Add{entities::all<Account>()["other"].ask(Get{}) + 1}); });
+      for (int key = 0; key < 4; ++key) accounts[key].send(asking);
       sleep_for(10s);
       full = false;
     }

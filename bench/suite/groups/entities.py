@@ -20,7 +20,7 @@ def cases(setup: Setup) -> Iterator[Case]:
     single = every.given("single").called("SQLite", "peer")
     batched = every.given("batched").called("SQLite in batches", "floor")
     actor = every.given("actor").called("plain actor", "floor")
-    for keys, count in ((1, 1000), (30, 30_000), (1000, 300_000)):
+    for keys, count in ((1, 1000), (30, 30_000), (1000, 300_000), (10_000, 300_000)):
         about = "A durable write, with one caller for each of this many entities."
         yield Case(f"write/{keys}", about, [weft, single, batched], partial(turn, "write", keys, count), notes=[BY_HAND])
     about = "A message from one entity to another, until its receiver has stored its event."

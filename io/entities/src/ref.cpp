@@ -52,8 +52,7 @@ void AnyRef::erase() const {
     prepare_call();
   } catch (const StoreError&) {
     throw;
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): it is out of order, and its messages wait
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is failing, so its messages wait
   }
   request(line_of("erase"));
 }
