@@ -61,10 +61,10 @@ Loop* Loop::find_victim() noexcept {
 bool Loop::search() noexcept {
   if (std::exchange(crossed_threads_, false) && !queue_.has_background() && scheduler_.spinning_pays() &&
       !shares_its_cpu())
-    spin_.offer();
+    spin_until_ = now() + tuning::longest_spin;
   Loop* victim = find_victim();
   if (victim != nullptr && !scheduler_.begin_search()) victim = nullptr;
-  if (victim == nullptr && !spin_.is_open()) return false;
+  if (victim == nullptr && spin_until_ == TimePoint{}) return false;
 
   const detail::RunQueue::Mark mark = victim != nullptr ? victim->queue_.mark() : detail::RunQueue::Mark{};
   const auto called = [this] {
@@ -74,8 +74,9 @@ bool Loop::search() noexcept {
   detail::spin_for(tuning::steal_delay, called);
   const bool found = called() || (victim != nullptr && steal_from(*victim, mark));
   if (victim != nullptr) scheduler_.end_search();
-  if (found) spin_.note_answer();
-  return found || spin_.goes_on();
+  if (found || now() < spin_until_) return true;
+  spin_until_ = {};
+  return false;
 }
 
 void Loop::sleep() noexcept {

@@ -59,7 +59,6 @@
 #include "loop/probe.hpp"
 #include "loop/run_queue.hpp"
 #include "loop/slice.hpp"
-#include "loop/spin_window.hpp"
 #include "loop/steal_trial.hpp"
 #include "loop/timer_wheel.hpp"
 
@@ -252,7 +251,7 @@ class Loop final : public Owner {
   detail::Fifo closing_;
   detail::Fifo flushes_;
 
-  detail::SpinWindow spin_;
+  TimePoint spin_until_;
   Loop* last_woken_ = nullptr;
   std::size_t scanned_ = 0;  ///< How many other loops it has scanned in all.
   Loop* victim_ = nullptr;   ///< The last that it has stolen from.
