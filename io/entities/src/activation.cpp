@@ -86,7 +86,8 @@ bool Activation::write(Access access) {
   // The entity's tasks may add to the transaction during this wait, so nothing is taken from it before.
   if (transaction.erases || journal_->waiting_bytes() + size() > most_bytes / 8) await_stored();
   if (transaction.erases && transaction.has_outgoing && transaction.send && journal_->last() == 0) {
-    // Or else a failed write would leave the key as empty as one that took effect. This line changes nothing.
+    // The key would be empty both before and after the erasure, so after an error nothing would tell whether
+    // that took effect. A record that changes nothing goes first.
     pending_ = journal_->write({.lines = line_of("woken")});
     await_stored();
   }

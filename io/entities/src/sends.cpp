@@ -81,6 +81,7 @@ void Entity::retry_sends() {
 
 /// Returns once they are all stored. If it throws, `failed` has those that are not.
 void Entity::replay_sends(FailedSends& failed) {
+  const auto no_receipt = [](std::string_view /*result*/) { return std::string(); };
   const bool took_effect = loaded().journal().last() != failed.previous;
   std::vector<SendCopy> messages = std::exchange(failed.messages, {});
   std::size_t next = took_effect ? failed.in_doubt : 0;
@@ -92,9 +93,7 @@ void Entity::replay_sends(FailedSends& failed) {
       activation_->transaction.send = send;
       Future<> stored;
       try {
-        stored = run_encoded(
-                     {send.type, send.version, send.text}, [](auto) { return std::string(); }, false)
-                     .stored;
+        stored = run_encoded({send.type, send.version, send.text}, no_receipt, false).stored;
       } catch (const std::exception&) {
         if (write_failed_) throw;
         report(std::current_exception());
