@@ -113,11 +113,9 @@ bool Activation::write(Access access) {
   }
   pending_ = journal_->write(std::move(change));
   transaction.tainted = false;
-  if (transaction.send) keep_send();
+  keep_send();
   return true;
 }
-
-void Activation::keep_send() { journal_->keep(*std::exchange(transaction.send, {})); }
 
 void Activation::deliver_sends(const AnyRef& receiver) const {
   if (const store::Offset until = journal_->last_outgoing()) kind_.outbox().deliver(receiver, until);

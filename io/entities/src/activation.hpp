@@ -19,6 +19,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <weft/entities/detail/entity.hpp>
@@ -86,7 +87,7 @@ class Activation {
   /// `pending`.
   Future<> commit(Access access) {
     if ((access == Access::write && !kind_.type().has_events) || has_changes()) write(access);
-    if (transaction.send) keep_send();
+    keep_send();
     return pending_;
   }
   /// The same, and false if there was nothing to commit.
@@ -99,9 +100,6 @@ class Activation {
   /// Throws the store's error.
   void await_stored() const;
 
-  /// Has the journal keep the transaction's `send`, if it has one, until all commits so far are stored.
-  void keep_send();
-
   /// Brings `receiver` this entity's stored messages for it now, unless the relay has. Throws as an ask does.
   void deliver_sends(const AnyRef& receiver) const;
 
@@ -112,6 +110,10 @@ class Activation {
   bool has_changes() const noexcept {
     return !transaction.lines.empty() || !transaction.metadata.empty() || transaction.erases ||
            transaction.needs_receipt;
+  }
+  /// Has the journal keep the transaction's `send`, if it has one, until all commits so far are stored.
+  void keep_send() {
+    if (transaction.send) journal_->keep(*std::exchange(transaction.send, {}));
   }
   void replay(std::string_view lines);
   void apply_metadata(Change& change, std::string_view lines);

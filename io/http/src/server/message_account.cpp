@@ -14,6 +14,10 @@ struct MessageAccount::State : ext::Pooled {
     if (its_reader != nullptr) reader = ext::Ref<BodyReader>::share(static_cast<BodyReader*>(its_reader));
   }
 
+  void set_reserved(std::size_t bytes) const noexcept {
+    if (reader) reader->set_reserved(bytes);
+  }
+
   const std::shared_ptr<MemoryBudget> budget;
   const Delay stall_limit;
   ext::Ref<BodyReader> reader;  ///< Null if all of the body has arrived.
@@ -30,22 +34,18 @@ MessageAccount::MessageAccount(const Request& request)
   hold(0, 0);
 }
 
-MessageAccount::~MessageAccount() {
-  if (state_->reader) state_->reader->set_reserved(0);
-}
+MessageAccount::~MessageAccount() { state_->set_reserved(0); }
 
 void MessageAccount::hold(std::size_t arrived, std::size_t length) {
   State& state = *state_;
   if (state.reader) state.reader->allow_silence(arrived == 0);
-  const bool is_large = arrived > MemoryBudget::small;
-  if (!is_large) {
+  if (arrived <= MemoryBudget::small) {
     state.tracker = {};
-    state.charge.resize(0);
-  } else if (state.charge.amount() != length && !state.charge.try_admit(arrived, length)) {
-    throw no_memory();
+    state.set_reserved(0);
+    return state.charge.resize(0);
   }
-  if (state.reader) state.reader->set_reserved(is_large ? state.charge.amount() - arrived : 0);
-  if (!is_large) return;
+  if (state.charge.amount() != length && !state.charge.try_admit(arrived, length)) throw no_memory();
+  state.set_reserved(state.charge.amount() - arrived);
   const std::size_t least = state.charge.blocks_others() ? MemoryBudget::small : 0;
   if (state.tracker.is_stalled(arrived, least, state.stall_limit)) throw body_stalled();
 }
