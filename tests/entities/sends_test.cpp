@@ -101,6 +101,130 @@ TEST(Send, ThatAsksAnotherEntityIsStoredWhenTheHostCloses) {
   });
 }
 
+/// Asks the entity "other", and then adds one.
+Script ask_other_and_add() {
+  return script([](Account& self) {
+    entities::all<Account>()["other"].ask(Get{});
+    self.handle(Add{1});
+  });
+}
+
+/// The entity "other" cannot be loaded while `broken` is set.
+Disk disk_that_loses_other(const bool& broken) {
+  return {.on_load = [&broken](std::string_view key, auto& /*history*/) {
+    if (broken && key == "other") throw entities::StoreError("unreadable");
+  }};
+}
+
+TEST(Send, WhoseHandlerGetsAnotherEntitysStoreErrorIsTriedAgainAlsoAfterARestart) {
+  in_order([] {
+    const Reports reports;
+    bool broken = true;
+    Disk disk = disk_that_loses_other(broken);
+    if (Host host = disk.open(); true) {
+      const auto account = host.open<Account>("account")["a"];
+      account.send(ask_other_and_add());
+      account.send(ask_other_and_add());
+      EXPECT_EQ(account.ask(Add{10}), 10);
+      EXPECT_TRUE(contains(reports.lines().at(0), "unreadable"));
+      sleep_for(1min);
+    }
+    broken = false;
+    Host host = disk.open();
+    const auto account = host.open<Account>("account")["a"];
+    sleep_for(1h);
+    EXPECT_EQ(amounts_of(account), (std::vector<long>{10, 1, 1}));
+  });
+}
+
+TEST(Send, ThatFindsNoRoomAmongTheRemindersIsKept) {
+  in_order([] {
+    const Reports reports;
+    bool broken = true;
+    Disk disk = disk_that_loses_other(broken);
+    Host host = disk.open();
+    const auto account = host.open<Account>("account")["a"];
+    account.ask(script([](Account& self) {
+      for (int i = 0; i < 1000; ++i) entities::remind(&self, std::to_string(i), 24h, Add{0});
+    }));
+    account.send(ask_other_and_add());
+    sleep_for(1min);
+    broken = false;
+    sleep_for(1min);
+    EXPECT_EQ(account.ask(Get{}), 1);
+  });
+}
+
+TEST(Send, ThatAsksAnotherEntityTakesEffectOnceThroughAnyFailures) {
+  for_seeds({.seeds = 100}, [] {
+    const Reports reports;
+    bool faulty = true;
+    const auto trouble = [&] {
+      dawdle();
+      if (faulty && testing::random(4) == 0) throw entities::StoreError("fault");
+    };
+    Disk disk{.before_append = [&](const auto& /*append*/) { trouble(); },
+              .after_append = trouble,
+              .on_load = [&](auto /*key*/, auto& /*history*/) { trouble(); }};
+    Host host = disk.open();
+    const auto accounts = host.open<Account>("account", {.max_active = 2});
+    const Script asking = ask_other_and_add();
+    std::array<long, 2> accepted{};
+    for (int round = 0; round < 40; ++round) {
+      const std::size_t key = testing::random(2);
+      try {
+        accounts["other"].send(Add{1});
+        accounts[key].send(asking);
+        ++accepted[key];
+      } catch (const entities::StoreError&) {
+        sleep_for(20ms);
+      }
+    }
+    faulty = false;
+    sleep_for(1h);
+    for (std::size_t key = 0; key < 2; ++key) EXPECT_EQ(accounts[key].ask(Get{}), accepted[key]);
+  });
+}
+
+TEST(Send, FromAnEntitysTaskGetsTheStoreErrorThatItsHandlerGot) {
+  in_order([] {
+    bool broken = true;
+    Disk disk = disk_that_loses_other(broken);
+    Host host = disk.open();
+    const auto accounts = host.open<Account>("account");
+    Task<std::string> sending;
+    accounts["a"].ask(script([&](Account& /*self*/) {
+      sending = spawn([&] {
+        sleep_for(1ms);
+        return thrown_by([&] { accounts["b"].send(ask_other_and_add()); });
+      });
+    }));
+    EXPECT_EQ(sending.get(), "unreadable");
+  });
+}
+
+TEST(Send, OutlastsAnErasureThatFails) {
+  in_order([] {
+    const Reports reports;
+    bool full = true;
+    bool corrupt = false;
+    Disk disk = disk_that_fills(full);
+    disk.on_load = [&](auto /*key*/, entities::store::History& history) {
+      if (corrupt) history.damage = "bits have flipped";
+    };
+    Host host = disk.open();
+    const auto account = host.open<Account>("account")["a"];
+    account.send(Add{1});
+    sleep_for(1s);
+    corrupt = true;
+    sleep_for(1min);
+    EXPECT_EQ(thrown_by([&] { account.erase(); }), "full");
+    full = corrupt = false;
+    sleep_for(1min);
+    EXPECT_EQ(account.ask(Get{}), 1);
+  });
+}
+
 TEST(Send, ThatErasesANewEntityTakesEffectOnceWhicheverWriteFails) {
   for (const int failing : {1, 2}) {
     in_order([&] {

@@ -152,11 +152,10 @@ void Entity::roll_back(Access access) {
     if (stored.valid()) shield([&] { stored.get(); });
   } catch (...) {
     write_failed_ = true;
-    if (!send) throw;
-    if (activation_) deactivate();
-    failed_sends().messages.push_back(std::move(*send));
+    if (send) fail_send(std::move(*send));
     throw;
   }
+  if (send) postpone_on_store_error(std::move(*send));
 }
 
 void Entity::report(const std::exception_ptr& error) const {

@@ -30,6 +30,13 @@ std::string call(const AnyRef& entity, std::string_view verb, const Payload& mes
   return entity.request(line_of(verb, "", address.kind->caller_name(), *own, floor, message));
 }
 
+void deliver_callers_sends(const AnyRef& receiver) {
+  const Entity* const caller = Entity::current();
+  if (caller != nullptr && caller->activation() != nullptr &&
+      &receiver.address().kind->host() == &caller->address().kind->host())
+    caller->activation()->deliver_sends(receiver);
+}
+
 }  // namespace
 
 std::string AnyRef::request(std::string lines) const {
@@ -40,16 +47,14 @@ std::string AnyRef::request(std::string lines) const {
 }
 
 void AnyRef::prepare_call() const {
-  const Entity* const caller = Entity::current();
-  if (caller == nullptr || caller->activation() == nullptr) return;
   sync_caller();
-  if (&address().kind->host() == &caller->address().kind->host()) caller->activation()->deliver_sends(*this);
+  deliver_callers_sends(*this);
 }
 
 void AnyRef::erase() const {
   sync_caller();
   try {
-    prepare_call();
+    deliver_callers_sends(*this);
   } catch (const StoreError&) {
     throw;
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is failing, so its messages wait

@@ -18,19 +18,7 @@ Outcome<std::string> Entity::handle(const Request& request) {
   const std::string_view verb = fields.word();
   if (verb == "ask") return answer(fields.rest());
   if (verb == "erase") return {{}, erase()};
-  if (verb == "tell") {
-    begin();  // The sender hears of an entity that is out of order, and not of its handler's exception.
-    write_failed_ = false;
-    try {
-      return {{}, answer(fields.rest()).stored};
-    } catch (const store::Moved&) {
-      throw;
-    } catch (const std::exception&) {
-      if (write_failed_) throw;
-      report(std::current_exception());
-      return {};
-    }
-  }
+  if (verb == "tell") return {{}, tell(fields.rest())};
   if (verb.empty()) {
     begin();
     return {{}, commit(Access::read)};
@@ -106,6 +94,24 @@ Outcome<std::string> Entity::answer(std::string_view line) {
     activation_->await_stored();
     throw;
   }
+}
+
+/// The sender hears of an entity or a store that is out of order, and of no other exception.
+Future<> Entity::tell(std::string_view line) {
+  begin();
+  write_failed_ = partly_stored_ = false;
+  try {
+    return answer(line).stored;
+  } catch (const store::Moved&) {
+    throw;
+  } catch (const StoreError&) {
+    if (write_failed_ || !partly_stored_) throw;
+    report(std::current_exception());
+  } catch (const std::exception&) {
+    if (write_failed_) throw;
+    report(std::current_exception());
+  }
+  return {};
 }
 
 void Entity::deliver(std::string_view line) {
@@ -186,14 +192,14 @@ void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, 
   if (write_failed_) std::rethrow_exception(error);
   report(error);
   if (partly_stored_) return;
-  std::string lines = done;
-  if (again) {
-    const auto pause = std::chrono::ceil<std::chrono::milliseconds>(
-        backoff_after(reminder.attempts, std::chrono::minutes(10)));
-    add_line(lines, "remind", Quoted{name}, address_->kind->store().time() + pause.count(), 0,
-             reminder.attempts + 1, reminder.message);
-  }
-  store_metadata(std::move(lines));
+  store_metadata(again ? done + retry_line(name, reminder) : done);
+}
+
+std::string Entity::retry_line(const std::string& name, const Reminder& failed) const {
+  const auto pause =
+      std::chrono::ceil<std::chrono::milliseconds>(backoff_after(failed.attempts, std::chrono::minutes(10)));
+  return line_of("remind", Quoted{name}, address_->kind->store().time() + pause.count(), 0,
+                 failed.attempts + 1, failed.message);
 }
 
 Future<> Entity::erase() {

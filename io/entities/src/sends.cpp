@@ -4,12 +4,16 @@
 // therefore keeps a copy of each message until it is stored. After a failure the entity handles the copies
 // again, in order, before any other message. Until that succeeds its callers and senders get the store's
 // error, so the copies do not pile up.
+//
+// A handler may also get a `StoreError` from another entity. Its message must not hold up the later ones,
+// since that entity may be waiting for this one in the same way. So it becomes a reminder.
 #include <cassert>
 #include <iterator>
 #include <span>
 
 #include <weft/actor/spawn.hpp>
 #include <weft/cancel.hpp>
+#include <weft/ext/simulation.hpp>
 
 #include "activation.hpp"
 
@@ -63,6 +67,30 @@ void Entity::take_failed_sends(Journal& journal) {
   failed.previous = journal.last();
   failed.messages = std::move(sends.appended);
   move_to_end(failed.messages, sends.waiting);
+}
+
+void Entity::fail_send(SendCopy send) {
+  if (activation_) deactivate();
+  failed_sends().messages.push_back(std::move(send));
+}
+
+void Entity::postpone_on_store_error(SendCopy send) {
+  try {
+    throw;
+  } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): the only case that goes on
+  } catch (...) {
+    return;
+  }
+  Reminder reminder;
+  add_field(reminder.message, Payload{send.type, send.version, send.text});
+  try {
+    store_metadata(retry_line("sent message " + std::to_string(ext::random_seed()), reminder));
+  } catch (...) {
+    write_failed_ = true;
+    fail_send(std::move(send));
+    throw;
+  }
+  activation_->journal().keep(std::move(send));
 }
 
 void Entity::retry_sends() {

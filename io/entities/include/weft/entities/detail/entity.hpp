@@ -158,7 +158,8 @@ class Entity {
   void deactivate(bool orderly = false) noexcept;
   void discard() noexcept;
   Future<> commit(Access access);
-  /// Throws the store's error if what the handler saw could not be stored.
+  /// In the `catch` of the handler's exception. Throws the store's error if what the handler saw could not be
+  /// stored.
   void roll_back(Access access);
   void report(const std::exception_ptr& error) const;
 
@@ -167,6 +168,10 @@ class Entity {
   /// Makes them if there are none.
   FailedSends& failed_sends();
   void take_failed_sends(Journal& journal);
+  /// Ends the activation, and has the message handled again after those whose writes have failed.
+  void fail_send(SendCopy send);
+  /// In a `catch`. Makes a reminder of the message if the exception is a `StoreError`.
+  void postpone_on_store_error(SendCopy send);
   void retry_sends();
   void replay_sends(FailedSends& failed);
   void retry_sends_at_stop();
@@ -176,9 +181,12 @@ class Entity {
                                    ext::FunctionRef<std::string(std::string_view)> receipt_for,
                                    bool always_stored);
   Outcome<std::string> answer(std::string_view line);
+  Future<> tell(std::string_view line);
   void deliver(std::string_view line);
   void fire_reminders(std::int64_t until);
   void run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done);
+  /// Sets a reminder for the next try of a message.
+  std::string retry_line(const std::string& name, const Reminder& failed) const;
   void store_metadata(std::string lines);
   Future<> erase();
   Future<> erase_stored();
