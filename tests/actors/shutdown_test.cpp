@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <thread>
 #include <unordered_map>
 
@@ -167,6 +168,75 @@ TEST(Shutdown, StopsAnActorBeforeNewerOnesInVectorsInsideOtherContainers) {
         if (!boxed) boxed = std::make_unique<InVector>();
         boxed->push_back(std::move(journal));
       });
+}
+
+TEST(Shutdown, StopsAnActorBeforeNewerOnesInNestedMapsSetsAndLists) {
+  struct ById {
+    bool operator()(const Receiver& a, const Receiver& b) const { return a.id() < b.id(); }
+  };
+  using Set = std::set<Receiver, ById>;
+  using Table = std::unordered_map<int, Receiver>;
+  const auto by_topic = [](auto& topics, int i, Receiver journal) {
+    auto& topic = topics[std::to_string(i % 30)];
+    topic.insert(topic.end(), std::move(journal));
+  };
+  expect_parent_stops_before_journals<std::map<std::string, Set>>(100, by_topic);
+  expect_parent_stops_before_journals<std::unordered_map<std::string, Set>>(100, by_topic);
+  expect_parent_stops_before_journals<std::map<std::string, std::list<Receiver>>>(100, by_topic);
+  const auto by_row = [](auto& rows, int i, Receiver journal) {
+    rows.resize(i / 2 + 1);
+    rows.back()[i] = std::move(journal);
+  };
+  expect_parent_stops_before_journals<std::vector<InMap>>(100, by_row);
+  expect_parent_stops_before_journals<std::vector<Table>>(100, by_row);
+  expect_parent_stops_before_journals<std::list<Table>>(100, by_row);
+
+  struct Impl {
+    std::string name = "a name that is too long to lie in its string";
+    std::map<int, std::unordered_map<int, std::vector<InMap>>> rooms{};
+  };
+  expect_parent_stops_before_journals<std::unique_ptr<Impl>>(
+      100, [](std::unique_ptr<Impl>& impl, int i, Receiver journal) {
+        if (!impl) impl = std::make_unique<Impl>();
+        impl->rooms[i % 3][i % 7].push_back({{i, std::move(journal)}});
+      });
+}
+
+template <class Directory>
+void expect_writers_stop_before_the_journal_in_their() {
+  struct Sharing {
+    std::shared_ptr<Directory> directory;
+    void on_stop() const {
+      sleep_for(5ms);
+      directory->back().send("last");
+    }
+  };
+  struct Listed : Journal {
+    std::shared_ptr<Directory> directory;
+  };
+  expect_on_disk(Lines(3, "last"), [](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto directory = std::make_shared<Directory>();
+    for (int i = 0; i < 3; ++i) outliving.push_back(spawn_actor<Sharing>(directory));
+    directory->emplace_back(spawn_actor<Journal>(disk));
+    directory->emplace_back(spawn_actor<Listed>(Journal{disk}, directory));
+  });
+}
+
+TEST(Shutdown, StopsAllThatShareAContainerBeforeTheActorsInIt) {
+  expect_writers_stop_before_the_journal_in_their<InVector>();
+  expect_writers_stop_before_the_journal_in_their<std::list<Receiver>>();
+}
+
+TEST(Shutdown, StopsPublishersBeforeTheirTopicsSubscribers) {
+  struct Publisher {
+    Topic<std::string> topic;
+    void on_stop() const { topic.publish("last"); }
+  };
+  expect_on_disk(Lines(3, "last"), [](Lines* disk, std::vector<AnyActor>& outliving) {
+    const Topic<std::string> topic;
+    for (int i = 0; i < 3; ++i) outliving.push_back(spawn_actor<Publisher>(topic));
+    topic.subscribe(spawn_actor<Journal>(disk));
+  });
 }
 
 TEST(Shutdown, ReportsALastMessageThatComesTooLate) {

@@ -20,6 +20,8 @@ class ProcessMemory {
 
   /// Fills as much of `words` as can be read, and returns that part.
   std::span<const Word> read(Word address, std::span<Word> words);
+  /// Zero if it cannot be read.
+  Word read_word(Word address);
 
   /// Whether `malloc` is glibc's, ASan's or TSan's. With any other, `block_size` is always zero.
   bool knows_blocks() const noexcept { return allocator_ != Allocator::other; }
@@ -32,7 +34,6 @@ class ProcessMemory {
 
   ssize_t copy(const iovec& to, const iovec& from);
   std::size_t glibc_block_size(Word address);
-  Word read_word(Word address);
 
   const pid_t process_ = getpid();
   io::Fd file_;

@@ -4,12 +4,12 @@
 #include <array>
 #include <map>
 #include <optional>
-#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "actor/cold_state.hpp"
 #include "actor/process_memory.hpp"
+#include "actor/std_layouts.hpp"
 
 namespace weft::actor_detail {
 
@@ -20,9 +20,9 @@ using Word = ProcessMemory::Word;
 /// A vector is read in pieces of this size. A larger block is taken for a buffer, or for part of the runtime.
 constexpr std::size_t largest_read = 1024;
 
-/// How many vectors in vectors are read. The limit also ends a search that an old pointer has led in a
-/// circle.
-constexpr int nested_vectors = 2;
+/// How many containers in containers are read below a member's own. The limit also ends a search that an old
+/// pointer has led in a circle.
+constexpr int nested_containers = 4;
 
 /// The links of a node are among its first words. A later one may lie in unused space.
 constexpr std::size_t link_words = 4;
@@ -65,10 +65,7 @@ class Scanner {
     for (std::size_t next = 0; next < indirect_senders_.size();)
       scan(indirect_senders_[next++], Role::indirect_sender);
     for (std::size_t actor = 0; actor < actors_.size(); ++actor) scan(actor, Role::silent);
-    for (const Container& container : containers_) {
-      if (container.is_shared) continue;
-      for (const std::size_t held : container.held) graph_.indirect.emplace_back(container.holder, held);
-    }
+    for (const Container& container : containers_) add_references_of(container);
     return std::move(graph_);
   }
 
@@ -78,11 +75,10 @@ class Scanner {
   /// Whether an actor may send a last message, and if that is known only through an indirect reference.
   enum class Role : std::uint8_t { sender, indirect_sender, silent };
 
-  /// The nodes that one member leads to, after the first.
+  /// What one member leads to, beyond its first block.
   struct Container {
-    std::size_t holder = 0;
+    std::vector<std::size_t> holders{};
     std::vector<std::size_t> held{};
-    bool is_shared = false;
   };
 
   struct Node {
@@ -95,6 +91,19 @@ class Scanner {
     std::size_t fruitless = 0;
     bool has_had_references = false;
   };
+
+  /// Tells whether a word is a reference, and notes it if so.
+  using Note = bool (Scanner::*)(Word);
+
+  void add_references_of(const Container& container) {
+    if (container.holders.size() == 1) {
+      for (const std::size_t held : container.held) graph_.indirect.emplace_back(container.holders[0], held);
+      return;
+    }
+    const std::size_t shared = actors_.size() + graph_.shared_containers++;
+    for (const std::size_t holder : container.holders) graph_.indirect.emplace_back(holder, shared);
+    for (const std::size_t held : container.held) graph_.direct.emplace_back(shared, held);
+  }
 
   void add_sender(std::size_t actor) {
     if (graph_.may_send[actor]) return;
@@ -113,10 +122,23 @@ class Scanner {
     if (!held) return false;
     graph_.direct.emplace_back(holder_, *held);
     if (role_ == Role::sender) add_sender(*held);
-    if (role_ == Role::indirect_sender) {
-      graph_.indirect.emplace_back(holder_, *held);
-      indirect_senders_.push_back(*held);
-    }
+    if (role_ == Role::indirect_sender) note_indirect(address);
+    return true;
+  }
+
+  bool note_indirect(Word address) {
+    const std::optional<std::size_t> held = actor_at(address);
+    if (!held) return false;
+    graph_.indirect.emplace_back(holder_, *held);
+    indirect_senders_.push_back(*held);
+    return true;
+  }
+
+  bool note_in_container(Word address) {
+    const std::optional<std::size_t> held = actor_at(address);
+    if (!held) return false;
+    held_.push_back(*held);
+    indirect_senders_.push_back(*held);
     return true;
   }
 
@@ -135,51 +157,56 @@ class Scanner {
         memory_.read(actor.id() + type.object_offset,
                      {members_.data(), (type.cell_size - type.object_offset) / sizeof(Word)});
     for (std::size_t at = 0; at < members.size(); ++at) {
-      const Word member = members[at];
-      if (note_direct(member)) continue;
-      if (has_vector_at(members, at)) {
-        scan_items(member, members[at + 1],
-                   role != Role::silent && memory_.knows_blocks() ? nested_vectors : 0,
-                   [this](Word word) { return note_direct(word); });
-        if (memory_.knows_blocks()) at += 2;
-      } else if (role != Role::silent && member - actor.id() >= type.cell_size) {
-        follow(member, {&type, at});
+      const std::span<const Word> member = members.subspan(at);
+      if (note_direct(member[0])) continue;
+      const bool vector = is_vector(memory_, member);
+      if (role == Role::silent || !memory_.knows_blocks()) {
+        if (vector) scan_items(member[0], member[1], 0, &Scanner::note_direct);
+      } else if (vector || member[0] - actor.id() >= type.cell_size) {
+        follow(member, vector, histories_[{&type, at}]);
       }
+      if (vector && memory_.knows_blocks()) at += 2;
     }
   }
 
-  /// Three pointers may also rise by chance, but then they do not lie in one block.
-  bool has_vector_at(std::span<const Word> words, std::size_t at) {
-    if (at + 2 >= words.size()) return false;
-    const auto [begin, end, capacity] = std::tuple(words[at], words[at + 1], words[at + 2]);
-    return begin != 0 && begin <= end && end <= capacity && begin < capacity &&
-           (begin | end | capacity) % sizeof(Word) == 0 &&
-           (!memory_.knows_blocks() || capacity - begin <= memory_.block_size(begin));
+  void follow(std::span<const Word> member, bool vector, MemberHistory& history) {
+    const bool skipped = history.fruitless >= fruitless_searches && !history.has_had_references;
+    has_read_nodes_ = false;
+    bool found = false;
+    if (vector) {
+      found = scan_items(member[0], member[1], skipped ? 0 : nested_containers, &Scanner::note_direct);
+    } else if (!skipped && member[0] != reinterpret_cast<Word>(actors_.data())) {
+      found =
+          scan_nodes({member[0], memory_.block_size(member[0])}, nested_containers, &Scanner::note_indirect);
+    }
+    history.has_had_references = history.has_had_references || found;
+    history.fruitless += has_read_nodes_ && !found ? 1 : 0;
+    if (!held_.empty()) containers_.push_back({{holder_}, std::exchange(held_, {})});
   }
 
   std::span<const Word> read(Word address, std::size_t bytes, Buffer& buffer) {
     return memory_.read(address, {buffer.data(), std::min(bytes, largest_read) / sizeof(Word)});
   }
 
-  /// Tells whether a word is a reference, and notes it if so.
-  using Note = ext::FunctionRef<bool(Word)>;
+  // The next four return whether they have found a reference. They read containers in containers, `depth`
+  // deep.
 
-  /// Reads on only while it finds references, also in vectors among the items, `depth` deep. False if there
-  /// are none.
+  /// Reads a vector only while it finds references.
   bool scan_items(Word begin, Word end, int depth, Note note) {
     Buffer buffer;
     for (Word from = begin; from < end;) {
       const std::span<const Word> words = read(from, end - from, buffer);
-      // A vector that begins in the last two words of a piece is read with the next piece.
-      const std::size_t count = words.size() - (end - from > largest_read && words.size() > 2 ? 2 : 0);
+      // A container that begins in the last words of a piece is read with the next piece.
+      const bool is_last = end - from <= largest_read || words.size() < container_words;
+      const std::size_t count = words.size() - (is_last ? 0 : container_words - 1);
       bool found = false;
       std::size_t at = 0;
       for (; at < count; ++at) {
-        if (depth > 0 && has_vector_at(words, at)) {
+        if (depth > 0 && is_vector(memory_, words.subspan(at))) {
           found = scan_items(words[at], words[at + 1], depth - 1, note) || found;
           at += 2;
-        } else {
-          found = note(words[at]) || found;
+        } else if ((this->*note)(words[at]) || scan_inner_nodes(from, words, at, depth)) {
+          found = true;
         }
       }
       if (!found) return from != begin;
@@ -188,82 +215,74 @@ class Scanner {
     return begin != end;
   }
 
-  using MemberId = std::pair<const ActorClass*, std::size_t>;
-
-  void follow(Word first, MemberId member) {
-    if (const auto history = histories_.find(member); history != histories_.end()) {
-      if (history->second.fruitless >= fruitless_searches && !history->second.has_had_references) return;
-    }
-    const std::size_t size = memory_.block_size(first);
-    if (size == 0 || size > largest_read || first == reinterpret_cast<Word>(actors_.data())) return;
-
+  /// Reads a block, and the blocks of its size that are linked to it.
+  bool scan_nodes(Node first, int depth, Note note_in_first) {
+    if (first.size == 0 || first.size > largest_read) return false;
     Buffer buffer;
-    Container container{holder_};
-    std::vector<Node> nodes{{first, size}};
+    std::vector<Node> nodes{first};
     for (std::size_t next = 0, end = first_nodes; next < std::min(end, nodes.size()); ++next) {
-      const std::span<const Word> words = read(nodes[next].address, nodes[next].size, buffer);
+      const Word address = nodes[next].address;
+      const std::span<const Word> words = read(address, nodes[next].size, buffer);
+      const Note note = next == 0 ? note_in_first : &Scanner::note_in_container;
       for (std::size_t at = 0; at < words.size(); ++at) {
         const Word word = words[at];
         bool found = false;
-        if (const std::optional<std::size_t> held = actor_at(word)) {
-          indirect_senders_.push_back(*held);
-          next == 0 ? void(graph_.indirect.emplace_back(holder_, *held)) : container.held.push_back(*held);
+        if ((this->*note)(word)) {
           found = true;
-        } else if (has_vector_at(words, at)) {
-          found = scan_vector_in(container, word, words[at + 1]);
-        } else if (at < link_words && word != first) {
-          if (const std::size_t own = claim_node(word, size)) nodes.push_back({word, own});
+        } else if (is_vector(memory_, words.subspan(at))) {
+          found = scan_inner_vector(word, words[at + 1], depth);
+        } else if (const std::size_t size =
+                       at < link_words && word != first.address ? claim_link(word, first.size) : 0) {
+          nodes.push_back({word, size});
+        } else {
+          found = scan_inner_nodes(address, words, at, depth);
         }
         if (!found) continue;
         nodes[next].has_reference = true;
         end = next + nodes_for_each_find;
       }
     }
-    if (nodes.size() == 1 && container.held.empty()) return;
+    has_read_nodes_ = has_read_nodes_ || nodes.size() > 1;
     // Other actors may reach such a block without sharing the container.
     for (const Node& node : std::span(nodes).subspan(1)) {
       if (!node.has_reference) container_of_.erase(node.address);
     }
-    MemberHistory& history = histories_[member];
-    if (std::ranges::any_of(nodes, &Node::has_reference)) {
-      history.has_had_references = true;
-      containers_.push_back(std::move(container));
-    } else {
-      ++history.fruitless;
-    }
+    return std::ranges::any_of(nodes, &Node::has_reference);
   }
 
-  /// A vector that lies in one of the container's nodes is a part of it. False if it has no references.
-  bool scan_vector_in(Container& container, Word begin, Word end) {
-    if (was_met(begin)) return false;
-    const bool found = scan_items(begin, end, nested_vectors, [&](Word word) {
-      const std::optional<std::size_t> held = actor_at(word);
-      if (!held) return false;
-      indirect_senders_.push_back(*held);
-      container.held.push_back(*held);
-      return true;
-    });
-    if (found) container_of_.emplace(begin, containers_.size());
+  bool scan_inner_vector(Word begin, Word end, int depth) {
+    if (depth == 0 || !claim(begin)) return false;
+    const bool found = scan_items(begin, end, depth - 1, &Scanner::note_in_container);
+    if (!found) container_of_.erase(begin);
     return found;
   }
 
-  /// Whether a search has met the block. If that was another actor's, its container is shared.
-  bool was_met(Word address) {
-    const auto met = container_of_.find(address);
-    if (met == container_of_.end()) return false;
-    if (met->second < containers_.size() && containers_[met->second].holder != holder_)
-      containers_[met->second].is_shared = true;
-    return true;
+  /// Reads the map, set or list at `words[at]`, if there is one. The words lie at `address`.
+  bool scan_inner_nodes(Word address, std::span<const Word> words, std::size_t at, int depth) {
+    const Word first = depth > 0 ? first_node(memory_, address + at * sizeof(Word), words.subspan(at)) : 0;
+    if (first == 0 || !claim(first)) return false;
+    has_read_nodes_ = true;
+    const bool found = scan_nodes({first, memory_.block_size(first)}, depth - 1, &Scanner::note_in_container);
+    if (!found) container_of_.erase(first);
+    return found;
   }
 
-  /// The size of the node at the address, if that is about `size` and no search has met it yet. Else zero.
-  std::size_t claim_node(Word address, std::size_t size) {
-    if (was_met(address)) return 0;
+  /// Makes the block a part of the container that is being read. False if a search has met it. If that was an
+  /// earlier one, this actor shares its container.
+  bool claim(Word address) {
+    const auto [met, is_new] = container_of_.emplace(address, containers_.size());
+    if (met->second < containers_.size()) {
+      std::vector<std::size_t>& holders = containers_[met->second].holders;
+      if (holders.back() != holder_) holders.push_back(holder_);
+    }
+    return is_new;
+  }
+
+  /// The size of the node at the address, if that is about `size` and it can be claimed. Else zero.
+  std::size_t claim_link(Word address, std::size_t size) {
     // glibc makes a block larger by 16 bytes if the rest would be too small to use.
     const std::size_t own = memory_.block_size(address);
-    if (own == 0 || own > size + 16 || size > own + 16) return 0;
-    container_of_.emplace(address, containers_.size());
-    return own;
+    return own != 0 && own <= size + 16 && size <= own + 16 && claim(address) ? own : 0;
   }
 
   const std::span<const AnyActor> actors_;
@@ -275,13 +294,17 @@ class Scanner {
   std::vector<std::size_t> indirect_senders_;
   std::vector<bool> is_scanned_;
   std::vector<Container> containers_;
-  std::unordered_map<Word, std::size_t> container_of_;  ///< By node.
-  std::map<MemberId, MemberHistory> histories_;
+  std::unordered_map<Word, std::size_t> container_of_;                            ///< By node.
+  std::map<std::pair<const ActorClass*, std::size_t>, MemberHistory> histories_;  ///< By class and word.
 
   // Of the actor that is being scanned.
   std::size_t holder_ = 0;
   Role role_ = Role::silent;
   std::vector<Word> members_;
+
+  // Of the member that is being followed.
+  std::vector<std::size_t> held_;
+  bool has_read_nodes_ = false;
 };
 
 }  // namespace

@@ -6,11 +6,12 @@
 // - in an actor's object, and in the items of each member that is laid out as a `std::vector`;
 // - if the actor may send a last message, also in each small block that a member points to, and in the blocks
 //   of the same size that are linked to that one. These are the targets of smart pointers, the captures of
-//   functions, and the nodes of maps, sets and lists. It also reads the vectors that lie in any of these. A
-//   container that several actors share does not count.
+//   functions, and the nodes of maps, sets and lists;
+// - for such an actor, also in the standard containers that lie in any of these, and in those.
 //
-// It goes no deeper, because a false reference is as bad as a missed one: it may stop a receiver before its
-// sender. Unused bytes hold old pointers, and a few steps along those or into the runtime reach every actor.
+// It follows no other pointer, because a false reference is as bad as a missed one: it may stop a receiver
+// before its sender. Unused bytes hold old pointers, and a few steps along those or into the runtime reach
+// every actor. A container is safe to follow, since its layout tells it from an old pointer.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +23,8 @@
 
 namespace weft::actor_detail {
 
-/// The index of an actor, and that of an actor that it refers to.
+/// The index of an actor, and that of an actor that it refers to. A container that several actors share has
+/// an index too, after those of the actors, so that it takes one reference for each holder and each item.
 using Reference = std::pair<std::size_t, std::size_t>;
 
 struct ReferenceGraph {
@@ -33,6 +35,7 @@ struct ReferenceGraph {
   std::vector<Reference> indirect;
   /// For each actor, whether it has an `on_stop` or may be sent a message by one, through direct references.
   std::vector<bool> may_send;
+  std::size_t shared_containers = 0;
 };
 
 /// Any thread.

@@ -57,9 +57,11 @@ std::vector<std::size_t> components_of(const Graph& graph) {
   return component;
 }
 
-/// The references by which the holder must stop first. `steps` is from `rank_by_class`.
-Graph binding_references(std::span<const AnyActor> oldest_first, const std::vector<StopStep>& steps) {
+/// The references by which the holder must stop first. `steps` is from `rank_by_class`, and gains the last
+/// step for each shared container.
+Graph binding_references(std::span<const AnyActor> oldest_first, std::vector<StopStep>& steps) {
   ReferenceGraph found = find_references(oldest_first);
+  steps.resize(steps.size() + found.shared_containers);
   const auto is_stuck_behind = [&](const Reference& reference) {
     return reference.first < reference.second && is_stuck(oldest_first[reference.first]);
   };
@@ -121,6 +123,7 @@ std::vector<StopStep> plan_stops(std::span<const AnyActor> oldest_first) {
     }
     first += std::ssize(members);
   }
+  steps.resize(oldest_first.size());
   return steps;
 }
 
