@@ -133,6 +133,22 @@ TEST(Shutdown, StopsAnActorBeforeNewerOnesInAListOrADeque) {
   const auto push = [](auto& list, int /*index*/, Receiver journal) { list.push_back(std::move(journal)); };
   expect_parent_stops_before_journals<std::list<Receiver>>(100, push);
   expect_parent_stops_before_journals<std::deque<Receiver>>(100, push);
+  // The newest is then in a block between others, and the last block is empty.
+  const auto insert = [](std::deque<Receiver>& deque, int /*index*/, Receiver journal) {
+    deque.insert(deque.begin() + std::ssize(deque) / 2, std::move(journal));
+  };
+  expect_parent_stops_before_journals<std::deque<Receiver>>(5 * (512 / sizeof(Receiver)), insert);
+  expect_parent_stops_before_journals<std::map<int, std::deque<Receiver>>>(
+      100, [](auto& queues, int i, Receiver journal) { queues[i % 2].push_front(std::move(journal)); });
+}
+
+TEST(Shutdown, StopsAnActorBeforeNewerOnesInTheSharedObjectsOfAContainer) {
+  expect_parent_stops_before_journals<std::map<int, Topic<std::string>>>(
+      100, [](auto& topics, int i, Receiver journal) { topics[i % 30].subscribe(journal); });
+  expect_parent_stops_before_journals<std::vector<std::shared_ptr<Receiver>>>(
+      100, [](auto& boxes, int /*index*/, Receiver journal) {
+        boxes.push_back(std::make_shared<Receiver>(std::move(journal)));
+      });
 }
 
 TEST(Shutdown, StopsAnActorBeforeANewerOneBehindAPointer) {
@@ -237,6 +253,40 @@ TEST(Shutdown, StopsPublishersBeforeTheirTopicsSubscribers) {
     for (int i = 0; i < 3; ++i) outliving.push_back(spawn_actor<Publisher>(topic));
     topic.subscribe(spawn_actor<Journal>(disk));
   });
+}
+
+TEST(Shutdown, StopsPublishersThatSubscribeTooBeforeTheOtherSubscribers) {
+  struct Peer {
+    Topic<std::string> topic;
+    void handle(const std::string& /*line*/) const {}
+    void on_stop() const { topic.publish("last"); }
+  };
+  expect_on_disk(Lines(2, "last"), [](Lines* disk, std::vector<AnyActor>& /*outliving*/) {
+    const Topic<std::string> topic;
+    for (int i = 0; i < 2; ++i) topic.subscribe(spawn_actor<Peer>(topic));
+    topic.subscribe(spawn_actor<Journal>(disk));
+  });
+}
+
+TEST(Shutdown, OrdersAnyNumberOfActorsThatShareAContainer) {
+  struct Services {
+    std::map<int, int> settings{{1, 1}, {2, 2}};
+    InVector journals{};
+  };
+  struct First {
+    std::shared_ptr<Services> services;
+    void on_stop() const { services->journals.front().send("last"); }
+  };
+  struct Other : First {};
+  Lines disk;
+  std::vector<AnyActor> outliving;
+  testing::simulate({}, [&] {
+    const auto services = std::make_shared<Services>();
+    outliving.push_back(spawn_actor<First>(services));
+    for (int i = 1; i < 1100; ++i) outliving.push_back(spawn_actor<Other>(First{services}));
+    services->journals.emplace_back(spawn_actor<Journal>(&disk));
+  });
+  EXPECT_EQ(disk.size(), 1100);
 }
 
 TEST(Shutdown, ReportsALastMessageThatComesTooLate) {

@@ -144,14 +144,30 @@ TEST(Send, ThatFindsNoRoomAmongTheRemindersIsKept) {
     Disk disk = disk_that_loses_other(broken);
     Host host = disk.open();
     const auto account = host.open<Account>("account")["a"];
-    account.ask(script([](Account& self) {
-      for (int i = 0; i < 1000; ++i) entities::remind(&self, std::to_string(i), 24h, Add{0});
-    }));
-    account.send(ask_other_and_add());
+    const Script asking = ask_other_and_add();
+    for (int i = 0; i < 1001; ++i) account.send(asking);
+    account.send(script([](Account& self) { entities::remind(&self, "own", 1s, Add{10'000}); }));
     sleep_for(1min);
+    EXPECT_THROW(account.ask(Get{}), entities::StoreError);
     broken = false;
+    sleep_for(1h);
+    EXPECT_EQ(account.ask(Get{}), 11'001);
+  });
+}
+
+TEST(Send, IsNotLostWhenTheEntityThatItAsksCausesItsRetry) {
+  in_order([] {
+    const Reports reports;
+    bool full = true;
+    Disk disk = disk_that_fills(full);
+    Host host = disk.open();
+    const auto accounts = host.open<Account>("account");
+    accounts["a"].send(ask_other_and_add());
+    sleep_for(10ms);
+    full = false;
+    accounts["other"].ask(script([&](Account& /*self*/) { accounts["a"].ask(Get{}); }));
     sleep_for(1min);
-    EXPECT_EQ(account.ask(Get{}), 1);
+    EXPECT_EQ(accounts["a"].ask(Get{}), 1);
   });
 }
 

@@ -131,7 +131,7 @@ void Activation::apply_metadata(Change& change, std::string_view lines) {
   });
   change.lines += lines;
   if (!reminders_changed || metadata_.reminders().empty()) return;
-  if (metadata_.reminders().size() > Metadata::most_reminders)
+  if (metadata_.has_too_many_reminders())
     throw std::length_error(kind_.title(key_) + " would have more than 1000 reminders");
   // A reminder that is put off again and again leaves the store's index alone.
   const store::Time earliest =

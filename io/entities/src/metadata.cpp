@@ -88,6 +88,12 @@ const std::string* Metadata::result_of(std::string_view caller, std::uint64_t nu
   return found != known->second.results.end() ? &found->second : nullptr;
 }
 
+bool Metadata::has_too_many_reminders() const noexcept {
+  const auto is_untried = [](const auto& named) { return named.second.attempts == 0; };
+  return reminders_.size() > 2 * most_reminders ||
+         static_cast<std::size_t>(std::ranges::count_if(reminders_, is_untried)) > most_reminders;
+}
+
 bool Metadata::was_delivered(std::string_view kind, std::uint64_t position) const {
   const auto found = delivered_.find(kind);
   return found != delivered_.end() && position <= found->second;

@@ -43,6 +43,8 @@ class Metadata {
   bool was_delivered(std::string_view kind, std::uint64_t position) const;
 
   const std::map<std::string, Reminder>& reminders() const noexcept { return reminders_; }
+  /// Those that have failed have as much room again, so that they take none from a handler.
+  bool has_too_many_reminders() const noexcept;
   /// When the store's index will next wake the entity.
   std::optional<store::Time> wake_at() const noexcept { return wake_at_; }
 

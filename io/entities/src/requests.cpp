@@ -195,7 +195,11 @@ void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, 
   store_metadata(again ? done + retry_line(name, reminder) : done);
 }
 
-std::string Entity::retry_line(const std::string& name, const Reminder& failed) const {
+std::string Entity::retry_line(const std::string& name, const Reminder& failed) {
+  if (const auto& set = loaded().metadata().reminders();
+      set.size() >= Metadata::most_reminders && !set.contains(name))
+    throw StoreError(address_->kind->title(address_->key) +
+                     " has no room among its reminders for a message that failed");
   const auto pause =
       std::chrono::ceil<std::chrono::milliseconds>(backoff_after(failed.attempts, std::chrono::minutes(10)));
   return line_of("remind", Quoted{name}, address_->kind->store().time() + pause.count(), 0,

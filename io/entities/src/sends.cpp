@@ -6,13 +6,15 @@
 // error, so the copies do not pile up.
 //
 // A handler may also get a `StoreError` from another entity. Its message must not hold up the later ones,
-// since that entity may be waiting for this one in the same way. So it becomes a reminder.
+// since that entity may be waiting for this one in the same way. So it becomes a reminder. So does a copy
+// that meets a `Deadlock`, since it may be running for the very entity that it asks.
 #include <cassert>
 #include <iterator>
 #include <span>
 
 #include <weft/actor/spawn.hpp>
 #include <weft/cancel.hpp>
+#include <weft/errors.hpp>
 #include <weft/ext/simulation.hpp>
 
 #include "activation.hpp"
@@ -77,7 +79,9 @@ void Entity::fail_send(SendCopy send) {
 void Entity::postpone_on_store_error(SendCopy send) {
   try {
     throw;
-  } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): the only case that goes on
+  } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): postponed below
+  } catch (const Deadlock&) {
+    if (!failed_sends_) return;
   } catch (...) {
     return;
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -159,28 +160,27 @@ class Scanner {
     for (std::size_t at = 0; at < members.size(); ++at) {
       const std::span<const Word> member = members.subspan(at);
       if (note_direct(member[0])) continue;
-      const bool vector = is_vector(memory_, member);
+      const std::optional<Sequence> sequence = sequence_at(memory_, member);
       if (role == Role::silent || !memory_.knows_blocks()) {
-        if (vector) scan_items(member[0], member[1], 0, &Scanner::note_direct);
-      } else if (vector || member[0] - actor.id() >= type.cell_size) {
-        follow(member, vector, histories_[{&type, at}]);
+        if (sequence) scan_sequence(*sequence, 0, &Scanner::note_direct);
+      } else if (sequence || member[0] - actor.id() >= type.cell_size) {
+        follow(member[0], sequence, histories_[{&type, at}]);
       }
-      if (vector && memory_.knows_blocks()) at += 2;
+      if (sequence && memory_.knows_blocks()) at += sequence->words - 1;
     }
   }
 
-  void follow(std::span<const Word> member, bool vector, MemberHistory& history) {
+  void follow(Word member, const std::optional<Sequence>& sequence, MemberHistory& history) {
     const bool skipped = history.fruitless >= fruitless_searches && !history.has_had_references;
-    has_read_nodes_ = false;
+    has_gone_further_ = has_met_shared_ = false;
     bool found = false;
-    if (vector) {
-      found = scan_items(member[0], member[1], skipped ? 0 : nested_containers, &Scanner::note_direct);
-    } else if (!skipped && member[0] != reinterpret_cast<Word>(actors_.data())) {
-      found =
-          scan_nodes({member[0], memory_.block_size(member[0])}, nested_containers, &Scanner::note_indirect);
+    if (sequence) {
+      found = scan_sequence(*sequence, skipped ? 0 : nested_containers, &Scanner::note_direct);
+    } else if (!skipped && member != reinterpret_cast<Word>(actors_.data())) {
+      found = scan_nodes({member, memory_.block_size(member)}, nested_containers, &Scanner::note_indirect);
     }
-    history.has_had_references = history.has_had_references || found;
-    history.fruitless += has_read_nodes_ && !found ? 1 : 0;
+    history.has_had_references = history.has_had_references || found || has_met_shared_;
+    history.fruitless += has_gone_further_ ? 1 : 0;
     if (!held_.empty()) containers_.push_back({{holder_}, std::exchange(held_, {})});
   }
 
@@ -188,10 +188,25 @@ class Scanner {
     return memory_.read(address, {buffer.data(), std::min(bytes, largest_read) / sizeof(Word)});
   }
 
-  // The next four return whether they have found a reference. They read containers in containers, `depth`
-  // deep.
+  // The functions called `scan_` return whether they have found a reference. They read containers in
+  // containers, `depth` deep.
 
-  /// Reads a vector only while it finds references.
+  /// Ends after two blocks of a deque with no reference, since the first may be nearly empty.
+  bool scan_sequence(const Sequence& items, int depth, Note note) {
+    bool found = false;
+    Word slot = items.first_slot;
+    for (int misses = 0; slot <= items.last_slot && misses < 2; slot += sizeof(Word)) {
+      const Word block = slot != 0 ? memory_.read_word(slot) : 0;
+      const bool has_references =
+          scan_items(slot == items.first_slot ? items.begin : block,
+                     slot == items.last_slot ? items.end : block + items.block_bytes, depth, note);
+      misses = has_references ? 0 : misses + 1;
+      found = found || has_references;
+    }
+    return found;
+  }
+
+  /// Reads on only while it finds references.
   bool scan_items(Word begin, Word end, int depth, Note note) {
     Buffer buffer;
     for (Word from = begin; from < end;) {
@@ -202,9 +217,10 @@ class Scanner {
       bool found = false;
       std::size_t at = 0;
       for (; at < count; ++at) {
-        if (depth > 0 && is_vector(memory_, words.subspan(at))) {
-          found = scan_items(words[at], words[at + 1], depth - 1, note) || found;
-          at += 2;
+        if (const auto inner = depth > 0 ? sequence_at(memory_, words.subspan(at)) : std::nullopt) {
+          has_gone_further_ = true;
+          found = scan_sequence(*inner, depth - 1, note) || found;
+          at += inner->words - 1;
         } else if ((this->*note)(words[at]) || scan_inner_nodes(from, words, at, depth)) {
           found = true;
         }
@@ -229,8 +245,10 @@ class Scanner {
         bool found = false;
         if ((this->*note)(word)) {
           found = true;
-        } else if (is_vector(memory_, words.subspan(at))) {
-          found = scan_inner_vector(word, words[at + 1], depth);
+        } else if (const std::optional<Sequence> inner = sequence_at(memory_, words.subspan(at))) {
+          found = scan_inner(inner->begin, depth,
+                             [&] { return scan_sequence(*inner, depth - 1, &Scanner::note_in_container); });
+          at += inner->words - 1;
         } else if (const std::size_t size =
                        at < link_words && word != first.address ? claim_link(word, first.size) : 0) {
           nodes.push_back({word, size});
@@ -242,7 +260,7 @@ class Scanner {
         end = next + nodes_for_each_find;
       }
     }
-    has_read_nodes_ = has_read_nodes_ || nodes.size() > 1;
+    has_gone_further_ = has_gone_further_ || nodes.size() > 1;
     // Other actors may reach such a block without sharing the container.
     for (const Node& node : std::span(nodes).subspan(1)) {
       if (!node.has_reference) container_of_.erase(node.address);
@@ -250,20 +268,23 @@ class Scanner {
     return std::ranges::any_of(nodes, &Node::has_reference);
   }
 
-  bool scan_inner_vector(Word begin, Word end, int depth) {
-    if (depth == 0 || !claim(begin)) return false;
-    const bool found = scan_items(begin, end, depth - 1, &Scanner::note_in_container);
-    if (!found) container_of_.erase(begin);
-    return found;
-  }
-
-  /// Reads the map, set or list at `words[at]`, if there is one. The words lie at `address`.
+  /// Reads the map, set, list or shared object at `words[at]`, if there is one. The words lie at `address`.
   bool scan_inner_nodes(Word address, std::span<const Word> words, std::size_t at, int depth) {
     const Word first = depth > 0 ? first_node(memory_, address + at * sizeof(Word), words.subspan(at)) : 0;
-    if (first == 0 || !claim(first)) return false;
-    has_read_nodes_ = true;
-    const bool found = scan_nodes({first, memory_.block_size(first)}, depth - 1, &Scanner::note_in_container);
+    return first != 0 && scan_inner(first, depth, [&] {
+             return scan_nodes({first, memory_.block_size(first)}, depth - 1, &Scanner::note_in_container);
+           });
+  }
+
+  /// Calls `scan_container` for the container that begins at `first`, unless it has been read.
+  bool scan_inner(Word first, int depth, ext::FunctionRef<bool()> scan_container) {
+    if (depth == 0 || without_references_.contains({first, depth}) || !claim(first)) return false;
+    has_gone_further_ = true;
+    const bool had_met_shared = std::exchange(has_met_shared_, false);
+    const bool found = scan_container();
     if (!found) container_of_.erase(first);
+    if (!found && !has_met_shared_) without_references_.emplace(first, depth);
+    has_met_shared_ = has_met_shared_ || had_met_shared;
     return found;
   }
 
@@ -274,6 +295,7 @@ class Scanner {
     if (met->second < containers_.size()) {
       std::vector<std::size_t>& holders = containers_[met->second].holders;
       if (holders.back() != holder_) holders.push_back(holder_);
+      has_met_shared_ = true;
     }
     return is_new;
   }
@@ -294,7 +316,8 @@ class Scanner {
   std::vector<std::size_t> indirect_senders_;
   std::vector<bool> is_scanned_;
   std::vector<Container> containers_;
-  std::unordered_map<Word, std::size_t> container_of_;                            ///< By node.
+  std::unordered_map<Word, std::size_t> container_of_;  ///< By node.
+  std::set<std::pair<Word, int>> without_references_;   ///< Inner containers, and how deep they were read.
   std::map<std::pair<const ActorClass*, std::size_t>, MemberHistory> histories_;  ///< By class and word.
 
   // Of the actor that is being scanned.
@@ -304,7 +327,8 @@ class Scanner {
 
   // Of the member that is being followed.
   std::vector<std::size_t> held_;
-  bool has_read_nodes_ = false;
+  bool has_gone_further_ = false;  ///< Than the member's own block.
+  bool has_met_shared_ = false;
 };
 
 }  // namespace

@@ -3,11 +3,12 @@
 // C++ cannot list what an object owns, and recording each copy and move of a reference would slow every
 // message. So this looks for actors' addresses in memory, as a conservative garbage collector does:
 //
-// - in an actor's object, and in the items of each member that is laid out as a `std::vector`;
+// - in an actor's object, and in the items of each member that is laid out as a vector or a deque;
 // - if the actor may send a last message, also in each small block that a member points to, and in the blocks
 //   of the same size that are linked to that one. These are the targets of smart pointers, the captures of
 //   functions, and the nodes of maps, sets and lists;
-// - for such an actor, also in the standard containers that lie in any of these, and in those.
+// - for such an actor, also in the standard containers and shared objects that lie in any of these, and in
+// those.
 //
 // It follows no other pointer, because a false reference is as bad as a missed one: it may stop a receiver
 // before its sender. Unused bytes hold old pointers, and a few steps along those or into the runtime reach

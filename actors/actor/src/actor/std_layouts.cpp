@@ -1,5 +1,6 @@
 #include "actor/std_layouts.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -17,20 +18,37 @@ bool is_load_factor(Word word) noexcept {
   return factor >= 0.1F && factor <= 10;
 }
 
+/// Each of its two iterators is an item, the two ends of its block, and its slot.
+std::optional<Sequence> deque_at(ProcessMemory& memory, std::span<const Word> words) {
+  if (words.size() < 8 || !std::ranges::all_of(words.first(8), is_pointer)) return std::nullopt;
+  const Word block_bytes = words[2] - words[1];
+  const auto is_iterator = [&](std::span<const Word> at) {
+    return at[1] <= at[0] && at[0] < at[2] && at[2] - at[1] == block_bytes &&
+           memory.read_word(at[3]) == at[1];
+  };
+  if (words[3] > words[7] || !is_iterator(words) || !is_iterator(words.subspan(4))) return std::nullopt;
+  return Sequence{8, words[0], words[4], words[3], words[7], block_bytes};
+}
+
 }  // namespace
 
-// Three pointers may also rise by chance, but then they do not lie in one block.
-bool is_vector(ProcessMemory& memory, std::span<const Word> words) {
-  if (words.size() < 3) return false;
+std::optional<Sequence> sequence_at(ProcessMemory& memory, std::span<const Word> words) {
+  if (words.size() < 3 || !std::ranges::all_of(words.first(3), is_pointer)) return std::nullopt;
+  if (const std::optional<Sequence> deque = deque_at(memory, words)) return deque;
   const Word begin = words[0];
   const Word end = words[1];
   const Word capacity = words[2];
-  return is_pointer(begin) && is_pointer(end) && is_pointer(capacity) && begin <= end && end <= capacity &&
-         begin < capacity && (!memory.knows_blocks() || capacity - begin <= memory.block_size(begin));
+  if (begin > end || end > capacity || begin == capacity) return std::nullopt;
+  // Three pointers may also rise by chance, but then they do not lie in one block.
+  if (memory.knows_blocks() && capacity - begin > memory.block_size(begin)) return std::nullopt;
+  return Sequence{3, begin, end};
 }
 
 Word first_node(ProcessMemory& memory, Word address, std::span<const Word> words) {
-  if (words.size() < 3 || !is_pointer(words[0])) return 0;
+  if (words.size() < 2 || !is_pointer(words[0])) return 0;
+  // A shared object follows its two counts and their virtual table.
+  if (words[0] == words[1] + 2 * sizeof(Word)) return words[1];
+  if (words.size() < 3) return 0;
   // A hash table: its buckets, their number, its first node, its size and its greatest load factor.
   if (words.size() >= 5 && is_count(words[1]) && is_pointer(words[2]) && is_count(words[3]) &&
       is_load_factor(words[4]))

@@ -58,10 +58,10 @@ std::vector<std::size_t> components_of(const Graph& graph) {
 }
 
 /// The references by which the holder must stop first. `steps` is from `rank_by_class`, and gains the last
-/// step for each shared container.
+/// step for each shared container and for a copy of it.
 Graph binding_references(std::span<const AnyActor> oldest_first, std::vector<StopStep>& steps) {
   ReferenceGraph found = find_references(oldest_first);
-  steps.resize(steps.size() + found.shared_containers);
+  steps.resize(steps.size() + 2 * found.shared_containers);
   const auto is_stuck_behind = [&](const Reference& reference) {
     return reference.first < reference.second && is_stuck(oldest_first[reference.first]);
   };
@@ -76,8 +76,20 @@ Graph binding_references(std::span<const AnyActor> oldest_first, std::vector<Sto
   std::vector<Reference> all = found.direct;
   all.insert(all.end(), found.indirect.begin(), found.indirect.end());
   const std::vector<std::size_t> component = components_of(graph_of(all, steps.size()));
+  // Holders that are in a cycle with a shared container refer to a copy of it, which lacks the items in that
+  // cycle.
+  const auto is_shared = [&](std::size_t index) { return index >= oldest_first.size(); };
+  const auto copy_of = [&](std::size_t shared) { return shared + found.shared_containers; };
+  for (const auto& [holder, held] : all) {
+    if (is_shared(holder) && component[holder] != component[held])
+      found.direct.emplace_back(copy_of(holder), held);
+  }
   for (const auto& [holder, held] : found.indirect) {
-    if (component[holder] != component[held]) found.direct.emplace_back(holder, held);
+    if (component[holder] != component[held]) {
+      found.direct.emplace_back(holder, held);
+    } else if (is_shared(held)) {
+      found.direct.emplace_back(holder, copy_of(held));
+    }
   }
   return graph_of(found.direct, steps.size());
 }

@@ -170,7 +170,7 @@ class Entity {
   void take_failed_sends(Journal& journal);
   /// Ends the activation, and has the message handled again after those whose writes have failed.
   void fail_send(SendCopy send);
-  /// In a `catch`. Makes a reminder of the message if the exception is a `StoreError`.
+  /// In a `catch`. Makes a reminder of the message if the exception is due to a failure of the store.
   void postpone_on_store_error(SendCopy send);
   void retry_sends();
   void replay_sends(FailedSends& failed);
@@ -185,8 +185,8 @@ class Entity {
   void deliver(std::string_view line);
   void fire_reminders(std::int64_t until);
   void run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done);
-  /// Sets a reminder for the next try of a message.
-  std::string retry_line(const std::string& name, const Reminder& failed) const;
+  /// Sets a reminder for the next try of a message. Throws if there is no room for it.
+  std::string retry_line(const std::string& name, const Reminder& failed);
   void store_metadata(std::string lines);
   Future<> erase();
   Future<> erase_stored();
