@@ -25,8 +25,10 @@ namespace {
 }
 
 bool is_identifier(std::string_view name) noexcept {
-  constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
-  return !name.empty() && name.find_first_not_of(allowed) == std::string_view::npos && name.front() > '9';
+  const auto is_allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || c == '_' || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+  };
+  return !name.empty() && name.front() > '9' && std::ranges::all_of(name, is_allowed);
 }
 
 void check(const Family& family) {
@@ -66,8 +68,7 @@ class Registry {
     check(wanted);
     std::string key = normalize(wanted, labels);
     std::unique_lock lock(mutex_);
-    check_suffixes(wanted);
-    Entry& entry = entries_.try_emplace(wanted.name, Entry{wanted, {}}).first->second;
+    Entry& entry = entry_for(wanted);
     if (entry.family.kind != wanted.kind) refuse(wanted.name, "exists already, as another kind of metric");
     if (entry.family.bounds != wanted.bounds) refuse(wanted.name, "exists already, with other bounds");
     if (entry.series.size() < most_series || entry.series.contains(key))
@@ -102,6 +103,12 @@ class Registry {
     Family family;
     std::map<std::string, Series> series;
   };
+
+  Entry& entry_for(const Family& wanted) {
+    if (const auto known = entries_.find(wanted.name); known != entries_.end()) return known->second;
+    check_suffixes(wanted);
+    return entries_.try_emplace(wanted.name, Entry{wanted, {}}).first->second;
+  }
 
   /// A histogram is written under three more names.
   void check_suffixes(const Family& wanted) const {

@@ -1,6 +1,5 @@
 #include <weft/log.hpp>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -16,14 +15,8 @@
 namespace weft {
 namespace {
 
-void append_word(std::string& line, std::string_view text) {
-  const auto separates = [](char c) { return c == ' ' || c == '='; };
-  if (!text.empty() && std::ranges::none_of(text, separates) && detail::needs_no_escape(text)) {
-    line += text;
-  } else {
-    detail::append_quoted(line, text);
-  }
-}
+using detail::append_word;
+using namespace std::string_view_literals;
 
 void append_field(std::string& line, std::string_view name, std::string_view value) {
   line += ' ';
@@ -32,24 +25,28 @@ void append_field(std::string& line, std::string_view name, std::string_view val
   append_word(line, value);
 }
 
+/// Appends `time=` and the time. The C library's formatting would take a lock that all threads share.
 void append_time(std::string& line) {
   using namespace std::chrono;
-  const auto present = floor<milliseconds>(ext::wall_clock());
-  const auto midnight = floor<days>(present);
-  const year_month_day date(midnight);
-  const hh_mm_ss time(present - midnight);
-  // The C library's formatting would take a lock that all threads share.
-  std::array text = std::to_array("0000-00-00T00:00:00.000Z");
+  constinit thread_local std::array text = std::to_array("time=1970-01-01T00:00:00.000Z");
+  constinit thread_local sys_seconds shown;
   const auto put = [&](std::int64_t number, std::size_t first, std::size_t end) {
     for (; end > first; number /= 10) text[--end] = static_cast<char>('0' + number % 10);
   };
-  put(static_cast<int>(date.year()), 0, 4);
-  put(static_cast<unsigned>(date.month()), 5, 7);
-  put(static_cast<unsigned>(date.day()), 8, 10);
-  put(time.hours().count(), 11, 13);
-  put(time.minutes().count(), 14, 16);
-  put(time.seconds().count(), 17, 19);
-  put(time.subseconds().count(), 20, 23);
+  const auto present = floor<milliseconds>(ext::wall_clock());
+  if (const sys_seconds second = floor<seconds>(present); second != shown) {
+    shown = second;
+    const auto midnight = floor<days>(second);
+    const year_month_day date(midnight);
+    const hh_mm_ss time(second - midnight);
+    put(static_cast<int>(date.year()), 5, 9);
+    put(static_cast<unsigned>(date.month()), 10, 12);
+    put(static_cast<unsigned>(date.day()), 13, 15);
+    put(time.hours().count(), 16, 18);
+    put(time.minutes().count(), 19, 21);
+    put(time.seconds().count(), 22, 24);
+  }
+  put((present - shown).count(), 25, 28);
   line.append(text.data(), text.size() - 1);
 }
 
@@ -91,13 +88,12 @@ std::string to_logfmt(const LogRecord& record) {
   constexpr std::size_t usual_length = 200;
   std::string line;
   line.reserve(usual_length);
-  line += "time=";
   append_time(line);
   line.append(" level=").append(to_string(record.level)).append(" message=");
   append_word(line, record.message);
   for (const std::span<const LogField> fields : {record.context, record.fields}) {
     for (const auto& [name, value] : fields) {
-      if (name == "time" || name == "level" || name == "message") {
+      if (name == "time"sv || name == "level"sv || name == "message"sv) {
         append_field(line, name + '_', value);
       } else {
         append_field(line, name, value);

@@ -1,7 +1,8 @@
 #include "support/text.hpp"
 
-#include <algorithm>
+#include <array>
 #include <boost/locale/utf.hpp>
+#include <cstdint>
 
 namespace weft::detail {
 
@@ -32,23 +33,49 @@ bool is_control(utf::code_point code) noexcept {
   return code < ' ' || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
 }
 
-constexpr auto is_plain_ascii = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+// The bits of `traits_of`.
+constexpr unsigned separates = 1;   ///< It ends a word of logfmt.
+constexpr unsigned may_escape = 2;  ///< It is, or may be part of, a character that needs an escape.
+
+constexpr auto byte_traits = [] {
+  std::array<std::uint8_t, 256> traits{};
+  for (std::size_t byte = 0; byte < traits.size(); ++byte)
+    traits[byte] = byte < ' ' || byte > '~' || byte == '"' || byte == '\\' ? may_escape : 0;
+  traits[' '] = traits['='] = separates;
+  return traits;
+}();
+
+/// The traits that any of its bytes has.
+unsigned traits_of(std::string_view text) noexcept {
+  unsigned traits = 0;
+  for (const char byte : text) traits |= byte_traits[static_cast<unsigned char>(byte)];
+  return traits;
+}
+
+bool needs_escape(std::string_view text, unsigned traits) noexcept {
+  while ((traits & may_escape) != 0 && !text.empty()) {
+    const utf::code_point code = take_character(text).code;
+    if (code == utf::illegal || code == '"' || code == '\\' || is_control(code)) return true;
+  }
+  return false;
+}
 
 }  // namespace
 
 std::string as_utf8(std::string_view text) {
+  if ((traits_of(text) & may_escape) == 0) return std::string(text);
   std::string valid;
   while (!text.empty()) valid += take_character(text).bytes;
   return valid;
 }
 
-bool needs_no_escape(std::string_view text) noexcept {
-  text.remove_prefix(std::ranges::find_if_not(text, is_plain_ascii) - text.begin());
-  while (!text.empty()) {
-    const utf::code_point code = take_character(text).code;
-    if (code == utf::illegal || code == '"' || code == '\\' || is_control(code)) return false;
-  }
-  return true;
+bool needs_no_escape(std::string_view text) noexcept { return !needs_escape(text, traits_of(text)); }
+
+void append_word(std::string& out, std::string_view text) {
+  const unsigned traits = traits_of(text);
+  if (text.empty() || (traits & separates) != 0 || needs_escape(text, traits))
+    return append_quoted(out, text);
+  out += text;
 }
 
 void append_quoted(std::string& out, std::string_view text) {

@@ -16,4 +16,7 @@ void append_quoted(std::string& out, std::string_view text);
 /// Whether `append_quoted` would only add the quotes.
 bool needs_no_escape(std::string_view text) noexcept;
 
+/// Appends `text` as a name or a value of logfmt, in quotes only if it needs them.
+void append_word(std::string& out, std::string_view text);
+
 }  // namespace weft::detail
