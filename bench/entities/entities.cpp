@@ -25,6 +25,12 @@ struct Deposit {
 };
 BOOST_DESCRIBE_STRUCT(Deposit, (), (amount))
 
+/// A deposit of one, with a text.
+struct Note {
+  std::string text = std::string(4096, 'x');
+};
+BOOST_DESCRIBE_STRUCT(Note, (), (text))
+
 struct Transfer {
   std::string to;
 };
@@ -33,10 +39,12 @@ BOOST_DESCRIBE_STRUCT(Transfer, (), (to))
 struct Balance {};
 
 struct Account {
-  using Events = std::variant<Deposit>;
+  using Events = std::variant<Deposit, Note>;
   long state = 0;
 
   void apply(Deposit deposit) { state += deposit.amount; }
+  void apply(const Note& /*note*/) { ++state; }
+  void handle(const Note& note) { entities::persist(this, note); }
   void handle(Deposit deposit) { entities::persist(this, deposit); }
   void handle(const Transfer& transfer) const { entities::all<Account>()[transfer.to].send(Deposit{1}); }
   long handle(Balance /*balance*/) const { return state; }
@@ -80,7 +88,7 @@ Result by_hand(const Case& each, long batch) {
       execute("BEGIN");
       for (const long end = std::min(done + batch, each.count); done < end; ++done) {
         const std::string key = std::to_string(done % each.keys);
-        const Bytes event = json::write(Deposit{1});
+        const Bytes event = each.name == "write" ? json::write(Deposit{1}) : json::write(Note{});
         sqlite3_bind_text(insert, 1, key.c_str(), -1, SQLITE_STATIC);
         sqlite3_bind_int64(insert, 2, done / each.keys);
         sqlite3_bind_text(insert, 3, event.data(), static_cast<int>(event.size()), SQLITE_STATIC);
@@ -139,9 +147,12 @@ Result with_entities(const Case& each) {
   const long rounds = each.count / each.keys;
   const double seconds = seconds_of([&] {
     for_each_key([&](long key) {
-      for (long round = 0; round < rounds; ++round)
-        each.name == "write" ? accounts[keys[key]].ask(Deposit{1})
-                             : accounts[keys[key]].ask(Transfer{keys[(key + 1) % each.keys]});
+      for (long round = 0; round < rounds; ++round) {
+        const auto account = accounts[keys[key]];
+        each.name == "write"      ? account.ask(Deposit{1})
+        : each.name == "transfer" ? account.ask(Transfer{keys[(key + 1) % each.keys]})
+                                  : account.ask(Note{});
+      }
     });
     for (const auto& account : refs) {
       while (account.ask(Balance{}) <= rounds) sleep_for(std::chrono::milliseconds(1));
@@ -155,7 +166,7 @@ Result with_entities(const Case& each) {
 int main(int argc, char** argv) try {
   if (argc != 6)
     throw std::invalid_argument(
-        "usage: weft|actor|single|batched write|transfer|read|lookup|churn KEYS COUNT FOLDER");
+        "usage: weft|actor|single|batched write|write-4KiB|transfer|read|lookup|churn KEYS COUNT FOLDER");
   const std::string program = argv[1];
   const auto folder = std::filesystem::path(argv[5]) / "entities";
   const Case each{argv[2], std::stol(argv[3]), std::stol(argv[4]), folder / "store.db"};

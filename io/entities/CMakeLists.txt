@@ -1,1 +1,1 @@
-weft_component(entities SOURCES src ABOVE actors json USES sqlite)
+weft_component(entities SOURCES src ABOVE actors json USES sqlite libdeflate)

@@ -23,6 +23,8 @@ def cases(setup: Setup) -> Iterator[Case]:
     for keys, count in ((1, 1000), (30, 30_000), (1000, 300_000), (10_000, 300_000)):
         about = "A durable write, with one caller for each of this many entities."
         yield Case(f"write/{keys}", about, [weft, single, batched], partial(turn, "write", keys, count), notes=[BY_HAND])
+    about = "The same, with a text of 4 KiB in each event."
+    yield Case("write-4KiB/1000", about, [weft, single, batched], partial(turn, "write-4KiB", 1000, 30_000), notes=[BY_HAND])
     about = "A message from one entity to another, until its receiver has stored its event."
     yield Case("transfer/1000", about, [weft], partial(turn, "transfer", 1000, 100_000))
     for kind, about in (("read", "through a reference"), ("lookup", "by its key; the plain actor is in a Registry")):

@@ -43,6 +43,7 @@ FLOOR = "The floor parses nothing, and sends a fixed reply for each empty line."
 IN_LINE = "hyper has no router and no filters, so their work is written in line."
 HANDSHAKES = "With TLS, a turn includes the handshake of each connection."
 TURNS = "h2o, Go and Node do not gather their responses to pipelined requests. hyper is told to."
+PACING = "With large files, the kernel's pacing of TCP makes a connection's first second cost less or more than the rest."
 FILE_SERVERS = "Node's file server is a minimal one, with no ranges or validators."
 
 
@@ -127,6 +128,8 @@ LOADS = [
              ("weft", "h2o", "nginx", "Go", "Node"), [FILE_SERVERS])
         for size in FILE_SIZES
     ),
+    Load("file-1MiB-long", "A static file, for three seconds", Request(f"/files/{2**20}.txt", connections=32), MEBIBYTE,
+         ("weft", "h2o", "nginx", "Go"), [PACING], seconds=3),
 ]
 QUICK = {"plaintext", "plaintext-16", "json", "h2"}
 

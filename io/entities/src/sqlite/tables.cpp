@@ -1,7 +1,8 @@
 #include "sqlite/tables.hpp"
 
+#include <libdeflate.h>
+
 #include <algorithm>
-#include <boost/crc.hpp>
 #include <ranges>
 
 #include <weft/errors.hpp>
@@ -47,9 +48,7 @@ std::string insert_of(std::size_t rows) {
 
 /// `number` is the offset that the row leads to, so that damage there is found too.
 std::uint32_t checksum(std::string_view lines, Offset number) noexcept {
-  boost::crc_32_type crc;
-  crc.process_bytes(lines.data(), lines.size());
-  return crc.checksum() ^ static_cast<std::uint32_t>(number);
+  return libdeflate_crc32(0, lines.data(), lines.size()) ^ static_cast<std::uint32_t>(number);
 }
 
 std::string damaged_record(Offset offset) {
