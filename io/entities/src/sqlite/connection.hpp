@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -37,6 +38,7 @@ class [[nodiscard]] Rows {
     sqlite3_bind_int64(statement_, index, static_cast<std::int64_t>(number));
   }
   void bind(int index, std::string_view text) noexcept;
+  void bind(int index, std::nullptr_t /*null*/) noexcept { sqlite3_bind_null(statement_, index); }
 
   const Connection& connection_;
   sqlite3_stmt* const statement_;

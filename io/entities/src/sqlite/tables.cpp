@@ -202,8 +202,13 @@ void Tables::end_appends() {
 
 void Tables::insert(const char* sql, std::span<const NewRecord> records) {
   Rows statement = connection_.query(sql);
-  for (const auto& [offset, previous, kind, append] : records)
-    statement.add(offset, kind, append->key, previous, append->lines, checksum(append->lines, previous));
+  Offset before = 0;
+  for (const auto& [offset, previous, kind, append] : records) {
+    // SQLite numbers a row after the last one by itself, and then needs no search for its place.
+    before != 0 && offset == before + 1 ? statement.add(nullptr) : statement.add(offset);
+    statement.add(kind, append->key, previous, append->lines, checksum(append->lines, previous));
+    before = offset;
+  }
   statement.next();
 }
 
