@@ -289,6 +289,106 @@ TEST(Shutdown, OrdersAnyNumberOfActorsThatShareAContainer) {
   EXPECT_EQ(disk.size(), 1100);
 }
 
+TEST(Shutdown, AMapWinsOverASharedTopicThatRefersBack) {
+  struct Child : Journal {
+    Topic<std::string> bus;
+  };
+  struct Parent {
+    Lines* disk;
+    Topic<std::string> bus{};
+    InMap children{};
+    void on_start() {
+      bus.subscribe(self(this));
+      for (int i = 0; i < 3; ++i) children[i] = spawn_actor<Child>(Journal{disk}, bus);
+    }
+    void handle(const std::string& /*line*/) const {}
+    void on_stop() const {
+      for (const auto& [key, child] : children) child.send("last");
+    }
+  };
+  expect_on_disk(Lines(3, "last"),
+                 [](Lines* disk, std::vector<AnyActor>& /*outliving*/) { spawn_actor<Parent>(disk); });
+}
+
+TEST(Shutdown, SharingOneContainerGivesNoReferenceToTheOthersBesideIt) {
+  static const Receiver* global = nullptr;
+  struct Alerting : Journal {
+    Topic<std::string> alerts;
+  };
+  struct Worker {
+    void on_stop() const { global->send("last"); }
+  };
+  struct Impl {
+    Topic<std::string> alerts;
+    std::vector<AnyActor> workers;
+  };
+  struct Parent {
+    std::unique_ptr<Impl> impl{};
+    void handle(Impl given) { impl = std::make_unique<Impl>(std::move(given)); }
+    void on_stop() const {}
+  };
+  Receiver journal;
+  global = &journal;
+  expect_on_disk({"last"}, [&](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto parent = spawn_actor<Parent>();
+    const Topic<std::string> alerts;
+    alerts.subscribe(spawn_actor<Relay>());
+    journal = spawn_actor<Alerting>(Journal{disk}, alerts);
+    parent.send(Impl{alerts, {spawn_actor<Worker>()}});
+    outliving = {parent};
+  });
+  global = nullptr;
+}
+
+TEST(Shutdown, ReadsOnPastTopicsThatOthersHold) {
+  using Topics = std::map<int, Topic<std::string>>;
+  struct Holder {
+    Topic<std::string> topic;
+    void on_stop() const {}
+  };
+  struct Hub {
+    Topics topics;
+    void on_stop() const {
+      for (const auto& [key, topic] : topics) topic.publish("last");
+    }
+  };
+  expect_on_disk(Lines(100, "last"), [](Lines* disk, std::vector<AnyActor>& outliving) {
+    Topics topics;
+    for (int i = 0; i < 100; ++i) outliving.push_back(spawn_actor<Holder>(topics[i]));
+    outliving.push_back(spawn_actor<Hub>(topics));
+    for (const auto& [key, topic] : topics) topic.subscribe(spawn_actor<Journal>(disk));
+  });
+}
+
+TEST(Shutdown, FindsTheOnlyReferenceAmongManyActorsOfAClass) {
+  struct Impl {
+    std::vector<int> data{1, 2};
+    InVector journals{};
+  };
+  struct Pimpl {
+    std::unique_ptr<Impl> impl = std::make_unique<Impl>();
+    void handle(Receiver given) const { impl->journals.push_back(std::move(given)); }
+    void on_stop() const {
+      for (const Receiver& journal : impl->journals) journal.send("last");
+    }
+  };
+  Lines disk;
+  std::vector<ActorRef<Pimpl>> outliving;
+  testing::simulate({}, [&] {
+    for (int i = 0; i < 1100; ++i) outliving.push_back(spawn_actor<Pimpl>());
+    outliving.back().send(Receiver(spawn_actor<Journal>(&disk)));
+  });
+  EXPECT_EQ(disk, Lines{"last"});
+}
+
+TEST(Shutdown, FindsTheLastOfADequeWhoseOtherActorsHaveEnded) {
+  expect_parent_stops_before_journals<std::deque<Receiver>>(
+      1, [](auto& deque, int /*index*/, Receiver journal) {
+        for (int dead = 0; dead < 200; ++dead) deque.emplace_back(spawn_actor<Relay>()).kill();
+        deque.push_back(std::move(journal));
+      });
+}
+
 TEST(Shutdown, ReportsALastMessageThatComesTooLate) {
   struct Newest : Journal {};
   struct Parent {

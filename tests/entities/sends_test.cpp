@@ -155,6 +155,21 @@ TEST(Send, ThatFindsNoRoomAmongTheRemindersIsKept) {
   });
 }
 
+TEST(Send, ThatFindsNoRoomAmongTheRemindersDoesNotKeepItsEntityFromBeingErased) {
+  in_order([] {
+    const Reports reports;
+    const bool broken = true;
+    Disk disk = disk_that_loses_other(broken);
+    Host host = disk.open();
+    const auto account = host.open<Account>("account")["a"];
+    const Script asking = ask_other_and_add();
+    for (int i = 0; i < 1001; ++i) account.send(asking);
+    sleep_for(1min);
+    account.erase();
+    EXPECT_EQ(account.ask(Add{1}), 1);
+  });
+}
+
 TEST(Send, IsNotLostWhenTheEntityThatItAsksCausesItsRetry) {
   in_order([] {
     const Reports reports;

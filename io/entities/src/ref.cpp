@@ -55,9 +55,8 @@ void AnyRef::erase() const {
   sync_caller();
   try {
     deliver_callers_sends(*this);
-  } catch (const StoreError&) {
-    throw;
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is failing, so its messages wait
+  } catch (const std::exception& error) {
+    if (is_store_failure(error)) throw;  // Or else the entity is failing, so its messages wait.
   }
   request(line_of("erase"));
 }

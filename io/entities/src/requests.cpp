@@ -192,14 +192,13 @@ void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, 
   if (write_failed_) std::rethrow_exception(error);
   report(error);
   if (partly_stored_) return;
-  store_metadata(again ? done + retry_line(name, reminder) : done);
+  store_metadata(again ? done + retry_line(name, reminder, Metadata::most_reminders) : done);
 }
 
-std::string Entity::retry_line(const std::string& name, const Reminder& failed) {
-  if (const auto& set = loaded().metadata().reminders();
-      set.size() >= Metadata::most_reminders && !set.contains(name))
-    throw StoreError(address_->kind->title(address_->key) +
-                     " has no room among its reminders for a message that failed");
+std::string Entity::retry_line(const std::string& name, const Reminder& failed, std::size_t limit) {
+  if (const auto& set = loaded().metadata().reminders(); set.size() >= limit && !set.contains(name))
+    throw NoRoomToPostpone(address_->kind->title(address_->key) +
+                           " has no room among its reminders for a message that failed");
   const auto pause =
       std::chrono::ceil<std::chrono::milliseconds>(backoff_after(failed.attempts, std::chrono::minutes(10)));
   return line_of("remind", Quoted{name}, address_->kind->store().time() + pause.count(), 0,
@@ -209,9 +208,8 @@ std::string Entity::retry_line(const std::string& name, const Reminder& failed) 
 Future<> Entity::erase() {
   try {
     recover();
-  } catch (const StoreError&) {
-    throw;
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    if (is_store_failure(error)) throw;
     // The entity is out of order. Its failed sends go with its state, and stay if that does.
     std::unique_ptr<FailedSends> failed = std::move(failed_sends_);
     try {

@@ -77,18 +77,20 @@ void Entity::fail_send(SendCopy send) {
 }
 
 void Entity::postpone_on_store_error(SendCopy send) {
+  std::size_t limit = Metadata::most_reminders;
   try {
     throw;
   } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): postponed below
   } catch (const Deadlock&) {
     if (!failed_sends_) return;
+    limit *= 2;  // The other entity may be waiting for room too.
   } catch (...) {
     return;
   }
   Reminder reminder;
   add_field(reminder.message, Payload{send.type, send.version, send.text});
   try {
-    store_metadata(retry_line("sent message " + std::to_string(ext::random_seed()), reminder));
+    store_metadata(retry_line("sent message " + std::to_string(ext::random_seed()), reminder, limit));
   } catch (...) {
     write_failed_ = true;
     fail_send(std::move(send));

@@ -5,10 +5,10 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "actor/cold_state.hpp"
+#include "actor/container_tree.hpp"
 #include "actor/process_memory.hpp"
 #include "actor/std_layouts.hpp"
 
@@ -33,7 +33,8 @@ constexpr std::size_t link_words = 4;
 constexpr std::size_t first_nodes = 16;
 constexpr std::size_t nodes_for_each_find = 256;
 
-/// A member that is a container without references in this many actors of a class is skipped in the rest.
+/// A member that is a map, a set or a list without references in this many actors of a class is skipped in
+/// the rest. Any other is then read only one container deep.
 constexpr std::size_t fruitless_searches = 1000;
 
 Word supervisor_of(ActorCell& cell) noexcept {
@@ -66,21 +67,16 @@ class Scanner {
     for (std::size_t next = 0; next < indirect_senders_.size();)
       scan(indirect_senders_[next++], Role::indirect_sender);
     for (std::size_t actor = 0; actor < actors_.size(); ++actor) scan(actor, Role::silent);
-    for (const Container& container : containers_) add_references_of(container);
+    containers_.add_references(graph_, actors_.size());
     return std::move(graph_);
   }
 
  private:
+  using Claim = ContainerTree::Claim;
   using Buffer = std::array<Word, largest_read / sizeof(Word)>;
 
   /// Whether an actor may send a last message, and if that is known only through an indirect reference.
   enum class Role : std::uint8_t { sender, indirect_sender, silent };
-
-  /// What one member leads to, beyond its first block.
-  struct Container {
-    std::vector<std::size_t> holders{};
-    std::vector<std::size_t> held{};
-  };
 
   struct Node {
     Word address = 0;
@@ -90,21 +86,12 @@ class Scanner {
 
   struct MemberHistory {
     std::size_t fruitless = 0;
+    bool has_had_links = false;
     bool has_had_references = false;
   };
 
   /// Tells whether a word is a reference, and notes it if so.
   using Note = bool (Scanner::*)(Word);
-
-  void add_references_of(const Container& container) {
-    if (container.holders.size() == 1) {
-      for (const std::size_t held : container.held) graph_.indirect.emplace_back(container.holders[0], held);
-      return;
-    }
-    const std::size_t shared = actors_.size() + graph_.shared_containers++;
-    for (const std::size_t holder : container.holders) graph_.indirect.emplace_back(holder, shared);
-    for (const std::size_t held : container.held) graph_.direct.emplace_back(shared, held);
-  }
 
   void add_sender(std::size_t actor) {
     if (graph_.may_send[actor]) return;
@@ -138,7 +125,7 @@ class Scanner {
   bool note_in_container(Word address) {
     const std::optional<std::size_t> held = actor_at(address);
     if (!held) return false;
-    held_.push_back(*held);
+    containers_.hold(*held);
     indirect_senders_.push_back(*held);
     return true;
   }
@@ -171,17 +158,18 @@ class Scanner {
   }
 
   void follow(Word member, const std::optional<Sequence>& sequence, MemberHistory& history) {
-    const bool skipped = history.fruitless >= fruitless_searches && !history.has_had_references;
-    has_gone_further_ = has_met_shared_ = false;
-    bool found = false;
-    if (sequence) {
-      found = scan_sequence(*sequence, skipped ? 0 : nested_containers, &Scanner::note_direct);
-    } else if (!skipped && member != reinterpret_cast<Word>(actors_.data())) {
-      found = scan_nodes({member, memory_.block_size(member)}, nested_containers, &Scanner::note_indirect);
-    }
-    history.has_had_references = history.has_had_references || found || has_met_shared_;
-    history.fruitless += has_gone_further_ ? 1 : 0;
-    if (!held_.empty()) containers_.push_back({{holder_}, std::exchange(held_, {})});
+    const bool is_fruitless = history.fruitless >= fruitless_searches && !history.has_had_references;
+    if ((is_fruitless && history.has_had_links) || member == reinterpret_cast<Word>(actors_.data())) return;
+    const int depth = is_fruitless ? 1 : nested_containers;
+    has_read_inner_ = has_read_links_ = false;
+    containers_.open(holder_);
+    const bool found = sequence
+                           ? scan_sequence(*sequence, depth, &Scanner::note_direct)
+                           : scan_nodes({member, memory_.block_size(member)}, depth, &Scanner::note_indirect);
+    containers_.close(found);
+    history.has_had_references = history.has_had_references || found;
+    history.has_had_links = history.has_had_links || has_read_links_;
+    history.fruitless += has_read_inner_ || has_read_links_ ? 1 : 0;
   }
 
   std::span<const Word> read(Word address, std::size_t bytes, Buffer& buffer) {
@@ -191,11 +179,12 @@ class Scanner {
   // The functions called `scan_` return whether they have found a reference. They read containers in
   // containers, `depth` deep.
 
-  /// Ends after two blocks of a deque with no reference, since the first may be nearly empty.
+  /// Goes on to a deque's last block after two with no reference, since the first may be nearly empty.
   bool scan_sequence(const Sequence& items, int depth, Note note) {
     bool found = false;
     Word slot = items.first_slot;
-    for (int misses = 0; slot <= items.last_slot && misses < 2; slot += sizeof(Word)) {
+    for (int misses = 0; slot <= items.last_slot; slot += sizeof(Word)) {
+      if (misses == 2) slot = items.last_slot;
       const Word block = slot != 0 ? memory_.read_word(slot) : 0;
       const bool has_references =
           scan_items(slot == items.first_slot ? items.begin : block,
@@ -218,7 +207,7 @@ class Scanner {
       std::size_t at = 0;
       for (; at < count; ++at) {
         if (const auto inner = depth > 0 ? sequence_at(memory_, words.subspan(at)) : std::nullopt) {
-          has_gone_further_ = true;
+          has_read_inner_ = true;
           found = scan_sequence(*inner, depth - 1, note) || found;
           at += inner->words - 1;
         } else if ((this->*note)(words[at]) || scan_inner_nodes(from, words, at, depth)) {
@@ -250,8 +239,10 @@ class Scanner {
                              [&] { return scan_sequence(*inner, depth - 1, &Scanner::note_in_container); });
           at += inner->words - 1;
         } else if (const std::size_t size =
-                       at < link_words && word != first.address ? claim_link(word, first.size) : 0) {
-          nodes.push_back({word, size});
+                       at < link_words && word != first.address ? link_size(word, first.size) : 0) {
+          const Claim claim = containers_.claim(word);
+          if (claim == Claim::granted) nodes.push_back({word, size});
+          found = claim == Claim::shared;
         } else {
           found = scan_inner_nodes(address, words, at, depth);
         }
@@ -260,10 +251,10 @@ class Scanner {
         end = next + nodes_for_each_find;
       }
     }
-    has_gone_further_ = has_gone_further_ || nodes.size() > 1;
+    if (note_in_first == &Scanner::note_indirect) has_read_links_ = nodes.size() > 1;
     // Other actors may reach such a block without sharing the container.
     for (const Node& node : std::span(nodes).subspan(1)) {
-      if (!node.has_reference) container_of_.erase(node.address);
+      if (!node.has_reference) containers_.release(node.address);
     }
     return std::ranges::any_of(nodes, &Node::has_reference);
   }
@@ -278,33 +269,24 @@ class Scanner {
 
   /// Calls `scan_container` for the container that begins at `first`, unless it has been read.
   bool scan_inner(Word first, int depth, ext::FunctionRef<bool()> scan_container) {
-    if (depth == 0 || without_references_.contains({first, depth}) || !claim(first)) return false;
-    has_gone_further_ = true;
-    const bool had_met_shared = std::exchange(has_met_shared_, false);
-    const bool found = scan_container();
-    if (!found) container_of_.erase(first);
-    if (!found && !has_met_shared_) without_references_.emplace(first, depth);
-    has_met_shared_ = has_met_shared_ || had_met_shared;
+    if (depth == 0 || without_references_.contains({first, depth})) return false;
+    has_read_inner_ = true;
+    containers_.open(holder_);
+    const Claim claim = containers_.claim(first);
+    const bool found = claim == Claim::granted ? scan_container() : claim == Claim::shared;
+    if (claim == Claim::granted && !found) {
+      containers_.release(first);
+      without_references_.emplace(first, depth);
+    }
+    containers_.close(found);
     return found;
   }
 
-  /// Makes the block a part of the container that is being read. False if a search has met it. If that was an
-  /// earlier one, this actor shares its container.
-  bool claim(Word address) {
-    const auto [met, is_new] = container_of_.emplace(address, containers_.size());
-    if (met->second < containers_.size()) {
-      std::vector<std::size_t>& holders = containers_[met->second].holders;
-      if (holders.back() != holder_) holders.push_back(holder_);
-      has_met_shared_ = true;
-    }
-    return is_new;
-  }
-
-  /// The size of the node at the address, if that is about `size` and it can be claimed. Else zero.
-  std::size_t claim_link(Word address, std::size_t size) {
+  /// The size of the block at the address, if that is about `size`. Else zero.
+  std::size_t link_size(Word address, std::size_t size) {
     // glibc makes a block larger by 16 bytes if the rest would be too small to use.
     const std::size_t own = memory_.block_size(address);
-    return own != 0 && own <= size + 16 && size <= own + 16 && claim(address) ? own : 0;
+    return own <= size + 16 && size <= own + 16 ? own : 0;
   }
 
   const std::span<const AnyActor> actors_;
@@ -315,9 +297,8 @@ class Scanner {
   std::vector<std::size_t> senders_;
   std::vector<std::size_t> indirect_senders_;
   std::vector<bool> is_scanned_;
-  std::vector<Container> containers_;
-  std::unordered_map<Word, std::size_t> container_of_;  ///< By node.
-  std::set<std::pair<Word, int>> without_references_;   ///< Inner containers, and how deep they were read.
+  ContainerTree containers_;
+  std::set<std::pair<Word, int>> without_references_;  ///< Inner containers, and how deep they were read.
   std::map<std::pair<const ActorClass*, std::size_t>, MemberHistory> histories_;  ///< By class and word.
 
   // Of the actor that is being scanned.
@@ -326,9 +307,8 @@ class Scanner {
   std::vector<Word> members_;
 
   // Of the member that is being followed.
-  std::vector<std::size_t> held_;
-  bool has_gone_further_ = false;  ///< Than the member's own block.
-  bool has_met_shared_ = false;
+  bool has_read_inner_ = false;
+  bool has_read_links_ = false;  ///< From the member's own block.
 };
 
 }  // namespace

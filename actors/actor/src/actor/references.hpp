@@ -34,6 +34,8 @@ struct ReferenceGraph {
   /// Less certain: those behind pointers, and the direct ones of actors that may be sent a last message only
   /// through those.
   std::vector<Reference> indirect;
+  /// The least binding: from actors to shared containers. Those from such a container count as direct.
+  std::vector<Reference> shared;
   /// For each actor, whether it has an `on_stop` or may be sent a message by one, through direct references.
   std::vector<bool> may_send;
   std::size_t shared_containers = 0;

@@ -46,8 +46,10 @@ std::optional<Sequence> sequence_at(ProcessMemory& memory, std::span<const Word>
 
 Word first_node(ProcessMemory& memory, Word address, std::span<const Word> words) {
   if (words.size() < 2 || !is_pointer(words[0])) return 0;
-  // A shared object follows its two counts and their virtual table.
-  if (words[0] == words[1] + 2 * sizeof(Word)) return words[1];
+  // A shared object follows its two counts and their virtual table. The first count is zero once it is
+  // destroyed.
+  if (words[0] == words[1] + 2 * sizeof(Word))
+    return static_cast<std::uint32_t>(memory.read_word(words[1] + sizeof(Word))) != 0 ? words[1] : 0;
   if (words.size() < 3) return 0;
   // A hash table: its buckets, their number, its first node, its size and its greatest load factor.
   if (words.size() >= 5 && is_count(words[1]) && is_pointer(words[2]) && is_count(words[3]) &&

@@ -57,6 +57,18 @@ std::vector<std::size_t> components_of(const Graph& graph) {
   return component;
 }
 
+/// Returns the components that all the references would make.
+std::vector<std::size_t> add_unless_in_cycle(std::vector<Reference>& binding,
+                                             const std::vector<Reference>& weaker, std::size_t actors) {
+  std::vector<Reference> all = binding;
+  all.insert(all.end(), weaker.begin(), weaker.end());
+  std::vector<std::size_t> component = components_of(graph_of(all, actors));
+  for (const auto& [holder, held] : weaker) {
+    if (component[holder] != component[held]) binding.emplace_back(holder, held);
+  }
+  return component;
+}
+
 /// The references by which the holder must stop first. `steps` is from `rank_by_class`, and gains the last
 /// step for each shared container and for a copy of it.
 Graph binding_references(std::span<const AnyActor> oldest_first, std::vector<StopStep>& steps) {
@@ -66,32 +78,29 @@ Graph binding_references(std::span<const AnyActor> oldest_first, std::vector<Sto
     return reference.first < reference.second && is_stuck(oldest_first[reference.first]);
   };
   std::erase_if(found.indirect, is_stuck_behind);
+  std::erase_if(found.shared, is_stuck_behind);
   std::erase_if(found.direct, [&](const Reference& reference) {
     const auto [holder, held] = reference;
     return is_stuck_behind(reference) ||
            (holder < held && !found.may_send[holder] && steps[held].rank.has_on_stop);
   });
-  if (found.indirect.empty()) return graph_of(found.direct, steps.size());
+  std::vector<Reference>& binding = found.direct;
+  if (!found.indirect.empty()) add_unless_in_cycle(binding, found.indirect, steps.size());
+  if (found.shared.empty()) return graph_of(binding, steps.size());
 
-  std::vector<Reference> all = found.direct;
-  all.insert(all.end(), found.indirect.begin(), found.indirect.end());
-  const std::vector<std::size_t> component = components_of(graph_of(all, steps.size()));
-  // Holders that are in a cycle with a shared container refer to a copy of it, which lacks the items in that
+  // A holder that is in a cycle with a shared container refers to a copy of it, which lacks the items in that
   // cycle.
-  const auto is_shared = [&](std::size_t index) { return index >= oldest_first.size(); };
+  const std::vector<std::size_t> component = add_unless_in_cycle(binding, found.shared, steps.size());
   const auto copy_of = [&](std::size_t shared) { return shared + found.shared_containers; };
-  for (const auto& [holder, held] : all) {
-    if (is_shared(holder) && component[holder] != component[held])
-      found.direct.emplace_back(copy_of(holder), held);
+  for (std::size_t each = 0, end = binding.size(); each < end; ++each) {
+    const auto [holder, held] = binding[each];
+    if (holder >= oldest_first.size() && component[holder] != component[held])
+      binding.emplace_back(copy_of(holder), held);
   }
-  for (const auto& [holder, held] : found.indirect) {
-    if (component[holder] != component[held]) {
-      found.direct.emplace_back(holder, held);
-    } else if (is_shared(held)) {
-      found.direct.emplace_back(holder, copy_of(held));
-    }
+  for (const auto& [holder, shared] : found.shared) {
+    if (component[holder] == component[shared]) binding.emplace_back(holder, copy_of(shared));
   }
-  return graph_of(found.direct, steps.size());
+  return graph_of(binding, steps.size());
 }
 
 }  // namespace

@@ -8,7 +8,8 @@
 // - So an actor that has no last message to send or pass on also outlasts a newer one that it refers to,
 //   whose `on_stop` may call it back.
 // - The actors of one class go together, and the class that has been in use longest goes last.
-// - A reference that lies behind a pointer does not count if it is part of a cycle.
+// - A reference that lies behind a pointer does not count if it is part of a cycle. One in a container that
+// several actors share gives way first.
 // - In a cycle, two actors of which one refers to the other go in that same order, and then newest first. So
 //   the children that refer back to a parent go together.
 // - A stuck actor goes alone, after all newer ones, whose end may free it, and before all older ones, which

@@ -185,8 +185,8 @@ class Entity {
   void deliver(std::string_view line);
   void fire_reminders(std::int64_t until);
   void run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done);
-  /// Sets a reminder for the next try of a message. Throws if there is no room for it.
-  std::string retry_line(const std::string& name, const Reminder& failed);
+  /// Sets a reminder for the next try of a message. Throws if it is new, and the entity has `limit` already.
+  std::string retry_line(const std::string& name, const Reminder& failed, std::size_t limit);
   void store_metadata(std::string lines);
   Future<> erase();
   Future<> erase_stored();
