@@ -43,7 +43,7 @@ FLOOR = "The floor parses nothing, and sends a fixed reply for each empty line."
 IN_LINE = "hyper has no router and no filters, so their work is written in line."
 HANDSHAKES = "With TLS, a turn includes the handshake of each connection."
 TURNS = "h2o, Go and Node do not gather their responses to pipelined requests. hyper is told to."
-PACING = "With large files, the kernel's pacing of TCP makes a connection's first second cost less or more than the rest."
+LONGER = "This is file-1MiB for ten times as long, because a server's cost can change as its connections go on."
 FILE_SERVERS = "Node's file server is a minimal one, with no ranges or validators."
 
 
@@ -129,7 +129,7 @@ LOADS = [
         for size in FILE_SIZES
     ),
     Load("file-1MiB-long", "A static file, for three seconds", Request(f"/files/{2**20}.txt", connections=32), MEBIBYTE,
-         ("weft", "h2o", "nginx", "Go"), [PACING], seconds=3),
+         ("weft", "h2o", "nginx", "Go"), [LONGER], seconds=3),
 ]
 QUICK = {"plaintext", "plaintext-16", "json", "h2"}
 

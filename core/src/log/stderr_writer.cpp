@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -32,13 +33,21 @@ constexpr auto saved_wait = 4 * urgent_wait;
 constexpr auto exit_wait = 1s;
 /// After a write, lines are left to gather, so that a stream of them wakes the thread rarely.
 constexpr auto batching_time = 2ms;
+/// With this much waiting, the thread writes at once.
+constexpr std::size_t full_batch = std::size_t{256} << 10;
+/// A longer line goes in parts, so that the exit sees it move.
+constexpr std::size_t longest_piece = std::size_t{64} << 10;
 
-/// Whole lines, as many as a pipe keeps apart from the output of other processes. A very long one goes in
-/// parts, so that the exit sees it move.
-std::string_view first_piece(std::string_view lines) noexcept {
-  constexpr std::size_t longest = std::size_t{64} << 10;
-  lines = lines.substr(0, longest);
-  const std::size_t last = lines.rfind('\n', PIPE_BUF - 1);
+/// How much of a write is kept apart from the output of other processes.
+std::size_t atomic_size() noexcept {
+  struct stat status{};
+  return fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode) ? longest_piece : PIPE_BUF;
+}
+
+/// Whole lines, within `size` unless the first is longer.
+std::string_view first_piece(std::string_view lines, std::size_t size) noexcept {
+  lines = lines.substr(0, longest_piece);
+  const std::size_t last = lines.rfind('\n', size - 1);
   const std::size_t end = last != std::string_view::npos ? last : lines.find('\n');
   return end != std::string_view::npos ? lines.substr(0, end + 1) : lines;
 }
@@ -67,7 +76,7 @@ class Writer {
     }
     enqueue(line);
     if (!started_ && !start()) return;
-    if (urgent || exiting_) hurry_ = true;
+    if (urgent || exiting_ || queue_.size() >= full_batch) hurry_ = true;
     if (hurry_ || std::exchange(asleep_, false)) work_.notify_one();
     if (exiting_) return flush(lock);
     if (urgent && !stuck_) wait_for_write(lock);
@@ -145,9 +154,11 @@ class Writer {
   void write_queue(std::unique_lock<std::mutex>& lock) {
     if (dropped_ != 0) report_dropped();
     const std::string lines = std::exchange(queue_, {});
+    std::size_t size = 0;
     for (std::string_view rest = lines; !rest.empty();) {
-      const std::string_view piece = first_piece(rest);
       lock.unlock();
+      if (size == 0) size = atomic_size();
+      const std::string_view piece = first_piece(rest, size);
       write_all(piece);
       lock.lock();
       rest.remove_prefix(piece.size());
