@@ -340,6 +340,23 @@ TEST(Shutdown, SharingOneContainerGivesNoReferenceToTheOthersBesideIt) {
   global = nullptr;
 }
 
+TEST(Shutdown, FollowsASharedContainerInsideAnother) {
+  using Topics = std::map<int, Topic<std::string>>;
+  struct Hub {
+    std::shared_ptr<Topics> topics;
+    void on_stop() const { topics->at(0).publish("last"); }
+  };
+  struct Publisher {
+    Topic<std::string> topic;
+    void on_stop() const { topic.publish("last"); }
+  };
+  expect_on_disk(Lines(3, "last"), [](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto topics = std::make_shared<Topics>();
+    outliving = {spawn_actor<Hub>(topics), spawn_actor<Hub>(topics), spawn_actor<Publisher>((*topics)[0])};
+    topics->at(0).subscribe(spawn_actor<Journal>(disk));
+  });
+}
+
 TEST(Shutdown, ReadsOnPastTopicsThatOthersHold) {
   using Topics = std::map<int, Topic<std::string>>;
   struct Holder {

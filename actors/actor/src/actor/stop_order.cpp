@@ -4,6 +4,7 @@
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/strong_components.hpp>
 #include <boost/range/iterator_range.hpp>
+#include <cassert>
 #include <map>
 #include <numeric>
 #include <tuple>
@@ -75,12 +76,14 @@ Graph binding_references(std::span<const AnyActor> oldest_first, std::vector<Sto
   ReferenceGraph found = find_references(oldest_first);
   steps.resize(steps.size() + 2 * found.shared_containers);
   const auto is_stuck_behind = [&](const Reference& reference) {
+    assert(reference.first < oldest_first.size());
     return reference.first < reference.second && is_stuck(oldest_first[reference.first]);
   };
   std::erase_if(found.indirect, is_stuck_behind);
   std::erase_if(found.shared, is_stuck_behind);
   std::erase_if(found.direct, [&](const Reference& reference) {
     const auto [holder, held] = reference;
+    if (holder >= oldest_first.size()) return false;
     return is_stuck_behind(reference) ||
            (holder < held && !found.may_send[holder] && steps[held].rank.has_on_stop);
   });
