@@ -5,7 +5,8 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <vector>
+#include <cstring>
+#include <utility>
 
 // Weak, because a program may have a sanitizer although weft was built without.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
@@ -31,15 +32,36 @@ ProcessMemory::ProcessMemory() {
   }
 }
 
+// The copies would mislead the search of a later runtime.
+ProcessMemory::~ProcessMemory() { explicit_bzero(pages_.data(), pages_.size() * sizeof(Page)); }
+
 std::span<const ProcessMemory::Word> ProcessMemory::read(Word address, std::span<Word> words) {
-  const iovec to{words.data(), words.size_bytes()};
-  const iovec from{reinterpret_cast<void*>(address), to.iov_len};
-  return words.first(static_cast<std::size_t>(std::max<ssize_t>(copy(to, from), 0)) / sizeof(Word));
+  if (address % sizeof(Word) != 0) return {};
+  std::size_t count = 0;
+  while (count < words.size()) {
+    const Word from = address + count * sizeof(Word);
+    const Page& page = page_at(from - from % page_bytes);
+    if (!page.is_readable) break;
+    const std::span rest = std::span(page.words).subspan(from % page_bytes / sizeof(Word));
+    const std::size_t taken = std::min(rest.size(), words.size() - count);
+    std::ranges::copy(rest.first(taken), words.subspan(count).begin());
+    count += taken;
+  }
+  return words.first(count);
+}
+
+const ProcessMemory::Page& ProcessMemory::page_at(Word address) {
+  Page& page = pages_[address / page_bytes % pages_.size()];
+  if (std::exchange(page.address, address) != address) {
+    page.is_readable =
+        copy({page.words.data(), page_bytes}, {reinterpret_cast<void*>(address), page_bytes}) ==
+        static_cast<ssize_t>(page_bytes);
+  }
+  return page;
 }
 
 std::size_t ProcessMemory::block_size(Word address) {
-  constexpr Word first_page_end = 4096;
-  if (allocator_ == Allocator::other || address < first_page_end || address % sizeof(Word) != 0) return 0;
+  if (allocator_ == Allocator::other || address < page_bytes || address % sizeof(Word) != 0) return 0;
   if (allocator_ == Allocator::glibc) return glibc_block_size(address);
   void* block = reinterpret_cast<void*>(address);
   if (__sanitizer_get_ownership(block) == 0) return 0;
@@ -55,7 +77,6 @@ std::size_t ProcessMemory::glibc_block_size(Word address) {
   constexpr Word previous_is_in_use = 1;
   constexpr Word has_own_mapping = 2;
   constexpr Word alignment = 16;
-  constexpr Word page = 4096;
   const auto distance_in = [](Word header) {
     const Word distance = header & ~Word{7};
     return distance % alignment == 0 && distance >= 2 * alignment && distance < Word{1} << 40 ? distance : 0;
@@ -66,7 +87,7 @@ std::size_t ProcessMemory::glibc_block_size(Word address) {
   if (distance == 0) return 0;
   const std::size_t size = distance - sizeof(Word);
   if ((header & has_own_mapping) != 0)
-    return (address - alignment + distance) % page == 0 && size > page ? size : 0;
+    return (address - alignment + distance) % page_bytes == 0 && size > page_bytes ? size : 0;
   const Word next = read_word(address + size);
   return (next & (previous_is_in_use | has_own_mapping)) == previous_is_in_use && distance_in(next) != 0
              ? size

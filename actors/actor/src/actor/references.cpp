@@ -86,7 +86,7 @@ class Scanner {
 
   struct MemberHistory {
     std::size_t fruitless = 0;
-    bool has_had_links = false;
+    std::size_t fruitless_links = 0;
     bool has_had_references = false;
   };
 
@@ -133,6 +133,7 @@ class Scanner {
   void scan(std::size_t holder, Role role) {
     if (is_scanned_[holder]) return;
     is_scanned_[holder] = true;
+    if (++scanned_ % actors_between_yields == 0) ext::force_yield();
     holder_ = holder;
     role_ = role;
     const AnyActor& actor = actors_[holder];
@@ -158,9 +159,11 @@ class Scanner {
   }
 
   void follow(Word member, const std::optional<Sequence>& sequence, MemberHistory& history) {
-    const bool is_fruitless = history.fruitless >= fruitless_searches && !history.has_had_references;
-    if ((is_fruitless && history.has_had_links) || member == reinterpret_cast<Word>(actors_.data())) return;
-    const int depth = is_fruitless ? 1 : nested_containers;
+    const auto is_often = [&](std::size_t count) {
+      return count >= fruitless_searches && !history.has_had_references;
+    };
+    if (is_often(history.fruitless_links) || member == reinterpret_cast<Word>(actors_.data())) return;
+    const int depth = is_often(history.fruitless) ? 1 : nested_containers;
     has_read_inner_ = has_read_links_ = false;
     containers_.open(holder_);
     const bool found = sequence
@@ -168,8 +171,8 @@ class Scanner {
                            : scan_nodes({member, memory_.block_size(member)}, depth, &Scanner::note_indirect);
     containers_.close(found);
     history.has_had_references = history.has_had_references || found;
-    history.has_had_links = history.has_had_links || has_read_links_;
-    history.fruitless += has_read_inner_ || has_read_links_ ? 1 : 0;
+    history.fruitless += has_read_inner_ ? 1 : 0;
+    history.fruitless_links += has_read_links_ ? 1 : 0;
   }
 
   std::span<const Word> read(Word address, std::size_t bytes, Buffer& buffer) {
@@ -297,6 +300,7 @@ class Scanner {
   std::vector<std::size_t> senders_;
   std::vector<std::size_t> indirect_senders_;
   std::vector<bool> is_scanned_;
+  std::size_t scanned_ = 0;
   ContainerTree containers_;
   std::set<std::pair<Word, int>> without_references_;  ///< Inner containers, and how deep they were read.
   std::map<std::pair<const ActorClass*, std::size_t>, MemberHistory> histories_;  ///< By class and word.

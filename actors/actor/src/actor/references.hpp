@@ -41,7 +41,10 @@ struct ReferenceGraph {
   std::size_t shared_containers = 0;
 };
 
-/// Any thread.
+/// A runtime may end with millions of actors, which must not stall its loop.
+inline constexpr std::size_t actors_between_yields = 4096;
+
+/// Any thread. It may yield.
 ReferenceGraph find_references(std::span<const AnyActor> actors);
 
 }  // namespace weft::actor_detail

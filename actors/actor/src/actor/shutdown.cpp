@@ -11,6 +11,7 @@
 #include <weft/ext/service.hpp>
 
 #include "actor/activation.hpp"
+#include "actor/references.hpp"
 #include "actor/stop_order.hpp"
 
 namespace weft::actor_detail {
@@ -38,7 +39,10 @@ void await_mailboxes(std::span<const AnyActor> oldest_first) {
 
 /// False if the time for an orderly end has run out.
 bool stop_together(std::vector<const AnyActor*>& oldest_first) {
-  for (const AnyActor* actor : std::views::reverse(oldest_first)) stop_finally(*actor);
+  for (std::size_t stopped = 0; const AnyActor* actor : std::views::reverse(oldest_first)) {
+    stop_finally(*actor);
+    if (++stopped % actors_between_yields == 0) ext::force_yield();
+  }
   const auto join_all = [&] {
     for (; !oldest_first.empty(); oldest_first.pop_back()) oldest_first.back()->join();
   };
