@@ -144,7 +144,10 @@ TEST(Shutdown, StopsAnActorBeforeNewerOnesInAListOrADeque) {
 
 TEST(Shutdown, StopsAnActorBeforeNewerOnesInTheSharedObjectsOfAContainer) {
   expect_parent_stops_before_journals<std::map<int, Topic<std::string>>>(
-      100, [](auto& topics, int i, Receiver journal) { topics[i % 30].subscribe(journal); });
+      100, [](auto& topics, int i, Receiver journal) {
+        const Receiver subscriber = std::move(journal);
+        topics[i % 30].subscribe(subscriber);
+      });
   expect_parent_stops_before_journals<std::vector<std::shared_ptr<Receiver>>>(
       100, [](auto& boxes, int /*index*/, Receiver journal) {
         boxes.push_back(std::make_shared<Receiver>(std::move(journal)));

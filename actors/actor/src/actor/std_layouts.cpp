@@ -58,7 +58,8 @@ Word first_node(ProcessMemory& memory, Word address, std::span<const Word> words
   if (!is_pointer(words[1])) return 0;
   // A list: its first and last nodes, and its size. A tree: its root, its first and last nodes, and its size.
   // The second word of the node points back to the container, which an old copy of these words would not be.
-  if (!is_count(words[2]) && !(words.size() >= 4 && is_count(words[3]))) return 0;
+  const bool has_size = is_count(words[2]) || (words.size() >= 4 && is_count(words[3]));
+  if (!has_size) return 0;
   const Word back = memory.read_word(words[0] + sizeof(Word));
   return back == address || back == address - sizeof(Word) ? words[0] : 0;
 }
