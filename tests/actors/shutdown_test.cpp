@@ -343,25 +343,47 @@ TEST(Shutdown, SharingOneContainerGivesNoReferenceToTheOthersBesideIt) {
   global = nullptr;
 }
 
-TEST(Shutdown, FollowsASharedContainerInsideAnother) {
-  using Topics = std::map<int, Topic<std::string>>;
-  struct Hub {
-    std::shared_ptr<Topics> topics;
-    void on_stop() const { topics->at(0).publish("last"); }
-  };
+using Topics = std::map<int, Topic<std::string>>;
+
+/// Publishes to the first of the topics that it shares with others.
+struct SharingHub {
+  Topic<std::string> own{};
+  std::shared_ptr<Topics> topics;
+
+  void handle(const std::string& /*line*/) const {}
+  void on_stop() const { topics->at(0).publish("last"); }
+};
+
+void expect_hubs_stop_before_subscribers(bool hub_subscribes) {
   struct Publisher {
     Topic<std::string> topic;
     void on_stop() const { topic.publish("last"); }
   };
-  expect_on_disk(Lines(3, "last"), [](Lines* disk, std::vector<AnyActor>& outliving) {
+  expect_on_disk(Lines(3, "last"), [&](Lines* disk, std::vector<AnyActor>& outliving) {
     const auto topics = std::make_shared<Topics>();
-    outliving = {spawn_actor<Hub>(topics), spawn_actor<Hub>(topics), spawn_actor<Publisher>((*topics)[0])};
+    const auto hub = spawn_actor<SharingHub>(SharingHub{.topics = topics});
+    outliving = {hub, spawn_actor<SharingHub>(SharingHub{.topics = topics}),
+                 spawn_actor<Publisher>((*topics)[0])};
+    if (hub_subscribes) topics->at(0).subscribe(hub);
+    topics->at(0).subscribe(spawn_actor<Journal>(disk));
+  });
+}
+
+TEST(Shutdown, FollowsASharedContainerInsideAnother) { expect_hubs_stop_before_subscribers(false); }
+TEST(Shutdown, FollowsASharedContainerInsideAnotherThatRefersBack) {
+  expect_hubs_stop_before_subscribers(true);
+}
+
+TEST(Shutdown, FollowsASharedContainerToOneThatAnotherActorAlsoKeepsInAMember) {
+  expect_on_disk(Lines(2, "last"), [](Lines* disk, std::vector<AnyActor>& outliving) {
+    const auto topics = std::make_shared<Topics>();
+    outliving = {spawn_actor<SharingHub>((*topics)[0], topics),
+                 spawn_actor<SharingHub>(SharingHub{.topics = topics})};
     topics->at(0).subscribe(spawn_actor<Journal>(disk));
   });
 }
 
 TEST(Shutdown, ReadsOnPastTopicsThatOthersHold) {
-  using Topics = std::map<int, Topic<std::string>>;
   struct Holder {
     Topic<std::string> topic;
     void on_stop() const {}

@@ -1,5 +1,6 @@
 #include "actor/container_tree.hpp"
 
+#include <algorithm>
 #include <cassert>
 
 namespace weft::actor_detail {
@@ -26,7 +27,6 @@ ContainerTree::Claim ContainerTree::claim(std::uintptr_t block) {
   Container& met = containers_[known->second];
   if (met.is_open) return Claim::being_read;
   if (met.holders.empty() || met.holders.back() != open_) met.holders.push_back(open_);
-  met.is_shared = met.is_shared || met.actor != containers_[open_].actor;
   return Claim::shared;
 }
 
@@ -35,25 +35,44 @@ void ContainerTree::hold(std::size_t actor) {
   containers_[open_].held.push_back(actor);
 }
 
-void ContainerTree::add_references(ReferenceGraph& graph, std::size_t actors) const {
+ContainerTree::Indexes ContainerTree::number(std::size_t actors) const {
+  Indexes indexes;
+  indexes.reserve(containers_.size());
+  std::size_t next_shared = actors;
+  for (const Container& container : containers_)
+    indexes.push_back(container.is_shared ? next_shared++ : outer_index(container, indexes));
+  return indexes;
+}
+
+bool ContainerTree::mark_shared(const Indexes& indexes) {
+  bool has_marked = false;
+  for (std::size_t each = 0; each < containers_.size(); ++each) {
+    Container& container = containers_[each];
+    const auto lies_elsewhere = [&](std::size_t holder) { return indexes[holder] != indexes[each]; };
+    if (!container.is_shared && std::ranges::any_of(container.holders, lies_elsewhere))
+      container.is_shared = has_marked = true;
+  }
+  return has_marked;
+}
+
+void ContainerTree::add_references(ReferenceGraph& graph, std::size_t actors) {
+  // What one actor reaches both through a shared container and otherwise is shared too, a round later.
+  Indexes indexes = number(actors);
+  for (int round = 0; round <= nested_containers && mark_shared(indexes); ++round) indexes = number(actors);
+
   const auto add = [&](std::size_t holder, std::size_t held) {
     (holder >= actors ? graph.direct
      : held >= actors ? graph.shared
                       : graph.indirect)
         .emplace_back(holder, held);
   };
-  // A container that is not shared counts as a part of what it lies in.
-  std::vector<std::size_t> indexes;
-  indexes.reserve(containers_.size());
-  for (const Container& container : containers_) {
-    const std::size_t outer = container.outer != none ? indexes[container.outer] : container.actor;
-    indexes.push_back(container.is_shared ? actors + graph.shared_containers++ : outer);
-    if (container.is_shared) add(outer, indexes.back());
-    for (const std::size_t held : container.held) add(indexes.back(), held);
-  }
   for (std::size_t each = 0; each < containers_.size(); ++each) {
-    if (!containers_[each].is_shared) continue;
-    for (const std::size_t holder : containers_[each].holders) add(indexes[holder], indexes[each]);
+    const Container& container = containers_[each];
+    for (const std::size_t held : container.held) add(indexes[each], held);
+    if (!container.is_shared) continue;
+    ++graph.shared_containers;
+    add(outer_index(container, indexes), indexes[each]);
+    for (const std::size_t holder : container.holders) add(indexes[holder], indexes[each]);
   }
 }
 

@@ -31,7 +31,7 @@ class ContainerTree {
   void release(std::uintptr_t block) { container_of_.erase(block); }
   void hold(std::size_t actor);
 
-  void add_references(ReferenceGraph& graph, std::size_t actors) const;
+  void add_references(ReferenceGraph& graph, std::size_t actors);
 
  private:
   static constexpr std::size_t none = SIZE_MAX;
@@ -45,6 +45,16 @@ class ContainerTree {
     bool is_used = false;
     bool is_shared = false;
   };
+
+  /// Each container's index in the graph. One that is not shared counts as a part of what it lies in.
+  using Indexes = std::vector<std::size_t>;
+
+  static std::size_t outer_index(const Container& container, const Indexes& indexes) {
+    return container.outer != none ? indexes[container.outer] : container.actor;
+  }
+  [[nodiscard]] Indexes number(std::size_t actors) const;
+  /// Marks the containers that have a holder with another index. Returns whether there were any.
+  bool mark_shared(const Indexes& indexes);
 
   std::vector<Container> containers_;
   std::size_t open_ = none;

@@ -21,10 +21,6 @@ using Word = ProcessMemory::Word;
 /// A vector is read in pieces of this size. A larger block is taken for a buffer, or for part of the runtime.
 constexpr std::size_t largest_read = 1024;
 
-/// How many containers in containers are read below a member's own. The limit also ends a search that an old
-/// pointer has led in a circle.
-constexpr int nested_containers = 4;
-
 /// The links of a node are among its first words. A later one may lie in unused space.
 constexpr std::size_t link_words = 4;
 

@@ -7,8 +7,8 @@
 // - if the actor may send a last message, also in each small block that a member points to, and in the blocks
 //   of the same size that are linked to that one. These are the targets of smart pointers, the captures of
 //   functions, and the nodes of maps, sets and lists;
-// - for such an actor, also in the standard containers and shared objects that lie in any of these, and in
-// those.
+// - for such an actor, also in the standard containers and shared objects that lie in any of these, to a
+//   depth of `nested_containers`.
 //
 // It follows no other pointer, because a false reference is as bad as a missed one: it may stop a receiver
 // before its sender. Unused bytes hold old pointers, and a few steps along those or into the runtime reach
@@ -40,6 +40,10 @@ struct ReferenceGraph {
   std::vector<bool> may_send;
   std::size_t shared_containers = 0;
 };
+
+/// How many containers in containers are read below a member's own. The limit also ends a search that an old
+/// pointer has led in a circle.
+inline constexpr int nested_containers = 4;
 
 /// A runtime may end with millions of actors, which must not stall its loop.
 inline constexpr std::size_t actors_between_yields = 4096;

@@ -15,22 +15,29 @@ namespace weft::actor_detail {
 
 namespace {
 
-bool is_stuck(const AnyActor& actor) noexcept {
-  const ActorCell::Status status = actor.cell().status;
-  return status == ActorCell::Status::suspended || status == ActorCell::Status::held;
+/// Planning yields, and an actor's status may change meanwhile. So it is read once.
+std::vector<bool> find_stuck(std::span<const AnyActor> actors) {
+  std::vector<bool> is_stuck;
+  is_stuck.reserve(actors.size());
+  for (const AnyActor& actor : actors) {
+    const ActorCell::Status status = actor.cell().status;
+    is_stuck.push_back(status == ActorCell::Status::suspended || status == ActorCell::Status::held);
+  }
+  return is_stuck;
 }
 
 StopStep just_before(StopStep step) noexcept { return {step.rank, step.depth + 1}; }
 
 /// Each actor's step if it referred to no other.
-std::vector<StopStep> rank_by_class(std::span<const AnyActor> oldest_first) {
+std::vector<StopStep> rank_by_class(std::span<const AnyActor> oldest_first,
+                                    const std::vector<bool>& is_stuck) {
   std::vector<StopStep> steps;
   steps.reserve(oldest_first.size());
   std::map<const ActorClass*, std::uint32_t> classes;
   std::uint32_t section = 0;
   for (const AnyActor& actor : oldest_first) {
-    if (is_stuck(actor)) {
-      const auto index = static_cast<std::uint32_t>(steps.size());
+    const auto index = static_cast<std::uint32_t>(steps.size());
+    if (is_stuck[index]) {
       steps.push_back({.rank = {.section = index}});
       section = index + 1;
       classes.clear();
@@ -72,12 +79,13 @@ std::vector<std::size_t> add_unless_in_cycle(std::vector<Reference>& binding,
 
 /// The references by which the holder must stop first. `steps` is from `rank_by_class`, and gains the last
 /// step for each shared container and for a copy of it.
-Graph binding_references(std::span<const AnyActor> oldest_first, std::vector<StopStep>& steps) {
+Graph binding_references(std::span<const AnyActor> oldest_first, const std::vector<bool>& is_stuck,
+                         std::vector<StopStep>& steps) {
   ReferenceGraph found = find_references(oldest_first);
   steps.resize(steps.size() + 2 * found.shared_containers);
   const auto is_stuck_behind = [&](const Reference& reference) {
     assert(reference.first < oldest_first.size());
-    return reference.first < reference.second && is_stuck(oldest_first[reference.first]);
+    return reference.first < reference.second && is_stuck[reference.first];
   };
   std::erase_if(found.indirect, is_stuck_behind);
   std::erase_if(found.shared, is_stuck_behind);
@@ -91,14 +99,18 @@ Graph binding_references(std::span<const AnyActor> oldest_first, std::vector<Sto
   if (!found.indirect.empty()) add_unless_in_cycle(binding, found.indirect, steps.size());
   if (found.shared.empty()) return graph_of(binding, steps.size());
 
-  // A holder that is in a cycle with a shared container refers to a copy of it, which lacks the items in that
-  // cycle.
+  // A holder that is in a cycle with a shared container refers to a copy of it, which lacks the actors in
+  // that cycle.
   const std::vector<std::size_t> component = add_unless_in_cycle(binding, found.shared, steps.size());
   const auto copy_of = [&](std::size_t shared) { return shared + found.shared_containers; };
   for (std::size_t each = 0, end = binding.size(); each < end; ++each) {
     const auto [holder, held] = binding[each];
-    if (holder >= oldest_first.size() && component[holder] != component[held])
+    if (holder < oldest_first.size()) continue;
+    if (component[holder] != component[held]) {
       binding.emplace_back(copy_of(holder), held);
+    } else if (held >= oldest_first.size()) {
+      binding.emplace_back(copy_of(holder), copy_of(held));
+    }
   }
   for (const auto& [holder, shared] : found.shared) {
     if (component[holder] == component[shared]) binding.emplace_back(holder, copy_of(shared));
@@ -109,8 +121,9 @@ Graph binding_references(std::span<const AnyActor> oldest_first, std::vector<Sto
 }  // namespace
 
 std::vector<StopStep> plan_stops(std::span<const AnyActor> oldest_first) {
-  std::vector<StopStep> steps = rank_by_class(oldest_first);
-  const Graph graph = binding_references(oldest_first, steps);
+  const std::vector<bool> is_stuck = find_stuck(oldest_first);
+  std::vector<StopStep> steps = rank_by_class(oldest_first, is_stuck);
+  const Graph graph = binding_references(oldest_first, is_stuck, steps);
   const std::vector<std::size_t> component = components_of(graph);
 
   std::vector<std::size_t> order(steps.size());
