@@ -137,36 +137,95 @@ TEST(Send, WhoseHandlerGetsAnotherEntitysStoreErrorIsTriedAgainAlsoAfterARestart
   });
 }
 
-TEST(Send, ThatFindsNoRoomAmongTheRemindersIsKept) {
+struct Remind {
+  int count = 0;
+};
+BOOST_DESCRIBE_STRUCT(Remind, (), (count))
+
+/// It has no events, so a handler that fails before it changes the state does not have it loaded again.
+struct Asker {
+  long state = 0;
+
+  /// Asks the entity "other" and the one that is named, and then adds the amount.
+  void handle(const Transfer& transfer) {
+    entities::all<Asker>()["other"].ask(Get{});
+    entities::all<Asker>()[transfer.to].ask(Get{});
+    state += transfer.amount;
+  }
+  /// Adds ten in each of so many reminders.
+  void handle(Remind remind) {
+    for (int i = 0; i < remind.count; ++i) entities::remind(this, std::to_string(i), 1ms, Add{10});
+  }
+  void handle(Add add) { state += add.amount; }
+  long handle(Get /*get*/) const { return state; }
+};
+
+/// Returns how many were accepted.
+long send_until_refused(const entities::Ref<Asker>& asker, const std::string& to = "other") {
+  long accepted = 0;
+  for (; accepted < 5000; ++accepted) {
+    try {
+      asker.send(Transfer{to, 1});
+    } catch (const entities::StoreError& error) {
+      EXPECT_TRUE(contains(error.what(), "1000 sent messages")) << error.what();
+      break;
+    }
+  }
+  EXPECT_GE(accepted, 1000);
+  EXPECT_LT(accepted, 5000);
+  return accepted;
+}
+
+TEST(Send, IsRefusedWhileAThousandWaitForAnotherTryAndAllElseGoesOn) {
   in_order([] {
     const Reports reports;
     bool broken = true;
     Disk disk = disk_that_loses_other(broken);
+    long accepted = 0;
+    if (Host host = disk.open(); true) {
+      const auto asker = host.open<Asker>("asker")["a"];
+      accepted = send_until_refused(asker);
+      asker.ask(Remind{1000});
+      sleep_for(5ms);
+      EXPECT_EQ(asker.ask(Get{}), 10'000);
+    }
     Host host = disk.open();
-    const auto account = host.open<Account>("account")["a"];
-    const Script asking = ask_other_and_add();
-    for (int i = 0; i < 1001; ++i) account.send(asking);
-    account.send(script([](Account& self) { entities::remind(&self, "own", 1s, Add{10'000}); }));
-    sleep_for(1min);
-    EXPECT_THROW(account.ask(Get{}), entities::StoreError);
+    const auto asker = host.open<Asker>("asker")["a"];
+    EXPECT_THROW(asker.send(Add{1}), entities::StoreError);
     broken = false;
-    sleep_for(1h);
-    EXPECT_EQ(account.ask(Get{}), 11'001);
+    sleep_for(1min);
+    asker.send(Add{1});
+    EXPECT_EQ(asker.ask(Get{}), 10'001 + accepted);
   });
 }
 
-TEST(Send, ThatFindsNoRoomAmongTheRemindersDoesNotKeepItsEntityFromBeingErased) {
+TEST(Send, IsAcceptedAgainOnceAnEntityThatRefusesItIsErased) {
   in_order([] {
     const Reports reports;
     const bool broken = true;
     Disk disk = disk_that_loses_other(broken);
     Host host = disk.open();
-    const auto account = host.open<Account>("account")["a"];
-    const Script asking = ask_other_and_add();
-    for (int i = 0; i < 1001; ++i) account.send(asking);
+    const auto asker = host.open<Asker>("asker")["a"];
+    send_until_refused(asker);
+    asker.erase();
+    asker.send(Add{1});
+    EXPECT_EQ(asker.ask(Get{}), 1);
+  });
+}
+
+TEST(Send, ToTwoEntitiesThatAskEachOtherTakesEffectAfterBothHaveRefusedMore) {
+  in_order([] {
+    const Reports reports;
+    bool broken = true;
+    Disk disk = disk_that_loses_other(broken);
+    Host host = disk.open();
+    const auto askers = host.open<Asker>("asker");
+    const long to_a = send_until_refused(askers["a"], "b");
+    const long to_b = send_until_refused(askers["b"], "a");
+    broken = false;
     sleep_for(1min);
-    account.erase();
-    EXPECT_EQ(account.ask(Add{1}), 1);
+    EXPECT_EQ(askers["a"].ask(Get{}), to_a);
+    EXPECT_EQ(askers["b"].ask(Get{}), to_b);
   });
 }
 

@@ -64,7 +64,7 @@ void Entity::start() {
   });
   activation_->started = true;
   backoff_.reset();
-  address_->active.store(!failed_sends_, std::memory_order_relaxed);
+  update_takes_sends();
 }
 
 void Entity::with_backoff(ext::FunctionRef<void()> step) {
@@ -117,7 +117,7 @@ void Entity::deactivate(bool orderly) noexcept {
 
 /// The next activation must find all that this one has written.
 void Entity::discard() noexcept {
-  address_->active.store(false, std::memory_order_relaxed);
+  address_->takes_sends.store(false, std::memory_order_relaxed);
   if (activation_) activation_->transaction = {};
   cell_.close();
   if (activation_ && activation_->pending().valid()) shield([&] { activation_->pending().wait(); });

@@ -4,6 +4,8 @@
 
 namespace weft::entities::detail {
 
+constexpr std::string_view postponed_send_prefix = "sent message ";
+
 void Metadata::apply(std::string_view verb, Fields& fields) {
   if (verb == "request") {
     remember_request(fields);
@@ -89,9 +91,20 @@ const std::string* Metadata::result_of(std::string_view caller, std::uint64_t nu
 }
 
 bool Metadata::has_too_many_reminders() const noexcept {
+  if (reminders_.size() <= most_reminders) return false;
   const auto is_untried = [](const auto& named) { return named.second.attempts == 0; };
-  return reminders_.size() > 2 * most_reminders ||
+  return reminders_.size() - postponed_sends() > 2 * most_reminders ||
          static_cast<std::size_t>(std::ranges::count_if(reminders_, is_untried)) > most_reminders;
+}
+
+std::string Metadata::name_of_postponed_send(std::uint64_t number) {
+  return std::string(postponed_send_prefix) + std::to_string(number);
+}
+
+std::size_t Metadata::postponed_sends() const noexcept {
+  return std::ranges::count_if(reminders_, [](const auto& named) {
+    return named.second.attempts != 0 && named.first.starts_with(postponed_send_prefix);
+  });
 }
 
 bool Metadata::was_delivered(std::string_view kind, std::uint64_t position) const {

@@ -43,8 +43,15 @@ class Metadata {
   bool was_delivered(std::string_view kind, std::uint64_t position) const;
 
   const std::map<std::string, Reminder>& reminders() const noexcept { return reminders_; }
-  /// Those that have failed have as much room again, so that they take none from a handler.
+  /// Those that have failed have as much room again, so that they take none from a handler. Postponed sends
+  /// have their own limit.
   bool has_too_many_reminders() const noexcept;
+  /// The name of the reminder for a plain send that has failed.
+  static std::string name_of_postponed_send(std::uint64_t number);
+  /// Then no more are accepted. Those in the mailbox may still come on top.
+  bool has_most_postponed_sends() const noexcept {
+    return reminders_.size() >= most_reminders && postponed_sends() >= most_reminders;
+  }
   /// When the store's index will next wake the entity.
   std::optional<store::Time> wake_at() const noexcept { return wake_at_; }
 
@@ -62,6 +69,7 @@ class Metadata {
     std::map<std::uint64_t, std::string> results;
   };
 
+  std::size_t postponed_sends() const noexcept;
   void remember_request(Fields& fields);
   void remember_call(Fields& fields);
 

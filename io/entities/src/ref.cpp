@@ -30,6 +30,12 @@ std::string call(const AnyRef& entity, std::string_view verb, const Payload& mes
   return entity.request(line_of(verb, "", address.kind->caller_name(), *own, floor, message));
 }
 
+/// False for the errors of one entity, which erasing it would end.
+bool is_store_failure(const std::exception& error) noexcept {
+  return dynamic_cast<const StoreError*>(&error) != nullptr &&
+         dynamic_cast<const store::NoRoomToPostpone*>(&error) == nullptr;
+}
+
 void deliver_callers_sends(const AnyRef& receiver) {
   const Entity* const caller = Entity::current();
   if (caller != nullptr && caller->activation() != nullptr &&
@@ -89,7 +95,7 @@ void AnyRef::send_encoded(const Payload& message) const {
 }
 
 void AnyRef::prepare_send() const {
-  if (!address().active.load(std::memory_order_relaxed)) actor_.ask(Request{});
+  if (!address().takes_sends.load(std::memory_order_relaxed)) actor_.ask(Request{});
 }
 
 AnyRef find(Kind& kind, std::string_view key) { return kind.find(key); }

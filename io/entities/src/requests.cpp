@@ -19,10 +19,7 @@ Outcome<std::string> Entity::handle(const Request& request) {
   if (verb == "ask") return answer(fields.rest());
   if (verb == "erase") return {{}, erase()};
   if (verb == "tell") return {{}, tell(fields.rest())};
-  if (verb.empty()) {
-    begin();
-    return {{}, commit(Access::read)};
-  }
+  if (verb.empty()) return {{}, admit_send()};
   // What follows takes several transactions. None may outlive a failed write before it, so they use `resume`.
   recover();
   if (verb == "wake") {
@@ -192,13 +189,15 @@ void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, 
   if (write_failed_) std::rethrow_exception(error);
   report(error);
   if (partly_stored_) return;
-  store_metadata(again ? done + retry_line(name, reminder, Metadata::most_reminders) : done);
+  if (!again) return store_metadata(done);
+  if (const auto& set = loaded().metadata().reminders();
+      set.size() >= Metadata::most_reminders && !set.contains(name))
+    throw store::NoRoomToPostpone(address_->kind->title(address_->key) +
+                                  " has no room among its reminders for a message that failed");
+  store_metadata(done + retry_line(name, reminder));
 }
 
-std::string Entity::retry_line(const std::string& name, const Reminder& failed, std::size_t limit) {
-  if (const auto& set = loaded().metadata().reminders(); set.size() >= limit && !set.contains(name))
-    throw NoRoomToPostpone(address_->kind->title(address_->key) +
-                           " has no room among its reminders for a message that failed");
+std::string Entity::retry_line(const std::string& name, const Reminder& failed) const {
   const auto pause =
       std::chrono::ceil<std::chrono::milliseconds>(backoff_after(failed.attempts, std::chrono::minutes(10)));
   return line_of("remind", Quoted{name}, address_->kind->store().time() + pause.count(), 0,
@@ -208,8 +207,9 @@ std::string Entity::retry_line(const std::string& name, const Reminder& failed, 
 Future<> Entity::erase() {
   try {
     recover();
-  } catch (const std::exception& error) {
-    if (is_store_failure(error)) throw;
+  } catch (const StoreError&) {
+    throw;
+  } catch (const std::exception&) {
     // The entity is out of order. Its failed sends go with its state, and stay if that does.
     std::unique_ptr<FailedSends> failed = std::move(failed_sends_);
     try {

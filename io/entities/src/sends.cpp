@@ -7,7 +7,8 @@
 //
 // A handler may also get a `StoreError` from another entity. Its message must not hold up the later ones,
 // since that entity may be waiting for this one in the same way. So it becomes a reminder. So does a copy
-// that meets a `Deadlock`, since it may be running for the very entity that it asks.
+// that meets a `Deadlock`, since it may be running for the very entity that it asks. Such reminders are
+// limited by refusing new sends, and never by holding up the entity.
 #include <cassert>
 #include <iterator>
 #include <span>
@@ -32,6 +33,23 @@ void move_to_end(std::vector<SendCopy>& to, std::span<SendCopy> from) {
 
 }  // namespace
 
+Future<> Entity::admit_send() {
+  begin();
+  Future<> stored = commit(Access::read);
+  update_takes_sends();
+  if (activation_->metadata().has_most_postponed_sends()) {
+    throw StoreError(address_->kind->title(address_->key) +
+                     " has 1000 sent messages that wait for another try");
+  }
+  return stored;
+}
+
+void Entity::update_takes_sends() noexcept {
+  address_->takes_sends.store(activation_ && activation_->started && !failed_sends_ &&
+                                  !activation_->metadata().has_most_postponed_sends(),
+                              std::memory_order_relaxed);
+}
+
 void Entity::handle_send(SendCopy&& copy, ext::FunctionRef<void(Object&)> handler) {
   try {
     if (activation_ && activation_->journal().kept_bytes() > most_kept_bytes &&
@@ -54,7 +72,7 @@ Entity::FailedSends& Entity::failed_sends() {
   if (!failed_sends_) {
     failed_sends_ = std::make_unique<FailedSends>();
     failed_sends_->actor = self(this);
-    address_->active.store(false, std::memory_order_relaxed);
+    update_takes_sends();
     address_->kind->note_failed_sends(address_->key);
   }
   return *failed_sends_;
@@ -77,26 +95,25 @@ void Entity::fail_send(SendCopy send) {
 }
 
 void Entity::postpone_on_store_error(SendCopy send) {
-  std::size_t limit = Metadata::most_reminders;
   try {
     throw;
   } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): postponed below
   } catch (const Deadlock&) {
     if (!failed_sends_) return;
-    limit *= 2;  // The other entity may be waiting for room too.
   } catch (...) {
     return;
   }
   Reminder reminder;
   add_field(reminder.message, Payload{send.type, send.version, send.text});
   try {
-    store_metadata(retry_line("sent message " + std::to_string(ext::random_seed()), reminder, limit));
+    store_metadata(retry_line(Metadata::name_of_postponed_send(ext::random_seed()), reminder));
   } catch (...) {
     write_failed_ = true;
     fail_send(std::move(send));
     throw;
   }
   activation_->journal().keep(std::move(send));
+  update_takes_sends();
 }
 
 void Entity::retry_sends() {
@@ -110,7 +127,7 @@ void Entity::retry_sends() {
     throw;
   }
   failed_sends_.reset();
-  address_->active.store(activation_ && activation_->started, std::memory_order_relaxed);
+  update_takes_sends();
 }
 
 /// Returns once they are all stored. If it throws, `failed` has those that are not.

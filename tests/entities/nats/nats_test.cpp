@@ -118,6 +118,30 @@ TEST(OnNats, ErrorsMessagesAndRemindersCrossProcesses) {
   });
 }
 
+TEST(OnNats, AnEntityErasesOneElsewhereThatHasNoRoomToPostponeItsMessage) {
+  with_broker([](Broker& broker) {
+    const Reports reports;
+    const Member first(broker.url(), 1);
+    const Member second(broker.url(), 2);
+    await_balance(first, {1, 2});
+    const Script fill = script([](Account& self) {
+      self.handle(Add{1});
+      for (int i = 0; i < 1000; ++i) entities::remind(&self, std::to_string(i), 1h, Add{1});
+    });
+    const Script failing = script([](Account& /*self*/) { fail_with("poison"); });
+    // About half of the keys are in another process than their sender.
+    for (int key = 0; key < 10; ++key) {
+      first.accounts[key].ask(fill);
+      first.accounts["sender"].ask(script([&](Account& /*self*/) {
+        const auto full = entities::all<Account>()[key];
+        full.send(failing);
+        full.erase();
+      }));
+      EXPECT_EQ(first.accounts[key].ask(Get{}), 0);
+    }
+  });
+}
+
 TEST(OnNats, AnOwnerThatIsCutOffIsReplacedWithinTwoLeasesAndItsLateWriteIsRefused) {
   with_broker([](Broker& broker) {
     constexpr auto lease = 2s;

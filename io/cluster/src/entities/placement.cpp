@@ -28,8 +28,10 @@ struct CarriedError {
   void (*raise)(const std::string&);
 };
 
+/// Each comes before its base.
 constexpr std::array carried_errors{CarriedError::of<storage::Moved>("moved"),
                                     CarriedError::of<entities::Rejected>("rejected"),
+                                    CarriedError::of<storage::NoRoomToPostpone>("full"),
                                     CarriedError::of<entities::StoreError>("store"),
                                     CarriedError::of<entities::CorruptHistory>("corrupt"),
                                     CarriedError::of<entities::Interrupted>("interrupted"),

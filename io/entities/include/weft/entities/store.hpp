@@ -90,11 +90,16 @@ struct Moved : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A message from another entity has failed, and its receiver has too many reminders to put it off.
+struct NoRoomToPostpone : StoreError {
+  using StoreError::StoreError;
+};
+
 /// The entities of one kind in this process, as a store that several processes share sees them. Any loop.
 class Server {
  public:
   /// Has the entity handle a request that some process gave to `Placement::call`, and waits until the result
-  /// is stored. Throws `Moved`, an error of `errors.hpp`, or the handler's exception.
+  /// is stored. Throws `Moved`, `NoRoomToPostpone`, an error of `errors.hpp`, or the handler's exception.
   virtual std::string serve(std::string_view key, std::string request) = 0;
 
   /// Passivates the active entities whose keys match, and waits until their writes have ended.
@@ -119,7 +124,7 @@ class Placement {
   virtual std::uint64_t epoch(std::string_view key) const noexcept = 0;
 
   /// Takes the request to `Server::serve` in the key's owner, again after `Moved` or the owner's end, and
-  /// gives the result. The errors of `errors.hpp` keep their types. Any thread.
+  /// gives the result. `NoRoomToPostpone` and the errors of `errors.hpp` keep their types. Any thread.
   virtual std::string call(std::string_view key, std::string request) = 0;
 
   /// Calls `work` whenever this process is the one that relays the kind's messages and reminders, and cancels

@@ -31,8 +31,8 @@ struct Address : ext::Counted {
   const bool distributed;  ///< The key may belong to another process.
 
   // These three are hints, and publish nothing.
-  std::atomic<bool> active{false};
-  std::atomic<bool> used{false};  ///< Since the search for an entity to passivate last passed it.
+  std::atomic<bool> takes_sends{false};  ///< If not, a sender asks first, and so hears of an error.
+  std::atomic<bool> used{false};         ///< Since the search for an entity to passivate last passed it.
   std::atomic<std::uint8_t> idle_periods{0};
 
   ext::SpinLock lock;
@@ -164,6 +164,9 @@ class Entity {
   void report(const std::exception_ptr& error) const;
 
   // sends.cpp
+  /// For a sender that did not find `takes_sends`. Throws if the entity must not be sent more.
+  Future<> admit_send();
+  void update_takes_sends() noexcept;
   void handle_send(SendCopy&& copy, ext::FunctionRef<void(Object&)> handler);
   /// Makes them if there are none.
   FailedSends& failed_sends();
@@ -185,8 +188,8 @@ class Entity {
   void deliver(std::string_view line);
   void fire_reminders(std::int64_t until);
   void run_or_postpone(const std::string& name, const Reminder& reminder, const std::string& done);
-  /// Sets a reminder for the next try of a message. Throws if it is new, and the entity has `limit` already.
-  std::string retry_line(const std::string& name, const Reminder& failed, std::size_t limit);
+  /// Sets a reminder for the next try of a message.
+  std::string retry_line(const std::string& name, const Reminder& failed) const;
   void store_metadata(std::string lines);
   Future<> erase();
   Future<> erase_stored();
