@@ -233,6 +233,8 @@ TEST(Reminder, ThatIsPutOffFiresAtItsLastTimeAndTheirNumberIsBounded) {
       for (int i = 0; i <= 1000; ++i) entities::remind(&self, std::to_string(i), 1s, Add{1});
     });
     EXPECT_THROW(account.ask(flood), std::length_error);
+    const Script reserved = script([](Account& self) { entities::remind(&self, "weft:send 1", 1s, Add{1}); });
+    EXPECT_THROW(account.ask(reserved), std::invalid_argument);
     account.ask(put_off);
     sleep_for(1min);
     EXPECT_EQ(account.ask(Get{}), 2);

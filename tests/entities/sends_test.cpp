@@ -142,6 +142,8 @@ struct Remind {
 };
 BOOST_DESCRIBE_STRUCT(Remind, (), (count))
 
+struct Cross {};
+
 /// It has no events, so a handler that fails before it changes the state does not have it loaded again.
 struct Asker {
   long state = 0;
@@ -150,22 +152,28 @@ struct Asker {
   void handle(const Transfer& transfer) {
     entities::all<Asker>()["other"].ask(Get{});
     entities::all<Asker>()[transfer.to].ask(Get{});
+    if (transfer.amount < 0) fail_with("negative");
     state += transfer.amount;
   }
   /// Adds ten in each of so many reminders.
   void handle(Remind remind) {
     for (int i = 0; i < remind.count; ++i) entities::remind(this, std::to_string(i), 1ms, Add{10});
   }
+  /// Sends each of "a" and "b" a message that asks the other.
+  void handle(Cross /*cross*/) const {
+    entities::all<Asker>()["a"].send(Transfer{"b", 1});
+    entities::all<Asker>()["b"].send(Transfer{"a", 1});
+  }
   void handle(Add add) { state += add.amount; }
   long handle(Get /*get*/) const { return state; }
 };
 
 /// Returns how many were accepted.
-long send_until_refused(const entities::Ref<Asker>& asker, const std::string& to = "other") {
+long send_until_refused(const entities::Ref<Asker>& asker, const Transfer& message = {"other", 1}) {
   long accepted = 0;
   for (; accepted < 5000; ++accepted) {
     try {
-      asker.send(Transfer{to, 1});
+      asker.send(message);
     } catch (const entities::StoreError& error) {
       EXPECT_TRUE(contains(error.what(), "1000 sent messages")) << error.what();
       break;
@@ -213,6 +221,24 @@ TEST(Send, IsAcceptedAgainOnceAnEntityThatRefusesItIsErased) {
   });
 }
 
+TEST(Send, ThatWasPostponedEndsAtAnExceptionOfItsOwnHandler) {
+  in_order([] {
+    const Reports reports;
+    bool broken = true;
+    Disk disk = disk_that_loses_other(broken);
+    Host host = disk.open();
+    const auto asker = host.open<Asker>("asker")["a"];
+    const long accepted = send_until_refused(asker, {"other", -1});
+    broken = false;
+    sleep_for(1min);
+    EXPECT_EQ(
+        std::ranges::count_if(reports.lines(), [](const auto& line) { return contains(line, "negative"); }),
+        accepted);
+    asker.send(Add{1});
+    EXPECT_EQ(asker.ask(Get{}), 1);
+  });
+}
+
 TEST(Send, ToTwoEntitiesThatAskEachOtherTakesEffectAfterBothHaveRefusedMore) {
   in_order([] {
     const Reports reports;
@@ -220,12 +246,14 @@ TEST(Send, ToTwoEntitiesThatAskEachOtherTakesEffectAfterBothHaveRefusedMore) {
     Disk disk = disk_that_loses_other(broken);
     Host host = disk.open();
     const auto askers = host.open<Asker>("asker");
-    const long to_a = send_until_refused(askers["a"], "b");
-    const long to_b = send_until_refused(askers["b"], "a");
+    const long to_a = send_until_refused(askers["a"], {"b", 1});
+    const long to_b = send_until_refused(askers["b"], {"a", 1});
+    askers["third"].ask(Cross{});
+    sleep_for(1ms);
     broken = false;
     sleep_for(1min);
-    EXPECT_EQ(askers["a"].ask(Get{}), to_a);
-    EXPECT_EQ(askers["b"].ask(Get{}), to_b);
+    EXPECT_EQ(askers["a"].ask(Get{}), to_a + 1);
+    EXPECT_EQ(askers["b"].ask(Get{}), to_b + 1);
   });
 }
 

@@ -51,6 +51,12 @@ struct Transaction {
   bool tainted = false;    ///< A commit has failed midway.
 };
 
+/// False for the errors of one entity, which erasing it would end.
+inline bool is_store_failure(const std::exception& error) noexcept {
+  return dynamic_cast<const StoreError*>(&error) != nullptr &&
+         dynamic_cast<const store::NoRoomToPostpone*>(&error) == nullptr;
+}
+
 /// Until `retry_at`, each message gets the error of the last activation.
 struct Entity::Backoff {
   std::exception_ptr error;

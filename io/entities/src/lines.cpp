@@ -16,12 +16,12 @@ void check_name(std::string_view text, const char* what) {
 }
 
 void throw_unknown_version(const Payload& payload, int known) {
-  throw std::runtime_error(std::string(payload.type) + " has version " + std::to_string(payload.version) +
-                           ", and this program knows only up to " + std::to_string(known));
+  throw UnknownPayload(std::string(payload.type) + " has version " + std::to_string(payload.version) +
+                       ", and this program knows only up to " + std::to_string(known));
 }
 
 void throw_unknown_type(const Payload& payload) {
-  throw std::runtime_error("this program does not know the type " + std::string(payload.type) + " here");
+  throw UnknownPayload("this program does not know the type " + std::string(payload.type) + " here");
 }
 
 }  // namespace weft::entities::detail

@@ -102,6 +102,11 @@ void each_line(const store::Record& record, auto visit) {
   });
 }
 
+/// A stored type or version that another build of the program may know.
+struct UnknownPayload : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// Such as `account "alice"`.
 std::string title_of(std::string_view kind, std::string_view key);
 

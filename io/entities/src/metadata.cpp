@@ -4,8 +4,6 @@
 
 namespace weft::entities::detail {
 
-constexpr std::string_view postponed_send_prefix = "sent message ";
-
 void Metadata::apply(std::string_view verb, Fields& fields) {
   if (verb == "request") {
     remember_request(fields);
@@ -97,14 +95,12 @@ bool Metadata::has_too_many_reminders() const noexcept {
          static_cast<std::size_t>(std::ranges::count_if(reminders_, is_untried)) > most_reminders;
 }
 
-std::string Metadata::name_of_postponed_send(std::uint64_t number) {
-  return std::string(postponed_send_prefix) + std::to_string(number);
+bool Metadata::has_room_to_postpone(const std::string& name) const noexcept {
+  return reminders_.contains(name) || reminders_.size() - postponed_sends() < most_reminders;
 }
 
 std::size_t Metadata::postponed_sends() const noexcept {
-  return std::ranges::count_if(reminders_, [](const auto& named) {
-    return named.second.attempts != 0 && named.first.starts_with(postponed_send_prefix);
-  });
+  return std::ranges::count_if(reminders_, [](const auto& named) { return is_postponed_send(named.first); });
 }
 
 bool Metadata::was_delivered(std::string_view kind, std::uint64_t position) const {

@@ -24,6 +24,8 @@ struct Reminder {
 class Metadata {
  public:
   static constexpr std::size_t most_reminders = 1000;
+  /// Begins the name of the reminder for a plain send that has failed.
+  static constexpr std::string_view postponed_send_prefix = "weft:send ";
 
   /// The limits are for request ids.
   Metadata(std::size_t most_requests, std::size_t most_bytes) noexcept
@@ -46,8 +48,11 @@ class Metadata {
   /// Those that have failed have as much room again, so that they take none from a handler. Postponed sends
   /// have their own limit.
   bool has_too_many_reminders() const noexcept;
-  /// The name of the reminder for a plain send that has failed.
-  static std::string name_of_postponed_send(std::uint64_t number);
+  /// For a message from another entity, or a reminder, that has failed.
+  bool has_room_to_postpone(const std::string& name) const noexcept;
+  static bool is_postponed_send(std::string_view name) noexcept {
+    return name.starts_with(postponed_send_prefix);
+  }
   /// Then no more are accepted. Those in the mailbox may still come on top.
   bool has_most_postponed_sends() const noexcept {
     return reminders_.size() >= most_reminders && postponed_sends() >= most_reminders;

@@ -30,12 +30,6 @@ std::string call(const AnyRef& entity, std::string_view verb, const Payload& mes
   return entity.request(line_of(verb, "", address.kind->caller_name(), *own, floor, message));
 }
 
-/// False for the errors of one entity, which erasing it would end.
-bool is_store_failure(const std::exception& error) noexcept {
-  return dynamic_cast<const StoreError*>(&error) != nullptr &&
-         dynamic_cast<const store::NoRoomToPostpone*>(&error) == nullptr;
-}
-
 void deliver_callers_sends(const AnyRef& receiver) {
   const Entity* const caller = Entity::current();
   if (caller != nullptr && caller->activation() != nullptr &&

@@ -1,5 +1,6 @@
 // The messages that come to an entity as lines.
 #include <weft/cancel.hpp>
+#include <weft/errors.hpp>
 
 #include "activation.hpp"
 #include "stored_span.hpp"
@@ -10,6 +11,13 @@ namespace {
 
 /// In place of a result, before the text of a `Rejected`. No JSON begins with it.
 constexpr char rejection_mark = '!';
+
+/// After any other exception, a plain send ends as it would have at its first try.
+bool keeps_send_postponed(const std::exception& error) noexcept {
+  return dynamic_cast<const StoreError*>(&error) != nullptr ||
+         dynamic_cast<const Deadlock*>(&error) != nullptr ||
+         dynamic_cast<const UnknownPayload*>(&error) != nullptr;
+}
 
 }  // namespace
 
@@ -177,9 +185,9 @@ void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, 
     stored = run_encoded(Fields(reminder.message).payload(), receipt_for, true).stored;
   } catch (const Rejected&) {
     error = std::current_exception();
-  } catch (const std::exception&) {
+  } catch (const std::exception& thrown) {
     error = std::current_exception();
-    again = reminder.period == 0;
+    again = Metadata::is_postponed_send(name) ? keeps_send_postponed(thrown) : reminder.period == 0;
   }
   if (!error) {
     if (!activation_)
@@ -190,8 +198,7 @@ void Entity::run_or_postpone(const std::string& name, const Reminder& reminder, 
   report(error);
   if (partly_stored_) return;
   if (!again) return store_metadata(done);
-  if (const auto& set = loaded().metadata().reminders();
-      set.size() >= Metadata::most_reminders && !set.contains(name))
+  if (!loaded().metadata().has_room_to_postpone(name))
     throw store::NoRoomToPostpone(address_->kind->title(address_->key) +
                                   " has no room among its reminders for a message that failed");
   store_metadata(done + retry_line(name, reminder));
@@ -207,9 +214,8 @@ std::string Entity::retry_line(const std::string& name, const Reminder& failed) 
 Future<> Entity::erase() {
   try {
     recover();
-  } catch (const StoreError&) {
-    throw;
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    if (is_store_failure(error)) throw;
     // The entity is out of order. Its failed sends go with its state, and stay if that does.
     std::unique_ptr<FailedSends> failed = std::move(failed_sends_);
     try {

@@ -103,10 +103,11 @@ void Entity::postpone_on_store_error(SendCopy send) {
   } catch (...) {
     return;
   }
+  const std::string name = std::string(Metadata::postponed_send_prefix) + std::to_string(ext::random_seed());
   Reminder reminder;
   add_field(reminder.message, Payload{send.type, send.version, send.text});
   try {
-    store_metadata(retry_line(Metadata::name_of_postponed_send(ext::random_seed()), reminder));
+    store_metadata(retry_line(name, reminder));
   } catch (...) {
     write_failed_ = true;
     fail_send(std::move(send));

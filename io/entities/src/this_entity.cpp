@@ -35,6 +35,8 @@ void add_reminder(std::type_index entity, std::string_view name, Delay delay, bo
                   const Payload& message) {
   Transaction& transaction = open_transaction("remind", &entity);
   check_name(name, "a reminder's name");
+  if (Metadata::is_postponed_send(name))
+    throw std::invalid_argument("the reminder's name \"" + std::string(name) + "\" is reserved for weft");
   const store::Time length = std::chrono::ceil<std::chrono::milliseconds>(
                                  std::min<std::chrono::nanoseconds>(delay.length(), std::chrono::years(200)))
                                  .count();
