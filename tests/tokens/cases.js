@@ -2,22 +2,33 @@
 // The argument is the time, in seconds since 1970.
 const crypto = require('node:crypto');
 
+// The keys go through PEM. A key that comes straight from its generator shares a lock with it, and Node 20
+// deadlocks if it collects the generator while it exports the key as a JWK.
+function generate(type, options) {
+  const {publicKey, privateKey} = crypto.generateKeyPairSync(type, {
+    ...options,
+    publicKeyEncoding: {type: 'spki', format: 'pem'},
+    privateKeyEncoding: {type: 'pkcs8', format: 'pem'},
+  });
+  return {publicKey: crypto.createPublicKey(publicKey), privateKey: crypto.createPrivateKey(privateKey)};
+}
+
 const now = Number(process.argv[2]);
 const pairs = {
-  rsa: crypto.generateKeyPairSync('rsa', {modulusLength: 2048}),
-  other: crypto.generateKeyPairSync('rsa', {modulusLength: 2048}),
-  weak: crypto.generateKeyPairSync('rsa', {modulusLength: 1024}),
-  p256: crypto.generateKeyPairSync('ec', {namedCurve: 'P-256'}),
-  p384: crypto.generateKeyPairSync('ec', {namedCurve: 'P-384'}),
-  p521: crypto.generateKeyPairSync('ec', {namedCurve: 'P-521'}),
-  ed: crypto.generateKeyPairSync('ed25519'),
-  x25519: crypto.generateKeyPairSync('x25519'),
+  rsa: generate('rsa', {modulusLength: 2048}),
+  other: generate('rsa', {modulusLength: 2048}),
+  weak: generate('rsa', {modulusLength: 1024}),
+  p256: generate('ec', {namedCurve: 'P-256'}),
+  p384: generate('ec', {namedCurve: 'P-384'}),
+  p521: generate('ec', {namedCurve: 'P-521'}),
+  ed: generate('ed25519'),
+  x25519: generate('x25519'),
 };
 const jwk = (pair, more) => ({...pairs[pair].publicKey.export({format: 'jwk'}), ...more});
 const encode = (value) => Buffer.from(typeof value === 'string' ? value : JSON.stringify(value)).toString('base64url');
 const bytes = (text) => Buffer.from(text, 'base64url');
 const withZero = (text) => Buffer.concat([Buffer.alloc(1), bytes(text)]).toString('base64url');
-do pairs.short = crypto.generateKeyPairSync('ec', {namedCurve: 'P-256'});
+do pairs.short = generate('ec', {namedCurve: 'P-256'});
 while (bytes(jwk('short').x)[0] !== 0);
 
 const keys = [
